@@ -1,0 +1,24 @@
+"""Errors that a person can act on. The command line prints them as one line."""
+
+
+class CrawlerdError(Exception):
+    """The job could not be done."""
+
+    exit_status = 1
+
+
+class UsageError(CrawlerdError):
+    """The arguments or the settings are wrong."""
+
+    exit_status = 2
+
+
+class DamageError(CrawlerdError):
+    """Stored data cannot be read back as it was written."""
+
+
+def describe(error: BaseException) -> str:
+    """One short line for an exception that was not written for people."""
+    if isinstance(error, CrawlerdError):
+        return str(error)
+    return " ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":")[:300]

@@ -1,0 +1,46 @@
+"""Logging to stderr. Crawled text cannot forge a line or steer the terminal."""
+
+import logging
+import os
+import re
+import sys
+
+# C0 and C1 controls, line separators and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
+
+
+def printable(text: str, keep: str = "") -> str:
+    """`text` with each control character, except those in `keep`, spelt as an escape."""
+    return _UNSAFE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
+
+
+class _Formatter(logging.Formatter):
+    def __init__(self) -> None:
+        super().__init__()
+        self._journal = "JOURNAL_STREAM" in os.environ and not sys.stderr.isatty()
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = printable(record.getMessage())
+        if record.exc_info:
+            text += "\n" + printable(self.formatException(record.exc_info), keep="\n")
+        if self._journal:  # journald adds the time itself, and reads the priority from this prefix.
+            return f"<{_SYSLOG_PRIORITY.get(record.levelno, 2)}>{text}"
+        return f"{self.formatTime(record, '%Y-%m-%d %H:%M:%S')} {record.levelname.lower()}: {text}"
+
+
+class _Stderr(logging.Handler):
+    """Looks `sys.stderr` up for each line, because the progress display replaces it."""
+
+    def emit(self, record: logging.LogRecord) -> None:
+        try:
+            print(self.format(record), file=sys.stderr, flush=True)
+        except OSError:
+            return  # Losing the log must not stop the crawl.
+
+
+def start_logging(level: str) -> None:
+    handler = _Stderr()
+    handler.setFormatter(_Formatter())
+    logging.basicConfig(level=logging.WARNING, handlers=[handler], force=True)
+    logging.getLogger("crawlerd").setLevel(level.upper())

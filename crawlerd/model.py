@@ -1,0 +1,243 @@
+"""The records that the stages pass on and the stores keep. No I/O.
+
+Structs marked `array_like` are stored by position: a new field goes last and has a default.
+Times are seconds since the Unix epoch, and 0 means never.
+"""
+
+import copy
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from enum import IntEnum, StrEnum
+from typing import Annotated, Any
+
+from msgspec import Meta, Struct
+
+DAY_S = 86_400.0
+CENTURY_S = 36_500 * DAY_S
+MAX_SCORE = 1e30
+
+
+class Status(StrEnum):
+    UNFETCHED = "unfetched"
+    FETCHED = "fetched"
+    NOTMODIFIED = "notmodified"
+    REDIR_TEMP = "redir_temp"
+    REDIR_PERM = "redir_perm"
+    GONE = "gone"
+    BLOCKED = "blocked"
+    DUPLICATE = "duplicate"
+    ORPHAN = "orphan"
+    PARSE_FAILED = "parse_failed"
+
+
+class Result(StrEnum):
+    """How one visit ended."""
+
+    FETCHED = "fetched"
+    NOTMODIFIED = "notmodified"
+    REDIR_TEMP = "redir_temp"
+    REDIR_PERM = "redir_perm"
+    GONE = "gone"
+    DENIED = "denied"  # 401, 403 and the like: final for a new page, doubted for a known one.
+    RETRY = "retry"
+    UNREADABLE = "unreadable"  # An answer that gave no text: too large, no parser, parser failed.
+    BLOCKED = "blocked"  # Not requested: robots.txt bans it.
+    FORBIDDEN = "forbidden"  # Not requested: the address policy refuses its host.
+    DEFERRED = "deferred"  # Not requested: the server is down.
+
+
+class Slot(IntEnum):
+    """Where a record waits for its next visit. It is in exactly one."""
+
+    NEW = 0  # Frontier: not fetched yet.
+    RECRAWL = 1  # Frontier: due again.
+    DUE = 2  # Due index: until its next scheduled visit.
+    WAITING = 3  # Due index: for a short retry, or for its server to come back.
+    LOW = 4  # Nowhere, until its sort value passes generate.min_score.
+    HELD = 5  # Nowhere, until the settings change: over a budget.
+    REFUSED = 6  # Nowhere, until the settings change: out of scope or filtered.
+
+
+class Part(StrEnum):
+    CONTENT = "content"
+    CRAWL_GENERATE = "crawl_generate"
+    CRAWL_FETCH = "crawl_fetch"
+    CRAWL_PARSE = "crawl_parse"
+    PARSE_DATA = "parse_data"
+    PARSE_TEXT = "parse_text"
+
+
+class Ref(Struct, array_like=True, frozen=True, gc=False):
+    """One gzip member or zstd frame in a part of a segment."""
+
+    segment: str
+    offset: int
+    length: int
+
+
+NOWHERE = Ref("", 0, 0)
+
+
+class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """A whole, parsed version of a page. Its refs are filled in at commit."""
+
+    fetched_at: float
+    payload_digest: str  # Of the body as sent.
+    parse_digest: str  # Of all that the linkdb and the index take from it.
+    signature: str
+    content: Ref = NOWHERE
+    parse_data: Ref = NOWHERE
+    parse_text: Ref = NOWHERE
+    etag: str = ""
+    last_modified: str = ""
+    noindex: bool = False
+
+
+class Visit(Struct, array_like=True, frozen=True, gc=False):
+    """The frames that log a URL's latest visit."""
+
+    crawl_generate: Ref
+    crawl_fetch: Ref
+    crawl_parse: Ref
+
+
+class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
+    """All that the crawl knows about one URL."""
+
+    status: Status = Status.UNFETCHED
+    slot: Slot = Slot.LOW
+    sort: float = 0.0  # The sort value in its frontier key.
+    due_at: float = 0.0
+    score: float = 0.0
+    depth: int = 1
+    state: dict[str, Any] = {}  # Scoring filters' and schedules' own values. Replace one; never edit it.
+    parent: str = ""  # The link on the shortest known path from a seed.
+    donor_score: float = 0.0  # Of the link that `metadata` came from.
+    metadata: dict[str, str] = {}
+    seed: bool = False
+    inject_id: int = 0  # The inject that last set its values, which may merge repeats into it.
+    sets_scope: bool = False  # If its first fetch redirects permanently, the scope follows.
+    max_depth: int = 0  # Handed down from a seed line; 0 leaves it to the settings.
+    hops: int = 0  # Redirects in a row that lead here.
+    seed_interval_s: float = 0.0  # From a seed line; 0 leaves it to the settings.
+    fixed_interval: bool = False
+    interval_s: float = 0.0  # The schedule's latest answer.
+    reason: str = ""
+    http_status: int = 0
+    retries: int = 0
+    requested_at: float = 0.0
+    fetched_at: float = 0.0
+    modified_at: float = 0.0
+    failing_since: float = 0.0
+    visit: Visit | None = None
+    response: Ref | None = None  # The latest stored response, whatever its status.
+    page: Page | None = None  # The latest whole version. It outlasts the page's going.
+    live: bool = False  # Whether `page` stands for the URL today, in the linkdb and the index.
+    moved_to: str = ""  # The target of its redirect.
+    indexed_score: float = 0.0  # The score that the index was last told of.
+    changed_seq: int = 0  # The feed entry of its latest change.
+    before_refusal: tuple[Status, bool, str] | None = None  # Status, live and reason, to restore.
+
+    def copy(self) -> "CrawlDatum":
+        twin = copy.copy(self)
+        twin.state = self.state.copy()
+        twin.metadata = self.metadata.copy()
+        return twin
+
+    @property
+    def searchable(self) -> bool:
+        return self.live and self.page is not None and not self.page.noindex
+
+    @property
+    def dormant(self) -> bool:
+        """Whether a link to it leads nowhere: it is gone, blocked or over a budget."""
+        return self.slot >= Slot.HELD or self.status in _DORMANT
+
+    @property
+    def merged_into(self) -> str:
+        """The URL that inherits this one's anchors, if any."""
+        return self.moved_to if self.status is Status.REDIR_PERM else ""
+
+
+_DORMANT = frozenset({Status.GONE, Status.BLOCKED, Status.ORPHAN})
+
+
+class Outlink(Struct, array_like=True, frozen=True, gc=False):
+    url: str
+    anchor: str = ""
+
+
+class Inlink(Struct, frozen=True, gc=False, rename={"source": "from"}):
+    source: str
+    anchor: str
+
+    def __iter__(self) -> Iterator[str]:
+        return iter((self.source, self.anchor))
+
+
+class Link(Struct, gc=False):
+    """What a page hands to one of its targets."""
+
+    url: str
+    source: str
+    depth: int
+    score: float = 0.0
+    max_depth: int = 0
+    hops: int = 0  # Above 0 for a redirect.
+    metadata: dict[str, str] = {}
+    state: dict[str, Any] = {}  # For a filter's own `update_db_score`; not stored.
+
+
+class Content(Struct, gc=False):
+    """A response as parsers see it: the body has no content coding."""
+
+    url: str
+    body: bytes
+    content_type: str  # The media type, judged by header and body.
+    headers: dict[str, str] = {}  # Names in lower case.
+    metadata: dict[str, str] = {}
+
+
+class Parse(Struct, omit_defaults=True, gc=False):
+    """What a parser found. It may leave links relative; from the scoring chain on they are absolute."""
+
+    title: str = ""
+    text: str = ""
+    outlinks: list[Outlink] = []
+    metadata: dict[str, str] = {}
+    base: str = ""  # What relative links start from, if not the page's URL.
+    noindex: bool = False
+    nofollow: bool = False
+    note: str = ""  # What was left out, and why.
+    # Set by the worker, for the stored copy:
+    url: str = ""
+    content_type: str = ""
+    content_length: int = 0
+
+
+class Outcome(Struct, omit_defaults=True, gc=False):
+    """The facts of one visit: a line of `crawl_fetch`."""
+
+    url: str
+    result: Result
+    at: float
+    http_status: int = 0
+    reason: str = ""
+    location: str = ""  # A redirect's normalised target.
+    retry_at: float = 0.0
+    elapsed_s: float = 0.0
+    response: Ref | None = None
+    page: Page | None = None
+
+
+class Seed(Struct, omit_defaults=True, gc=False):
+    url: str
+    score: Annotated[float, Meta(ge=0, le=MAX_SCORE)] | None = None
+    interval_s: Annotated[float, Meta(ge=0, le=CENTURY_S)] = 0.0
+    fixed_interval: bool = False
+    max_depth: Annotated[int, Meta(ge=0, le=1 << 48)] = 0
+    metadata: dict[str, str] = {}
+
+
+def rfc3339(time_s: float) -> str | None:
+    return datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time_s else None

@@ -1,0 +1,134 @@
+"""Settings from a TOML file and `--set` overrides. Every error names its key."""
+
+import difflib
+import re
+import tomllib
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal, get_args, get_origin
+
+import msgspec
+from w3lib.encoding import html_to_unicode
+
+from crawlerd.config import PATH_KEYS, Section, Settings
+from crawlerd.errors import UsageError
+
+FILE_NAME = "crawlerd.toml"
+Table = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class SettingsSource:
+    """Where settings come from, kept so that `reload` can read them again."""
+
+    directory: Path
+    file: Path | None = None
+    overrides: tuple[str, ...] = ()
+
+    def load(self) -> Settings:
+        path = self.file or self.directory / FILE_NAME
+        table: Table = {}
+        if self.file or path.is_symlink() or path.exists():
+            table = _read(path)
+            _check_keys(table, Settings, "", f"{path}: ")
+            _anchor_paths(table, path.resolve().parent)
+        for override in self.overrides:
+            _merge(table, _parse_override(override))
+        _anchor_paths(table, Path.cwd())
+        return from_table(table)
+
+
+def from_table(table: Table) -> Settings:
+    _check_keys(table, Settings, "", "")
+    try:
+        return msgspec.convert(table, Settings)
+    except msgspec.ValidationError as error:
+        raise UsageError(_explain(str(error))) from None
+
+
+def flatten(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
+    """Each dotted key with its value, in the order of the reference."""
+    for name in section.__struct_fields__:
+        value = getattr(section, name)
+        if isinstance(value, Section):
+            yield from flatten(value, f"{prefix}{name}.")
+        else:
+            yield prefix + name, msgspec.to_builtins(value)
+
+
+def nearest(word: str, choices: Iterable[str]) -> str:
+    """A hint to end an error message with."""
+    best = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
+    return f"; did you mean {best[0]}?" if best else ""
+
+
+def _read(path: Path) -> Table:
+    try:
+        return tomllib.loads(html_to_unicode(None, path.read_bytes())[1])
+    except OSError as error:
+        raise UsageError(f"cannot read settings from {path}: {error.strerror}") from None
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+
+
+def _parse_override(override: str) -> Table:
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise UsageError(f"--set takes key=value, not {override!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    for name in reversed(key.split(".")):
+        value = {name: value}
+    table: Table = value
+    return table
+
+
+def _merge(table: Table, update: Table) -> None:
+    for name, value in update.items():
+        if isinstance(value, dict) and isinstance(table.get(name), dict):
+            _merge(table[name], value)
+        else:
+            table[name] = value
+
+
+def _anchor_paths(table: Table, base: Path) -> None:
+    for key in PATH_KEYS:
+        *sections, name = key.split(".")
+        parent: Any = table
+        for section in sections:
+            parent = parent.get(section) if isinstance(parent, dict) else None
+        if isinstance(parent, dict) and isinstance(parent.get(name), str):
+            parent[name] = str(base / Path(parent[name]).expanduser())
+
+
+def _check_keys(table: Table, section: type[Section], prefix: str, where: str) -> None:
+    types = {field.name: field.type for field in msgspec.structs.fields(section)}
+    for name, value in table.items():
+        key, kind = prefix + name, types.get(name)
+        if kind is None:
+            while isinstance(value, dict) and value:
+                name, value = next(iter(value.items()))
+                key += f".{name}"
+            raise UsageError(f"{where}unknown setting {key}{nearest(key, dict(flatten(Settings())))}")
+        if isinstance(kind, type) and issubclass(kind, Section) and isinstance(value, dict):
+            _check_keys(value, kind, f"{key}.", where)
+        elif get_origin(kind) is tuple and isinstance(value, str):
+            if re.fullmatch(r"\[.*,.*\]|\[[\w./-]{2,}\]", value):  # A list whose quotes the shell ate.
+                raise UsageError(f'{where}{key}: quote the list and its items, as in \'{key}=["a", "b"]\'')
+            table[name] = [value]
+        elif get_origin(kind) is Literal and value not in get_args(kind):
+            choices = get_args(kind)
+            hint = nearest(str(value), choices)
+            raise UsageError(f"{where}{key}: {value!r} is not one of {', '.join(choices)}{hint}")
+
+
+def _explain(message: str) -> str:
+    problem, _, path = message.partition(" - at `$.")
+    key = path.rstrip("`")
+    if re.match(r"[a-z_.]+: ", problem):  # From a section's own check, which names the key within it.
+        return f"{key}.{problem}" if key else problem
+    problem = problem.replace("`", "").replace(" | null", "")
+    return f"{key}: {problem[0].lower()}{problem[1:]}"
