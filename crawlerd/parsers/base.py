@@ -1,0 +1,59 @@
+"""The parser interface, and the choice of a parser for a body."""
+
+from collections.abc import Mapping
+from typing import Protocol
+
+from w3lib.encoding import html_to_unicode
+
+from crawlerd.model import Content, Parse
+from crawlerd.parsers.sniff import media_type
+from crawlerd.plugins import Context, Kind, load
+from crawlerd.protocols.base import HEAD_BYTES
+from crawlerd.protocols.coding import CodingError, decode
+
+
+class ParseError(Exception):
+    """The content cannot be read. The message becomes the record's reason."""
+
+
+class Parser(Protocol):
+    content_types: tuple[str, ...]
+
+    def parse(self, content: Content) -> Parse:
+        """Runs in a worker process, under `parse.timeout_s`. Any exception costs this page alone."""
+
+
+def text_of(content: Content) -> str:
+    # w3lib panics on a body that ends in "<meta".
+    body = content.body + b" " if content.body[-5:].lower() == b"<meta" else content.body
+    return html_to_unicode(content.headers.get("content-type"), body, url=content.url)[1]
+
+
+class Parsers:
+    def __init__(self, context: Context) -> None:
+        self._by_type: dict[str, Parser] = {}
+        for parser in reversed(load(Kind.PARSER, context).values()):  # So the first one listed wins.
+            self._by_type.update(dict.fromkeys(parser.content_types, parser))
+
+    def parse(self, content: Content) -> Parse:
+        if content.content_type not in self._by_type:
+            raise ParseError(_no_parser(content.content_type))
+        return self._by_type[content.content_type].parse(content)
+
+    def type_of(self, headers: Mapping[str, str], body: bytes) -> str:
+        return media_type(headers.get("content-type", ""), body, self._by_type)
+
+    def unwanted(self, headers: Mapping[str, str], start: bytes) -> str | None:
+        """Why a download that begins like this is not worth finishing, if it is not."""
+        try:
+            head = decode(start, headers.get("content-encoding", ""), HEAD_BYTES, whole=False)
+        except CodingError:
+            return None
+        if len(head) < HEAD_BYTES:
+            return None
+        kind = self.type_of(headers, head)
+        return None if kind in self._by_type else _no_parser(kind)
+
+
+def _no_parser(content_type: str) -> str:
+    return f"no parser in parse.parsers reads {content_type[:100]}"

@@ -1,0 +1,25 @@
+"""What a page asks of robots, in a meta tag or an X-Robots-Tag header."""
+
+import re
+
+from crawlerd.model import Parse
+
+# These take a value after a colon; any other word before a colon names an agent.
+_WITH_VALUE = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
+
+
+def obey(directives: str, parse: Parse) -> None:
+    words = re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:\s*[\w-]*", "", directives.lower()))
+    parse.noindex = parse.noindex or "noindex" in words or "none" in words
+    parse.nofollow = parse.nofollow or "nofollow" in words or "none" in words
+
+
+def obey_header(header: str, agent: str, parse: Parse) -> None:
+    """Each line is one header. "otherbot: noindex, nofollow" is for that agent alone."""
+    for line in header.lower().split("\n"):
+        ours = True
+        for item in line.split(","):
+            if (named := re.match(r"\s*([a-z][\w-]*)\s*:", item)) and named[1] not in _WITH_VALUE:
+                ours, item = named[1] == agent.lower(), item[named.end() :]
+            if ours:
+                obey(item, parse)

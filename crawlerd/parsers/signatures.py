@@ -1,0 +1,29 @@
+"""Signatures: a page has changed when its signature has."""
+
+import hashlib
+from typing import Protocol
+
+from crawlerd.model import Content, Parse
+from crawlerd.plugins import Plugin
+
+
+class Signature(Protocol):
+    def signature(self, content: Content, parse: Parse) -> str: ...
+
+
+def digest(*texts: str) -> str:
+    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
+
+
+class TextSignature(Plugin):
+    """Title, text and link targets, so that a token in the markup is no change."""
+
+    def signature(self, content: Content, parse: Parse) -> str:
+        return digest(parse.title, parse.text, *(link.url for link in parse.outlinks))
+
+
+class BodySignature(Plugin):
+    """Nutch's default: the MD5 of the body, or of the URL if that is empty."""
+
+    def signature(self, content: Content, parse: Parse) -> str:
+        return hashlib.md5(content.body or content.url.encode(), usedforsecurity=False).hexdigest()

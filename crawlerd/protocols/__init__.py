@@ -1,0 +1,1 @@
+"""Ways to fetch a URL, robots.txt and the address policy."""

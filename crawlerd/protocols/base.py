@@ -1,0 +1,67 @@
+"""What a protocol plugin is given, and what it gives back."""
+
+import typing
+from collections.abc import Awaitable, Callable, Mapping
+from enum import Enum, auto
+
+from msgspec import Struct
+
+HEAD_BYTES = 1024  # Enough of a body to tell its type.
+SMALL_BODY_BYTES = 256 * 1024
+_SINGLE_HEADERS = frozenset({"location", "content-type", "etag", "last-modified", "retry-after"})
+
+
+class Request(Struct):
+    url: str
+    addresses: tuple[str, ...]  # Resolved and allowed by the address policy. Dial no other.
+    max_bytes: int
+    headers: dict[str, str] = {}
+    # Given the headers and the first HEAD_BYTES of a successful body: why not to read on, if so.
+    unwanted: Callable[[Mapping[str, str], bytes], str | None] | None = None
+    # To be awaited once, with the most that it may come to, before a body passes SMALL_BODY_BYTES.
+    reserve: Callable[[int], Awaitable[None]] | None = None
+    last_for_now: bool = False  # The connection will not be wanted again soon.
+
+
+class Response(Struct, gc=False):
+    """An answer in HTTP's terms, whatever the protocol."""
+
+    status: int
+    headers: dict[str, str]  # Names in lower case, values as Latin-1.
+    body: bytes  # As sent, with any content coding.
+    head: bytes = b""  # The status line and headers as they are to be archived; made up if empty.
+    address: str = ""
+    cut: str = ""  # Why the body is not whole, if it is not.
+    latency_s: float = 0.0  # Until the headers came, which says more of a server's load than the whole time.
+
+    def add_header(self, name: str, value: str) -> None:
+        if name in self.headers and name not in _SINGLE_HEADERS:
+            # Each X-Robots-Tag may name its own agent, so those stay apart.
+            value = self.headers[name] + ("\n" if name == "x-robots-tag" else ", ") + value
+        self.headers[name] = value
+
+
+class Trouble(Enum):
+    FORBIDDEN = auto()  # By the address policy.
+    MISCONFIGURED = auto()  # No such name, or a bad certificate: seconds will not mend it.
+    UNREACHABLE = auto()  # Refused, or no answer in time.
+    HUNG_UP = auto()  # Closed before answering, as a kept-alive connection may be.
+    BROKEN = auto()  # The answer began, but was malformed, cut or too slow.
+
+
+class FetchError(Exception):
+    def __init__(self, trouble: Trouble, reason: str) -> None:
+        super().__init__(reason)
+        self.trouble = trouble
+
+
+class Protocol(typing.Protocol):
+    """Made before the event loop runs, so it opens its connections on first use."""
+
+    schemes: tuple[str, ...]
+    networked: bool  # If so, robots.txt, name resolution and the address policy apply.
+
+    async def fetch(self, request: Request) -> Response:
+        """Make exactly one request, within `fetch.timeout_s`. Raises FetchError."""
+
+    async def close(self) -> None: ...

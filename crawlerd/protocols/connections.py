@@ -1,0 +1,134 @@
+"""aiohttp sessions that dial only checked addresses, never retry, and keep few idle sockets."""
+
+import resource
+import socket
+import ssl
+import time
+from collections import Counter, OrderedDict
+from contextvars import ContextVar
+
+import aiohttp
+from aiohttp.abc import AbstractResolver, ResolveResult
+
+from crawlerd.config import Settings
+from crawlerd.errors import UsageError
+from crawlerd.protocols.base import FetchError, Request, Trouble
+from crawlerd.urls.parts import origin_of
+
+KEEP_ALIVE_S = 10.0
+MAX_HEADER_BYTES = 64 * 1024
+_MAX_IDLE = 8192
+_allowed: ContextVar[tuple[str, ...]] = ContextVar("allowed")
+
+
+class _CheckedAddresses(AbstractResolver):
+    """Answers with what the policy has passed, so a second DNS answer cannot differ from the first."""
+
+    async def resolve(
+        self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_INET
+    ) -> list[ResolveResult]:
+        return [
+            ResolveResult(
+                hostname=host,
+                host=address,
+                port=port,
+                family=socket.AF_INET6 if ":" in address else socket.AF_INET,
+                proto=0,
+                flags=socket.AI_NUMERICHOST | socket.AI_NUMERICSERV,
+            )
+            for address in _allowed.get()
+        ]
+
+    async def close(self) -> None:
+        return
+
+
+def _checked_socket(info: aiohttp.AddrInfoType) -> socket.socket:
+    """The last word on what is dialled: an IP literal does not pass through the resolver."""
+    family, kind, proto, _, address = info
+    if address[0] not in _allowed.get():
+        raise PermissionError(f"{address[0]} has not passed the address policy")
+    return socket.socket(family, kind, proto)
+
+
+async def _no_silent_retry(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """aiohttp would repeat the request at once on these errors, ahead of the host's delay."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
+        raise FetchError(Trouble.HUNG_UP, "the server closed the connection without answering") from None
+
+
+class Connections:
+    def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
+        self._headers = headers
+        self._per_address = settings.fetch.per_ip
+        open_files = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        self._max_idle = min(_MAX_IDLE, open_files // 8) // settings.fetch.per_host
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._kept: OrderedDict[str, tuple[float, str]] = OrderedDict()  # Origin: last use, address.
+        self._kept_at: Counter[str] = Counter()
+        self._tls = ssl.create_default_context()
+        if ca_file := settings.fetch.ca_file:
+            try:
+                self._tls.load_verify_locations(ca_file)
+            except OSError as error:
+                raise UsageError(f"fetch.ca_file: cannot load {ca_file}: {error.strerror}") from None
+
+    def session(self, request: Request) -> aiohttp.ClientSession:
+        """The session for this request, which the calling task must be the one to make."""
+        _allowed.set(request.addresses)
+        keep = self._may_keep(request)
+        if keep not in self._sessions:
+            self._sessions[keep] = self._open(keep)
+        return self._sessions[keep]
+
+    def _may_keep(self, request: Request) -> bool:
+        now, origin, address = time.monotonic(), origin_of(request.url), request.addresses[0]
+        kept = self._kept
+        # aiohttp sweeps idle connections once a period, so one can last for two.
+        while kept and next(iter(kept.values()))[0] < now - 2 * KEEP_ALIVE_S:
+            _, (_, left) = kept.popitem(last=False)
+            self._kept_at[left] -= 1
+            if not self._kept_at[left]:
+                del self._kept_at[left]
+        if origin in kept:
+            address = kept.pop(origin)[1]
+        elif (
+            request.last_for_now or len(kept) >= self._max_idle or self._kept_at[address] >= self._per_address
+        ):
+            return False
+        else:
+            self._kept_at[address] += 1
+        kept[origin] = now, address
+        return True
+
+    def _open(self, keep: bool) -> aiohttp.ClientSession:
+        connector = aiohttp.TCPConnector(
+            limit=0,
+            ssl=self._tls,
+            resolver=_CheckedAddresses(),
+            use_dns_cache=False,
+            socket_factory=_checked_socket,
+            force_close=not keep,
+            keepalive_timeout=KEEP_ALIVE_S if keep else None,
+        )
+        return aiohttp.ClientSession(
+            connector=connector,
+            headers=self._headers,
+            cookie_jar=aiohttp.DummyCookieJar(),
+            timeout=aiohttp.ClientTimeout(),
+            auto_decompress=False,
+            max_line_size=MAX_HEADER_BYTES,
+            max_field_size=MAX_HEADER_BYTES,
+            max_headers=256,
+            middlewares=(_no_silent_retry,),
+        )
+
+    async def close(self) -> None:
+        while self._sessions:
+            await self._sessions.popitem()[1].close()

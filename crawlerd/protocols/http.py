@@ -1,0 +1,130 @@
+"""HTTP and HTTPS: one request, with no redirect followed and the body left as it was sent."""
+
+import asyncio
+import os
+import time
+from importlib.metadata import version
+
+import aiohttp
+from yarl import URL
+
+from crawlerd.errors import describe
+from crawlerd.plugins import Context
+from crawlerd.protocols.base import HEAD_BYTES, SMALL_BODY_BYTES, FetchError, Request, Response, Trouble
+from crawlerd.protocols.coding import ACCEPT_ENCODING
+from crawlerd.protocols.connections import Connections
+
+_MAX_ERROR_BODY_BYTES = 64 * 1024
+
+
+class HttpProtocol:
+    schemes: tuple[str, ...] = ("http", "https")
+    networked = True
+
+    def __init__(self, context: Context) -> None:
+        agent = context.settings.agent
+        contact = f" (+{agent.contact})" if agent.contact else ""
+        headers = {
+            "User-Agent": f"{agent.name}/{version('crawlerd')}{contact}",
+            "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
+            "Accept-Encoding": ACCEPT_ENCODING,
+        }
+        self._connections = Connections(context.settings, headers)
+        self._timeout_s = context.settings.fetch.timeout_s
+
+    async def fetch(self, request: Request) -> Response:
+        answer, started = None, time.monotonic()
+        try:
+            async with asyncio.timeout(self._timeout_s) as deadline:
+                session = self._connections.session(request)
+                url = URL(request.url, encoded=True)
+                answer = await session.get(url, headers=request.headers, allow_redirects=False)
+                response = _begin(answer, request)
+                response.latency_s = time.monotonic() - started
+                await _read_body(answer, request, response, deadline)
+                return response
+        except TimeoutError:
+            trouble = Trouble.UNREACHABLE if answer is None else Trouble.BROKEN
+            what = "no answer" if answer is None else "the response did not end"
+            raise FetchError(trouble, f"{what} within fetch.timeout_s ({self._timeout_s:g} s)") from None
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+            raise _explain(error) from None
+        finally:
+            if answer is not None:
+                if answer.connection is not None and answer.connection.transport is not None:
+                    answer.connection.transport.abort()  # Unread bytes must not meet the next request.
+                answer.close()
+
+    async def close(self) -> None:
+        await self._connections.close()
+
+
+def _begin(answer: aiohttp.ClientResponse, request: Request) -> Response:
+    major, minor = answer.version or (1, 1)
+    phrase = (answer.reason or "").encode("utf-8", "surrogateescape")
+    lines = [b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase)]
+    response = Response(
+        answer.status, {}, b"", address=request.addresses[0] if len(request.addresses) == 1 else ""
+    )
+    for raw_name, raw_value in answer.raw_headers:
+        name = raw_name.decode("latin-1").lower()
+        if name == "set-cookie":  # A session cookie is a credential.
+            raw_value = b"(withheld)"
+        elif name == "transfer-encoding":  # The chunks are already joined.
+            raw_name = b"X-Crawler-" + raw_name
+        lines.append(raw_name + b": " + raw_value)
+        response.add_header(name, raw_value.decode("latin-1"))
+    response.head = b"\r\n".join(lines) + b"\r\n\r\n"
+    return response
+
+
+async def _read_body(
+    answer: aiohttp.ClientResponse, request: Request, response: Response, deadline: asyncio.Timeout
+) -> None:
+    success = 200 <= response.status < 300
+    limit = request.max_bytes if success else min(request.max_bytes, _MAX_ERROR_BODY_BYTES)
+    unwanted = request.unwanted if success else None
+    reserve = request.reserve
+    declared = answer.content_length or 0
+    chunks: list[bytes] = []
+    size = 0
+    while not answer.content.at_eof():
+        chunks.append(await answer.content.readany())
+        size += len(chunks[-1])
+        if unwanted and size >= HEAD_BYTES and not answer.content.at_eof():
+            response.cut = unwanted(response.headers, b"".join(chunks)) or ""
+            unwanted = None
+        if not response.cut and (
+            size > limit or (request.unwanted and size >= HEAD_BYTES and declared > limit)
+        ):
+            response.cut = f"larger than fetch.max_bytes ({limit} bytes)"
+        if response.cut:
+            break
+        if reserve and size > SMALL_BODY_BYTES:
+            loop = asyncio.get_running_loop()
+            left_s = (deadline.when() or 0) - loop.time()
+            deadline.reschedule(None)  # Waiting for our own memory is not the server's fault.
+            await reserve(min(declared or limit, limit))
+            deadline.reschedule(loop.time() + left_s)
+            reserve = None
+    response.body = b"".join(chunks)[:limit]
+
+
+def _explain(error: Exception) -> FetchError:
+    match error:
+        case aiohttp.ClientConnectorCertificateError():
+            problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
+            reason = f"certificate not trusted: {problem} (for a private CA, set fetch.ca_file)"
+            return FetchError(Trouble.MISCONFIGURED, reason)
+        case aiohttp.ClientSSLError():
+            problem = getattr(error.os_error, "reason", error.os_error)
+            return FetchError(Trouble.MISCONFIGURED, f"TLS handshake failed: {problem}")
+        case aiohttp.ClientConnectorError():
+            problem = os.strerror(error.errno) if error.errno else describe(error.os_error)
+            return FetchError(Trouble.UNREACHABLE, f"cannot connect to port {error.port}: {problem}")
+        case aiohttp.ClientPayloadError():
+            return FetchError(Trouble.BROKEN, "the body ended before its stated length")
+        case aiohttp.ClientResponseError():
+            return FetchError(Trouble.BROKEN, f"not valid HTTP: {' '.join(error.message.split())[:100]}")
+        case _:
+            return FetchError(Trouble.BROKEN, describe(error))

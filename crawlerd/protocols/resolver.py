@@ -1,0 +1,61 @@
+"""From a URL to the addresses that may be dialled for it."""
+
+import asyncio
+import socket
+import time
+from collections import OrderedDict
+from collections.abc import Sequence
+
+import aiodns
+
+from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
+from crawlerd.protocols.base import FetchError, Trouble
+from crawlerd.urls.parts import host_of, is_address, port_of
+
+_KEEP_S = 300.0
+_MAX_NAMES = 100_000
+_NO_SUCH_NAME = (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA, aiodns.error.ARES_EBADNAME)
+
+
+class Resolver:
+    def __init__(self, policy: AddressPolicy, nameservers: Sequence[str]) -> None:
+        self._policy = policy
+        self._nameservers = list(nameservers) or None
+        self._dns: aiodns.DNSResolver | None = None
+        self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
+
+    async def addresses(self, url: str) -> tuple[str, ...]:
+        """Raises FetchError if the host has none, or none that the policy allows."""
+        host, port = host_of(url), port_of(url)
+        expires, found = self._answers.get(host, (0.0, ()))
+        if expires < time.monotonic():
+            found = await self._look_up(host)
+            self._answers.pop(host, None)
+            self._answers[host] = time.monotonic() + _KEEP_S, found
+            if len(self._answers) > _MAX_NAMES:
+                self._answers.popitem(last=False)
+        allowed = tuple(address for address in found if not self._policy.refusal(address, port))
+        if not allowed:
+            raise FetchError(Trouble.FORBIDDEN, f"address policy: {self._policy.refusal(found[0], port)}")
+        return allowed
+
+    async def _look_up(self, host: str) -> tuple[str, ...]:
+        if is_address(host):
+            return (host.strip("[]"),)
+        if host == "localhost" or host.endswith(".localhost"):  # RFC 6761, section 6.3.
+            return LOCALHOST
+        if self._dns is None:
+            self._dns = aiodns.DNSResolver(self._nameservers, asyncio.get_running_loop(), timeout=3, tries=2)
+        try:
+            answer = await self._dns.getaddrinfo(host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM)
+        except aiodns.error.DNSError as error:
+            if error.args[0] in _NO_SUCH_NAME:
+                raise FetchError(Trouble.MISCONFIGURED, f"DNS knows no host named {host}") from None
+            raise FetchError(Trouble.UNREACHABLE, f"DNS look-up of {host} failed: {error.args[-1]}") from None
+        if not answer.nodes:
+            raise FetchError(Trouble.MISCONFIGURED, f"DNS has no address for {host}")
+        return tuple(dict.fromkeys(node.addr[0].decode() for node in answer.nodes))
+
+    async def close(self) -> None:
+        if self._dns is not None:
+            await self._dns.close()

@@ -1,0 +1,113 @@
+"""robots.txt (RFC 9309): the rules for one agent, each with its line. Knows nothing of fetching."""
+
+import re
+from urllib.parse import quote
+
+from msgspec import Struct
+from w3lib.encoding import html_to_unicode
+
+from crawlerd.urls.normalise import tidy_escapes
+
+MAX_BYTES = 512 * 1024  # Section 2.5 asks for at least 500 KiB.
+MAX_SITEMAPS = 1000
+
+# Besides the standard spellings, the slips that show a clear wish to keep crawlers out.
+_LINE = re.compile(
+    r"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>d[ie]s+al+[oa]w|diasllow)"
+    r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?map))(?:\s*:|\s)",
+    re.I,
+)
+_TOKEN = re.compile(r"\*(?=\s|$)|[A-Za-z0-9_-]*")
+_PLAIN = re.compile(r"[A-Za-z0-9/._~?=&-]*")
+
+
+class Rule(Struct, array_like=True, frozen=True, gc=False):
+    allow: bool
+    pieces: tuple[str, ...]  # The pattern, split at each "*".
+    anchored: bool  # It ended in "$".
+    line: int
+    text: str
+
+    def matches(self, path: str) -> bool:
+        pieces = self.pieces
+        if not path.startswith(pieces[0]):
+            return False
+        at = len(pieces[0])
+        if len(pieces) == 1:
+            return not self.anchored or at == len(path)
+        for piece in pieces[1:-1]:  # The earliest place is always the best, so nothing backtracks.
+            at = path.find(piece, at)
+            if at < 0:
+                return False
+            at += len(piece)
+        return path.endswith(pieces[-1], at) if self.anchored else path.find(pieces[-1], at) >= 0
+
+    def __str__(self) -> str:
+        return f"robots.txt line {self.line}: {'Allow' if self.allow else 'Disallow'}: {self.text}"
+
+
+class Robots(Struct, array_like=True, frozen=True, gc=False):
+    rules: tuple[Rule, ...] = ()  # Most specific first.
+    delay_s: float = 0.0
+    sitemaps: tuple[str, ...] = ()
+
+    def deciding_rule(self, path: str) -> Rule | None:
+        """The rule for a path with its query; None means allowed."""
+        if not self.rules or path == "/robots.txt":
+            return None
+        path = _spelling(path)
+        return next((rule for rule in self.rules if rule.matches(path)), None)
+
+
+def _spelling(text: str) -> str:
+    """One spelling for rules and paths alike (sections 2.2.2 and 2.2.3)."""
+    return text if _PLAIN.fullmatch(text) else tidy_escapes(quote(text, safe="%/?=&;:@+,!()[]"))
+
+
+def _rule(allow: bool, text: str, line: int) -> Rule:
+    pieces = tuple(_spelling(piece) for piece in re.split(r"\*+", text.removesuffix("$")))
+    return Rule(allow, pieces, text.endswith("$"), line, text[:200])
+
+
+def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
+    """All groups that name `agent` apply; if none does, all that name "*" (section 2.2.1)."""
+    lines = re.split("\r\n|\r|\n", html_to_unicode("text/plain; charset=utf-8", body[:MAX_BYTES])[1])
+    if not whole or len(body) > MAX_BYTES:
+        lines.pop()  # Half a rule would say something else.
+    agent = agent.lower()
+    rules: dict[str, list[Rule]] = {}
+    delays: dict[str, float] = {}
+    sitemaps: list[str] = []
+    group: set[str] = set()
+    # A Crawl-delay does not end a run of User-agent lines (section 2.2.4), but is only for those above it.
+    delay_group: set[str] = set()
+    after_rule = after_delay = False
+    for number, line in enumerate(lines, 1):
+        line = line.partition("#")[0]
+        if not (match := _LINE.match(line)):
+            continue
+        value = line[match.end() :].strip()
+        if match["agent"]:
+            group = set() if after_rule else group
+            delay_group = set() if after_rule or after_delay else delay_group
+            after_rule = after_delay = False
+            token = _TOKEN.findall(value)[0].lower()
+            if token in (agent, "*"):
+                group.add(token)
+                delay_group.add(token)
+                rules.setdefault(token, [])
+        elif match["sitemap"]:
+            sitemaps.append(value)
+        elif match["delay"]:
+            after_delay = True
+            if seconds := re.match(r"\d{1,9}(\.\d*)?|\.\d+", value.replace(",", ".")):
+                for token in delay_group:
+                    delays[token] = max(delays.get(token, 0.0), float(seconds[0]))
+        else:
+            after_rule = True
+            for token in group if value else ():
+                rules[token].append(_rule(bool(match["allow"]), value, number))
+    ours = agent if agent in rules else "*"
+    # The longest pattern decides, and Allow wins a tie (section 2.2.2).
+    ranked = sorted(rules.get(ours, []), key=lambda r: (-len("*".join(r.pieces)) - r.anchored, not r.allow))
+    return Robots(tuple(ranked), delays.get(ours, 0.0), tuple(dict.fromkeys(sitemaps))[:MAX_SITEMAPS])

@@ -1,0 +1,1 @@
+"""The scoring chain and its built-in filters."""

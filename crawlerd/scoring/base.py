@@ -1,0 +1,65 @@
+"""The scoring filter interface: Nutch's nine hooks, and four that a stream needs besides."""
+
+from collections.abc import Sequence
+
+from crawlerd.model import Content, CrawlDatum, Inlink, Link, Parse
+from crawlerd.plugins import Plugin
+
+Fields = dict[str, str | int | float | list[str]]
+
+
+class ScoringFilter(Plugin):
+    """Changes nothing. Override the hooks that you need; they edit their arguments in place.
+
+    The two `pass_score` hooks run in parse workers, on copies. All others run on one thread
+    of the daemon, and may keep values in `self.context.state`.
+    """
+
+    def injected_score(self, url: str, datum: CrawlDatum) -> None:
+        """Inject, after the seed line's score and metadata are set."""
+
+    def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
+        """The URL's place in the frontier, highest first. The chain starts from 1."""
+        return value
+
+    def pass_score_before_parsing(self, url: str, datum: CrawlDatum, content: Content) -> None:
+        """Carry values from the record into `content.metadata`."""
+
+    def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
+        """Carry values from the content, or work them out, into `parse.metadata`."""
+
+    def initial_score(self, url: str, datum: CrawlDatum | Link) -> None:
+        """Each link before distribution, and each record that is new by a link."""
+
+    def distribute_score_to_outlinks(
+        self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
+    ) -> None:
+        """Set the targets' scores and metadata, or remove some. `all_count` includes refused links.
+
+        It also runs, without paying, when stored links are looked at again; their scores are then dropped.
+        """
+
+    def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
+        """Update, after status and schedule are set. `links` are those that arrived since last time."""
+
+    def orphaned_score(self, url: str, datum: CrawlDatum) -> None:
+        """A background pass over records, with no outcome and no links."""
+
+    def indexer_score(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
+    ) -> float:
+        """The factor for the page's search score. The chain starts from 1."""
+        return value
+
+    def refusal(self, url: str, datum: CrawlDatum) -> str | None:
+        """Generate: a reason to hold the URL back until its depth or the settings change."""
+        return None
+
+    def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
+        """Once for each visit, with the targets that the whole chain left."""
+
+    def record_removed(self, url: str, datum: CrawlDatum) -> None:
+        """The record is about to be erased."""
+
+    def before_commit(self) -> None:
+        """Every payment has been delivered, and `self.context.state` is about to be saved."""

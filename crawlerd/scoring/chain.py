@@ -1,0 +1,161 @@
+"""The enabled scoring filters, called in order.
+
+A filter that raises is logged and counted, the rest of the chain is skipped, and the stage
+takes Nutch's fallback. No score leaves here negative, infinite or NaN.
+"""
+
+import logging
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from crawlerd.errors import describe
+from crawlerd.model import MAX_SCORE, Content, CrawlDatum, Inlink, Link, Parse
+from crawlerd.plugins import Context, Kind, load
+from crawlerd.scoring.base import Fields, ScoringFilter
+
+log = logging.getLogger(__name__)
+_HOOKS = [name for name in vars(ScoringFilter) if not name.startswith("_")]
+
+
+def _is_score(value: object) -> bool:
+    return isinstance(value, int | float) and 0 <= value < float("inf")
+
+
+class ScoringChain:
+    def __init__(self, filters: dict[str, ScoringFilter]) -> None:
+        self.filters = filters
+        self.errors: Counter[str] = Counter()
+        # Hooks run for every link, so those left as in the base class are not called at all.
+        self._hooks: dict[str, list[tuple[str, Callable[..., Any]]]] = {
+            hook: [
+                (name, getattr(plugin, hook))
+                for name, plugin in filters.items()
+                if getattr(type(plugin), hook, None) not in (None, getattr(ScoringFilter, hook))
+            ]
+            for hook in _HOOKS
+        }
+
+    @classmethod
+    def load(cls, context: Context, states: dict[str, dict[str, Any]] | None = None) -> "ScoringChain":
+        return cls(load(Kind.SCORING_FILTER, context, states))
+
+    def uses(self, hook: str) -> bool:
+        return bool(self._hooks[hook])
+
+    def injected_score(self, url: str, datum: CrawlDatum) -> None:
+        self._edit("injected_score", url, datum, datum)
+
+    def generator_sort_value(self, url: str, datum: CrawlDatum) -> float:
+        value = self._fold("generator_sort_value", url, datum)
+        return 1.0 if value is None else value
+
+    def pass_score_before_parsing(self, url: str, datum: CrawlDatum, content: Content) -> None:
+        self._call("pass_score_before_parsing", url, datum, content)
+
+    def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
+        self._call("pass_score_after_parsing", url, content, parse)
+
+    def initial_score(self, url: str, datum: CrawlDatum | Link) -> None:
+        if not self._edit("initial_score", url, datum, datum):
+            datum.score = 0.0
+
+    def distribute_score_to_outlinks(
+        self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
+    ) -> None:
+        if self._hooks["initial_score"]:
+            for link in targets:
+                self.initial_score(link.url, link)
+        self._edit("distribute_score_to_outlinks", url, datum, datum, parse, targets, all_count)
+        for link in targets:
+            if not (type(link.score) is float and 0 <= link.score <= MAX_SCORE):
+                link.score = self._mend("distribute_score_to_outlinks", url, link.score)
+
+    def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
+        self._edit("update_db_score", url, datum, old, datum, links)
+
+    def orphaned_score(self, url: str, datum: CrawlDatum) -> None:
+        self._edit("orphaned_score", url, datum, datum)
+
+    def indexer_score(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
+    ) -> float | None:
+        """None if a filter failed: the document is then skipped."""
+        return self._fold("indexer_score", url, doc, datum, parse, inlinks)
+
+    def refusal(self, url: str, datum: CrawlDatum) -> str | None:
+        for name, method in self._hooks["refusal"]:
+            try:
+                if reason := method(url, datum):
+                    return str(reason)
+            except Exception as error:
+                self._failed(name, "refusal", url, describe(error))
+        return None
+
+    def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
+        self._edit("links_paid", url, datum, datum, targets)
+
+    def record_removed(self, url: str, datum: CrawlDatum) -> None:
+        self._call("record_removed", url, datum)
+
+    def before_commit(self) -> None:
+        for name, hook in self._hooks["before_commit"]:
+            try:
+                hook()
+            except Exception as error:
+                self._failed(name, "before_commit", "a commit", describe(error))
+
+    def _call(self, hook: str, url: str, *args: Any) -> bool:
+        for name, method in self._hooks[hook]:
+            try:
+                method(url, *args)
+            except Exception as error:
+                self._failed(name, hook, url, describe(error))
+                return False
+        return True
+
+    def _edit(self, hook: str, url: str, scored: CrawlDatum | Link, *args: Any) -> bool:
+        """Call a hook that may change `scored.score`. An impossible score counts as a failure."""
+        for name, method in self._hooks[hook]:
+            before = scored.score
+            try:
+                method(url, *args)
+                if scored.score is not before:
+                    scored.score = _checked(scored.score)
+            except Exception as error:
+                scored.score = _checked(scored.score if _is_score(scored.score) else before)
+                self._failed(name, hook, url, describe(error))
+                return False
+        return True
+
+    def _fold(self, hook: str, url: str, *args: Any) -> float | None:
+        value = 1.0
+        for name, method in self._hooks[hook]:
+            try:
+                value = _checked(method(url, *args, value))
+            except Exception as error:
+                self._failed(name, hook, url, describe(error))
+                return None
+        return value
+
+    def _mend(self, hook: str, url: str, score: Any) -> float:
+        try:
+            return _checked(score)
+        except ValueError as error:
+            self._failed("chain", hook, url, str(error))
+            return 0.0
+
+    def _failed(self, name: str, hook: str, url: str, problem: str) -> None:
+        key = f"{name}.{hook}"
+        self.errors[key] += 1
+        count = self.errors[key]
+        if count & (count - 1) == 0:  # The 1st, 2nd, 4th, 8th time: a broken filter must not flood the log.
+            log.warning("scoring filter %s failed on %s (%d times so far): %s", key, url, count, problem)
+
+
+def _checked(score: Any) -> float:
+    if type(score) is float and 0 <= score <= MAX_SCORE:
+        return score
+    if not _is_score(score):
+        raise ValueError(f"{score!r} is not a finite number of at least 0")
+    return float(min(score, MAX_SCORE))

@@ -1,0 +1,98 @@
+"""OPIC's cash and history, after Abiteboul, Preda and Cobena (2003).
+
+Invariant, at every commit: the cash of all accounts, plus `pool`, equals `injected`.
+
+Cash that cannot be paid on goes to a virtual page, which links to every member (a page that
+is not dormant). It pays by raising `dividend`, the sum that each member has been owed since
+the crawl began. An account remembers how much of that it has seen, so no scan is needed.
+
+History fades as cash flows, not as time passes: `clock` counts how often all cash has moved.
+"""
+
+from typing import Any
+
+from crawlerd.model import CrawlDatum
+
+KEY = "opic"
+HALF_LIFE_TURNS = 12.0
+_TOTALS = ("injected", "pool", "in_transit", "dividend", "members", "accounts", "history", "clock")
+
+# `datum.state[KEY]` is [cash, history, clock when written, dividend seen (-1: no member), score written].
+_NO_MEMBER = -1.0
+
+
+class Ledger:
+    def __init__(self, totals: dict[str, Any]) -> None:
+        for name in _TOTALS:
+            totals.setdefault(name, 0.0)
+        self.totals = totals
+
+    def read(self, datum: CrawlDatum) -> tuple[float, float]:
+        """A page's cash and history as of now."""
+        account = datum.state.get(KEY)
+        if account is None:
+            return 0.0, 0.0
+        cash, history, clock, seen, _ = account
+        if seen != _NO_MEMBER:
+            cash += self.totals["dividend"] - seen
+        if history:
+            history *= 0.5 ** ((self.totals["clock"] - clock) / HALF_LIFE_TURNS)
+        return cash, history
+
+    def write(self, datum: CrawlDatum, cash: float, history: float) -> None:
+        """Set a page's account and its score. A dormant page hands its cash to the virtual page."""
+        totals = self.totals
+        account = datum.state.get(KEY)
+        if account is None:
+            totals["accounts"] += 1
+        elif account[3] != _NO_MEMBER:
+            totals["members"] -= 1
+        if datum.dormant:
+            totals["pool"] += cash
+            cash, history, seen = 0.0, self.spend(cash, history), _NO_MEMBER
+        else:
+            totals["members"] += 1
+            seen = totals["dividend"]
+        datum.score = self.score(cash + history)
+        datum.state[KEY] = (cash, history, totals["clock"], seen, datum.score)
+
+    def close(self, datum: CrawlDatum) -> None:
+        cash, history = self.read(datum)
+        if account := datum.state.pop(KEY, None):
+            self.totals["accounts"] -= 1
+            self.totals["members"] -= account[3] != _NO_MEMBER
+            self.totals["history"] = max(0.0, self.totals["history"] - history)
+            self.totals["pool"] += cash
+
+    def spend(self, cash: float, history: float) -> float:
+        """Note that a page has paid out `cash`, and return its new history."""
+        totals = self.totals
+        if not cash or totals["injected"] <= 0:
+            return history
+        turns = cash / totals["injected"]
+        fading: float = 0.5 ** (turns / HALF_LIFE_TURNS)
+        totals["clock"] += turns
+        totals["history"] = totals["history"] * fading + cash
+        return history * fading + cash
+
+    def settle(self) -> None:
+        """The virtual page takes what was sent but never received, and pays out all it has."""
+        totals = self.totals
+        totals["pool"] += totals["in_transit"]
+        totals["in_transit"] = 0.0
+        if totals["members"] and totals["pool"] > 0:
+            before = totals["dividend"]
+            totals["dividend"] += totals["pool"] / totals["members"]
+            totals["pool"] -= (totals["dividend"] - before) * totals["members"]  # Rounding stays in the pool.
+
+    def score(self, wealth: float) -> float:
+        """Cash plus history, scaled so that the mean over all pages is 1."""
+        total: float = self.totals["injected"] + self.totals["history"]
+        return max(0.0, wealth * self.totals["accounts"] / total) if total > 0 else 0.0
+
+    def present_score(self, datum: CrawlDatum) -> float:
+        """The record's score, brought up to date unless another filter has had its say."""
+        account = datum.state.get(KEY)
+        if account is None or account[4] != datum.score:
+            return datum.score
+        return self.score(sum(self.read(datum)))

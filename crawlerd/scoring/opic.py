@@ -1,0 +1,117 @@
+"""OPIC (On-line Page Importance Computation): pages pass cash along their links."""
+
+from collections.abc import Sequence
+
+from crawlerd.model import CrawlDatum, Inlink, Link, Parse
+from crawlerd.plugins import Context
+from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.ledger import KEY, Ledger
+from crawlerd.urls.parts import host_of
+
+# A page that no cash has reached yet is unproven, not worthless.
+_LOWEST_BOOSTED_SCORE = 0.01
+
+
+def make_opic(context: Context) -> ScoringFilter:
+    return NutchOpic(context) if context.settings.scoring.opic.mode == "nutch" else ConservingOpic(context)
+
+
+class _Opic(ScoringFilter):
+    default_power: float
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings = context.settings.scoring.opic
+        self._internal, self._external = settings.internal_weight, settings.external_weight
+        self.power = self.default_power if settings.index_power is None else settings.index_power
+
+    def weights(self, url: str, targets: list[Link]) -> list[float]:
+        if self._internal == self._external:
+            return [self._internal] * len(targets)
+        host = host_of(url)
+        # A redirect is the same page under another name, wherever it leads.
+        return [
+            1.0 if t.hops else self._internal if host_of(t.url) == host else self._external for t in targets
+        ]
+
+
+class NutchOpic(_Opic):
+    """Nutch's rule: a page keeps its score when it pays, so every recrawl inflates scores."""
+
+    default_power = 0.5
+
+    def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
+        return value * datum.score
+
+    def distribute_score_to_outlinks(
+        self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
+    ) -> None:
+        for link, weight in zip(targets, self.weights(url, targets), strict=True):
+            link.score = datum.score / len(targets) * weight
+
+    def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
+        datum.score += sum(link.score for link in links)
+
+    def indexer_score(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
+    ) -> float:
+        return value * float(datum.score**self.power)
+
+
+class ConservingOpic(_Opic):
+    """A visit pays out all of a page's cash. `Ledger` keeps the total constant."""
+
+    default_power = 0.1
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._ledger = Ledger(context.state)
+        self._totals = self._ledger.totals
+
+    def injected_score(self, url: str, datum: CrawlDatum) -> None:
+        cash, history = self._ledger.read(datum)
+        self._totals["injected"] += datum.score - cash
+        self._ledger.write(datum, datum.score, history)
+
+    def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
+        return value * max(0.0, self._ledger.read(datum)[0])
+
+    def distribute_score_to_outlinks(
+        self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
+    ) -> None:
+        weights = self.weights(url, targets)
+        if total := sum(weights):
+            unit = max(0.0, self._ledger.read(datum)[0]) / total
+            for link, weight in zip(targets, weights, strict=True):
+                link.score = unit * weight
+
+    def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
+        # Later filters may have removed or re-scored targets, so their scores count as shares.
+        cash, history = self._ledger.read(datum)
+        shares = sum(link.score for link in targets)
+        if shares and shares != cash:
+            for link in targets:
+                link.score = link.score / shares * cash
+        self._totals["in_transit"] += cash
+        self._ledger.write(datum, 0.0, self._ledger.spend(cash, history))
+
+    def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
+        if datum.seed and KEY not in datum.state:  # Injected before this filter joined the chain.
+            self.injected_score(url, datum)
+        cash, history = self._ledger.read(datum)
+        income = 0.0
+        for link in links:
+            income += link.score
+        self._totals["in_transit"] -= income
+        self._ledger.write(datum, cash + income, history)
+
+    def indexer_score(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
+    ) -> float:
+        return value * float(max(self._ledger.present_score(datum), _LOWEST_BOOSTED_SCORE) ** self.power)
+
+    def record_removed(self, url: str, datum: CrawlDatum) -> None:
+        self._ledger.close(datum)
+
+    def before_commit(self) -> None:
+        self._ledger.settle()

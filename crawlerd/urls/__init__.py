@@ -1,0 +1,1 @@
+"""URLs: normalising, filtering, scope and seed lists."""

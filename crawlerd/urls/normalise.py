@@ -1,0 +1,59 @@
+"""From a link as written to the one spelling that the crawl uses.
+
+Default normalisation never changes which resource a URL names (RFC 3986, section 6.2.2).
+"""
+
+import re
+import string
+from typing import Protocol
+
+from ada_url import join_url, normalize_url
+
+from crawlerd.plugins import Plugin
+from crawlerd.urls.parts import origin_of
+
+_ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
+_STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
+_FINAL_DOT = re.compile(r"(?<=[^./])\.(?=(:\d+)?$)")
+_UNRESERVED = frozenset(string.ascii_letters + string.digits + "-._~")
+
+
+class UrlNormaliser(Protocol):
+    def normalise(self, url: str) -> str:
+        """Another spelling of an absolute URL. The next normaliser gets the result."""
+
+
+def resolve(href: str, base: str | None = None) -> str:
+    """Parse as a browser does (WHATWG URL), and drop the fragment. Raises ValueError."""
+    url: str = normalize_url(href) if base is None else join_url(base, href)
+    return url.partition("#")[0]
+
+
+def without_userinfo(url: str) -> str:
+    """`url` without a user name and password, which must never be stored or shown."""
+    return re.sub(r"^([^/?#]*//)[^/?#]*@", r"\1", url) if "@" in url else url
+
+
+def tidy_escapes(text: str) -> str:
+    """Escapes in upper case, and none for a character that never needs one."""
+    if "%" not in text:
+        return text
+    # After a stray "%", decoding could spell a new escape: "%%32%30" is not "%20".
+    return _ESCAPE.sub(_upper if _STRAY_PERCENT.search(text) else _decode_unreserved, text)
+
+
+def _upper(escape: re.Match[str]) -> str:
+    return escape[0].upper()
+
+
+def _decode_unreserved(escape: re.Match[str]) -> str:
+    character = chr(int(escape[0][1:], 16))
+    return character if character in _UNRESERVED else escape[0].upper()
+
+
+class BasicNormaliser(Plugin):
+    def normalise(self, url: str) -> str:
+        if "./" in url or ".:" in url:
+            origin = origin_of(url)
+            url = _FINAL_DOT.sub("", origin) + url[len(origin) :]
+        return tidy_escapes(url)

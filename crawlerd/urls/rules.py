@@ -1,0 +1,82 @@
+"""The enabled normalisers and filters, as one chain."""
+
+from collections.abc import Iterable
+from functools import lru_cache
+
+from crawlerd.errors import describe
+from crawlerd.plugins import Context, Kind, load
+from crawlerd.urls.filters import UrlFilter
+from crawlerd.urls.normalise import UrlNormaliser, resolve, without_userinfo
+
+_CACHED_HREF_CHARS = 200
+
+
+class UrlRules:
+    def __init__(self, context: Context, schemes: Iterable[str] | None) -> None:
+        """With no `schemes`, any will do: the URL is only to be looked up."""
+        self._prefixes = ("",) if schemes is None else tuple(f"{scheme}://" for scheme in schemes)
+        self._max_length = context.settings.urls.max_length
+        self._normalisers: dict[str, UrlNormaliser] = load(Kind.URL_NORMALISER, context)
+        self._filters: dict[str, UrlFilter] = load(Kind.URL_FILTER, context)
+        self._cached_link = lru_cache(maxsize=30_000)(self._link)
+
+    def normalise(self, href: str, base: str | None = None) -> str:
+        """The crawl's spelling of a URL. Raises ValueError with the reason if it has none."""
+        try:
+            url = without_userinfo(resolve(href, base))
+        except ValueError:
+            raise ValueError("not a valid URL") from None
+        self._check(url)
+        for name, normaliser in self._normalisers.items():
+            try:
+                changed = normaliser.normalise(url)
+                if changed != url:
+                    url = without_userinfo(resolve(changed))
+            except Exception as error:
+                raise ValueError(f"URL normaliser {name} failed: {describe(error)}") from error
+        self._check(url)
+        return url
+
+    def _check(self, url: str) -> None:
+        if not url.startswith(self._prefixes):
+            raise ValueError(f"no protocol in fetch.protocols handles {url.partition(':')[0][:20]}: URLs")
+        if len(url) > self._max_length:
+            raise ValueError(f"longer than urls.max_length ({self._max_length} characters)")
+
+    def refusal(self, url: str, seed: bool = False) -> str | None:
+        """The first filter's objection. A filter that fails has not let the URL pass."""
+        if not url.startswith(self._prefixes):
+            return "no protocol in fetch.protocols handles it"
+        for name, url_filter in self._filters.items():
+            try:
+                if reason := url_filter.refusal(url, seed):
+                    return reason
+            except Exception as error:
+                return f"URL filter {name} failed: {describe(error)}"
+        return None
+
+    def links(self, hrefs: Iterable[str], base: str) -> dict[str, tuple[str, str | None] | None]:
+        """For each distinct href of a page: its URL and any refusal, or None if it is no usable link."""
+        # Most links mean the same from every page of a folder, so those share their cache entries.
+        path = base.partition("?")[0]
+        folder = path[: path.rfind("/") + 1]
+        cached = self._cached_link
+        return {
+            href: cached(href, folder)
+            if 0 < len(href) < _CACHED_HREF_CHARS
+            and (href[0] in "./" or (href[0].isalnum() and _no_scheme_trick(href)))
+            else self._link(href, base)
+            for href in hrefs
+        }
+
+    def _link(self, href: str, base: str) -> tuple[str, str | None] | None:
+        try:
+            url = self.normalise(href, base)
+        except ValueError:
+            return None
+        return url, self.refusal(url)
+
+
+def _no_scheme_trick(href: str) -> bool:
+    """False for "http:" and "http:?q", which borrow the whole path of the page."""
+    return ":" not in href or href.startswith(("https://", "http://"))
