@@ -1,0 +1,1 @@
+"""Index documents, the writers that take them, and search."""

@@ -1,0 +1,99 @@
+"""The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
+
+import logging
+
+import tantivy
+from tantivy import Document, Occur, Query
+
+from crawlerd.index.base import IndexWriter
+from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, spaced, weight_of
+from crawlerd.plugins import Context
+from crawlerd.scoring.base import Fields
+from crawlerd.store.directory import CrawlDirectory, sync_directory
+from crawlerd.store.store import discard
+from crawlerd.urls.parts import host_of, is_address
+
+log = logging.getLogger(__name__)
+_HEAP_BYTES = 48_000_000
+_NOT_SEARCHED = frozenset(
+    {"id", "url", "host", "segment", "digest", "tstamp", "boost", "epoch", "date", "lastModified"}
+)
+_MAX_TAG_CHARS = 100
+
+
+class EmbeddedWriter(IndexWriter):
+    local = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._path = CrawlDirectory(context.directory).indexes
+        self._writer: tantivy.IndexWriter
+
+    def open(self, saved_cursor: str | None) -> str | None:
+        try:
+            return self._open()
+        except ValueError as error:
+            log.warning("the index in %s cannot be opened, and will be rebuilt: %s", self._path, error)
+            discard(self._path)
+            return self._open()
+
+    def _open(self) -> str | None:
+        self._path.mkdir(exist_ok=True)
+        sync_directory(self._path.parent)
+        index = open_for_writing(self._path)
+        cursor = read_cursor(index.searcher())
+        self._writer = index.writer(_HEAP_BYTES, num_threads=1)
+        return cursor
+
+    def write(self, docs: list[Fields], deletes: list[str]) -> None:
+        for url in deletes:
+            self._writer.delete_documents_by_term("id", url)
+        for doc in docs:
+            self._writer.delete_documents_by_term("id", doc["id"])
+            self._writer.add_document(_document(doc))
+
+    def delete_stale(self, epoch: str) -> None:
+        current = Query.term_query(SCHEMA, "epoch", epoch, "basic")
+        stale = Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, current)])
+        self._writer.delete_documents_by_query(stale)
+
+    def commit(self, cursor: str) -> None:
+        self._writer.delete_documents_by_term("id", SENTINEL)
+        self._writer.add_document(Document(id=SENTINEL, cursor=cursor.encode()))
+        self._writer.commit()
+
+    def close(self) -> None:
+        if hasattr(self, "_writer"):
+            del self._writer  # Dropping it abandons any merge, which could take minutes.
+
+
+def read_cursor(searcher: tantivy.Searcher) -> str | None:
+    hits = searcher.search(Query.term_query(SCHEMA, "id", SENTINEL, "basic"), 1).hits
+    return bytes(searcher.doc(hits[0][1])["cursor"][0]).decode() if hits else None
+
+
+def _document(doc: Fields) -> Document:
+    document = Document()
+    url, boost = str(doc["id"]), doc.get("boost")
+    boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
+    document.add_text("id", url)
+    document.add_text("epoch", str(doc["epoch"]))
+    document.add_float("boost", boost)
+    document.add_float("weight", weight_of(boost))
+    host = host_of(url)
+    while host:  # So that host:example.org finds docs.example.org too.
+        document.add_text("site", host)
+        host = "" if is_address(host) else host.partition(".")[2]
+    for name, value in doc.items():
+        if name in _NOT_SEARCHED or not isinstance(value, str | list):
+            continue
+        for text in [value] if isinstance(value, str) else map(str, value):
+            if name in ("title", "content", "anchor"):
+                document.add_text(name, spaced(text))
+            elif name == "type":
+                document.add_text("type", text.lower())
+            else:
+                document.add_text("extra", spaced(text))
+                if len(text) <= _MAX_TAG_CHARS:
+                    document.add_text("tag", f"{name}={text}".lower())
+    return document

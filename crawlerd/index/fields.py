@@ -1,0 +1,65 @@
+"""A page as an index document, under Nutch's field names."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+
+from crawlerd.errors import describe
+from crawlerd.index.base import IndexingFilter
+from crawlerd.model import CrawlDatum, Inlink, Parse, rfc3339
+from crawlerd.plugins import Context, Kind, Plugin, load
+from crawlerd.scoring.base import Fields
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.urls.parts import host_of
+
+log = logging.getLogger(__name__)
+
+
+class BasicFields(Plugin):
+    def filter(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
+    ) -> Fields:
+        doc.update(url=url, host=host_of(url), title=parse.title, content=parse.text)
+        if datum.page and (tstamp := rfc3339(datum.page.fetched_at)):
+            doc["tstamp"] = tstamp
+        return doc
+
+
+class AnchorFields(Plugin):
+    def filter(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
+    ) -> Fields:
+        doc["anchor"] = [inlink.anchor for inlink in inlinks]
+        return doc
+
+
+class DocumentMaker:
+    """The scoring chain's boost, and then each indexing filter."""
+
+    def __init__(self, context: Context, chain: ScoringChain) -> None:
+        self._chain = chain
+        self._filters: dict[str, IndexingFilter] = load(Kind.INDEXING_FILTER, context)
+        self.errors: Counter[str] = Counter()
+
+    def make(self, url: str, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]) -> Fields | None:
+        """None if a filter refused the page, or failed on it."""
+        doc: Fields = {}
+        boost = self._chain.indexer_score(url, doc, datum, parse, inlinks)
+        if boost is None:
+            return None
+        doc |= {"id": url, "boost": boost}
+        if datum.page:
+            doc |= {"segment": datum.page.content.segment, "digest": datum.page.signature}
+        for name, indexing_filter in self._filters.items():
+            try:
+                filtered = indexing_filter.filter(url, doc, datum, parse, inlinks)
+            except Exception as error:
+                self.errors[name] += 1
+                if self.errors[name].bit_count() == 1:
+                    log.warning("indexing filter %s failed on %s: %s", name, url, describe(error))
+                return None
+            if filtered is None:
+                return None
+            doc = filtered
+        doc["id"] = url
+        return doc

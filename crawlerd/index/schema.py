@@ -1,0 +1,84 @@
+"""The embedded index's fields, and how text becomes words.
+
+Chinese, Japanese and Korean have no spaces to go by, so each of their characters is a word,
+and a query's characters must follow each other.
+"""
+
+import re
+import unicodedata
+from pathlib import Path
+
+from tantivy import Filter, Index, Schema, SchemaBuilder, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+
+# Also Thai, Lao, Myanmar and Khmer, which are written the same way.
+_UNSPACED = (
+    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
+    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
+)
+_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_MAX_WORD_BYTES = 80
+
+SENTINEL = "\0cursor"  # The id of the document that holds the feed cursor.
+# tantivy multiplies a score by log2(2 + weight), as 32-bit floats. That spans a factor of 120.
+_WEIGHT_SCALE = 8.0
+
+
+def weight_of(boost: float) -> float:
+    return float(2 ** applied_factor(boost) - 2)
+
+
+def applied_factor(boost: float) -> float:
+    return min(max(boost * _WEIGHT_SCALE, 1.0), 120.0)
+
+
+def _schema() -> Schema:
+    builder = SchemaBuilder()
+    builder.add_text_field("id", stored=True, tokenizer_name="raw", index_option="basic")
+    for name in ("site", "type", "epoch", "tag"):
+        builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
+
+    for name in ("title", "content", "anchor", "extra"):
+        builder.add_text_field(name, tokenizer_name="words")
+    builder.add_float_field("boost", fast=True)
+    builder.add_float_field("weight", fast=True)
+    builder.add_bytes_field("cursor", stored=True)
+    return builder.build()
+
+
+SCHEMA = _schema()
+
+
+def _analyzer(tokenizer: Tokenizer) -> TextAnalyzer:
+    builder = TextAnalyzerBuilder(tokenizer).filter(Filter.remove_long(_MAX_WORD_BYTES))
+    return builder.filter(Filter.lowercase()).filter(Filter.ascii_fold()).build()
+
+
+def spaced(text: str) -> str:
+    """`text` as the fast tokenizer needs it: composed, and with spaces between words."""
+    if text.isascii():
+        return text
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unicodedata.normalize("NFKC", text))
+
+
+_WORDS = _analyzer(Tokenizer.simple())
+
+
+def words(text: str) -> list[str]:
+    return _WORDS.analyze(spaced(text))
+
+
+def open_for_writing(path: Path) -> Index:
+    index = Index(SCHEMA, str(path))
+    index.config_reader("manual")
+    index.register_tokenizer("words", _WORDS)
+    return index
+
+
+def open_for_searching(path: Path) -> Index:
+    """Its tokenizer is slower, but finds the same words in text as it stands, which snippets need."""
+    index = Index.open(str(path))
+    index.config_reader("manual")
+    letter = r"\p{Alphabetic}\p{N}"
+    pattern = f"[[{letter}]&&[{_UNSPACED}]]|[[{letter}]--[{_UNSPACED}]]+"
+    index.register_tokenizer("words", _analyzer(Tokenizer.regex(pattern)))
+    return index

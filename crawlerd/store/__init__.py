@@ -1,0 +1,1 @@
+"""The crawl directory: crawldb, linkdb and segments."""

@@ -1,0 +1,124 @@
+"""The crawldb as committed. Any thread may read it; only a `Transaction` writes it."""
+
+import uuid
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from crawlerd.model import CrawlDatum, Status
+from crawlerd.protocols.robots import Robots
+from crawlerd.store import keys
+from crawlerd.store.level import Level, successor
+from crawlerd.store.segments import SegmentInfo
+
+
+class Host(Struct, array_like=True, omit_defaults=True, gc=False):
+    by_status: dict[Status, int] = {}
+    requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
+    not_before: float = 0.0
+    crawl_delay_s: float = 0.0
+
+
+class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One scheme, host and port."""
+
+    robots: Robots | None = None
+    robots_at: float = 0.0
+    agent: str = ""  # Whose rules those are.
+    failing_since: float = 0.0
+    reason: str = ""
+
+
+class Entry(Struct, array_like=True, gc=False):
+    """URLs that followers must look at. It says nothing of how they changed."""
+
+    changed: list[str]  # In content, links or presence.
+    touched: list[str]  # Only in anchors or score, which can wait.
+
+
+class Review(Struct):
+    """A pass over all records, after the settings or the scope changed."""
+
+    full: bool  # Otherwise the scope has only widened, and most records need no thought.
+    after: str = ""
+    again: bool = False
+
+
+class Meta(Struct):
+    crawl_id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
+    by_status: dict[Status, int] = {}
+    visits: int = 0
+    injects: int = 0
+    feed_head: int = 0  # The latest entry.
+    feed_tail: int = 0  # The latest entry that has been trimmed away.
+    cursors: dict[str, str] = {}  # Each index writer's, as last acknowledged.
+    scoring: dict[str, dict[str, Any]] = {}  # Each scoring filter's state.
+    rules: str = ""  # A fingerprint of the settings that records were last judged by.
+    review: Review | None = None
+    fetching: bool = False  # Still set at start: the last run ended in a crash.
+    paused: bool = False
+
+
+encode = msgspec.msgpack.Encoder().encode
+decode_datum = msgspec.msgpack.Decoder(CrawlDatum).decode
+decode_host = msgspec.msgpack.Decoder(Host).decode
+_decode_origin = msgspec.msgpack.Decoder(Origin).decode
+_decode_entry = msgspec.msgpack.Decoder(Entry).decode
+
+
+class CrawlDb:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+
+    def raw(self, key: bytes) -> bytes | None:
+        value: bytes | None = self.level.get(key, verify_checksums=True)
+        return value
+
+    def scan(self, prefix: bytes, after: str = "") -> Iterator[tuple[str, bytes]]:
+        """The rest of each key that has `prefix`, with its value, in order."""
+        start = prefix + after.encode() + b"\0" if after else prefix
+        with self.level.iterator(start=start, stop=successor(prefix), verify_checksums=True) as rows:
+            for key, value in rows:
+                yield key[len(prefix) :].decode(), value
+
+    def get(self, url: str) -> CrawlDatum | None:
+        value = self.raw(keys.RECORD + url.encode())
+        return None if value is None else decode_datum(value)
+
+    def items(self, after: str = "") -> Iterator[tuple[str, CrawlDatum]]:
+        return ((url, decode_datum(value)) for url, value in self.scan(keys.RECORD, after))
+
+    def meta(self) -> Meta | None:
+        value = self.raw(keys.META)
+        return None if value is None else msgspec.msgpack.decode(value, type=Meta)
+
+    def host(self, name: str) -> Host:
+        value = self.raw(keys.HOST + name.encode())
+        return Host() if value is None else decode_host(value)
+
+    def origin(self, name: str) -> Origin:
+        value = self.raw(keys.ORIGIN + name.encode())
+        return Origin() if value is None else _decode_origin(value)
+
+    def is_marked(self, mark: str) -> bool:
+        return self.raw(keys.SCOPE + mark.encode()) is not None
+
+    def grants(self) -> set[str]:
+        return {grant for grant, _ in self.scan(keys.GRANT)}
+
+    def segments(self) -> dict[str, SegmentInfo]:
+        return {
+            name: msgspec.msgpack.decode(value, type=SegmentInfo) for name, value in self.scan(keys.SEGMENT)
+        }
+
+    def feed(self, after: int, through: int, max_urls: int, touched: bool = False) -> tuple[int, list[str]]:
+        """The distinct URLs in one lane of the next entries, and the last entry read."""
+        urls: dict[str, None] = {}
+        while after < through and len(urls) < max_urls:
+            after += 1
+            if (value := self.raw(keys.feed_key(after))) is not None:
+                entry = _decode_entry(value)
+                urls.update(dict.fromkeys(entry.touched if touched else entry.changed))
+        return after, list(urls)

@@ -1,0 +1,156 @@
+"""The crawl directory: its layout, its format version and the lock that gives it one owner."""
+
+import fcntl
+import os
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from crawlerd.errors import CrawlerdError, UsageError
+
+FORMAT = 1
+LOCK_WAIT_S = 3.0
+_FORMAT_LINE = "crawlerd format "
+_MAY_PRECEDE_A_CRAWL = frozenset({"crawlerd.toml", "lock", "lost+found", "FORMAT.new"})
+
+
+class Locked(CrawlerdError):
+    pass
+
+
+def sync_directory(path: Path) -> None:
+    """Make the names in a folder survive a power cut."""
+    descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
+    try:
+        os.fsync(descriptor)
+    finally:
+        os.close(descriptor)
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    draft = path.with_name(path.name + ".new")
+    with draft.open("wb") as file:
+        file.write(data)
+        file.flush()
+        os.fsync(file.fileno())
+    draft.replace(path)
+    sync_directory(path.parent)
+
+
+class CrawlDirectory:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.crawldb = path / "crawldb"
+        self.linkdb = path / "linkdb"
+        self.segments = path / "segments"
+        self.indexes = path / "indexes"
+        self.set_aside = path / "set-aside"
+        self.format_file = path / "FORMAT"
+        self._lock: int | None = None
+
+    def check(self, may_create: bool = False) -> bool:
+        """Whether there is a crawl here. Raises unless there is one, or one may be made."""
+        try:
+            text = self.format_file.read_text(errors="replace")
+        except (FileNotFoundError, NotADirectoryError):
+            self._check_vacant(may_create)
+            return False
+        except OSError as error:
+            raise CrawlerdError(f"cannot read {self.path}: {error.strerror}; try it as the owner") from None
+        version = text.strip().removeprefix(_FORMAT_LINE)
+        if not text.startswith(_FORMAT_LINE) or not version.isdigit():
+            raise UsageError(f"{self.path} is not a crawl directory: its FORMAT file is not crawlerd's")
+        if int(version) > FORMAT:
+            raise CrawlerdError(
+                f"{self.path} has format {version}, and this crawlerd reads {FORMAT}; upgrade it"
+            )
+        return True
+
+    def _check_vacant(self, may_create: bool) -> None:
+        if self.path.exists() and not self.path.is_dir():
+            raise UsageError(f"{self.path} is not a directory")
+        if not may_create:
+            raise CrawlerdError(
+                f"no crawl in {self.path}; start one with `crawlerd crawl URL`, or give --dir"
+            )
+        names = set(os.listdir(self.path)) if self.path.exists() else set()
+        if "lock" in names and not self.segments.exists():  # A first start that was cut short.
+            names -= {"crawldb"}
+        # Seed lists and settings may wait in a folder for its crawl.
+        if others := sorted(n for n in names - _MAY_PRECEDE_A_CRAWL if not n.startswith((".", "seeds"))):
+            raise UsageError(
+                f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"
+            )
+
+    def mark_created(self) -> None:
+        write_atomically(self.format_file, f"{_FORMAT_LINE}{FORMAT}\n".encode())
+        sync_directory(self.path.resolve().parent)
+
+    def lock(self, wait_s: float = LOCK_WAIT_S) -> None:
+        """The kernel drops the lock when its holder dies, so it is never stale."""
+        try:
+            self.path.mkdir(parents=True, exist_ok=True)
+            if os.geteuid() not in (0, self.path.stat().st_uid) and self.format_file.exists():
+                raise CrawlerdError(f"{self.path} belongs to {self.path.owner()}; run this as that user")
+            descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+        except OSError as error:
+            raise CrawlerdError(f"cannot use {self.path}: {error.strerror}") from None
+        give_up = time.monotonic() + wait_s
+        while True:
+            try:
+                fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                break
+            except BlockingIOError:
+                if time.monotonic() >= give_up:
+                    holder = os.read(descriptor, 200).decode(errors="replace").strip() or "another process"
+                    os.close(descriptor)
+                    raise Locked(f"{self.path} is in use by {holder}") from None
+                time.sleep(0.05)
+        self._lock = descriptor
+        command = " ".join([Path(sys.argv[0]).name.replace("__main__.py", "crawlerd"), *sys.argv[1:2]])
+        with suppress(OSError):  # A full disk must not keep readers out.
+            os.pwrite(descriptor, f"process {os.getpid()} ({command})".ljust(199).encode()[:199] + b"\n", 0)
+
+    def is_locked(self) -> bool:
+        try:
+            with (self.path / "lock").open() as file:
+                fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return True
+        except PermissionError:  # A member of control.group can see only the socket.
+            return (self.path / "control.sock").exists()
+        return False
+
+    def unlock(self) -> None:
+        if self._lock is not None:
+            self.hand_back()
+            os.close(self._lock)
+            self._lock = None
+
+    def hand_back(self) -> None:
+        """After `sudo crawlerd ...`, give whatever root made here to the directory's owner."""
+        owner = self.path.stat()
+        if os.geteuid() != 0 or owner.st_uid == 0:
+            return
+        for _, folders, files, parent in os.fwalk(self.path):
+            for name in folders + files:
+                with suppress(FileNotFoundError):
+                    found = os.stat(name, dir_fd=parent, follow_symlinks=False)
+                    ours = name != "crawlerd.toml" and (name in folders or found.st_nlink == 1)
+                    if found.st_uid == 0 and ours:
+                        os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
+
+    @contextmanager
+    def socket_address(self) -> Iterator[str]:
+        """A name for `control.sock` that fits in the 108 bytes of a socket address."""
+        path = str(self.path / "control.sock")
+        if len(os.fsencode(path)) < 100:
+            yield path
+            return
+        descriptor = os.open(self.path, os.O_PATH | os.O_DIRECTORY)
+        try:
+            yield f"/proc/self/fd/{descriptor}/control.sock"
+        finally:
+            os.close(descriptor)

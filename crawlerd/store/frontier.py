@@ -1,0 +1,107 @@
+"""Reading the frontier and the due index without scanning them.
+
+LevelDB steps over every deleted key on a seek, and a queue's front is where keys are deleted.
+So each queue has a cursor, below which no key is both live and unleased. It is lowered when a
+better key goes in.
+"""
+
+from collections.abc import Container, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from crawlerd.model import Slot
+from crawlerd.store import keys
+from crawlerd.store.level import Level, successor
+
+Queue = tuple[str, Slot]
+
+
+class Frontier:
+    def __init__(self, level: Level) -> None:
+        self._level = level
+        self._cursors: dict[bytes, bytes] = {}  # By queue prefix. Without one, start at the prefix.
+        self._listed_to: bytes | None = keys.FRONTIER
+        self._due_cursors = {Slot.DUE: keys.DUE, Slot.WAITING: keys.WAITING}
+
+    @contextmanager
+    def rows(self) -> Iterator[Any]:
+        with self._level.iterator(include_value=False, verify_checksums=True) as rows:
+            yield rows
+
+    def entered(self, new_keys: list[bytes]) -> dict[Queue, float]:
+        """Take note of a commit's keys. Returns the best new sort value of each queue."""
+        best: dict[bytes, bytes] = {}
+        for key in new_keys:
+            if key.startswith(keys.FRONTIER):
+                prefix = key[: key.index(0) + 2]
+                if prefix not in best or key < best[prefix]:
+                    best[prefix] = key
+            else:
+                slot = Slot.DUE if key.startswith(keys.DUE) else Slot.WAITING
+                self._due_cursors[slot] = min(self._due_cursors[slot], key)
+        queues = {}
+        for prefix, key in best.items():
+            if key < self._cursors.get(prefix, prefix):
+                self._cursors[prefix] = key
+            host, slot, sort, _ = keys.split_frontier_key(key)
+            queues[host, slot] = sort
+        return queues
+
+    @property
+    def listed(self) -> bool:
+        return self._listed_to is None
+
+    def list_queues(self, limit: int) -> dict[Queue, float]:
+        """The next few of the queues that were on disk at start, each with its best sort value."""
+        queues: dict[Queue, float] = {}
+        with self.rows() as rows:
+            while self._listed_to is not None and len(queues) < limit:
+                rows.seek(self._listed_to)
+                key = next(rows, b"")
+                if not key.startswith(keys.FRONTIER):
+                    self._listed_to = None
+                    break
+                host, slot, sort, _ = keys.split_frontier_key(key)
+                queues[host, slot] = sort
+                self._listed_to = successor(keys.queue_prefix(host, slot))
+        return queues
+
+    def best_first(self, queue: Queue, leased: Container[str], rows: Any) -> Iterator[tuple[str, float]]:
+        """A queue's URLs with their sort values. Asking for the next one means: this one is dealt with."""
+        prefix = keys.queue_prefix(*queue)
+        rows.seek(self._cursors.get(prefix, prefix))
+        for key in rows:
+            if not key.startswith(prefix):
+                break
+            _, _, sort, url = keys.split_frontier_key(key)
+            if url not in leased:
+                self._cursors[prefix] = key
+                yield url, sort
+        self._cursors.pop(prefix, None)
+
+    def due(self, slot: Slot, until: float, limit: int) -> list[str]:
+        """URLs that are due by `until`. The caller must take them out of the index."""
+        urls: list[str] = []
+        for key in self._from_cursor(slot):
+            due_at, url = keys.split_due_key(key)
+            self._due_cursors[slot] = key
+            if due_at > until or len(urls) == limit:
+                break
+            urls.append(url)
+        return urls
+
+    def next_due(self, slot: Slot) -> float | None:
+        for key in self._from_cursor(slot):
+            return keys.split_due_key(key)[0]
+        return None
+
+    def due_after(self, slot: Slot, time_s: float) -> Iterator[tuple[float, str]]:
+        return map(keys.split_due_key, self._keys(keys.due_prefix(slot, time_s)))
+
+    def _from_cursor(self, slot: Slot) -> Iterator[bytes]:
+        return self._keys(self._due_cursors[slot])
+
+    def _keys(self, start: bytes) -> Iterator[bytes]:
+        stop = successor(start[:1])
+        with self._level.iterator(start=start, stop=stop, include_value=False, verify_checksums=True) as rows:
+            yield from rows

@@ -1,0 +1,74 @@
+"""The crawldb's keys. Numbers are big-endian, so keys sort as they do; values are MessagePack.
+
+u URL                           CrawlDatum
+f HOST 00 SLOT ~SORT(8) URL     frontier: best sort value first, within a host and slot
+d DUE(8) URL                    due index: scheduled visits
+w DUE(8) URL                    due index: short retries, and URLs whose server is down
+x URL                           its stored links are to be looked at again
+h HOST                          Host
+o ORIGIN                        Origin: robots.txt and health
+s MARK                          a seed's mark on the scope
+a ADDRESS 20 PORT               a private address that a seed named
+g NAME                          SegmentInfo
+e SEQ(8)                        change feed Entry
+m                               Meta
+"""
+
+import struct
+
+from crawlerd.model import CrawlDatum, Slot
+from crawlerd.urls.parts import host_of
+
+RECORD = b"u"
+FRONTIER = b"f"
+DUE = b"d"
+WAITING = b"w"
+EXPAND = b"x"
+HOST = b"h"
+ORIGIN = b"o"
+SCOPE = b"s"
+GRANT = b"a"
+SEGMENT = b"g"
+FEED = b"e"
+META = b"m"
+
+_DOUBLE = struct.Struct(">d")
+_INVERT = bytes(range(255, -1, -1))
+
+
+def queue_prefix(host: str, slot: Slot) -> bytes:
+    return b"f%s\0%c" % (host.encode(), slot)
+
+
+def slot_key(url: str, datum: CrawlDatum) -> bytes | None:
+    """The key that holds a record's place in the frontier or the due index, if it has one."""
+    slot = datum.slot
+    if slot <= Slot.RECRAWL:
+        # Doubles that are not negative sort as their bytes do. Adding 0.0 turns -0.0 into 0.0.
+        return (
+            queue_prefix(host_of(url), slot)
+            + _DOUBLE.pack(datum.sort + 0.0).translate(_INVERT)
+            + url.encode()
+        )
+    if slot <= Slot.WAITING:
+        return due_prefix(slot, datum.due_at) + url.encode()
+    return None
+
+
+def split_frontier_key(key: bytes) -> tuple[str, Slot, float, str]:
+    """Host, slot, sort value and URL."""
+    end = key.index(0)
+    (sort,) = _DOUBLE.unpack(key[end + 2 : end + 10].translate(_INVERT))
+    return key[1:end].decode(), Slot(key[end + 1]), sort, key[end + 10 :].decode()
+
+
+def due_prefix(slot: Slot, due_at: float) -> bytes:
+    return (DUE if slot is Slot.DUE else WAITING) + _DOUBLE.pack(max(0.0, due_at))
+
+
+def split_due_key(key: bytes) -> tuple[float, str]:
+    return _DOUBLE.unpack(key[1:9])[0], key[9:].decode()
+
+
+def feed_key(seq: int) -> bytes:
+    return FEED + seq.to_bytes(8)

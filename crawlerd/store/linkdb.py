@@ -1,0 +1,137 @@
+"""The linkdb: who links to a URL, and with what words. It can always be made again from the rest.
+
+o SOURCE                              Edges: what the keys below hold for this page
+i TARGET 00 01 CRC(4) ANCHOR 00 SOURCE    an inlink; the CRC makes the first few anchors a fair sample
+i TARGET 00 00 SOURCE                 SOURCE stands for TARGET now, and hands it its anchors
+m                                     Progress, written in the same batch as the edges
+"""
+
+import zlib
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from crawlerd.model import Inlink, Outlink
+from crawlerd.store.level import Level, successor
+
+MAX_ANCHORS = 48
+_MAX_ALIASES = 32
+
+
+class Edges(Struct, array_like=True, omit_defaults=True, gc=False):
+    version: str = ""  # The page's parse digest.
+    outlinks: list[Outlink] = []
+    merged_into: str = ""
+
+
+class Progress(Struct):
+    crawl_id: str = ""
+    seq: int = 0  # The feed is applied up to here.
+    walk_after: str | None = None  # While it is being filled from the crawldb: how far that is.
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_edges = msgspec.msgpack.Decoder(Edges).decode
+
+
+def anchor_prefix(link: Outlink) -> bytes:
+    anchor = link.anchor.encode()
+    return b"i%s\0\1%s%s\0" % (link.url.encode(), zlib.crc32(anchor).to_bytes(4), anchor)
+
+
+def _alias_key(target: str, source: str) -> bytes:
+    return b"i%s\0\0%s" % (target.encode(), source.encode())
+
+
+def _inlink(rest: bytes) -> Inlink:
+    """From what follows the 00 after TARGET."""
+    anchor, _, source = rest[5:].partition(b"\0")
+    return Inlink(source.decode(), anchor.decode())
+
+
+class LinkDb:
+    def __init__(self, level: Level) -> None:
+        self.level = level
+
+    def progress(self) -> Progress:
+        value = self.level.get(b"m", verify_checksums=True)
+        return Progress() if value is None else msgspec.msgpack.decode(value, type=Progress)
+
+    def edges(self, source: str) -> Edges:
+        value = self.level.get(b"o" + source.encode(), verify_checksums=True)
+        return Edges() if value is None else _decode_edges(value)
+
+    def inlinks(self, url: str, after: Inlink | None = None) -> Iterator[Inlink]:
+        prefix = b"i%s\0\1" % url.encode()
+        start = anchor_prefix(Outlink(url, after.anchor)) + after.source.encode() + b"\0" if after else prefix
+        with self.keys(start=start, stop=successor(prefix)) as rows:
+            for key in rows:
+                yield _inlink(key[len(prefix) - 1 :])
+
+    def keys(self, **bounds: bytes) -> Any:
+        return self.level.iterator(include_value=False, verify_checksums=True, **bounds)
+
+    def anchors(self, url: str, rows: Any) -> list[Inlink]:
+        """One inlink for each distinct anchor of a URL and of those merged into it, up to a cap.
+
+        It seeks from anchor to anchor, so a million links with the same words cost no more than one.
+        `rows` is from `keys()`, and can serve many calls.
+        """
+        found: dict[str, Inlink] = {}
+        names = [url]
+        for name in names:
+            prefix = b"i%s\0" % name.encode()
+            rows.seek(prefix)
+            while len(found) < MAX_ANCHORS and (key := next(rows, b"")).startswith(prefix):
+                rest = key[len(prefix) :]
+                if rest[0] == 0:
+                    if len(names) > _MAX_ALIASES:
+                        rows.seek(prefix + b"\1")
+                    elif (alias := rest[1:].decode()) not in names:
+                        names.append(alias)
+                    continue
+                inlink = _inlink(rest)
+                if inlink.anchor:
+                    found.setdefault(inlink.anchor, inlink)
+                rows.seek(key[: key.rindex(0)] + b"\1")
+        return list(found.values())
+
+    def has_anchor(self, link: Outlink, rows: Any) -> bool:
+        prefix = anchor_prefix(link)
+        rows.seek(prefix)
+        return bool(next(rows, b"").startswith(prefix))
+
+
+class LinkBatch:
+    """Changes to the linkdb that are written together, and synced."""
+
+    def __init__(self, linkdb: LinkDb) -> None:
+        self.batch = linkdb.level.write_batch(transaction=True, sync=True)
+
+    def replace(self, source: str, old: Edges, new: Edges) -> tuple[list[Outlink], list[Outlink]]:
+        """Returns the links that were added, and those removed."""
+        batch, name = self.batch, source.encode()
+        added, removed = new.outlinks, []
+        if old.outlinks:
+            before, after = set(old.outlinks), set(new.outlinks)
+            added = [link for link in new.outlinks if link not in before]
+            removed = [link for link in old.outlinks if link not in after]
+        for link in removed:
+            batch.delete(anchor_prefix(link) + name)
+        for link in added:
+            batch.put(anchor_prefix(link) + name, b"")
+        if old.merged_into:
+            batch.delete(_alias_key(old.merged_into, source))
+        if new.merged_into:
+            batch.put(_alias_key(new.merged_into, source), b"")
+        if new == Edges():
+            batch.delete(b"o" + name)
+        else:
+            batch.put(b"o" + name, _encode(new))
+        return added, removed
+
+    def write(self, progress: Progress) -> None:
+        self.batch.put(b"m", _encode(progress))
+        self.batch.write()

@@ -1,0 +1,240 @@
+"""Segments: append-only files that hold everything fetched.
+
+A part is a run of frames: gzip members of WARC for `content`, zstd frames of JSON Lines for the
+others. Only the bytes below the lengths that the crawldb has committed count.
+"""
+
+import calendar
+import io
+import logging
+import os
+import shutil
+import threading
+import time
+from collections import OrderedDict
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import zstandard
+from isal import isal_zlib
+from isal.igzip_lib import IsalError
+from msgspec import Struct
+
+from crawlerd.errors import DamageError
+from crawlerd.model import Page, Parse, Part, Ref
+from crawlerd.protocols.base import Response
+from crawlerd.store import warc
+from crawlerd.store.directory import CrawlDirectory, sync_directory
+
+log = logging.getLogger(__name__)
+_MAX_OPEN_FILES = 32
+_READ_BYTES = 64 * 1024
+_CODEC_ERRORS = (zstandard.ZstdError, IsalError, msgspec.DecodeError, ValueError, KeyError, IndexError)
+
+
+class SegmentInfo(Struct):
+    name: str
+    opened_at: float
+    lengths: dict[Part, int] = {}
+    visits: int = 0
+
+
+class ParseText(Struct):
+    url: str
+    text: str
+
+
+class _Codecs(threading.local):
+    def __init__(self) -> None:
+        self.compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
+        self.decompress = zstandard.ZstdDecompressor().decompress
+
+
+_codecs = _Codecs()
+_encode_lines = msgspec.json.Encoder().encode_lines
+_decode_parse = msgspec.json.Decoder(Parse).decode
+_decode_text = msgspec.json.Decoder(ParseText).decode
+
+
+def frame(lines: Iterable[Any]) -> bytes:
+    return _codecs.compress(_encode_lines(lines))
+
+
+def part_path(root: Path, segment: str, part: Part) -> Path:
+    return root / segment / part / ("part-00000.warc.gz" if part is Part.CONTENT else "part-00000.jsonl.zst")
+
+
+class SegmentReader:
+    """For one thread. Whatever cannot be read back whole raises DamageError."""
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+        self._files: OrderedDict[tuple[str, Part], int] = OrderedDict()
+
+    def raw(self, part: Part, ref: Ref) -> bytes:
+        key = ref.segment, part
+        try:
+            if key not in self._files:
+                self._files[key] = os.open(part_path(self.root, *key), os.O_RDONLY)
+                if len(self._files) > _MAX_OPEN_FILES:
+                    os.close(self._files.popitem(last=False)[1])
+            return os.pread(self._files[key], ref.length, ref.offset)
+        except FileNotFoundError as error:
+            raise _damage(part, ref, error) from None
+
+    def parse_data(self, page: Page) -> Parse:
+        try:
+            return _decode_parse(_codecs.decompress(self.raw(Part.PARSE_DATA, page.parse_data)))
+        except _CODEC_ERRORS as error:
+            raise _damage(Part.PARSE_DATA, page.parse_data, error) from None
+
+    def parse_text(self, page: Page) -> str:
+        try:
+            return _decode_text(_codecs.decompress(self.raw(Part.PARSE_TEXT, page.parse_text))).text
+        except _CODEC_ERRORS as error:
+            raise _damage(Part.PARSE_TEXT, page.parse_text, error) from None
+
+    def record(self, ref: Ref) -> tuple[dict[str, str], Response | None]:
+        try:
+            return warc.read_record(self.raw(Part.CONTENT, ref))
+        except _CODEC_ERRORS as error:
+            raise _damage(Part.CONTENT, ref, error) from None
+
+    def response(self, ref: Ref) -> Response:
+        _, response = self.record(ref)
+        if response is None:
+            raise _damage(Part.CONTENT, ref, "not a response")
+        return response
+
+    def lines(self, part: Part, ref: Ref) -> list[Any]:
+        try:
+            return msgspec.json.Decoder().decode_lines(_codecs.decompress(self.raw(part, ref)))
+        except _CODEC_ERRORS as error:
+            raise _damage(part, ref, error) from None
+
+    def frames(self, segment: SegmentInfo, part: Part, start: int = 0) -> Iterator[Ref]:
+        """Where each committed frame of a part lies, from `start` on. Each has passed its checksum."""
+        end = segment.lengths.get(part, 0)
+        while start < end:
+            gzipped = part is Part.CONTENT
+            stream: Any = (
+                isal_zlib.decompressobj(31) if gzipped else zstandard.ZstdDecompressor().decompressobj()
+            )
+            at = start
+            try:
+                while not stream.eof:
+                    data = self.raw(part, Ref(segment.name, at, min(_READ_BYTES, end - at)))
+                    if not data:
+                        raise ValueError("it ends in the middle of a frame")
+                    stream.decompress(data)
+                    at += len(data)
+            except _CODEC_ERRORS as error:
+                raise _damage(part, Ref(segment.name, start, 0), error) from None
+            at -= len(stream.unused_data)
+            yield Ref(segment.name, start, at - start)
+            start = at
+
+    def close(self) -> None:
+        while self._files:
+            os.close(self._files.popitem()[1])
+
+
+def _damage(part: Part, ref: Ref, problem: object) -> DamageError:
+    return DamageError(f"segment {ref.segment} is damaged in {part} at byte {ref.offset}: {problem}")
+
+
+class SegmentWriter:
+    """Appends to one segment. Nothing reaches its files before `sync`."""
+
+    def __init__(self, root: Path, info: SegmentInfo) -> None:
+        self.info = info
+        self._root = root
+        self._files: dict[Part, io.FileIO] = {}
+        self._pending: dict[Part, list[bytes]] = {part: [] for part in Part}
+        if not info.lengths:
+            info.lengths = dict.fromkeys(Part, 0)
+            self.append(
+                Part.CONTENT, warc.info_record(info.opened_at, part_path(root, "", Part.CONTENT).name)
+            )
+            for part in list(Part)[1:]:  # zstd's tools take an empty file for a damaged one.
+                self.append(part, frame([]))
+
+    def append(self, part: Part, data: bytes) -> Ref:
+        ref = Ref(self.info.name, self.info.lengths[part], len(data))
+        self.info.lengths[part] += len(data)
+        self._pending[part].append(data)
+        return ref
+
+    def sync(self) -> None:
+        if not self._files:
+            self._open()
+        written = [part for part, pieces in self._pending.items() if pieces]
+        for part in written:
+            data = memoryview(b"".join(self._pending[part]))
+            self._pending[part].clear()
+            while data:
+                data = data[self._files[part].write(data) :]
+        for part in written:
+            os.fdatasync(self._files[part].fileno())
+
+    def _open(self) -> None:
+        for part in Part:
+            path = part_path(self._root, self.info.name, part)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            self._files[part] = io.FileIO(path, "a")
+            sync_directory(path.parent)
+        for folder in (self._root / self.info.name, self._root, self._root.parent):
+            sync_directory(folder)
+
+    def close(self) -> None:
+        while self._files:
+            self._files.popitem()[1].close()
+
+
+def new_name(now: float, taken: Iterable[str]) -> str:
+    """A UTC timestamp, later than every other segment's even if the clock has gone back."""
+    name = time.strftime("%Y%m%d%H%M%S", time.gmtime(now))
+    latest = max(taken, default="")[:14]
+    if name > latest:
+        return name
+    return new_name(calendar.timegm(time.strptime(latest, "%Y%m%d%H%M%S")) + 1, ())
+
+
+def is_whole(root: Path, info: SegmentInfo) -> bool:
+    paths = {part: part_path(root, info.name, part) for part in Part}
+    return all(path.exists() and path.stat().st_size == info.lengths[part] for part, path in paths.items())
+
+
+def set_aside_uncommitted(directory: CrawlDirectory, committed: dict[str, SegmentInfo]) -> None:
+    """Move away whatever the crawldb does not know. It is kept, as the crawldb might be an older copy."""
+    aside = directory.set_aside / f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
+    moved = 0
+    for folder in sorted(directory.segments.iterdir()) if directory.segments.exists() else ():
+        info = committed.get(folder.name)
+        if info is None:
+            aside.mkdir(parents=True, exist_ok=True)
+            moved += sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
+            folder.rename(aside / folder.name)
+            continue
+        for part, length in info.lengths.items():
+            path = part_path(directory.segments, info.name, part)
+            if path.exists() and (extra := path.stat().st_size - length) > 0:
+                _move_tail(path, length, part_path(aside, info.name, part))
+                moved += extra
+    if moved:
+        log.info("moved %d uncommitted bytes of segments to %s", moved, aside)
+
+
+def _move_tail(path: Path, length: int, target: Path) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    with path.open("r+b") as source, target.open("wb") as copy:
+        source.seek(length)
+        shutil.copyfileobj(source, copy)
+        copy.flush()
+        os.fsync(copy.fileno())
+        for folder in target.parents[:5]:
+            sync_directory(folder)
+        source.truncate(length)
+        os.fsync(source.fileno())

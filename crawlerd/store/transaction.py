@@ -1,0 +1,206 @@
+"""The one writer of the crawldb and the segments.
+
+A commit syncs the segment's parts, and then writes one synced batch: records, frontier, counters,
+the parts' new lengths and the feed. After a crash, either all of it counts or none.
+"""
+
+from collections.abc import Callable
+
+import msgspec
+
+from crawlerd.config import Segments
+from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.store import keys
+from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
+from crawlerd.store.segments import (
+    SegmentInfo,
+    SegmentReader,
+    SegmentWriter,
+    is_whole,
+    new_name,
+    set_aside_uncommitted,
+)
+from crawlerd.store.store import Store
+from crawlerd.urls.parts import host_of
+
+_CACHED_RECORDS = 20_000
+_ENTRY_URLS = 250
+
+
+class Transaction:
+    """For one thread. Reads see its own changes; `commit` ends one transaction and begins the next.
+
+    After any exception it must be dropped: what it holds in memory is then ahead of the disk.
+    """
+
+    def __init__(self, store: Store, limits: Segments, now: Callable[[], float]) -> None:
+        self.store = store
+        self.meta = store.meta()
+        self.segments = store.crawldb.segments()
+        set_aside_uncommitted(store.directory, self.segments)
+        self.reader = SegmentReader(store.directory.segments)
+        self._limits, self._now = limits, now
+        self._writer: SegmentWriter | None = None
+        self._appended = False
+        self._saved_meta = encode(self.meta)
+        # Two generations make a cheap LRU cache: popular targets are paid in every commit.
+        self._recent: dict[str, CrawlDatum] = {}
+        self._older: dict[str, CrawlDatum] = {}
+        self._stored: dict[str, CrawlDatum | None] = {}  # For each changed record, what the disk has.
+        self._records: dict[str, CrawlDatum | None] = {}
+        self._hosts: dict[str, Host] = {}
+        self._raw: dict[bytes, bytes | None] = {}
+        self._changed: dict[str, None] = {}
+        self._touched: dict[str, None] = {}
+
+    def committed_meta(self) -> Meta:
+        """Any thread may ask."""
+        return msgspec.msgpack.decode(self._saved_meta, type=Meta)
+
+    def get(self, url: str) -> CrawlDatum | None:
+        """The present record. Never edit it: `put` a copy."""
+        if url in self._records:
+            return self._records[url]
+        datum = self._recent.get(url)
+        if datum is None:
+            datum = self._older.get(url)
+            if datum is None:
+                value = self.store.crawldb.raw(keys.RECORD + url.encode())
+                if value is None:
+                    return None
+                datum = decode_datum(value)
+            self._remember(url, datum)
+        return datum
+
+    def _remember(self, url: str, datum: CrawlDatum) -> None:
+        if len(self._recent) >= _CACHED_RECORDS:
+            self._older, self._recent = self._recent, {}
+        self._recent[url] = datum
+
+    def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
+        """Replace `old`, which `get` returned, or erase it. Slot keys and counters follow."""
+        self._stored.setdefault(url, old)
+        self._records[url] = datum
+        before, after = old.status if old else None, datum.status if datum else None
+        requested = bool(datum and datum.requested_at) - bool(old and old.requested_at)
+        if before is not after or requested:
+            host = self.edit_host(host_of(url))
+            host.requested += requested
+            for counts in (host.by_status, self.meta.by_status):
+                _move(counts, before, after)
+
+    def host(self, name: str) -> Host:
+        return self._hosts.get(name) or self.store.crawldb.host(name)
+
+    def edit_host(self, name: str) -> Host:
+        if name not in self._hosts:
+            self._hosts[name] = self.store.crawldb.host(name)
+        return self._hosts[name]
+
+    def raw(self, key: bytes) -> bytes | None:
+        return self._raw[key] if key in self._raw else self.store.crawldb.raw(key)
+
+    def put_raw(self, key: bytes, value: bytes | None) -> None:
+        self._raw[key] = value
+
+    def announce_change(self, url: str) -> None:
+        self._changed[url] = None
+
+    def announce_touch(self, url: str) -> None:
+        self._touched[url] = None
+
+    def segment(self) -> SegmentWriter:
+        """The segment that this commit appends to."""
+        if self._writer is None and self.segments:
+            latest = self.segments[max(self.segments)]
+            if is_whole(self.reader.root, latest):
+                self._writer = SegmentWriter(self.reader.root, latest)
+        if self._writer is None or (not self._appended and self._is_full(self._writer.info)):
+            self.close_segment()
+            info = SegmentInfo(new_name(self._now(), self.segments), self._now())
+            self.segments[info.name] = info
+            self._writer = SegmentWriter(self.reader.root, info)
+        self._appended = True
+        return self._writer
+
+    def _is_full(self, info: SegmentInfo) -> bool:
+        too_old = not 0 <= self._now() - info.opened_at < self._limits.max_age_s
+        return too_old or sum(info.lengths.values()) >= self._limits.max_bytes
+
+    def close_segment(self) -> None:
+        if self._writer is not None:
+            self._writer.close()
+            self._writer = None
+
+    def commit(self) -> list[bytes]:
+        """Returns the keys that went into the frontier or the due index."""
+        if self._appended and self._writer is not None:
+            self._writer.sync()
+            self._raw[keys.SEGMENT + self._writer.info.name.encode()] = encode(self._writer.info)
+            self._appended = False
+        self._write_feed()
+        meta = encode(self.meta)
+        if not (self._records or self._hosts or self._raw or meta != self._saved_meta):
+            return []
+        batch = self.store.crawldb.level.write_batch(transaction=True, sync=True)
+        entered = []
+        for url, datum in self._records.items():
+            old = self._stored[url]
+            if not (old and datum and _same_place(old, datum)):
+                if old and (key := keys.slot_key(url, old)):
+                    batch.delete(key)
+                if datum and (key := keys.slot_key(url, datum)):
+                    batch.put(key, b"")
+                    entered.append(key)
+            self._older.pop(url, None)
+            if datum is None:
+                batch.delete(keys.RECORD + url.encode())
+                self._recent.pop(url, None)
+            else:
+                batch.put(keys.RECORD + url.encode(), encode(datum))
+                self._remember(url, datum)
+        for name, host in self._hosts.items():
+            batch.put(keys.HOST + name.encode(), encode(host))
+        for key, value in self._raw.items():
+            if value is None:
+                batch.delete(key)
+            else:
+                batch.put(key, value)
+        batch.put(keys.META, meta)
+        batch.write()
+        self._saved_meta = meta
+        self._stored, self._records, self._hosts, self._raw = {}, {}, {}, {}
+        return entered
+
+    def _write_feed(self) -> None:
+        changed = list(self._changed)
+        touched = [url for url in self._touched if url not in self._changed]
+        for start in range(0, max(len(changed), len(touched)), _ENTRY_URLS):
+            self.meta.feed_head += 1
+            entry = Entry(changed[start : start + _ENTRY_URLS], touched[start : start + _ENTRY_URLS])
+            self._raw[keys.feed_key(self.meta.feed_head)] = encode(entry)
+        self._changed, self._touched = {}, {}
+
+    def trim_feed(self, through: int) -> None:
+        while self.meta.feed_tail < through:
+            self.meta.feed_tail += 1
+            self._raw[keys.feed_key(self.meta.feed_tail)] = None
+
+    def close(self) -> None:
+        self.close_segment()
+        self.reader.close()
+
+
+def _same_place(old: CrawlDatum, new: CrawlDatum) -> bool:
+    if old.slot is not new.slot:
+        return False
+    return old.sort == new.sort if old.slot <= Slot.RECRAWL else old.due_at == new.due_at
+
+
+def _move(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:
+    if before is not None:
+        counts[before] -= 1
+        if not counts[before]:
+            del counts[before]
+    if after is not None:
+        counts[after] = counts.get(after, 0) + 1
