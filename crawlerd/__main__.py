@@ -1,0 +1,3 @@
+from crawlerd.cli.main import main
+
+main()

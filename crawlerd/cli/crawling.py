@@ -1,0 +1,53 @@
+"""Commands that run the engine: crawl, run and demo."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.control import SEED_HELP
+
+Seeds = Annotated[list[str] | None, typer.Argument(metavar="[SEED...]", help=SEED_HELP)]
+
+
+@command("crawlerd crawl https://example.org/ --max-pages 100")
+def crawl(
+    options: Options,
+    seeds: Seeds = None,
+    max_pages: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop after this many page requests.")
+    ] = None,
+    depth: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Sets scoring.depth.max; seeds are at 1.")
+    ] = None,
+    delay: Annotated[float | None, typer.Option(min=0, metavar="S", help="Sets fetch.delay_s.")] = None,
+) -> None:
+    """Visit once each URL that is due or is found, then end. Run it again to go on."""
+    from crawlerd.cli import foreground
+
+    given = {"scoring.depth.max": depth, "fetch.delay_s": delay}
+    overrides = options.source.overrides + tuple(
+        f"{key}={value}" for key, value in given.items() if value is not None
+    )
+    source = replace(options.source, overrides=overrides)
+    if depth and "depth" not in (chain := source.load().scoring.chain):
+        source = replace(source, overrides=(*overrides, f"scoring.chain={[*chain, 'depth']}"))
+    foreground.run(foreground.crawl(source, seeds or [], max_pages, options.json))
+
+
+@command("crawlerd run --config /etc/crawlerd/crawlerd.toml")
+def run(options: Options, seeds: Seeds = None) -> None:
+    """The daemon: crawl for ever, and fetch pages again as they fall due."""
+    from crawlerd.cli import foreground
+
+    foreground.run(foreground.serve(options.source, seeds or []))
+
+
+@command("crawlerd demo")
+def demo(options: Options) -> None:
+    """Serve Python's reference pages on loopback, crawl them and search them. --dir is ./demo-crawl."""
+    from crawlerd.cli import foreground
+    from crawlerd.cli.demo import run_demo
+
+    foreground.run(run_demo(options))

@@ -1,0 +1,137 @@
+"""A daemon in this process: its loop, its signals, its progress display and its summary."""
+
+import asyncio
+import gc
+import os
+import resource
+import signal
+import sys
+import threading
+from collections.abc import Coroutine
+from contextlib import suppress
+from typing import Any
+
+import uvloop
+
+from crawlerd.cli.output import counted, print_json, remark, say, size_text
+from crawlerd.cli.seeding import counts_text, inject_sources
+from crawlerd.daemon.service import Daemon
+from crawlerd.errors import CrawlerdError
+from crawlerd.logs import start_logging
+from crawlerd.settings_file import SettingsSource
+from crawlerd.urls.seed_files import find_sources
+
+_PLAIN_PROGRESS_GAP_S = 5.0
+_SHOWN = 8
+
+
+def run(main: Coroutine[Any, Any, None]) -> None:
+    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
+    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+    sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
+    gc.freeze()
+    gc.set_threshold(50_000)
+    loop = uvloop.new_event_loop()
+    loop.run_until_complete(main)
+    # Everything is on disk. A thread that waits on standard input or a dead server must not hold up the exit.
+    deadline = threading.Timer(0.5, os._exit, [0])
+    deadline.daemon = True
+    deadline.start()
+
+
+async def _run_daemon(daemon: Daemon, seeds: list[str], may_create: bool) -> None:
+    sources = find_sources(seeds)
+    start_logging(daemon.context.settings.log.level)
+    loop, reloads = asyncio.get_running_loop(), set()
+
+    async def reload() -> None:
+        with suppress(CrawlerdError):  # It has been logged.
+            await daemon.reload()
+
+    def hang_up() -> None:
+        task = loop.create_task(reload())
+        reloads.add(task)
+        task.add_done_callback(reloads.discard)
+
+    async def seed() -> None:
+        remark(counts_text(await inject_sources(sources, "keep", daemon.perform)))
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        loop.add_signal_handler(number, daemon.stop)
+    if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
+        loop.add_signal_handler(signal.SIGHUP, daemon.stop if daemon.once else hang_up)
+    await daemon.run(seed if seeds else None, may_create)
+
+
+async def serve(source: SettingsSource, seeds: list[str]) -> None:
+    await _run_daemon(Daemon(source, once=False), seeds, may_create=True)
+
+
+async def crawl(source: SettingsSource, seeds: list[str], max_pages: int | None, as_json: bool) -> None:
+    daemon = Daemon(source, once=True, max_pages=max_pages)
+    progress = asyncio.create_task(_show_progress(daemon))
+    try:
+        await _run_daemon(daemon, seeds, may_create=bool(seeds))
+    finally:
+        progress.cancel()
+        await asyncio.wait([progress])
+    if not hasattr(daemon, "reporter"):
+        return
+    summary: dict[str, Any] = daemon.reporter.summary() | {"interrupted": daemon.interrupted}
+    if as_json:
+        print_json([summary])
+    else:
+        _print_summary(summary, out_of_pages=daemon.engine.fetcher.pages_left <= 0)
+    if summary["tried"] and not summary["pages"] and not daemon.interrupted:
+        reasons = "; ".join(f"{row['example']}: {row['reason']}" for row in summary["reasons"][:3])
+        raise CrawlerdError(f"no page could be fetched: {reasons}")
+
+
+def _progress_text(daemon: Daemon) -> str:
+    if not hasattr(daemon, "reporter"):
+        return "starting"
+    status = daemon.reporter.status()
+    rates = f"{status['pages_per_s']:g} pages/s, {size_text(status['bytes_per_s'])}/s"
+    text = f"{counted(status['pages'], 'page')}, {status['by_status'].get('unfetched', 0):,} to go, {rates}"
+    return text if status["state"] == "running" else f"{text} ({status['state']})"
+
+
+async def _show_progress(daemon: Daemon) -> None:
+    if not sys.stderr.isatty():
+        while True:
+            await asyncio.sleep(_PLAIN_PROGRESS_GAP_S)
+            remark(_progress_text(daemon))
+    from rich.console import Console
+    from rich.live import Live
+    from rich.spinner import Spinner
+
+    spinner = Spinner("dots")
+    with Live(
+        spinner, console=Console(stderr=True), auto_refresh=False, transient=True, redirect_stdout=False
+    ) as live:
+        while True:
+            spinner.update(text=_progress_text(daemon))
+            live.refresh()
+            await asyncio.sleep(0.2)
+
+
+def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
+    if summary["tried"] or summary["interrupted"]:
+        say(
+            f"Fetched {counted(summary['pages'], 'page')} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s)."
+        )
+    else:
+        say("Nothing was due.")
+    counts = ", ".join(f"{count:,} {status}" for status, count in summary["by_status"].items())
+    say(f"The crawl has {counted(summary['urls'], 'URL')}: {counts or 'none'}.")
+    for row in [row for row in summary["reasons"] if not row["reason"].startswith("redirects to")][:_SHOWN]:
+        say(f"  {row['count']:>5} x {row['reason']}  ({row['example']})")
+    if left := summary["hosts_left"]:
+        say(f"Left for later: {counted(len(left), 'host')} with a wait of over a minute.")
+        for row in left[:_SHOWN]:
+            say(f"  {row['host']}: {row['wait_s']} s; {row['reason']}")
+    for name, index in summary["index"].items():
+        if index["error"]:
+            say(f"Index writer {name} is behind, and catches up on the next run: {index['error']}")
+    if summary["interrupted"] or out_of_pages:
+        say("Stopped early. Run the same command again to go on.")

@@ -1,0 +1,82 @@
+"""The entry point. A mistake or a failure is one line and an exit status, never a traceback."""
+
+import io
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from crawlerd.cli import control, crawling, inspecting, reading  # noqa: F401  Each registers its commands.
+from crawlerd.cli.app import app
+from crawlerd.cli.output import remark
+from crawlerd.errors import CrawlerdError
+from crawlerd.logs import start_logging
+
+
+def _show_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"crawlerd {version('crawlerd')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    version: Annotated[
+        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
+    ] = False,
+) -> None:
+    start_logging("info")
+
+
+def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
+    try:
+        status = _run()
+        sys.stdout.flush()
+    except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+        status = 0
+    sys.exit(status)
+
+
+def _run() -> int:
+    command = typer.main.get_command(app)
+    arguments = [
+        argument.encode(errors="surrogateescape").decode(errors="replace") for argument in sys.argv[1:]
+    ]
+    try:
+        if "_CRAWLERD_COMPLETE" in os.environ:
+            command.main(prog_name="crawlerd")
+        with command.make_context("crawlerd", arguments or ["--help"]) as context:
+            command.invoke(context)
+    except typer.Exit as done:
+        return done.exit_code
+    except (KeyboardInterrupt, typer.Abort):
+        return 130
+    except BrokenPipeError:
+        raise
+    except Exception as error:
+        message, status = _explain(error)
+        remark(f"crawlerd: {message}")
+        return status
+    return 0
+
+
+def _explain(error: Exception) -> tuple[str, int]:
+    """Raises again whatever is a fault of the program, whose traceback a report needs."""
+    if isinstance(error, CrawlerdError):
+        return str(error), error.exit_status
+    if hasattr(error, "format_message"):  # typer's own.
+        where = getattr(getattr(error, "ctx", None), "command_path", "crawlerd")
+        return f"{' '.join(error.format_message().split())} (see `{where} --help`)", 2
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error.strerror or error), 1
+    from crawlerd.store.level import LevelError, message
+
+    if isinstance(error, LevelError):
+        return f"LevelDB failed: {message(error)}", 1
+    raise error

@@ -1,0 +1,81 @@
+"""Results to stdout, remarks to stderr. Crawled text is shown, never obeyed by the terminal."""
+
+import json
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from itertools import chain, islice
+from typing import Any
+
+from crawlerd.logs import printable
+
+Row = Mapping[str, Any]
+
+
+def say(text: str = "") -> None:
+    print(printable(text))
+
+
+def remark(text: str) -> None:
+    print(printable(text), file=sys.stderr)
+
+
+def print_json(rows: Iterable[Row]) -> None:
+    for row in rows:  # The escapes of `printable` are not JSON's, so a line that needs any is all ASCII.
+        line = json.dumps(row, ensure_ascii=False)
+        print(line if printable(line) == line else json.dumps(row).replace("\x7f", "\\u007f"))
+
+
+def cell(value: Any) -> str:
+    match value:
+        case None | "" | []:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.4g}" if abs(value) < 1000 else f"{value:.0f}"
+        case dict():
+            parts = (
+                f"{key} ({cell(item)})" if isinstance(item, dict) else f"{key} {cell(item)}"
+                for key, item in value.items()
+            )
+            return ", ".join(parts) or "-"
+        case list():
+            return ", ".join(map(cell, value))
+        case _:
+            return printable(str(value))
+
+
+def print_fields(row: Row, as_json: bool) -> None:
+    if as_json:
+        print_json([row])
+        return
+    width = max(map(len, row))
+    for name, value in row.items():
+        say(f"{name:<{width}}  {cell(value)}")
+
+
+def print_table(rows: Iterable[Row], columns: Sequence[str], as_json: bool) -> None:
+    """Streams: the columns take their widths from the first rows."""
+    if as_json:
+        print_json(rows)
+        return
+    lines = ([cell(row[column]) for column in columns] for row in rows)
+    first = [[column.upper() for column in columns], *islice(lines, 200)]
+    widths = [min(max(len(line[i]) for line in first), 70) for i in range(len(columns))]
+    if len(first) == 1:
+        remark("none")
+        return
+    for line in chain(first, lines):
+        print("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "kB", "MB", "GB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1000
+    return f"{size:.3g} TB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

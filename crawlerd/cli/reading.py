@@ -1,0 +1,121 @@
+"""Commands that read a crawl: search, readdb, readlinkdb and readseg."""
+
+import base64
+import heapq
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.output import print_fields, print_json, print_table, remark, say, size_text
+from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.logs import printable
+from crawlerd.model import Part, Status
+
+
+# Unknown options are words to exclude, as in `search loop -asyncio`; so -h cannot mean help.
+@command(
+    """crawlerd search '"event loop" -windows host:docs.python.org'""",
+    context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
+)
+def search(
+    options: Options,
+    query: Annotated[
+        list[str], typer.Argument(metavar="QUERY", help='Words, "phrases", OR, -word, host:NAME.')
+    ],
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
+) -> None:
+    """Search the crawled pages."""
+    if stray := next((word for word in query if word.startswith("--") and " " not in word), None):
+        raise UsageError(f"no such option: {stray} (to search for it, put it in double quotes)")
+    show_search(options, " ".join(query), limit)
+
+
+def show_search(options: Options, query: str, limit: int) -> None:
+    with options.client() as client:
+        results = client.call("search", query=query, limit=limit)
+    if options.json:
+        print_json(results["hits"])
+        return
+    for number, hit in enumerate(results["hits"], 1):
+        say(f"{number}. {hit['title'] or hit['url']}  ({hit['score']:.3g})")
+        say(f"   {hit['url']}")
+        print(f"   {_highlighted(hit)}")
+    sys.stdout.flush()
+    remark(f"{len(results['hits'])} of {results['total']:,} hits" if results["total"] else "no hits")
+
+
+def _highlighted(hit: dict[str, Any]) -> str:
+    text, shown, at = hit["snippet"], "", 0
+    for start, end in hit["highlights"] if sys.stdout.isatty() else ():
+        shown += f"{printable(text[at:start])}\033[1m{printable(text[start:end])}\033[0m"
+        at = end
+    return shown + printable(text[at:])
+
+
+@command("crawlerd readdb --status gone")
+def readdb(
+    options: Options,
+    url: Annotated[
+        str | None, typer.Argument(metavar="[URL]", help="Show just this record, in full.")
+    ] = None,
+    status: Annotated[
+        Status | None, typer.Option(case_sensitive=False, help="Only records with this status.")
+    ] = None,
+    top: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the N with the highest scores.")
+    ] = None,
+) -> None:
+    """List the crawldb's records."""
+    with options.client() as client:
+        if url is not None:
+            row = client.call("record", url=url)
+            if row is None:
+                raise CrawlerdError(f"{url} is not in the crawl")
+            print_fields(row, options.json)
+            return
+        rows = client.pages("records", release=not top, status=status)
+        listed = heapq.nlargest(top, rows, key=lambda row: row["score"]) if top else rows
+        print_table(listed, ("status", "score", "depth", "url", "reason"), options.json)
+
+
+@command("crawlerd readlinkdb https://example.org/about")
+def readlinkdb(options: Options, url: Annotated[str, typer.Argument(metavar="URL")]) -> None:
+    """List the links to a URL, with their anchor text."""
+    with options.client() as client:
+        print_table(client.pages("inlinks", release=True, url=url), ("from", "anchor"), options.json)
+
+
+@command("crawlerd readseg --url https://example.org/ --part parse_text")
+def readseg(
+    options: Options,
+    url: Annotated[
+        str | None, typer.Option("--url", metavar="URL", help="Print this page's latest record.")
+    ] = None,
+    part: Annotated[
+        Part | None, typer.Option(case_sensitive=False, help="Which part [default: parse_text].")
+    ] = None,
+) -> None:
+    """List the segments, or print one part of one page."""
+    if part and not url:
+        raise UsageError("--part needs --url")
+    with options.client() as client:
+        answer = (
+            client.call("part", url=url, part=part or Part.PARSE_TEXT) if url else client.call("segments")
+        )
+    if not url:
+        rows = answer if options.json else [row | {"bytes": size_text(row["bytes"])} for row in answer]
+        print_table(rows, ("name", "opened_at", "visits", "bytes"), options.json)
+    elif options.json or part not in (None, Part.CONTENT, Part.PARSE_TEXT):
+        print_json([answer])
+    elif part is not Part.CONTENT:
+        print(printable(answer["text"].replace("\r\n", "\n"), keep="\n\t"))
+    elif sys.stdout.isatty():
+        print(
+            printable(
+                base64.b64decode(answer["base64"]).decode(errors="replace").replace("\r\n", "\n"), keep="\n\t"
+            )
+        )
+    else:
+        sys.stdout.buffer.write(base64.b64decode(answer["base64"]))

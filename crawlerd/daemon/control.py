@@ -1,0 +1,104 @@
+"""The control socket: HTTP and JSON, so `curl --unix-socket` works."""
+
+import grp
+import logging
+import os
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from typing import Any
+
+import msgspec
+from aiohttp import web
+
+from crawlerd.config import MIB
+from crawlerd.errors import CrawlerdError, UsageError, describe
+from crawlerd.store.directory import CrawlDirectory
+
+log = logging.getLogger(__name__)
+MAX_REQUEST_BYTES = 16 * MIB
+Perform = Callable[
+    [str, dict[str, Any], bool], Awaitable[Any]
+]  # Name, arguments, whether it may change anything.
+
+
+class UnknownOperation(UsageError):
+    pass
+
+
+def group_id(name: str | None) -> int | None:
+    try:
+        return None if name is None else grp.getgrnam(name).gr_gid
+    except KeyError:
+        raise UsageError(f"control.group: there is no group named {name!r}") from None
+
+
+def set_access(directory: CrawlDirectory, group: str | None) -> None:
+    path, gid = directory.path / "control.sock", group_id(group)
+    try:
+        if gid is not None:
+            os.chown(path, -1, gid)
+        path.chmod(0o600 if gid is None else 0o660)
+    except PermissionError:
+        raise UsageError(f"control.group: this user is not a member of {group!r}") from None
+
+
+@asynccontextmanager
+async def control_socket(
+    directory: CrawlDirectory, group: str | None, perform: Perform
+) -> AsyncIterator[None]:
+    """The caller holds the directory's lock, so any socket found there is stale."""
+    path = directory.path / "control.sock"
+    path.unlink(missing_ok=True)
+    quiet = logging.Logger("control", logging.CRITICAL)  # A client's garbage is answered, not logged.
+    app = web.Application(client_max_size=MAX_REQUEST_BYTES)
+    app.router.add_route("*", "/{name:.*}", _Handler(perform).handle)
+    runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.3, logger=quiet)
+    await runner.setup()
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+    try:
+        with directory.socket_address() as address:
+            listener.bind(address)
+        set_access(directory, group)  # Nobody can connect before it listens.
+        directory.hand_back()
+        await web.SockSite(runner, listener).start()
+        yield
+    finally:
+        with suppress(OSError):
+            path.unlink()
+        await runner.cleanup()
+        listener.close()
+
+
+class _Handler:
+    def __init__(self, perform: Perform) -> None:
+        self._perform = perform
+
+    async def handle(self, request: web.Request) -> web.Response:
+        name = request.match_info["name"]
+        try:
+            answer, status = (
+                await self._perform(name, await _arguments(request), request.method == "POST"),
+                200,
+            )
+        except web.HTTPRequestEntityTooLarge:
+            answer, status = {"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413
+        except CrawlerdError as error:
+            status = (
+                404 if isinstance(error, UnknownOperation) else 400 if isinstance(error, UsageError) else 409
+            )
+            answer = {"error": str(error)}
+        except Exception as error:
+            log.exception("%s failed", name)
+            answer, status = {"error": describe(error)}, 500
+        return web.Response(
+            body=msgspec.json.encode(answer) + b"\n", status=status, content_type="application/json"
+        )
+
+
+async def _arguments(request: web.Request) -> dict[str, Any]:
+    try:
+        body = await request.read()
+        return dict(request.query) | msgspec.json.decode(body or b"{}", type=dict[str, Any])
+    except (msgspec.DecodeError, UnicodeError, RecursionError, ConnectionError) as error:
+        raise UsageError(f"the request's body must be a JSON object: {error}") from None

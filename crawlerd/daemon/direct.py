@@ -1,0 +1,49 @@
+"""The operations on a crawl directory that no daemon holds."""
+
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from crawlerd.daemon.operations import bind
+from crawlerd.daemon.reads import Reads
+from crawlerd.errors import UsageError
+from crawlerd.plugins import Context
+from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.store.store import Store
+
+if TYPE_CHECKING:
+    from crawlerd.stages.update import Updater
+
+
+class Direct:
+    def __init__(self, source: SettingsSource, may_create: bool) -> None:
+        self._context = Context(source.load(), source.directory)
+        if may_create:  # Wrong settings must not leave a new directory behind.
+            from crawlerd.stages.setup import check_plugins
+
+            check_plugins(self._context)
+        self._store = Store(source.directory, may_create, wait_s=0.1)
+        self._reads = Reads(self._store, lambda: self._context)
+        self._updater: Updater | None = None
+
+    def call(self, name: str, arguments: dict[str, Any]) -> Any:
+        if name == "settings":
+            return dict(flatten(self._context.settings))
+        operation = bind(self._reads, name, arguments) or bind(self._writes(), name, arguments)
+        if operation is None:
+            raise UsageError(f"there is no operation {name!r}")
+        return msgspec.json.decode(msgspec.json.encode(operation()))  # Just as the socket would give it.
+
+    def _writes(self) -> object:
+        from crawlerd.daemon.writes import Writes
+        from crawlerd.stages.setup import protocols_by_scheme
+        from crawlerd.stages.update import Updater
+
+        if self._updater is None:
+            self._updater = Updater(self._store, self._context, protocols_by_scheme(self._context))
+        return Writes(self._updater)
+
+    def close(self) -> None:
+        if self._updater is not None:
+            self._updater.tx.close()
+        self._store.close()

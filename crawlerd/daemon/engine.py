@@ -1,0 +1,278 @@
+"""The stages, wired together, for one set of settings.
+
+The event loop fetches and passes messages. One thread does all that touches the crawldb and the
+linkdb, in short slices; each index writer has a thread, and parsing has processes.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+from crawlerd import plugins
+from crawlerd.daemon.stats import Tally
+from crawlerd.plugins import Context, Kind
+from crawlerd.stages.fetch import Fetcher
+from crawlerd.stages.generate import Generator, Want
+from crawlerd.stages.inbox import Inbox
+from crawlerd.stages.indexer import Indexer
+from crawlerd.stages.invert import Inverter
+from crawlerd.stages.parse import ParsePool
+from crawlerd.stages.permission import Permission
+from crawlerd.stages.polite import PoliteClient
+from crawlerd.stages.queues import HostQueues
+from crawlerd.stages.setup import protocols_by_scheme
+from crawlerd.stages.threads import WorkThread
+from crawlerd.stages.update import Updater
+from crawlerd.stages.upkeep import Upkeep
+from crawlerd.store.store import Store
+
+log = logging.getLogger(__name__)
+COMMIT_GAP_S = 0.25
+PATIENCE_S = 60.0  # `crawl` waits this long for a host, and no longer.
+_UPKEEP_GAP_S = 0.5
+_UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
+_TASKS_PER_WORKER = 48
+_MAX_UNCOMMITTED_VISITS = 2000
+
+
+class Engine:
+    """`open`, then `run`, and always `close`."""
+
+    def __init__(self, store: Store, context: Context, tally: Tally, once: bool) -> None:
+        self.context, self.tally, self.once = context, tally, once
+        self.update = WorkThread("update", fragile=True)
+        self.may_fetch = asyncio.Event()  # Set once the seeds given at start are in.
+        self.indexers: list[Indexer] = []
+        self._store = store
+        self._loop = asyncio.get_running_loop()
+        self._stop = asyncio.Event()
+        self._committed = asyncio.Event()
+        self._upkeep_due = asyncio.Event()
+        self._committing = False
+        self._commits = 0
+
+    async def open(self) -> None:
+        context = self.context
+        protocols = protocols_by_scheme(context)
+        self.inbox = Inbox()
+        self.pool = ParsePool(context, protocols, self.inbox.add_visit)
+        after_crash = await self.update.call(self._open_stores, list(protocols))
+        self.queues = queues = HostQueues(context.settings, context.now, after_crash)
+        self.updater.on_entered = partial(self._soon, queues.entered)
+        self.client = PoliteClient(context, protocols, self.updater.grants, queues, self.inbox)
+        permission = Permission(
+            context,
+            self.client,
+            queues,
+            self.inbox,
+            lambda name: self.update.call(self.updater.tx.host, name),
+        )
+        self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox)
+        for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
+            self.indexers.append(Indexer(name, writer, self.updater, self.inverter, self.update))
+            self.indexers[-1].progressed = queues.changed
+
+    def _open_stores(self, schemes: list[str]) -> bool:
+        self.updater = Updater(self._store, self.context, schemes)
+        self.generator = Generator(self.updater)
+        self.inverter = Inverter(self.updater)
+        self.upkeep = Upkeep(self.updater, self.generator, self.inverter, self.once)
+        meta = self.updater.tx.meta
+        after_crash, meta.fetching = meta.fetching, True
+        self.upkeep.start()
+        self.updater.commit()
+        return after_crash
+
+    def _soon(self, function: Callable[..., None], *args: object) -> None:
+        """From the update thread to the loop. News of the frontier must arrive in the order it happened."""
+        self._loop.call_soon_threadsafe(function, *args)
+
+    def stop(self) -> None:
+        self._stop.set()
+
+    def written(self) -> None:
+        """Call after changing the crawldb from outside the pipeline."""
+        self._committed.set()
+        self._upkeep_due.set()
+
+    async def run(self) -> None:
+        """Until `stop`, or with `once` until there is nothing left to do."""
+        try:
+            async with asyncio.TaskGroup() as group:
+                stages = [self.pool.run(), self._generate(), self._commit(), self._invert(), self._tend()]
+                tasks = [
+                    group.create_task(stage) for stage in stages + [each.run() for each in self.indexers]
+                ]
+                fetching = group.create_task(self._fetch())
+                if self.once:
+                    tasks.append(group.create_task(self._stop_when_done()))
+                await self._stop.wait()
+                await self._wind_down(fetching)
+                for task in tasks:
+                    task.cancel()
+        except BaseExceptionGroup as group_error:
+            error: BaseException = group_error
+            while isinstance(error, BaseExceptionGroup):
+                error = error.exceptions[0]
+            raise error from error.__cause__
+
+    async def close(self) -> None:
+        if hasattr(self, "client"):
+            await self.client.close()
+        for indexer in self.indexers:
+            await indexer.close()
+        await self.update.finish(self.updater.tx.close if hasattr(self, "updater") else lambda: None)
+
+    async def _fetch(self) -> None:
+        await self.may_fetch.wait()
+        await self.fetcher.run(self._has_room)
+
+    def _has_room(self) -> bool:
+        """Whether the stages after fetch are keeping up."""
+        mail = self.inbox.mail
+        return (
+            self.pool.count < _TASKS_PER_WORKER * self.pool.size
+            and self.pool.bytes + mail.size < self.context.settings.fetch.buffer_bytes // 2
+            and len(mail.visits) < _MAX_UNCOMMITTED_VISITS
+            and not any(indexer.holds_up_crawl for indexer in self.indexers)
+        )
+
+    async def _generate(self) -> None:
+        while True:
+            await self.queues.hungry.wait()
+            await self.update.call(self._take, self.queues.take_wants())
+
+    def _take(self, wants: list[Want]) -> None:
+        self._soon(self.queues.supplied, self.generator.take(wants))
+        self.updater.commit()
+
+    async def _commit(self) -> None:
+        inbox, last = self.inbox, 0.0
+        while True:
+            await inbox.arrived.wait()
+            inbox.arrived.clear()
+            self.queues.changed.set()
+            if not inbox.mail:
+                continue
+            timer = self._loop.call_later(last + COMMIT_GAP_S - time.monotonic() + 0.001, inbox.arrived.set)
+            while time.monotonic() < last + COMMIT_GAP_S and not self._should_commit_now():
+                await inbox.arrived.wait()
+                inbox.arrived.clear()
+                self.queues.changed.set()
+            timer.cancel()
+            last = time.monotonic()
+            await self._commit_now()
+
+    def _should_commit_now(self) -> bool:
+        # In a young crawl each page changes what is best to fetch next, so it commits more often.
+        if len(self.inbox.mail.visits) > self.updater.tx.meta.visits // 8:
+            return True
+        return not self.pool.count and not self.fetcher.visits and self.queues.next_rest_ends() is None
+
+    async def _commit_now(self) -> None:
+        mail, self._committing = self.inbox.take(), True
+        await self.update.call(mail.commit, self.updater, self.generator)
+        self.tally.add(mail.visits)
+        self._committing = False
+        self._commits += 1
+        self._committed.set()
+        self.queues.changed.set()
+
+    async def _invert(self) -> None:
+        while True:
+            self._committed.clear()
+            while await self.update.call(self.inverter.step):
+                for indexer in self.indexers:
+                    indexer.wake.set()
+            await self._committed.wait()
+
+    async def _tend(self) -> None:
+        tidied = time.monotonic()
+        await self.may_fetch.wait()
+        while True:
+            self._upkeep_due.clear()
+            busy_before = self.update.busy_s
+            more = await self.update.call(self.upkeep.step)
+            self._committed.set()
+            if time.monotonic() - tidied > 30:
+                tidied = time.monotonic()
+                self.queues.tidy()
+            rest_s = _UPKEEP_GAP_S
+            if more:
+                rest_s = (
+                    min(rest_s, (self.update.busy_s - busy_before) * _UPKEEP_REST_FACTOR)
+                    if self.pool.count
+                    else 0
+                )
+            with suppress(TimeoutError):
+                async with asyncio.timeout(rest_s):
+                    await self._upkeep_due.wait()
+
+    @property
+    def _patience_s(self) -> float:
+        return max(PATIENCE_S, self.context.settings.fetch.delay_s) + 0.5
+
+    def _is_quiet(self) -> bool:
+        """Whether nothing is on its way, and no host will be ready soon."""
+        if self.fetcher.visits or self.pool.count or self.inbox.mail or self._committing:
+            return False
+        if self.fetcher.pages_left <= 0:
+            return True
+        ends = self.queues.next_rest_ends()
+        return not self.queues.has_ready() and (ends is None or ends > time.monotonic() + self._patience_s)
+
+    def _store_is_done(self) -> bool:
+        if self.upkeep.step():
+            return False
+        retry_in_s = self.upkeep.next_retry_in_s()
+        return self.fetcher.pages_left <= 0 or retry_in_s is None or retry_in_s > self._patience_s
+
+    async def _stop_when_done(self) -> None:
+        await self.may_fetch.wait()
+        while True:
+            await asyncio.sleep(0.02)
+            commits = self._commits
+            done = self._is_quiet() and await self.update.call(self._store_is_done)
+            done = done and commits == self._commits and self._is_quiet()
+            self._hurry_followers(done)
+            if done and self._followers_caught_up():
+                self.stop()
+                return
+
+    def _hurry_followers(self, hurry: bool) -> None:
+        for indexer in self.indexers:
+            indexer.hurry = hurry
+            if hurry:
+                self._committed.set()
+                indexer.wake.set()
+
+    def _followers_caught_up(self) -> bool:
+        return self.inverter.caught_up and all(each.caught_up or each.error for each in self.indexers)
+
+    async def _wind_down(self, fetching: asyncio.Task[None]) -> None:
+        """Keep what is nearly done. Whatever is dropped is still due, or still in the feed."""
+        self.fetcher.stopping = True
+        await _until(lambda: not self.client.in_flight, 1.0)
+        fetching.cancel()
+        await asyncio.wait([fetching])
+        await _until(lambda: not self.pool.count, 1.0)
+        for host in self.queues.hosts.values():
+            if host.loaded and host.gate.not_before > time.monotonic():
+                self.client.store_wait(host)
+        await self._commit_now()
+        await self.update.call(self._mark_clean_stop)
+        self._hurry_followers(True)
+        await _until(self._followers_caught_up, 1.5)
+
+    def _mark_clean_stop(self) -> None:
+        self.updater.tx.meta.fetching = self.queues.still_owes_crash_wait()
+        self.updater.commit()
+
+
+async def _until(condition: Callable[[], bool], timeout_s: float) -> None:
+    give_up = time.monotonic() + timeout_s
+    while not condition() and time.monotonic() < give_up:
+        await asyncio.sleep(0.01)

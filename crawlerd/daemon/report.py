@@ -1,0 +1,74 @@
+"""A running engine, described."""
+
+import os
+import time
+from typing import Any
+
+from crawlerd.daemon.engine import PATIENCE_S, Engine
+from crawlerd.daemon.reads import Row, stored_status
+from crawlerd.daemon.stats import Rates
+from crawlerd.model import Result
+
+
+class Reporter:
+    """On the event loop. It reads no disk, so it answers at once under any load."""
+
+    def __init__(self, engine: Engine) -> None:
+        self._engine = engine
+        self._rates = Rates()
+
+    def status(self) -> Row:
+        engine = self._engine
+        rates = self._rates.sample({"pages": engine.tally.pages, "bytes": engine.client.bytes})
+        errors = {f"scoring.{name}": count for name, count in dict(engine.updater.chain.errors).items()}
+        for indexer in engine.indexers:
+            errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
+        return stored_status(engine.updater.tx.committed_meta()) | {
+            "state": "running" if engine.client.unpaused.is_set() else "paused",
+            "pages_per_s": round(rates["pages"], 1),
+            "bytes_per_s": round(rates["bytes"]),
+            "pid": os.getpid(),
+            "uptime_s": round(time.monotonic() - engine.tally.started, 1),
+            "pages": engine.tally.pages,
+            "in_flight": engine.client.in_flight,
+            "parsing": engine.pool.count,
+            "active_hosts": len(engine.queues.hosts),
+            "index": {
+                each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
+                for each in engine.indexers
+            },
+            "filter_errors": errors,
+        }
+
+    def summary(self) -> Row:
+        """What `crawl` says at its end."""
+        tally, status = self._engine.tally, self.status()
+        seconds = time.monotonic() - tally.started
+        reasons = sorted(tally.reasons.items(), key=lambda item: -item[1][0])
+        return {
+            "pages": tally.pages,
+            "tried": tally.tried,
+            "seconds": round(seconds, 2),
+            "pages_per_s": round(tally.pages / seconds, 1),
+            "results": {result.value: tally.results[result] for result in Result if tally.results[result]},
+            "urls": status["urls"],
+            "by_status": status["by_status"],
+            "reasons": [
+                {"reason": reason, "count": count, "example": url} for reason, (count, url) in reasons
+            ],
+            "hosts_left": self._hosts_left(),
+            "index": status["index"],
+        }
+
+    def _hosts_left(self) -> list[dict[str, Any]]:
+        now, left = time.monotonic(), []
+        for host in self._engine.queues.hosts.values():
+            waits = [(site.retry_at, site.stored.reason) for site in host.sites.values() if site.failures]
+            if host.has_work() and (host.why_resting or host.crawl_delay_s):
+                waits.append(
+                    (host.gate.not_before, host.why_resting or f"Crawl-delay: {host.crawl_delay_s:g}")
+                )
+            until, reason = max(waits, default=(0.0, ""))
+            if until > now + PATIENCE_S - 5:
+                left.append({"host": host.name, "wait_s": round(until - now), "reason": reason})
+        return left

@@ -1,0 +1,229 @@
+"""The daemon: owns the crawl directory, serves the control socket, and runs one engine after another.
+
+A reload checks the new settings in full, stops the engine and starts another, so every setting can
+change and a bad one changes nothing.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import Any
+
+from crawlerd import plugins
+from crawlerd.daemon.control import UnknownOperation, control_socket, group_id, set_access
+from crawlerd.daemon.engine import Engine
+from crawlerd.daemon.notify import notify, watchdog_period_s
+from crawlerd.daemon.operations import bind
+from crawlerd.daemon.reads import Reads, Row
+from crawlerd.daemon.report import Reporter
+from crawlerd.daemon.stats import Tally
+from crawlerd.daemon.writes import Writes
+from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.plugins import Context, Kind
+from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.stages.setup import check_plugins, context_for
+from crawlerd.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+class Daemon:
+    def __init__(
+        self,
+        source: SettingsSource,
+        once: bool,
+        max_pages: int | None = None,
+        now: Callable[[], float] = time.time,
+    ) -> None:
+        """Raises UsageError if the settings are wrong, before anything is touched."""
+        self._source, self.once, self._now = source, once, now
+        self.context = self._load_context()
+        self.tally = Tally()
+        self.interrupted = False
+        self.engine: Engine
+        self.reporter: Reporter
+        self._pages_left: float = max_pages or float("inf")
+        self._ready = asyncio.Event()  # Set while there is an engine to talk to.
+        self._seeded = False
+        self._next_context: Context | None = None
+        self._reloading = asyncio.Lock()
+
+    def _load_context(self) -> Context:
+        context = context_for(self._source.load(), self._source.directory, self._now)
+        check_plugins(context)
+        group_id(context.settings.control.group)
+        return context
+
+    async def run(self, seed: Callable[[], Awaitable[None]] | None = None, may_create: bool = True) -> None:
+        """Until `stop`, or with `once` until the crawl is done. Fetching waits for `seed` to return."""
+        with await asyncio.to_thread(Store, self._source.directory, may_create) as store:
+            self._store, self._reads = store, Reads(store, lambda: self.context)
+            async with control_socket(store.directory, self.context.settings.control.group, self.perform):
+                seeding = asyncio.create_task(self._seed(seed))
+                watching = asyncio.create_task(self._feed_watchdog())
+                try:
+                    while not self.interrupted and await self._run_engine():
+                        pass
+                finally:
+                    self.interrupted |= not self.once
+                    self._ready.set()
+                    notify("STOPPING=1")
+                    watching.cancel()
+                    seeding.cancel()
+                if seeding.done() and not seeding.cancelled():
+                    seeding.result()
+
+    async def _run_engine(self) -> bool:
+        """Returns whether another is to follow."""
+        engine = Engine(self._store, self.context, self.tally, self.once)
+        try:
+            await engine.open()
+            self.engine, self.reporter = engine, Reporter(engine)
+            engine.fetcher.pages_left = self._pages_left
+            await self.set_paused(engine.updater.tx.meta.paused and not self.once)
+            if self._seeded:
+                engine.may_fetch.set()
+            if self.interrupted:
+                engine.stop()
+            self._announce()
+            self._ready.set()
+            await engine.run()
+            self._pages_left = engine.fetcher.pages_left
+        finally:
+            self._ready.clear()
+            await engine.close()
+        if self._next_context is None:
+            return False
+        self.context, self._next_context = self._next_context, None
+        logging.getLogger("crawlerd").setLevel(self.context.settings.log.level.upper())
+        return True
+
+    def _announce(self) -> None:
+        settings = self.context.settings
+        paused = "" if self.engine.client.unpaused.is_set() else "; paused until `crawlerd resume`"
+        log.log(
+            logging.DEBUG if self.once else logging.INFO, "running in %s%s", self._source.directory, paused
+        )
+        for kind in Kind:
+            log.debug("%s: %s", kind, ", ".join(plugins.enabled(kind, settings)))
+        notify("READY=1")
+
+    async def _seed(self, seed: Callable[[], Awaitable[None]] | None) -> None:
+        try:
+            await self._ready.wait()
+            if seed is not None:
+                await seed()
+        except Exception:
+            self.stop()
+            raise
+        self._seeded = True
+        if hasattr(self, "engine"):
+            self.engine.may_fetch.set()
+
+    async def _feed_watchdog(self) -> None:
+        """Feeds it only while the loop, the update thread and the local index can all make progress."""
+        period_s = watchdog_period_s()
+        while True:
+            await self._ready.wait()
+            engine, status = self.engine, self.reporter.status()
+            with suppress(Exception):  # The engine is ending, and says why itself.
+                await engine.update.call(lambda: None)
+                if period_s and not any(each.is_stuck(period_s) for each in engine.indexers):
+                    notify("WATCHDOG=1")
+            notify(f"STATUS={status['state']}: {status['urls']} URLs, {status['pages_per_s']} pages/s")
+            await asyncio.sleep(min(1.0, (period_s or 4) / 4))
+
+    async def perform(self, name: str, arguments: dict[str, Any], may_change: bool = True) -> Any:
+        if name != "status" and (read := bind(self._reads, name, arguments)):
+            return await asyncio.to_thread(read)
+        while not self._ready.is_set():
+            await self._ready.wait()
+        if not hasattr(self, "engine"):
+            raise CrawlerdError("the daemon could not start")
+        if name in ("status", "settings"):
+            return self.reporter.status() if name == "status" else dict(flatten(self.context.settings))
+        engine = self.engine
+        if may_change and (control := bind(_Controls(self), name, arguments)):
+            return await control()
+        if may_change and (write := bind(Writes(engine.updater), name, arguments)):
+            try:
+                answer = await engine.update.call(_catching_usage_errors, write)
+            except RuntimeError:
+                raise CrawlerdError("the daemon is stopping; run the command again") from None
+            if isinstance(answer, UsageError):
+                raise answer
+            engine.written()
+            return answer
+        raise UnknownOperation(
+            f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
+        )
+
+    async def set_paused(self, paused: bool) -> None:
+        engine = self.engine
+
+        def store() -> None:
+            engine.updater.tx.meta.paused = paused
+            engine.updater.commit()
+
+        await engine.update.call(store)
+        if paused:
+            engine.client.unpaused.clear()
+        else:
+            engine.client.unpaused.set()
+            engine.queues.changed.set()
+
+    async def reload(self) -> None:
+        """Raises, and changes nothing, if the new settings are wrong."""
+        async with self._reloading:
+            await self._ready.wait()
+            try:
+                context = await asyncio.to_thread(self._load_context)
+                set_access(self._store.directory, context.settings.control.group)
+            except CrawlerdError as error:
+                log.error("the settings stay as they were: %s", error)
+                raise type(error)(f"{error} (the daemon keeps its old settings)") from None
+            notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            self._next_context = context
+            self._ready.clear()
+            self.engine.stop()
+            await self._ready.wait()
+            log.info("settings reloaded")
+
+    def stop(self) -> None:
+        self.interrupted = True
+        notify("STOPPING=1")
+        if hasattr(self, "engine"):
+            self.engine.stop()
+
+
+def _catching_usage_errors(write: Callable[[], Any]) -> Any:
+    """An operation refuses its arguments before it changes anything, so the update thread can go on."""
+    try:
+        return write()
+    except UsageError as error:
+        return error
+
+
+class _Controls:
+    """Each public method is `POST /NAME` on the control socket."""
+
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+
+    async def pause(self) -> Row:
+        await self._daemon.set_paused(True)
+        return {"state": "paused"}
+
+    async def resume(self) -> Row:
+        await self._daemon.set_paused(False)
+        return {"state": "running"}
+
+    async def reload(self) -> Row:
+        await self._daemon.reload()
+        return {"reloaded": True}
+
+    async def stop(self) -> Row:
+        self._daemon.stop()
+        return {"state": "stopping"}

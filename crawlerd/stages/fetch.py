@@ -1,0 +1,171 @@
+"""Fetch: take a URL from the best ready host, and end its lease with an outcome or put it back."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from crawlerd.model import Outcome, Result, Slot
+from crawlerd.parsers.base import Parsers
+from crawlerd.plugins import Context
+from crawlerd.protocols.base import FetchError, Request, Trouble
+from crawlerd.protocols.connections import KEEP_ALIVE_S
+from crawlerd.stages.gates import Gate
+from crawlerd.stages.inbox import Inbox
+from crawlerd.stages.messages import Job, Report, Task
+from crawlerd.stages.pace import retry_after_s
+from crawlerd.stages.parse import ParsePool
+from crawlerd.stages.permission import Permission
+from crawlerd.stages.polite import THROTTLING, PoliteClient
+from crawlerd.stages.queues import HostQueue, HostQueues, Site
+from crawlerd.stages.responses import conditions
+from crawlerd.urls.parts import origin_of, path_of
+
+log = logging.getLogger(__name__)
+_MAX_WAITING_VISITS = 4096
+_DEFERRED_BEFORE_REST = 50
+_MISSES_BEFORE_PROBE = 2
+_PROBES_TO_CONFIRM = 6
+
+
+class Fetcher:
+    def __init__(
+        self,
+        context: Context,
+        queues: HostQueues,
+        client: PoliteClient,
+        permission: Permission,
+        pool: ParsePool,
+        inbox: Inbox,
+    ) -> None:
+        self.pages_left: float = float("inf")
+        self.visits: set[asyncio.Task[None]] = set()
+        self.stopping = False
+        self._settings, self._now = context.settings, context.now
+        self._queues, self._client, self._permission = queues, client, permission
+        self._pool, self._inbox = pool, inbox
+        self._unwanted = Parsers(context).unwanted
+        self._large_bodies = Gate(self._settings.fetch.buffer_bytes // 2)
+
+    async def run(self, has_room: Callable[[], bool]) -> None:
+        """Until `stopping`. Set `queues.changed` whenever `has_room` may have come true."""
+        queues, slots, loop = self._queues, self._client.slots, asyncio.get_running_loop()
+        most = self._settings.fetch.concurrency + _MAX_WAITING_VISITS
+        async with asyncio.TaskGroup() as group:
+            while not self.stopping:
+                timer = None
+                while self._may_start() and len(self.visits) < most and slots.has_room() and has_room():
+                    if (pick := queues.pick()) is None:
+                        if (ends := queues.next_rest_ends()) is not None:
+                            timer = loop.call_later(ends - time.monotonic() + 0.001, queues.changed.set)
+                        break
+                    slots.busy += 1
+                    self.visits.add(group.create_task(self._visit(*pick)))
+                queues.changed.clear()
+                await queues.changed.wait()
+                if timer is not None:
+                    timer.cancel()
+
+    def _may_start(self) -> bool:
+        return self.pages_left > 0 and self._client.unpaused.is_set()
+
+    async def _visit(self, host: HostQueue, slot: Slot) -> None:
+        try:
+            job = await self._queues.next_job(host, slot)
+            if job is not None and not await self._handle(host, job):
+                self._queues.put_back(host, slot, job)
+        finally:
+            self.visits.discard(asyncio.current_task())
+            self._client.slots.leave()
+            self._queues.release(host)
+            self._inbox.arrived.set()  # The queues may have run dry, which hurries the commit.
+
+    async def _handle(self, host: HostQueue, job: Job) -> bool:
+        """False if the job must wait for another turn."""
+        if host.held or host.gate.not_before > time.monotonic():
+            return False
+        origin = origin_of(job.url)
+        site = host.sites[origin]
+        if site.retry_at > time.monotonic():
+            return self._defer(host, site, job)
+        try:
+            addresses = await self._client.addresses(job.url)
+        except FetchError as error:
+            if error.trouble is Trouble.FORBIDDEN:
+                return self._report(job, Result.FORBIDDEN, str(error))
+            self._permission.failed(origin, site, error)
+            return self._defer(host, site, job)
+        if addresses:
+            robots = self._permission.rules(site)
+            if robots is None:
+                if not host.held:
+                    await self._permission.refresh(host, origin, site)
+                return site.retry_at > time.monotonic() and self._defer(host, site, job)
+            if robots.rules and (rule := robots.deciding_rule(path_of(job.url))) and not rule.allow:
+                return self._report(job, Result.BLOCKED, str(rule))
+        host.deferred_in_a_row = 0
+        return await self._fetch(host, site, job, addresses)
+
+    async def _fetch(self, host: HostQueue, site: Site, job: Job, addresses: tuple[str, ...]) -> bool:
+        reserved = 0
+
+        async def reserve(size: int) -> None:
+            nonlocal reserved
+            await self._large_bodies.enter(size)
+            reserved = size
+
+        last = self._queues.delay_s(host) >= KEEP_ALIVE_S
+        headers, max_bytes = conditions(job.datum.page), self._settings.fetch.max_bytes
+        request = Request(job.url, addresses, max_bytes, headers, self._unwanted, reserve, last)
+        try:
+            answer = await self._client.fetch(host, request, not job.datum.retries, self._spend_page)
+        except FetchError as error:
+            return self._missed(site, job, error)
+        finally:
+            self._large_bodies.leave(reserved)
+        if answer is None:
+            return False
+        response, elapsed_s = answer
+        site.missed, now = 0, self._now()
+        log.debug("%d %s", response.status, job.url)
+        retry_at = now + retry_after_s(response.headers, now) if response.status in THROTTLING else 0.0
+        self._pool.submit(job, Task(job.url, job.datum, now, elapsed_s, response, retry_at))
+        return True
+
+    def _spend_page(self) -> bool:
+        if self.stopping or self.pages_left <= 0:
+            return False
+        self.pages_left -= 1
+        return True
+
+    def _missed(self, site: Site, job: Job, error: FetchError) -> bool:
+        if error.trouble is Trouble.HUNG_UP and not job.hung_up:
+            job.hung_up = True  # The next try has a new connection.
+            return False
+        if error.trouble is not Trouble.BROKEN:
+            site.missed += 1
+            if site.missed >= _MISSES_BEFORE_PROBE:
+                site.stored.robots_at = 0.0  # So robots.txt takes the next blow, and no URL does.
+        log.debug("%s: %s", job.url, error)
+        return self._report(job, Result.RETRY, str(error))
+
+    def _defer(self, host: HostQueue, site: Site, job: Job) -> bool:
+        """Its server is down. A few URLs step aside, in case the host has another that is up."""
+        stored, wait_s = site.stored, site.retry_at - time.monotonic()
+        down_s = self._now() - stored.failing_since
+        if site.failures >= _PROBES_TO_CONFIRM and down_s >= self._settings.schedule.grace_s:
+            return self._report(
+                job, Result.GONE, f"its server has been down for {down_s / 86400:.0f} days: {stored.reason}"
+            )
+        host.deferred_in_a_row += 1
+        if host.deferred_in_a_row >= _DEFERRED_BEFORE_REST:
+            host.deferred_in_a_row = 0
+            host.gate.rest(wait_s)
+            host.why_resting = stored.reason
+        return self._report(job, Result.DEFERRED, stored.reason, self._now() + wait_s)
+
+    def _report(self, job: Job, result: Result, reason: str, retry_at: float = 0.0) -> bool:
+        self._inbox.add_visit(
+            job, Report(Outcome(job.url, result, self._now(), reason=reason, retry_at=retry_at))
+        )
+        return True

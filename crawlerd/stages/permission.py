@@ -1,0 +1,117 @@
+"""Fetching robots.txt (RFC 9309, section 2.3), which is also the probe of a server that seems down."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable
+
+from msgspec.structs import replace
+
+from crawlerd.model import DAY_S
+from crawlerd.plugins import Context
+from crawlerd.protocols.base import FetchError, Request, Response, Trouble
+from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.protocols.robots import MAX_BYTES, Robots, parse_robots
+from crawlerd.stages.inbox import Inbox
+from crawlerd.stages.polite import PoliteClient
+from crawlerd.stages.queues import HostQueue, HostQueues, Site
+from crawlerd.stages.responses import location_of
+from crawlerd.store.crawldb import Host, Origin
+from crawlerd.urls.normalise import resolve, without_userinfo
+from crawlerd.urls.parts import host_of
+
+log = logging.getLogger(__name__)
+_MAX_REDIRECTS = 5
+# The wait after each failure in a row. `crawl` sits out the short ones.
+_WAITS_S = (1, 3, 8, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600)
+_FIRST_LONG_WAIT = 3
+
+
+class Permission:
+    def __init__(
+        self,
+        context: Context,
+        client: PoliteClient,
+        queues: HostQueues,
+        inbox: Inbox,
+        stored_host: Callable[[str], Awaitable[Host]],
+    ) -> None:
+        self._agent, self._now = context.settings.agent.name, context.now
+        self._client, self._queues, self._inbox, self._stored_host = client, queues, inbox, stored_host
+
+    def rules(self, site: Site) -> Robots | None:
+        """None if they must be fetched first: a copy serves for a day at most (section 2.4)."""
+        stored = site.stored
+        fresh = 0 <= self._now() - stored.robots_at < DAY_S and stored.agent == self._agent
+        return stored.robots if fresh else None
+
+    async def refresh(self, host: HostQueue, origin: str, site: Site) -> None:
+        """Afterwards the site has rules, or a time to try again."""
+        host.held = True
+        try:
+            robots = await self._fetch(f"{origin}/robots.txt")
+        except FetchError as error:
+            self.failed(origin, site, error)
+            return
+        finally:
+            host.held = False
+        site.stored, site.failures, site.missed = Origin(robots, self._now(), self._agent), 0, 0
+        self._inbox.add_origin(origin, site.stored)
+        delay_s = max(other.stored.robots.delay_s for other in host.sites.values() if other.stored.robots)
+        if delay_s != host.crawl_delay_s:
+            self._queues.set_crawl_delay(host, delay_s)
+            host.gate.rest(host.crawl_delay_s)
+            self._client.store_wait(host)
+
+    def failed(self, origin: str, site: Site, error: FetchError) -> None:
+        """Without an answer, nothing is allowed (section 2.3.1.4)."""
+        if error.trouble is Trouble.MISCONFIGURED:
+            site.failures = max(site.failures, _FIRST_LONG_WAIT)
+        wait_s = _WAITS_S[min(site.failures, len(_WAITS_S) - 1)]
+        site.failures += 1
+        site.retry_at = time.monotonic() + wait_s
+        since = site.stored.failing_since or self._now()
+        site.stored = replace(site.stored, robots_at=0.0, failing_since=since, reason=str(error))
+        self._inbox.add_origin(origin, site.stored)
+        log.info("%s waits %d s: %s", origin, wait_s, error)
+
+    async def _fetch(self, url: str) -> Robots:
+        for _ in range(_MAX_REDIRECTS + 1):
+            response = await self._get(url)
+            if 200 <= response.status < 300:
+                return await self._parse(response)
+            if response.status >= 500 or response.status == 429:
+                raise FetchError(Trouble.UNREACHABLE, f"robots.txt answered HTTP {response.status}")
+            try:
+                url = without_userinfo(resolve(location_of(response), url))
+            except ValueError:
+                break
+            if not (300 <= response.status < 400 and url.startswith(("http://", "https://"))):
+                break
+        return Robots()  # There is none (section 2.3.1.3).
+
+    async def _get(self, url: str, repeated: bool = False) -> Response:
+        host = self._queues.host(host_of(url).removesuffix("."))
+        request = Request(url, await self._client.addresses(url), MAX_BYTES)
+        if not host.loaded:
+            stored = await self._stored_host(host.name)
+            self._queues.load(host, stored.not_before, stored.crawl_delay_s)
+        try:
+            answer = await self._client.fetch(host, request, first_attempt=False)
+        except FetchError as error:
+            if error.trouble is Trouble.HUNG_UP and not repeated:
+                return await self._get(url, repeated=True)
+            raise
+        assert answer is not None
+        return answer[0]
+
+    async def _parse(self, response: Response) -> Robots:
+        try:
+            body = decode(
+                response.body, response.headers.get("content-encoding", ""), MAX_BYTES, not response.cut
+            )
+        except CodingError as error:
+            raise FetchError(Trouble.BROKEN, f"robots.txt cannot be read: {error}") from None
+        if len(body) < 2000:  # Quicker than the hop to a thread.
+            return parse_robots(body, self._agent)
+        return await asyncio.to_thread(parse_robots, body, self._agent, not response.cut)

@@ -1,0 +1,134 @@
+"""The one door through which every request leaves, robots.txt and its redirects included."""
+
+import asyncio
+import time
+from collections.abc import Callable
+
+from crawlerd.errors import describe
+from crawlerd.plugins import Context
+from crawlerd.protocols.addresses import AddressPolicy
+from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
+from crawlerd.protocols.resolver import Resolver
+from crawlerd.stages.gates import Gate
+from crawlerd.stages.inbox import Inbox
+from crawlerd.stages.pace import retry_after_s
+from crawlerd.stages.queues import HostQueue, HostQueues
+
+THROTTLING = (429, 503)
+_WORTH_STORING_S = 2.0
+
+
+class PoliteClient:
+    """A caller holds one of `slots`. It gives that up while it waits for a host or an address."""
+
+    def __init__(
+        self,
+        context: Context,
+        protocols: dict[str, Protocol],
+        grants: set[str],
+        queues: HostQueues,
+        inbox: Inbox,
+    ) -> None:
+        settings = context.settings.fetch
+        self.slots = Gate(settings.concurrency)
+        self.unpaused = asyncio.Event()
+        self.in_flight = 0
+        self.requests = 0
+        self.bytes = 0
+        self._settings, self._now = settings, context.now
+        self._protocols, self._queues, self._inbox = protocols, queues, inbox
+        self._resolver = Resolver(AddressPolicy(settings.allow_networks, grants), settings.nameservers)
+        self._by_address: dict[str, Gate] = {}
+
+    def is_networked(self, url: str) -> bool:
+        return self._protocols[url.partition(":")[0]].networked
+
+    async def addresses(self, url: str) -> tuple[str, ...]:
+        return await self._resolver.addresses(url) if self.is_networked(url) else ()
+
+    async def fetch(
+        self,
+        host: HostQueue,
+        request: Request,
+        first_attempt: bool,
+        wanted: Callable[[], bool] = lambda: True,
+    ) -> tuple[Response, float] | None:
+        """The response and how long it took; None if, when its turn came, it was no longer `wanted`."""
+        address = request.addresses[0] if request.addresses else ""
+        entered: list[Gate] = []
+        try:
+            await self._enter(host.gate, entered)
+            if address not in self._by_address:
+                self._by_address[address] = Gate(self._settings.per_ip)
+            await self._enter(self._by_address[address], entered)
+            await self.unpaused.wait()
+            if not wanted():
+                return None
+            return await self._send(host, request, first_attempt)
+        finally:
+            for gate in entered:
+                gate.leave()
+            if address in self._by_address and not self._by_address[address].busy:
+                del self._by_address[address]
+
+    async def _enter(self, gate: Gate, entered: list[Gate]) -> None:
+        if gate.try_enter():
+            entered.append(gate)
+            return
+        self.slots.leave()
+        self._queues.changed.set()
+        try:
+            await gate.enter()
+            entered.append(gate)
+            await self.slots.enter()
+        except asyncio.CancelledError:
+            self.slots.busy += 1  # The caller gives it back.
+            raise
+
+    async def _send(self, host: HostQueue, request: Request, first_attempt: bool) -> tuple[Response, float]:
+        delay_s = self._queues.delay_s(host) if request.addresses else 0.0
+        host.gate.rest(delay_s)  # Spaces the starts too, where a host may have several requests at once.
+        started, rest_s, why = time.monotonic(), 0.0, ""
+        self.in_flight += 1
+        self.requests += 1
+        try:
+            response = await self._protocols[request.url.partition(":")[0]].fetch(request)
+        except Exception as error:
+            rest_s, why = host.pace.failed(delay_s, first_attempt), "its requests keep failing"
+            raise (
+                error if isinstance(error, FetchError) else FetchError(Trouble.BROKEN, describe(error))
+            ) from None
+        else:
+            elapsed_s = time.monotonic() - started
+            self.bytes += len(response.body)
+            if response.status in THROTTLING:
+                rest_s = max(
+                    host.pace.throttled(delay_s, first_attempt), retry_after_s(response.headers, self._now())
+                )
+                why = f"it answered HTTP {response.status}"
+            elif response.status >= 500:
+                rest_s, why = (
+                    host.pace.failed(delay_s, first_attempt),
+                    f"it keeps answering HTTP {response.status}",
+                )
+            else:
+                rest_s, why = host.pace.answered(response.latency_s), "it has become slow"
+            return response, elapsed_s
+        finally:
+            self.in_flight -= 1
+            self.rest(host, max(rest_s, delay_s), why if rest_s > delay_s else "")
+
+    def rest(self, host: HostQueue, seconds: float, why: str) -> None:
+        host.gate.rest(seconds)
+        host.why_resting = why
+        if seconds >= _WORTH_STORING_S:
+            self.store_wait(host)
+
+    def store_wait(self, host: HostQueue) -> None:
+        wait_s = host.gate.not_before - time.monotonic()
+        self._inbox.add_wait(host.name, self._now() + wait_s, host.crawl_delay_s)
+
+    async def close(self) -> None:
+        for protocol in set(self._protocols.values()):
+            await protocol.close()
+        await self._resolver.close()

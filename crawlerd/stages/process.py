@@ -1,0 +1,166 @@
+"""What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
+
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from crawlerd.errors import describe
+from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Result
+from crawlerd.parsers.base import ParseError, Parsers
+from crawlerd.parsers.directives import obey_header
+from crawlerd.parsers.signatures import Signature, digest
+from crawlerd.plugins import Context, Kind, load_one
+from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.stages.messages import Report, Task
+from crawlerd.stages.responses import location_of, result_of, status_text, validators
+from crawlerd.store import warc
+from crawlerd.store.segments import ParseText, frame
+from crawlerd.urls.normalise import resolve
+from crawlerd.urls.rules import UrlRules
+
+MAX_TITLE_CHARS = 500
+MAX_ANCHOR_CHARS = 100
+MAX_ANCHORS_PER_TARGET = 3
+MAX_METADATA_CHARS = 2000
+
+
+class Processor:
+    def __init__(self, context: Context, schemes: Iterable[str]) -> None:
+        self._settings = context.settings
+        self._parsers = Parsers(context)
+        self._rules = UrlRules(context, schemes)
+        self._chain = ScoringChain.load(context)
+        self._signature: Signature = load_one(Kind.SIGNATURE, context)
+        self._errors_reported = self._chain.errors.copy()
+
+    def process(self, task: Task) -> Report:
+        response, earlier = task.response, task.datum.page
+        outcome = Outcome(task.url, result_of(response.status), task.at, response.status)
+        outcome.retry_at, outcome.elapsed_s = task.retry_at, round(task.elapsed_s, 4)
+        report = Report(outcome)
+        payload = warc.payload_digest(response.body)
+        if outcome.result is Result.FETCHED:
+            self._page(task, payload, report)
+        elif outcome.result in (Result.REDIR_PERM, Result.REDIR_TEMP):
+            self._redirect(task, outcome)
+        elif outcome.result is not Result.NOTMODIFIED:
+            outcome.reason = status_text(response.status)
+        elif earlier is None:
+            outcome.result, outcome.reason = Result.RETRY, "HTTP 304, though the request had no condition"
+        same = earlier is not None and outcome.page is not None and payload == earlier.payload_digest
+        if earlier and (same or outcome.result is Result.NOTMODIFIED):
+            report.record = warc.revisit_record(task.url, task.at, response, earlier)
+            if outcome.page is not None:
+                self._reuse(earlier, outcome.page, report)
+        else:
+            report.record = warc.response_record(task.url, task.at, response, payload)
+        if self._chain.errors:
+            report.errors = dict(self._chain.errors - self._errors_reported)
+            self._errors_reported = self._chain.errors.copy()
+        return report
+
+    @staticmethod
+    def _reuse(earlier: Page, page: Page, report: Report) -> None:
+        """The body is stored already, and so is its parse unless the settings or headers have changed that."""
+        page = replace(page, content=earlier.content, fetched_at=earlier.fetched_at)
+        if page.parse_digest == earlier.parse_digest:
+            page = replace(page, parse_data=earlier.parse_data, parse_text=earlier.parse_text)
+            report.parse_data = report.parse_text = b""
+        report.outcome.page = page
+
+    def _redirect(self, task: Task, outcome: Outcome) -> None:
+        try:
+            outcome.location = self._rules.normalise(location_of(task.response), task.url)
+        except ValueError as error:
+            outcome.result = Result.DENIED
+            outcome.reason = (
+                f"{status_text(outcome.http_status)}, but the redirect cannot be followed: {error}"
+            )
+
+    def _page(self, task: Task, payload: str, report: Report) -> None:
+        outcome = report.outcome
+        try:
+            content, parse, report.refused = self.parse(task)
+            signature = str(self._signature.signature(content, parse))
+            text, parse.text = parse.text, ""
+            parse_data, parse_text = frame([parse]), frame([ParseText(task.url, text)])
+        except (KeyboardInterrupt, SystemExit):
+            raise
+        except BaseException as error:  # A panic in a Rust library is no Exception.
+            outcome.result, outcome.reason = Result.UNREADABLE, _reason(error)
+            return
+        facts = [parse.title, str(parse.noindex), str(parse.metadata), parse.content_type]
+        parse_digest = digest(text, *facts, *[f"{link.url} {link.anchor}" for link in parse.outlinks])
+        outcome.page = Page(
+            task.at,
+            payload,
+            parse_digest,
+            signature,
+            NOWHERE,
+            NOWHERE,
+            NOWHERE,
+            *validators(task.response),
+            parse.noindex,
+        )
+        outcome.reason = parse.note or ("it asks not to be indexed (noindex)" if parse.noindex else "")
+        report.parse, report.parse_data, report.parse_text = parse, parse_data, parse_text
+
+    def parse(self, task: Task) -> tuple[Content, Parse, list[str]]:
+        """Also returns the outlinks that the URL filters refuse."""
+        url, response, limit = task.url, task.response, self._settings.fetch.max_bytes
+        if task.failure or response.cut:
+            raise ParseError(task.failure or response.cut)
+        body = decode(response.body, response.headers.get("content-encoding", ""), limit)
+        if len(body) > limit:
+            raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
+        content = Content(url, body, self._parsers.type_of(response.headers, body), response.headers)
+        self._chain.pass_score_before_parsing(url, task.datum, content)
+        parse = self._parsers.parse(content)
+        if header := response.headers.get("x-robots-tag"):
+            obey_header(header, self._settings.agent.name, parse)
+        parse.url, parse.content_type, parse.content_length = url, content.content_type, len(body)
+        parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
+        refused = self._resolve_links(parse)
+        self._chain.pass_score_after_parsing(url, content, parse)
+        parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
+        return content, parse, refused
+
+    def _resolve_links(self, parse: Parse) -> list[str]:
+        """Leaves each distinct pair of URL and anchor once, in page order, and no link to the page itself."""
+        found = [] if parse.nofollow else list(dict.fromkeys(parse.outlinks))
+        limit = self._settings.parse.max_outlinks
+        hrefs = list(dict.fromkeys([link.url for link in found]))
+        if len(hrefs) > limit:
+            parse.note = f"only the first {limit} of its {len(hrefs)} links are kept (parse.max_outlinks)"
+        try:
+            base = resolve(parse.base, parse.url) if parse.base else parse.url
+        except ValueError:
+            base = parse.url
+        targets = self._rules.links(hrefs[:limit], base)
+        anchors: dict[str, list[str]] = {}
+        refused = []
+        for link in found:
+            target = targets.get(link.url)
+            if target is None or target[0] == parse.url:
+                continue
+            url, refusal = target
+            if url not in anchors:
+                anchors[url] = []
+                if refusal:
+                    refused.append(url)
+            texts = anchors[url]
+            text = " ".join(link.anchor.replace("\0", " ").split())[:MAX_ANCHOR_CHARS]
+            if text and len(texts) < MAX_ANCHORS_PER_TARGET and text not in texts:
+                texts.append(text)
+        parse.outlinks = [Outlink(url, text) for url, texts in anchors.items() for text in texts or [""]]
+        parse.base = ""
+        return refused
+
+
+def _reason(error: BaseException) -> str:
+    if isinstance(error, MemoryError):
+        return "parsing it needs more memory than a worker may use"
+    return (
+        str(error) if isinstance(error, ParseError | CodingError) else f"its parser failed: {describe(error)}"
+    )

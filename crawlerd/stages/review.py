@@ -1,0 +1,78 @@
+"""Background passes that bring what is already known in line with the settings, the scope and new depths.
+
+Their progress is committed with their changes, so a crash neither loses nor repeats any.
+"""
+
+import time
+from itertools import islice
+
+from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.stages.transitions import make_due, readmit, refuse
+from crawlerd.stages.update import FIRST, Updater
+from crawlerd.store import keys
+from crawlerd.store.crawldb import Review
+
+SLICE_S = 0.05
+_SLICE_RECORDS = 2000
+
+
+class Reviewer:
+    def __init__(self, updater: Updater) -> None:
+        self._updater = updater
+        self._tx = updater.tx
+
+    def expand_some(self) -> bool:
+        """Follow again the links of pages whose depth fell. Returns whether there were any."""
+        deadline = time.monotonic() + SLICE_S
+        urls = [url for url, _ in islice(self._tx.store.crawldb.scan(keys.EXPAND), _SLICE_RECORDS)]
+        for url in urls:
+            self._tx.put_raw(keys.EXPAND + url.encode(), None)
+            self._updater.expand(url)
+            if time.monotonic() > deadline:
+                break
+        self._updater.commit()
+        return bool(urls)
+
+    def review_some(self) -> bool:
+        """Returns whether a review was under way."""
+        review = self._tx.meta.review
+        if review is None:
+            return False
+        deadline = time.monotonic() + SLICE_S
+        for url, datum in self._tx.store.crawldb.items(review.after):
+            if review.full or datum.status is Status.BLOCKED:
+                self._judge(url)
+            if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
+                self._updater.expand(url)
+            review.after = url
+            if time.monotonic() > deadline:
+                break
+        else:
+            self._tx.meta.review = Review(full=False) if review.again else None
+        self._updater.commit()
+        return True
+
+    def _judge(self, url: str) -> None:
+        updater = self._updater
+        old = self._tx.get(url)
+        if old is None:
+            return
+        datum = old.copy()
+        if reason := updater.refusal(url, old.seed or old.sets_scope):
+            refuse(datum, reason)
+        else:
+            self._reopen(url, datum)
+        updater.save(url, old, datum)
+
+    def _reopen(self, url: str, datum: CrawlDatum) -> None:
+        if datum.slot is Slot.REFUSED:
+            readmit(datum)
+        if datum.slot is Slot.HELD:
+            datum.slot, datum.reason = Slot.LOW, ""
+        elif datum.slot <= Slot.RECRAWL:
+            if datum.sort != FIRST and url not in self._updater.leased:
+                datum.slot = Slot.LOW  # So that it gets its exact sort value.
+        elif datum.status is Status.BLOCKED:
+            make_due(datum, self._updater.now())
+        else:
+            self._updater.transitions.reschedule(url, datum)

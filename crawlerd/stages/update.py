@@ -1,0 +1,238 @@
+"""Update: the streaming reducer, and the only writer of the crawldb.
+
+Every change to a record passes through `Updater.save`, which runs the scoring chain, keeps the
+record's place in the frontier and tells the followers. All payments to one URL within a commit
+are merged into one change. Everything here runs on one thread.
+"""
+
+import logging
+import math
+from collections.abc import Callable, Iterable
+
+from crawlerd.errors import DamageError
+from crawlerd.model import CrawlDatum, Link, Outlink, Parse, Slot
+from crawlerd.plugins import Context, Kind, load_one
+from crawlerd.protocols.addresses import grants_of
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.stages.setup import fingerprint
+from crawlerd.stages.transitions import Transitions, forget_page
+from crawlerd.store import keys
+from crawlerd.store.crawldb import Review
+from crawlerd.store.frontier import Frontier, Queue
+from crawlerd.store.store import Store
+from crawlerd.store.transaction import Transaction
+from crawlerd.urls.rules import UrlRules
+from crawlerd.urls.scope import Scope, marks
+
+log = logging.getLogger(__name__)
+MAX_HOPS = 10
+FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
+_REKEY_RATIO = 1.1
+_REAL_BOOST_MOVE = 1.07
+_RULE_SETTINGS = (
+    *("scope.", "urls.", "scoring.", "schedule.", "plugin", "agent.name"),
+    *("generate.max_per_host", "generate.min_score", "fetch.allow_networks", "fetch.protocols"),
+)
+
+
+class Updater:
+    def __init__(self, store: Store, context: Context, schemes: Iterable[str]) -> None:
+        self.context = context
+        self.settings = settings = context.settings
+        self.now = context.now
+        self.rules = UrlRules(context, schemes)
+        self.transitions = Transitions(settings, load_one(Kind.SCHEDULE, context))
+        self.tx = tx = Transaction(store, settings.segments, context.now)
+        self.chain = ScoringChain.load(context, tx.meta.scoring)
+        self.scope = Scope(settings.scope.mode, lambda mark: tx.raw(keys.SCOPE + mark.encode()) is not None)
+        self.grants = store.crawldb.grants()
+        self.frontier = Frontier(store.crawldb.level)
+        self.leased: set[str] = set()
+        self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
+        self._inbound: dict[str, list[Link]] = {}
+        power = getattr(self.chain.filters.get("opic"), "power", 1.0)
+        self._real_score_move: float = _REAL_BOOST_MOVE ** (1 / max(power, 0.1))
+        rules = fingerprint(settings, *_RULE_SETTINGS)
+        if tx.meta.rules != rules and tx.meta.by_status:
+            self.ask_review(full=True)
+        tx.meta.rules = rules
+
+    def refusal(self, url: str, seed: bool = False) -> str | None:
+        return (None if seed else self.scope.refusal(url)) or self.rules.refusal(url, seed)
+
+    def ask_review(self, full: bool) -> None:
+        running = self.tx.meta.review
+        if running is None or full:
+            self.tx.meta.review = Review(full)
+        else:
+            running.again = bool(running.after)
+
+    def widen_scope(self, url: str, grant: bool) -> None:
+        """Take in a seed's site. With `grant`, also the private address that it names, if it does."""
+        wider = False
+        for mode, mark in marks(url).items():
+            key = keys.SCOPE + mark.encode()
+            if self.tx.raw(key) is None:
+                self.tx.put_raw(key, b"")
+                if mode == self.scope.mode:
+                    self.scope.widened()
+                    wider = True
+        for address in grants_of(url) if grant else ():
+            if address not in self.grants:
+                self.grants.add(address)
+                self.tx.put_raw(keys.GRANT + address.encode(), b"")
+                wider = True
+        if wider and self.tx.meta.visits:
+            self.ask_review(full=False)
+
+    def save(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        """`datum` is a changed copy of the record `old`."""
+        self.score(url, old, datum)
+        self.put(url, old, datum)
+
+    def score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        """Fold in the links that are on their way to this URL."""
+        links = self._inbound.pop(url, [])
+        if links and not datum.seed:
+            self._inherit(datum, links, old is None)
+        self.chain.update_db_score(url, old, datum, links)
+
+    def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        if datum.slot <= Slot.RECRAWL or datum.slot is Slot.LOW:
+            self._rank(url, old, datum)
+        if old is not None and (datum.live or datum.moved_to) and self._reaches_further(datum, old):
+            self.tx.put_raw(keys.EXPAND + url.encode(), b"")
+        if _differs_for_followers(old, datum):
+            datum.indexed_score, datum.changed_seq = datum.score, self.tx.meta.feed_head + 1
+            self.tx.announce_change(url)
+        elif datum.live and _moved(datum.indexed_score, datum.score, self._real_score_move):
+            datum.indexed_score = datum.score
+            self.tx.announce_touch(url)
+        self.tx.put(url, old, datum)
+
+    def _reaches_further(self, new: CrawlDatum | Link, old: CrawlDatum) -> bool:
+        if new.depth < old.depth:
+            return True
+        default = self.settings.scoring.depth.max
+        return new.max_depth != old.max_depth and (new.max_depth or default) > (old.max_depth or default)
+
+    def _inherit(self, datum: CrawlDatum, links: list[Link], is_new: bool) -> None:
+        default = self.settings.scoring.depth.max
+        for link in links:
+            if self._reaches_further(link, datum):
+                if link.depth < datum.depth:
+                    datum.depth, datum.parent = link.depth, link.source
+                datum.max_depth = max(datum.max_depth, link.max_depth, key=lambda limit: limit or default)
+                if datum.slot is Slot.HELD:
+                    datum.slot, datum.reason = Slot.LOW, ""
+            if link.hops < datum.hops:
+                datum.hops = link.hops
+        if not datum.fetched_at:
+            best = links[0] if len(links) == 1 else max(links, key=lambda link: link.score)
+            if (
+                is_new
+                or best.score > datum.donor_score
+                or (best.metadata and not datum.metadata and not datum.donor_score)
+            ):
+                datum.donor_score, datum.metadata = best.score, dict(best.metadata)
+
+    def _rank(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        queued = datum.slot <= Slot.RECRAWL
+        if queued and (datum.sort == FIRST or url in self.leased):
+            return
+        sort = self.chain.generator_sort_value(url, datum)
+        threshold = self.settings.generate.min_score
+        if threshold is None or sort > threshold:
+            if not (queued and old and old.depth == datum.depth) or _moved(datum.sort, sort, _REKEY_RATIO):
+                datum.slot, datum.sort = Slot.RECRAWL if datum.fetched_at else Slot.NEW, sort
+        elif datum.fetched_at:  # It may have earned enough by next time, without any link telling us so.
+            datum.slot, datum.due_at = (
+                Slot.DUE,
+                self.now() + (datum.interval_s or self.settings.schedule.interval_s),
+            )
+        else:
+            datum.slot = Slot.LOW
+
+    def follow(
+        self, url: str, datum: CrawlDatum, parse: Parse, refused: Iterable[str] | None = None
+    ) -> list[Link]:
+        """The links that a page sends, once the whole chain has had its say. A redirect is a sole outlink."""
+        if datum.moved_to:
+            depth, hops = datum.depth, datum.hops + 1
+            urls = [datum.moved_to] if hops <= MAX_HOPS and datum.moved_to != url else []
+        else:
+            depth, hops = datum.depth + 1, 0
+            urls = list(dict.fromkeys([link.url for link in parse.outlinks]))
+        unwanted = {u for u in urls if self.rules.refusal(u)} if refused is None else set(refused)
+        scope, limit = self.scope, datum.max_depth
+        targets = [Link(u, url, depth, 0.0, limit, hops) for u in urls if u not in unwanted and u in scope]
+        self.chain.distribute_score_to_outlinks(url, datum, parse, targets, len(urls))
+        return targets
+
+    def send(self, links: Iterable[Link]) -> None:
+        inbound = self._inbound
+        for link in links:
+            if link.url in inbound:
+                inbound[link.url].append(link)
+            else:
+                inbound[link.url] = [link]
+
+    def stored_parse(self, url: str, datum: CrawlDatum) -> Parse | None:
+        """The links that a record stands for today. None if they are lost; it is then fetched again."""
+        if datum.live and datum.page:
+            try:
+                return self.tx.reader.parse_data(datum.page)
+            except DamageError as error:
+                self.lose(url, error)
+                return None
+        return Parse(
+            outlinks=[Outlink(datum.moved_to)] if datum.moved_to and datum.slot is not Slot.REFUSED else []
+        )
+
+    def expand(self, url: str) -> None:
+        """Look at a page's stored links again, for targets that were cut or are now nearer. It pays nothing."""
+        datum = self.tx.get(url)
+        if datum and datum.slot is not Slot.REFUSED and (parse := self.stored_parse(url, datum)):
+            for link in self.follow(url, datum.copy(), parse):
+                target = self.tx.get(link.url)
+                if target is None or (not target.seed and self._reaches_further(link, target)):
+                    link.score = 0.0
+                    self.send([link])
+
+    def lose(self, url: str, error: DamageError) -> None:
+        if old := self.tx.get(url):
+            log.warning("%s will be fetched again: %s", url, error)
+            self.save(url, old, forget_page(old, str(error), self.now()))
+
+    def new_record(self, link: Link) -> CrawlDatum:
+        datum = CrawlDatum(due_at=self.now(), depth=link.depth, parent=link.source)
+        datum.max_depth, datum.hops = link.max_depth, link.hops
+        self.chain.initial_score(link.url, datum)
+        return datum
+
+    def commit(self) -> None:
+        inbound, get = self._inbound, self.tx.get
+        while inbound:
+            for url in list(inbound):
+                if links := inbound.get(url):
+                    old = get(url)
+                    self.save(url, old, self.new_record(links[0]) if old is None else old.copy())
+        self.chain.before_commit()
+        if entered := self.frontier.entered(self.tx.commit()):
+            self.on_entered(entered)
+
+
+def _moved(before: float, after: float, ratio: float) -> bool:
+    return after > before * ratio or before > after * ratio
+
+
+def _differs_for_followers(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
+    if old is None:
+        return datum.live or bool(datum.moved_to)
+    if old.live != datum.live or old.moved_to != datum.moved_to:
+        return True
+    if old.status is not datum.status and datum.moved_to:
+        return True
+    if not (datum.live and old.page and datum.page):
+        return False
+    return old.page.parse_digest != datum.page.parse_digest or old.metadata != datum.metadata
