@@ -46,7 +46,8 @@ class Options:
     directory_given: bool
 
     def client(self, may_create: bool = False) -> Client:
-        self.source.load()  # A mistake in --set is one whether or not a daemon answers.
+        if self.source.overrides or self.source.file:
+            self.source.load()  # A mistake in them is one whether or not a daemon answers.
         return Client(self.source, may_create)
 
 

@@ -6,10 +6,10 @@ import zlib
 import brotli
 import zstandard
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
 _MAX_LAYERS = 3
+IsalError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # Its stub has it as an instance.
 
 
 class CodingError(ValueError):

@@ -19,12 +19,12 @@ from typing import Any
 import msgspec
 import zstandard
 from isal import isal_zlib
-from isal.igzip_lib import IsalError
 from msgspec import Struct
 
 from crawlerd.errors import DamageError
 from crawlerd.model import Page, Parse, Part, Ref
 from crawlerd.protocols.base import Response
+from crawlerd.protocols.coding import IsalError
 from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory, sync_directory
 

@@ -1,0 +1,165 @@
+"""The real daemon, in this process or in its own."""
+
+import asyncio
+import json
+import os
+import subprocess
+import sys
+import time
+from contextlib import asynccontextmanager
+from pathlib import Path
+
+import pytest
+
+import crawlerd
+from crawlerd.cli.inspecting import toml_value
+from crawlerd.cli.seeding import inject_sources
+from crawlerd.daemon.service import Daemon
+from crawlerd.settings_file import SettingsSource
+
+ROOT = Path(__file__).parents[2]
+DATA = ROOT.parent / "shared" / "data"
+DAY_S = 86_400
+
+
+def data_file(name):
+    if not (DATA / name).exists():
+        pytest.skip(f"{name} is not in ../shared/data")
+    return DATA / name
+
+
+def data_rows(name):
+    return [json.loads(line) for line in data_file(name).read_bytes().splitlines()]
+
+
+def wait_for(condition, timeout_s=30):
+    give_up = time.monotonic() + timeout_s
+    while not (value := condition()):
+        assert time.monotonic() < give_up, "it never came true"
+        time.sleep(0.02)
+    return value
+
+
+async def eventually(condition, timeout_s=30):
+    return await asyncio.to_thread(wait_for, condition, timeout_s)
+
+
+class Clock:
+    def __init__(self):
+        self.offset_s = 0.0
+
+    def __call__(self):
+        return time.time() + self.offset_s
+
+    def advance(self, seconds):
+        self.offset_s += seconds
+
+
+class Crawler:
+    """Its settings make the test's own name server the only one, so no name leaves the machine."""
+
+    def __init__(self, directory, web):
+        self.directory = directory
+        self.clock = Clock()
+        self.settings = {"fetch.delay_s": 0, "parse.workers": 1, "fetch.nameservers": [web.nameserver]}
+        self.env = {}
+        self.processes = []
+
+    def overrides(self):
+        return tuple(f"{key}={toml_value(value)}" for key, value in self.settings.items())
+
+    def _daemon(self, seeds, once, max_pages=None):
+        daemon = Daemon(SettingsSource(self.directory, None, self.overrides()), once, max_pages, self.clock)
+        file = self.directory.with_name("seeds.txt")
+        file.write_text("\n".join(seeds))
+        return daemon, daemon.run((lambda: inject_sources([file], "keep", daemon.perform)) if seeds else None)
+
+    async def crawl(self, *seeds, max_pages=None):
+        daemon, running = self._daemon(seeds, True, max_pages)
+        await running
+        return daemon.reporter.summary()
+
+    async def recrawl(self, days=100):
+        self.clock.advance(days * DAY_S)
+        return await self.crawl()
+
+    @asynccontextmanager
+    async def running(self, *seeds):
+        daemon, running = self._daemon(seeds, False)
+        task = asyncio.create_task(running)
+        try:
+            await eventually(lambda: hasattr(daemon, "engine") or task.done())
+            yield daemon
+        finally:
+            daemon.stop()
+            await task
+
+    def open(self):
+        return crawlerd.open_crawl(self.directory)
+
+    def records(self):
+        with self.open() as crawl:
+            return dict(crawl.crawldb.items())
+
+    def record(self, url):
+        with self.open() as crawl:
+            return crawl.crawldb.get(url)
+
+    def statuses(self, site):
+        return {
+            url.removeprefix(site.origin): r.status
+            for url, r in self.records().items()
+            if url.startswith(site.origin)
+        }
+
+    def found(self, query, limit=1000):
+        with self.open() as crawl:
+            return [hit.url for hit in crawl.search(query, limit)]
+
+    def inlinks(self, url):
+        with self.open() as crawl:
+            return sorted(tuple(inlink) for inlink in crawl.linkdb.inlinks(url))
+
+    def start(self, command, *arguments, plain=False, **popen):
+        """With `plain`, without the test settings: for commands that make no request."""
+        sets = [] if plain else [part for override in self.overrides() for part in ("--set", override)]
+        line = [
+            sys.executable,
+            "-m",
+            "crawlerd",
+            command,
+            "--dir",
+            str(self.directory),
+            *sets,
+            *map(str, arguments),
+        ]
+        env = {key: value for key, value in os.environ.items() if not key.startswith("CRAWLERD")} | self.env
+        popen = {
+            "stdout": subprocess.PIPE,
+            "stderr": subprocess.PIPE,
+            "stdin": subprocess.PIPE,
+            "text": True,
+        } | popen
+        self.processes.append(subprocess.Popen(line, env=env, **popen))
+        return self.processes[-1]
+
+    def start_daemon(self, *arguments, **options):
+        process = self.start("run", *arguments, **options)
+        wait_for(lambda: (self.directory / "control.sock").exists() or process.poll() is not None)
+        assert process.poll() is None, process.stderr.read()
+        return process
+
+    def cli(self, *arguments, status=0, input=None, **options):
+        process = self.start(*arguments, **options)
+        stdout, stderr = process.communicate(input, timeout=100)
+        assert process.returncode == status, stderr
+        assert "Traceback" not in str(stderr)
+        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+
+    def json(self, *arguments, **options):
+        return [json.loads(line) for line in self.cli(*arguments, "--json", **options).stdout.splitlines()]
+
+    def close(self):
+        for process in self.processes:
+            with process:
+                process.kill()

@@ -1,0 +1,160 @@
+"""The stages that decide, stepped by hand on real stores, so that a test chooses the order of events."""
+
+from crawlerd.cli.inspecting import toml_value
+from crawlerd.daemon.reads import Reads
+from crawlerd.index.fields import DocumentMaker
+from crawlerd.model import Seed, Slot
+from crawlerd.plugins import Context
+from crawlerd.protocols.base import Response
+from crawlerd.settings_file import SettingsSource
+from crawlerd.stages.documents import Documents
+from crawlerd.stages.generate import Generator, Want
+from crawlerd.stages.inbox import Mail
+from crawlerd.stages.inject import Injected, inject
+from crawlerd.stages.invert import Inverter
+from crawlerd.stages.messages import Job, Task
+from crawlerd.stages.process import Processor
+from crawlerd.stages.update import Updater
+from crawlerd.stages.upkeep import Upkeep
+from crawlerd.store import keys
+from crawlerd.store.store import Store
+from tests.support.web import Reply, html
+
+SCHEMES = ["http", "https"]
+G = {"a": "bc", "b": "cd", "c": "ad", "d": "e", "e": ""}  # The graph of Nutch's worked examples.
+
+
+def url_of(name):
+    """Never resolved: a simulation makes no request."""
+    return name if "://" in name else f"http://{name}.test/"
+
+
+class Sim:
+    def __init__(self, directory):
+        self.directory = directory
+        self.time_s = 1_800_000_000.0
+        self.pages = {}
+        self.settings = {"scope.mode": "web", "agent.contact": "tests@example.org"}
+        self.docs = {}
+        self.docs_sent = 0
+        self.store = None
+        self._cursor = None
+
+    def open(self, **settings):
+        """Also a restart. Two underscores in a name stand for a dot."""
+        self.close()
+        self.settings |= {key.replace("__", "."): value for key, value in settings.items()}
+        overrides = tuple(
+            f"{key}={toml_value(value)}" for key, value in self.settings.items() if value is not None
+        )
+        self.context = Context(
+            SettingsSource(self.directory, None, overrides).load(), self.directory, lambda: self.time_s
+        )
+        self.store = Store(self.directory, may_create=True)
+        self.updater = Updater(self.store, self.context, SCHEMES)
+        self.generator, self.inverter = Generator(self.updater), Inverter(self.updater)
+        self.upkeep = Upkeep(self.updater, self.generator, self.inverter, once=False)
+        self.processor = Processor(self.context, SCHEMES)
+        maker = DocumentMaker(self.context, self.updater.chain)
+        self.documents = Documents(self.updater, self.inverter, maker, self._cursor)
+        self.reads = Reads(self.store, lambda: self.context)
+        return self
+
+    def close(self):
+        if self.store:
+            self.updater.tx.close()
+            self.store.close()
+            self.store = None
+
+    def add_graph(self, graph):
+        for name, targets in graph.items():
+            self.add_page(name, links=targets)
+
+    def add_page(self, name, text=None, links=(), head=""):
+        pairs = [(link, "link") if isinstance(link, str) else link for link in links]
+        text = f"page {name}" if text is None else text
+        self.pages[url_of(name)] = Reply(
+            html(text, [(url_of(to), anchor) for to, anchor in pairs], head=head)
+        )
+
+    def inject(self, *names, mode="keep", **values):
+        return inject(self.updater, [Seed(url_of(name), **values) for name in names], mode, Injected())
+
+    def report(self, job):
+        reply = self.pages.get(job.url, Reply(status=404))
+        body = reply.body.encode() if isinstance(reply.body, str) else reply.body
+        headers = {"content-type": reply.content_type or ""} | {
+            k.lower(): v for k, v in reply.headers.items()
+        }
+        return self.processor.process(
+            Task(job.url, job.datum, self.time_s, 0.0, Response(reply.status, headers, body))
+        )
+
+    def commit(self, jobs):
+        Mail([(job, self.report(job)) for job in jobs]).commit(self.updater, self.generator)
+
+    def visit(self, *names):
+        """These URLs, due or not, in one commit."""
+        self.commit([Job(url_of(name), 0.0, self.datum(name), self.time_s) for name in names])
+
+    def frontier(self):
+        with self.store.crawldb.level.iterator(prefix=keys.FRONTIER, include_value=False) as rows:
+            return sorted(map(keys.split_frontier_key, rows), key=lambda row: -row[2])
+
+    def take(self, queue, count=1):
+        (supply,) = self.generator.take([Want(queue, count, frozenset())])
+        self.updater.commit()
+        return supply.jobs
+
+    def crawl(self, limit=10**9):
+        """Best first, a commit for each page, until nothing is due. Returns the order."""
+        order = []
+        while len(order) < limit:
+            self.tend()
+            if not (waiting := self.frontier()):
+                break
+            jobs = self.take((waiting[0][0], Slot(waiting[0][1])))
+            self.commit(jobs)
+            order += [job.url for job in jobs]
+        self.settle()
+        return order
+
+    def recrawl(self, days=100):
+        self.time_s += days * 86_400
+        return self.crawl()
+
+    def tend(self):
+        while self.upkeep.step():
+            pass
+
+    def settle(self):
+        """Let the followers catch up. `docs` plays the index."""
+        while True:
+            self.tend()
+            while self.inverter.step():
+                pass
+            if (shipment := self.documents.next_shipment(hurry=True)) is None:
+                return
+            self.docs_sent += len(shipment.docs)
+            self.docs |= {doc["id"]: doc for doc in shipment.docs}
+            stale = (
+                [u for u, d in self.docs.items() if d["epoch"] != self.documents.cursor.epoch]
+                if shipment.walk_ended
+                else []
+            )
+            for url in shipment.deletes + stale:
+                self.docs.pop(url, None)
+            self._cursor = self.updater.tx.meta.cursors["embedded"] = str(self.documents.cursor)
+
+    def datum(self, name):
+        return self.store.crawldb.get(url_of(name))
+
+    def row(self, name):
+        return self.reads.record(url_of(name))
+
+    def column(self, field):
+        rows = self.reads.records()["rows"]
+        return {row["url"].removeprefix("http://").removesuffix(".test/"): row[field] for row in rows}
+
+    def inlinks(self, name):
+        return sorted(tuple(inlink) for inlink in self.store.linkdb.inlinks(url_of(name)))

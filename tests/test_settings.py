@@ -1,0 +1,69 @@
+import re
+import tomllib
+
+import pytest
+
+from crawlerd.config import Settings
+from crawlerd.errors import UsageError
+from crawlerd.settings_file import SettingsSource, flatten, from_table
+from tests.support.harness import ROOT
+
+DEFAULTS = dict(flatten(Settings()))
+
+
+def load(tmp_path, *overrides):
+    return SettingsSource(tmp_path, None, overrides).load()
+
+
+def test_the_example_shows_every_setting_with_its_default():
+    text = (ROOT / "config" / "crawlerd.toml").read_text()
+    assert from_table(tomllib.loads(text)) == Settings()
+    shown = dict(flatten(from_table(tomllib.loads(re.sub(r"(?m)^#(?=\w+ = )", "", text)))))
+    keys, section = {}, ""
+    for header, key, is_example in re.findall(
+        r"(?m)^\[(.*)\]|^#(\w+) = .*?(  # Not set by default\.)?$", text
+    ):
+        section = header or section
+        if key:
+            keys[f"{section}.{key}"] = bool(is_example)
+    assert keys.keys() == DEFAULTS.keys() - {"plugin"}
+    for key, is_example in keys.items():
+        assert not DEFAULTS[key] if is_example else shown[key] == DEFAULTS[key], key
+
+
+def test_the_docs_list_every_setting():
+    listed = set(re.findall(r"(?m)^\| `([a-z_]+\.[a-z_.]+)` \|", (ROOT / "docs" / "settings.md").read_text()))
+    assert listed == DEFAULTS.keys() - {"plugin"}
+
+
+@pytest.mark.parametrize(
+    ("override", "message"),
+    [
+        ("fetch.delay=2", "unknown setting fetch.delay; did you mean fetch.delay_s?"),
+        ("fetcher.per_host=2", "did you mean fetch.per_host?"),
+        ("fetch.delay_s=soon", "fetch.delay_s: expected float, got str"),
+        ("fetch.delay_s=-1", "fetch.delay_s: expected float >= 0"),
+        ("fetch.delay_s=nan", "fetch.delay_s: expected float"),
+        ("fetch=1", "fetch: expected object"),
+        ("scope.mode=Domain", "did you mean domain?"),
+        ("scope.mode=web", "agent.contact: "),
+        ("fetch.allow_networks=lan", "fetch.allow_networks: 'lan' is not a CIDR block"),
+        ("scoring.chain=[opic, depth]", "quote the list"),
+        ('agent.contact="a\\r\\nX: y"', "agent.contact: "),
+        ("nonsense", "key=value"),
+    ],
+)
+def test_a_mistake_names_its_key(tmp_path, override, message):
+    with pytest.raises(UsageError, match=re.escape(message)):
+        load(tmp_path, override)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "cp1252"])
+def test_a_file_is_read_however_it_was_saved(tmp_path, encoding):
+    text = (
+        '[fetch]\r\ndelay_s = 3\r\nper_ip = 2\r\nca_file = "ca.pem"\r\n[scope]\r\nexclude = "café crème"\r\n'
+    )
+    (tmp_path / "crawlerd.toml").write_bytes(text.encode(encoding))
+    settings = load(tmp_path, "fetch.per_ip=4")
+    assert (settings.fetch.delay_s, settings.fetch.per_ip, settings.scope.exclude) == (3, 4, ("café crème",))
+    assert settings.fetch.ca_file == str(tmp_path / "ca.pem")

@@ -1,0 +1,85 @@
+import pytest
+
+from crawlerd.errors import UsageError
+from crawlerd.model import Seed
+from crawlerd.urls.seed_files import find_sources, seed_batches
+from crawlerd.urls.seed_lines import TitleLine
+
+CLEAN = "http://a.test/x,y\tnutch.score=2.5\ttopic=world news\nhttp://b.test/\n"
+SEEDS = [Seed("http://a.test/x,y", 2.5, metadata={"topic": "world news"}), Seed("http://b.test/")]
+
+
+async def read(tmp_path, data):
+    path = tmp_path / "seeds.txt"
+    path.write_bytes(data if isinstance(data, bytes) else data.encode())
+    batches = [batch async for batch in seed_batches([path])]
+    problems = [(n, str(p)) for batch in batches for n, p in batch.problems if not isinstance(p, TitleLine)]
+    return [seed for batch in batches for seed in batch.seeds], problems
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        pytest.param(CLEAN, id="clean"),
+        pytest.param(CLEAN.encode("utf-8-sig"), id="bom"),
+        pytest.param(CLEAN.encode("utf-16"), id="utf-16"),
+        pytest.param(("\ufeff" + CLEAN).encode("utf-16-be"), id="utf-16-be"),
+        pytest.param(CLEAN.replace("\n", "\r\n"), id="crlf"),
+        pytest.param(CLEAN.replace("\n", "\r"), id="cr"),
+        pytest.param("\n# mine\n" + CLEAN.replace("\n", "  \n\t\t\n").strip(), id="blanks-and-comments"),
+        pytest.param(CLEAN.replace("http://", ""), id="bare-hosts"),
+        pytest.param(CLEAN.replace("\t", "   "), id="spaces-for-tabs"),
+        pytest.param("Seeds for example.org, 2026\n\nURL\n" + CLEAN, id="title-and-header"),
+        pytest.param(CLEAN.replace("nutch.score=2.5", "Nutch.Score = 2,5"), id="case-and-decimal-comma"),
+        pytest.param(
+            '"http://a.test/x,y"\t"nutch.score=2.5"\t"topic=world news"\n"http://b.test/"\t\t', id="quoted"
+        ),
+        pytest.param(
+            '"http://a.test/x,y",nutch.score=2.5,topic=world news\nhttp://b.test/,,\n,,\n', id="csv"
+        ),
+        pytest.param(
+            "http://a.test/x,y;nutch.score=2.5;topic=world news\nhttp://b.test/;;\n", id="semicolons"
+        ),
+        pytest.param(
+            "topic;URL;nutch.score\nworld news;http://a.test/x,y;2,5\n;http://b.test/;\n", id="columns"
+        ),
+    ],
+)
+async def test_reads_like_a_clean_file(tmp_path, data):
+    assert await read(tmp_path, data) == (SEEDS, [])
+
+
+@pytest.mark.parametrize(
+    ("line", "cause"),
+    [
+        (b"not a url", "not a URL"),
+        (b"http://c.test/\tnutch.score=nan", "nutch.score must be a number"),
+        (b"http://c.test/\tnutch.score=-1", "nutch.score must be a number"),
+        (b"http://c.test/\tnutch.fetchInterval=0", "at least 1"),
+        (b"http://c.test/\tnutch.fetchInterval=3,600", "thousands or decimals"),
+        (b"http://c.test/\tnews", "expected key=value"),
+        (b"http://c.test/ http://d.test/", "expected key=value"),
+        (b"http://c.test/,topic=news", "cannot tell"),
+        (b"http://c.test/caf\xe9", "UTF-8"),
+        pytest.param(b"http://c.test/" + b"x" * 600_000, "longer than", id="endless"),
+    ],
+)
+async def test_bad_line_is_named_and_the_rest_go_in(tmp_path, line, cause):
+    seeds, [(number, problem)] = await read(tmp_path, b"http://a.test/\n" + line + b"\nhttp://b.test/\n")
+    assert [seed.url for seed in seeds] == ["http://a.test/", "http://b.test/"]
+    assert number == 2
+    assert cause in problem
+
+
+async def test_line_numbers_hold_across_reads(tmp_path):
+    seeds, problems = await read(tmp_path, "http://a.test/0\r\n" * 70_000 + "oops")
+    assert (len(seeds), problems[0][0]) == (70_000, 70_001)
+
+
+def test_a_missing_file_is_not_taken_for_a_host(tmp_path):
+    (tmp_path / "a.txt").touch()
+    (tmp_path / ".a.txt.swp").touch()
+    sources = find_sources([str(tmp_path), "example.org/x", "localhost:8000"])
+    assert sources == [tmp_path / "a.txt", "http://example.org/x", "http://localhost:8000"]
+    with pytest.raises(UsageError, match="no such file"):
+        find_sources(["missing-seeds.txt"])
