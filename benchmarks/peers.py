@@ -1,0 +1,190 @@
+"""crawlerd against Scrapy, Crawlee, wget and the floor, on the same pages.
+
+Wall time is that of the whole command, and pages are counted in nginx's log. Only crawlerd and the
+floor store and index what they fetch. The exit status is 1 if the contestants' pages differ, or if
+crawlerd left one out of its index.
+"""
+
+import argparse
+import os
+import sys
+import tempfile
+from dataclasses import asdict, dataclass
+from importlib.util import find_spec
+from pathlib import Path
+from statistics import median
+
+from benchmarks import report
+from benchmarks.commands import WGET_OK, crawlerd_crawl, wget_crawl
+from benchmarks.measure import measure
+from benchmarks.pages import Page, fetched_pages, index_problems, reachable_pages, spell
+from benchmarks.sites import Served, serve
+
+CRAWLERD_SETTINGS: list[str] = []  # Each is "key=value", for --set.
+CONTESTANTS = ("crawlerd", "scrapy", "crawlee", "wget", "floor")
+DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages.
+FIGURES = {
+    "pages_per_s": "pages/s",
+    "pages_per_cpu_s": "pages/CPU-s",
+    "peak_rss_mib": "RSS MiB",
+    "peak_pss_mib": "PSS MiB",
+    "peak_anonymous_mib": "anon MiB",
+}
+_MIB = 1 << 20
+_REPOSITORY = Path(__file__).parent.parent
+
+Table = dict[str, dict[str, float]]  # Contestant, then figure.
+
+
+@dataclass(frozen=True, slots=True)
+class Run:
+    pages: int
+    repeated_requests: int
+    other_requests: int
+    wall_s: float
+    cpu_s: float
+    pages_per_s: float
+    pages_per_cpu_s: float
+    peak_rss_mib: float
+    peak_pss_mib: float
+    peak_anonymous_mib: float
+    problems: list[str]
+
+
+def command(name: str, served: Served, expected: set[Page], folder: Path) -> list[str]:
+    match name:
+        case "crawlerd":
+            return crawlerd_crawl(served.seeds, folder / "crawl", settings=CRAWLERD_SETTINGS)
+        case "wget":
+            return wget_crawl(served.seeds, folder)
+        case "floor":
+            hosts, urls = {host.address: host for host in served.hosts}, folder / "urls.txt"
+            urls.write_text("\n".join(hosts[address].url(path) for address, path in sorted(expected)))
+            return [sys.executable, "-m", "benchmarks.contestants.floor", str(urls), str(folder / "floor")]
+        case _:
+            return [sys.executable, "-m", f"benchmarks.contestants.{name}_spider", *served.seeds]
+
+
+def run_once(name: str, served: Served, expected: set[Page]) -> Run:
+    with tempfile.TemporaryDirectory(prefix=f"bench-{name}-") as temporary:
+        folder = Path(temporary)
+        ok = WGET_OK if name == "wget" else (0,)
+        cost = measure(command(name, served, expected, folder), cwd=_REPOSITORY, ok=ok)
+        requests = served.log.take()
+        pages = fetched_pages(requests)
+        problems = [f"missed {page}" for page in spell(expected - pages.keys())]
+        problems += [f"fetched {page}, which wget does not reach" for page in spell(pages.keys() - expected)]
+        if name == "crawlerd":
+            problems += index_problems(folder / "crawl", served.hosts, pages)
+    run = Run(
+        pages=len(pages),
+        repeated_requests=pages.total() - len(pages),
+        other_requests=len(requests) - pages.total(),
+        wall_s=cost.wall_s,
+        cpu_s=cost.cpu_s,
+        pages_per_s=len(pages) / cost.wall_s,
+        pages_per_cpu_s=len(pages) / cost.cpu_s,
+        peak_rss_mib=cost.peak_rss_bytes / _MIB,
+        peak_pss_mib=cost.peak_pss_bytes / _MIB,
+        peak_anonymous_mib=cost.peak_anonymous_bytes / _MIB,
+        problems=problems,
+    )
+    print(
+        f"  {name:<9}{run.pages:,} pages in {run.wall_s:.1f} s and {run.cpu_s:.1f} CPU-s; "
+        f"{run.repeated_requests} repeats, {run.other_requests} other requests",
+        file=sys.stderr,
+    )
+    return run
+
+
+def medians(rounds: list[dict[str, Run]]) -> Table:
+    return {
+        name: {figure: median(getattr(runs[name], figure) for runs in rounds) for figure in FIGURES}
+        for name in rounds[0]
+    }
+
+
+def ratios(rounds: list[dict[str, Run]]) -> Table:
+    """crawlerd's figure over each peer's. Dividing within a round cancels the machine's slow drift."""
+
+    def ratio(name: str, figure: str) -> float:
+        pairs = [(getattr(runs["crawlerd"], figure), getattr(runs[name], figure)) for runs in rounds]
+        return float(median(ours / theirs if theirs else 0.0 for ours, theirs in pairs))
+
+    peers = [name for name in rounds[0] if name != "crawlerd" and "crawlerd" in rounds[0]]
+    return {name: {figure: ratio(name, figure) for figure in FIGURES} for name in peers}
+
+
+def print_table(heading: str, table: Table, style: str) -> None:
+    if table:
+        print(f"\n{heading:<14}" + "".join(f"{label:>13}" for label in FIGURES.values()))
+    for name, figures in table.items():
+        print(f"{name:<14}" + "".join(f"{value:>13{style}}" for value in figures.values()))
+
+
+def save(rounds: list[dict[str, Run]], mirrors: int, pages: int) -> list[Path]:
+    table = medians(rounds)
+    results = {
+        "mirrors": mirrors,
+        "pages": pages,
+        "crawlerd_settings": CRAWLERD_SETTINGS,
+        "medians": table,
+        "crawlerd_over": ratios(rounds),
+        "runs": [{name: asdict(run) for name, run in runs.items()} for runs in rounds],
+    }
+    headings = {
+        "pages_per_s": "Pages a second",
+        "pages_per_cpu_s": "Pages a CPU-second",
+        "peak_pss_mib": "Peak memory (PSS, MiB)",
+    }
+    panels = {heading: {name: table[name][figure] for name in table} for figure, heading in headings.items()}
+    title = (
+        f"{pages:,} pages on {report.hardware()['cores']} cores, median of {len(rounds)}. "
+        "Only crawlerd and the floor store and index them."
+    )
+    return [report.write_json("peers", results), report.plot_bars("peers", title, panels)]
+
+
+def arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
+    parser.add_argument(
+        "--mirrors", type=int, default=DEFAULT_MIRRORS, metavar="N", help="copies of each site"
+    )
+    parser.add_argument("--runs", type=int, default=3, metavar="R", help="runs of each contestant")
+    parser.add_argument("--only", default=",".join(CONTESTANTS), metavar="A,B", help="of %(default)s")
+    options = parser.parse_args()
+    options.only = list(dict.fromkeys(options.only.split(",")))
+    if min(options.mirrors, options.runs) < 1:
+        parser.error("--mirrors and --runs must be at least 1")
+    for name in options.only:
+        if name not in CONTESTANTS:
+            parser.error(f"no contestant {name!r}; choose from {', '.join(CONTESTANTS)}")
+        if name in ("scrapy", "crawlee") and find_spec(name) is None:
+            parser.error(f"{name} is not installed: pip install -e '.[bench]'")
+    return options
+
+
+def main() -> int:
+    options = arguments()
+    rounds: list[dict[str, Run]] = []
+    with serve(options.mirrors) as served:
+        expected = reachable_pages(served)
+        for number in range(1, options.runs + 1):
+            print(f"Run {number} of {options.runs}", file=sys.stderr)
+            rounds.append({name: run_once(name, served, expected) for name in options.only})
+    print_table(f"Median of {len(rounds)}", medians(rounds), ",.0f")
+    print_table("crawlerd over", ratios(rounds), ".2f")
+    problems = [
+        f"run {number}, {name}: {problem}"
+        for number, runs in enumerate(rounds, 1)
+        for name, run in runs.items()
+        for problem in run.problems
+    ]
+    indexed = " crawlerd indexed them all." if "crawlerd" in options.only else ""
+    print("\n" + ("\n".join(problems) or f"Each run fetched the same {len(expected):,} pages.{indexed}"))
+    print("Wrote", " and ".join(map(os.path.relpath, save(rounds, options.mirrors, len(expected)))))
+    return int(bool(problems))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
