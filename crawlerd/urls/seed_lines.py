@@ -66,13 +66,14 @@ class SeedLines:
         named = [(self._columns[i] if i < len(self._columns) else "", c) for i, c in enumerate(cells) if c]
         if not named:
             return None
-        at = next((i for i, (column, _) in enumerate(named) if column.lower() in _URL_COLUMNS), 0)
+        at = next((i for i, (column, _) in enumerate(named) if column.lower() in _URL_COLUMNS), None)
+        if at is None:
+            at = next((i for i, (_, cell) in enumerate(named) if _SCHEME.match(cell)), 0)
         text = named.pop(at)[1]
         url = with_scheme(text)
         if url is None:
             if self._titles_left and "://" not in text:
                 self._titles_left -= 1
-                self._separator = ""
                 raise TitleLine(f"skipped as a title: {without_userinfo(line)[:80]}")
             raise BadLine(f"not a URL: {without_userinfo(text)[:80]}")
         self._titles_left = 0

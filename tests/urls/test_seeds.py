@@ -21,6 +21,11 @@ async def read(tmp_path, data):
     "data",
     [
         pytest.param(CLEAN, id="clean"),
+        pytest.param("nutch.score=2.5\thttp://a.test/x,y\ttopic=world news\nb.test/", id="url-not-first"),
+        pytest.param(
+            "url;nutch.score;topic\n(link);(points)\nhttp://a.test/x,y;2.5;world news\nb.test/",
+            id="units-row",
+        ),
         pytest.param(CLEAN.encode("utf-8-sig"), id="bom"),
         pytest.param(CLEAN.encode("utf-16"), id="utf-16"),
         pytest.param(("\ufeff" + CLEAN).encode("utf-16-be"), id="utf-16-be"),
