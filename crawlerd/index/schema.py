@@ -16,6 +16,8 @@ _UNSPACED = (
     "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
 )
 _UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
+_NEEDS_WORK = re.compile(f"[\u0300-\u036f{_UNSPACED}]")  # Or an accent that may join an ASCII letter.
+_ASCII = bytes(range(128))
 _MAX_WORD_BYTES = 80
 
 SENTINEL = "\0cursor"  # The id of the document that holds the feed cursor.
@@ -56,6 +58,10 @@ def _analyzer(tokenizer: Tokenizer) -> TextAnalyzer:
 def spaced(text: str) -> str:
     """`text` as the fast tokenizer needs it: composed, and with spaces between words."""
     if text.isascii():
+        return text
+    # Most pages have only a few other characters, and looking at just those is ten times quicker.
+    others = text.encode().translate(None, _ASCII).decode().replace("\xa0", "").replace("…", "")
+    if not _NEEDS_WORK.search(others) and unicodedata.is_normalized("NFKC", others):
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unicodedata.normalize("NFKC", text))
 
