@@ -37,7 +37,7 @@ $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
 # Pins whatever is in the environment now. pyproject.toml pins plyvel, by platform.
 constraints: | $(BIN)/pip
 	{ echo '# Made by `make constraints`.'; $(BIN)/pip list --format freeze --exclude-editable \
-		| grep -viE '^(crawlerd|plyvel|pip|setuptools|py-spy)'; } > constraints.txt
+		| grep -viE '^(crawlerd|plyvel|pip|py-spy)'; } > constraints.txt
 
 clean:
 	rm -rf $(VENV) build dist demo-crawl *.egg-info .*_cache .hypothesis

@@ -1,6 +1,7 @@
 """Typed settings: the one place for each default. `config/crawlerd.toml` explains every key."""
 
 import ipaddress
+import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -58,6 +59,16 @@ class Fetch(Section, frozen=True):
     ca_file: str | None = None
 
     def __post_init__(self) -> None:
+        if not self.protocols:
+            raise ValueError("protocols: with none, nothing could be fetched")
+        for server in self.nameservers:
+            port = re.fullmatch(r"([\d.]+|\[.*\]):(\d{1,5})", server)
+            try:
+                ipaddress.ip_address(port[1].strip("[]") if port and 0 < int(port[2]) < 65536 else server)
+            except ValueError:
+                raise ValueError(
+                    f"nameservers: {server!r} is not an IP address, with or without a port"
+                ) from None
         for block in self.allow_networks:
             try:
                 ipaddress.ip_network(block, strict=False)
@@ -101,17 +112,61 @@ class UrlMeta(Section, frozen=True):
     tags: tuple[str, ...] = ()
 
 
+class LinkRank(Section, frozen=True):
+    damping: Annotated[float, Meta(ge=0, le=0.99)] = 0.85
+    tolerance: Annotated[float, Meta(ge=1e-9, le=0.5)] = 0.01
+    index_power: Annotated[float, Meta(ge=0, le=4)] = 0.1
+    cpu_share: Annotated[float, Meta(ge=0.01, le=1)] = 0.2
+    ignore_same_host: bool = False
+    ignore_same_domain: bool = False
+    one_link_per_page: bool = False
+    one_link_per_domain: bool = False
+
+
+class Metadata(Section, frozen=True):
+    db_keys: tuple[str, ...] = ()
+    content_keys: tuple[str, ...] = ()
+    parse_keys: tuple[str, ...] = ()
+
+
+class Tld(Section, frozen=True):
+    boosts: dict[str, Weight] = field(default_factory=dict)
+
+
+class Similarity(Section, frozen=True):
+    gold_file: str | None = None
+    stopword_file: str | None = None
+    language: str = "english"
+    min_ngram: Annotated[int, Meta(ge=1, le=5)] = 1
+    max_ngram: Annotated[int, Meta(ge=1, le=5)] = 1
+
+
+class Orphan(Section, frozen=True):
+    gone_after_s: Period = 30 * DAY_S
+    orphan_after_s: Period = 40 * DAY_S
+
+
 class Scoring(Section, frozen=True):
     chain: tuple[str, ...] = ("opic", "depth", "urlmeta")
     injected: Weight = 1.0
     opic: Opic = Opic()
     depth: Depth = Depth()
     urlmeta: UrlMeta = UrlMeta()
+    linkrank: LinkRank = LinkRank()
+    metadata: Metadata = Metadata()
+    tld: Tld = Tld()
+    similarity: Similarity = Similarity()
+    orphan: Orphan = Orphan()
+
+
+class IndexMetadata(Metadata, frozen=True):
+    parse_keys: tuple[str, ...] = ("metatag.description", "metatag.keywords")
 
 
 class Index(Section, frozen=True):
     writers: tuple[str, ...] = ("embedded",)
-    filters: tuple[str, ...] = ("basic", "anchor")
+    filters: tuple[str, ...] = ("basic", "anchor", "more", "metadata")
+    metadata: IndexMetadata = IndexMetadata()
 
 
 class Segments(Section, frozen=True):
@@ -150,4 +205,4 @@ class Settings(Section, frozen=True):
 
 
 # A relative path in a settings file starts from that file's folder.
-PATH_KEYS = ("fetch.ca_file",)
+PATH_KEYS = ("fetch.ca_file", "scoring.similarity.gold_file", "scoring.similarity.stopword_file")

@@ -8,7 +8,7 @@ import copy
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from enum import IntEnum, StrEnum
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
 
@@ -137,6 +137,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     indexed_score: float = 0.0  # The score that the index was last told of.
     changed_seq: int = 0  # The feed entry of its latest change.
     before_refusal: tuple[Status, bool, str] | None = None  # Status, live and reason, to restore.
+    kept: bool = False  # It was imported or asked for by name, so it stays even if it is out of scope.
 
     def copy(self) -> "CrawlDatum":
         twin = copy.copy(self)
@@ -228,6 +229,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     elapsed_s: float = 0.0
     response: Ref | None = None
     page: Page | None = None
+    made_by: Literal["fetch", "import", "reparse"] = "fetch"
 
 
 class Seed(Struct, omit_defaults=True, gc=False):

@@ -57,6 +57,14 @@ def flatten(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
             yield prefix + name, msgspec.to_builtins(value)
 
 
+def read_text(path: Path | str, what: str) -> str:
+    """A file that a person wrote, however their editor saved it."""
+    try:
+        return html_to_unicode(None, Path(path).read_bytes())[1]
+    except OSError as error:
+        raise UsageError(f"{what}: cannot read {path}: {error.strerror}") from None
+
+
 def nearest(word: str, choices: Iterable[str]) -> str:
     """A hint to end an error message with."""
     best = difflib.get_close_matches(word.lower(), list(choices), n=1, cutoff=0.5)
@@ -65,9 +73,7 @@ def nearest(word: str, choices: Iterable[str]) -> str:
 
 def _read(path: Path) -> Table:
     try:
-        return tomllib.loads(html_to_unicode(None, path.read_bytes())[1])
-    except OSError as error:
-        raise UsageError(f"cannot read settings from {path}: {error.strerror}") from None
+        return tomllib.loads(read_text(path, "settings"))
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
 

@@ -50,6 +50,7 @@ def test_the_docs_list_every_setting():
         ("fetch.allow_networks=lan", "fetch.allow_networks: 'lan' is not a CIDR block"),
         ("scoring.chain=[opic, depth]", "quote the list"),
         ('agent.contact="a\\r\\nX: y"', "agent.contact: "),
+        ("fetch.nameservers=bogus", "fetch.nameservers: 'bogus' is not an IP address"),
         ("nonsense", "key=value"),
     ],
 )

@@ -1,4 +1,4 @@
-"""Commands that steer a crawl: inject, status, pause, resume, reload and stop."""
+"""Commands that steer a crawl: inject, freegen, status, pause, resume, reload and stop."""
 
 import time
 from typing import Annotated
@@ -26,7 +26,19 @@ def inject(
     """Add seeds to the crawl."""
     from crawlerd.cli.seeding import inject_now
 
+    if update and overwrite:
+        raise UsageError("give --update or --overwrite, not both")
     inject_now(options, seeds, "overwrite" if overwrite else "update" if update else "keep")
+
+
+@command("crawlerd freegen https://example.org/news/")
+def freegen(
+    options: Options, seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)]
+) -> None:
+    """Have these URLs fetched next, whatever their due time. They do not widen the scope."""
+    from crawlerd.cli.seeding import inject_now
+
+    inject_now(options, seeds, "freegen")
 
 
 @command("crawlerd status --json")

@@ -7,12 +7,13 @@ import resource
 import signal
 import sys
 import threading
-from collections.abc import Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
 
 import uvloop
 
+from crawlerd.cli.jobs import Perform
 from crawlerd.cli.output import counted, print_json, remark, say, size_text
 from crawlerd.cli.seeding import counts_text, inject_sources
 from crawlerd.daemon.service import Daemon
@@ -23,9 +24,10 @@ from crawlerd.urls.seed_files import find_sources
 
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8
+First = Callable[[], Awaitable[None]]
 
 
-def run(main: Coroutine[Any, Any, None]) -> None:
+def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
     sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
@@ -33,14 +35,24 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     gc.set_threshold(50_000)
     loop = uvloop.new_event_loop()
     loop.run_until_complete(main)
+    if not exit_after:
+        return
     # Everything is on disk. A thread that waits on standard input or a dead server must not hold up the exit.
     deadline = threading.Timer(0.5, os._exit, [0])
     deadline.daemon = True
     deadline.start()
 
 
-async def _run_daemon(daemon: Daemon, seeds: list[str], may_create: bool) -> None:
+def _seeding(daemon: Daemon, seeds: list[str]) -> First | None:
     sources = find_sources(seeds)
+
+    async def seed() -> None:
+        remark(counts_text(await inject_sources(sources, "keep", daemon.perform)))
+
+    return seed if seeds else None
+
+
+async def _run_daemon(daemon: Daemon, first: First | None, may_create: bool) -> None:
     start_logging(daemon.context.settings.log.level)
     loop, reloads = asyncio.get_running_loop(), set()
 
@@ -53,25 +65,34 @@ async def _run_daemon(daemon: Daemon, seeds: list[str], may_create: bool) -> Non
         reloads.add(task)
         task.add_done_callback(reloads.discard)
 
-    async def seed() -> None:
-        remark(counts_text(await inject_sources(sources, "keep", daemon.perform)))
-
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, daemon.stop)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
         loop.add_signal_handler(signal.SIGHUP, daemon.stop if daemon.once else hang_up)
-    await daemon.run(seed if seeds else None, may_create)
+    await daemon.run(first, may_create)
+    if daemon.fetches:  # Only the summary is left, so a late signal has nothing to stop.
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
+            signal.signal(number, signal.SIG_IGN)
 
 
 async def serve(source: SettingsSource, seeds: list[str]) -> None:
-    await _run_daemon(Daemon(source, once=False), seeds, may_create=True)
+    daemon = Daemon(source, once=False)
+    await _run_daemon(daemon, _seeding(daemon, seeds), may_create=True)
+
+
+async def maintain(
+    source: SettingsSource, job: Callable[[Perform], Awaitable[None]], may_create: bool
+) -> None:
+    daemon = Daemon(source, once=True)
+    daemon.fetches = False
+    await _run_daemon(daemon, lambda: job(daemon.perform), may_create)
 
 
 async def crawl(source: SettingsSource, seeds: list[str], max_pages: int | None, as_json: bool) -> None:
     daemon = Daemon(source, once=True, max_pages=max_pages)
     progress = asyncio.create_task(_show_progress(daemon))
     try:
-        await _run_daemon(daemon, seeds, may_create=bool(seeds))
+        await _run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
     finally:
         progress.cancel()
         await asyncio.wait([progress])
@@ -121,10 +142,18 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
             f"Fetched {counted(summary['pages'], 'page')} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s)."
         )
     else:
-        say("Nothing was due.")
+        say("No host was ready." if summary["hosts_left"] else "Nothing was due.")
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["by_status"].items())
     say(f"The crawl has {counted(summary['urls'], 'URL')}: {counts or 'none'}.")
-    for row in [row for row in summary["reasons"] if not row["reason"].startswith("redirects to")][:_SHOWN]:
+    if (
+        summary["urls"]
+        and not summary["tried"]
+        and {"fetched", "notmodified"}.isdisjoint(summary["by_status"])
+    ):
+        say(
+            "It has no page yet; `crawlerd readdb` gives the reasons, and `crawlerd freegen URL` tries again now."
+        )
+    for row in summary["reasons"][:_SHOWN]:
         say(f"  {row['count']:>5} x {row['reason']}  ({row['example']})")
     if left := summary["hosts_left"]:
         say(f"Left for later: {counted(len(left), 'host')} with a wait of over a minute.")
@@ -133,5 +162,5 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
     for name, index in summary["index"].items():
         if index["error"]:
             say(f"Index writer {name} is behind, and catches up on the next run: {index['error']}")
-    if summary["interrupted"] or out_of_pages:
+    if summary["interrupted"] or (out_of_pages and summary["work_left"]):
         say("Stopped early. Run the same command again to go on.")

@@ -1,19 +1,18 @@
 """Injecting the seeds named on a command line, with a report of each bad one."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
 from crawlerd.cli.app import Options
+from crawlerd.cli.jobs import Perform
 from crawlerd.cli.output import counted, print_json, remark, say
 from crawlerd.errors import CrawlerdError
 from crawlerd.urls.seed_files import find_sources, seed_batches
 from crawlerd.urls.seed_lines import BadLine, TitleLine
 
-Perform = Callable[[str, dict[str, Any]], Awaitable[Any]]
 _COUNTS = {
     "added": "new",
     "updated": "updated",
@@ -29,8 +28,13 @@ async def inject_sources(sources: list[Path | str], mode: str, perform: Perform)
     bad = 0
     async for batch in seed_batches(sources):
         if batch.seeds:
-            arguments = {"seeds": msgspec.to_builtins(batch.seeds), "mode": mode, "tally": tally or None}
-            tally = msgspec.to_builtins(await perform("inject", arguments))
+            arguments = {"seeds": msgspec.to_builtins(batch.seeds), "tally": tally or None}
+            answer = (
+                perform("freegen", arguments)
+                if mode == "freegen"
+                else perform("inject", arguments | {"mode": mode})
+            )
+            tally = msgspec.to_builtins(await answer)
             batch.problems += [(batch.line_numbers[at], BadLine(why)) for at, why in tally.pop("refused")]
         for number, problem in sorted(batch.problems, key=lambda pair: pair[0]):
             bad += not isinstance(problem, TitleLine)

@@ -39,6 +39,7 @@ class Record(_Row, frozen=True):
     interval_s: float | None
     signature: str | None
     metadata: dict[str, str]
+    rank: float | None = None
 
 
 class Hit(_Row, frozen=True):

@@ -16,7 +16,7 @@ from crawlerd.errors import CrawlerdError, UsageError, describe
 from crawlerd.store.directory import CrawlDirectory
 
 log = logging.getLogger(__name__)
-MAX_REQUEST_BYTES = 16 * MIB
+MAX_REQUEST_BYTES = 32 * MIB
 Perform = Callable[
     [str, dict[str, Any], bool], Awaitable[Any]
 ]  # Name, arguments, whether it may change anything.

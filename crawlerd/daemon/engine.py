@@ -14,24 +14,21 @@ from functools import partial
 from crawlerd import plugins
 from crawlerd.daemon.stats import Tally
 from crawlerd.plugins import Context, Kind
+from crawlerd.stages.assembly import Stages
 from crawlerd.stages.fetch import Fetcher
-from crawlerd.stages.generate import Generator, Want
+from crawlerd.stages.generate import Want
 from crawlerd.stages.inbox import Inbox
 from crawlerd.stages.indexer import Indexer
-from crawlerd.stages.invert import Inverter
 from crawlerd.stages.parse import ParsePool
 from crawlerd.stages.permission import Permission
-from crawlerd.stages.polite import PoliteClient
+from crawlerd.stages.polite import PATIENCE_S, PoliteClient
 from crawlerd.stages.queues import HostQueues
 from crawlerd.stages.setup import protocols_by_scheme
 from crawlerd.stages.threads import WorkThread
-from crawlerd.stages.update import Updater
-from crawlerd.stages.upkeep import Upkeep
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
 COMMIT_GAP_S = 0.25
-PATIENCE_S = 60.0  # `crawl` waits this long for a host, and no longer.
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
 _TASKS_PER_WORKER = 48
@@ -41,10 +38,13 @@ _MAX_UNCOMMITTED_VISITS = 2000
 class Engine:
     """`open`, then `run`, and always `close`."""
 
-    def __init__(self, store: Store, context: Context, tally: Tally, once: bool) -> None:
-        self.context, self.tally, self.once = context, tally, once
+    def __init__(
+        self, store: Store, context: Context, tally: Tally, once: bool, fetches: bool = True
+    ) -> None:
+        self.context, self.tally, self.once, self.fetches = context, tally, once, fetches
         self.update = WorkThread("update", fragile=True)
         self.may_fetch = asyncio.Event()  # Set once the seeds given at start are in.
+        self.ended = asyncio.Event()
         self.indexers: list[Indexer] = []
         self._store = store
         self._loop = asyncio.get_running_loop()
@@ -53,6 +53,7 @@ class Engine:
         self._upkeep_due = asyncio.Event()
         self._committing = False
         self._commits = 0
+        self._grace_s = 1.0
 
     async def open(self) -> None:
         context = self.context
@@ -76,13 +77,18 @@ class Engine:
             self.indexers[-1].progressed = queues.changed
 
     def _open_stores(self, schemes: list[str]) -> bool:
-        self.updater = Updater(self._store, self.context, schemes)
-        self.generator = Generator(self.updater)
-        self.inverter = Inverter(self.updater)
-        self.upkeep = Upkeep(self.updater, self.generator, self.inverter, self.once)
+        self.stages = stages = Stages(self._store, self.context, schemes, self.once)
+        self.updater, self.generator, self.inverter, self.upkeep = (
+            stages.updater,
+            stages.generator,
+            stages.inverter,
+            stages.upkeep,
+        )
         meta = self.updater.tx.meta
-        after_crash, meta.fetching = meta.fetching, True
-        self.upkeep.start()
+        after_crash = meta.fetching
+        if self.fetches:
+            meta.fetching = True
+            self.upkeep.start()
         self.updater.commit()
         return after_crash
 
@@ -90,7 +96,9 @@ class Engine:
         """From the update thread to the loop. News of the frontier must arrive in the order it happened."""
         self._loop.call_soon_threadsafe(function, *args)
 
-    def stop(self) -> None:
+    def stop(self, patiently: bool = False) -> None:
+        """A reload is patient, so that no server gets a request again while it still works on it."""
+        self._grace_s = min(self.context.settings.fetch.timeout_s, PATIENCE_S) if patiently else 1.0
         self._stop.set()
 
     def written(self) -> None:
@@ -102,7 +110,9 @@ class Engine:
         """Until `stop`, or with `once` until there is nothing left to do."""
         try:
             async with asyncio.TaskGroup() as group:
-                stages = [self.pool.run(), self._generate(), self._commit(), self._invert(), self._tend()]
+                stages = [self.pool.run(), self._generate(), self._commit(), self._invert()]
+                stages += [self._tend()] if self.fetches else []
+                stages += [self._rank()] if self.stages.ranker.in_chain else []
                 tasks = [
                     group.create_task(stage) for stage in stages + [each.run() for each in self.indexers]
                 ]
@@ -125,10 +135,12 @@ class Engine:
         for indexer in self.indexers:
             await indexer.close()
         await self.update.finish(self.updater.tx.close if hasattr(self, "updater") else lambda: None)
+        self.ended.set()
 
     async def _fetch(self) -> None:
         await self.may_fetch.wait()
-        await self.fetcher.run(self._has_room)
+        if self.fetches:
+            await self.fetcher.run(self._has_room)
 
     def _has_room(self) -> bool:
         """Whether the stages after fetch are keeping up."""
@@ -189,6 +201,22 @@ class Engine:
                     indexer.wake.set()
             await self._committed.wait()
 
+    async def _rank(self) -> None:
+        while True:
+            if not await self.rank_slice():
+                await asyncio.sleep(0.1)
+
+    async def rank_slice(self) -> bool:
+        """While pages are coming in, LinkRank rests after each slice so as to keep to its share."""
+        visits, busy_before = self.tally.tried, self.update.busy_s
+        worked = await self.update.call(self.stages.ranker.step)
+        if worked:
+            self._committed.set()
+        if worked and (self.pool.count or self.client.in_flight or self.tally.tried != visits):
+            share = self.context.settings.scoring.linkrank.cpu_share
+            await asyncio.sleep(min(self.update.busy_s - busy_before, 1.0) * (1 - share) / share)
+        return worked
+
     async def _tend(self) -> None:
         tidied = time.monotonic()
         await self.may_fetch.wait()
@@ -219,13 +247,21 @@ class Engine:
         """Whether nothing is on its way, and no host will be ready soon."""
         if self.fetcher.visits or self.pool.count or self.inbox.mail or self._committing:
             return False
-        if self.fetcher.pages_left <= 0:
+        if self.fetcher.pages_left <= 0 or not self.fetches:
             return True
         ends = self.queues.next_rest_ends()
         return not self.queues.has_ready() and (ends is None or ends > time.monotonic() + self._patience_s)
 
     def _store_is_done(self) -> bool:
-        if self.upkeep.step():
+        if not self.fetches:
+            return True
+        ranker = self.stages.ranker
+        if (
+            self.upkeep.step(last_chance=True)
+            or not self.inverter.caught_up
+            or (ranker.in_chain and not ranker.settled)
+        ):
+            self._soon(self._committed.set)
             return False
         retry_in_s = self.upkeep.next_retry_in_s()
         return self.fetcher.pages_left <= 0 or retry_in_s is None or retry_in_s > self._patience_s
@@ -255,7 +291,10 @@ class Engine:
     async def _wind_down(self, fetching: asyncio.Task[None]) -> None:
         """Keep what is nearly done. Whatever is dropped is still due, or still in the feed."""
         self.fetcher.stopping = True
-        await _until(lambda: not self.client.in_flight, 1.0)
+        began = time.monotonic()
+        await _until(
+            lambda: not self.client.in_flight or time.monotonic() > began + self._grace_s, PATIENCE_S
+        )
         fetching.cancel()
         await asyncio.wait([fetching])
         await _until(lambda: not self.pool.count, 1.0)
@@ -268,7 +307,8 @@ class Engine:
         await _until(self._followers_caught_up, 1.5)
 
     def _mark_clean_stop(self) -> None:
-        self.updater.tx.meta.fetching = self.queues.still_owes_crash_wait()
+        if self.fetches:
+            self.updater.tx.meta.fetching = self.queues.still_owes_crash_wait()
         self.updater.commit()
 
 

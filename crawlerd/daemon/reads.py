@@ -15,6 +15,7 @@ from crawlerd.plugins import Context
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.crawldb import Meta
+from crawlerd.store.ranks import Node, saved_node, saved_nodes, saved_state
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.urls.seed_lines import with_scheme
@@ -100,6 +101,22 @@ class Reads:
             raise CrawlerdError(f"no {part} is stored for {url}, which is {datum.status}{why}")
         return {"url": url} | row
 
+    def ranks(self, after: str = "") -> Row:
+        state = saved_state(self._store.linkdb)
+        page = list(islice(saved_nodes(self._store.linkdb, after), PAGE_ROWS))
+        rows = [
+            {"url": url, "rank": state.rank(node), "inlinks": node.inlinks, "outlinks": node.outlinks}
+            for url, node in page
+            if node.inlinks or node.outlinks
+        ]
+        return {"rows": rows, "after": page[-1][0] if len(page) == PAGE_ROWS else None}
+
+    def explain(self, url: str) -> Row:
+        from crawlerd.daemon.explain import Explainer
+
+        row = Explainer(self._store, self._context()).explain(self._spelling(url))
+        return row | {"record": self.record(row["url"])}
+
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Any:
         results: Results = self._search.search(query, limit, offset)
         return results
@@ -112,7 +129,11 @@ class Reads:
 
     def _rows(self, records: list[tuple[str, CrawlDatum]]) -> list[Row]:
         ledger = Ledger(self._store.meta().scoring.get("opic", {}))
-        return [record_row(url, datum, ledger) for url, datum in records]
+        rows = [record_row(url, datum, ledger) for url, datum in records]
+        state = saved_state(self._store.linkdb)
+        for row in rows if state.nodes else ():
+            row["rank"] = state.rank(saved_node(self._store.linkdb, row["url"]) or Node())
+        return rows
 
     def _spelling(self, text: str) -> str:
         """A URL as typed, as the crawl spells it."""

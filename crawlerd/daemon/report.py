@@ -4,10 +4,11 @@ import os
 import time
 from typing import Any
 
-from crawlerd.daemon.engine import PATIENCE_S, Engine
+from crawlerd.daemon.engine import Engine
 from crawlerd.daemon.reads import Row, stored_status
 from crawlerd.daemon.stats import Rates
 from crawlerd.model import Result
+from crawlerd.stages.polite import PATIENCE_S
 
 
 class Reporter:
@@ -23,22 +24,26 @@ class Reporter:
         errors = {f"scoring.{name}": count for name, count in dict(engine.updater.chain.errors).items()}
         for indexer in engine.indexers:
             errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
-        return stored_status(engine.updater.tx.committed_meta()) | {
-            "state": "running" if engine.client.unpaused.is_set() else "paused",
-            "pages_per_s": round(rates["pages"], 1),
-            "bytes_per_s": round(rates["bytes"]),
-            "pid": os.getpid(),
-            "uptime_s": round(time.monotonic() - engine.tally.started, 1),
-            "pages": engine.tally.pages,
-            "in_flight": engine.client.in_flight,
-            "parsing": engine.pool.count,
-            "active_hosts": len(engine.queues.hosts),
-            "index": {
-                each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
-                for each in engine.indexers
-            },
-            "filter_errors": errors,
-        }
+        return (
+            stored_status(engine.updater.tx.committed_meta())
+            | {
+                "state": "running" if engine.client.unpaused.is_set() else "paused",
+                "pages_per_s": round(rates["pages"], 1),
+                "bytes_per_s": round(rates["bytes"]),
+                "pid": os.getpid(),
+                "uptime_s": round(time.monotonic() - engine.tally.started, 1),
+                "pages": engine.tally.pages,
+                "in_flight": engine.client.in_flight,
+                "parsing": engine.pool.count,
+                "active_hosts": len(engine.queues.hosts),
+                "index": {
+                    each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
+                    for each in engine.indexers
+                },
+                "filter_errors": errors,
+            }
+            | ({"linkrank": engine.stages.ranker.backlog()} if engine.stages.ranker.in_chain else {})
+        )
 
     def summary(self) -> Row:
         """What `crawl` says at its end."""
@@ -56,6 +61,7 @@ class Reporter:
             "reasons": [
                 {"reason": reason, "count": count, "example": url} for reason, (count, url) in reasons
             ],
+            "work_left": any(host.has_work() for host in self._engine.queues.hosts.values()),
             "hosts_left": self._hosts_left(),
             "index": status["index"],
         }
@@ -63,8 +69,8 @@ class Reporter:
     def _hosts_left(self) -> list[dict[str, Any]]:
         now, left = time.monotonic(), []
         for host in self._engine.queues.hosts.values():
-            waits = [(site.retry_at, site.stored.reason) for site in host.sites.values() if site.failures]
-            if host.has_work() and (host.why_resting or host.crawl_delay_s):
+            waits = [(site.retry_at, site.stored.reason) for site in host.sites.values()]
+            if host.why_resting or (host.has_work() and host.crawl_delay_s):
                 waits.append(
                     (host.gate.not_before, host.why_resting or f"Crawl-delay: {host.crawl_delay_s:g}")
                 )

@@ -14,6 +14,7 @@ from typing import Any
 from crawlerd import plugins
 from crawlerd.daemon.control import UnknownOperation, control_socket, group_id, set_access
 from crawlerd.daemon.engine import Engine
+from crawlerd.daemon.jobs import Jobs
 from crawlerd.daemon.notify import notify, watchdog_period_s
 from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads, Row
@@ -42,6 +43,7 @@ class Daemon:
         self.context = self._load_context()
         self.tally = Tally()
         self.interrupted = False
+        self.fetches = True  # If not, it only carries out operations, and lets the followers catch up.
         self.engine: Engine
         self.reporter: Reporter
         self._pages_left: float = max_pages or float("inf")
@@ -77,12 +79,17 @@ class Daemon:
 
     async def _run_engine(self) -> bool:
         """Returns whether another is to follow."""
-        engine = Engine(self._store, self.context, self.tally, self.once)
+        engine = Engine(self._store, self.context, self.tally, self.once, self.fetches)
         try:
             await engine.open()
+            is_first = not hasattr(self, "engine")
+            if not is_first:
+                engine.queues.inherit(self.engine.queues)
             self.engine, self.reporter = engine, Reporter(engine)
             engine.fetcher.pages_left = self._pages_left
-            await self.set_paused(engine.updater.tx.meta.paused and not self.once)
+            await self.set_paused(
+                engine.updater.tx.meta.paused and not (is_first and self.once and self.fetches)
+            )
             if self._seeded:
                 engine.may_fetch.set()
             if self.interrupted:
@@ -138,6 +145,10 @@ class Daemon:
     async def perform(self, name: str, arguments: dict[str, Any], may_change: bool = True) -> Any:
         if name != "status" and (read := bind(self._reads, name, arguments)):
             return await asyncio.to_thread(read)
+        if hasattr(self, "engine") and (
+            name == "status" or (name == "stop" and may_change)
+        ):  # Even mid-reload.
+            return self.reporter.status() if name == "status" else await _Controls(self).stop()
         while not self._ready.is_set():
             await self._ready.wait()
         if not hasattr(self, "engine"):
@@ -147,18 +158,29 @@ class Daemon:
         engine = self.engine
         if may_change and (control := bind(_Controls(self), name, arguments)):
             return await control()
+        if may_change and (job := bind(Jobs(engine), name, arguments)):
+            return await self._outliving(engine, job())
         if may_change and (write := bind(Writes(engine.updater), name, arguments)):
-            try:
-                answer = await engine.update.call(_catching_usage_errors, write)
-            except RuntimeError:
-                raise CrawlerdError("the daemon is stopping; run the command again") from None
+            answer = await self._outliving(engine, _on_update_thread(engine, write))
             if isinstance(answer, UsageError):
                 raise answer
-            engine.written()
             return answer
         raise UnknownOperation(
             f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
         )
+
+    async def _outliving(self, engine: Engine, job: Awaitable[Any]) -> Any:
+        """The job's answer, unless the engine that it needs ends first."""
+        doing, ending = asyncio.ensure_future(job), asyncio.ensure_future(engine.ended.wait())
+        try:
+            await asyncio.wait([doing, ending], return_when=asyncio.FIRST_COMPLETED)
+            if not doing.done() or isinstance(doing.exception(), RuntimeError):
+                raise CrawlerdError("the daemon stopped or reloaded meanwhile; run the command again")
+            engine.written()
+            return doing.result()
+        finally:
+            doing.cancel()
+            ending.cancel()
 
     async def set_paused(self, paused: bool) -> None:
         engine = self.engine
@@ -178,6 +200,8 @@ class Daemon:
         """Raises, and changes nothing, if the new settings are wrong."""
         async with self._reloading:
             await self._ready.wait()
+            if self.interrupted:
+                raise CrawlerdError("the daemon is stopping")
             try:
                 context = await asyncio.to_thread(self._load_context)
                 set_access(self._store.directory, context.settings.control.group)
@@ -187,7 +211,7 @@ class Daemon:
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             self._next_context = context
             self._ready.clear()
-            self.engine.stop()
+            self.engine.stop(patiently=True)
             await self._ready.wait()
             log.info("settings reloaded")
 
@@ -196,6 +220,10 @@ class Daemon:
         notify("STOPPING=1")
         if hasattr(self, "engine"):
             self.engine.stop()
+
+
+async def _on_update_thread(engine: Engine, write: Callable[[], Any]) -> Any:
+    return await engine.update.call(_catching_usage_errors, write)
 
 
 def _catching_usage_errors(write: Callable[[], Any]) -> Any:

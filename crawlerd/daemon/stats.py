@@ -33,7 +33,9 @@ class Tally:
                 continue  # A block that was looked at again, and stands.
             self.tried += 1
             if outcome.result not in _SUCCESS:
-                reason = outcome.reason or f"redirects to {outcome.location}"
+                reason = (
+                    "redirected" if outcome.reason == f"redirects to {outcome.location}" else outcome.reason
+                )
                 if reason in self.reasons or len(self.reasons) < _MAX_REASONS:
                     count, example = self.reasons.get(reason, (0, job.url))
                     self.reasons[reason] = count + 1, example

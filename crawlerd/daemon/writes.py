@@ -15,3 +15,6 @@ class Writes:
     def inject(self, seeds: list[Seed], mode: Mode = "keep", tally: Injected | None = None) -> Injected:
         """To send a long list in batches, give each the answer to the one before as `tally`."""
         return inject(self._updater, seeds, mode, tally or Injected())
+
+    def freegen(self, seeds: list[Seed], tally: Injected | None = None) -> Injected:
+        return inject(self._updater, seeds, "freegen", tally or Injected())

@@ -6,12 +6,13 @@ import tantivy
 from tantivy import Document, Occur, Query
 
 from crawlerd.index.base import IndexWriter
-from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, spaced, weight_of
+from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
 from crawlerd.store.directory import CrawlDirectory, sync_directory
 from crawlerd.store.store import discard
 from crawlerd.urls.parts import host_of, is_address
+from crawlerd.words import spaced
 
 log = logging.getLogger(__name__)
 _HEAP_BYTES = 48_000_000

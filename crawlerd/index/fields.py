@@ -8,8 +8,10 @@ from crawlerd.errors import describe
 from crawlerd.index.base import IndexingFilter
 from crawlerd.model import CrawlDatum, Inlink, Parse, rfc3339
 from crawlerd.plugins import Context, Kind, Plugin, load
+from crawlerd.protocols.base import http_date
 from crawlerd.scoring.base import Fields
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.scoring.urlmeta import picked
 from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
@@ -31,6 +33,30 @@ class AnchorFields(Plugin):
     ) -> Fields:
         doc["anchor"] = [inlink.anchor for inlink in inlinks]
         return doc
+
+
+class MoreFields(Plugin):
+    def filter(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
+    ) -> Fields:
+        doc["type"] = [parse.content_type, *parse.content_type.split("/")]
+        doc["contentLength"] = parse.content_length
+        if modified := rfc3339(http_date(datum.page.last_modified) or 0.0) if datum.page else None:
+            doc["lastModified"] = modified
+        if date := modified or rfc3339(datum.modified_at):
+            doc["date"] = date
+        return doc
+
+
+class MetadataFields(Plugin):
+    def filter(
+        self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
+    ) -> Fields:
+        keys = self.context.settings.index.metadata
+        found = picked((*keys.content_keys, *keys.parse_keys), parse.metadata) | picked(
+            keys.db_keys, datum.metadata
+        )
+        return {**found, **doc}
 
 
 class DocumentMaker:

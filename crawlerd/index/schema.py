@@ -1,23 +1,11 @@
-"""The embedded index's fields, and how text becomes words.
+"""The embedded index's fields and tokenizers."""
 
-Chinese, Japanese and Korean have no spaces to go by, so each of their characters is a word,
-and a query's characters must follow each other.
-"""
-
-import re
-import unicodedata
 from pathlib import Path
 
 from tantivy import Filter, Index, Schema, SchemaBuilder, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
-# Also Thai, Lao, Myanmar and Khmer, which are written the same way.
-_UNSPACED = (
-    "\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u3007\u3040-\u30ff\u3400-\u4dbf\u4e00-\u9fff"
-    "\uac00-\ud7af\uf900-\ufaff\U00020000-\U0003134f"
-)
-_UNSPACED_RUN = re.compile(f"[{_UNSPACED}]+")
-_NEEDS_WORK = re.compile(f"[\u0300-\u036f{_UNSPACED}]")  # Or an accent that may join an ASCII letter.
-_ASCII = bytes(range(128))
+from crawlerd.words import UNSPACED, spaced
+
 _MAX_WORD_BYTES = 80
 
 SENTINEL = "\0cursor"  # The id of the document that holds the feed cursor.
@@ -55,17 +43,6 @@ def _analyzer(tokenizer: Tokenizer) -> TextAnalyzer:
     return builder.filter(Filter.lowercase()).filter(Filter.ascii_fold()).build()
 
 
-def spaced(text: str) -> str:
-    """`text` as the fast tokenizer needs it: composed, and with spaces between words."""
-    if text.isascii():
-        return text
-    # Most pages have only a few other characters, and looking at just those is ten times quicker.
-    others = text.encode().translate(None, _ASCII).decode().replace("\xa0", "").replace("…", "")
-    if not _NEEDS_WORK.search(others) and unicodedata.is_normalized("NFKC", others):
-        return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unicodedata.normalize("NFKC", text))
-
-
 _WORDS = _analyzer(Tokenizer.simple())
 
 
@@ -85,6 +62,6 @@ def open_for_searching(path: Path) -> Index:
     index = Index.open(str(path))
     index.config_reader("manual")
     letter = r"\p{Alphabetic}\p{N}"
-    pattern = f"[[{letter}]&&[{_UNSPACED}]]|[[{letter}]--[{_UNSPACED}]]+"
+    pattern = f"[[{letter}]&&[{UNSPACED}]]|[[{letter}]--[{UNSPACED}]]+"
     index.register_tokenizer("words", _analyzer(Tokenizer.regex(pattern)))
     return index

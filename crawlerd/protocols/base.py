@@ -1,7 +1,9 @@
 """What a protocol plugin is given, and what it gives back."""
 
 import typing
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import UTC
+from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 
 from msgspec import Struct
@@ -18,7 +20,7 @@ class Request(Struct):
     headers: dict[str, str] = {}
     # Given the headers and the first HEAD_BYTES of a successful body: why not to read on, if so.
     unwanted: Callable[[Mapping[str, str], bytes], str | None] | None = None
-    # To be awaited once, with the most that it may come to, before a body passes SMALL_BODY_BYTES.
+    # To be awaited with the size so far, whenever a body of more than SMALL_BODY_BYTES has grown.
     reserve: Callable[[int], Awaitable[None]] | None = None
     last_for_now: bool = False  # The connection will not be wanted again soon.
 
@@ -39,6 +41,21 @@ class Response(Struct, gc=False):
             # Each X-Robots-Tag may name its own agent, so those stay apart.
             value = self.headers[name] + ("\n" if name == "x-robots-tag" else ", ") + value
         self.headers[name] = value
+
+
+def archived_response(status: int, status_line: bytes, headers: Iterable[tuple[bytes, bytes]]) -> Response:
+    """A response with no body yet, whose head is fit to be stored."""
+    response, lines = Response(status, {}, b""), [status_line]
+    for raw_name, raw_value in headers:
+        name = raw_name.decode("latin-1").lower()
+        if name == "set-cookie":  # A session cookie is a credential.
+            raw_value = b"(withheld)"
+        elif name == "transfer-encoding":  # The chunks are already joined.
+            raw_name = b"X-Crawler-" + raw_name
+        lines.append(raw_name + b": " + raw_value)
+        response.add_header(name, raw_value.decode("latin-1"))
+    response.head = b"\r\n".join(lines) + b"\r\n\r\n"
+    return response
 
 
 class Trouble(Enum):
@@ -65,3 +82,11 @@ class Protocol(typing.Protocol):
         """Make exactly one request, within `fetch.timeout_s`. Raises FetchError."""
 
     async def close(self) -> None: ...
+
+
+def http_date(text: str) -> float | None:
+    try:
+        date = parsedate_to_datetime(text)
+        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
+    except (ValueError, OverflowError):
+        return None

@@ -10,7 +10,15 @@ from yarl import URL
 
 from crawlerd.errors import describe
 from crawlerd.plugins import Context
-from crawlerd.protocols.base import HEAD_BYTES, SMALL_BODY_BYTES, FetchError, Request, Response, Trouble
+from crawlerd.protocols.base import (
+    HEAD_BYTES,
+    SMALL_BODY_BYTES,
+    FetchError,
+    Request,
+    Response,
+    Trouble,
+    archived_response,
+)
 from crawlerd.protocols.coding import ACCEPT_ENCODING
 from crawlerd.protocols.connections import Connections
 
@@ -62,19 +70,9 @@ class HttpProtocol:
 def _begin(answer: aiohttp.ClientResponse, request: Request) -> Response:
     major, minor = answer.version or (1, 1)
     phrase = (answer.reason or "").encode("utf-8", "surrogateescape")
-    lines = [b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase)]
-    response = Response(
-        answer.status, {}, b"", address=request.addresses[0] if len(request.addresses) == 1 else ""
-    )
-    for raw_name, raw_value in answer.raw_headers:
-        name = raw_name.decode("latin-1").lower()
-        if name == "set-cookie":  # A session cookie is a credential.
-            raw_value = b"(withheld)"
-        elif name == "transfer-encoding":  # The chunks are already joined.
-            raw_name = b"X-Crawler-" + raw_name
-        lines.append(raw_name + b": " + raw_value)
-        response.add_header(name, raw_value.decode("latin-1"))
-    response.head = b"\r\n".join(lines) + b"\r\n\r\n"
+    status_line = b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase)
+    response = archived_response(answer.status, status_line, answer.raw_headers)
+    response.address = request.addresses[0] if len(request.addresses) == 1 else ""
     return response
 
 
@@ -104,9 +102,8 @@ async def _read_body(
             loop = asyncio.get_running_loop()
             left_s = (deadline.when() or 0) - loop.time()
             deadline.reschedule(None)  # Waiting for our own memory is not the server's fault.
-            await reserve(min(declared or limit, limit))
+            await reserve(size)
             deadline.reschedule(loop.time() + left_s)
-            reserve = None
     response.body = b"".join(chunks)[:limit]
 
 

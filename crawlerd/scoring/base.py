@@ -43,7 +43,7 @@ class ScoringFilter(Plugin):
         """Update, after status and schedule are set. `links` are those that arrived since last time."""
 
     def orphaned_score(self, url: str, datum: CrawlDatum) -> None:
-        """A background pass over records, with no outcome and no links."""
+        """A daily pass over the records that no page links to any more."""
 
     def indexer_score(
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float

@@ -105,6 +105,18 @@ class ScoringChain:
             except Exception as error:
                 self._failed(name, "before_commit", "a commit", describe(error))
 
+    def steps(self, hook: str, url: str, *args: Any) -> list[dict[str, Any]]:
+        """What each filter makes of a sort value or a boost, for `explain`."""
+        value = 1.0
+        steps: list[dict[str, Any]] = []
+        for name, plugin in self.filters.items():
+            try:
+                before, value = value, _checked(getattr(plugin, hook)(url, *args, value))
+            except Exception as error:
+                return [*steps, {"filter": name, "error": describe(error)}]
+            steps.append({"filter": name, "factor": value / before if before else None, "value": value})
+        return steps
+
     def _call(self, hook: str, url: str, *args: Any) -> bool:
         for name, method in self._hooks[hook]:
             try:

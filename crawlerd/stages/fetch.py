@@ -4,13 +4,14 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from functools import partial
 
 from crawlerd.model import Outcome, Result, Slot
 from crawlerd.parsers.base import Parsers
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
-from crawlerd.stages.gates import Gate
+from crawlerd.stages.gates import BodyBudget
 from crawlerd.stages.inbox import Inbox
 from crawlerd.stages.messages import Job, Report, Task
 from crawlerd.stages.pace import retry_after_s
@@ -45,7 +46,7 @@ class Fetcher:
         self._queues, self._client, self._permission = queues, client, permission
         self._pool, self._inbox = pool, inbox
         self._unwanted = Parsers(context).unwanted
-        self._large_bodies = Gate(self._settings.fetch.buffer_bytes // 2)
+        self._large_bodies = BodyBudget(self._settings.fetch.buffer_bytes // 2)
 
     async def run(self, has_room: Callable[[], bool]) -> None:
         """Until `stopping`. Set `queues.changed` whenever `has_room` may have come true."""
@@ -107,13 +108,7 @@ class Fetcher:
         return await self._fetch(host, site, job, addresses)
 
     async def _fetch(self, host: HostQueue, site: Site, job: Job, addresses: tuple[str, ...]) -> bool:
-        reserved = 0
-
-        async def reserve(size: int) -> None:
-            nonlocal reserved
-            await self._large_bodies.enter(size)
-            reserved = size
-
+        reserve = partial(self._large_bodies.grow, id(job))
         last = self._queues.delay_s(host) >= KEEP_ALIVE_S
         headers, max_bytes = conditions(job.datum.page), self._settings.fetch.max_bytes
         request = Request(job.url, addresses, max_bytes, headers, self._unwanted, reserve, last)
@@ -122,7 +117,7 @@ class Fetcher:
         except FetchError as error:
             return self._missed(site, job, error)
         finally:
-            self._large_bodies.leave(reserved)
+            self._large_bodies.release(id(job))
         if answer is None:
             return False
         response, elapsed_s = answer

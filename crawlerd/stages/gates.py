@@ -1,6 +1,7 @@
-"""Limits that a task waits at: so many at once, with a rest between, or so many bytes."""
+"""Limits that a task waits at: so many at once with a rest between, or so many bytes."""
 
 import asyncio
+import math
 import time
 from collections import deque
 
@@ -14,13 +15,10 @@ class Gate:
         self.limit = limit
         self.busy = 0
         self.not_before = 0.0
-        self._waiters: deque[tuple[asyncio.Future[None], int]] | None = None
+        self._waiters: deque[asyncio.Future[None]] | None = None
 
-    def has_room(self, weight: int = 1) -> bool:
-        return not self._waiters and self._fits(weight)
-
-    def _fits(self, weight: int) -> bool:
-        return not self.busy or self.busy + weight <= self.limit
+    def has_room(self) -> bool:
+        return not self._waiters and self.busy < self.limit
 
     def try_enter(self) -> bool:
         if self.has_room() and self.not_before <= time.monotonic():
@@ -28,37 +26,68 @@ class Gate:
             return True
         return False
 
-    async def enter(self, weight: int = 1) -> None:
-        if self.has_room(weight):
-            self.busy += weight
+    async def enter(self, patience_s: float = math.inf) -> bool:
+        """False, and not entered, if the rest is longer than `patience_s`."""
+        if self.has_room():
+            self.busy += 1
         else:
-            await self._queue(weight)
+            await self._queue()
+        entered = False
         try:
-            while (rest_s := self.not_before - time.monotonic()) > 0:
+            while 0 < (rest_s := self.not_before - time.monotonic()) <= patience_s:
                 await asyncio.sleep(rest_s + 0.001)
-        except asyncio.CancelledError:
-            self.leave(weight)
-            raise
+            entered = rest_s <= 0
+            return entered
+        finally:
+            if not entered:
+                self.leave()
 
-    async def _queue(self, weight: int) -> None:
+    async def _queue(self) -> None:
         turn: asyncio.Future[None] = asyncio.get_running_loop().create_future()
         if self._waiters is None:
             self._waiters = deque()
-        self._waiters.append((turn, weight))
+        self._waiters.append(turn)
         try:
             await turn
         except asyncio.CancelledError:
-            self.leave(0 if turn.cancelled() else weight)
+            if not turn.cancelled():
+                self.leave()
             raise
 
-    def leave(self, weight: int = 1) -> None:
-        self.busy -= weight
-        waiters = self._waiters
-        while waiters and (waiters[0][0].cancelled() or self._fits(waiters[0][1])):
-            turn, weight = waiters.popleft()
-            if not turn.cancelled():
-                self.busy += weight
+    def leave(self) -> None:
+        self.busy -= 1
+        while self._waiters and self.busy < self.limit:
+            if not (turn := self._waiters.popleft()).cancelled():
+                self.busy += 1
                 turn.set_result(None)
 
     def rest(self, seconds: float) -> None:
         self.not_before = max(self.not_before, time.monotonic() + seconds)
+
+
+class BodyBudget:
+    """Memory for downloads. When it is spent, one download at a time may go on, so none waits for ever."""
+
+    def __init__(self, limit_bytes: int) -> None:
+        self._limit_bytes = limit_bytes
+        self._held: dict[object, int] = {}
+        self._total = 0
+        self._overdrawn: object = None
+        self._freed = asyncio.Event()
+
+    async def grow(self, download: object, size: int) -> None:
+        self._total += size - self._held.get(download, 0)
+        self._held[download] = size
+        while self._total > self._limit_bytes and self._overdrawn != download:
+            if self._overdrawn is None:
+                self._overdrawn = download
+            else:
+                self._freed.clear()
+                await self._freed.wait()
+
+    def release(self, download: object) -> None:
+        if download in self._held:
+            self._total -= self._held.pop(download)
+            if self._overdrawn == download:
+                self._overdrawn = None
+            self._freed.set()

@@ -11,7 +11,7 @@ from msgspec import Struct
 
 from crawlerd.model import CrawlDatum, Slot
 from crawlerd.stages.messages import Job
-from crawlerd.stages.transitions import make_due, refuse
+from crawlerd.stages.transitions import hold, make_due, refuse
 from crawlerd.stages.update import FIRST, Updater
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
@@ -73,14 +73,15 @@ class Generator:
     def _sets_aside(self, url: str, old: CrawlDatum, host: Host) -> bool:
         """Take a URL out of the frontier, with the reason, if it may not be fetched as things stand."""
         updater = self._updater
-        if reason := updater.refusal(url, old.seed or old.sets_scope):
+        refusal, outside = updater.verdict(url, old)
+        if refusal:
             datum = old.copy()
-            refuse(datum, reason)
+            refuse(datum, refusal)
         elif old.sort != FIRST and (
-            reason := updater.chain.refusal(url, old) or self._over_budget(old, host)
+            reason := outside or updater.chain.refusal(url, old) or self._over_budget(old, host)
         ):
             datum = old.copy()
-            datum.slot, datum.reason = Slot.HELD, reason
+            hold(datum, reason)
         else:
             return False
         updater.save(url, old, datum)

@@ -15,7 +15,9 @@ from crawlerd.store.crawldb import Origin, encode
 class Mail:
     visits: list[tuple[Job, Report]] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
-    waits: dict[str, tuple[float, float]] = field(default_factory=dict)  # Host: not before, Crawl-delay.
+    waits: dict[str, tuple[float, dict[str, float]]] = field(
+        default_factory=dict
+    )  # Not before, Crawl-delays.
     size: int = 0
 
     def __bool__(self) -> bool:
@@ -24,11 +26,12 @@ class Mail:
     def commit(self, updater: Updater, generator: Generator) -> None:
         for name, origin in self.origins.items():
             updater.tx.put_raw(keys.ORIGIN + name.encode(), encode(origin))
-        for name, (not_before, crawl_delay_s) in self.waits.items():
+        for name, (not_before, crawl_delays) in self.waits.items():
             host = updater.tx.edit_host(name)
-            host.not_before, host.crawl_delay_s = not_before, crawl_delay_s
+            host.not_before, host.crawl_delays = not_before, crawl_delays
         visits = Visits(updater)
         for job, report in self.visits:
+            updater.leased.discard(job.url)
             visits.add(job, report)
         visits.commit()
         if queues := generator.returned([job for job, _ in self.visits]):
@@ -49,8 +52,8 @@ class Inbox:
         self.mail.origins[name] = origin
         self.arrived.set()
 
-    def add_wait(self, host: str, not_before: float, crawl_delay_s: float) -> None:
-        self.mail.waits[host] = not_before, crawl_delay_s
+    def add_wait(self, host: str, not_before: float, crawl_delays: dict[str, float]) -> None:
+        self.mail.waits[host] = not_before, crawl_delays
         self.arrived.set()
 
     def take(self) -> Mail:

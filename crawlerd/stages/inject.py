@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from crawlerd.model import CrawlDatum, Part, Seed, Slot, Status
 from crawlerd.stages.transitions import make_due, readmit
-from crawlerd.stages.update import Updater
+from crawlerd.stages.update import FIRST, Updater
 from crawlerd.store.segments import frame
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.rules import UrlRules
@@ -32,11 +32,13 @@ class InjectLine(Struct, omit_defaults=True, gc=False):
 
     url: str
     at: float
-    inject: Mode
+    inject: Mode | Literal["freegen"]
     seed: Seed
 
 
-def inject(updater: Updater, seeds: Iterable[Seed], mode: Mode, tally: Injected) -> Injected:
+def inject(
+    updater: Updater, seeds: Iterable[Seed], mode: Mode | Literal["freegen"], tally: Injected
+) -> Injected:
     """One batch, committed."""
     tx, now = updater.tx, updater.now()
     if not tally.id:
@@ -48,7 +50,10 @@ def inject(updater: Updater, seeds: Iterable[Seed], mode: Mode, tally: Injected)
         except ValueError as error:
             tally.refused.append((position, f"{without_userinfo(seed.url)[:80]}: {error}"))
             continue
-        if done := inject_one(updater, seed, mode, tally, now):
+        if mode == "freegen":
+            fetch_next(updater, seed.url, tally, now)
+            lines.append(InjectLine(seed.url, now, mode, Seed(seed.url)))
+        elif done := inject_one(updater, seed, mode, tally, now):
             lines.append(InjectLine(seed.url, now, done, seed))
     if lines:
         tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
@@ -83,7 +88,8 @@ def inject_one(updater: Updater, seed: Seed, mode: Mode, tally: Injected, now: f
         tally.updated += 1
     datum = CrawlDatum(due_at=now) if old is None else old.copy()
     if not datum.seed:
-        updater.widen_scope(url, grant=True)
+        updater.widen_scope(url)
+        updater.grant(url)
         datum.seed, datum.sets_scope, datum.depth, datum.parent, datum.hops = True, True, 1, "", 0
         if datum.slot is Slot.REFUSED:
             readmit(datum)
@@ -102,6 +108,23 @@ def inject_one(updater: Updater, seed: Seed, mode: Mode, tally: Injected, now: f
     else:
         updater.save(url, old, datum)
     return mode
+
+
+def fetch_next(updater: Updater, url: str, tally: Injected, now: float) -> None:
+    """Nutch's FreeGenerator. The URL is no seed: it brings no score, and does not widen the scope."""
+    old = updater.tx.get(url)
+    tally.added += old is None
+    tally.known += old is not None
+    updater.grant(url)
+    datum = CrawlDatum() if old is None else old.copy()
+    if datum.slot is Slot.REFUSED:
+        readmit(datum)
+    datum.kept = True
+    if url not in updater.leased:
+        datum.slot, datum.sort, datum.due_at = Slot.NEW, FIRST, now
+    if old is None:
+        updater.chain.injected_score(url, datum)
+    updater.save(url, old, datum)
 
 
 def _reset(datum: CrawlDatum, now: float) -> None:

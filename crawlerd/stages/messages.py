@@ -26,6 +26,7 @@ class Task(Struct, gc=False):
     response: Response
     retry_at: float = 0.0
     failure: str = ""  # It has broken a worker: only archive it, with this reason.
+    stored: bool = False  # It is in a segment already: only parse it.
 
 
 class Report(Struct, gc=False):

@@ -1,9 +1,7 @@
 """How long a host rests after each request. Pure: times come in as arguments."""
 
-from datetime import UTC
-from email.utils import parsedate_to_datetime
-
 from crawlerd.model import DAY_S
+from crawlerd.protocols.base import http_date
 
 MAX_ASKED_WAIT_S = DAY_S
 _MAX_BACK_OFF_S = 3600.0
@@ -26,7 +24,7 @@ class Pace:
 
     @property
     def troubled(self) -> bool:
-        return self._strikes > 0
+        return bool(self._strikes or self._penalty_s)
 
     def answered(self, latency_s: float) -> float:
         """The least rest after a sound answer: some, if the host has become much slower than it was."""
@@ -66,11 +64,3 @@ def retry_after_s(headers: dict[str, str], now: float) -> float:
     except ValueError:
         wait_s = (http_date(value) or 0.0) - (http_date(headers.get("date", "")) or now)
     return min(wait_s, MAX_ASKED_WAIT_S) if wait_s > 0 else 0.0
-
-
-def http_date(text: str) -> float | None:
-    try:
-        date = parsedate_to_datetime(text)
-        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None

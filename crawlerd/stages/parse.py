@@ -35,6 +35,7 @@ class _Work:
     job: Job
     task: Task
     size: int
+    deliver: Callable[[Job, Report], None]
     deaths: int = 0
 
 
@@ -95,13 +96,20 @@ class ParsePool:
         self._workers: list[_Worker] = []
         self._backlog: deque[_Work] = deque()
 
-    def submit(self, job: Job, task: Task) -> None:
+    def submit(self, job: Job, task: Task, deliver: Callable[[Job, Report], None] | None = None) -> None:
         """Exactly one report will be delivered for it."""
-        work = _Work(job, task, len(task.response.body))
+        work = _Work(job, task, len(task.response.body), deliver or self._deliver)
         self.count += 1
         self.bytes += work.size
         self._backlog.append(work)
         self._hand_out()
+
+    def process(self, task: Task) -> "asyncio.Future[Report]":
+        """For work that was not generated, and whose report does not go to the inbox."""
+        done: asyncio.Future[Report] = asyncio.get_running_loop().create_future()
+        job = Job(task.url, 0.0, task.datum, task.at)
+        self.submit(job, task, lambda _, report: None if done.done() else done.set_result(report))
+        return done
 
     def _hand_out(self) -> None:
         while self._backlog and (free := [worker for worker in self._workers if worker.has_room()]):
@@ -111,7 +119,7 @@ class ParsePool:
         self.count -= 1
         self.bytes -= work.size
         self.busy_s += report.busy_s
-        self._deliver(work.job, report)
+        work.deliver(work.job, report)
 
     async def run(self) -> None:
         """Until cancelled."""

@@ -27,6 +27,11 @@ _WAITS_S = (1, 3, 8, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600)
 _FIRST_LONG_WAIT = 3
 
 
+class _MustWait(Exception):
+    def __init__(self, host: HostQueue) -> None:
+        self.host = host
+
+
 class Permission:
     def __init__(
         self,
@@ -53,13 +58,16 @@ class Permission:
         except FetchError as error:
             self.failed(origin, site, error)
             return
+        except _MustWait as wait:
+            site.retry_at = wait.host.gate.not_before
+            site.stored.reason = f"its robots.txt is on {wait.host.name}, which asks for a wait"
+            return
         finally:
             host.held = False
         site.stored, site.failures, site.missed = Origin(robots, self._now(), self._agent), 0, 0
         self._inbox.add_origin(origin, site.stored)
-        delay_s = max(other.stored.robots.delay_s for other in host.sites.values() if other.stored.robots)
-        if delay_s != host.crawl_delay_s:
-            self._queues.set_crawl_delay(host, delay_s)
+        if robots.delay_s != host.crawl_delays.get(origin, 0.0):
+            self._queues.set_crawl_delays(host, host.crawl_delays | {origin: robots.delay_s})
             host.gate.rest(host.crawl_delay_s)
             self._client.store_wait(host)
 
@@ -78,6 +86,8 @@ class Permission:
     async def _fetch(self, url: str) -> Robots:
         for _ in range(_MAX_REDIRECTS + 1):
             response = await self._get(url)
+            if isinstance(response, Robots):
+                return response
             if 200 <= response.status < 300:
                 return await self._parse(response)
             if response.status >= 500 or response.status == 429:
@@ -90,20 +100,24 @@ class Permission:
                 break
         return Robots()  # There is none (section 2.3.1.3).
 
-    async def _get(self, url: str, repeated: bool = False) -> Response:
+    async def _get(self, url: str, repeated: bool = False) -> Response | Robots:
+        """Its response; or, if this is another server's robots.txt and that is at hand, its rules."""
         host = self._queues.host(host_of(url).removesuffix("."))
         request = Request(url, await self._client.addresses(url), MAX_BYTES)
         if not host.loaded:
-            stored = await self._stored_host(host.name)
-            self._queues.load(host, stored.not_before, stored.crawl_delay_s)
+            self._queues.load(host, await self._stored_host(host.name))
+        site = host.sites.get(url.removesuffix("/robots.txt"))
         try:
-            answer = await self._client.fetch(host, request, first_attempt=False)
+            answer = await self._client.fetch(host, request, False, lambda: not (site and self.rules(site)))
         except FetchError as error:
             if error.trouble is Trouble.HUNG_UP and not repeated:
                 return await self._get(url, repeated=True)
             raise
-        assert answer is not None
-        return answer[0]
+        if answer is not None:
+            return answer[0]
+        if site and (robots := self.rules(site)):
+            return robots
+        raise _MustWait(host)
 
     async def _parse(self, response: Response) -> Robots:
         try:

@@ -14,6 +14,7 @@ from crawlerd.stages.inbox import Inbox
 from crawlerd.stages.pace import retry_after_s
 from crawlerd.stages.queues import HostQueue, HostQueues
 
+PATIENCE_S = 60.0  # Nobody stands and waits for a host longer than this: not a request, and not `crawl`.
 THROTTLING = (429, 503)
 _WORTH_STORING_S = 2.0
 
@@ -53,37 +54,40 @@ class PoliteClient:
         first_attempt: bool,
         wanted: Callable[[], bool] = lambda: True,
     ) -> tuple[Response, float] | None:
-        """The response and how long it took; None if, when its turn came, it was no longer `wanted`."""
+        """The response and how long it took.
+
+        None if the host rests for too long, or if the request was no longer `wanted` when its turn came.
+        """
         address = request.addresses[0] if request.addresses else ""
         entered: list[Gate] = []
         try:
-            await self._enter(host.gate, entered)
+            if not await self._enter(host.gate, entered):
+                return None
             if address not in self._by_address:
                 self._by_address[address] = Gate(self._settings.per_ip)
             await self._enter(self._by_address[address], entered)
             await self.unpaused.wait()
-            if not wanted():
-                return None
-            return await self._send(host, request, first_attempt)
+            return await self._send(host, request, first_attempt) if wanted() else None
         finally:
             for gate in entered:
                 gate.leave()
             if address in self._by_address and not self._by_address[address].busy:
                 del self._by_address[address]
 
-    async def _enter(self, gate: Gate, entered: list[Gate]) -> None:
+    async def _enter(self, gate: Gate, entered: list[Gate]) -> bool:
         if gate.try_enter():
             entered.append(gate)
-            return
+            return True
         self.slots.leave()
         self._queues.changed.set()
         try:
-            await gate.enter()
-            entered.append(gate)
+            if passed := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
+                entered.append(gate)
             await self.slots.enter()
         except asyncio.CancelledError:
             self.slots.busy += 1  # The caller gives it back.
             raise
+        return passed
 
     async def _send(self, host: HostQueue, request: Request, first_attempt: bool) -> tuple[Response, float]:
         delay_s = self._queues.delay_s(host) if request.addresses else 0.0
@@ -126,7 +130,7 @@ class PoliteClient:
 
     def store_wait(self, host: HostQueue) -> None:
         wait_s = host.gate.not_before - time.monotonic()
-        self._inbox.add_wait(host.name, self._now() + wait_s, host.crawl_delay_s)
+        self._inbox.add_wait(host.name, self._now() + wait_s, host.crawl_delays)
 
     async def close(self) -> None:
         for protocol in set(self._protocols.values()):

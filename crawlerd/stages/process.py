@@ -12,6 +12,7 @@ from crawlerd.parsers.signatures import Signature, digest
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.scoring.metadata import from_content
 from crawlerd.stages.messages import Report, Task
 from crawlerd.stages.responses import location_of, result_of, status_text, validators
 from crawlerd.store import warc
@@ -53,7 +54,7 @@ class Processor:
             report.record = warc.revisit_record(task.url, task.at, response, earlier)
             if outcome.page is not None:
                 self._reuse(earlier, outcome.page, report)
-        else:
+        elif not task.stored:
             report.record = warc.response_record(task.url, task.at, response, payload)
         if self._chain.errors:
             report.errors = dict(self._chain.errors - self._errors_reported)
@@ -123,6 +124,7 @@ class Processor:
         parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
         refused = self._resolve_links(parse)
         self._chain.pass_score_after_parsing(url, content, parse)
+        parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
         return content, parse, refused
 

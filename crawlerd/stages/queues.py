@@ -22,7 +22,7 @@ from crawlerd.stages.gates import Gate
 from crawlerd.stages.generate import Supply, Want
 from crawlerd.stages.messages import Job
 from crawlerd.stages.pace import MAX_ASKED_WAIT_S, Pace
-from crawlerd.store.crawldb import Origin
+from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
 
 _LANES = (Slot.NEW, Slot.RECRAWL)
@@ -59,7 +59,8 @@ class HostQueue:
     lanes: dict[Slot, Lane] = field(default_factory=dict)
     sites: dict[str, Site] = field(default_factory=dict)
     pace: Pace = field(default_factory=Pace)
-    crawl_delay_s: float = 0.0
+    crawl_delays: dict[str, float] = field(default_factory=dict)
+    crawl_delay_s: float = 0.0  # The longest of them.
     loaded: bool = False  # Whether its stored waits have been read.
     held: bool = False  # Its robots.txt is being fetched.
     claims: int = 0
@@ -102,9 +103,10 @@ class HostQueues:
     def delay_s(self, host: HostQueue) -> float:
         return max(self._settings.fetch.delay_s, host.crawl_delay_s)
 
-    def set_crawl_delay(self, host: HostQueue, delay_s: float) -> None:
-        host.crawl_delay_s = min(delay_s, MAX_ASKED_WAIT_S)
-        host.gate.limit = 1 if delay_s else self._settings.fetch.per_host
+    def set_crawl_delays(self, host: HostQueue, delays: dict[str, float]) -> None:
+        host.crawl_delays = {origin: delay_s for origin, delay_s in delays.items() if delay_s}
+        host.crawl_delay_s = min(max(delays.values(), default=0.0), MAX_ASKED_WAIT_S)
+        host.gate.limit = 1 if host.crawl_delay_s else self._settings.fetch.per_host
 
     def entered(self, queues: dict[Queue, float]) -> None:
         """These queues have new URLs on disk, of at best these values."""
@@ -230,19 +232,19 @@ class HostQueues:
             for origin, stored in supply.origins.items():
                 host.sites.setdefault(origin, Site(stored))
             if not host.loaded:
-                self.load(host, supply.host.not_before, supply.host.crawl_delay_s)
+                self.load(host, supply.host)
             if lane.stocked is not None:
                 lane.stocked.set()
                 lane.stocked = None
             self.offer(host)
 
-    def load(self, host: HostQueue, not_before: float, crawl_delay_s: float) -> None:
+    def load(self, host: HostQueue, stored: Host) -> None:
         """Take up the waits that an earlier run stored."""
         host.loaded = True
-        self.set_crawl_delay(host, crawl_delay_s)
-        if (wait_s := not_before - self._now()) > 0:
+        self.set_crawl_delays(host, stored.crawl_delays)
+        if (wait_s := stored.not_before - self._now()) > 0:
             host.gate.rest(min(wait_s, MAX_ASKED_WAIT_S))
-            host.why_resting = "it asked for a wait"
+            host.why_resting = "" if wait_s <= host.crawl_delay_s else "it asked for a wait, or was failing"
         if self._crashed_at is not None:
             host.gate.not_before = max(host.gate.not_before, self._crashed_at + self.delay_s(host))
 
@@ -252,6 +254,12 @@ class HostQueues:
             self._crashed_at is not None
             and time.monotonic() < self._crashed_at + self._settings.fetch.delay_s
         )
+
+    def inherit(self, earlier: "HostQueues") -> None:
+        """After a reload, hosts that were slowed down stay so."""
+        for name, host in earlier.hosts.items():
+            if host.pace.troubled:
+                self.host(name).pace = host.pace
 
     def tidy(self) -> None:
         """Forget hosts that have long had nothing to do, and void heap entries."""

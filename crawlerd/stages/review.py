@@ -6,7 +6,7 @@ Their progress is committed with their changes, so a crash neither loses nor rep
 import time
 from itertools import islice
 
-from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.model import DAY_S, CrawlDatum, Slot, Status
 from crawlerd.stages.transitions import make_due, readmit, refuse
 from crawlerd.stages.update import FIRST, Updater
 from crawlerd.store import keys
@@ -20,6 +20,7 @@ class Reviewer:
     def __init__(self, updater: Updater) -> None:
         self._updater = updater
         self._tx = updater.tx
+        self._swept_visits = updater.tx.meta.visits
 
     def expand_some(self) -> bool:
         """Follow again the links of pages whose depth fell. Returns whether there were any."""
@@ -40,7 +41,7 @@ class Reviewer:
             return False
         deadline = time.monotonic() + SLICE_S
         for url, datum in self._tx.store.crawldb.items(review.after):
-            if review.full or datum.status is Status.BLOCKED:
+            if review.full or datum.status is Status.BLOCKED or (datum.kept and datum.slot is Slot.HELD):
                 self._judge(url)
             if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
                 self._updater.expand(url)
@@ -49,7 +50,30 @@ class Reviewer:
                 break
         else:
             self._tx.meta.review = Review(full=False) if review.again else None
+            self._tx.meta.reviews += 1
         self._updater.commit()
+        return True
+
+    def sweep_some(self, now: float, last_chance: bool) -> bool:
+        """Show the chain the records that no page links to. Returns whether a sweep was under way."""
+        updater, meta = self._updater, self._tx.meta
+        period_s = min(DAY_S, updater.settings.scoring.orphan.gone_after_s / 4)
+        due = not 0 <= now - meta.swept_at < period_s or (last_chance and meta.visits != self._swept_visits)
+        if not updater.chain.uses("orphaned_score") or (meta.sweep_after is None and not due):
+            return False
+        deadline = time.monotonic() + SLICE_S
+        for url, _ in self._tx.store.crawldb.items(meta.sweep_after or ""):
+            if next(self._tx.store.linkdb.inlinks(url), None) is None and (old := self._tx.get(url)):
+                datum = old.copy()
+                updater.chain.orphaned_score(url, datum)
+                if datum != old:
+                    updater.save(url, old, datum)
+            meta.sweep_after = url
+            if time.monotonic() > deadline:
+                break
+        else:
+            meta.sweep_after, meta.swept_at, self._swept_visits = None, now, meta.visits
+        updater.commit()
         return True
 
     def _judge(self, url: str) -> None:
@@ -58,7 +82,7 @@ class Reviewer:
         if old is None:
             return
         datum = old.copy()
-        if reason := updater.refusal(url, old.seed or old.sets_scope):
+        if reason := updater.verdict(url, old)[0]:
             refuse(datum, reason)
         else:
             self._reopen(url, datum)
@@ -68,7 +92,7 @@ class Reviewer:
         if datum.slot is Slot.REFUSED:
             readmit(datum)
         if datum.slot is Slot.HELD:
-            datum.slot, datum.reason = Slot.LOW, ""
+            datum.slot, datum.reason = Slot.DUE if datum.fetched_at else Slot.LOW, ""
         elif datum.slot <= Slot.RECRAWL:
             if datum.sort != FIRST and url not in self._updater.leased:
                 datum.slot = Slot.LOW  # So that it gets its exact sort value.

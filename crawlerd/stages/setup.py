@@ -13,6 +13,8 @@ from crawlerd.config import PATH_KEYS, Settings
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import flatten
 
+_SHOWN_BYTES = 60
+
 
 def context_for(settings: Settings, directory: Path, now: Callable[[], float] = time.time) -> Context:
     plugins.check_names(settings)
@@ -30,12 +32,18 @@ def check_plugins(context: Context) -> None:
         plugins.load(kind, context)
 
 
-def fingerprint(settings: Settings, *prefixes: str) -> str:
-    """Changes when any setting under these prefixes does, or a file that one of them names."""
-    digest = hashlib.sha256()
+def fingerprints(settings: Settings, *prefixes: str) -> dict[str, str]:
+    """For each setting under these prefixes, a short text that changes when it does, or a file it names."""
+    found = {}
     for key, value in flatten(settings):
         if key.startswith(prefixes):
-            digest.update(msgspec.json.encode([key, value], order="sorted"))
+            data = msgspec.json.encode(value, order="sorted")
             if key in PATH_KEYS and value and Path(value).is_file():
-                digest.update(Path(value).read_bytes())
-    return digest.hexdigest()[:16]
+                data += Path(value).read_bytes().ljust(_SHOWN_BYTES)
+            shown = len(data) <= _SHOWN_BYTES and (key != "plugin" or not value)  # A plugin's may be secret.
+            found[key] = data.decode() if shown else "#" + hashlib.sha256(data).hexdigest()[:12]
+    return found
+
+
+def fingerprint(settings: Settings, *prefixes: str) -> str:
+    return hashlib.sha256(msgspec.json.encode(fingerprints(settings, *prefixes))).hexdigest()[:16]

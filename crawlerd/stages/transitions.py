@@ -146,6 +146,11 @@ def refuse(datum: CrawlDatum, reason: str) -> None:
     datum.status, datum.slot, datum.live, datum.reason = Status.BLOCKED, Slot.REFUSED, False, reason
 
 
+def hold(datum: CrawlDatum, reason: str) -> None:
+    """It stays as it is, but is not fetched until the settings, the scope or its depth change."""
+    datum.slot, datum.reason = Slot.HELD, reason
+
+
 def readmit(datum: CrawlDatum) -> None:
     datum.status, datum.live, datum.reason = datum.before_refusal or (Status.UNFETCHED, False, "")
     datum.slot, datum.before_refusal = Slot.DUE if datum.fetched_at else Slot.LOW, None

@@ -14,7 +14,7 @@ from crawlerd.model import CrawlDatum, Link, Outlink, Parse, Slot
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.stages.setup import fingerprint
+from crawlerd.stages.setup import fingerprints
 from crawlerd.stages.transitions import Transitions, forget_page
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Review
@@ -28,6 +28,8 @@ log = logging.getLogger(__name__)
 MAX_HOPS = 10
 FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
 _REKEY_RATIO = 1.1
+_RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those that failed.
+_TOO_LOW = "its sort value is not above generate.min_score"
 _REAL_BOOST_MOVE = 1.07
 _RULE_SETTINGS = (
     *("scope.", "urls.", "scoring.", "schedule.", "plugin", "agent.name"),
@@ -52,13 +54,24 @@ class Updater:
         self._inbound: dict[str, list[Link]] = {}
         power = getattr(self.chain.filters.get("opic"), "power", 1.0)
         self._real_score_move: float = _REAL_BOOST_MOVE ** (1 / max(power, 0.1))
-        rules = fingerprint(settings, *_RULE_SETTINGS)
-        if tx.meta.rules != rules and tx.meta.by_status:
+        rules = fingerprints(settings, *_RULE_SETTINGS)
+        changed = [key for key, value in rules.items() if tx.meta.rules.get(key, value) != value]
+        if changed and tx.meta.by_status:
+            told = ", ".join(f"{key} ({tx.meta.rules[key]} -> {rules[key]})" for key in changed)
+            log.info("these settings differ from last time, and will apply to known URLs too: %s", told)
             self.ask_review(full=True)
         tx.meta.rules = rules
 
     def refusal(self, url: str, seed: bool = False) -> str | None:
         return (None if seed else self.scope.refusal(url)) or self.rules.refusal(url, seed)
+
+    def verdict(self, url: str, datum: CrawlDatum) -> tuple[str | None, str | None]:
+        """Why a known URL is refused, and failing that, why it is kept but not to be fetched."""
+        named = datum.seed or datum.sets_scope
+        outside = None if named else self.scope.refusal(url)
+        if datum.kept:
+            return self.rules.refusal(url, seed=True), outside and f"it is not fetched again: {outside}"
+        return outside or self.rules.refusal(url, named), None
 
     def ask_review(self, full: bool) -> None:
         running = self.tx.meta.review
@@ -67,8 +80,8 @@ class Updater:
         else:
             running.again = bool(running.after)
 
-    def widen_scope(self, url: str, grant: bool) -> None:
-        """Take in a seed's site. With `grant`, also the private address that it names, if it does."""
+    def widen_scope(self, url: str) -> None:
+        """Take in a seed's site."""
         wider = False
         for mode, mark in marks(url).items():
             key = keys.SCOPE + mark.encode()
@@ -77,7 +90,13 @@ class Updater:
                 if mode == self.scope.mode:
                     self.scope.widened()
                     wider = True
-        for address in grants_of(url) if grant else ():
+        if wider and self.tx.meta.visits:
+            self.ask_review(full=False)
+
+    def grant(self, url: str) -> None:
+        """Allow the private address that the operator named in a URL, if it names one."""
+        wider = False
+        for address in grants_of(url):
             if address not in self.grants:
                 self.grants.add(address)
                 self.tx.put_raw(keys.GRANT + address.encode(), b"")
@@ -100,7 +119,11 @@ class Updater:
     def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if datum.slot <= Slot.RECRAWL or datum.slot is Slot.LOW:
             self._rank(url, old, datum)
-        if old is not None and (datum.live or datum.moved_to) and self._reaches_further(datum, old):
+        if (
+            old is not None
+            and (datum.live or datum.moved_to)
+            and (self._reaches_further(datum, old) or (datum.moved_to and datum.hops < old.hops))
+        ):
             self.tx.put_raw(keys.EXPAND + url.encode(), b"")
         if _differs_for_followers(old, datum):
             datum.indexed_score, datum.changed_seq = datum.score, self.tx.meta.feed_head + 1
@@ -143,15 +166,16 @@ class Updater:
         sort = self.chain.generator_sort_value(url, datum)
         threshold = self.settings.generate.min_score
         if threshold is None or sort > threshold:
+            sort *= _RETRY_FACTOR ** min(datum.retries, 4)
             if not (queued and old and old.depth == datum.depth) or _moved(datum.sort, sort, _REKEY_RATIO):
                 datum.slot, datum.sort = Slot.RECRAWL if datum.fetched_at else Slot.NEW, sort
+            if datum.reason == _TOO_LOW:
+                datum.reason = ""
         elif datum.fetched_at:  # It may have earned enough by next time, without any link telling us so.
-            datum.slot, datum.due_at = (
-                Slot.DUE,
-                self.now() + (datum.interval_s or self.settings.schedule.interval_s),
-            )
+            datum.slot = Slot.DUE
+            datum.due_at = self.now() + (datum.interval_s or self.settings.schedule.interval_s)
         else:
-            datum.slot = Slot.LOW
+            datum.slot, datum.reason = Slot.LOW, _TOO_LOW
 
     def follow(
         self, url: str, datum: CrawlDatum, parse: Parse, refused: Iterable[str] | None = None
@@ -189,13 +213,15 @@ class Updater:
             outlinks=[Outlink(datum.moved_to)] if datum.moved_to and datum.slot is not Slot.REFUSED else []
         )
 
-    def expand(self, url: str) -> None:
+    def expand(self, url: str, parse: Parse | None = None) -> None:
         """Look at a page's stored links again, for targets that were cut or are now nearer. It pays nothing."""
         datum = self.tx.get(url)
-        if datum and datum.slot is not Slot.REFUSED and (parse := self.stored_parse(url, datum)):
+        if datum and datum.slot is not Slot.REFUSED and (parse := parse or self.stored_parse(url, datum)):
             for link in self.follow(url, datum.copy(), parse):
                 target = self.tx.get(link.url)
-                if target is None or (not target.seed and self._reaches_further(link, target)):
+                if target is None or (
+                    not target.seed and (self._reaches_further(link, target) or link.hops < target.hops)
+                ):
                     link.score = 0.0
                     self.send([link])
 

@@ -7,6 +7,7 @@ from crawlerd.model import Slot
 from crawlerd.stages.documents import MAX_FEED_ENTRIES, parse_cursor
 from crawlerd.stages.generate import Generator
 from crawlerd.stages.invert import Inverter
+from crawlerd.stages.rank import Ranker
 from crawlerd.stages.review import Reviewer
 from crawlerd.stages.update import Updater
 
@@ -16,8 +17,11 @@ _CLOCK_JUMP_S = 5.0
 
 
 class Upkeep:
-    def __init__(self, updater: Updater, generator: Generator, inverter: Inverter, once: bool) -> None:
+    def __init__(
+        self, updater: Updater, generator: Generator, inverter: Inverter, ranker: Ranker, once: bool
+    ) -> None:
         self._updater, self._generator, self._inverter = updater, generator, inverter
+        self._ranker = ranker
         self._frontier = updater.frontier
         self._reviewer = Reviewer(updater)
         # `crawl` visits each URL once, so what falls due while it runs is left for the next run.
@@ -29,7 +33,7 @@ class Upkeep:
         """A new run gives servers that were down a new chance. Waits that they asked for still hold."""
         self._generator.promote_urls(self._frontier.due(Slot.WAITING, float("inf"), _MAX_RETRIED_AT_START))
 
-    def step(self) -> bool:
+    def step(self, last_chance: bool = False) -> bool:
         """Returns whether there may be more to do at once."""
         updater, now = self._updater, self._updater.now()
         self._mind_the_clock(now)
@@ -41,6 +45,8 @@ class Upkeep:
         busy |= self._promote_far_future(now)
         busy |= self._reviewer.expand_some()
         busy |= self._reviewer.review_some()
+        if self._inverter.ceiling is not None:
+            busy |= self._reviewer.sweep_some(now, last_chance and self._inverter.caught_up)
         self._trim_feed()
         return busy
 
@@ -72,6 +78,8 @@ class Upkeep:
     def _trim_feed(self) -> None:
         tx = self._updater.tx
         through = self._inverter.progress.seq
+        if self._ranker.in_chain:
+            through = min(through, self._ranker.saved_seq)
         for name in self._updater.settings.index.writers:
             cursor = parse_cursor(tx.meta.cursors.get(name))
             through = min(through, *((cursor.changed_seq, cursor.touched_seq) if cursor else (0,)))

@@ -30,7 +30,6 @@ class Visits:
 
     def add(self, job: Job, report: Report) -> None:
         updater, url, outcome = self._updater, job.url, report.outcome
-        updater.leased.discard(url)
         updater.chain.errors.update(report.errors)
         old = self._tx.get(url)
         if old is None:  # Erased while it was in flight.
@@ -43,25 +42,23 @@ class Visits:
         if outcome.result is Result.NOTMODIFIED and (parse := self._unchanged_parse(url, old)) is None:
             return
         self._append(report)
-        datum = updater.transitions.after_visit(old, outcome)
-        self.apply(url, old, datum, outcome, parse, report.refused)
+        self.apply(url, old, outcome, parse, report.refused)
         self._log(job, outcome)
 
     def apply(
-        self,
-        url: str,
-        old: CrawlDatum,
-        datum: CrawlDatum,
-        outcome: Outcome,
-        parse: Parse | None,
-        refused: list[str] | None,
+        self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None, refused: list[str] | None
     ) -> None:
         updater, redirected = self._updater, outcome.result in _REDIRECT
+        if outcome.made_by == "reparse" and old.live:  # Its links were paid when it was fetched.
+            updater.save(url, old, replace(old.copy(), page=outcome.page))
+            updater.expand(url, parse)
+            return
+        datum = updater.transitions.after_visit(old, outcome)
         moves_scope = (
             redirected and outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         )
         if moves_scope and not updater.rules.refusal(outcome.location, seed=True):
-            updater.widen_scope(outcome.location, grant=False)
+            updater.widen_scope(outcome.location)
             refused = []
         if old.slot is Slot.REFUSED:  # The rules changed while it was in flight.
             refuse(datum, old.reason)
@@ -81,6 +78,7 @@ class Visits:
             )
             if redirected:
                 self._explain_redirect(url, datum, followed=bool(links))
+                outcome.reason = datum.reason
             if moves_scope and links and self._tx.get(outcome.location) is None:
                 updater.save(outcome.location, None, replace(updater.new_record(links[0]), sets_scope=True))
         updater.put(url, old, datum)

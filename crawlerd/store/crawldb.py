@@ -18,7 +18,7 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     by_status: dict[Status, int] = {}
     requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
     not_before: float = 0.0
-    crawl_delay_s: float = 0.0
+    crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -55,10 +55,13 @@ class Meta(Struct):
     feed_tail: int = 0  # The latest entry that has been trimmed away.
     cursors: dict[str, str] = {}  # Each index writer's, as last acknowledged.
     scoring: dict[str, dict[str, Any]] = {}  # Each scoring filter's state.
-    rules: str = ""  # A fingerprint of the settings that records were last judged by.
+    rules: dict[str, str] = {}  # The settings that records were last judged by.
     review: Review | None = None
     fetching: bool = False  # Still set at start: the last run ended in a crash.
     paused: bool = False
+    reviews: int = 0  # How many have been completed.
+    swept_at: float = 0.0  # When the last pass for orphans ended.
+    sweep_after: str | None = None  # How far the present one is.
 
 
 encode = msgspec.msgpack.Encoder().encode

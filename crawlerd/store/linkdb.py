@@ -3,11 +3,13 @@
 o SOURCE                              Edges: what the keys below hold for this page
 i TARGET 00 01 CRC(4) ANCHOR 00 SOURCE    an inlink; the CRC makes the first few anchors a fair sample
 i TARGET 00 00 SOURCE                 SOURCE stands for TARGET now, and hands it its anchors
+r ...                                 LinkRank: see ranks.py
 m                                     Progress, written in the same batch as the edges
 """
 
 import zlib
 from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import msgspec
@@ -69,6 +71,11 @@ class LinkDb:
         with self.keys(start=start, stop=successor(prefix)) as rows:
             for key in rows:
                 yield _inlink(key[len(prefix) - 1 :])
+
+    def sources(self, after: str, limit: int) -> list[str]:
+        """The next pages that have edges."""
+        with self.keys(start=b"o%s\0" % after.encode(), stop=b"p") as rows:
+            return [key[1:].decode() for key in islice(rows, limit)]
 
     def keys(self, **bounds: bytes) -> Any:
         return self.level.iterator(include_value=False, verify_checksums=True, **bounds)

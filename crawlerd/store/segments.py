@@ -62,6 +62,10 @@ def frame(lines: Iterable[Any]) -> bytes:
     return _codecs.compress(_encode_lines(lines))
 
 
+def text_in(parse_text_frame: bytes) -> str:
+    return _decode_text(_codecs.decompress(parse_text_frame)).text
+
+
 def part_path(root: Path, segment: str, part: Part) -> Path:
     return root / segment / part / ("part-00000.warc.gz" if part is Part.CONTENT else "part-00000.jsonl.zst")
 
@@ -92,7 +96,7 @@ class SegmentReader:
 
     def parse_text(self, page: Page) -> str:
         try:
-            return _decode_text(_codecs.decompress(self.raw(Part.PARSE_TEXT, page.parse_text))).text
+            return text_in(self.raw(Part.PARSE_TEXT, page.parse_text))
         except _CODEC_ERRORS as error:
             raise _damage(Part.PARSE_TEXT, page.parse_text, error) from None
 

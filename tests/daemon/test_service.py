@@ -133,7 +133,7 @@ def test_second_daemon_stale_socket_and_long_path(tmp_path, web):
             b'POST /inject HTTP/1.0\r\nContent-Length: 12\r\n\r\n{"seeds": 1}', 400, id="wrong-type"
         ),
         pytest.param(
-            b"POST /inject HTTP/1.0\r\nContent-Length: 17000000\r\n\r\n" + b" " * 17_000_000,
+            b"POST /inject HTTP/1.0\r\nContent-Length: 34000000\r\n\r\n" + b" " * 34_000_000,
             413,
             id="oversized",
         ),

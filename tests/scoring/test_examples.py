@@ -52,3 +52,38 @@ def test_urlmeta_goes_by_the_best_link(sim, order):
     ]
     sim.crawl()
     assert sim.docs[url_of("x")]["topic"] == "sport"
+
+
+@pytest.mark.parametrize(
+    ("text", "ngram", "cosine"),
+    [
+        ("web crawling robots", 1, 0.707107),
+        ("web crawling robots", 2, 0.408248),
+        ("crawling the web", 1, 0.866025),
+        ("", 1, 0),
+    ],
+)
+def test_cosine(sim, tmp_path, text, ngram, cosine):
+    (tmp_path / "gold.txt").write_text("Web crawls\nweb links", encoding="utf-16")
+    gold = str(tmp_path / "gold.txt")
+    sim.open(
+        scoring__chain=["similarity"],
+        scoring__similarity__gold_file=gold,
+        scoring__similarity__min_ngram=ngram,
+    )
+    sim.add_page("a", text, [("b", ""), ("c", "")])
+    sim.inject("a")
+    sim.visit("a")
+    assert sim.column("score") == approx(a=1, b=cosine, c=cosine)
+
+
+def test_linkrank_is_the_converged_formula(sim):
+    sim.open(scoring__chain=["linkrank"], scoring__linkrank__tolerance=1e-7).add_graph(G)
+    sim.inject("a")
+    sim.crawl()
+    ranks = dict.fromkeys(G, 1.0)
+    for step in range(1, 200):
+        ranks = {p: 0.15 + 0.85 * (1 / 5 + sum(ranks[q] / len(G[q]) for q in G if p in G[q])) for p in G}
+        if step == 10:  # Where Nutch stops.
+            assert ranks == approx(a=0.692716, b=0.614666, c=0.876095, d=0.954145, e=1.131906)
+    assert sim.column("rank") == approx(**ranks)

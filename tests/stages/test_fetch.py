@@ -7,6 +7,7 @@ import ssl
 import pytest
 import trustme
 
+from tests.support.harness import eventually
 from tests.support.web import Reply, gaps, most_at_once, redirect
 
 
@@ -185,3 +186,50 @@ async def test_crawl_visits_each_url_once_however_soon_it_falls_due(crawler, sit
     crawler.settings |= {"schedule.interval_s": 0.01, "fetch.delay_s": 0.2}
     await crawler.crawl(chain_of(site, 5))
     assert sorted(site.paths()) == [f"/{n}" for n in range(5)]
+
+
+async def test_another_origin_does_not_cancel_a_hosts_crawl_delay(crawler, web):
+    asks = web.site()
+    silent = web.site(address=asks.address)
+    asks.robots("User-agent: *\nCrawl-delay: 0.2")
+    await crawler.crawl(asks.add_page("/"))
+    await crawler.crawl(silent.add_page("/"))
+    await crawler.crawl(chain_of(asks, 3))
+    assert min(gaps(asks, silent)) >= 0.2
+
+
+async def test_a_robots_redirect_to_a_resting_host_does_not_hang(crawler, web):
+    bare, www = web.site(), web.site()
+    bare.add("/robots.txt", Reply(status=301, headers={"Location": www.url("/other.txt")}, delay_s=0.3))
+    www.robots("User-agent: *\nCrawl-delay: 3600")
+    summary = await crawler.crawl(bare.add_page("/"), www.add_page("/"))
+    assert {left["host"] for left in summary["hosts_left"]} == {bare.address, www.address}
+    assert (bare.paths(), www.paths()) == ([], [])
+
+
+async def test_stalled_downloads_do_not_hold_up_a_large_page(crawler, web):
+    stalled, quick = [web.site() for _ in range(6)], web.site()
+    seeds = [site.add("/", endless(b"text/html", b"<p>x" * 100_000, 1000)) for site in stalled]
+    quick.add_page("/", "large " * 100_000, delay_s=0.5)
+    async with crawler.running(*seeds, quick.url()):
+        await eventually(lambda: crawler.found("large"))
+
+
+async def test_large_bodies_pass_through_a_small_buffer(crawler, web):
+    crawler.settings["fetch.buffer_bytes"] = 2
+    summary = await crawler.crawl(*(web.site().add_page("/", f"large{n} " * 200_000) for n in range(5)))
+    assert summary["pages"] == 5
+
+
+async def test_a_reload_repeats_no_request_and_ends_no_pause(crawler, site):
+    site.add_page("/", links=["/next"], delay_s=2.5)
+    async with crawler.running(site.url()) as daemon:
+        await eventually(site.paths)
+        await daemon.perform("pause", {})
+        await daemon.reload()
+        status = await daemon.perform("status", {})
+    assert (status["state"], status["by_status"], site.paths()) == (
+        "paused",
+        {"fetched": 1, "unfetched": 1},
+        ["/"],
+    )

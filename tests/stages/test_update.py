@@ -84,6 +84,8 @@ def test_redirect_chains_and_loops_end_with_a_reason(sim):
     assert len(sim.crawl()) == 11 + 2
     assert "more than 10 redirects" in sim.row("r10")["reason"]
     assert "loop" in sim.row("y")["reason"]
+    sim.inject("r10")
+    assert url_of("r11") in sim.crawl()
 
 
 def test_scope_follows_only_a_seeds_first_permanent_redirect(sim):

@@ -120,6 +120,17 @@ class Crawler:
         with self.open() as crawl:
             return sorted(tuple(inlink) for inlink in crawl.linkdb.inlinks(url))
 
+    def install_plugin(self, kind, name, source):
+        """For processes started from now on. `source` defines `Plugin`."""
+        site = self.directory.with_name("plugins")
+        (site / f"{name}-1.dist-info").mkdir(parents=True)
+        (site / f"{name}_plugin.py").write_text(source)
+        (site / f"{name}-1.dist-info" / "METADATA").write_text(f"Name: {name}\nVersion: 1\n")
+        (site / f"{name}-1.dist-info" / "entry_points.txt").write_text(
+            f"[crawlerd.{kind}]\n{name} = {name}_plugin:Plugin"
+        )
+        self.env["PYTHONPATH"] = str(site)
+
     def start(self, command, *arguments, plain=False, **popen):
         """With `plain`, without the test settings: for commands that make no request."""
         sets = [] if plain else [part for override in self.overrides() for part in ("--set", override)]

@@ -7,15 +7,13 @@ from crawlerd.model import Seed, Slot
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
 from crawlerd.settings_file import SettingsSource
+from crawlerd.stages.assembly import Stages
 from crawlerd.stages.documents import Documents
-from crawlerd.stages.generate import Generator, Want
+from crawlerd.stages.generate import Want
 from crawlerd.stages.inbox import Mail
 from crawlerd.stages.inject import Injected, inject
-from crawlerd.stages.invert import Inverter
 from crawlerd.stages.messages import Job, Task
 from crawlerd.stages.process import Processor
-from crawlerd.stages.update import Updater
-from crawlerd.stages.upkeep import Upkeep
 from crawlerd.store import keys
 from crawlerd.store.store import Store
 from tests.support.web import Reply, html
@@ -51,9 +49,10 @@ class Sim:
             SettingsSource(self.directory, None, overrides).load(), self.directory, lambda: self.time_s
         )
         self.store = Store(self.directory, may_create=True)
-        self.updater = Updater(self.store, self.context, SCHEMES)
-        self.generator, self.inverter = Generator(self.updater), Inverter(self.updater)
-        self.upkeep = Upkeep(self.updater, self.generator, self.inverter, once=False)
+        self.updater = None
+        stages = Stages(self.store, self.context, SCHEMES, once=False)
+        self.updater, self.generator, self.inverter = stages.updater, stages.generator, stages.inverter
+        self.ranker, self.upkeep = stages.ranker, stages.upkeep
         self.processor = Processor(self.context, SCHEMES)
         maker = DocumentMaker(self.context, self.updater.chain)
         self.documents = Documents(self.updater, self.inverter, maker, self._cursor)
@@ -62,7 +61,8 @@ class Sim:
 
     def close(self):
         if self.store:
-            self.updater.tx.close()
+            if self.updater:
+                self.updater.tx.close()
             self.store.close()
             self.store = None
 
@@ -131,7 +131,7 @@ class Sim:
         """Let the followers catch up. `docs` plays the index."""
         while True:
             self.tend()
-            while self.inverter.step():
+            while self.inverter.step() or (self.ranker.in_chain and self.ranker.step()):
                 pass
             if (shipment := self.documents.next_shipment(hurry=True)) is None:
                 return

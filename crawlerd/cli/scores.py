@@ -1,0 +1,122 @@
+"""Commands that show how pages are judged: explain, linkrank, parsechecker and indexchecker."""
+
+import heapq
+from collections.abc import Iterable
+from enum import StrEnum
+from typing import Annotated, Any
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.output import cell, print_fields, print_json, print_table, say
+
+Url = Annotated[str, typer.Argument(metavar="URL")]
+Row = dict[str, Any]
+
+
+@command("crawlerd explain https://example.org/missing-page")
+def explain(options: Options, url: Url) -> None:
+    """Show why a URL was or was not crawled, and what each scoring filter makes of it."""
+    with options.client() as client:
+        row = client.call("explain", url=url)
+    if options.json:
+        print_json([row])
+        return
+    say(row["url"])
+    say(row["verdict"])
+    marks = {True: "pass", False: "FAIL", None: "?"}
+    sections = {
+        "Checks": [
+            f"{marks[check['passed']]:<5}{check['check']:<9}{check['detail']}" for check in row["checks"]
+        ],
+        "Path from a seed": row["path"],
+        "Largest payments, on each source's latest visit": [
+            f"{cell(c['paid']):<11}{c['from']}" for c in row["contributors"]
+        ],
+        "Sort value": [*map(_step_text, row["sort"])],
+        "Search boost": [*map(_step_text, row["boost"])],
+    }
+    for heading, lines in sections.items():
+        for line in ["", heading, *(f"  {line}" for line in lines)] if lines else ():
+            say(line)
+
+
+def _step_text(step: Row) -> str:
+    effect = (
+        f"failed: {step['error']}"
+        if "error" in step
+        else f"x {cell(step['factor']):<11}= {cell(step['value'])}"
+    )
+    return f"{step['filter']:<12}{effect}"
+
+
+class Measure(StrEnum):
+    RANK = "rank"
+    INLINKS = "inlinks"
+    OUTLINKS = "outlinks"
+
+
+@command("crawlerd linkrank --hosts --by inlinks")
+def linkrank(
+    options: Options,
+    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 20,
+    by: Annotated[Measure, typer.Option(case_sensitive=False, help="What to sort by.")] = Measure.RANK,
+    hosts: Annotated[bool, typer.Option("--hosts", help="Sum over the pages of each host.")] = False,
+    wait: Annotated[
+        bool, typer.Option(help="Wait for ranks to settle. In a busy crawl they may not.")
+    ] = True,
+) -> None:
+    """List the top pages or hosts by LinkRank."""
+    from crawlerd.cli.jobs import Perform, Progress, run_job
+
+    async def settle(perform: Perform) -> None:
+        progress = Progress()
+        while not (state := await perform("settle_ranks", {}))["settled"]:
+            progress.show(
+                f"{state['nodes']:,} pages in the graph, {state['backlog']:,} still moving (--no-wait lists them now)"
+            )
+
+    if wait:
+        run_job(options, settle)
+    with options.client() as client:
+        rows: Iterable[Row] = client.pages("ranks")
+        best = heapq.nlargest(top, _by_host(rows) if hosts else rows, key=lambda row: row[by])
+    print_table(best, (*Measure, *(("pages", "host") if hosts else ("url",))), options.json)
+
+
+def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
+    from crawlerd.urls.parts import host_of
+
+    sums: dict[str, Row] = {}
+    for row in rows:
+        host = host_of(row["url"])
+        total = sums.setdefault(host, {"host": host, "pages": 0} | dict.fromkeys(Measure, 0))
+        total["pages"] += 1
+        for measure in Measure:
+            total[measure] += row[measure]
+    return sums.values()
+
+
+@command("crawlerd parsechecker https://example.org/")
+def parsechecker(options: Options, url: Url) -> None:
+    """Fetch one page and show its parse. It stores nothing."""
+    from crawlerd.cli.checking import parse_row
+
+    row = parse_row(options.source, url)
+    if options.json:
+        print_json([row])
+        return
+    links, text = row.pop("outlinks"), row.pop("text")
+    print_fields(row, as_json=False)
+    for line in ("", text, ""):
+        say(line)
+    if links:
+        print_table(links, ("url", "anchor"), as_json=False)
+
+
+@command("crawlerd indexchecker https://example.org/")
+def indexchecker(options: Options, url: Url) -> None:
+    """Fetch one page and show its index document, as if it were a seed. It stores nothing."""
+    from crawlerd.cli.checking import document_row
+
+    print_fields(document_row(options.source, url), options.json)

@@ -1,0 +1,86 @@
+"""Similarity: fetch first the links of pages that resemble a sample text."""
+
+import math
+from collections import Counter
+
+from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
+
+from crawlerd.errors import UsageError
+from crawlerd.model import Content, CrawlDatum, Link, Parse
+from crawlerd.plugins import Context
+from crawlerd.scoring.base import ScoringFilter
+from crawlerd.settings_file import read_text
+from crawlerd.words import spaced
+
+KEY = "similarity"  # In a parse's metadata, the page's own; in a record's state, that of its best source.
+_FLOOR = 1e-6  # So that other filters still order the links of pages that have nothing in common with it.
+
+
+class Similarity(ScoringFilter):
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        settings = context.settings.scoring.similarity
+        if settings.gold_file is None:
+            raise UsageError(
+                "scoring.similarity.gold_file: the similarity filter needs a file of text on your topic"
+            )
+        self._sizes = range(settings.min_ngram, max(settings.min_ngram, settings.max_ngram) + 1)
+        self._gives_score = {"opic", "linkrank"}.isdisjoint(context.settings.scoring.chain)
+        builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.lowercase())
+        try:
+            if settings.min_ngram == 1:  # Phrases need their small words.
+                builder = builder.filter(Filter.stopword(settings.language))
+                if settings.stopword_file:
+                    extra = read_text(settings.stopword_file, "scoring.similarity.stopword_file")
+                    builder = builder.filter(Filter.custom_stopword(extra.lower().replace(",", " ").split()))
+            self._analyzer = builder.filter(Filter.stemmer(settings.language)).build()
+        except ValueError:
+            raise UsageError(
+                f"scoring.similarity.language: {settings.language!r} is not a supported language"
+            ) from None
+        self._gold = self._terms(read_text(settings.gold_file, "scoring.similarity.gold_file"))
+        self._gold_norm = math.hypot(*self._gold.values())
+        if not self._gold:
+            raise UsageError(
+                f"scoring.similarity.gold_file: {settings.gold_file} has no words to compare with"
+            )
+
+    def _terms(self, text: str) -> Counter[str]:
+        words = self._analyzer.analyze(spaced(text))
+        terms = Counter(words if 1 in self._sizes else ())
+        for size in self._sizes:
+            if size > 1:
+                terms.update(map(" ".join, zip(*(words[start:] for start in range(size)), strict=False)))
+        return terms
+
+    def cosine(self, text: str) -> float:
+        terms = self._terms(text)
+        shared = sum(terms[term] * self._gold[term] for term in terms.keys() & self._gold.keys())
+        return shared / (math.hypot(*terms.values()) * self._gold_norm) if shared else 0.0
+
+    def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
+        metatags = (parse.metadata.get(f"metatag.{name}", "") for name in ("description", "keywords"))
+        parse.metadata[KEY] = f"{self.cosine(' '.join((parse.title, parse.text, *metatags))):.6f}"
+
+    def distribute_score_to_outlinks(
+        self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
+    ) -> None:
+        # A redirect, or a page parsed without this filter, hands on the promise that it came with.
+        cosine = float(parse.metadata.get(KEY, self._promise(datum)))
+        for link in targets:
+            link.state[KEY] = cosine
+            if self._gives_score:
+                link.score = cosine
+
+    def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
+        if links:
+            datum.state[KEY] = max(datum.state.get(KEY, 0.0), *(link.state.get(KEY, 0.0) for link in links))
+            if self._gives_score and not datum.seed:
+                datum.score = datum.state[KEY]
+
+    def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
+        return value * max(self._promise(datum), _FLOOR)
+
+    @staticmethod
+    def _promise(datum: CrawlDatum) -> float:
+        return 1.0 if datum.seed else float(datum.state.get(KEY, 0.5))

@@ -1,0 +1,115 @@
+"""Reading the responses out of WARC and ARC files, as a stream."""
+
+import contextlib
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from msgspec import Struct
+from warcio.archiveiterator import ArchiveIterator
+from warcio.bufferedreaders import ChunkedDataReader
+
+from crawlerd.errors import DamageError, UsageError, describe
+from crawlerd.protocols.base import Response, archived_response
+
+
+class Capture(Struct):
+    url: str
+    at: float
+    response: Response
+
+
+def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
+    """Yields every good response up to any damage, and then raises DamageError, which says where that is."""
+    try:
+        file = path.open("rb")
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    with file:
+        # Unlike warcio, `gzip` checks each member, and reads a file that was compressed as a whole.
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        source = _Source(stream)
+        records = ArchiveIterator(source, arc2warc=True)
+        good = offset = 0
+        try:
+            while True:
+                with contextlib.redirect_stderr(io.StringIO()) as complaints:  # warcio prints some errors.
+                    if (record := next(records, None)) is None:
+                        break
+                    capture = _capture(record, max_bytes)
+                    _check_whole(record)
+                    records.read_to_end(record)
+                if complaints.getvalue() or (source.error and source.trusted < records.offset):
+                    raise ValueError("a record does not end as it should")
+                good, offset = good + 1, records.offset
+                if capture is not None:
+                    yield capture
+            if source.error or source.position - offset > 8:
+                raise ValueError("the file ends in the middle of a record")
+        except Exception as error:
+            cause = source.error or error
+            problem = str(cause) if type(cause) is ValueError else describe(cause)[:150]
+            place = f"byte {offset}" + ("" if stream is file else " of its uncompressed data")
+            where = (
+                f"is damaged at {place}, after {good} good records" if good else "is not a WARC or ARC file"
+            )
+            raise DamageError(f"{path} {where}: {problem}") from None
+
+
+class _Source:
+    """Turns damage into an end of file, so that warcio gives up the records that it has read ahead."""
+
+    def __init__(self, stream: io.BufferedIOBase) -> None:
+        self.error: Exception | None = None
+        self.position = 0
+        self.trusted = 0  # The last piece before an error may belong to the member that failed its check.
+        self._stream = stream
+
+    def read(self, size: int = -1) -> bytes:
+        try:
+            data = b"" if self.error else self._stream.read1(size)
+        except (OSError, EOFError, zlib.error) as error:
+            self.error, data = error, b""
+            if not isinstance(error, gzip.BadGzipFile) or "CRC" not in str(error):
+                self.trusted = self.position
+        if data:
+            self.trusted = self.position
+            self.position += len(data)
+        return data
+
+    def tell(self) -> int:
+        return self.position
+
+
+def _capture(record: Any, max_bytes: int) -> Capture | None:
+    http = record.http_headers
+    if record.rec_type != "response" or http is None or not http.get_statuscode().isdigit():
+        return None
+    chunked = "chunked" in (http.get_header("transfer-encoding") or "").lower()
+    stream = ChunkedDataReader(record.raw_stream) if chunked else record.raw_stream
+    body = stream.read(max_bytes + 1)
+    status_line = f"{http.protocol} {http.statusline}".encode("latin-1", "replace")
+    headers = [(name.encode(), value.encode()) for name, value in http.headers]
+    response = archived_response(int(http.get_statuscode()), status_line, headers)
+    response.body = body[:max_bytes]
+    if len(body) > max_bytes:
+        response.cut = f"larger than fetch.max_bytes ({max_bytes} bytes)"
+    elif record.rec_headers.get_header("WARC-Truncated"):
+        response.cut = "the archive has only part of it"
+    date = datetime.fromisoformat(record.rec_headers.get_header("WARC-Date"))
+    url = record.rec_headers.get_header("WARC-Target-URI")
+    return Capture(url, date.replace(tzinfo=date.tzinfo or UTC).timestamp(), response)
+
+
+def _check_whole(record: Any) -> None:
+    while record.raw_stream.read(1 << 20):
+        pass
+    stream = record.raw_stream
+    while hasattr(stream, "limit"):
+        if stream.limit > 0:
+            raise ValueError("a record is shorter than it says")
+        stream = getattr(stream, "stream", None)

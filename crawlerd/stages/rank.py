@@ -1,0 +1,137 @@
+"""LinkRank as a follower of the feed: it mirrors the linkdb's edges, and pushes residuals in slices."""
+
+import math
+import time
+
+from crawlerd.model import Slot
+from crawlerd.scoring.linkrank import KEY
+from crawlerd.stages.invert import Inverter
+from crawlerd.stages.setup import fingerprint
+from crawlerd.stages.update import Updater
+from crawlerd.store.ranks import Node, RankGraph, RankState
+from crawlerd.urls.parts import domain_of, host_of
+
+SLICE_S = 0.05
+_FLUSH_GAP_S = 5.0
+_MAX_WEIGHT = 60_000
+_TELL_RATIO = 1.1
+_REAL_BOOST_MOVE = 1.07
+_RECIPE = ("damping", "tolerance", "ignore_", "one_link_")
+
+
+class Ranker:
+    """It runs by itself if `linkrank` is in the chain, and otherwise only when it is asked to."""
+
+    def __init__(self, updater: Updater, inverter: Inverter) -> None:
+        self._updater, self._inverter = updater, inverter
+        self._tx, self._linkdb = updater.tx, updater.tx.store.linkdb
+        self._settings = settings = updater.settings.scoring.linkrank
+        self.in_chain = "linkrank" in updater.chain.filters
+        recipe = fingerprint(updater.settings, *(f"scoring.linkrank.{name}" for name in _RECIPE))
+        self._recipe = f"{recipe} {self.in_chain}"
+        self.graph = RankGraph(self._linkdb, settings.tolerance)
+        self.saved_seq = self.graph.state.seq
+        self._flushed_at = time.monotonic()
+        self._dirty = False
+
+    @property
+    def _usable(self) -> bool:
+        state, meta = self.graph.state, self._tx.meta
+        return state.recipe == self._recipe and meta.feed_tail <= state.seq <= meta.feed_head
+
+    @property
+    def _has_work(self) -> bool:
+        state, meta = self.graph.state, self._tx.meta
+        return bool(
+            state.queued or state.walk_after is not None or state.reviews != meta.reviews or not self._usable
+        )
+
+    @property
+    def settled(self) -> bool:
+        return not (self._has_work or self._dirty) and self.graph.state.seq == self._tx.meta.feed_head
+
+    def backlog(self) -> dict[str, int | bool]:
+        state = self.graph.state
+        return {
+            "settled": self.settled,
+            "nodes": state.nodes,
+            "backlog": state.queued,
+            "pushes": state.pushes,
+        }
+
+    def step(self) -> bool:
+        """One slice. Returns whether there was anything to do."""
+        ceiling, meta = self._inverter.ceiling, self._tx.meta
+        if ceiling is None or not (self._has_work or self._dirty or self.graph.state.seq < ceiling):
+            return False
+        if not self._usable:
+            self._start_over(ceiling)
+            return True
+        graph, state = self.graph, self.graph.state
+        if state.reviews != meta.reviews:  # Which targets count may have changed.
+            state.reviews, state.walk_after = meta.reviews, ""
+        deadline = time.monotonic() + SLICE_S
+        while time.monotonic() < deadline and graph.weight < _MAX_WEIGHT:
+            # New edges first: pushing along edges that are about to change is wasted.
+            if state.seq < ceiling:
+                state.seq, urls = self._tx.store.crawldb.feed(state.seq, ceiling, 100)
+            elif state.walk_after is not None:
+                urls = self._linkdb.sources(state.walk_after, 100)
+                state.walk_after = urls[-1] if urls else None
+            elif state.queued:
+                graph.push_some(100)
+                continue
+            else:
+                break
+            for url in urls:
+                graph.set_targets(url, self._targets(url))
+        self._dirty = True
+        done = not self._has_work and state.seq == ceiling
+        if done or graph.weight >= _MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
+            graph.flush(self._tell)
+            self.saved_seq, self._flushed_at, self._dirty = state.seq, time.monotonic(), False
+        return True
+
+    def _start_over(self, ceiling: int) -> None:
+        self.graph = RankGraph(self._linkdb, self._settings.tolerance)
+        self.graph.state = RankState()
+        if not self.graph.wipe_some():
+            self.graph.state = RankState(
+                self._recipe, self._settings.damping, ceiling, self._tx.meta.reviews, ""
+            )
+            self.saved_seq = ceiling
+
+    def _targets(self, url: str) -> list[str]:
+        options, host = self._settings, host_of(url)
+        chosen: dict[str, str] = {}
+        for target in dict.fromkeys(link.url for link in self._linkdb.edges(url).outlinks):
+            if options.ignore_same_host and host_of(target) == host:
+                continue
+            if options.ignore_same_domain and domain_of(host_of(target)) == domain_of(host):
+                continue
+            datum = self._tx.get(target)
+            if datum.slot is Slot.REFUSED if datum else self._updater.refusal(target):
+                continue
+            key = target.partition("?")[0].lower() if options.one_link_per_page else target
+            chosen.setdefault(domain_of(host_of(target)) if options.one_link_per_domain else key, target)
+        return list(chosen.values())
+
+    def _tell(self, nodes: dict[str, Node]) -> None:
+        """Give records the ranks that have moved. Telling one twice, after a crash, is harmless."""
+        if not self.in_chain:
+            return
+        steps_per_e = self._settings.index_power / math.log(_REAL_BOOST_MOVE)
+        for url, node in nodes.items():
+            x = max(node.x, 1.0)
+            if (x > node.told * _TELL_RATIO or node.told > x * _TELL_RATIO or node.told == 1.0) and (
+                old := self._tx.get(url)
+            ):
+                node.told, before = x + 1e-9, old.state.get(KEY, 1.0)
+                if before == x:
+                    continue
+                datum = old.copy()
+                datum.state[KEY] = x
+                if datum.live and int(math.log(x) * steps_per_e) != int(math.log(before) * steps_per_e):
+                    self._tx.announce_touch(url)
+                self._updater.save(url, old, datum)
+        self._updater.commit()

@@ -1,0 +1,204 @@
+"""LinkRank's graph, kept in the linkdb.
+
+Nutch's formula is linear: rank = b·x, with b = 1 - d + d/N and x(p) = 1 + d·Σ x(q)/out(q).
+Each node holds `sent`, the x that its targets have been told of. Invariant, in every batch:
+
+    x(p) = 1 + d·Σ sent(q)/out(q), and q is queued if |x(q) - sent(q)| > tolerance.
+
+With nothing queued, every x is within `tolerance` of the solution, as a share of it.
+
+rn URL    Node
+rt URL    its targets
+rq URL    it is queued for a push
+rm        RankState
+"""
+
+from collections.abc import Callable, Iterator
+from itertools import islice
+
+import msgspec
+from msgspec import Struct
+
+from crawlerd.store.level import successor
+from crawlerd.store.linkdb import LinkDb
+
+_BLOCK = 2000
+
+
+class Node(Struct, array_like=True, gc=False):
+    x: float = 1.0
+    sent: float = 0.0
+    inlinks: int = 0
+    outlinks: int = 0
+    queued: bool = False
+    told: float = 1.0  # The x that its crawldb record has.
+
+
+class RankState(Struct):
+    recipe: str = ""
+    damping: float = 0.0
+    seq: int = 0  # The feed is applied up to here.
+    reviews: int = 0
+    walk_after: str | None = None
+    nodes: int = 0
+    queued: int = 0
+    pushes: int = 0
+
+    def rank(self, node: Node) -> float:
+        return (1 - self.damping + self.damping / max(self.nodes, 1)) * node.x
+
+
+_encode = msgspec.msgpack.Encoder().encode
+_decode_node = msgspec.msgpack.Decoder(Node).decode
+_decode_targets = msgspec.msgpack.Decoder(list[str]).decode
+
+
+def saved_state(linkdb: LinkDb) -> RankState:
+    value = linkdb.level.get(b"rm", verify_checksums=True)
+    return RankState() if value is None else msgspec.msgpack.decode(value, type=RankState)
+
+
+def saved_node(linkdb: LinkDb, url: str) -> Node | None:
+    value = linkdb.level.get(b"rn" + url.encode(), verify_checksums=True)
+    return None if value is None else _decode_node(value)
+
+
+def saved_nodes(linkdb: LinkDb, after: str) -> Iterator[tuple[str, Node]]:
+    with linkdb.level.iterator(start=b"rn%s\0" % after.encode(), stop=b"ro", verify_checksums=True) as rows:
+        for key, value in rows:
+            yield key[2:].decode(), _decode_node(value)
+
+
+class _Nodes(dict[str, Node]):
+    """Those read since the last flush, and what the disk says of each."""
+
+    def __init__(self, linkdb: LinkDb) -> None:
+        self.was_queued: set[str] = set()
+        self._get = linkdb.level.get
+
+    def __missing__(self, url: str) -> Node:
+        value = self._get(b"rn" + url.encode(), verify_checksums=True)
+        node = self[url] = Node() if value is None else _decode_node(value)
+        if node.queued:
+            self.was_queued.add(url)
+        return node
+
+
+class RankGraph:
+    """Changes gather in memory, where pushes to one node coalesce, and `flush` writes them as one batch."""
+
+    def __init__(self, linkdb: LinkDb, tolerance: float) -> None:
+        self.state = saved_state(linkdb)
+        self._linkdb, self._tolerance = linkdb, tolerance
+        self._nodes = _Nodes(linkdb)
+        self._targets: dict[str, list[str]] = {}
+        self._new_targets: set[str] = set()
+        self._held_targets = 0
+        self._fresh: list[str] = []  # Queued since the last flush.
+        self._block: list[str] = []
+        self._swept_to: bytes | None = b"rq"  # Pushes go in URL order, because most links stay within a host.
+
+    @property
+    def weight(self) -> int:
+        """How much is held in memory, in nodes."""
+        return len(self._nodes) + self._held_targets // 4
+
+    def wipe_some(self) -> bool:
+        """Returns whether there was anything left to delete."""
+        with self._linkdb.keys(start=b"r", stop=successor(b"r")) as rows:
+            doomed = list(islice(rows, 20_000))
+        with self._linkdb.level.write_batch(transaction=True) as batch:
+            for key in [b"rm", *doomed]:
+                batch.delete(key)
+        return bool(doomed)
+
+    def _targets_of(self, url: str) -> list[str]:
+        if url not in self._targets:
+            value = self._linkdb.level.get(b"rt" + url.encode(), verify_checksums=True)
+            self._targets[url] = [] if value is None else _decode_targets(value)
+            self._held_targets += len(self._targets[url])
+        return self._targets[url]
+
+    def set_targets(self, url: str, targets: list[str]) -> None:
+        """`targets` are distinct, and `url` is not among them."""
+        old = self._targets_of(url)
+        if old == targets:
+            return
+        node = self._nodes[url]
+        self._spread(old, -node.sent)
+        for names, step in ((old, -1), (targets, 1)):
+            for name in names:
+                self._count(self._nodes[name], step, 0)
+        self._count(node, 0, len(targets) - len(old))
+        self._targets[url], node.sent = targets, node.x
+        self._new_targets.add(url)
+        self._held_targets += len(targets)
+        self._spread(targets, node.sent)
+
+    def _count(self, node: Node, inlinks: int, outlinks: int) -> None:
+        self.state.nodes -= bool(node.inlinks or node.outlinks)
+        node.inlinks += inlinks
+        node.outlinks += outlinks
+        self.state.nodes += bool(node.inlinks or node.outlinks)
+
+    def _spread(self, targets: list[str], amount: float) -> None:
+        if not targets:
+            return
+        share, nodes, tolerance = self.state.damping * amount / len(targets), self._nodes, self._tolerance
+        for url in targets:
+            node = nodes[url]
+            node.x += share
+            if not node.queued and node.outlinks and abs(node.x - node.sent) > tolerance:
+                node.queued = True
+                self.state.queued += 1
+                self._fresh.append(url)
+
+    def push_some(self, count: int) -> None:
+        for _ in range(count):
+            if not self._block and not self._next_block():
+                return
+            url = self._block.pop()
+            node = self._nodes[url]
+            if node.queued:
+                residual, node.sent, node.queued = node.x - node.sent, node.x, False
+                self.state.queued -= 1
+                self.state.pushes += 1
+                self._spread(self._targets_of(url), residual)
+
+    def _next_block(self) -> bool:
+        """The rest of the sweep on disk; then, as long as nothing is flushed, sweeps in memory."""
+        if self._swept_to is not None:
+            with self._linkdb.keys(start=self._swept_to, stop=b"rr") as rows:
+                found = list(islice(rows, _BLOCK))
+            self._swept_to = found[-1] + b"\0" if found else None
+            self._block = [key[2:].decode() for key in reversed(found)]
+        if not self._block:
+            self._block, self._fresh = sorted(self._fresh, reverse=True), []
+        if not self._block and self.state.queued:
+            self._swept_to = b"rq"
+        return bool(self._block)
+
+    def flush(self, tell: Callable[[dict[str, Node]], None]) -> None:
+        """`tell` may edit `told` in the nodes that it is shown, and must have made that durable."""
+        nodes = self._nodes
+        tell(nodes)
+        with self._linkdb.level.write_batch(transaction=True, sync=True) as batch:
+            for url, node in nodes.items():
+                name = url.encode()
+                if node.inlinks or node.outlinks or node.queued:
+                    batch.put(b"rn" + name, _encode(node))
+                else:
+                    batch.delete(b"rn" + name)
+                if node.queued and url not in nodes.was_queued:
+                    batch.put(b"rq" + name, b"")
+                elif url in nodes.was_queued and not node.queued:
+                    batch.delete(b"rq" + name)
+            for url in self._new_targets:
+                if self._targets[url]:
+                    batch.put(b"rt" + url.encode(), _encode(self._targets[url]))
+                else:
+                    batch.delete(b"rt" + url.encode())
+            batch.put(b"rm", _encode(self.state))
+        self._nodes, self._targets, self._new_targets = _Nodes(self._linkdb), {}, set()
+        self._fresh, self._held_targets = [], 0
+        self._swept_to = self._swept_to or b"rq"

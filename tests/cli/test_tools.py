@@ -1,0 +1,147 @@
+"""explain, linkrank, the checkers, freegen, import and reparse."""
+
+import gzip
+import json
+
+import pytest
+
+from tests.support.harness import Crawler, data_file, wait_for
+from tests.support.web import Reply, redirect
+
+
+def scores(crawler):
+    return {url: record.score for url, record in crawler.records().items()}
+
+
+def test_explain(crawler, site):
+    crawler.settings |= {"scope.exclude": ["/skip"], "scoring.depth.max": 3}
+    site.robots("User-agent: *\nDisallow: /private")
+    site.add_graph({"": ["a", "b", "private", "skip"], "a": ["c"], "b": ["c", "a"], "c": ["deep"]})
+    crawler.cli("crawl", site.url())
+
+    def explain(url):
+        return crawler.json("explain", url)[0]
+
+    found = explain(site.url("/c"))
+    assert found["path"] in ([site.url(), site.url(via), site.url("/c")] for via in ("/a", "/b"))
+    assert [row["from"] for row in found["contributors"]] == [site.url("/a"), site.url("/b")]
+    assert [(step["filter"], step["factor"]) for step in found["sort"]][1] == ("depth", 1)
+    assert found["boost"][-1]["value"] == pytest.approx(found["record"]["score"] ** 0.1)
+    verdicts = {
+        site.url("/private"): "blocked: robots.txt line 2: Disallow: /private",
+        site.url("/skip"): "never admitted: matches scope.exclude /skip",
+        site.url("/deep"): "never admitted: it would have depth 4",
+        site.url("/unknown"): "never admitted: no crawled page links to it",
+        "http://elsewhere.test/": "never admitted: out of scope",
+        "ftp://a.test/": "never admitted: no protocol",
+    }
+    assert {url: explain(url)["verdict"][: len(text)] for url, text in verdicts.items()} == verdicts
+    assert "Path from a seed" in crawler.cli("explain", site.url("/deep")).stdout
+
+
+def test_linkrank_with_and_without_a_daemon(crawler, web):
+    one, two = web.site(), web.site()
+    one.add_page("/", links=[one.add_page("/a", links=[two.url()]), two.add_page("/")])
+    crawler.cli("crawl", one.url(), two.url())
+    pages = crawler.json("linkrank")
+    assert [row["url"] for row in pages] == [two.url(), one.url("/a"), one.url()]
+    assert crawler.record(two.url()).rank == pages[0]["rank"]
+    crawler.settings["scoring.chain"] = ["linkrank"]
+    crawler.start_daemon()
+    (host,) = crawler.json("linkrank", "--hosts", "--by", "outlinks", "--top", 1)
+    assert (host["host"], host["pages"], host["outlinks"]) == (one.address, 2, 3)
+    assert crawler.json("status")[0]["linkrank"]["nodes"] == 3
+
+
+def test_checkers_obey_robots_and_store_nothing(crawler, site):
+    site.robots("User-agent: *\nDisallow: /private")
+    site.add_page("/page", "some words", [("/x", "ex")], "Title")
+    (parse,) = crawler.json("parsechecker", site.add("/", redirect("/page")))
+    assert (parse["url"], parse["text"]) == (site.url("/page"), "some words ex")
+    assert parse["outlinks"] == [{"url": site.url("/x"), "anchor": "ex"}]
+    (doc,) = crawler.json("indexchecker", site.url("/page"))
+    assert (doc["title"], doc["boost"], doc["host"]) == ("Title", 1, site.address)
+    assert "robots.txt line 2" in crawler.cli("parsechecker", site.url("/private"), status=1).stderr
+    assert "HTTP 404" in crawler.cli("indexchecker", site.url("/missing"), status=1).stderr
+    assert "/private" not in site.paths()
+    assert not crawler.directory.exists()
+
+
+async def test_freegen_goes_first_and_does_not_widen_the_scope(crawler, web):
+    site, outside = web.site(), web.site()
+    await crawler.crawl(site.add_page("/", links=["/a", "/b"]), max_pages=1)
+    crawler.cli("freegen", site.url(), outside.add_page("/", "foreign", ["/more"]))
+    await crawler.crawl()
+    assert site.paths() == ["/", "/", "/a", "/b"]
+    await crawler.recrawl()
+    assert (outside.paths(), crawler.found("foreign")) == (["/"], [outside.url()])
+
+
+@pytest.mark.parametrize("name", ["example.warc.gz", "example.arc.gz"])
+def test_public_archives(crawler, name):
+    """No engine that fetches is ever started on this directory."""
+    expected = json.loads(data_file("archives/expected.json").read_text())[name]
+    assert crawler.json("import", data_file(f"archives/{name}"))[0]["imported"] == 1
+    assert crawler.found(f'"{expected["phrase"]}"') == expected["response_urls"]
+    before = scores(crawler)
+    assert crawler.json("import", data_file(f"archives/{name}"))[0]["imported"] == 0
+    assert scores(crawler) == before
+
+
+@pytest.fixture
+async def archive(tmp_path, web, site):
+    site.add_graph({"a": "bc", "b": "c", "c": "a"})
+    source = Crawler(tmp_path / "source", web)
+    await source.crawl(site.url("/a"))
+    site.log.clear()
+    return next(source.directory.glob("segments/*/content/*.warc.gz"))
+
+
+async def test_imported_pages_stay_and_are_recrawled_only_in_scope(crawler, site, archive):
+    crawler.settings["scoring.opic.mode"] = "nutch"
+    daemon = crawler.start_daemon()
+    assert crawler.json("import", archive)[0]["imported"] == 3
+    wait_for(lambda: len(crawler.found("page")) == 3)
+    crawler.cli("stop")
+    daemon.wait()
+    await crawler.recrawl()
+    assert (site.log, len(crawler.found("page"))) == ([], 3)
+    assert [anchor for _, anchor in crawler.inlinks(site.url("/c"))] == ["to c from a", "to c from b"]
+    await crawler.crawl(site.url("/a"))
+    assert sorted(site.paths()) == ["/a", "/b", "/c"]
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda data: data[:-60], id="cut"),
+        pytest.param(lambda data: data[:-90] + bytes([data[-90] ^ 255]) + data[-89:], id="flipped"),
+        pytest.param(lambda data: gzip.decompress(data)[:-40], id="plain-and-cut"),
+    ],
+)
+def test_a_damaged_archive_gives_up_its_good_records(crawler, archive, tmp_path, damage):
+    (tmp_path / "bad.warc").write_bytes(damage(archive.read_bytes()))
+    result = crawler.cli("import", tmp_path / "bad.warc", status=1)
+    assert "is damaged at byte" in result.stderr
+    assert "after 3 good records" in result.stderr
+    assert len(crawler.found("page")) == 2
+
+
+def test_an_archive_gzipped_as_a_whole_and_a_file_that_is_none(crawler, archive, tmp_path):
+    (tmp_path / "whole.gz").write_bytes(gzip.compress(gzip.decompress(archive.read_bytes())))
+    (tmp_path / "notes.txt").write_text("hello\nworld\n")
+    result = crawler.cli("import", tmp_path / "notes.txt", tmp_path / "whole.gz", status=1)
+    assert "notes.txt is not a WARC or ARC file" in result.stderr
+    assert len(crawler.found("page")) == 3
+
+
+async def test_reparse_applies_new_settings_and_pays_no_link_twice(crawler, site):
+    crawler.settings |= {"scoring.opic.mode": "nutch", "parse.parsers": ["html"], "parse.max_outlinks": 1}
+    site.add("/notes", Reply("plain words", content_type="text/plain"))
+    await crawler.crawl(site.add_page("/", links=["/notes", "/second"]))
+    before, requests = scores(crawler), len(site.log)
+    crawler.settings |= {"parse.parsers": ["html", "text"], "parse.max_outlinks": 9}
+    assert crawler.json("reparse") == [{"changed": 2, "unchanged": 0, "failed": 0}]
+    assert crawler.json("reparse") == [{"changed": 0, "unchanged": 2, "failed": 0}]
+    assert scores(crawler) == before | {site.url("/second"): 0}
+    assert (crawler.found("plain"), len(site.log)) == ([site.url("/notes")], requests)
