@@ -21,7 +21,7 @@ from benchmarks.pages import Page, fetched_pages, index_problems, reachable_page
 from benchmarks.sites import Served, serve
 
 CRAWLERD_SETTINGS: list[str] = []  # Each is "key=value", for --set.
-CONTESTANTS = ("crawlerd", "scrapy", "crawlee", "wget", "floor")
+CONTESTANTS = ("crawlerd", "scrapy_plain", "scrapy", "crawlee", "wget", "floor")
 DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages.
 FIGURES = {
     "pages_per_s": "pages/s",
@@ -90,7 +90,7 @@ def run_once(name: str, served: Served, expected: set[Page]) -> Run:
         problems=problems,
     )
     print(
-        f"  {name:<9}{run.pages:,} pages in {run.wall_s:.1f} s and {run.cpu_s:.1f} CPU-s; "
+        f"  {name:<13}{run.pages:,} pages in {run.wall_s:.1f} s and {run.cpu_s:.1f} CPU-s; "
         f"{run.repeated_requests} repeats, {run.other_requests} other requests",
         file=sys.stderr,
     )
