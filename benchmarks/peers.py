@@ -20,7 +20,7 @@ from benchmarks.measure import measure
 from benchmarks.pages import Page, fetched_pages, index_problems, reachable_pages, spell
 from benchmarks.sites import Served, serve
 
-CRAWLERD_SETTINGS: list[str] = []  # Each is "key=value", for --set.
+CRAWLERD_SETTINGS = ["dedup.mode=off"]  # Or the mirrors would be left out of the index.
 CONTESTANTS = ("crawlerd", "scrapy_plain", "scrapy", "crawlee", "wget", "floor")
 DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages.
 FIGURES = {

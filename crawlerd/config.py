@@ -13,6 +13,7 @@ MIB = 1 << 20
 Count = Annotated[int, Meta(ge=1, le=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=CENTURY_S)]
 Period = Annotated[float, Meta(gt=0, le=CENTURY_S)]
+HeaderValue = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
 Weight = Annotated[float, Meta(ge=0, le=MAX_SCORE)]
 
 
@@ -22,7 +23,7 @@ class Section(Struct, frozen=True):
 
 class Agent(Section, frozen=True):
     name: Annotated[str, Meta(pattern=r"^[A-Za-z][A-Za-z0-9_-]*\Z")] = "crawlerd"
-    contact: Annotated[str, Meta(pattern=r"^[ -~]*\Z")] | None = None
+    contact: HeaderValue | None = None
 
 
 class Scope(Section, frozen=True):
@@ -44,11 +45,26 @@ class Generate(Section, frozen=True):
     recrawl_share: Annotated[float, Meta(ge=0, le=1)] = 0.25
 
 
+class Credential(Section, frozen=True, forbid_unknown_fields=True):
+    origin: str
+    username: str | None = None
+    password: str | None = None
+    bearer: HeaderValue | None = None
+    headers: dict[Annotated[str, Meta(pattern=r"^[\w-]+\Z")], HeaderValue] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.username is not None and self.bearer is not None:
+            raise ValueError("bearer: give either this or a username")
+        if self.username is None and (self.password is not None or not (self.bearer or self.headers)):
+            raise ValueError("username: give this with a password, or bearer, or headers")
+
+
 class Fetch(Section, frozen=True):
     protocols: tuple[str, ...] = ("http",)
     concurrency: Count = 256
     per_host: Count = 1
     per_ip: Count = 8
+    queue_mode: Literal["host", "domain", "ip"] = "host"
     delay_s: Seconds = 1.0
     timeout_s: Period = 60.0
     max_bytes: Count = 16 * MIB
@@ -57,10 +73,20 @@ class Fetch(Section, frozen=True):
     allow_networks: tuple[str, ...] = ()
     nameservers: tuple[str, ...] = ()
     ca_file: str | None = None
+    proxy: Annotated[str, Meta(pattern=r"^(http|socks4|socks5h?)://[^/]+:\d{1,5}/?\Z")] | None = None
+    trust_proxy: bool = False
+    cookies: bool = True
+    credentials: tuple[Credential, ...] = ()
+    sitemaps: bool = True
+    file_roots: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if not self.protocols:
             raise ValueError("protocols: with none, nothing could be fetched")
+        if self.trust_proxy and (not self.proxy or self.queue_mode == "ip"):
+            raise ValueError('trust_proxy: it needs fetch.proxy, and cannot go with fetch.queue_mode = "ip"')
+        if relative := next((root for root in self.file_roots if not root.startswith("/")), None):
+            raise ValueError(f"file_roots: {relative!r} is not an absolute path")
         for server in self.nameservers:
             port = re.fullmatch(r"([\d.]+|\[.*\]):(\d{1,5})", server)
             try:
@@ -77,7 +103,7 @@ class Fetch(Section, frozen=True):
 
 
 class Parsing(Section, frozen=True):
-    parsers: tuple[str, ...] = ("html", "text")
+    parsers: tuple[str, ...] = ("html", "text", "sitemap", "pdf", "office")
     signature: str = "text"
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout_s: Period = 30.0
@@ -95,6 +121,15 @@ class Schedule(Section, frozen=True):
     def __post_init__(self) -> None:
         if self.min_interval_s > self.max_interval_s:
             raise ValueError("min_interval_s: it is above schedule.max_interval_s")
+
+
+class Dedup(Section, frozen=True):
+    mode: Literal["exact", "near", "off"] = "exact"
+
+
+class Traps(Section, frozen=True):
+    enabled: bool = True
+    budget: Count = 200
 
 
 class Opic(Section, frozen=True):
@@ -190,6 +225,8 @@ class Settings(Section, frozen=True):
     fetch: Fetch = Fetch()
     parse: Parsing = Parsing()
     schedule: Schedule = Schedule()
+    dedup: Dedup = Dedup()
+    traps: Traps = Traps()
     scoring: Scoring = Scoring()
     index: Index = Index()
     segments: Segments = Segments()

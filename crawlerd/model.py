@@ -91,6 +91,8 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
+    text_digest: str = ""  # Of title and text; empty if it has no text.
+    canonical: str = ""
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):
@@ -138,6 +140,11 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     changed_seq: int = 0  # The feed entry of its latest change.
     before_refusal: tuple[Status, bool, str] | None = None  # Status, live and reason, to restore.
     kept: bool = False  # It was imported or asked for by name, so it stays even if it is out of scope.
+    sitemap_of: str = ""  # If it is a sitemap: a URL of the site that named it, whose scope it shares.
+    listed_at: float = 0.0  # The latest `lastmod` that a sitemap or feed gave for it.
+    group: str = ""  # Its group of duplicates, which may have no other member.
+    standing: str = ""  # Its place in that group's election.
+    duplicate_of: str = ""
 
     def copy(self) -> "CrawlDatum":
         twin = copy.copy(self)
@@ -147,7 +154,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def searchable(self) -> bool:
-        return self.live and self.page is not None and not self.page.noindex
+        return self.live and self.page is not None and not self.page.noindex and not self.duplicate_of
 
     @property
     def dormant(self) -> bool:
@@ -157,15 +164,16 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def merged_into(self) -> str:
         """The URL that inherits this one's anchors, if any."""
-        return self.moved_to if self.status is Status.REDIR_PERM else ""
+        return self.moved_to if self.status is Status.REDIR_PERM else self.duplicate_of
 
 
 _DORMANT = frozenset({Status.GONE, Status.BLOCKED, Status.ORPHAN})
 
 
-class Outlink(Struct, array_like=True, frozen=True, gc=False):
+class Outlink(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     url: str
     anchor: str = ""
+    modified_at: float = 0.0  # As a sitemap or feed says.
 
 
 class Inlink(Struct, frozen=True, gc=False, rename={"source": "from"}):
@@ -187,6 +195,8 @@ class Link(Struct, gc=False):
     hops: int = 0  # Above 0 for a redirect.
     metadata: dict[str, str] = {}
     state: dict[str, Any] = {}  # For a filter's own `update_db_score`; not stored.
+    modified_at: float = 0.0
+    sitemap_of: str = ""
 
 
 class Content(Struct, gc=False):
@@ -209,6 +219,8 @@ class Parse(Struct, omit_defaults=True, gc=False):
     base: str = ""  # What relative links start from, if not the page's URL.
     noindex: bool = False
     nofollow: bool = False
+    canonical: str = ""
+    kind: Literal["page", "feed", "sitemap", "sitemap_index"] = "page"
     note: str = ""  # What was left out, and why.
     # Set by the worker, for the stored copy:
     url: str = ""
@@ -230,6 +242,8 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     response: Ref | None = None
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
+    set_cookie: bool = False
+    gist: str = ""  # For the first visit of a URL that may be part of a trap.
 
 
 class Seed(Struct, omit_defaults=True, gc=False):

@@ -15,6 +15,8 @@ from crawlerd.config import PATH_KEYS, Section, Settings
 from crawlerd.errors import UsageError
 
 FILE_NAME = "crawlerd.toml"
+WITHHELD = "***"
+_SECRET = re.compile(r"password|secret|token|bearer|^headers$|(^|_)key$", re.I)
 Table = dict[str, Any]
 
 
@@ -48,13 +50,34 @@ def from_table(table: Table) -> Settings:
 
 
 def flatten(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted key with its value, in the order of the reference."""
+    """Each dotted key with its value, in the order of the reference. Secrets are withheld."""
     for name in section.__struct_fields__:
         value = getattr(section, name)
         if isinstance(value, Section):
             yield from flatten(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, msgspec.to_builtins(value)
+            yield prefix + name, _withheld(name, msgspec.to_builtins(value))
+
+
+def _withheld(name: str, value: Any) -> Any:
+    if isinstance(value, list | tuple):
+        return type(value)(_withheld(name, item) for item in value)
+    if isinstance(value, dict):
+        items = ((key, item) for key, item in value.items() if item is not None)
+        return {key: _withheld(name if _SECRET.search(name) else key, item) for key, item in items}
+    if not isinstance(value, str):
+        return value
+    return (
+        WITHHELD
+        if _SECRET.search(name)
+        else re.sub(r"^(\w+://).*@(?=[^/]*(/|$))", rf"\1{WITHHELD}@", value)
+        if _has_login(name)
+        else value
+    )
+
+
+def _has_login(name: str) -> bool:
+    return name in ("proxy", "origin") or name.endswith("url")
 
 
 def read_text(path: Path | str, what: str) -> str:
@@ -136,5 +159,7 @@ def _explain(message: str) -> str:
     key = path.rstrip("`")
     if re.match(r"[a-z_.]+: ", problem):  # From a section's own check, which names the key within it.
         return f"{key}.{problem}" if key else problem
+    if key == "fetch.proxy":
+        return f"{key}: it must be like http://HOST:PORT or socks5://HOST:PORT, with any USER:PASSWORD@ percent-encoded"
     problem = problem.replace("`", "").replace(" | null", "")
     return f"{key}: {problem[0].lower()}{problem[1:]}"

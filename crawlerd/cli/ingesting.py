@@ -33,7 +33,7 @@ def import_archives(
 
     if missing := next((name for name in files if not Path(name).exists() or Path(name).is_dir()), None):
         raise UsageError(f"{missing}: no such file")
-    counts = Counter(dict.fromkeys(("imported", "not_newer", "errors", "refused", "damaged_files"), 0))
+    counts = Counter(dict.fromkeys(("imported", "not_newer", "no_page", "refused", "damaged_files"), 0))
 
     async def job(perform: Perform) -> None:
         limit, progress = min((await perform("settings", {}))["fetch.max_bytes"], _MAX_BODY_BYTES), Progress()

@@ -9,6 +9,7 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import cell, print_fields, print_json, print_table, say
+from crawlerd.errors import CrawlerdError
 
 Url = Annotated[str, typer.Argument(metavar="URL")]
 Row = dict[str, Any]
@@ -81,6 +82,8 @@ def linkrank(
     with options.client() as client:
         rows: Iterable[Row] = client.pages("ranks")
         best = heapq.nlargest(top, _by_host(rows) if hosts else rows, key=lambda row: row[by])
+    if not best and not wait:
+        raise CrawlerdError("no ranks have been worked out yet; leave out --no-wait")
     print_table(best, (*Measure, *(("pages", "host") if hosts else ("url",))), options.json)
 
 

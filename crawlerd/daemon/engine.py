@@ -228,6 +228,7 @@ class Engine:
             if time.monotonic() - tidied > 30:
                 tidied = time.monotonic()
                 self.queues.tidy()
+                self.client.tidy()
             rest_s = _UPKEEP_GAP_S
             if more:
                 rest_s = (
@@ -254,7 +255,9 @@ class Engine:
 
     def _store_is_done(self) -> bool:
         if not self.fetches:
-            return True
+            busy = self.updater.duplicates.repoint_some()
+            self.updater.commit()
+            return not busy
         ranker = self.stages.ranker
         if (
             self.upkeep.step(last_chance=True)
@@ -299,7 +302,7 @@ class Engine:
         await asyncio.wait([fetching])
         await _until(lambda: not self.pool.count, 1.0)
         for host in self.queues.hosts.values():
-            if host.loaded and host.gate.not_before > time.monotonic():
+            if host.owed_until > time.monotonic():
                 self.client.store_wait(host)
         await self._commit_now()
         await self.update.call(self._mark_clean_stop)

@@ -62,7 +62,7 @@ class Explainer:
 
     def _checks(self, url: str, datum: CrawlDatum | None) -> list[Row]:
         """Each has `passed`, which is None if only a request could tell."""
-        named = bool(datum and (datum.seed or datum.sets_scope))
+        named = bool(datum and (datum.seed or datum.sets_scope or datum.sitemap_of))
         mode, host = self._settings.scope.mode, host_of(url)
         outside = None if named else Scope(mode, self._crawldb.is_marked).refusal(url)
         filtered = self._rules.refusal(url, named or bool(datum and datum.kept))
@@ -94,6 +94,8 @@ class Explainer:
             if source.depth >= limit:
                 return f"never admitted: it would have depth {source.depth + 1}, beyond {limit} (scoring.depth.max)"
             return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
+        if datum.kept and not checks[0]["passed"]:
+            return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
         if datum.slot <= Slot.RECRAWL:
@@ -121,4 +123,6 @@ def _contributors(url: str, sources: dict[str, CrawlDatum], reader: SegmentReade
                 )
                 amount = sum(score for line in lines for target, score in line["links"] if target == url)
                 paid.append({"from": name, "paid": amount})
-    return sorted(paid, key=lambda row: (-row["paid"], row["from"]))[:_CONTRIBUTORS]
+    return sorted((row for row in paid if row["paid"]), key=lambda row: (-row["paid"], row["from"]))[
+        :_CONTRIBUTORS
+    ]

@@ -6,7 +6,7 @@ from typing import Protocol
 from w3lib.encoding import html_to_unicode
 
 from crawlerd.model import Content, Parse
-from crawlerd.parsers.sniff import media_type
+from crawlerd.parsers.sniff import media_type, unzipped
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.protocols.base import HEAD_BYTES
 from crawlerd.protocols.coding import CodingError, decode
@@ -46,7 +46,8 @@ class Parsers:
     def unwanted(self, headers: Mapping[str, str], start: bytes) -> str | None:
         """Why a download that begins like this is not worth finishing, if it is not."""
         try:
-            head = decode(start, headers.get("content-encoding", ""), HEAD_BYTES, whole=False)
+            head = decode(start, headers.get("content-encoding", ""), 4 * HEAD_BYTES, whole=False)
+            head = unzipped(head, HEAD_BYTES, whole=False)
         except CodingError:
             return None
         if len(head) < HEAD_BYTES:

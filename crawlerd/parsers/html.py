@@ -9,10 +9,10 @@ from lxml import etree
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.base import ParseError, text_of
 from crawlerd.parsers.directives import obey
+from crawlerd.parsers.flatten import flattened
 from crawlerd.plugins import Context
 
 MAX_TAGS = 1_500_000
-MAX_NESTING = 2048  # libxml2's own limit.
 
 _BLOCKS = """address article aside blockquote body br button caption center dd details dialog div dl dt fieldset
     figcaption figure footer form h1 h2 h3 h4 h5 h6 header hgroup hr html img input legend li main menu nav ol
@@ -44,15 +44,15 @@ class HtmlParser:
         if len(markup) > MAX_TAGS and markup.count(b"<") > MAX_TAGS:
             raise ParseError(f"more than {MAX_TAGS:,} tags")
         root = etree.fromstring(markup, self._parser)
+        # At 2,048 levels libxml2 stops, and keeps the rest of the page to itself.
+        if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in self._parser.error_log):
+            root = etree.fromstring(flattened(markup, _BLOCK_SET), self._parser)
         if root is None:
             return Parse()
-        # libxml2 stops there and keeps the rest to itself, so this must not pass for a whole page.
-        if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in self._parser.error_log):
-            raise ParseError(f"tags are nested more than {MAX_NESTING} deep")
         parse = Parse(text=" ".join(str(self._visible_text(root)).split()))
         named: set[str] = set()
         for top in (root, *root.itersiblings()):  # Whatever follows </html> is a second root.
-            for element in top.iter("title", "base", "meta"):
+            for element in top.iter("title", "base", "meta", "link"):
                 self._read_head(element, parse)
             parse.outlinks += _links(top, named)
         return parse
@@ -63,6 +63,9 @@ class HtmlParser:
                 parse.title = element.text or ""
         elif element.tag == "base":
             parse.base = parse.base or element.get("href", "")
+        elif element.tag == "link":
+            if "canonical" in element.get("rel", "").lower().split():
+                parse.canonical = parse.canonical or element.get("href", "")
         elif value := element.get("content"):
             name = element.get("name", "").strip().lower()
             if name in self._robots_names:

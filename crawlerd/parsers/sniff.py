@@ -4,9 +4,13 @@ import re
 from collections.abc import Container
 
 from crawlerd.protocols.base import HEAD_BYTES
+from crawlerd.protocols.coding import decode
 
 HTML = "text/html"
 TEXT = "text/plain"
+XML = "application/xml"
+DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+ODT = "application/vnd.oasis.opendocument.text"
 BINARY = "application/octet-stream"
 
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--.*?-->)*+"
@@ -14,8 +18,22 @@ _HTML_PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html|head|body|title)
 _HTML_SCRAP = re.compile(
     _PROLOGUE + rb"<(?:a|b|br|div|h[1-6]|meta|p|script|style|table|ul)[\s>/]", re.I | re.S
 )
+_LIST = re.compile(
+    _PROLOGUE + rb"(?:<!doctype[^>]*>\s*)?<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|rdf)[\s>]", re.I | re.S
+)
 _CONTROL = re.compile(rb"[\x00-\x08\x0b\x0e-\x1a\x1c-\x1f]")
-_UNLABELLED = frozenset({"", "*/*", BINARY, "binary/octet-stream", "application/unknown", "unknown/unknown"})
+_UNLABELLED = frozenset(
+    {
+        "",
+        "*/*",
+        BINARY,
+        "binary/octet-stream",
+        "application/unknown",
+        "unknown/unknown",
+        "application/gzip",
+        "application/x-gzip",
+    }
+)
 
 
 def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
@@ -25,6 +43,12 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
         return "application/pdf"
     if _HTML_PAGE.match(head):
         return HTML
+    if head.startswith(b"PK\x03\x04"):
+        return _zip_type(declared, body, readable)
+    if _LIST.match(head):
+        return (
+            declared if declared.endswith("xml") and declared in readable and "html" not in declared else XML
+        )
     unlabelled = declared in _UNLABELLED or "/" not in declared
     if not unlabelled and declared not in (HTML, TEXT):
         return declared
@@ -35,6 +59,31 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
     if _is_binary(head):
         return BINARY
     return TEXT if unlabelled else declared
+
+
+def _zip_type(declared: str, body: bytes, readable: Container[str]) -> str:
+    """`body` may be just the start. Word's own files name no part of theirs so early."""
+    if ODT.encode() in body[:100]:
+        return ODT
+    if declared in readable and declared not in (HTML, TEXT, "application/pdf"):
+        return declared
+    office = body[30:].startswith((b"[Content_Types].xml", b"_rels/", b"docProps/", b"word/"))
+    return (
+        DOCX
+        if office and "openxmlformats" not in declared
+        else declared
+        if "/" in declared and declared not in readable
+        else "application/zip"
+    )
+
+
+def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:
+    """A sitemap that is a gzip file, as opposed to gzip coded. Any other body is left as it is."""
+    if body.startswith(b"\x1f\x8b"):
+        head = decode(body[:4096], "gzip", HEAD_BYTES, whole=False)
+        if _LIST.match(head) or head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"http://", b"https://")):
+            return decode(body, "gzip", max_bytes, whole)
+    return body
 
 
 def _is_binary(head: bytes) -> bool:

@@ -6,9 +6,11 @@ import ssl
 import time
 from collections import Counter, OrderedDict
 from contextvars import ContextVar
+from typing import Any
 
 import aiohttp
 from aiohttp.abc import AbstractResolver, ResolveResult
+from yarl import URL
 
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
@@ -57,7 +59,7 @@ async def _no_silent_retry(
     """aiohttp would repeat the request at once on these errors, ahead of the host's delay."""
     try:
         return await send(request)
-    except aiohttp.ClientConnectorError:
+    except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError):
         raise
     except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
         raise FetchError(Trouble.HUNG_UP, "the server closed the connection without answering") from None
@@ -72,6 +74,7 @@ class Connections:
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._kept: OrderedDict[str, tuple[float, str]] = OrderedDict()  # Origin: last use, address.
         self._kept_at: Counter[str] = Counter()
+        self._proxy = URL(settings.fetch.proxy) if settings.fetch.proxy else None
         self._tls = ssl.create_default_context()
         if ca_file := settings.fetch.ca_file:
             try:
@@ -108,17 +111,23 @@ class Connections:
         return True
 
     def _open(self, keep: bool) -> aiohttp.ClientSession:
-        connector = aiohttp.TCPConnector(
-            limit=0,
-            ssl=self._tls,
-            resolver=_CheckedAddresses(),
-            use_dns_cache=False,
-            socket_factory=_checked_socket,
-            force_close=not keep,
-            keepalive_timeout=KEEP_ALIVE_S if keep else None,
-        )
+        options: dict[str, Any] = {"limit": 0, "ssl": self._tls, "force_close": not keep}
+        options["keepalive_timeout"] = KEEP_ALIVE_S if keep else None
+        proxy = self._proxy
+        if proxy is None:
+            connector = aiohttp.TCPConnector(
+                resolver=_CheckedAddresses(), use_dns_cache=False, socket_factory=_checked_socket, **options
+            )
+        elif proxy.scheme == "http":
+            connector = aiohttp.TCPConnector(resolver=aiohttp.ThreadedResolver(), **options)
+        else:
+            from aiohttp_socks import ProxyConnector
+
+            socks, proxy = str(proxy).replace("socks5h:", "socks5:", 1), None
+            connector = ProxyConnector.from_url(socks, rdns=True, **options)
         return aiohttp.ClientSession(
             connector=connector,
+            proxy=proxy,
             headers=self._headers,
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),

@@ -21,6 +21,9 @@ from crawlerd.protocols.base import (
 )
 from crawlerd.protocols.coding import ACCEPT_ENCODING
 from crawlerd.protocols.connections import Connections
+from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.credentials import headers_by_origin
+from crawlerd.urls.parts import origin_of
 
 _MAX_ERROR_BODY_BYTES = 64 * 1024
 
@@ -38,6 +41,9 @@ class HttpProtocol:
             "Accept-Encoding": ACCEPT_ENCODING,
         }
         self._connections = Connections(context.settings, headers)
+        self._credentials = headers_by_origin(context.settings.fetch.credentials)
+        self._cookies = CookieJar() if context.settings.fetch.cookies else None
+        self._proxied = bool(context.settings.fetch.proxy)
         self._timeout_s = context.settings.fetch.timeout_s
 
     async def fetch(self, request: Request) -> Response:
@@ -46,8 +52,14 @@ class HttpProtocol:
             async with asyncio.timeout(self._timeout_s) as deadline:
                 session = self._connections.session(request)
                 url = URL(request.url, encoded=True)
-                answer = await session.get(url, headers=request.headers, allow_redirects=False)
-                response = _begin(answer, request)
+                answer = await session.get(url, headers=self._headers(request), allow_redirects=False)
+                if answer.status == 407:
+                    raise FetchError(Trouble.MISCONFIGURED, "the proxy wants other credentials (HTTP 407)")
+                response = _begin(answer)
+                if len(request.addresses) == 1 and not self._proxied:
+                    response.address = request.addresses[0]
+                if self._cookies is not None and "set-cookie" in response.headers:
+                    self._cookies.update(request.url, answer.headers.getall("Set-Cookie"))
                 response.latency_s = time.monotonic() - started
                 await _read_body(answer, request, response, deadline)
                 return response
@@ -55,7 +67,9 @@ class HttpProtocol:
             trouble = Trouble.UNREACHABLE if answer is None else Trouble.BROKEN
             what = "no answer" if answer is None else "the response did not end"
             raise FetchError(trouble, f"{what} within fetch.timeout_s ({self._timeout_s:g} s)") from None
-        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError, ValueError) as error:
+        except FetchError:
+            raise
+        except Exception as error:
             raise _explain(error) from None
         finally:
             if answer is not None:
@@ -63,17 +77,21 @@ class HttpProtocol:
                     answer.connection.transport.abort()  # Unread bytes must not meet the next request.
                 answer.close()
 
+    def _headers(self, request: Request) -> dict[str, str]:
+        headers = request.headers
+        if self._cookies is not None and (cookies := self._cookies.header(request.url)):
+            headers = headers | {"Cookie": cookies}
+        return headers | self._credentials.get(origin_of(request.url), {}) if self._credentials else headers
+
     async def close(self) -> None:
         await self._connections.close()
 
 
-def _begin(answer: aiohttp.ClientResponse, request: Request) -> Response:
+def _begin(answer: aiohttp.ClientResponse) -> Response:
     major, minor = answer.version or (1, 1)
     phrase = (answer.reason or "").encode("utf-8", "surrogateescape")
     status_line = b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase)
-    response = archived_response(answer.status, status_line, answer.raw_headers)
-    response.address = request.addresses[0] if len(request.addresses) == 1 else ""
-    return response
+    return archived_response(answer.status, status_line, answer.raw_headers)
 
 
 async def _read_body(
@@ -109,6 +127,12 @@ async def _read_body(
 
 def _explain(error: Exception) -> FetchError:
     match error:
+        case aiohttp.ClientHttpProxyError():
+            return FetchError(Trouble.UNREACHABLE, f"the proxy answered HTTP {error.status}")
+        case aiohttp.ClientProxyConnectionError():
+            return FetchError(Trouble.UNREACHABLE, f"cannot connect to fetch.proxy: {error.strerror}")
+        case _ if "socks" in type(error).__module__:
+            return FetchError(Trouble.UNREACHABLE, f"fetch.proxy failed: {describe(error)}")
         case aiohttp.ClientConnectorCertificateError():
             problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
             reason = f"certificate not trusted: {problem} (for a private CA, set fetch.ca_file)"

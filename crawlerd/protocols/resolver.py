@@ -18,8 +18,8 @@ _NO_SUCH_NAME = (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA, aiodns.
 
 
 class Resolver:
-    def __init__(self, policy: AddressPolicy, nameservers: Sequence[str]) -> None:
-        self._policy = policy
+    def __init__(self, policy: AddressPolicy, nameservers: Sequence[str], trust_proxy: bool = False) -> None:
+        self._policy, self._trust_proxy = policy, trust_proxy
         self._nameservers = list(nameservers) or None
         self._dns: aiodns.DNSResolver | None = None
         self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
@@ -27,6 +27,10 @@ class Resolver:
     async def addresses(self, url: str) -> tuple[str, ...]:
         """Raises FetchError if the host has none, or none that the policy allows."""
         host, port = host_of(url), port_of(url)
+        if (
+            self._trust_proxy
+        ):  # It resolves names and keeps its own policy, so the name stands for its address.
+            return (host,)
         expires, found = self._answers.get(host, (0.0, ()))
         if expires < time.monotonic():
             found = await self._look_up(host)

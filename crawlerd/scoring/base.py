@@ -36,7 +36,7 @@ class ScoringFilter(Plugin):
     ) -> None:
         """Set the targets' scores and metadata, or remove some. `all_count` includes refused links.
 
-        It also runs, without paying, when stored links are looked at again; their scores are then dropped.
+        It also runs when stored links are looked at again. Only links to unknown URLs then keep their scores.
         """
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
@@ -56,7 +56,7 @@ class ScoringFilter(Plugin):
         return None
 
     def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
-        """Once for each visit, with the targets that the whole chain left."""
+        """For each visit, and each reopening of cut links, with the targets that the whole chain left."""
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         """The record is about to be erased."""

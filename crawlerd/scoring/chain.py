@@ -9,6 +9,8 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import Any
 
+import msgspec
+
 from crawlerd.errors import describe
 from crawlerd.model import MAX_SCORE, Content, CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context, Kind, load
@@ -25,6 +27,11 @@ def _is_score(value: object) -> bool:
 class ScoringChain:
     def __init__(self, filters: dict[str, ScoringFilter]) -> None:
         self.filters = filters
+        self._foreign_states = {
+            name: getattr(getattr(plugin, "context", None), "state", {})
+            for name, plugin in filters.items()
+            if not type(plugin).__module__.startswith("crawlerd.")
+        }
         self.errors: Counter[str] = Counter()
         # Hooks run for every link, so those left as in the base class are not called at all.
         self._hooks: dict[str, list[tuple[str, Callable[..., Any]]]] = {
@@ -93,10 +100,10 @@ class ScoringChain:
         return None
 
     def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
-        self._edit("links_paid", url, datum, datum, targets)
+        self._call("links_paid", url, datum, targets, every=True)
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
-        self._call("record_removed", url, datum)
+        self._call("record_removed", url, datum, every=True)
 
     def before_commit(self) -> None:
         for name, hook in self._hooks["before_commit"]:
@@ -104,6 +111,23 @@ class ScoringChain:
                 hook()
             except Exception as error:
                 self._failed(name, "before_commit", "a commit", describe(error))
+        for name, state in self._foreign_states.items():
+            self._drop_unstorable(name, "its context", state)
+
+    def make_storable(self, url: str, datum: CrawlDatum) -> None:
+        """A value that cannot be written, or read back, would stop this crawl and every later one."""
+        if self._foreign_states:
+            datum.score = self._mend("state", url, datum.score)
+            datum.metadata = {str(key): str(value) for key, value in datum.metadata.items()}
+            self._drop_unstorable("chain", url, datum.state)
+
+    def _drop_unstorable(self, name: str, owner: str, state: dict[str, Any]) -> None:
+        for key, value in list(state.items()):
+            try:
+                msgspec.msgpack.decode(msgspec.msgpack.encode({key: value}), type=dict[str, Any])
+            except (TypeError, ValueError, OverflowError, RecursionError, msgspec.MsgspecError) as error:
+                del state[key]
+                self._failed(name, "state", owner, f"the value of {key!r} cannot be stored: {error}")
 
     def steps(self, hook: str, url: str, *args: Any) -> list[dict[str, Any]]:
         """What each filter makes of a sort value or a boost, for `explain`."""
@@ -117,14 +141,15 @@ class ScoringChain:
             steps.append({"filter": name, "factor": value / before if before else None, "value": value})
         return steps
 
-    def _call(self, hook: str, url: str, *args: Any) -> bool:
+    def _call(self, hook: str, url: str, *args: Any, every: bool = False) -> None:
+        """With `every`, a failure skips no other filter, because those may have accounts to keep."""
         for name, method in self._hooks[hook]:
             try:
                 method(url, *args)
             except Exception as error:
                 self._failed(name, hook, url, describe(error))
-                return False
-        return True
+                if not every:
+                    return
 
     def _edit(self, hook: str, url: str, scored: CrawlDatum | Link, *args: Any) -> bool:
         """Call a hook that may change `scored.score`. An impossible score counts as a failure."""

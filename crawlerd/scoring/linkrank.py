@@ -5,27 +5,45 @@ The ranks are worked out in `stages/rank.py`, which tells each record its own wh
 
 from collections.abc import Sequence
 
+from crawlerd import config
 from crawlerd.model import CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields, ScoringFilter
 
-KEY = "linkrank"  # In `datum.state`: its rank, relative to that of a page with no inlinks.
+KEY = "linkrank"  # In `datum.state`: a stamp, and its rank relative to that of a page with no inlinks.
+
+
+def stamp_of(settings: config.LinkRank) -> str:
+    """Tells ranks of this graph from those left by other settings."""
+    options = (
+        settings.ignore_same_host,
+        settings.ignore_same_domain,
+        settings.one_link_per_page,
+        settings.one_link_per_domain,
+    )
+    return f"{settings.damping} {''.join(str(int(option)) for option in options)}"
+
+
+def relative_rank(datum: CrawlDatum, stamp: str) -> float:
+    told_stamp, rank = datum.state.get(KEY, ("", 1.0))
+    return float(rank) if told_stamp == stamp else 1.0
 
 
 class LinkRank(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._settings = context.settings.scoring.linkrank
+        self._stamp = stamp_of(self._settings)
         self._gives_score = "opic" not in context.settings.scoring.chain
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
-        return value * float(datum.state.get(KEY, 1.0))
+        return value * relative_rank(datum, self._stamp)
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
         if self._gives_score:
-            datum.score = (1 - self._settings.damping) * datum.state.get(KEY, 1.0)
+            datum.score = (1 - self._settings.damping) * relative_rank(datum, self._stamp)
 
     def indexer_score(
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
     ) -> float:
-        return value * float(datum.state.get(KEY, 1.0) ** self._settings.index_power)
+        return value * float(relative_rank(datum, self._stamp) ** self._settings.index_power)

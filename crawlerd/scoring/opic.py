@@ -96,8 +96,8 @@ class ConservingOpic(_Opic):
         self._ledger.write(datum, 0.0, self._ledger.spend(cash, history))
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
-        if datum.seed and KEY not in datum.state:  # Injected before this filter joined the chain.
-            self.injected_score(url, datum)
+        if old is not None and KEY not in datum.state:
+            self._adopt(datum)
         cash, history = self._ledger.read(datum)
         income = 0.0
         for link in links:
@@ -109,6 +109,18 @@ class ConservingOpic(_Opic):
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
     ) -> float:
         return value * float(max(self._ledger.present_score(datum), _LOWEST_BOOSTED_SCORE) ** self.power)
+
+    def _adopt(self, datum: CrawlDatum) -> None:
+        """A record from before this mode: its score becomes its history, or its cash if it is still to be fetched."""
+        history = datum.score if datum.fetched_at else 0.0
+        cash = (
+            self.context.settings.scoring.injected
+            if datum.seed and datum.fetched_at
+            else datum.score - history
+        )
+        self._totals["injected"] += cash
+        self._totals["history"] += history
+        self._ledger.write(datum, cash, history)
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         self._ledger.close(datum)

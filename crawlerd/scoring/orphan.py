@@ -8,7 +8,7 @@ from crawlerd.model import DAY_S, CrawlDatum, Link, Slot, Status
 from crawlerd.scoring.base import ScoringFilter
 
 _LINKED_AT = "linked_at"
-_WAS = "before_orphan"  # Status, live and reason, for when a link comes back.
+_WAS = "before_orphan"  # What it was, for when a link comes back.
 
 
 class Orphan(ScoringFilter):
@@ -20,7 +20,7 @@ class Orphan(ScoringFilter):
         if datum.status not in (Status.GONE, Status.ORPHAN):  # It was asked for by name, and has answered.
             del datum.state[_WAS]
         elif links or datum.seed:
-            status, datum.live, datum.reason = datum.state.pop(_WAS)
+            status, datum.live, datum.reason, datum.moved_to = datum.state.pop(_WAS)
             datum.status, datum.slot = Status(status), Slot.DUE if datum.fetched_at else Slot.LOW
 
     def orphaned_score(self, url: str, datum: CrawlDatum) -> None:
@@ -32,8 +32,8 @@ class Orphan(ScoringFilter):
         if age_s > min(settings.gone_after_s, settings.orphan_after_s) and not (
             _WAS in datum.state and datum.status is status
         ):
-            datum.state.setdefault(_WAS, (datum.status.value, datum.live, datum.reason))
-            datum.status, datum.live, datum.slot = status, False, Slot.HELD
+            datum.state.setdefault(_WAS, (datum.status.value, datum.live, datum.reason, datum.moved_to))
+            datum.status, datum.live, datum.slot, datum.moved_to = status, False, Slot.HELD, ""
             datum.reason = f"no page has linked to it for {age_s / DAY_S:.0f} days (scoring.orphan)"
 
     def refusal(self, url: str, datum: CrawlDatum) -> str | None:

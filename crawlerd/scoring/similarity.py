@@ -1,6 +1,7 @@
 """Similarity: fetch first the links of pages that resemble a sample text."""
 
 import math
+import zlib
 from collections import Counter
 
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
@@ -13,6 +14,7 @@ from crawlerd.settings_file import read_text
 from crawlerd.words import spaced
 
 KEY = "similarity"  # In a parse's metadata, the page's own; in a record's state, that of its best source.
+_GOLD = "similarity_gold"  # Beside it: what that was measured against.
 _FLOOR = 1e-6  # So that other filters still order the links of pages that have nothing in common with it.
 
 
@@ -40,6 +42,7 @@ class Similarity(ScoringFilter):
             ) from None
         self._gold = self._terms(read_text(settings.gold_file, "scoring.similarity.gold_file"))
         self._gold_norm = math.hypot(*self._gold.values())
+        self._gold_id = f"{zlib.crc32(str(sorted(self._gold.items())).encode()):08x}"
         if not self._gold:
             raise UsageError(
                 f"scoring.similarity.gold_file: {settings.gold_file} has no words to compare with"
@@ -60,6 +63,7 @@ class Similarity(ScoringFilter):
 
     def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
         metatags = (parse.metadata.get(f"metatag.{name}", "") for name in ("description", "keywords"))
+        parse.metadata[_GOLD] = self._gold_id
         parse.metadata[KEY] = f"{self.cosine(' '.join((parse.title, parse.text, *metatags))):.6f}"
 
     def distribute_score_to_outlinks(
@@ -68,15 +72,18 @@ class Similarity(ScoringFilter):
         # A redirect, or a page parsed without this filter, hands on the promise that it came with.
         cosine = float(parse.metadata.get(KEY, self._promise(datum)))
         for link in targets:
-            link.state[KEY] = cosine
+            link.state[KEY], link.state[_GOLD] = cosine, parse.metadata.get(_GOLD, datum.state.get(_GOLD))
             if self._gives_score:
                 link.score = cosine
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
-        if links:
-            datum.state[KEY] = max(datum.state.get(KEY, 0.0), *(link.state.get(KEY, 0.0) for link in links))
-            if self._gives_score and not datum.seed:
-                datum.score = datum.state[KEY]
+        for link in (link for link in links if KEY in link.state):
+            # What was measured against the present gold text outranks anything else.
+            theirs = link.state[_GOLD] == self._gold_id, link.state[KEY]
+            if theirs > (datum.state.get(_GOLD) == self._gold_id, datum.state.get(KEY, -1.0)):
+                datum.state[KEY], datum.state[_GOLD] = link.state[KEY], link.state[_GOLD]
+                if self._gives_score and not datum.seed:
+                    datum.score = link.state[KEY]
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
         return value * max(self._promise(datum), _FLOOR)

@@ -5,7 +5,6 @@ import gzip
 import io
 import zlib
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from warcio.archiveiterator import ArchiveIterator
 from warcio.bufferedreaders import ChunkedDataReader
 
 from crawlerd.errors import DamageError, UsageError, describe
+from crawlerd.parsers.sitemap import parse_date
 from crawlerd.protocols.base import Response, archived_response
 
 
@@ -87,6 +87,8 @@ class _Source:
 
 def _capture(record: Any, max_bytes: int) -> Capture | None:
     http = record.http_headers
+    if record.rec_type == "revisit":
+        return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, Response(304, {}, b""))
     if record.rec_type != "response" or http is None or not http.get_statuscode().isdigit():
         return None
     chunked = "chunked" in (http.get_header("transfer-encoding") or "").lower()
@@ -100,9 +102,10 @@ def _capture(record: Any, max_bytes: int) -> Capture | None:
         response.cut = f"larger than fetch.max_bytes ({max_bytes} bytes)"
     elif record.rec_headers.get_header("WARC-Truncated"):
         response.cut = "the archive has only part of it"
-    date = datetime.fromisoformat(record.rec_headers.get_header("WARC-Date"))
-    url = record.rec_headers.get_header("WARC-Target-URI")
-    return Capture(url, date.replace(tzinfo=date.tzinfo or UTC).timestamp(), response)
+    fields = record.rec_headers
+    return Capture(
+        fields.get_header("WARC-Target-URI", ""), parse_date(fields.get_header("WARC-Date", "")), response
+    )
 
 
 def _check_whole(record: Any) -> None:

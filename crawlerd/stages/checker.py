@@ -74,7 +74,7 @@ class Checker:
         host, addresses = self._queues.host(host_of(url)), await self._client.addresses(url)
         site = host.sites.setdefault(origin_of(url), Site(Origin()))
         if addresses and self._permission.rules(site) is None:
-            await self._permission.refresh(host, origin_of(url), site)
+            await self._permission.refresh(host, url, site)
         if addresses and (robots := self._permission.rules(site)) is None:
             raise CrawlerdError(f"{url}: {site.stored.reason}")
         if addresses and robots and (rule := robots.deciding_rule(path_of(url))) and not rule.allow:

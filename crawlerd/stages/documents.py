@@ -38,7 +38,7 @@ _RECIPE_SETTINGS = (
         "index.filters",
         "index.metadata",
         "scoring.tld",
-        "scoring.linkrank.index_power",
+        "scoring.linkrank",
         "scoring.chain",
         "scoring.opic.mode",
         "scoring.opic.index_power",

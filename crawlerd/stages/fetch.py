@@ -13,7 +13,7 @@ from crawlerd.protocols.base import FetchError, Request, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.stages.gates import BodyBudget
 from crawlerd.stages.inbox import Inbox
-from crawlerd.stages.messages import Job, Report, Task
+from crawlerd.stages.messages import Job, Report, Task, max_bytes_for
 from crawlerd.stages.pace import retry_after_s
 from crawlerd.stages.parse import ParsePool
 from crawlerd.stages.permission import Permission
@@ -100,7 +100,7 @@ class Fetcher:
             robots = self._permission.rules(site)
             if robots is None:
                 if not host.held:
-                    await self._permission.refresh(host, origin, site)
+                    await self._permission.refresh(host, job.url, site)
                 return site.retry_at > time.monotonic() and self._defer(host, site, job)
             if robots.rules and (rule := robots.deciding_rule(path_of(job.url))) and not rule.allow:
                 return self._report(job, Result.BLOCKED, str(rule))
@@ -110,7 +110,10 @@ class Fetcher:
     async def _fetch(self, host: HostQueue, site: Site, job: Job, addresses: tuple[str, ...]) -> bool:
         reserve = partial(self._large_bodies.grow, id(job))
         last = self._queues.delay_s(host) >= KEEP_ALIVE_S
-        headers, max_bytes = conditions(job.datum.page), self._settings.fetch.max_bytes
+        headers, max_bytes = (
+            conditions(job.datum.page),
+            max_bytes_for(job.datum, self._settings.fetch.max_bytes),
+        )
         request = Request(job.url, addresses, max_bytes, headers, self._unwanted, reserve, last)
         try:
             answer = await self._client.fetch(host, request, not job.datum.retries, self._spend_page)
@@ -124,7 +127,9 @@ class Fetcher:
         site.missed, now = 0, self._now()
         log.debug("%d %s", response.status, job.url)
         retry_at = now + retry_after_s(response.headers, now) if response.status in THROTTLING else 0.0
-        self._pool.submit(job, Task(job.url, job.datum, now, elapsed_s, response, retry_at))
+        self._pool.submit(
+            job, Task(job.url, job.datum, now, elapsed_s, response, retry_at, host_is_new=job.host_is_new)
+        )
         return True
 
     def _spend_page(self) -> bool:
@@ -134,6 +139,8 @@ class Fetcher:
         return True
 
     def _missed(self, site: Site, job: Job, error: FetchError) -> bool:
+        if error.trouble is Trouble.FORBIDDEN:
+            return self._report(job, Result.FORBIDDEN, str(error))
         if error.trouble is Trouble.HUNG_UP and not job.hung_up:
             job.hung_up = True  # The next try has a new connection.
             return False

@@ -64,7 +64,7 @@ class Generator:
                     break  # Some of those in flight may be blocked, and give their share back.
                 self._first_visits[name] += 1
             updater.leased.add(url)
-            supply.jobs.append(Job(url, sort, datum, now))
+            supply.jobs.append(Job(url, sort, datum, now, host_is_new=not supply.host.requested))
             origin = origin_of(url)
             if origin not in want.known_origins and origin not in supply.origins:
                 supply.origins[origin] = self._tx.store.crawldb.origin(origin)
@@ -78,7 +78,7 @@ class Generator:
             datum = old.copy()
             refuse(datum, refusal)
         elif old.sort != FIRST and (
-            reason := outside or updater.chain.refusal(url, old) or self._over_budget(old, host)
+            reason := outside or updater.chain.refusal(url, old) or self._over_budget(url, old, host)
         ):
             datum = old.copy()
             hold(datum, reason)
@@ -88,10 +88,10 @@ class Generator:
         self._set_aside += 1
         return True
 
-    def _over_budget(self, datum: CrawlDatum, host: Host) -> str | None:
+    def _over_budget(self, url: str, datum: CrawlDatum, host: Host) -> str | None:
         if self._budget and host.requested >= self._budget and not datum.requested_at:
             return f"its host has had its {self._budget} pages (generate.max_per_host)"
-        return None
+        return self._updater.traps.refusal(url, datum, host_is_new=not host.requested)
 
     def returned(self, jobs: list[Job]) -> dict[Queue, float]:
         """These leases have ended. Returns the queues that were perhaps waiting for that."""

@@ -18,6 +18,7 @@ class Mail:
     waits: dict[str, tuple[float, dict[str, float]]] = field(
         default_factory=dict
     )  # Not before, Crawl-delays.
+    sitemaps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By the URL that led to them.
     size: int = 0
 
     def __bool__(self) -> bool:
@@ -29,6 +30,8 @@ class Mail:
         for name, (not_before, crawl_delays) in self.waits.items():
             host = updater.tx.edit_host(name)
             host.not_before, host.crawl_delays = not_before, crawl_delays
+        for url, sitemaps in self.sitemaps.items():
+            updater.add_sitemaps(url, sitemaps)
         visits = Visits(updater)
         for job, report in self.visits:
             updater.leased.discard(job.url)

@@ -4,19 +4,21 @@ Each has two steps on the update thread, with the parse workers between. Both st
 the work is still needed, so doing it twice changes and pays nothing.
 """
 
+import logging
 from collections import Counter
 from itertools import islice
 
 from msgspec.structs import replace
 
 from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Ref, Result, Slot, Status
+from crawlerd.model import DAY_S, CrawlDatum, Ref, Result, Slot, Status
 from crawlerd.stages.archives import Capture
 from crawlerd.stages.messages import Job, Report, Task
 from crawlerd.stages.responses import result_of
 from crawlerd.stages.update import Updater
 from crawlerd.stages.visits import Visits
 
+log = logging.getLogger(__name__)
 _IMPORTED = (Result.FETCHED, Result.REDIR_PERM, Result.REDIR_TEMP, Result.GONE)
 _BATCH_RECORDS = 200
 _BATCH_BYTES = 8 << 20
@@ -30,12 +32,15 @@ def plan_import(updater: Updater, captures: list[Capture], counts: Counter[str])
         except ValueError:
             counts["refused"] += 1
             continue
-        datum, at = updater.tx.get(url) or CrawlDatum(), min(capture.at, updater.now())
-        if updater.rules.refusal(url, seed=True):
+        datum, at = updater.tx.get(url) or CrawlDatum(), capture.at
+        at += 0.001 * (capture.response.status == 200)  # Dates go by seconds; within one, the page wins.
+        if url.startswith("file:") or updater.rules.refusal(url, seed=True):
             counts["refused"] += 1
-        elif result_of(capture.response.status) not in _IMPORTED:
-            counts["errors"] += 1
-        elif _has_seen(datum, capture.at):
+        elif (
+            result_of(capture.response.status) not in _IMPORTED or not 0 < capture.at < updater.now() + DAY_S
+        ):
+            counts["no_page"] += 1
+        elif _has_seen(datum, at):
             counts["not_newer"] += 1
         else:
             tasks.append(Task(url, datum, at, 0.0, capture.response))
@@ -69,6 +74,7 @@ def admit_imported(updater: Updater, url: str, at: float) -> bool:
     datum.state["imported_at"] = at
     if old is None:
         updater.chain.injected_score(url, datum)
+        updater.tx.meta.reviews += url not in updater.scope  # Links to it now count for LinkRank.
     updater.save(url, old, datum)
     return True
 
@@ -113,6 +119,7 @@ def apply_reparse(updater: Updater, refs: list[Ref], reports: list[Report], coun
         old = updater.tx.get(outcome.url)
         if outcome.page is None:
             counts["failed"] += 1  # It keeps any parse that it had.
+            log.info("%s: %s", outcome.url, outcome.reason)
         elif old is None or _parsable(old) != ref or (old.live and old.page and _same(old, report)):
             counts["unchanged"] += 1
         else:

@@ -64,7 +64,7 @@ def inject(
 def admit_seed(rules: UrlRules, text: str) -> str:
     """The seed's URL, normalised. Raises ValueError with the reason if it cannot be one."""
     if without_userinfo(text) != text:
-        raise ValueError("a URL must not hold a user name or password")
+        raise ValueError("a URL must not hold a user name or password; set fetch.credentials")
     url = rules.normalise(text)
     if reason := rules.refusal(url, seed=True):
         raise ValueError(reason)
@@ -119,7 +119,8 @@ def fetch_next(updater: Updater, url: str, tally: Injected, now: float) -> None:
     datum = CrawlDatum() if old is None else old.copy()
     if datum.slot is Slot.REFUSED:
         readmit(datum)
-    datum.kept = True
+    datum.kept = datum.kept or bool(updater.refusal(url, datum.seed))
+    updater.tx.meta.reviews += old is None and datum.kept
     if url not in updater.leased:
         datum.slot, datum.sort, datum.due_at = Slot.NEW, FIRST, now
     if old is None:

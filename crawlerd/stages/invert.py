@@ -105,7 +105,15 @@ class Inverter:
         parse = self._updater.stored_parse(url, datum)
         if parse is None:
             return Edges()
-        return Edges(version, [link for link in parse.outlinks if link.url != url], datum.merged_into)
+        return Edges(
+            version,
+            [
+                Outlink(link.url, link.anchor) if link.modified_at else link
+                for link in parse.outlinks
+                if link.url != url
+            ],
+            datum.merged_into,
+        )
 
     def _heir(self, url: str) -> str | None:
         """The indexed page that a URL's anchors count for, if there is one."""

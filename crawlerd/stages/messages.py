@@ -14,6 +14,12 @@ class Job(Struct, gc=False):
     datum: CrawlDatum  # A copy from generate time. Nothing in it is ever written back.
     generated_at: float
     hung_up: bool = False  # It has had its one free repeat.
+    host_is_new: bool = False  # No page of its host had been requested.
+
+
+def max_bytes_for(datum: CrawlDatum, max_bytes: int) -> int:
+    """The sitemap protocol allows 50 MB, which is more than a page needs."""
+    return 4 * max_bytes if datum.sitemap_of else max_bytes
 
 
 class Task(Struct, gc=False):
@@ -27,6 +33,7 @@ class Task(Struct, gc=False):
     retry_at: float = 0.0
     failure: str = ""  # It has broken a worker: only archive it, with this reason.
     stored: bool = False  # It is in a segment already: only parse it.
+    host_is_new: bool = False
 
 
 class Report(Struct, gc=False):

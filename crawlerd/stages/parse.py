@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
 import msgspec
+from msgspec.structs import replace
 
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import Outcome, Result
@@ -91,7 +92,10 @@ class ParsePool:
         self.busy_s = 0.0
         self.replaced = 0
         self._timeout_s = settings.timeout_s
-        self._briefing = framed(Briefing(context.settings, str(context.directory), list(schemes)))
+        # Workers read what strangers send, so they are told no secret.
+        fetch = replace(context.settings.fetch, credentials=(), proxy=None, trust_proxy=False)
+        secretless = replace(context.settings, fetch=fetch)
+        self._briefing = framed(Briefing(secretless, str(context.directory), list(schemes)))
         self._deliver = deliver
         self._workers: list[_Worker] = []
         self._backlog: deque[_Work] = deque()

@@ -18,7 +18,7 @@ from crawlerd.stages.queues import HostQueue, HostQueues, Site
 from crawlerd.stages.responses import location_of
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.urls.normalise import resolve, without_userinfo
-from crawlerd.urls.parts import host_of
+from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
 _MAX_REDIRECTS = 5
@@ -50,9 +50,9 @@ class Permission:
         fresh = 0 <= self._now() - stored.robots_at < DAY_S and stored.agent == self._agent
         return stored.robots if fresh else None
 
-    async def refresh(self, host: HostQueue, origin: str, site: Site) -> None:
+    async def refresh(self, host: HostQueue, url: str, site: Site) -> None:
         """Afterwards the site has rules, or a time to try again."""
-        host.held = True
+        origin, host.held = origin_of(url), True
         try:
             robots = await self._fetch(f"{origin}/robots.txt")
         except FetchError as error:
@@ -66,9 +66,11 @@ class Permission:
             host.held = False
         site.stored, site.failures, site.missed = Origin(robots, self._now(), self._agent), 0, 0
         self._inbox.add_origin(origin, site.stored)
+        if robots.sitemaps:
+            self._inbox.mail.sitemaps[url] = robots.sitemaps
         if robots.delay_s != host.crawl_delays.get(origin, 0.0):
             self._queues.set_crawl_delays(host, host.crawl_delays | {origin: robots.delay_s})
-            host.gate.rest(host.crawl_delay_s)
+            self._client.rest(host, host.crawl_delay_s, "")
             self._client.store_wait(host)
 
     def failed(self, origin: str, site: Site, error: FetchError) -> None:

@@ -13,6 +13,7 @@ from crawlerd.stages.gates import Gate
 from crawlerd.stages.inbox import Inbox
 from crawlerd.stages.pace import retry_after_s
 from crawlerd.stages.queues import HostQueue, HostQueues
+from crawlerd.urls.parts import domain_of
 
 PATIENCE_S = 60.0  # Nobody stands and waits for a host longer than this: not a request, and not `crawl`.
 THROTTLING = (429, 503)
@@ -38,7 +39,11 @@ class PoliteClient:
         self.bytes = 0
         self._settings, self._now = settings, context.now
         self._protocols, self._queues, self._inbox = protocols, queues, inbox
-        self._resolver = Resolver(AddressPolicy(settings.allow_networks, grants), settings.nameservers)
+        self._resolver = Resolver(
+            AddressPolicy(settings.allow_networks, grants), settings.nameservers, settings.trust_proxy
+        )
+        self._shared: dict[str, Gate] = {}  # By domain or address, if that is the queue mode.
+        self._started = time.monotonic()
         self._by_address: dict[str, Gate] = {}
 
     def is_networked(self, url: str) -> bool:
@@ -63,16 +68,44 @@ class PoliteClient:
         try:
             if not await self._enter(host.gate, entered):
                 return None
+            shared = self._shared_gate(host, address)
+            if shared and not await self._enter(shared, entered):
+                return None
             if address not in self._by_address:
                 self._by_address[address] = Gate(self._settings.per_ip)
             await self._enter(self._by_address[address], entered)
             await self.unpaused.wait()
-            return await self._send(host, request, first_attempt) if wanted() else None
+            if not wanted():
+                return None
+            try:
+                if shared:
+                    shared.rest(self._settings.delay_s)
+                return await self._send(host, request, first_attempt)
+            finally:
+                if shared:
+                    shared.rest(self._settings.delay_s)
         finally:
             for gate in entered:
                 gate.leave()
             if address in self._by_address and not self._by_address[address].busy:
                 del self._by_address[address]
+
+    def _shared_gate(self, host: HostQueue, address: str) -> Gate | None:
+        if self._settings.queue_mode == "host" or not address:
+            return None
+        name = address if self._settings.queue_mode == "ip" else domain_of(host.name)
+        if name not in self._shared:
+            self._shared[name] = Gate(self._settings.per_host)
+            self._shared[name].not_before = (
+                self._started + self._settings.delay_s
+            )  # These waits are not stored.
+        return self._shared[name]
+
+    def tidy(self) -> None:
+        now = time.monotonic()
+        self._shared = {
+            name: gate for name, gate in self._shared.items() if gate.busy or gate.not_before > now
+        }
 
     async def _enter(self, gate: Gate, entered: list[Gate]) -> bool:
         if gate.try_enter():
@@ -98,7 +131,8 @@ class PoliteClient:
         try:
             response = await self._protocols[request.url.partition(":")[0]].fetch(request)
         except Exception as error:
-            rest_s, why = host.pace.failed(delay_s, first_attempt), "its requests keep failing"
+            if request.addresses:
+                rest_s, why = host.pace.failed(delay_s, first_attempt), "its requests keep failing"
             raise (
                 error if isinstance(error, FetchError) else FetchError(Trouble.BROKEN, describe(error))
             ) from None
@@ -124,12 +158,12 @@ class PoliteClient:
 
     def rest(self, host: HostQueue, seconds: float, why: str) -> None:
         host.gate.rest(seconds)
-        host.why_resting = why
+        host.why_resting, host.owed_until = why, max(host.owed_until, time.monotonic() + seconds)
         if seconds >= _WORTH_STORING_S:
             self.store_wait(host)
 
     def store_wait(self, host: HostQueue) -> None:
-        wait_s = host.gate.not_before - time.monotonic()
+        wait_s = host.owed_until - time.monotonic()
         self._inbox.add_wait(host.name, self._now() + wait_s, host.crawl_delays)
 
     async def close(self) -> None:

@@ -1,25 +1,29 @@
 """What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
 
+import re
 from collections.abc import Iterable
 
 from msgspec.structs import replace
 
 from crawlerd.errors import describe
-from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Result
+from crawlerd.model import Content, Outcome, Outlink, Page, Parse, Result
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header
 from crawlerd.parsers.signatures import Signature, digest
+from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.scoring.metadata import from_content
-from crawlerd.stages.messages import Report, Task
+from crawlerd.stages.messages import Report, Task, max_bytes_for
 from crawlerd.stages.responses import location_of, result_of, status_text, validators
 from crawlerd.store import warc
 from crawlerd.store.segments import ParseText, frame
 from crawlerd.urls.normalise import resolve
-from crawlerd.urls.rules import UrlRules
+from crawlerd.urls.rules import UrlRules, may_lead_to
+from crawlerd.urls.traps import families, gist, subdomain_family
 
+_CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^,<]*;\s*rel="?canonical\b""", re.I)
 MAX_TITLE_CHARS = 500
 MAX_ANCHOR_CHARS = 100
 MAX_ANCHORS_PER_TARGET = 3
@@ -39,6 +43,7 @@ class Processor:
         response, earlier = task.response, task.datum.page
         outcome = Outcome(task.url, result_of(response.status), task.at, response.status)
         outcome.retry_at, outcome.elapsed_s = task.retry_at, round(task.elapsed_s, 4)
+        outcome.set_cookie = "set-cookie" in response.headers
         report = Report(outcome)
         payload = warc.payload_digest(response.body)
         if outcome.result is Result.FETCHED:
@@ -73,6 +78,9 @@ class Processor:
     def _redirect(self, task: Task, outcome: Outcome) -> None:
         try:
             outcome.location = self._rules.normalise(location_of(task.response), task.url)
+            if not may_lead_to(task.url, outcome.location):
+                outcome.location = ""
+                raise ValueError("the web cannot lead to a local file")
         except ValueError as error:
             outcome.result = Result.DENIED
             outcome.reason = (
@@ -91,28 +99,53 @@ class Processor:
         except BaseException as error:  # A panic in a Rust library is no Exception.
             outcome.result, outcome.reason = Result.UNREADABLE, _reason(error)
             return
-        facts = [parse.title, str(parse.noindex), str(parse.metadata), parse.content_type]
-        parse_digest = digest(text, *facts, *[f"{link.url} {link.anchor}" for link in parse.outlinks])
+        text_digest = digest(parse.title, text) if text else ""
+        facts = [
+            parse.title,
+            str(parse.noindex),
+            str(parse.metadata),
+            parse.content_type,
+            parse.canonical,
+            parse.kind,
+        ]
+        parse_digest = digest(
+            text_digest, *facts, *[f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks]
+        )
+        etag, last_modified = validators(task.response)
         outcome.page = Page(
             task.at,
             payload,
             parse_digest,
             signature,
-            NOWHERE,
-            NOWHERE,
-            NOWHERE,
-            *validators(task.response),
-            parse.noindex,
+            etag=etag,
+            last_modified=last_modified,
+            noindex=parse.noindex,
+            text_digest=text_digest,
+            canonical=parse.canonical,
         )
-        outcome.reason = parse.note or ("it asks not to be indexed (noindex)" if parse.noindex else "")
+        outcome.reason = parse.note
+        if parse.noindex and not parse.note:
+            outcome.reason = (
+                "it asks not to be indexed (noindex)" if parse.kind == "page" else "a sitemap, so not indexed"
+            )
+        datum = task.datum
+        if not datum.requested_at and (
+            (task.host_is_new and subdomain_family(task.url)) or families(task.url, datum.depth, datum.parent)
+        ):
+            outcome.gist = gist(task.url, text, [link.url for link in parse.outlinks])
         report.parse, report.parse_data, report.parse_text = parse, parse_data, parse_text
 
     def parse(self, task: Task) -> tuple[Content, Parse, list[str]]:
         """Also returns the outlinks that the URL filters refuse."""
-        url, response, limit = task.url, task.response, self._settings.fetch.max_bytes
+        url, response, limit = (
+            task.url,
+            task.response,
+            max_bytes_for(task.datum, self._settings.fetch.max_bytes),
+        )
         if task.failure or response.cut:
             raise ParseError(task.failure or response.cut)
         body = decode(response.body, response.headers.get("content-encoding", ""), limit)
+        body = unzipped(body, limit, whole=True) if len(body) <= limit else body
         if len(body) > limit:
             raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
         content = Content(url, body, self._parsers.type_of(response.headers, body), response.headers)
@@ -120,6 +153,9 @@ class Processor:
         parse = self._parsers.parse(content)
         if header := response.headers.get("x-robots-tag"):
             obey_header(header, self._settings.agent.name, parse)
+        if canonical := _CANONICAL_HEADER.search(response.headers.get("link", "")):
+            parse.canonical = parse.canonical or canonical[1]
+        parse.noindex = parse.noindex or bool(task.datum.sitemap_of)
         parse.url, parse.content_type, parse.content_length = url, content.content_type, len(body)
         parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
         refused = self._resolve_links(parse)
@@ -131,6 +167,8 @@ class Processor:
     def _resolve_links(self, parse: Parse) -> list[str]:
         """Leaves each distinct pair of URL and anchor once, in page order, and no link to the page itself."""
         found = [] if parse.nofollow else list(dict.fromkeys(parse.outlinks))
+        canonical = parse.canonical.partition("#")[0].strip()
+        found = [Outlink(canonical), *found] if canonical and not parse.nofollow else found
         limit = self._settings.parse.max_outlinks
         hrefs = list(dict.fromkeys([link.url for link in found]))
         if len(hrefs) > limit:
@@ -140,6 +178,9 @@ class Processor:
         except ValueError:
             base = parse.url
         targets = self._rules.links(hrefs[:limit], base)
+        named = self._rules.links([canonical], base)[canonical] if canonical else None
+        parse.canonical = named[0] if named else ""
+        modified: dict[str, float] = {}
         anchors: dict[str, list[str]] = {}
         refused = []
         for link in found:
@@ -147,7 +188,11 @@ class Processor:
             if target is None or target[0] == parse.url:
                 continue
             url, refusal = target
+            if link.modified_at:
+                modified[url] = float(link.modified_at)
             if url not in anchors:
+                if not may_lead_to(parse.url, url):
+                    continue
                 anchors[url] = []
                 if refusal:
                     refused.append(url)
@@ -155,7 +200,11 @@ class Processor:
             text = " ".join(link.anchor.replace("\0", " ").split())[:MAX_ANCHOR_CHARS]
             if text and len(texts) < MAX_ANCHORS_PER_TARGET and text not in texts:
                 texts.append(text)
-        parse.outlinks = [Outlink(url, text) for url, texts in anchors.items() for text in texts or [""]]
+        parse.outlinks = [
+            Outlink(url, text, modified.get(url, 0.0))
+            for url, texts in anchors.items()
+            for text in texts or [""]
+        ]
         parse.base = ""
         return refused
 

@@ -72,6 +72,7 @@ class HostQueue:
     turn_s: float = 1.0  # Recent time from one pick to the next.
     picked_at: float = 0.0
     why_resting: str = ""
+    owed_until: float = 0.0  # The part of its rest that is owed to it, and so outlasts this run.
 
     def has_work(self) -> bool:
         return any(lane.jobs or lane.on_disk is not None for lane in self.lanes.values())

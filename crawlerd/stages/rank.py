@@ -4,9 +4,8 @@ import math
 import time
 
 from crawlerd.model import Slot
-from crawlerd.scoring.linkrank import KEY
+from crawlerd.scoring.linkrank import KEY, relative_rank, stamp_of
 from crawlerd.stages.invert import Inverter
-from crawlerd.stages.setup import fingerprint
 from crawlerd.stages.update import Updater
 from crawlerd.store.ranks import Node, RankGraph, RankState
 from crawlerd.urls.parts import domain_of, host_of
@@ -16,7 +15,6 @@ _FLUSH_GAP_S = 5.0
 _MAX_WEIGHT = 60_000
 _TELL_RATIO = 1.1
 _REAL_BOOST_MOVE = 1.07
-_RECIPE = ("damping", "tolerance", "ignore_", "one_link_")
 
 
 class Ranker:
@@ -27,12 +25,12 @@ class Ranker:
         self._tx, self._linkdb = updater.tx, updater.tx.store.linkdb
         self._settings = settings = updater.settings.scoring.linkrank
         self.in_chain = "linkrank" in updater.chain.filters
-        recipe = fingerprint(updater.settings, *(f"scoring.linkrank.{name}" for name in _RECIPE))
-        self._recipe = f"{recipe} {self.in_chain}"
+        self._recipe = f"{stamp_of(settings)} {settings.tolerance} {self.in_chain}"
         self.graph = RankGraph(self._linkdb, settings.tolerance)
         self.saved_seq = self.graph.state.seq
         self._flushed_at = time.monotonic()
         self._dirty = False
+        self.stepped_at = -math.inf
 
     @property
     def _usable(self) -> bool:
@@ -61,7 +59,7 @@ class Ranker:
 
     def step(self) -> bool:
         """One slice. Returns whether there was anything to do."""
-        ceiling, meta = self._inverter.ceiling, self._tx.meta
+        ceiling, meta, self.stepped_at = self._inverter.ceiling, self._tx.meta, time.monotonic()
         if ceiling is None or not (self._has_work or self._dirty or self.graph.state.seq < ceiling):
             return False
         if not self._usable:
@@ -120,17 +118,18 @@ class Ranker:
         """Give records the ranks that have moved. Telling one twice, after a crash, is harmless."""
         if not self.in_chain:
             return
+        stamp = stamp_of(self._settings)
         steps_per_e = self._settings.index_power / math.log(_REAL_BOOST_MOVE)
         for url, node in nodes.items():
             x = max(node.x, 1.0)
             if (x > node.told * _TELL_RATIO or node.told > x * _TELL_RATIO or node.told == 1.0) and (
                 old := self._tx.get(url)
             ):
-                node.told, before = x + 1e-9, old.state.get(KEY, 1.0)
+                node.told, before = x + 1e-9, relative_rank(old, stamp)
                 if before == x:
                     continue
                 datum = old.copy()
-                datum.state[KEY] = x
+                datum.state[KEY] = stamp, x
                 if datum.live and int(math.log(x) * steps_per_e) != int(math.log(before) * steps_per_e):
                     self._tx.announce_touch(url)
                 self._updater.save(url, old, datum)

@@ -41,7 +41,12 @@ class Reviewer:
             return False
         deadline = time.monotonic() + SLICE_S
         for url, datum in self._tx.store.crawldb.items(review.after):
-            if review.full or datum.status is Status.BLOCKED or (datum.kept and datum.slot is Slot.HELD):
+            if (
+                review.full
+                or datum.slot is Slot.LOW
+                or datum.status is Status.BLOCKED
+                or (datum.kept and datum.slot is Slot.HELD)
+            ):
                 self._judge(url)
             if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
                 self._updater.expand(url)

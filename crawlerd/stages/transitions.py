@@ -79,6 +79,10 @@ class Transitions:
             datum, outcome.at, self._interval_s(outcome.url, datum, changed, outcome.at - old.fetched_at)
         )
 
+    def would_confirm(self, datum: CrawlDatum, now: float) -> bool:
+        """Whether one more doubtful answer would end the page's grace."""
+        return datum.retries >= 2 and now - datum.failing_since >= self._settings.grace_s
+
     def _settle(self, datum: CrawlDatum, outcome: Outcome, status: Status) -> None:
         """A final answer that is not a page."""
         interval_s = self._base_interval_s(datum)
@@ -119,6 +123,8 @@ class Transitions:
         return datum.seed_interval_s or self._settings.interval_s
 
     def _interval_s(self, url: str, datum: CrawlDatum, changed: bool | None, elapsed_s: float) -> float:
+        if datum.sitemap_of:  # It tells of changes to many pages, for one request.
+            return min(self._base_interval_s(datum), DAY_S)
         if not datum.fixed_interval:
             try:
                 interval_s = float(self._schedule.interval_s(url, datum, changed, elapsed_s))

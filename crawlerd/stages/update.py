@@ -8,19 +8,23 @@ are merged into one change. Everything here runs on one thread.
 import logging
 import math
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 
 from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Link, Outlink, Parse, Slot
+from crawlerd.model import DAY_S, CrawlDatum, Link, Outlink, Parse, Slot, Status
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.stages.budgets import TrapBudgets
+from crawlerd.stages.dedup import Duplicates
 from crawlerd.stages.setup import fingerprints
-from crawlerd.stages.transitions import Transitions, forget_page
+from crawlerd.stages.transitions import Transitions, forget_page, make_due
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Review
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
+from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
 from crawlerd.urls.scope import Scope, marks
 
@@ -32,8 +36,15 @@ _RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those t
 _TOO_LOW = "its sort value is not above generate.min_score"
 _REAL_BOOST_MOVE = 1.07
 _RULE_SETTINGS = (
-    *("scope.", "urls.", "scoring.", "schedule.", "plugin", "agent.name"),
-    *("generate.max_per_host", "generate.min_score", "fetch.allow_networks", "fetch.protocols"),
+    *("scope.", "urls.", "scoring.", "schedule.", "dedup.", "traps.", "plugin", "agent.name"),
+    *(
+        "generate.max_per_host",
+        "generate.min_score",
+        "fetch.allow_networks",
+        "fetch.trust_proxy",
+        "fetch.file_roots",
+        "fetch.protocols",
+    ),
 )
 
 
@@ -49,6 +60,9 @@ class Updater:
         self.scope = Scope(settings.scope.mode, lambda mark: tx.raw(keys.SCOPE + mark.encode()) is not None)
         self.grants = store.crawldb.grants()
         self.frontier = Frontier(store.crawldb.level)
+        self.duplicates = Duplicates(tx, settings.dedup.mode, self._put)
+        self.traps = TrapBudgets(tx, settings.traps)
+        self._started_at = context.now()
         self.leased: set[str] = set()
         self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
         self._inbound: dict[str, list[Link]] = {}
@@ -68,7 +82,8 @@ class Updater:
     def verdict(self, url: str, datum: CrawlDatum) -> tuple[str | None, str | None]:
         """Why a known URL is refused, and failing that, why it is kept but not to be fetched."""
         named = datum.seed or datum.sets_scope
-        outside = None if named else self.scope.refusal(url)
+        outside = None if named else self.scope.refusal(datum.sitemap_of or url)
+        named = named or bool(datum.sitemap_of)
         if datum.kept:
             return self.rules.refusal(url, seed=True), outside and f"it is not fetched again: {outside}"
         return outside or self.rules.refusal(url, named), None
@@ -114,9 +129,34 @@ class Updater:
         links = self._inbound.pop(url, [])
         if links and not datum.seed:
             self._inherit(datum, links, old is None)
+        for link in links:
+            if link.modified_at > datum.listed_at:
+                self._heed_lastmod(datum, link.modified_at)
         self.chain.update_db_score(url, old, datum, links)
 
+    def _heed_lastmod(self, datum: CrawlDatum, modified_at: float) -> None:
+        """A date without a time can be news although it lies before the last fetch: then it has moved."""
+        now = self.now()
+        if modified_at > now + DAY_S:
+            return
+        is_news = bool(datum.listed_at) or modified_at > datum.fetched_at
+        # Some sitemaps date every page "now", which must not make a run fetch its pages twice.
+        rested = datum.requested_at < max(self._started_at, now - self.settings.schedule.min_interval_s / 24)
+        if is_news and rested and datum.slot is Slot.DUE and datum.status is not Status.BLOCKED:
+            make_due(datum, now)
+        if rested or modified_at <= datum.fetched_at:
+            datum.listed_at = modified_at
+
     def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        if datum.page is not None or datum.group:
+            unchanged = (
+                old and old.page is datum.page and old.live == datum.live and old.status is datum.status
+            )
+            if not unchanged or self.tx.meta.review is not None:
+                self.duplicates.place(url, old, datum)
+        self._put(url, old, datum)
+
+    def _put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if datum.slot <= Slot.RECRAWL or datum.slot is Slot.LOW:
             self._rank(url, old, datum)
         if (
@@ -131,6 +171,7 @@ class Updater:
         elif datum.live and _moved(datum.indexed_score, datum.score, self._real_score_move):
             datum.indexed_score = datum.score
             self.tx.announce_touch(url)
+        self.chain.make_storable(url, datum)
         self.tx.put(url, old, datum)
 
     def _reaches_further(self, new: CrawlDatum | Link, old: CrawlDatum) -> bool:
@@ -148,6 +189,8 @@ class Updater:
                 datum.max_depth = max(datum.max_depth, link.max_depth, key=lambda limit: limit or default)
                 if datum.slot is Slot.HELD:
                     datum.slot, datum.reason = Slot.LOW, ""
+            if link.sitemap_of and not datum.page:
+                datum.sitemap_of = link.sitemap_of
             if link.hops < datum.hops:
                 datum.hops = link.hops
         if not datum.fetched_at:
@@ -155,9 +198,9 @@ class Updater:
             if (
                 is_new
                 or best.score > datum.donor_score
-                or (best.metadata and not datum.metadata and not datum.donor_score)
+                or (best.metadata and not datum.metadata and not best.score)
             ):
-                datum.donor_score, datum.metadata = best.score, dict(best.metadata)
+                datum.donor_score, datum.metadata = max(best.score, datum.donor_score), dict(best.metadata)
 
     def _rank(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         queued = datum.slot <= Slot.RECRAWL
@@ -181,17 +224,49 @@ class Updater:
         self, url: str, datum: CrawlDatum, parse: Parse, refused: Iterable[str] | None = None
     ) -> list[Link]:
         """The links that a page sends, once the whole chain has had its say. A redirect is a sole outlink."""
-        if datum.moved_to:
-            depth, hops = datum.depth, datum.hops + 1
-            urls = [datum.moved_to] if hops <= MAX_HOPS and datum.moved_to != url else []
-        else:
-            depth, hops = datum.depth + 1, 0
-            urls = list(dict.fromkeys([link.url for link in parse.outlinks]))
+        sideways = bool(datum.moved_to) or parse.kind == "sitemap_index"  # No further from a seed.
+        depth, hops = (datum.depth, datum.hops + 1) if sideways else (datum.depth + 1, 0)
+        urls = (
+            [datum.moved_to] if datum.moved_to else list(dict.fromkeys([link.url for link in parse.outlinks]))
+        )
+        if sideways and (hops > MAX_HOPS or datum.moved_to == url):
+            urls = []
         unwanted = {u for u in urls if self.rules.refusal(u)} if refused is None else set(refused)
         scope, limit = self.scope, datum.max_depth
         targets = [Link(u, url, depth, 0.0, limit, hops) for u in urls if u not in unwanted and u in scope]
+        if sideways and (datum.sitemap_of or not datum.moved_to):
+            # A site's sitemaps may lie outside a scope or an `include` that covers just part of it.
+            site, inside = datum.sitemap_of or url, {link.url for link in targets}
+            wanted = (
+                u
+                for u in urls
+                if u in inside or (host_of(u) == host_of(url) and not self.rules.refusal(u, True))
+            )
+            targets = [Link(u, url, depth, 0.0, limit, hops, sitemap_of=site) for u in wanted]
+        if parse.kind != "page":
+            modified = {link.url: link.modified_at for link in parse.outlinks}
+            for link in targets:
+                link.modified_at = modified.get(link.url, 0.0)
         self.chain.distribute_score_to_outlinks(url, datum, parse, targets, len(urls))
         return targets
+
+    def add_sitemaps(self, source: str, hrefs: Iterable[str]) -> None:
+        """Those in the robots.txt that was fetched for the URL `source`. They count as its links, but get no cash."""
+        datum = self.tx.get(source)
+        if datum is None or not self.settings.fetch.sitemaps or self.verdict(source, datum) != (None, None):
+            return
+        if (
+            datum.depth + 2 > (datum.max_depth or self.settings.scoring.depth.max)
+            and "depth" in self.chain.filters
+        ):
+            return  # Whatever they list would be too deep.
+        for href in hrefs:
+            with suppress(ValueError):
+                url = self.rules.normalise(href, source)
+                if url.startswith(("http:", "https:")) and not self.rules.refusal(url, seed=True):
+                    self.send(
+                        [Link(url, source, datum.depth + 1, max_depth=datum.max_depth, sitemap_of=source)]
+                    )
 
     def send(self, links: Iterable[Link]) -> None:
         inbound = self._inbound
@@ -214,16 +289,28 @@ class Updater:
         )
 
     def expand(self, url: str, parse: Parse | None = None) -> None:
-        """Look at a page's stored links again, for targets that were cut or are now nearer. It pays nothing."""
-        datum = self.tx.get(url)
-        if datum and datum.slot is not Slot.REFUSED and (parse := parse or self.stored_parse(url, datum)):
-            for link in self.follow(url, datum.copy(), parse):
-                target = self.tx.get(link.url)
-                if target is None or (
-                    not target.seed and (self._reaches_further(link, target) or link.hops < target.hops)
-                ):
-                    link.score = 0.0
-                    self.send([link])
+        """Look at a page's stored links again. Only a link that was cut, and so never paid, is paid now."""
+        old = self.tx.get(url)
+        if old is None or old.slot is Slot.REFUSED or (parse := parse or self.stored_parse(url, old)) is None:
+            return
+        reopened = []
+        for link in self.follow(url, old.copy(), parse):
+            target = self.tx.get(link.url)
+            if target is None:
+                reopened.append(link)
+            elif not target.seed and (
+                self._reaches_further(link, target)
+                or link.hops < target.hops
+                or (not target.fetched_at and (link.state or link.metadata))
+            ):
+                link.score = 0.0
+                self.send([link])
+        if reopened:
+            datum = old.copy()
+            self.score(url, old, datum)
+            self.chain.links_paid(url, datum, reopened)
+            self.put(url, old, datum)
+            self.send(reopened)
 
     def lose(self, url: str, error: DamageError) -> None:
         if old := self.tx.get(url):
@@ -255,7 +342,7 @@ def _moved(before: float, after: float, ratio: float) -> bool:
 def _differs_for_followers(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
     if old is None:
         return datum.live or bool(datum.moved_to)
-    if old.live != datum.live or old.moved_to != datum.moved_to:
+    if old.live != datum.live or old.moved_to != datum.moved_to or old.duplicate_of != datum.duplicate_of:
         return True
     if old.status is not datum.status and datum.moved_to:
         return True

@@ -13,6 +13,7 @@ from crawlerd.stages.update import Updater
 
 _QUEUES_PER_SLICE = 2000
 _MAX_RETRIED_AT_START = 20_000
+_LOW_GAP_S = 600.0
 _CLOCK_JUMP_S = 5.0
 
 
@@ -28,6 +29,7 @@ class Upkeep:
         self._horizon = updater.now() if once else None
         self._clock_offset = updater.now() - time.monotonic()
         self._far_future_checked = False
+        self._low_visits, self._low_at = updater.tx.meta.visits, time.monotonic()
 
     def start(self) -> None:
         """A new run gives servers that were down a new chance. Waits that they asked for still hold."""
@@ -43,8 +45,11 @@ class Upkeep:
         busy |= self._generator.promote(Slot.WAITING, now)
         busy |= self._generator.promote(Slot.DUE, self._horizon or now)
         busy |= self._promote_far_future(now)
+        self._reconsider_low(last_chance)
         busy |= self._reviewer.expand_some()
         busy |= self._reviewer.review_some()
+        busy |= updater.duplicates.repoint_some()
+        updater.commit()
         if self._inverter.ceiling is not None:
             busy |= self._reviewer.sweep_some(now, last_chance and self._inverter.caught_up)
         self._trim_feed()
@@ -53,6 +58,19 @@ class Upkeep:
     def next_retry_in_s(self) -> float | None:
         due_at = self._frontier.next_due(Slot.WAITING)
         return None if due_at is None else due_at - self._updater.now()
+
+    def _reconsider_low(self, last_chance: bool) -> None:
+        """Cash from OPIC's virtual page can lift a URL over `generate.min_score` with no link to say so."""
+        meta = self._updater.tx.meta
+        if (
+            self._updater.settings.generate.min_score is None
+            or meta.visits == self._low_visits
+            or meta.review
+        ):
+            return
+        if last_chance or time.monotonic() - self._low_at > _LOW_GAP_S:
+            self._low_visits, self._low_at = meta.visits, time.monotonic()
+            self._updater.ask_review(full=False)
 
     def _mind_the_clock(self, now: float) -> None:
         """If the clock went back, a wait of seconds would last as long as the jump."""
@@ -78,7 +96,7 @@ class Upkeep:
     def _trim_feed(self) -> None:
         tx = self._updater.tx
         through = self._inverter.progress.seq
-        if self._ranker.in_chain:
+        if self._ranker.in_chain or time.monotonic() - self._ranker.stepped_at < 30:
             through = min(through, self._ranker.saved_seq)
         for name in self._updater.settings.index.writers:
             cursor = parse_cursor(tx.meta.cursors.get(name))

@@ -5,10 +5,12 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlerd.errors import DamageError
-from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Result, Slot, Status, Visit
+from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Result, Slot, Visit
+from crawlerd.stages import maintenance
 from crawlerd.stages.messages import Job, Report
+from crawlerd.stages.redirects import settle_redirect
 from crawlerd.stages.transitions import forget_page, refuse
-from crawlerd.stages.update import MAX_HOPS, Updater
+from crawlerd.stages.update import Updater
 from crawlerd.store.segments import frame
 
 _SUCCESS = (Result.FETCHED, Result.NOTMODIFIED)
@@ -48,12 +50,16 @@ class Visits:
     def apply(
         self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None, refused: list[str] | None
     ) -> None:
-        updater, redirected = self._updater, outcome.result in _REDIRECT
+        updater = self._updater
         if outcome.made_by == "reparse" and old.live:  # Its links were paid when it was fetched.
             updater.save(url, old, replace(old.copy(), page=outcome.page))
             updater.expand(url, parse)
             return
-        datum = updater.transitions.after_visit(old, outcome)
+        outcome = maintenance.judge(updater, old, outcome)
+        old = self._tx.get(url) or old  # Putting other pages back may have changed its group's keeper.
+        datum, redirected = updater.transitions.after_visit(old, outcome), outcome.result in _REDIRECT
+        if datum.requested_at != old.requested_at and outcome.made_by == "fetch":
+            updater.traps.note(url, old, outcome.gist or outcome.location.partition("?")[0])
         moves_scope = (
             redirected and outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         )
@@ -77,7 +83,7 @@ class Visits:
                 }
             )
             if redirected:
-                self._explain_redirect(url, datum, followed=bool(links))
+                settle_redirect(updater, url, datum, outcome, followed=bool(links))
                 outcome.reason = datum.reason
             if moves_scope and links and self._tx.get(outcome.location) is None:
                 updater.save(outcome.location, None, replace(updater.new_record(links[0]), sets_scope=True))
@@ -96,22 +102,6 @@ class Visits:
             datum.slot, datum.due_at = Slot.WAITING, self._updater.now()
         self._updater.save(url, old, datum)
         return None
-
-    def _explain_redirect(self, url: str, datum: CrawlDatum, followed: bool) -> None:
-        target = datum.moved_to
-        for _ in range(MAX_HOPS):
-            if target == url:
-                datum.reason = f"redirect loop, by way of {datum.moved_to}"
-                return
-            hop = self._tx.get(target)
-            if hop is None or hop.status not in (Status.REDIR_PERM, Status.REDIR_TEMP):
-                break
-            target = hop.moved_to
-        datum.reason = f"redirects to {datum.moved_to}"
-        if datum.hops >= MAX_HOPS:
-            datum.reason += f", which is not followed: more than {MAX_HOPS} redirects in a row"
-        elif not followed and (refusal := self._updater.refusal(datum.moved_to)):
-            datum.reason += f", which is not followed: {refusal}"
 
     def _append(self, report: Report) -> None:
         outcome = report.outcome

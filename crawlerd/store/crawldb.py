@@ -7,11 +7,20 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.model import CrawlDatum, Status
+from crawlerd.model import CrawlDatum, Page, Status
 from crawlerd.protocols.robots import Robots
 from crawlerd.store import keys
 from crawlerd.store.level import Level, successor
 from crawlerd.store.segments import SegmentInfo
+
+
+class Turning(Struct, array_like=True, gc=False):
+    """The one page that a host's pages may all be turning into."""
+
+    into: str
+    lead: int = 0
+    clear: bool = False
+    believed: list[tuple[str, Page]] = []  # Those that have turned, each with the page that it had.
 
 
 class Host(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -19,6 +28,7 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
     not_before: float = 0.0
     crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
+    turning: Turning | None = None
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -59,7 +69,7 @@ class Meta(Struct):
     review: Review | None = None
     fetching: bool = False  # Still set at start: the last run ended in a crash.
     paused: bool = False
-    reviews: int = 0  # How many have been completed.
+    reviews: int = 0  # Goes up whenever the set of URLs that belong may have changed.
     swept_at: float = 0.0  # When the last pass for orphans ended.
     sweep_after: str | None = None  # How far the present one is.
 

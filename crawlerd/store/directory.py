@@ -78,7 +78,9 @@ class CrawlDirectory:
         names = set(os.listdir(self.path)) if self.path.exists() else set()
         if "lock" in names and not self.segments.exists():  # A first start that was cut short.
             names -= {"crawldb"}
-        # Seed lists and settings may wait in a folder for its crawl.
+        if "crawlerd.toml" in names:  # The files beside it may be those that it names.
+            names = {name for name in names if not (self.path / name).is_file()}
+        # Seed lists may wait in a folder for its crawl.
         if others := sorted(n for n in names - _MAY_PRECEDE_A_CRAWL if not n.startswith((".", "seeds"))):
             raise UsageError(
                 f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"

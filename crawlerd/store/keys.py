@@ -9,6 +9,12 @@ h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
+k GROUP                         duplicates: the Group, with its keeper
+c GROUP 20 STANDING             duplicates: each other member, next in line first
+v GROUP 20 URL                  duplicates: how many members name URL as canonical
+n BAND(10)                      duplicates: a group whose text has this MinHash band
+y GROUP                         duplicates: its members are to be told of a new keeper
+t HASH(12)                      traps: a family's counts, or a gist or parameter that has been seen
 g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
@@ -28,6 +34,12 @@ HOST = b"h"
 ORIGIN = b"o"
 SCOPE = b"s"
 GRANT = b"a"
+GROUP = b"k"
+MEMBER = b"c"
+VOTES = b"v"
+BAND = b"n"
+REPOINT = b"y"
+TRAP = b"t"
 SEGMENT = b"g"
 FEED = b"e"
 META = b"m"

@@ -150,13 +150,14 @@ def _damage(part: Part, ref: Ref, problem: object) -> DamageError:
 
 
 class SegmentWriter:
-    """Appends to one segment. Nothing reaches its files before `sync`."""
+    """Appends to one segment. Nothing is durable before `sync`."""
 
     def __init__(self, root: Path, info: SegmentInfo) -> None:
         self.info = info
         self._root = root
         self._files: dict[Part, io.FileIO] = {}
         self._pending: dict[Part, list[bytes]] = {part: [] for part in Part}
+        self._unsynced: set[Part] = set()
         if not info.lengths:
             info.lengths = dict.fromkeys(Part, 0)
             self.append(
@@ -171,17 +172,20 @@ class SegmentWriter:
         self._pending[part].append(data)
         return ref
 
-    def sync(self) -> None:
+    def flush(self) -> None:
         if not self._files:
             self._open()
-        written = [part for part, pieces in self._pending.items() if pieces]
-        for part in written:
-            data = memoryview(b"".join(self._pending[part]))
-            self._pending[part].clear()
+        for part, pieces in self._pending.items():
+            data = memoryview(b"".join(pieces))
+            pieces.clear()
             while data:
+                self._unsynced.add(part)
                 data = data[self._files[part].write(data) :]
-        for part in written:
-            os.fdatasync(self._files[part].fileno())
+
+    def sync(self) -> None:
+        self.flush()
+        while self._unsynced:
+            os.fdatasync(self._files[self._unsynced.pop()].fileno())
 
     def _open(self) -> None:
         for part in Part:

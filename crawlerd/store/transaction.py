@@ -5,6 +5,7 @@ the parts' new lengths and the feed. After a crash, either all of it counts or n
 """
 
 from collections.abc import Callable
+from itertools import islice
 
 import msgspec
 
@@ -100,6 +101,18 @@ class Transaction:
     def raw(self, key: bytes) -> bytes | None:
         return self._raw[key] if key in self._raw else self.store.crawldb.raw(key)
 
+    def first_key(self, prefix: bytes) -> str:
+        """The rest of the least key with this prefix. There must be one."""
+        stored = (
+            rest for rest, _ in self.store.crawldb.scan(prefix) if prefix + rest.encode() not in self._raw
+        )
+        added = [
+            key[len(prefix) :].decode()
+            for key, value in self._raw.items()
+            if value is not None and key.startswith(prefix)
+        ]
+        return min(added + list(islice(stored, 1)))
+
     def put_raw(self, key: bytes, value: bytes | None) -> None:
         self._raw[key] = value
 
@@ -126,6 +139,11 @@ class Transaction:
     def _is_full(self, info: SegmentInfo) -> bool:
         too_old = not 0 <= self._now() - info.opened_at < self._limits.max_age_s
         return too_old or sum(info.lengths.values()) >= self._limits.max_bytes
+
+    def flush_segment(self) -> None:
+        """Let `reader` see what this transaction has appended."""
+        if self._appended and self._writer is not None:
+            self._writer.flush()
 
     def close_segment(self) -> None:
         if self._writer is not None:

@@ -80,3 +80,8 @@ class UrlRules:
 def _no_scheme_trick(href: str) -> bool:
     """False for "http:" and "http:?q", which borrow the whole path of the page."""
     return ":" not in href or href.startswith(("https://", "http://"))
+
+
+def may_lead_to(source: str, target: str) -> bool:
+    """Only a local file can lead to a local file."""
+    return not target.startswith("file:") or source.startswith("file:")

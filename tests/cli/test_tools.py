@@ -143,5 +143,37 @@ async def test_reparse_applies_new_settings_and_pays_no_link_twice(crawler, site
     crawler.settings |= {"parse.parsers": ["html", "text"], "parse.max_outlinks": 9}
     assert crawler.json("reparse") == [{"changed": 2, "unchanged": 0, "failed": 0}]
     assert crawler.json("reparse") == [{"changed": 0, "unchanged": 2, "failed": 0}]
-    assert scores(crawler) == before | {site.url("/second"): 0}
+    assert scores(crawler) == before | {site.url("/second"): 0.5}
     assert (crawler.found("plain"), len(site.log)) == ([site.url("/notes")], requests)
+
+
+async def test_reparse_scores_by_a_new_gold_text(crawler, site, tmp_path):
+    gold = tmp_path / "gold.txt"
+    gold.write_text("cats")
+    crawler.settings |= {
+        "scoring.chain": ["similarity"],
+        "scoring.similarity.gold_file": str(gold),
+        "generate.min_score": 0.1,
+    }
+    await crawler.crawl(site.add_page("/", "dogs", ["/next"]))
+    gold.write_text("dogs")
+    assert (site.paths(), crawler.json("reparse")[0]["changed"]) == (["/"], 1)
+    await crawler.crawl()
+    assert site.paths() == ["/", "/next"]
+
+
+def test_import_takes_the_page_of_a_second_and_skips_impossible_dates(crawler, tmp_path):
+    captures = [
+        ("a", "2020-01-01T00:00:00Z", redirect("/a", 302)),
+        ("b", "yesterday", Reply("<p>page b")),
+        ("c", "2999-01-01T00:00:00Z", Reply("<p>page c")),
+        ("a", "2020-01-01T00:00:00Z", Reply("<p>page a")),
+    ]
+    head = "WARC/1.0\r\nWARC-Type: response\r\nWARC-Target-URI: http://a.test/{}\r\nWARC-Date: {}\r\nContent-Length: {}\r\n\r\n"
+    records = [
+        head.format(path, date, len(reply.encode())).encode() + reply.encode() + b"\r\n\r\n"
+        for path, date, reply in captures
+    ]
+    (tmp_path / "odd.warc").write_bytes(b"".join(records))
+    assert crawler.json("import", tmp_path / "odd.warc")[0]["no_page"] == 2
+    assert crawler.found("page") == ["http://a.test/a"]

@@ -42,7 +42,7 @@ def links(body):
         ),
         pytest.param("<p>one\0 two", "one\ufffd two", id="nul"),
         pytest.param("<html><body>in</body></html>after", "in after", id="after-the-end"),
-        pytest.param("<div>" * 2000 + "deep", "deep", id="deep"),
+        pytest.param("<b><i>" * 4000 + "de<u>ep<p>&lt;er<script>x</script>", "deep <er", id="deep"),
         pytest.param("<p>cut<meta", "cut", id="ends-in-meta"),
         pytest.param("", "", id="empty"),
     ],
@@ -77,6 +77,7 @@ def test_nesting_that_would_lose_text_is_refused():
         pytest.param(
             '<a href="a"><h2>Big</h2><p>news</p></a>', [("/dir/a", "Big news")], id="blocks-in-anchor"
         ),
+        pytest.param("<font>" * 3000 + '<a href="a">A</a>', [("/dir/a", "A")], id="deep"),
         pytest.param('<base href="/b/"><a href="a">A</a>', [("/b/a", "A")], id="base"),
         pytest.param(
             '<frameset><frame src="f"></frameset><iframe src="i"></iframe>',

@@ -200,3 +200,50 @@ def test_linkrank_edge_options(sim, option, outlinks):
     sim.crawl()
     sim.open(**({f"scoring__linkrank__{option}": True} if option else {})).settle()
     assert max(row["outlinks"] for row in sim.reads.ranks()["rows"]) == outlinks
+
+
+def test_reopened_links_are_paid_and_the_virtual_page_can_lift_a_url_over_the_threshold(sim):
+    sim.open(scoring__chain=["opic", "depth"], scoring__depth__max=1, generate__min_score=0.3).add_graph(
+        {"a": "bcde", "z": ""}
+    )
+    sim.inject("a")
+    sim.crawl()
+    assert sim.open(scoring__depth__max=2).crawl() == []
+    assert sim.row("b")["score"] > 0
+    sim.inject("z")
+    sim.crawl()
+    sim.upkeep.step(last_chance=True)
+    assert url_of("b") in sim.crawl()
+
+
+def test_scores_survive_a_change_of_opic_mode(sim):
+    sim.open(scoring__opic__mode="nutch").add_graph(G)
+    sim.inject("a")
+    sim.crawl(3)
+    sim.open(scoring__opic__mode="conserving").tend()
+    assert min(sim.column("score").values()) > 0.3
+    assert sim.frontier()[0][2] > 0
+
+
+def test_a_filter_can_neither_mint_cash_nor_poison_a_record(sim):
+    class Careless(ScoringFilter):
+        def links_paid(self, url, datum, targets):
+            raise RuntimeError
+
+        def update_db_score(self, url, old, datum, links):
+            datum.state["thing"], datum.metadata["count"] = object(), 1
+
+    sim.open().add_graph(G)
+    sim.inject("a")
+    sim.updater.chain = ScoringChain({"careless": Careless(sim.context)} | sim.updater.chain.filters)
+    assert len(sim.crawl()) == 5
+    assert (total_cash(sim), sim.row("a")["metadata"]) == (pytest.approx(1), {"count": "1"})
+    assert sim.store.meta().scoring["opic"]["pool"] > -1e-9
+
+
+def test_ranks_of_other_settings_do_not_linger(sim):
+    sim.open(scoring__chain=["linkrank"]).add_graph({"a": ["http://a.test/x"], "http://a.test/x": "a"})
+    sim.inject("a")
+    sim.crawl()
+    sim.open(scoring__linkrank__ignore_same_host=True).settle()
+    assert [doc["boost"] for doc in sim.docs.values()] == [1, 1]

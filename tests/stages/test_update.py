@@ -157,7 +157,7 @@ def test_payments_do_not_each_rewrite_a_document(sim):
         pytest.param(Reply(status=500), None, "gone", id="500"),
         pytest.param(Reply(status=403), None, "gone", id="403"),
         pytest.param(redirect(url_of("login"), 302), None, "redir_temp", id="expired-login"),
-        pytest.param(Reply("<b>" * 5000), None, "parse_failed", id="unreadable"),
+        pytest.param(Reply("<b>" * 50_000), None, "parse_failed", id="unreadable"),
     ],
 )
 def test_when_a_page_leaves_the_index(sim, reply, at_once, in_the_end):

@@ -32,6 +32,7 @@ class Sim:
         self.directory = directory
         self.time_s = 1_800_000_000.0
         self.pages = {}
+        self.fallback = lambda url: Reply(status=404)
         self.settings = {"scope.mode": "web", "agent.contact": "tests@example.org"}
         self.docs = {}
         self.docs_sent = 0
@@ -81,13 +82,20 @@ class Sim:
         return inject(self.updater, [Seed(url_of(name), **values) for name in names], mode, Injected())
 
     def report(self, job):
-        reply = self.pages.get(job.url, Reply(status=404))
+        reply = self.pages.get(job.url) or self.fallback(job.url)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         headers = {"content-type": reply.content_type or ""} | {
             k.lower(): v for k, v in reply.headers.items()
         }
         return self.processor.process(
-            Task(job.url, job.datum, self.time_s, 0.0, Response(reply.status, headers, body))
+            Task(
+                job.url,
+                job.datum,
+                self.time_s,
+                0.0,
+                Response(reply.status, headers, body),
+                host_is_new=job.host_is_new,
+            )
         )
 
     def commit(self, jobs):

@@ -1,0 +1,38 @@
+"""XML from strangers: no entity is expanded, and nothing is loaded."""
+
+import re
+from typing import Any
+
+from lxml import etree
+
+from crawlerd.parsers.base import ParseError
+
+_ENTITY_WITH_A_REFERENCE = re.compile(rb"""<!ENTITY\s+(?:%|\S+\s+(?:"[^"]*&\w|'[^']*&\w))""")
+
+
+def parse_xml(data: bytes, encoding: str | None = None) -> Any:
+    """The root element. Slips such as a bare "&" cost a few characters, not the document."""
+    if _ENTITY_WITH_A_REFERENCE.search(data, 0, 1 << 16):
+        raise ParseError("it declares XML entities in terms of others, as an entity bomb does")
+    parser = etree.XMLParser(
+        encoding=encoding,
+        recover=True,
+        resolve_entities=False,
+        no_network=True,
+        remove_comments=True,
+        remove_pis=True,
+    )
+    try:
+        root = etree.fromstring(data, parser)
+    except etree.XMLSyntaxError:
+        root = None
+    if root is None:
+        raise ParseError("it is not XML")
+    if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in parser.error_log):
+        raise ParseError("its XML is nested too deeply, or has too large a node or entity")
+    etree.strip_elements(root, etree.Entity, with_tail=False)
+    return root
+
+
+def local_name(element: Any) -> str:
+    return str(element.tag).rpartition("}")[2].rpartition(":")[2]

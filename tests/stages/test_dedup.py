@@ -1,0 +1,86 @@
+import random
+
+import pytest
+
+from tests.support.sim import url_of
+from tests.support.web import Reply
+
+WORDS = random.Random(0).choices([f"w{n}" for n in range(3000)], k=3000)
+
+
+def canonical(url):
+    return f'<link rel="canonical" href="{url}">'
+
+
+def keepers(sim):
+    return {url: datum.duplicate_of or url for url, datum in sim.store.crawldb.items() if datum.live}
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_election_depends_only_on_the_present_pages(sim, seed):
+    rng = random.Random(seed)
+    urls = [f"{rng.choice(['http', 'https'])}://a.test/{'x' * rng.randint(0, 3)}{n}" for n in range(8)]
+    sim.open(dedup__mode=rng.choice(["exact", "near"])).inject(*urls)
+    pages = {}
+    for _ in range(25):
+        batch = rng.sample(urls, rng.randint(1, 5))
+        for url in batch:
+            text, named = pages[url] = (
+                rng.choice(["one", "one", "two", None]),
+                rng.choice([None, None, url, *urls[:2]]),
+            )
+            sim.add_page(url, text, head=canonical(named) if named else "")
+            if text is None:
+                sim.pages[url] = Reply(status=404)
+        sim.visit(*batch)
+        if rng.random() < 0.2:
+            sim.open()
+        if rng.random() < 0.5:
+            continue
+        sim.settle()
+        expected = {}
+        for url, (text, _) in pages.items():
+            group = {other: named for other, (same, named) in pages.items() if text and same == text}
+
+            def standing(member, group=group):
+                voted = any(named == member != voter for voter, named in group.items())
+                claim = {member: 1, None: 2}.get(group[member], 3)
+                return 0 if voted else claim, member.startswith("http:"), len(member), member
+
+            if group:
+                expected[url] = min(group, key=standing)
+        assert keepers(sim) == expected
+        assert set(sim.docs) == set(expected.values())
+        assert all(
+            (sim.row(url)["status"] == "duplicate") == (url != keeper) for url, keeper in expected.items()
+        )
+
+
+def test_the_keeper_has_the_groups_anchors_and_a_duplicates_links_are_followed(sim):
+    sim.open().add_page("home", links=[("a", "first"), ("bb", "second")])
+    sim.add_page("a", "same", [("x", "more")])
+    sim.add_page("bb", "same", [("y", "more")])
+    sim.inject("home")
+    assert url_of("y") in sim.crawl()
+    assert sorted(sim.docs[url_of("a")]["anchor"]) == ["first", "second"]
+    assert sim.row("bb")["reason"] == f"duplicate of {url_of('a')}"
+    sim.add_page("a", "changed")
+    sim.recrawl()
+    assert [sim.docs[url_of(name)]["anchor"] for name in ("a", "bb")] == [["first"], ["second"]]
+
+
+def test_near_duplicates_but_not_templates_and_a_change_of_mode(sim):
+    template, article = " ".join(WORDS[:2000]), " ".join(WORDS[2000:2400])
+    sim.open().add_page("a", f"{article} rendered at 10:31")
+    sim.add_page("aa", f"{article} rendered at 11:02 by node seven")
+    for n in range(5):
+        sim.add_page(f"t{n}", f"{template} {' '.join(WORDS[2500 + 25 * n : 2525 + 25 * n])}")
+    for name in ("empty", "void"):
+        sim.add_page(name, "")
+    sim.inject(*sim.pages)
+    sim.crawl()
+    assert len(sim.docs) == 9
+    sim.open(dedup__mode="near").settle()
+    assert set(sim.pages) - set(sim.docs) == {url_of("aa")}
+    sim.open(dedup__mode="off").settle()
+    assert len(sim.docs) == 9
