@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from crawlerd.model import CENTURY_S, DAY_S, MAX_SCORE
+from crawlerd.model import CENTURY_S, DAY_S, MAX_SCORE, MAX_VERSIONS
 
 MIB = 1 << 20
 
@@ -207,6 +207,11 @@ class Index(Section, frozen=True):
 class Segments(Section, frozen=True):
     max_bytes: Count = 1024 * MIB
     max_age_s: Period = DAY_S
+    keep_versions: Annotated[int, Meta(ge=1, le=MAX_VERSIONS)] | None = None
+
+
+class Storage(Section, frozen=True):
+    min_free_bytes: Annotated[int, Meta(ge=0, le=1 << 48)] = 1024 * MIB
 
 
 class Control(Section, frozen=True):
@@ -230,6 +235,7 @@ class Settings(Section, frozen=True):
     scoring: Scoring = Scoring()
     index: Index = Index()
     segments: Segments = Segments()
+    storage: Storage = Storage()
     control: Control = Control()
     log: Log = Log()
     plugin: dict[str, dict[str, Any]] = field(default_factory=dict)

@@ -7,7 +7,11 @@ class CrawlerdError(Exception):
     exit_status = 1
 
 
-class UsageError(CrawlerdError):
+class Refused(CrawlerdError):
+    """It was not begun, so nothing has changed."""
+
+
+class UsageError(Refused):
     """The arguments or the settings are wrong."""
 
     exit_status = 2
@@ -15,6 +19,10 @@ class UsageError(CrawlerdError):
 
 class DamageError(CrawlerdError):
     """Stored data cannot be read back as it was written."""
+
+    def __init__(self, message: str, segment: str = "") -> None:
+        super().__init__(message)
+        self.segment = segment
 
 
 def describe(error: BaseException) -> str:

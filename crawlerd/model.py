@@ -15,6 +15,7 @@ from msgspec import Meta, Struct
 DAY_S = 86_400.0
 CENTURY_S = 36_500 * DAY_S
 MAX_SCORE = 1e30
+MAX_VERSIONS = 10
 
 
 class Status(StrEnum):
@@ -93,6 +94,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     noindex: bool = False
     text_digest: str = ""  # Of title and text; empty if it has no text.
     canonical: str = ""
+    likeness: str = ""  # For noticing maintenance pages.
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):
@@ -145,6 +147,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     group: str = ""  # Its group of duplicates, which may have no other member.
     standing: str = ""  # Its place in that group's election.
     duplicate_of: str = ""
+    versions: tuple[float, ...] = ()  # When its latest few bodies were fetched.
 
     def copy(self) -> "CrawlDatum":
         twin = copy.copy(self)
@@ -229,7 +232,10 @@ class Parse(Struct, omit_defaults=True, gc=False):
 
 
 class Outcome(Struct, omit_defaults=True, gc=False):
-    """The facts of one visit: a line of `crawl_fetch`."""
+    """The facts of one visit: a line of `crawl_fetch`.
+
+    Its page has refs only to frames that this visit wrote. The others are those of the page before it.
+    """
 
     url: str
     result: Result
@@ -244,6 +250,8 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
     gist: str = ""  # For the first visit of a URL that may be part of a trap.
+    ended_as: Status | None = None  # If this visit ended a live page's grace.
+    logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
 
 
 class Seed(Struct, omit_defaults=True, gc=False):

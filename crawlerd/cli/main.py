@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from crawlerd.cli import control, crawling, ingesting, inspecting, reading, scores  # noqa: F401  Each registers its commands.
+from crawlerd.cli import care, control, crawling, ingesting, inspecting, reading, scores  # noqa: F401  Each registers its commands.
 from crawlerd.cli.app import app
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError
@@ -78,5 +78,5 @@ def _explain(error: Exception) -> tuple[str, int]:
     from crawlerd.store.level import LevelError, message
 
     if isinstance(error, LevelError):
-        return f"LevelDB failed: {message(error)}", 1
+        return f"LevelDB failed ({message(error)}); `crawlerd verify` tells what to do", 1
     raise error

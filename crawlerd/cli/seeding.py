@@ -1,6 +1,7 @@
 """Injecting the seeds named on a command line, with a report of each bad one."""
 
 import asyncio
+import gc
 from pathlib import Path
 from typing import Any
 
@@ -52,6 +53,7 @@ def counts_text(counts: dict[str, int]) -> str:
 
 def inject_now(options: Options, seeds: list[str], mode: str) -> None:
     sources = find_sources(seeds)
+    gc.set_threshold(50_000)
     with options.client(may_create=True) as client:
 
         async def perform(name: str, arguments: dict[str, Any]) -> Any:

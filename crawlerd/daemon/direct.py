@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import msgspec
 
+from crawlerd.daemon.care import Care
 from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads
 from crawlerd.errors import UsageError
@@ -24,12 +25,18 @@ class Direct:
             check_plugins(self._context)
         self._store = Store(source.directory, may_create, wait_s=0.1)
         self._reads = Reads(self._store, lambda: self._context)
+        self._care = Care(self._store, lambda: self._context)
         self._updater: Updater | None = None
 
     def call(self, name: str, arguments: dict[str, Any]) -> Any:
         if name == "settings":
             return dict(flatten(self._context.settings))
-        operation = bind(self._reads, name, arguments) or bind(self._writes(), name, arguments)
+        arguments = msgspec.to_builtins(arguments)
+        operation = (
+            bind(self._reads, name, arguments)
+            or bind(self._care, name, arguments)
+            or bind(self._writes(), name, arguments)
+        )
         if operation is None:
             raise UsageError(f"there is no operation {name!r}")
         return msgspec.json.decode(msgspec.json.encode(operation()))  # Just as the socket would give it.

@@ -25,10 +25,12 @@ from crawlerd.stages.polite import PATIENCE_S, PoliteClient
 from crawlerd.stages.queues import HostQueues
 from crawlerd.stages.setup import protocols_by_scheme
 from crawlerd.stages.threads import WorkThread
+from crawlerd.store.disk import shortage
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
 COMMIT_GAP_S = 0.25
+_DISK_GAP_S = 0.2
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
 _TASKS_PER_WORKER = 48
@@ -54,6 +56,7 @@ class Engine:
         self._committing = False
         self._commits = 0
         self._grace_s = 1.0
+        self.low_disk = shortage(store.directory.path, context.settings.storage.min_free_bytes)
 
     async def open(self) -> None:
         context = self.context
@@ -110,7 +113,14 @@ class Engine:
         """Until `stop`, or with `once` until there is nothing left to do."""
         try:
             async with asyncio.TaskGroup() as group:
-                stages = [self.pool.run(), self._generate(), self._commit(), self._invert()]
+                stages = [
+                    self.pool.run(),
+                    self._generate(),
+                    self._commit(),
+                    self._invert(),
+                    self._scrub(),
+                    self._watch_disk(),
+                ]
                 stages += [self._tend()] if self.fetches else []
                 stages += [self._rank()] if self.stages.ranker.in_chain else []
                 tasks = [
@@ -217,13 +227,52 @@ class Engine:
             await asyncio.sleep(min(self.update.busy_s - busy_before, 1.0) * (1 - share) / share)
         return worked
 
+    def _upkeep_step(self, last_chance: bool = False) -> bool:
+        return self.upkeep.step(last_chance) | self.stages.keep_house()
+
+    def housekeeping_left(self) -> bool:
+        meta = self.updater.tx.meta
+        pending = meta.compaction or meta.purge or meta.doomed or meta.scrubbed != meta.purges
+        return bool(pending) and not self.stages.compactor.waiting_for_room
+
+    async def _scrub(self) -> None:
+        """After a purge, have LevelDB rewrite its files. That can take minutes, so it gets a thread."""
+        meta = self.updater.tx.meta
+
+        def done(purges: int) -> None:
+            meta.scrubbed = purges
+            self.updater.commit()
+
+        while True:
+            if (purges := meta.purges) != meta.scrubbed:
+                await asyncio.to_thread(self._store.compact_levels)
+                await self.update.call(done, purges)
+            await asyncio.sleep(0.1)
+
+    async def _watch_disk(self) -> None:
+        path, needed = self._store.directory.path, self.context.settings.storage.min_free_bytes
+        while True:
+            reason = await asyncio.to_thread(shortage, path, needed, bool(self.low_disk))
+            if bool(reason) != bool(self.low_disk):
+                log.warning("%s", f"pausing for {reason}" if reason else "there is disk space again")
+            self.low_disk = reason
+            self.apply_pause()
+            await asyncio.sleep(_DISK_GAP_S)
+
+    def apply_pause(self) -> None:
+        if self.low_disk or self.updater.tx.meta.paused:
+            self.client.unpaused.clear()
+        elif not self.client.unpaused.is_set():
+            self.client.unpaused.set()
+            self.queues.changed.set()
+
     async def _tend(self) -> None:
         tidied = time.monotonic()
         await self.may_fetch.wait()
         while True:
             self._upkeep_due.clear()
             busy_before = self.update.busy_s
-            more = await self.update.call(self.upkeep.step)
+            more = await self.update.call(self._upkeep_step)
             self._committed.set()
             if time.monotonic() - tidied > 30:
                 tidied = time.monotonic()
@@ -254,17 +303,16 @@ class Engine:
         return not self.queues.has_ready() and (ends is None or ends > time.monotonic() + self._patience_s)
 
     def _store_is_done(self) -> bool:
+        self._soon(self._committed.set)
         if not self.fetches:
-            busy = self.updater.duplicates.repoint_some()
-            self.updater.commit()
-            return not busy
+            return not self.stages.keep_house() and not self.housekeeping_left()
         ranker = self.stages.ranker
         if (
-            self.upkeep.step(last_chance=True)
+            self._upkeep_step(last_chance=True)
+            or self.housekeeping_left()
             or not self.inverter.caught_up
             or (ranker.in_chain and not ranker.settled)
         ):
-            self._soon(self._committed.set)
             return False
         retry_in_s = self.upkeep.next_retry_in_s()
         return self.fetcher.pages_left <= 0 or retry_in_s is None or retry_in_s > self._patience_s
@@ -277,7 +325,7 @@ class Engine:
             done = self._is_quiet() and await self.update.call(self._store_is_done)
             done = done and commits == self._commits and self._is_quiet()
             self._hurry_followers(done)
-            if done and self._followers_caught_up():
+            if done and self.followers_caught_up():
                 self.stop()
                 return
 
@@ -288,7 +336,7 @@ class Engine:
                 self._committed.set()
                 indexer.wake.set()
 
-    def _followers_caught_up(self) -> bool:
+    def followers_caught_up(self) -> bool:
         return self.inverter.caught_up and all(each.caught_up or each.error for each in self.indexers)
 
     async def _wind_down(self, fetching: asyncio.Task[None]) -> None:
@@ -307,7 +355,7 @@ class Engine:
         await self._commit_now()
         await self.update.call(self._mark_clean_stop)
         self._hurry_followers(True)
-        await _until(self._followers_caught_up, 1.5)
+        await _until(self.followers_caught_up, 1.5)
 
     def _mark_clean_stop(self) -> None:
         if self.fetches:

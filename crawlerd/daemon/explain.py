@@ -12,6 +12,7 @@ from crawlerd.scoring.chain import ScoringChain
 from crawlerd.stages.setup import protocols_by_scheme
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
+from crawlerd.urls.bans import Bans
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
 from crawlerd.urls.rules import UrlRules
@@ -65,7 +66,8 @@ class Explainer:
         named = bool(datum and (datum.seed or datum.sets_scope or datum.sitemap_of))
         mode, host = self._settings.scope.mode, host_of(url)
         outside = None if named else Scope(mode, self._crawldb.is_marked).refusal(url)
-        filtered = self._rules.refusal(url, named or bool(datum and datum.kept))
+        ban = Bans(self._crawldb.bans()).match(url)
+        filtered = str(ban or "") or self._rules.refusal(url, named or bool(datum and datum.kept))
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
         checks = [
             ("scope", not outside, outside or inside),

@@ -5,9 +5,13 @@ Each call does one bounded piece, so the caller loops and can show progress.
 
 import asyncio
 from collections import Counter
-from typing import Any
+from typing import Annotated, Any
+
+from msgspec import Meta
 
 from crawlerd.daemon.engine import Engine
+from crawlerd.errors import CrawlerdError
+from crawlerd.model import MAX_VERSIONS
 from crawlerd.stages import ingest
 from crawlerd.stages.archives import Capture
 
@@ -39,3 +43,33 @@ class Jobs:
         if not await self._update.call(self._stages.inverter.step) and not self._stages.inverter.caught_up:
             await asyncio.sleep(0.01)
         return await self._update.call(ranker.backlog)
+
+    async def compact(self, keep_versions: Annotated[int, Meta(ge=1, le=MAX_VERSIONS)] | None = None) -> None:
+        def begin() -> None:
+            self._stages.compactor.begin(
+                keep_versions or self._engine.context.settings.segments.keep_versions or 1
+            )
+            self._stages.updater.commit()
+
+        await self._update.call(begin)
+
+    async def housekeeping(self) -> dict[str, Any]:
+        """Does a slice of any compaction or purge, and says whether that, the linkdb and the index are done."""
+        engine, tx = self._engine, self._stages.updater.tx
+        if not await self._update.call(self._stages.keep_house):
+            await asyncio.sleep(0.05)
+        if self._stages.compactor.waiting_for_room:
+            raise CrawlerdError("there is no room to rewrite a segment; it goes on when there is")
+        built = self._stages.inverter.ceiling is not None and not any(
+            each.is_building for each in engine.indexers
+        )
+        plan = tx.meta.compaction
+        doing = (
+            f"{len(plan.todo) + 1} segments to go"
+            if plan
+            else "erasing"
+            if tx.meta.purge
+            else "building the linkdb or index"
+        )
+        size = sum(sum(info.lengths.values()) for info in list(tx.segments.values()))
+        return {"done": built and not engine.housekeeping_left(), "doing": doing, "bytes": size}

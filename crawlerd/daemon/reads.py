@@ -9,7 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.plugins import Context
 from crawlerd.protocols.coding import CodingError, decode
@@ -18,6 +18,8 @@ from crawlerd.store.crawldb import Meta
 from crawlerd.store.ranks import Node, saved_node, saved_nodes, saved_state
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
+from crawlerd.urls.normalise import resolve
+from crawlerd.urls.parts import host_of
 from crawlerd.urls.seed_lines import with_scheme
 
 if TYPE_CHECKING:
@@ -38,6 +40,7 @@ def stored_status(meta: Meta) -> Row:
         "bytes_per_s": 0.0,
         "visits": meta.visits,
         "reviewing": meta.review is not None,
+        "compacting": bool(meta.compaction or meta.purge),
     }
 
 
@@ -78,6 +81,11 @@ class Reads:
         return {"rows": rows, "after": page[-1][0] if len(page) == PAGE_ROWS else None}
 
     def inlinks(self, url: str, after: Inlink | None = None) -> Row:
+        meta, progress = self._store.meta(), self._store.linkdb.progress()
+        if meta.feed_tail and (progress.crawl_id != meta.crawl_id or progress.walk_after is not None):
+            raise CrawlerdError(
+                "the linkdb is not built yet; `crawlerd rebuild linkdb` or a running daemon does that"
+            )
         rows = list(islice(self._store.linkdb.inlinks(self._spelling(url), after), PAGE_ROWS))
         return {"rows": rows, "after": rows[-1] if len(rows) == PAGE_ROWS else None}
 
@@ -116,6 +124,14 @@ class Reads:
 
         row = Explainer(self._store, self._context()).explain(self._spelling(url))
         return row | {"record": self.record(row["url"])}
+
+    def spelling(self, text: str, host: bool = False) -> str:
+        """A URL or a host as typed, as the crawl spells it."""
+        try:
+            url = resolve(self._spelling(text if "://" in text or not host else f"http://{text}"))
+            return host_of(url) if host else url
+        except (ValueError, IndexError):
+            raise UsageError(f"{text!r} is not a {'host name' if host else 'URL'}") from None
 
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Any:
         results: Results = self._search.search(query, limit, offset)

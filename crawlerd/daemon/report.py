@@ -28,6 +28,8 @@ class Reporter:
             stored_status(engine.updater.tx.committed_meta())
             | {
                 "state": "running" if engine.client.unpaused.is_set() else "paused",
+                "paused_because": engine.low_disk
+                or ("`crawlerd pause`" if engine.updater.tx.meta.paused else None),
                 "pages_per_s": round(rates["pages"], 1),
                 "bytes_per_s": round(rates["bytes"]),
                 "pid": os.getpid(),

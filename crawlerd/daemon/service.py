@@ -12,19 +12,22 @@ from contextlib import suppress
 from typing import Any
 
 from crawlerd import plugins
+from crawlerd.daemon.care import Care
 from crawlerd.daemon.control import UnknownOperation, control_socket, group_id, set_access
 from crawlerd.daemon.engine import Engine
 from crawlerd.daemon.jobs import Jobs
 from crawlerd.daemon.notify import notify, watchdog_period_s
 from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads, Row
+from crawlerd.daemon.recovery import Recovery
 from crawlerd.daemon.report import Reporter
 from crawlerd.daemon.stats import Tally
 from crawlerd.daemon.writes import Writes
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.errors import CrawlerdError, Refused
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import SettingsSource, flatten
 from crawlerd.stages.setup import check_plugins, context_for
+from crawlerd.store.directory import is_condemned
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -62,6 +65,7 @@ class Daemon:
         """Until `stop`, or with `once` until the crawl is done. Fetching waits for `seed` to return."""
         with await asyncio.to_thread(Store, self._source.directory, may_create) as store:
             self._store, self._reads = store, Reads(store, lambda: self.context)
+            self._care, self._recovery = Care(store, lambda: self.context), Recovery(store)
             async with control_socket(store.directory, self.context.settings.control.group, self.perform):
                 seeding = asyncio.create_task(self._seed(seed))
                 watching = asyncio.create_task(self._feed_watchdog())
@@ -80,6 +84,7 @@ class Daemon:
     async def _run_engine(self) -> bool:
         """Returns whether another is to follow."""
         engine = Engine(self._store, self.context, self.tally, self.once, self.fetches)
+        failure = None
         try:
             await engine.open()
             is_first = not hasattr(self, "engine")
@@ -97,10 +102,18 @@ class Daemon:
             self._announce()
             self._ready.set()
             await engine.run()
-            self._pages_left = engine.fetcher.pages_left
+        except Exception as error:
+            failure = error
         finally:
             self._ready.clear()
             await engine.close()
+        if hasattr(engine, "fetcher"):
+            self._pages_left = engine.fetcher.pages_left
+        if failure is not None:
+            await self._recovery.recover(
+                failure, self.context.settings.storage.min_free_bytes, lambda: self.interrupted
+            )
+            return True
         if self._next_context is None:
             return False
         self.context, self._next_context = self._next_context, None
@@ -133,7 +146,10 @@ class Daemon:
         """Feeds it only while the loop, the update thread and the local index can all make progress."""
         period_s = watchdog_period_s()
         while True:
-            await self._ready.wait()
+            while self._recovery.waiting_for or not self._ready.is_set():
+                if self._recovery.waiting_for:  # A restart would not make room.
+                    notify("WATCHDOG=1", f"STATUS=paused: {self._recovery.waiting_for}")
+                await asyncio.sleep(0.05)
             engine, status = self.engine, self.reporter.status()
             with suppress(Exception):  # The engine is ending, and says why itself.
                 await engine.update.call(lambda: None)
@@ -143,12 +159,19 @@ class Daemon:
             await asyncio.sleep(min(1.0, (period_s or 4) / 4))
 
     async def perform(self, name: str, arguments: dict[str, Any], may_change: bool = True) -> Any:
-        if name != "status" and (read := bind(self._reads, name, arguments)):
-            return await asyncio.to_thread(read)
-        if hasattr(self, "engine") and (
-            name == "status" or (name == "stop" and may_change)
-        ):  # Even mid-reload.
-            return self.reporter.status() if name == "status" else await _Controls(self).stop()
+        if name != "status" and (
+            read := bind(self._reads, name, arguments) or bind(self._care, name, arguments)
+        ):
+            return await asyncio.to_thread(self._read, read)
+        if name == "stop" and may_change:
+            return await _Controls(self).stop()
+        if reason := self._recovery.waiting_for:
+            if name != "status":
+                raise CrawlerdError(reason)
+            before = self.reporter.status() if hasattr(self, "engine") else self._reads.status()
+            return before | {"state": "paused", "paused_because": reason}
+        if name == "status" and hasattr(self, "engine"):  # Even in the middle of a reload.
+            return self.reporter.status()
         while not self._ready.is_set():
             await self._ready.wait()
         if not hasattr(self, "engine"):
@@ -162,12 +185,20 @@ class Daemon:
             return await self._outliving(engine, job())
         if may_change and (write := bind(Writes(engine.updater), name, arguments)):
             answer = await self._outliving(engine, _on_update_thread(engine, write))
-            if isinstance(answer, UsageError):
+            if isinstance(answer, Refused):
                 raise answer
+            if name == "mend" and any(
+                map(is_condemned, (self._store.directory.linkdb, self._store.directory.indexes))
+            ):
+                await self._restart(self.context)
             return answer
         raise UnknownOperation(
             f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
         )
+
+    def _read(self, read: Callable[[], Any]) -> Any:
+        with self._store.reading():
+            return read()
 
     async def _outliving(self, engine: Engine, job: Awaitable[Any]) -> Any:
         """The job's answer, unless the engine that it needs ends first."""
@@ -190,11 +221,7 @@ class Daemon:
             engine.updater.commit()
 
         await engine.update.call(store)
-        if paused:
-            engine.client.unpaused.clear()
-        else:
-            engine.client.unpaused.set()
-            engine.queues.changed.set()
+        engine.apply_pause()
 
     async def reload(self) -> None:
         """Raises, and changes nothing, if the new settings are wrong."""
@@ -209,11 +236,14 @@ class Daemon:
                 log.error("the settings stay as they were: %s", error)
                 raise type(error)(f"{error} (the daemon keeps its old settings)") from None
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
-            self._next_context = context
-            self._ready.clear()
-            self.engine.stop(patiently=True)
-            await self._ready.wait()
+            await self._restart(context)
             log.info("settings reloaded")
+
+    async def _restart(self, context: Context) -> None:
+        self._next_context = context
+        self._ready.clear()
+        self.engine.stop(patiently=True)
+        await self._ready.wait()
 
     def stop(self) -> None:
         self.interrupted = True
@@ -223,14 +253,14 @@ class Daemon:
 
 
 async def _on_update_thread(engine: Engine, write: Callable[[], Any]) -> Any:
-    return await engine.update.call(_catching_usage_errors, write)
+    return await engine.update.call(_catching_refusals, write)
 
 
-def _catching_usage_errors(write: Callable[[], Any]) -> Any:
+def _catching_refusals(write: Callable[[], Any]) -> Any:
     """An operation refuses its arguments before it changes anything, so the update thread can go on."""
     try:
         return write()
-    except UsageError as error:
+    except Refused as error:
         return error
 
 

@@ -3,9 +3,17 @@
 They run on the update thread, and what they answer is committed.
 """
 
+from typing import Any
+
+from crawlerd.errors import Refused
 from crawlerd.model import Seed
+from crawlerd.stages.compact import Compactor
 from crawlerd.stages.inject import Injected, Mode, inject
+from crawlerd.stages.purge import Purger
 from crawlerd.stages.update import Updater
+from crawlerd.store.directory import condemn
+from crawlerd.store.disk import shortage
+from crawlerd.urls.bans import Ban, Bans
 
 
 class Writes:
@@ -14,7 +22,28 @@ class Writes:
 
     def inject(self, seeds: list[Seed], mode: Mode = "keep", tally: Injected | None = None) -> Injected:
         """To send a long list in batches, give each the answer to the one before as `tally`."""
+        if reason := shortage(
+            self._updater.context.directory, self._updater.settings.storage.min_free_bytes // 2
+        ):
+            raise Refused(reason)
         return inject(self._updater, seeds, mode, tally or Injected())
 
     def freegen(self, seeds: list[Seed], tally: Injected | None = None) -> Injected:
         return inject(self._updater, seeds, "freegen", tally or Injected())
+
+    def ban(self, ban: Ban, lifted: bool = False) -> dict[str, Any]:
+        Bans([ban])  # Refuses a bad pattern.
+        Purger(self._updater, Compactor(self._updater)).ban(ban, lifted)
+        return {ban.kind: ban.value, "banned": not lifted}
+
+    def mend(self, segments: tuple[str, ...] = (), linkdb: bool = False, index: bool = False) -> None:
+        """Have these rewritten or rebuilt: by this daemon, or by the next."""
+        tx = self._updater.tx
+        for name in segments:
+            tx.note_damage(name)
+        if segments:
+            self._updater.ask_review(full=False)
+        for folder, wanted in ((tx.store.directory.linkdb, linkdb), (tx.store.directory.indexes, index)):
+            if wanted:
+                condemn(folder)
+        self._updater.commit()

@@ -1,7 +1,9 @@
 """The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
 
 import logging
+import zlib
 
+import msgspec
 import tantivy
 from tantivy import Document, Occur, Query
 
@@ -9,15 +11,15 @@ from crawlerd.index.base import IndexWriter
 from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
-from crawlerd.store.directory import CrawlDirectory, sync_directory
-from crawlerd.store.store import discard
+from crawlerd.store.directory import CrawlDirectory, discard, is_condemned, sync_directory
+from crawlerd.store.disk import is_out_of_space
 from crawlerd.urls.parts import host_of, is_address
 from crawlerd.words import spaced
 
 log = logging.getLogger(__name__)
 _HEAP_BYTES = 48_000_000
 _NOT_SEARCHED = frozenset(
-    {"id", "url", "host", "segment", "digest", "tstamp", "boost", "epoch", "date", "lastModified"}
+    {"id", "url", "host", "segment", "digest", "tstamp", "boost", "epoch", "version", "date", "lastModified"}
 )
 _MAX_TAG_CHARS = 100
 
@@ -31,9 +33,13 @@ class EmbeddedWriter(IndexWriter):
         self._writer: tantivy.IndexWriter
 
     def open(self, saved_cursor: str | None) -> str | None:
+        if is_condemned(self._path):
+            discard(self._path)
         try:
             return self._open()
         except ValueError as error:
+            if is_out_of_space(error):
+                raise
             log.warning("the index in %s cannot be opened, and will be rebuilt: %s", self._path, error)
             discard(self._path)
             return self._open()
@@ -73,12 +79,19 @@ def read_cursor(searcher: tantivy.Searcher) -> str | None:
     return bytes(searcher.doc(hits[0][1])["cursor"][0]).decode() if hits else None
 
 
+def stamp(value: object) -> int:
+    return zlib.crc32(msgspec.json.encode(value))
+
+
 def _document(doc: Fields) -> Document:
     document = Document()
     url, boost = str(doc["id"]), doc.get("boost")
     boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
     document.add_text("id", url)
     document.add_text("epoch", str(doc["epoch"]))
+    document.add_unsigned("version", stamp(doc["version"]))
+    if "anchor" in doc:
+        document.add_unsigned("anchors", stamp(doc["anchor"]))
     document.add_float("boost", boost)
     document.add_float("weight", weight_of(boost))
     host = host_of(url)

@@ -32,6 +32,8 @@ def _schema() -> Schema:
     builder.add_float_field("boost", fast=True)
     builder.add_float_field("weight", fast=True)
     builder.add_bytes_field("cursor", stored=True)
+    for name in ("version", "anchors"):  # Digests, for `verify`.
+        builder.add_unsigned_field(name, stored=True)
     return builder.build()
 
 

@@ -57,7 +57,9 @@ class Search:
             if searcher is not None:
                 return self._search(searcher, query, limit, offset)
         except ValueError as error:
-            raise DamageError(f"the index cannot be read: {error}") from None
+            raise DamageError(f"the index cannot be read ({error}); run `crawlerd rebuild index`") from None
+        if "embedded" in self._store.meta().cursors:
+            raise DamageError("the index is missing; `crawlerd rebuild index` or the next run makes it again")
         if self._store.meta().cursors.keys() - {"embedded"}:
             raise CrawlerdError('this crawl has no embedded index; add "embedded" to index.writers')
         return Results(0, [])

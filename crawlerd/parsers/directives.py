@@ -23,3 +23,9 @@ def obey_header(header: str, agent: str, parse: Parse) -> None:
                 ours, item = named[1] == agent.lower(), item[named.end() :]
             if ours:
                 obey(item, parse)
+
+
+def refresh_target(value: str) -> str:
+    """From a Refresh header or meta tag, such as "0; url=/new"."""
+    found = re.match(r"""\s*[\d.]*\s*[;,]?\s*(?:url\s*=\s*)?["']?([^"']*)""", value, re.I) if value else None
+    return found[1] if found else ""

@@ -1,6 +1,5 @@
 """HTML and XHTML: title, visible text, links and what the page asks of robots."""
 
-import re
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,7 +7,7 @@ from lxml import etree
 
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.base import ParseError, text_of
-from crawlerd.parsers.directives import obey
+from crawlerd.parsers.directives import obey, refresh_target
 from crawlerd.parsers.flatten import flattened
 from crawlerd.plugins import Context
 
@@ -25,7 +24,6 @@ _VISIBLE_TEXT = f"""
   <template match="{"|".join(_HIDDEN)}"/>
   <template match="{"|".join(_BLOCKS)}"><text> </text><apply-templates/><text> </text></template>
 </stylesheet>"""
-_REFRESH = re.compile(r"""\s*[\d.]*\s*[;,]?\s*(?:url\s*=\s*)?["']?([^"']*)""", re.I)
 
 
 class HtmlParser:
@@ -72,8 +70,8 @@ class HtmlParser:
                 obey(value, parse)
             elif name in self._metatags:
                 parse.metadata.setdefault(f"metatag.{name}", " ".join(value.split()))
-            elif element.get("http-equiv", "").lower() == "refresh":
-                parse.outlinks += [Outlink(href) for href in _REFRESH.findall(value)[:1] if href]
+            elif element.get("http-equiv", "").lower() == "refresh" and (href := refresh_target(value)):
+                parse.outlinks.append(Outlink(href))
 
 
 def _links(top: Any, named: set[str]) -> Iterator[Outlink]:

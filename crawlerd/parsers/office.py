@@ -29,7 +29,7 @@ class OfficeParser(Plugin):
             with zipfile.ZipFile(io.BytesIO(content.body)) as archive:
                 package = _Package(archive, _XML_BYTES_PER_BODY_BYTE * self.context.settings.fetch.max_bytes)
                 return _odt(package) if "content.xml" in package.names else _docx(package)
-        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
+        except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OSError) as error:
             raise ParseError(f"the document cannot be unzipped: {error}") from None
 
 

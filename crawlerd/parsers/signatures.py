@@ -1,6 +1,7 @@
 """Signatures: a page has changed when its signature has."""
 
 import hashlib
+import re
 from typing import Protocol
 
 from crawlerd.model import Content, Parse
@@ -27,3 +28,12 @@ class BodySignature(Plugin):
 
     def signature(self, content: Content, parse: Parse) -> str:
         return hashlib.md5(content.body or content.url.encode(), usedforsecurity=False).hexdigest()
+
+
+_SHORT_PAGE_CHARS = 1500
+_NOISE = re.compile(r"\b(?=[\w-]*\d)[\w-]{8,}|\d\d?:\d\d\S*")
+
+
+def likeness(title: str, text: str, text_digest: str) -> str:
+    """The same for copies of a short page that differ only in request ids and times."""
+    return (digest(title, _NOISE.sub("", text)) if len(text) < _SHORT_PAGE_CHARS else text_digest)[:12]

@@ -3,16 +3,19 @@
 import html
 import re
 from datetime import UTC, datetime
+from html.entities import html5
 from typing import Any
 
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.base import text_of
-from crawlerd.parsers.xml import local_name, parse_xml
+from crawlerd.parsers.xml import local_name, parse_xml, refuse_entity_bomb
 from crawlerd.plugins import Plugin
 from crawlerd.protocols.base import http_date
 
-# Sitemaps are often made by pasting URLs into a template, so "&" stands unescaped.
-_BARE_AMPERSAND = re.compile(r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!#?\w+;)", re.S)
+# These files are often made by pasting into a template, so they have bare "&"s and HTML's entities.
+_AMPERSAND = re.compile(
+    r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)(\w{1,32};)?", re.S
+)
 _FEED_DATES = ("updated", "modified", "pubDate", "date", "published", "issued")
 _FEED_TEXTS = ("title", "subtitle", "description", "summary", "content", "encoded")
 
@@ -27,9 +30,8 @@ class SitemapParser(Plugin):
     )
 
     def parse(self, content: Content) -> Parse:
-        text = _BARE_AMPERSAND.sub(
-            lambda match: match[1] or "&amp;", text_of(content).lstrip("\ufeff \t\r\n")
-        )
+        refuse_entity_bomb(content.body)
+        text = _AMPERSAND.sub(_escaped, text_of(content).lstrip("\ufeff \t\r\n"))
         root = parse_xml(text.encode(), "utf-8")
         match local_name(root):
             case "urlset":
@@ -40,6 +42,11 @@ class SitemapParser(Plugin):
                 return _feed(root)
             case _:
                 return Parse(text=" ".join(" ".join(root.itertext()).split()))
+
+
+def _escaped(match: re.Match[str]) -> str:
+    """One undefined entity makes libxml2 drop every later one, even "&amp;"."""
+    return match[1] or html.escape(html5.get(match[2] or "", match[0]))
 
 
 def _children(element: Any) -> dict[str, str]:

@@ -14,9 +14,9 @@ ODT = "application/vnd.oasis.opendocument.text"
 BINARY = "application/octet-stream"
 
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--.*?-->)*+"
-_HTML_PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html|head|body|title)[\s>]", re.I | re.S)
+_HTML_PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html)[\s>]", re.I | re.S)
 _HTML_SCRAP = re.compile(
-    _PROLOGUE + rb"<(?:a|b|br|div|h[1-6]|meta|p|script|style|table|ul)[\s>/]", re.I | re.S
+    _PROLOGUE + rb"<(?:a|b|body|br|div|head|title|h[1-6]|meta|p|script|style|table|ul)[\s>/]", re.I | re.S
 )
 _LIST = re.compile(
     _PROLOGUE + rb"(?:<!doctype[^>]*>\s*)?<(?:\w+:)?(?:urlset|sitemapindex|rss|feed|rdf)[\s>]", re.I | re.S
@@ -54,7 +54,7 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
         return declared
     if declared in readable and "utf-16" in content_type.lower():
         return declared
-    if declared != TEXT and _HTML_SCRAP.match(head):
+    if declared != TEXT and (_HTML_SCRAP.match(head) or b"<html" in head.lower()):
         return HTML
     if _is_binary(head):
         return BINARY

@@ -8,7 +8,14 @@ _SCHEMES = ("http://", "https://")
 
 
 class TextParser(Plugin):
-    content_types = ("text/plain", "text/markdown")
+    content_types = (
+        "text/plain",
+        "text/markdown",
+        "text/csv",
+        "text/tab-separated-values",
+        "text/x-rst",
+        "text/prs.fallenstein.rst",
+    )
 
     def parse(self, content: Content) -> Parse:
         text = text_of(content).strip()

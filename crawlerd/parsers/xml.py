@@ -10,10 +10,14 @@ from crawlerd.parsers.base import ParseError
 _ENTITY_WITH_A_REFERENCE = re.compile(rb"""<!ENTITY\s+(?:%|\S+\s+(?:"[^"]*&\w|'[^']*&\w))""")
 
 
-def parse_xml(data: bytes, encoding: str | None = None) -> Any:
-    """The root element. Slips such as a bare "&" cost a few characters, not the document."""
+def refuse_entity_bomb(data: bytes) -> None:
     if _ENTITY_WITH_A_REFERENCE.search(data, 0, 1 << 16):
         raise ParseError("it declares XML entities in terms of others, as an entity bomb does")
+
+
+def parse_xml(data: bytes, encoding: str | None = None) -> Any:
+    """The root element. A slip in the markup costs a few characters, not the document."""
+    refuse_entity_bomb(data)
     parser = etree.XMLParser(
         encoding=encoding,
         recover=True,

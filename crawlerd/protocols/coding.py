@@ -38,6 +38,8 @@ def decode(body: bytes, content_encoding: str, max_bytes: int, whole: bool = Tru
 
 
 def _gzip(body: bytes, limit: int) -> tuple[bytes, bool]:
+    if not body.startswith(b"\x1f\x8b"[: len(body)]):  # Labelled, but never compressed.
+        return body, True
     output = bytearray()
     while True:  # Once for each member.
         stream = isal_zlib.decompressobj(31)

@@ -57,8 +57,11 @@ class FileProtocol:
 
 
 def _listing(url: str, path: Path) -> Response:
-    if not url.endswith("/"):
-        return Response(301, {"location": url.partition("?")[0].rstrip("/") + "/"}, b"")
+    real = path.as_uri().rstrip("/") + "/"
+    if unquote_to_bytes(url) != unquote_to_bytes(
+        real
+    ):  # One name for each folder, so symbolic links cannot loop.
+        return Response(301, {"location": real}, b"")
     names = sorted(
         entry.name + "/" * entry.is_dir() for entry in os.scandir(path) if not entry.name.startswith(".")
     )

@@ -3,8 +3,10 @@
 from collections.abc import Iterable
 
 from crawlerd.plugins import Context
+from crawlerd.stages.compact import Compactor
 from crawlerd.stages.generate import Generator
 from crawlerd.stages.invert import Inverter
+from crawlerd.stages.purge import Purger
 from crawlerd.stages.rank import Ranker
 from crawlerd.stages.update import Updater
 from crawlerd.stages.upkeep import Upkeep
@@ -13,8 +15,18 @@ from crawlerd.store.store import Store
 
 class Stages:
     def __init__(self, store: Store, context: Context, schemes: Iterable[str], once: bool) -> None:
+        store.check()
         self.updater = Updater(store, context, schemes)
         self.generator = Generator(self.updater)
         self.inverter = Inverter(self.updater)
         self.ranker = Ranker(self.updater, self.inverter)
+        self.compactor = Compactor(self.updater)
+        self.purger = Purger(self.updater, self.compactor)
         self.upkeep = Upkeep(self.updater, self.generator, self.inverter, self.ranker, once)
+
+    def keep_house(self) -> bool:
+        """A slice of the work that fetches nothing and judges nothing by the settings. Returns whether there was any."""
+        busy = self.updater.duplicates.repoint_some()
+        self.updater.commit()
+        busy |= self.purger.step(self.inverter.caught_up)
+        return self.compactor.step() or busy

@@ -3,14 +3,13 @@
 import hashlib
 
 from crawlerd.config import Traps
-from crawlerd.model import CrawlDatum
+from crawlerd.model import CrawlDatum, Outcome
 from crawlerd.store import keys
 from crawlerd.store.transaction import Transaction
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.traps import Family, absurdity, families, parameters, subdomain_family
 
 _BARREN_SHARE = 0.8
-_HARD_LIMIT = 50  # In units of `traps.budget`: for families whose pages do differ, without end.
 
 
 def _key(*parts: str) -> bytes:
@@ -34,9 +33,7 @@ class TrapBudgets:
         return all(self._tx.raw(_key(family.key, pair)) is not None for pair in parameters(url))
 
     def _is_limited(self, url: str, family: Family) -> bool:
-        return family.key.startswith("hosts ") or (
-            family.key.startswith("query ") and self._is_recombination(url, family)
-        )
+        return not family.key.startswith("query ") or self._is_recombination(url, family)
 
     def refusal(self, url: str, datum: CrawlDatum, host_is_new: bool) -> str | None:
         if not self._enabled or datum.seed or datum.requested_at:
@@ -47,22 +44,25 @@ class TrapBudgets:
             pages, barren, limited = self._counts(family)
             if barren >= max(3, family.allowance * self._budget) and barren >= _BARREN_SHARE * pages:
                 return f"trap: {family.what}; {barren} pages like it brought nothing new (traps.budget)"
-            if limited >= _HARD_LIMIT * self._budget and self._is_limited(url, family):
+            if family.limit and limited >= family.limit * self._budget and self._is_limited(url, family):
                 return f"trap: {family.what}; {limited} like it have been fetched (traps.budget)"
         return None
 
-    def note(self, url: str, old: CrawlDatum, gist: str) -> None:
-        """Count a URL's first request. Without a gist it gave no page, which is barren too."""
-        if not self._enabled or old.requested_at or old.seed:
+    def note(self, url: str, old: CrawlDatum, outcome: Outcome) -> None:
+        """Count a URL's first answer."""
+        if not self._enabled or old.fetched_at or old.seed:
             return
+        moved = outcome.location.partition("?")[0]
+        moved = moved if moved == url.partition("?")[0] else outcome.location
+        said = {False: outcome.gist or moved, True: (outcome.page and outcome.page.text_digest) or moved}
         found = self._families(url, old, host_is_new=not self._tx.host(host_of(url)).requested)
-        if not found:
-            return
-        is_barren = not gist or self._tx.raw(_key(gist)) is not None
-        self._tx.put_raw(_key(gist), b"")
+        marks = {exact: _key(said[exact]) for exact in {family.exact for family in found} if said[exact]}
+        seen = {exact for exact, key in marks.items() if self._tx.raw(key) is not None}
+        for key in marks.values():
+            self._tx.put_raw(key, b"")
         for family in found:
             pages, barren, limited = self._counts(family)
-            counts = pages + 1, barren + is_barren, limited + self._is_limited(url, family)
+            counts = pages + 1, barren + (family.exact in seen), limited + self._is_limited(url, family)
             self._tx.put_raw(_key(family.key), b"%d %d %d" % counts)
             for pair in parameters(url) if family.key.startswith("query ") else ():
                 self._tx.put_raw(_key(family.key, pair), b"")

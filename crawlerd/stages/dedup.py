@@ -37,7 +37,7 @@ def url_in(standing: str) -> str:
     return standing[_STANDING_PREFIX:]
 
 
-def _member_key(name: str, standing: str) -> bytes:
+def member_key(name: str, standing: str) -> bytes:
     return keys.MEMBER + f"{name} {standing}".encode()
 
 
@@ -106,7 +106,7 @@ class Duplicates:
         before = group.keeper
         group.keeper, loser = sorted((before, standing))
         group.others += 1
-        self._tx.put_raw(_member_key(name, loser), b"")
+        self._tx.put_raw(member_key(name, loser), b"")
         self._elected(name, group, before, busy)
 
     def _remove(self, name: str, standing: str, busy: str) -> None:
@@ -119,9 +119,9 @@ class Duplicates:
             return
         before = group.keeper
         if standing == before:
-            standing = group.keeper = self._tx.first_key(_member_key(name, ""))
+            standing = group.keeper = self._tx.first_key(member_key(name, ""))
         group.others -= 1
-        self._tx.put_raw(_member_key(name, standing), None)
+        self._tx.put_raw(member_key(name, standing), None)
         self._elected(name, group, before, busy)
 
     def _elected(self, name: str, group: Group, before: str, busy: str) -> None:
@@ -169,7 +169,7 @@ class Duplicates:
         return name, bands
 
     def _read(self, page: Page) -> tuple[str, list[str]] | None:
-        self._tx.flush_segment()
+        self._tx.flush_segment(page.parse_data)
         try:
             return self._tx.reader.parse_data(page).title, near.words_of(self._tx.reader.parse_text(page))
         except DamageError:  # A follower will meet it too, and have it fetched again.
@@ -182,7 +182,7 @@ class Duplicates:
         left = _REPOINTED_PER_SLICE
         for name, after in groups:
             members = [
-                standing for standing, _ in islice(crawldb.scan(_member_key(name, ""), after.decode()), left)
+                standing for standing, _ in islice(crawldb.scan(member_key(name, ""), after.decode()), left)
             ]
             for standing in members:
                 self._point(url_in(standing), name, url_in(self._group(name).keeper))

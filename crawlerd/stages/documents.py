@@ -75,10 +75,18 @@ class Shipment(Struct):
 class Documents:
     """One writer's place in the feed. `cursor` covers all that `next_shipment` has returned."""
 
-    def __init__(self, updater: Updater, inverter: Inverter, maker: DocumentMaker, saved: str | None) -> None:
+    def __init__(
+        self,
+        updater: Updater,
+        inverter: Inverter,
+        maker: DocumentMaker,
+        saved: str | None,
+        local: bool = True,
+    ) -> None:
         self._updater, self._inverter, self._maker = updater, inverter, maker
         self._tx, self._store = updater.tx, updater.tx.store
-        self._recipe = fingerprint(updater.settings, *_RECIPE_SETTINGS)
+        self._settings = fingerprint(updater.settings, *_RECIPE_SETTINGS)
+        self._local = local
         self._sent: OrderedDict[str, tuple[int, float]] = OrderedDict()  # Anchors' hash, and boost.
         self._todo: list[str] = []
         self._touches_only = False
@@ -86,9 +94,14 @@ class Documents:
         self._pass: list[str] = []
         self._pass_seq = 0
         cursor = parse_cursor(saved)
-        self.cursor = self._after_todo = cursor if cursor and self._is_usable(cursor) else self._new_walk()
+        self.cursor = self._after_todo = cursor if cursor and self.is_usable(cursor) else self._new_walk()
 
-    def _is_usable(self, cursor: Cursor) -> bool:
+    @property
+    def _recipe(self) -> str:
+        """After a purge a local index is sent every page again, so that its old files, and all traces, go."""
+        return f"{self._settings} {self._tx.meta.purges * self._local}"
+
+    def is_usable(self, cursor: Cursor) -> bool:
         meta = self._tx.meta
         seqs = cursor.changed_seq, cursor.touched_seq
         ours = (cursor.crawl_id, cursor.recipe) == (meta.crawl_id, self._recipe)
@@ -97,7 +110,7 @@ class Documents:
     def _new_walk(self) -> Cursor:
         meta = self._tx.meta
         if meta.feed_head:
-            log.info("sending every page to an index that is new, or was made with other settings")
+            log.info("sending every page to an index again")
         self._sent.clear()
         self._todo, self._pass = [], []
         return Cursor(meta.crawl_id, self._recipe, uuid.uuid4().hex[:12], meta.feed_head, meta.feed_head, "")
@@ -110,12 +123,14 @@ class Documents:
     def caught_up(self) -> bool:
         cursor = self.cursor
         return (
-            cursor.walk_after is None and cursor.changed_seq == cursor.touched_seq == self._tx.meta.feed_head
+            self.is_usable(cursor)
+            and cursor.walk_after is None
+            and cursor.changed_seq == cursor.touched_seq == self._tx.meta.feed_head
         )
 
     def next_shipment(self, hurry: bool) -> Shipment | None:
         """None if there is nothing to send for now. With `hurry`, passes do not wait."""
-        if not self._is_usable(self.cursor):
+        if not self.is_usable(self.cursor):
             self.cursor = self._new_walk()
         ceiling = self._inverter.ceiling
         if ceiling is None:
@@ -172,7 +187,7 @@ class Documents:
         datum = self._tx.get(url)
         doc = self._document(url, datum, rows) if datum and datum.searchable else None
         before = self._sent.pop(url, None)
-        if doc is None:
+        if doc is None or datum is None or datum.page is None:
             shipment.deletes.append(url)
             return 0
         anchors, boost = hash(str(doc.get("anchor"))), doc.get("boost")
@@ -180,7 +195,7 @@ class Documents:
         if self._touches_only and before and before[0] == anchors and _is_close(before[1], boost):
             boost = before[1]
         else:
-            shipment.docs.append(doc | {"epoch": self.cursor.epoch})
+            shipment.docs.append(doc | {"epoch": self.cursor.epoch, "version": datum.page.parse_digest})
         self._sent[url] = anchors, boost
         if len(self._sent) > _REMEMBERED_DOCUMENTS:
             self._sent.popitem(last=False)

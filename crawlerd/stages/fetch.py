@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from functools import partial
 
-from crawlerd.model import Outcome, Result, Slot
+from crawlerd.model import DAY_S, Outcome, Result, Slot
 from crawlerd.parsers.base import Parsers
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Trouble
@@ -26,7 +26,8 @@ log = logging.getLogger(__name__)
 _MAX_WAITING_VISITS = 4096
 _DEFERRED_BEFORE_REST = 50
 _MISSES_BEFORE_PROBE = 2
-_PROBES_TO_CONFIRM = 6
+_PROBES_TO_CONFIRM = 4
+_ROUNDS_TO_CONFIRM = 4  # So that time when the crawler was stopped does not count against a server.
 
 
 class Fetcher:
@@ -155,9 +156,13 @@ class Fetcher:
         """Its server is down. A few URLs step aside, in case the host has another that is up."""
         stored, wait_s = site.stored, site.retry_at - time.monotonic()
         down_s = self._now() - stored.failing_since
-        if site.failures >= _PROBES_TO_CONFIRM and down_s >= self._settings.schedule.grace_s:
+        seen_often = site.failures >= _PROBES_TO_CONFIRM and stored.failed_rounds >= _ROUNDS_TO_CONFIRM
+        if seen_often and down_s >= self._settings.schedule.grace_s:
             return self._report(
-                job, Result.GONE, f"its server has been down for {down_s / 86400:.0f} days: {stored.reason}"
+                job,
+                Result.GONE,
+                f"its server has been down for {down_s / 86400:.0f} days: {stored.reason}",
+                self._now() + DAY_S,
             )
         host.deferred_in_a_row += 1
         if host.deferred_in_a_row >= _DEFERRED_BEFORE_REST:

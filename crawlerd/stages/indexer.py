@@ -8,7 +8,7 @@ from contextlib import suppress
 from crawlerd.errors import CrawlerdError, describe
 from crawlerd.index.base import IndexWriter
 from crawlerd.index.fields import DocumentMaker
-from crawlerd.stages.documents import Documents, Shipment
+from crawlerd.stages.documents import Documents, Shipment, parse_cursor
 from crawlerd.stages.invert import Inverter
 from crawlerd.stages.threads import WorkThread
 from crawlerd.stages.update import Updater
@@ -21,6 +21,12 @@ _MAX_RETRY_GAP_S = 30.0
 
 class _WriterFailed(Exception):
     pass
+
+
+class LocalWriterFailed(CrawlerdError):
+    def __init__(self, name: str, problem: str) -> None:
+        super().__init__(f"index writer {name} failed: {problem}")
+        self.name = name
 
 
 class Indexer:
@@ -50,6 +56,18 @@ class Indexer:
         return self._writer.local and not waiting and self.entries_behind > _MAX_ENTRIES_BEHIND
 
     @property
+    def is_building(self) -> bool:
+        """Whether it has yet to commit a whole copy of the crawl. A remote one that fails is not waited for."""
+        committed = parse_cursor(self._committed)
+        whole = (
+            committed
+            and self._documents
+            and committed.walk_after is None
+            and self._documents.is_usable(committed)
+        )
+        return not (whole or self.error)
+
+    @property
     def caught_up(self) -> bool:
         documents = self._documents
         return documents is not None and documents.caught_up and self._committed == str(documents.cursor)
@@ -67,7 +85,7 @@ class Indexer:
                 await self._follow()
             except _WriterFailed as failure:
                 if self._writer.local:
-                    raise CrawlerdError(f"index writer {self.name} failed: {failure}") from failure.__cause__
+                    raise LocalWriterFailed(self.name, str(failure)) from failure.__cause__
                 if str(failure) != self.error:
                     log.warning("index writer %s failed, and will catch up later: %s", self.name, failure)
                 self.error, self._documents = str(failure), None
@@ -81,7 +99,9 @@ class Indexer:
         saved = await self._on_writer(
             self.thread.call(self._writer.open, self._updater.tx.meta.cursors.get(self.name))
         )
-        documents = await self._update.call(Documents, self._updater, self._inverter, self.maker, saved)
+        documents = await self._update.call(
+            Documents, self._updater, self._inverter, self.maker, saved, self._writer.local
+        )
         self._documents, self._committed = documents, saved or ""
         committed_at, written = 0.0, False
         while True:
@@ -94,7 +114,9 @@ class Indexer:
                 written = True
             idle = shipment is None
             gap_over = time.monotonic() - committed_at >= _COMMIT_GAP_S * (1 if written else 4)
-            if (written or cursor != self._committed) and (gap_over or (idle and self.hurry)):
+            if (written or cursor != self._committed) and (
+                gap_over or (idle and self.hurry) or (shipment and shipment.walk_ended)
+            ):
                 await self._on_writer(self.thread.call(self._writer.commit, cursor))
                 await self._update.call(self._save_cursor, cursor)
                 self._committed, committed_at, written = cursor, time.monotonic(), False
@@ -110,7 +132,9 @@ class Indexer:
     async def _on_writer(self, call: "asyncio.Future[str | None] | asyncio.Future[None]") -> str | None:
         try:
             return await call
-        except Exception as error:
+        except asyncio.CancelledError:
+            raise
+        except BaseException as error:  # A panic in a Rust library is no Exception.
             raise _WriterFailed(describe(error)) from error
 
     def _write(self, shipment: Shipment, epoch: str) -> None:

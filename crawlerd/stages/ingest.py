@@ -34,7 +34,7 @@ def plan_import(updater: Updater, captures: list[Capture], counts: Counter[str])
             continue
         datum, at = updater.tx.get(url) or CrawlDatum(), capture.at
         at += 0.001 * (capture.response.status == 200)  # Dates go by seconds; within one, the page wins.
-        if url.startswith("file:") or updater.rules.refusal(url, seed=True):
+        if url.startswith("file:") or updater.bans.match(url) or updater.rules.refusal(url, seed=True):
             counts["refused"] += 1
         elif (
             result_of(capture.response.status) not in _IMPORTED or not 0 < capture.at < updater.now() + DAY_S
@@ -67,7 +67,7 @@ def apply_import(updater: Updater, tasks: list[Task], reports: list[Report], cou
 
 def admit_imported(updater: Updater, url: str, at: float) -> bool:
     old = updater.tx.get(url)
-    if old is not None and _has_seen(old, at):
+    if (old is not None and _has_seen(old, at)) or updater.bans.erases(url):
         return False
     datum = CrawlDatum(score=updater.settings.scoring.injected) if old is None else old.copy()
     datum.kept, datum.slot, datum.before_refusal = True, Slot.DUE, None
@@ -123,7 +123,7 @@ def apply_reparse(updater: Updater, refs: list[Ref], reports: list[Report], coun
         elif old is None or _parsable(old) != ref or (old.live and old.page and _same(old, report)):
             counts["unchanged"] += 1
         else:
-            outcome.made_by, outcome.page = "reparse", replace(outcome.page, content=ref)
+            outcome.made_by, report.same_body = "reparse", True
             if old.live and old.page:  # A later 304 or revisit may have brought newer ones.
                 outcome.page = replace(outcome.page, etag=old.page.etag, last_modified=old.page.last_modified)
             visits.add(Job(outcome.url, 0.0, old, updater.now()), report)

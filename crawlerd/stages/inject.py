@@ -8,6 +8,7 @@ from msgspec import Struct
 from crawlerd.model import CrawlDatum, Part, Seed, Slot, Status
 from crawlerd.stages.transitions import make_due, readmit
 from crawlerd.stages.update import FIRST, Updater
+from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.rules import UrlRules
@@ -27,15 +28,6 @@ class Injected(Struct):
     refused: list[tuple[int, str]] = []  # Of the latest batch: each seed's position, and why.
 
 
-class InjectLine(Struct, omit_defaults=True, gc=False):
-    """Its log in `crawl_generate`, so that the segments alone can give back a crawl."""
-
-    url: str
-    at: float
-    inject: Mode | Literal["freegen"]
-    seed: Seed
-
-
 def inject(
     updater: Updater, seeds: Iterable[Seed], mode: Mode | Literal["freegen"], tally: Injected
 ) -> Injected:
@@ -47,14 +39,16 @@ def inject(
     for position, seed in enumerate(seeds):
         try:
             seed.url = admit_seed(updater.rules, seed.url)
+            if updater.bans and (ban := updater.bans.match(seed.url)):
+                raise ValueError(str(ban))
         except ValueError as error:
             tally.refused.append((position, f"{without_userinfo(seed.url)[:80]}: {error}"))
             continue
         if mode == "freegen":
             fetch_next(updater, seed.url, tally, now)
-            lines.append(InjectLine(seed.url, now, mode, Seed(seed.url)))
+            lines.append(GenerateLine(seed.url, now, inject=mode))
         elif done := inject_one(updater, seed, mode, tally, now):
-            lines.append(InjectLine(seed.url, now, done, seed))
+            lines.append(GenerateLine(seed.url, now, inject=done, seed=seed))
     if lines:
         tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
     updater.commit()

@@ -20,9 +20,9 @@ _ANSWERS = (Result.FETCHED, Result.NOTMODIFIED, Result.REDIR_PERM)
 
 def _turned_into(old: CrawlDatum, outcome: Outcome) -> str:
     if outcome.result is Result.REDIR_PERM:
-        return outcome.location
+        return outcome.location.partition("?")[0]
     if outcome.page and old.page and outcome.page.text_digest != old.page.text_digest:
-        return outcome.page.text_digest or "an empty page"
+        return outcome.page.likeness if outcome.page.likeness != old.page.likeness else ""
     return ""
 
 
@@ -45,11 +45,13 @@ def judge(updater: Updater, old: CrawlDatum, outcome: Outcome) -> Outcome:
     turning = host.turning = host.turning or Turning(into)
     if turning.into != into:
         turning.lead -= 1
-        if not turning.lead:
+        if turning.lead <= 0:
             host.turning = Turning(into, 1, False, [(outcome.url, old.page)]) if into else None
         return outcome
     turning.lead = min(turning.lead + 1, _MAX_LEAD)
-    if not turning.clear and turning.lead < _CLEAR_LEAD:
+    # Pages that were alike before, but for an id, have not turned into one page.
+    were_alike = len({page.likeness for _, page in turning.believed}) < 3
+    if not turning.clear and (turning.lead < _CLEAR_LEAD or were_alike):
         turning.believed = [*turning.believed[-4 * _CLEAR_LEAD :], (outcome.url, old.page)]
         return outcome
     for url, page in turning.believed:
@@ -57,7 +59,7 @@ def judge(updater: Updater, old: CrawlDatum, outcome: Outcome) -> Outcome:
         if (
             now
             and url != outcome.url
-            and into in (now.moved_to, now.page and (now.page.text_digest or "an empty page"))
+            and into in (now.moved_to.partition("?")[0], now.page and now.page.likeness)
         ):
             restored = replace(now.copy(), page=page, live=True, status=Status.FETCHED, moved_to="")
             updater.save(

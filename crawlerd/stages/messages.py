@@ -47,6 +47,7 @@ class Report(Struct, gc=False):
     refused: list[str] | None = None  # The outlinks that URL filters refused; None if they were not asked.
     errors: dict[str, int] = {}  # Of scoring filters.
     busy_s: float = 0.0
+    same_body: bool = False  # As the stored one, so `record` is a revisit.
 
     @property
     def size(self) -> int:

@@ -5,6 +5,7 @@ from crawlerd.protocols.base import http_date
 
 MAX_ASKED_WAIT_S = DAY_S
 _MAX_BACK_OFF_S = 3600.0
+_MAX_ERROR_BACK_OFF_S = 120.0  # One broken section must not keep a host's sound pages waiting for hours.
 _MAX_SLOWDOWN_S = 30.0
 _ERRORS_BEFORE_BACK_OFF = 5
 _NOTICEABLE_S = 0.25
@@ -50,7 +51,7 @@ class Pace:
         if not first_attempt or self._errors <= _ERRORS_BEFORE_BACK_OFF:
             return 0.0
         self._strikes += 1
-        return self._back_off_s(delay_s)
+        return min(self._back_off_s(delay_s), _MAX_ERROR_BACK_OFF_S)
 
     def _back_off_s(self, delay_s: float) -> float:
         return float(min(max(1.0, 2 * delay_s) * 2 ** min(self._strikes - 1, 20), _MAX_BACK_OFF_S))

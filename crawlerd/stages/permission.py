@@ -42,6 +42,7 @@ class Permission:
         stored_host: Callable[[str], Awaitable[Host]],
     ) -> None:
         self._agent, self._now = context.settings.agent.name, context.now
+        self._grace_s = context.settings.schedule.grace_s
         self._client, self._queues, self._inbox, self._stored_host = client, queues, inbox, stored_host
 
     def rules(self, site: Site) -> Robots | None:
@@ -82,6 +83,9 @@ class Permission:
         site.retry_at = time.monotonic() + wait_s
         since = site.stored.failing_since or self._now()
         site.stored = replace(site.stored, robots_at=0.0, failing_since=since, reason=str(error))
+        if abs(self._now() - site.stored.round_at) >= self._grace_s / 4:
+            site.stored.failed_rounds += 1
+            site.stored.round_at = self._now()
         self._inbox.add_origin(origin, site.stored)
         log.info("%s waits %d s: %s", origin, wait_s, error)
 

@@ -1,6 +1,8 @@
 """The one door through which every request leaves, robots.txt and its redirects included."""
 
 import asyncio
+import logging
+import resource
 import time
 from collections.abc import Callable
 
@@ -15,6 +17,7 @@ from crawlerd.stages.pace import retry_after_s
 from crawlerd.stages.queues import HostQueue, HostQueues
 from crawlerd.urls.parts import domain_of
 
+log = logging.getLogger(__name__)
 PATIENCE_S = 60.0  # Nobody stands and waits for a host longer than this: not a request, and not `crawl`.
 THROTTLING = (429, 503)
 _WORTH_STORING_S = 2.0
@@ -32,7 +35,7 @@ class PoliteClient:
         inbox: Inbox,
     ) -> None:
         settings = context.settings.fetch
-        self.slots = Gate(settings.concurrency)
+        self.slots = Gate(_within_open_files(settings.concurrency))
         self.unpaused = asyncio.Event()
         self.in_flight = 0
         self.requests = 0
@@ -170,3 +173,14 @@ class PoliteClient:
         for protocol in set(self._protocols.values()):
             await protocol.close()
         await self._resolver.close()
+
+
+def _within_open_files(concurrency: int) -> int:
+    """A request may dial two addresses at once; idle connections and the stores take their shares too."""
+    limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    most = max(1, (limit - limit // 8 - min(limit // 2, 600)) // 2)
+    if concurrency > most:
+        log.warning(
+            "the limit of %d open files allows %d requests at once, not fetch.concurrency", limit, most
+        )
+    return min(concurrency, most)

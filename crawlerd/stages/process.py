@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from crawlerd.errors import describe
 from crawlerd.model import Content, Outcome, Outlink, Page, Parse, Result
 from crawlerd.parsers.base import ParseError, Parsers
-from crawlerd.parsers.directives import obey_header
-from crawlerd.parsers.signatures import Signature, digest
+from crawlerd.parsers.directives import obey_header, refresh_target
+from crawlerd.parsers.signatures import Signature, digest, likeness
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.coding import CodingError, decode
@@ -69,11 +69,9 @@ class Processor:
     @staticmethod
     def _reuse(earlier: Page, page: Page, report: Report) -> None:
         """The body is stored already, and so is its parse unless the settings or headers have changed that."""
-        page = replace(page, content=earlier.content, fetched_at=earlier.fetched_at)
+        report.outcome.page, report.same_body = replace(page, fetched_at=earlier.fetched_at), True
         if page.parse_digest == earlier.parse_digest:
-            page = replace(page, parse_data=earlier.parse_data, parse_text=earlier.parse_text)
             report.parse_data = report.parse_text = b""
-        report.outcome.page = page
 
     def _redirect(self, task: Task, outcome: Outcome) -> None:
         try:
@@ -122,17 +120,19 @@ class Processor:
             noindex=parse.noindex,
             text_digest=text_digest,
             canonical=parse.canonical,
+            likeness=likeness(parse.title, text, text_digest),
         )
         outcome.reason = parse.note
         if parse.noindex and not parse.note:
             outcome.reason = (
                 "it asks not to be indexed (noindex)" if parse.kind == "page" else "a sitemap, so not indexed"
             )
-        datum = task.datum
-        if not datum.requested_at and (
-            (task.host_is_new and subdomain_family(task.url)) or families(task.url, datum.depth, datum.parent)
+        datum, targets = task.datum, (link.url for link in parse.outlinks)
+        if not datum.fetched_at and (
+            (task.host_is_new and subdomain_family(task.url))
+            or any(not family.exact for family in families(task.url, datum.depth, datum.parent))
         ):
-            outcome.gist = gist(task.url, text, [link.url for link in parse.outlinks])
+            outcome.gist = gist(task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page")
         report.parse, report.parse_data, report.parse_text = parse, parse_data, parse_text
 
     def parse(self, task: Task) -> tuple[Content, Parse, list[str]]:
@@ -155,7 +155,9 @@ class Processor:
             obey_header(header, self._settings.agent.name, parse)
         if canonical := _CANONICAL_HEADER.search(response.headers.get("link", "")):
             parse.canonical = parse.canonical or canonical[1]
-        parse.noindex = parse.noindex or bool(task.datum.sitemap_of)
+        parse.noindex = parse.noindex or bool(task.datum.sitemap_of and parse.kind == "feed")
+        if target := refresh_target(response.headers.get("refresh", "")):
+            parse.outlinks.append(Outlink(target))
         parse.url, parse.content_type, parse.content_length = url, content.content_type, len(body)
         parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
         refused = self._resolve_links(parse)

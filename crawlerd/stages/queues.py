@@ -133,6 +133,8 @@ class HostQueues:
             host.resting = True
             heapq.heappush(self._resting, (host.gate.not_before, host.ticket, host))
             return
+        if host.picked_at:  # Of equals, the latest goes first: it has its robots.txt and a connection.
+            host.ticket = -host.ticket
         for slot, lane in host.lanes.items():
             if (best := lane.best()) is not None:
                 heapq.heappush(self._ready[slot], (-best, host.ticket, host))

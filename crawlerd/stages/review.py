@@ -6,6 +6,9 @@ Their progress is committed with their changes, so a crash neither loses nor rep
 import time
 from itertools import islice
 
+from msgspec.structs import replace
+
+from crawlerd.errors import DamageError
 from crawlerd.model import DAY_S, CrawlDatum, Slot, Status
 from crawlerd.stages.transitions import make_due, readmit, refuse
 from crawlerd.stages.update import FIRST, Updater
@@ -41,6 +44,7 @@ class Reviewer:
             return False
         deadline = time.monotonic() + SLICE_S
         for url, datum in self._tx.store.crawldb.items(review.after):
+            self._check_refs(url, datum)
             if (
                 review.full
                 or datum.slot is Slot.LOW
@@ -80,6 +84,15 @@ class Reviewer:
             meta.sweep_after, meta.swept_at, self._swept_visits = None, now, meta.visits
         updater.commit()
         return True
+
+    def _check_refs(self, url: str, datum: CrawlDatum) -> None:
+        """When a damaged segment has been rewritten, whatever still points into it is lost."""
+        page, segments = datum.page, self._tx.segments
+        refs = [page.content, page.parse_data] if page else [datum.response] if datum.response else []
+        if lost := next((ref.segment for ref in refs if ref.segment not in segments), None):
+            self._updater.lose(url, DamageError(f"its stored copy was lost in damage to segment {lost}"))
+        elif datum.visit and datum.visit.crawl_fetch.segment not in segments and (old := self._tx.get(url)):
+            self._tx.put(url, old, replace(old, visit=None))
 
     def _judge(self, url: str) -> None:
         updater = self._updater

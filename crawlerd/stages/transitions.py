@@ -21,7 +21,7 @@ from msgspec.structs import replace
 
 from crawlerd.config import Settings
 from crawlerd.errors import describe
-from crawlerd.model import CENTURY_S, DAY_S, CrawlDatum, Outcome, Result, Slot, Status
+from crawlerd.model import CENTURY_S, DAY_S, MAX_VERSIONS, CrawlDatum, Outcome, Result, Slot, Status
 from crawlerd.stages.schedule import Schedule
 
 log = logging.getLogger(__name__)
@@ -73,6 +73,8 @@ class Transitions:
         datum.status = Status.NOTMODIFIED if same else Status.FETCHED
         if changed is not False:
             datum.modified_at = outcome.at
+        if page.fetched_at not in old.versions[-1:]:
+            datum.versions = (*old.versions, page.fetched_at)[-MAX_VERSIONS:]
         datum.page, datum.response, datum.live, datum.moved_to = page, page.content, True, ""
         datum.retries, datum.failing_since, datum.fetched_at = 0, 0.0, outcome.at
         self._wait(
@@ -92,6 +94,10 @@ class Transitions:
             datum.fetched_at = outcome.at
         datum.status, datum.live, datum.moved_to = status, False, outcome.location
         datum.retries, datum.failing_since = 0, 0.0
+        if (
+            outcome.result is Result.GONE and outcome.retry_at
+        ):  # Its server is down, and probing that is free.
+            interval_s = min(interval_s, outcome.retry_at - outcome.at)
         self._wait(datum, outcome.at, interval_s)
 
     def _doubt(self, datum: CrawlDatum, outcome: Outcome) -> None:
@@ -167,7 +173,7 @@ def forget_page(old: CrawlDatum, reason: str, now: float) -> CrawlDatum:
     datum = replace(old.copy(), page=None, response=None, visit=None, live=False)
     if old.slot is Slot.REFUSED:
         datum.before_refusal = None
-    elif old.live:
+    elif old.live or old.status is Status.PARSE_FAILED:
         datum.status, datum.reason = Status.UNFETCHED, reason
         make_due(datum, now)
     return datum

@@ -24,6 +24,7 @@ from crawlerd.store.crawldb import Review
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
+from crawlerd.urls.bans import Bans
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
 from crawlerd.urls.scope import Scope, marks
@@ -32,6 +33,7 @@ log = logging.getLogger(__name__)
 MAX_HOPS = 10
 FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
 _REKEY_RATIO = 1.1
+_REMEMBERED_PLACES = 10_000
 _RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those that failed.
 _TOO_LOW = "its sort value is not above generate.min_score"
 _REAL_BOOST_MOVE = 1.07
@@ -58,6 +60,7 @@ class Updater:
         self.tx = tx = Transaction(store, settings.segments, context.now)
         self.chain = ScoringChain.load(context, tx.meta.scoring)
         self.scope = Scope(settings.scope.mode, lambda mark: tx.raw(keys.SCOPE + mark.encode()) is not None)
+        self.bans = Bans(store.crawldb.bans())
         self.grants = store.crawldb.grants()
         self.frontier = Frontier(store.crawldb.level)
         self.duplicates = Duplicates(tx, settings.dedup.mode, self._put)
@@ -66,6 +69,7 @@ class Updater:
         self.leased: set[str] = set()
         self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
         self._inbound: dict[str, list[Link]] = {}
+        self._widened: set[str] = set()  # Folders whose marks are all in place.
         power = getattr(self.chain.filters.get("opic"), "power", 1.0)
         self._real_score_move: float = _REAL_BOOST_MOVE ** (1 / max(power, 0.1))
         rules = fingerprints(settings, *_RULE_SETTINGS)
@@ -77,10 +81,14 @@ class Updater:
         tx.meta.rules = rules
 
     def refusal(self, url: str, seed: bool = False) -> str | None:
+        if self.bans and (ban := self.bans.match(url)):
+            return str(ban)
         return (None if seed else self.scope.refusal(url)) or self.rules.refusal(url, seed)
 
     def verdict(self, url: str, datum: CrawlDatum) -> tuple[str | None, str | None]:
         """Why a known URL is refused, and failing that, why it is kept but not to be fetched."""
+        if self.bans and (ban := self.bans.match(url)):
+            return str(ban), None
         named = datum.seed or datum.sets_scope
         outside = None if named else self.scope.refusal(datum.sitemap_of or url)
         named = named or bool(datum.sitemap_of)
@@ -97,6 +105,13 @@ class Updater:
 
     def widen_scope(self, url: str) -> None:
         """Take in a seed's site."""
+        folder, _, name = url.partition("?")[0].rpartition("/")
+        place = folder if not name or "." in name else f"{folder}/{name}"
+        if place in self._widened:
+            return
+        if len(self._widened) >= _REMEMBERED_PLACES:
+            self._widened.clear()
+        self._widened.add(place)
         wider = False
         for mode, mark in marks(url).items():
             key = keys.SCOPE + mark.encode()
@@ -243,6 +258,8 @@ class Updater:
                 if u in inside or (host_of(u) == host_of(url) and not self.rules.refusal(u, True))
             )
             targets = [Link(u, url, depth, 0.0, limit, hops, sitemap_of=site) for u in wanted]
+        if self.bans:
+            targets = [link for link in targets if not self.bans.match(link.url)]
         if parse.kind != "page":
             modified = {link.url: link.modified_at for link in parse.outlinks}
             for link in targets:
@@ -263,7 +280,7 @@ class Updater:
         for href in hrefs:
             with suppress(ValueError):
                 url = self.rules.normalise(href, source)
-                if url.startswith(("http:", "https:")) and not self.rules.refusal(url, seed=True):
+                if url.startswith(("http:", "https:")) and not self.refusal(url, seed=True):
                     self.send(
                         [Link(url, source, datum.depth + 1, max_depth=datum.max_depth, sitemap_of=source)]
                     )
@@ -315,6 +332,7 @@ class Updater:
     def lose(self, url: str, error: DamageError) -> None:
         if old := self.tx.get(url):
             log.warning("%s will be fetched again: %s", url, error)
+            self.tx.note_damage(error.segment)
             self.save(url, old, forget_page(old, str(error), self.now()))
 
     def new_record(self, link: Link) -> CrawlDatum:

@@ -48,8 +48,6 @@ class Upkeep:
         self._reconsider_low(last_chance)
         busy |= self._reviewer.expand_some()
         busy |= self._reviewer.review_some()
-        busy |= updater.duplicates.repoint_some()
-        updater.commit()
         if self._inverter.ceiling is not None:
             busy |= self._reviewer.sweep_some(now, last_chance and self._inverter.caught_up)
         self._trim_feed()
@@ -95,6 +93,8 @@ class Upkeep:
 
     def _trim_feed(self) -> None:
         tx = self._updater.tx
+        if tx.store.views:
+            return
         through = self._inverter.progress.seq
         if self._ranker.in_chain or time.monotonic() - self._ranker.stepped_at < 30:
             through = min(through, self._ranker.saved_seq)

@@ -11,6 +11,7 @@ from crawlerd.stages.messages import Job, Report
 from crawlerd.stages.redirects import settle_redirect
 from crawlerd.stages.transitions import forget_page, refuse
 from crawlerd.stages.update import Updater
+from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 
 _SUCCESS = (Result.FETCHED, Result.NOTMODIFIED)
@@ -23,12 +24,9 @@ class Visits:
     def __init__(self, updater: Updater) -> None:
         self._updater = updater
         self._tx = updater.tx
-        self._urls: list[str] = []
-        self._lines: dict[Part, list[Any]] = {
-            Part.CRAWL_GENERATE: [],
-            Part.CRAWL_FETCH: [],
-            Part.CRAWL_PARSE: [],
-        }
+        self._generated: list[GenerateLine] = []
+        self._outcomes: list[Outcome] = []
+        self._payments: list[dict[str, Any]] = []
 
     def add(self, job: Job, report: Report) -> None:
         updater, url, outcome = self._updater, job.url, report.outcome
@@ -40,12 +38,30 @@ class Visits:
             if old.slot is not Slot.REFUSED:
                 updater.save(url, old, updater.transitions.after_visit(old, outcome))
             return
-        parse = report.parse
-        if outcome.result is Result.NOTMODIFIED and (parse := self._unchanged_parse(url, old)) is None:
+        if updater.bans.erases(url):  # Its purge has not reached it yet.
             return
         self._append(report)
-        self.apply(url, old, outcome, parse, report.refused)
         self._log(job, outcome)
+        try:
+            whole, parse = with_stored_frames(old, outcome), report.parse
+            if (
+                old.page
+                and (report.same_body or outcome.result is Result.NOTMODIFIED)
+                and outcome.made_by == "fetch"
+            ):
+                self._tx.flush_segment(old.page.parse_data)
+                self._tx.reader.checked(
+                    Part.CONTENT, old.page.content
+                )  # The server has just said: use your copy.
+                parse = parse or self._tx.reader.parse_data(old.page)
+        except DamageError as error:
+            self._ask_in_full(url, old, outcome, error)
+            return
+        self.apply(url, old, whole, parse, report.refused)
+        if (datum := self._tx.get(url)) and outcome.location:
+            outcome.reason = datum.reason
+        if datum and old.live and not datum.live and outcome.result not in (Result.GONE, Result.REDIR_PERM):
+            outcome.ended_as = datum.status
 
     def apply(
         self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None, refused: list[str] | None
@@ -58,8 +74,14 @@ class Visits:
         outcome = maintenance.judge(updater, old, outcome)
         old = self._tx.get(url) or old  # Putting other pages back may have changed its group's keeper.
         datum, redirected = updater.transitions.after_visit(old, outcome), outcome.result in _REDIRECT
-        if datum.requested_at != old.requested_at and outcome.made_by == "fetch":
-            updater.traps.note(url, old, outcome.gist or outcome.location.partition("?")[0])
+        if outcome.made_by == "fetch" and (
+            outcome.page or outcome.location
+        ):  # Errors lead nowhere, so trap nobody.
+            updater.traps.note(url, old, outcome)
+        if datum.sitemap_of and parse and parse.kind == "page":  # Such as a home page in place of a 404.
+            datum.sitemap_of = ""
+            if reason := updater.verdict(url, datum)[0]:
+                refuse(datum, reason)
         moves_scope = (
             redirected and outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         )
@@ -75,7 +97,7 @@ class Visits:
             updater.chain.links_paid(url, datum, links)
             updater.send(links)
             paid = [(link.url, link.score) for link in links]
-            self._lines[Part.CRAWL_PARSE].append(
+            self._payments.append(
                 {
                     "url": url,
                     "signature": datum.page.signature if datum.live and datum.page else None,
@@ -84,54 +106,74 @@ class Visits:
             )
             if redirected:
                 settle_redirect(updater, url, datum, outcome, followed=bool(links))
-                outcome.reason = datum.reason
             if moves_scope and links and self._tx.get(outcome.location) is None:
                 updater.save(outcome.location, None, replace(updater.new_record(links[0]), sets_scope=True))
         updater.put(url, old, datum)
 
-    def _unchanged_parse(self, url: str, old: CrawlDatum) -> Parse | None:
-        """The stored links, for a 304 to pay. If they are lost, the page is asked for again, in full."""
-        try:
-            if old.page is not None:
-                return self._tx.reader.parse_data(old.page)
-            reason = "its stored copy is gone"
-        except DamageError as error:
-            reason = str(error)
-        datum = forget_page(old, reason, self._updater.now())
+    def _ask_in_full(self, url: str, old: CrawlDatum, outcome: Outcome, error: DamageError) -> None:
+        outcome.result, outcome.reason, outcome.page = Result.RETRY, str(error), None
+        self._tx.note_damage(error.segment)
+        datum = forget_page(old, str(error), self._updater.now())
         if datum.slot is not Slot.REFUSED:
             datum.slot, datum.due_at = Slot.WAITING, self._updater.now()
         self._updater.save(url, old, datum)
-        return None
 
     def _append(self, report: Report) -> None:
-        outcome = report.outcome
+        outcome, segment = report.outcome, self._tx.segment()
         if report.record:
-            outcome.response = self._tx.segment().append(Part.CONTENT, report.record)
+            outcome.response = segment.append(Part.CONTENT, report.record)
         if outcome.page is not None and report.parse_data:
-            segment, content = self._tx.segment(), outcome.page.content
             outcome.page = replace(
                 outcome.page,
-                content=outcome.response if content == NOWHERE else content,
+                content=NOWHERE if report.same_body else outcome.response,
                 parse_data=segment.append(Part.PARSE_DATA, report.parse_data),
                 parse_text=segment.append(Part.PARSE_TEXT, report.parse_text),
             )
 
     def _log(self, job: Job, outcome: Outcome) -> None:
         was = job.datum
-        entry = {"url": job.url, "at": job.generated_at, "sort": job.sort, "status": was.status}
-        self._lines[Part.CRAWL_GENERATE].append(
-            entry | {"score": was.score, "depth": was.depth, "metadata": was.metadata}
+        self._generated.append(
+            GenerateLine(
+                job.url,
+                job.generated_at,
+                job.sort,
+                was.status,
+                was.score,
+                was.depth,
+                was.metadata,
+                was.sitemap_of,
+            )
         )
-        self._lines[Part.CRAWL_FETCH].append(outcome)
-        self._urls.append(job.url)
+        self._outcomes.append(outcome)
 
     def commit(self) -> None:
-        if self._urls:
+        if self._outcomes:
             segment = self._tx.segment()
-            visit = Visit(*(segment.append(part, frame(lines)) for part, lines in self._lines.items()))
-            segment.info.visits += len(self._urls)
-            self._tx.meta.visits += len(self._urls)
-            for url in self._urls:
-                if datum := self._tx.get(url):
+            generated = segment.append(Part.CRAWL_GENERATE, frame(self._generated))
+            parsed = segment.append(Part.CRAWL_PARSE, frame(self._payments))
+            for outcome in self._outcomes:
+                outcome.logs = generated, parsed
+            visit = Visit(generated, segment.append(Part.CRAWL_FETCH, frame(self._outcomes)), parsed)
+            segment.info.visits += len(self._outcomes)
+            self._tx.meta.visits += len(self._outcomes)
+            for outcome in self._outcomes:
+                if datum := self._tx.get(outcome.url):
                     datum.visit = visit  # Safe to edit: this transaction made it.
         self._updater.commit()
+
+
+def with_stored_frames(old: CrawlDatum, outcome: Outcome) -> Outcome:
+    """The outcome, with refs to whatever it shares with the stored page. Compaction may have moved those."""
+    page, stored = outcome.page, old.page
+    if page is not None and page.content == NOWHERE:
+        if stored is not None and stored.payload_digest == page.payload_digest:
+            page = replace(page, content=stored.content)
+        elif outcome.made_by == "reparse" and old.response is not None:
+            page = replace(page, content=old.response)
+        if page.parse_data == NOWHERE and stored is not None and stored.parse_digest == page.parse_digest:
+            page = replace(page, parse_data=stored.parse_data, parse_text=stored.parse_text)
+        if NOWHERE not in (page.content, page.parse_data):
+            return replace(outcome, page=page)
+    elif stored is not None or outcome.result is not Result.NOTMODIFIED:
+        return outcome
+    raise DamageError("the stored copy that it was compared with is gone")

@@ -7,11 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.model import CrawlDatum, Page, Status
+from crawlerd.model import CrawlDatum, Page, Part, Status
 from crawlerd.protocols.robots import Robots
 from crawlerd.store import keys
-from crawlerd.store.level import Level, successor
+from crawlerd.store.level import Level, raise_if_skipped, successor
 from crawlerd.store.segments import SegmentInfo
+from crawlerd.urls.bans import Ban
 
 
 class Turning(Struct, array_like=True, gc=False):
@@ -39,6 +40,8 @@ class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
     agent: str = ""  # Whose rules those are.
     failing_since: float = 0.0
     reason: str = ""
+    failed_rounds: int = 0  # Failures a quarter of the grace period apart, or more.
+    round_at: float = 0.0
 
 
 class Entry(Struct, array_like=True, gc=False):
@@ -54,6 +57,23 @@ class Review(Struct):
     full: bool  # Otherwise the scope has only widened, and most records need no thought.
     after: str = ""
     again: bool = False
+
+
+class Compaction(Struct):
+    """A pass that rewrites segments."""
+
+    todo: list[str]  # Oldest first; taken from the end.
+    keep_versions: int | None
+    began_at: float
+    source: str | None = None
+    target: str | None = None  # Set once the source is known to need rewriting.
+    part: Part = Part.CRAWL_FETCH
+    offset: int = 0
+    again: bool = False
+
+
+class Purge(Struct):
+    after: str | None = ""  # How far the erasing of records is. Then the segments are rewritten.
 
 
 class Meta(Struct):
@@ -72,6 +92,14 @@ class Meta(Struct):
     reviews: int = 0  # Goes up whenever the set of URLs that belong may have changed.
     swept_at: float = 0.0  # When the last pass for orphans ended.
     sweep_after: str | None = None  # How far the present one is.
+    compaction: Compaction | None = None
+    compacted_bytes: int = 0  # The segments' size after the last pass.
+    visits_dropped: int = 0  # By compaction.
+    damaged: list[str] = []  # Segments that are to be rewritten for that reason.
+    doomed: list[str] = []  # Segments that have been replaced, and are still to be deleted.
+    purge: Purge | None = None
+    purges: int = 0
+    scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -95,6 +123,7 @@ class CrawlDb:
         with self.level.iterator(start=start, stop=successor(prefix), verify_checksums=True) as rows:
             for key, value in rows:
                 yield key[len(prefix) :].decode(), value
+            raise_if_skipped(rows)
 
     def get(self, url: str) -> CrawlDatum | None:
         value = self.raw(keys.RECORD + url.encode())
@@ -120,6 +149,9 @@ class CrawlDb:
 
     def grants(self) -> set[str]:
         return {grant for grant, _ in self.scan(keys.GRANT)}
+
+    def bans(self) -> list[Ban]:
+        return [msgspec.msgpack.decode(value, type=Ban) for _, value in self.scan(keys.BAN)]
 
     def segments(self) -> dict[str, SegmentInfo]:
         return {

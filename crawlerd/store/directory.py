@@ -2,6 +2,7 @@
 
 import fcntl
 import os
+import shutil
 import sys
 import time
 from collections.abc import Iterator
@@ -37,6 +38,26 @@ def write_atomically(path: Path, data: bytes) -> None:
         os.fsync(file.fileno())
     draft.replace(path)
     sync_directory(path.parent)
+
+
+def discard(folder: Path) -> None:
+    """Delete a folder so that a crash leaves all of it under its name, or none."""
+    doomed = folder.with_name(f".{folder.name}.discarded")
+    shutil.rmtree(doomed, ignore_errors=True)
+    if folder.exists():
+        folder.rename(doomed)
+        sync_directory(folder.parent)
+        shutil.rmtree(doomed)
+
+
+def condemn(folder: Path) -> None:
+    """Mark the linkdb or the index, so that the next engine to start builds it again."""
+    folder.mkdir(exist_ok=True)
+    (folder / "REBUILD").touch()
+
+
+def is_condemned(folder: Path) -> bool:
+    return (folder / "REBUILD").exists()
 
 
 class CrawlDirectory:
@@ -76,8 +97,12 @@ class CrawlDirectory:
                 f"no crawl in {self.path}; start one with `crawlerd crawl URL`, or give --dir"
             )
         names = set(os.listdir(self.path)) if self.path.exists() else set()
-        if "lock" in names and not self.segments.exists():  # A first start that was cut short.
-            names -= {"crawldb"}
+        if {"crawldb", "segments"} <= names:
+            raise CrawlerdError(
+                f"{self.path} has no FORMAT file; if it is not an unfinished backup, restore that file"
+            )
+        if "lock" in names:  # A first start that was cut short.
+            names -= {"crawldb", "linkdb"}
         if "crawlerd.toml" in names:  # The files beside it may be those that it names.
             names = {name for name in names if not (self.path / name).is_file()}
         # Seed lists may wait in a folder for its crawl.

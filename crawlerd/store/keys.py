@@ -15,6 +15,7 @@ v GROUP 20 URL                  duplicates: how many members name URL as canonic
 n BAND(10)                      duplicates: a group whose text has this MinHash band
 y GROUP                         duplicates: its members are to be told of a new keeper
 t HASH(12)                      traps: a family's counts, or a gist or parameter that has been seen
+b KIND 20 VALUE                 Ban
 g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
@@ -40,6 +41,7 @@ VOTES = b"v"
 BAND = b"n"
 REPOINT = b"y"
 TRAP = b"t"
+BAN = b"b"
 SEGMENT = b"g"
 FEED = b"e"
 META = b"m"

@@ -1,5 +1,6 @@
 """Opening LevelDB, the same way for the crawldb and the linkdb."""
 
+from collections import deque
 from pathlib import Path
 from typing import Any
 
@@ -31,14 +32,40 @@ def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
     except plyvel.IOError as error:
         if "No such file" not in message(error):
             raise CrawlerdError(f"cannot open {path}: {message(error)}") from None
-        raise DamageError(f"{path} is damaged: {message(error)}") from None
+        raise DamageError(message(error)) from None
     except plyvel.Error as error:
-        raise DamageError(f"{path} is damaged: {message(error)}") from None
+        raise DamageError(message(error)) from None
 
 
 def message(error: Exception) -> str:
     text = error.args[0] if error.args else ""
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+
+
+def raise_if_skipped(rows: Any) -> None:
+    """An iterator steps silently over a damaged block. plyvel reports that only at the next seek."""
+    rows.seek(b"\xff")
+
+
+def read_through(level: Level) -> str:
+    """Reads every block, for its checksum. Returns what is wrong, if anything is."""
+    try:
+        with level.iterator(
+            include_key=False, include_value=False, verify_checksums=True, fill_cache=False
+        ) as rows:
+            deque(rows, maxlen=0)
+            raise_if_skipped(rows)
+    except plyvel.Error as error:
+        return message(error)
+    return ""
+
+
+def count_keys(level: Level, *prefixes: bytes) -> int:
+    total = 0
+    for prefix in prefixes:
+        with level.iterator(prefix=prefix, include_value=False, fill_cache=False) as rows:
+            total += sum(1 for _ in rows)
+    return total
 
 
 def successor(prefix: bytes) -> bytes:

@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from crawlerd.model import Inlink, Outlink
-from crawlerd.store.level import Level, successor
+from crawlerd.store.level import Level, raise_if_skipped, successor
 
 MAX_ANCHORS = 48
 _MAX_ALIASES = 32
@@ -71,6 +71,7 @@ class LinkDb:
         with self.keys(start=start, stop=successor(prefix)) as rows:
             for key in rows:
                 yield _inlink(key[len(prefix) - 1 :])
+            raise_if_skipped(rows)
 
     def sources(self, after: str, limit: int) -> list[str]:
         """The next pages that have edges."""

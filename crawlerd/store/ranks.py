@@ -23,6 +23,7 @@ from crawlerd.store.level import successor
 from crawlerd.store.linkdb import LinkDb
 
 _BLOCK = 2000
+_ROUNDS = 4  # How often a span is pushed again before the sweep moves on.
 
 
 class Node(Struct, array_like=True, gc=False):
@@ -96,6 +97,10 @@ class RankGraph:
         self._held_targets = 0
         self._fresh: list[str] = []  # Queued since the last flush.
         self._block: list[str] = []
+        self._span = "", ""  # The first and last URL of the block that the sweep has reached.
+        self._again: list[str] = []  # Queued within that span since its last round began.
+        self._rounds_left = 0
+        self._ahead: list[str] = []  # The rest of a sweep in memory.
         self._swept_to: bytes | None = b"rq"  # Pushes go in URL order, because most links stay within a host.
 
     @property
@@ -133,6 +138,13 @@ class RankGraph:
         self._targets[url], node.sent = targets, node.x
         self._new_targets.add(url)
         self._held_targets += len(targets)
+        if targets and not self.state.pushes:
+            # From scratch, start at a closed graph's mean x: filling the graph up to it is the slowest part.
+            node.sent = 1 / (1 - self.state.damping)
+            if not node.queued:
+                node.queued = True
+                self.state.queued += 1
+                self._fresh.append(url)
         self._spread(targets, node.sent)
 
     def _count(self, node: Node, inlinks: int, outlinks: int) -> None:
@@ -152,6 +164,8 @@ class RankGraph:
                 node.queued = True
                 self.state.queued += 1
                 self._fresh.append(url)
+                if self._rounds_left and self._span[0] <= url <= self._span[1]:
+                    self._again.append(url)
 
     def push_some(self, count: int) -> None:
         for _ in range(count):
@@ -167,13 +181,22 @@ class RankGraph:
 
     def _next_block(self) -> bool:
         """The rest of the sweep on disk; then, as long as nothing is flushed, sweeps in memory."""
-        if self._swept_to is not None:
+        if self._again:  # Most of a span's change comes back to it, and costs no read while it is held.
+            self._block, self._again = sorted(self._again, reverse=True), []
+            self._rounds_left -= 1
+            return True
+        if self._swept_to is not None and not self._ahead:
             with self._linkdb.keys(start=self._swept_to, stop=b"rr") as rows:
                 found = list(islice(rows, _BLOCK))
             self._swept_to = found[-1] + b"\0" if found else None
             self._block = [key[2:].decode() for key in reversed(found)]
         if not self._block:
-            self._block, self._fresh = sorted(self._fresh, reverse=True), []
+            if not self._ahead:
+                self._ahead, self._fresh = sorted(self._fresh, reverse=True), []
+            self._block = self._ahead[-_BLOCK:]
+            del self._ahead[-_BLOCK:]
+        if self._block:
+            self._span, self._rounds_left = (self._block[-1], self._block[0]), _ROUNDS
         if not self._block and self.state.queued:
             self._swept_to = b"rq"
         return bool(self._block)

@@ -5,6 +5,7 @@ others. Only the bytes below the lengths that the crawldb has committed count.
 """
 
 import calendar
+import errno
 import io
 import logging
 import os
@@ -12,7 +13,8 @@ import shutil
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +32,16 @@ from crawlerd.store.directory import CrawlDirectory, sync_directory
 
 log = logging.getLogger(__name__)
 _MAX_OPEN_FILES = 32
-_READ_BYTES = 64 * 1024
-_CODEC_ERRORS = (zstandard.ZstdError, IsalError, msgspec.DecodeError, ValueError, KeyError, IndexError)
+_READ_BYTES = 16 * 1024
+_CODEC_ERRORS = (
+    zstandard.ZstdError,
+    IsalError,
+    msgspec.DecodeError,
+    MemoryError,
+    ValueError,
+    KeyError,
+    IndexError,
+)
 
 
 class SegmentInfo(Struct):
@@ -39,6 +49,7 @@ class SegmentInfo(Struct):
     opened_at: float
     lengths: dict[Part, int] = {}
     visits: int = 0
+    closed: bool = False
 
 
 class ParseText(Struct):
@@ -85,8 +96,10 @@ class SegmentReader:
                 if len(self._files) > _MAX_OPEN_FILES:
                     os.close(self._files.popitem(last=False)[1])
             return os.pread(self._files[key], ref.length, ref.offset)
-        except FileNotFoundError as error:
-            raise _damage(part, ref, error) from None
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.EIO):
+                raise
+            raise _damage(part, ref, error.strerror) from None
 
     def parse_data(self, page: Page) -> Parse:
         try:
@@ -112,33 +125,80 @@ class SegmentReader:
             raise _damage(Part.CONTENT, ref, "not a response")
         return response
 
-    def lines(self, part: Part, ref: Ref) -> list[Any]:
+    def checked(self, part: Part, ref: Ref) -> bytes:
+        """A frame as it is stored, once it has passed its checksum."""
+        data = self.raw(part, ref)
         try:
-            return msgspec.json.Decoder().decode_lines(_codecs.decompress(self.raw(part, ref)))
+            isal_zlib.decompress(data, 31) if part is Part.CONTENT else _codecs.decompress(data)
+        except _CODEC_ERRORS as error:
+            raise _damage(part, ref, error) from None
+        return data
+
+    def forget(self, segment: str) -> None:
+        for key in [key for key in self._files if key[0] == segment]:
+            os.close(self._files.pop(key))
+
+    def lines(self, part: Part, ref: Ref, kind: Any = Any) -> list[Any]:
+        try:
+            return msgspec.json.Decoder(kind).decode_lines(_codecs.decompress(self.raw(part, ref)))
         except _CODEC_ERRORS as error:
             raise _damage(part, ref, error) from None
 
-    def frames(self, segment: SegmentInfo, part: Part, start: int = 0) -> Iterator[Ref]:
-        """Where each committed frame of a part lies, from `start` on. Each has passed its checksum."""
-        end = segment.lengths.get(part, 0)
+    def frames(
+        self,
+        segment: SegmentInfo,
+        part: Part,
+        start: int = 0,
+        on_damage: Callable[[DamageError], None] | None = None,
+    ) -> Iterator[Ref]:
+        """Where each committed frame of a part lies. Each has passed its checksum.
+
+        With `on_damage`, it is told of each damaged stretch, and the frames beyond still come.
+        """
+        end, in_damage = segment.lengths.get(part, 0), False
         while start < end:
-            gzipped = part is Part.CONTENT
-            stream: Any = (
-                isal_zlib.decompressobj(31) if gzipped else zstandard.ZstdDecompressor().decompressobj()
-            )
-            at = start
             try:
-                while not stream.eof:
-                    data = self.raw(part, Ref(segment.name, at, min(_READ_BYTES, end - at)))
-                    if not data:
-                        raise ValueError("it ends in the middle of a frame")
-                    stream.decompress(data)
-                    at += len(data)
-            except _CODEC_ERRORS as error:
-                raise _damage(part, Ref(segment.name, start, 0), error) from None
-            at -= len(stream.unused_data)
-            yield Ref(segment.name, start, at - start)
-            start = at
+                ref = self._frame_at(part, Ref(segment.name, start, end - start))
+            except DamageError as error:
+                if on_damage is None:
+                    raise
+                if not in_damage:
+                    on_damage(error)
+                start, in_damage = self._next_magic(part, Ref(segment.name, start + 1, end - start - 1)), True
+            else:
+                yield ref
+                start, in_damage = start + ref.length, False
+
+    def _frame_at(self, part: Part, rest: Ref) -> Ref:
+        stream: Any = (
+            isal_zlib.decompressobj(31)
+            if part is Part.CONTENT
+            else zstandard.ZstdDecompressor().decompressobj()
+        )
+        read = 0
+        try:
+            while not stream.eof:
+                data = self.raw(
+                    part, Ref(rest.segment, rest.offset + read, min(_READ_BYTES, rest.length - read))
+                )
+                if not data:
+                    raise ValueError("it ends in the middle of a frame")
+                stream.decompress(data)
+                read += len(data)
+        except _CODEC_ERRORS as error:
+            raise _damage(part, rest, error) from None
+        return Ref(rest.segment, rest.offset, read - len(stream.unused_data))
+
+    def _next_magic(self, part: Part, rest: Ref) -> int:
+        magic, end = (
+            b"\x1f\x8b\x08" if part is Part.CONTENT else b"\x28\xb5\x2f\xfd",
+            rest.offset + rest.length,
+        )
+        with suppress(DamageError):
+            for at in range(rest.offset, end, _READ_BYTES):
+                if (found := self.raw(part, Ref(rest.segment, at, _READ_BYTES + 3)).find(magic)) >= 0:
+                    return at + found
+        return end
 
     def close(self) -> None:
         while self._files:
@@ -146,7 +206,9 @@ class SegmentReader:
 
 
 def _damage(part: Part, ref: Ref, problem: object) -> DamageError:
-    return DamageError(f"segment {ref.segment} is damaged in {part} at byte {ref.offset}: {problem}")
+    return DamageError(
+        f"segment {ref.segment} is damaged in {part} at byte {ref.offset}: {problem}", ref.segment
+    )
 
 
 class SegmentWriter:
@@ -171,6 +233,14 @@ class SegmentWriter:
         self.info.lengths[part] += len(data)
         self._pending[part].append(data)
         return ref
+
+    def has_pending(self) -> bool:
+        return any(self._pending.values())
+
+    def is_pending(self, ref: Ref) -> bool:
+        """Whether a frame of `parse_data` is still only in memory."""
+        written = self.info.lengths[Part.PARSE_DATA] - sum(map(len, self._pending[Part.PARSE_DATA]))
+        return ref.segment == self.info.name and ref.offset >= written
 
     def flush(self) -> None:
         if not self._files:
@@ -221,6 +291,9 @@ def set_aside_uncommitted(directory: CrawlDirectory, committed: dict[str, Segmen
     moved = 0
     for folder in sorted(directory.segments.iterdir()) if directory.segments.exists() else ():
         info = committed.get(folder.name)
+        if folder.name.endswith(".discarded"):
+            shutil.rmtree(folder)
+            continue
         if info is None:
             aside.mkdir(parents=True, exist_ok=True)
             moved += sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())

@@ -2,81 +2,166 @@
 
 import logging
 import shutil
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from types import TracebackType
+
+import msgspec
 
 from crawlerd.config import MIB
 from crawlerd.errors import DamageError
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, encode
-from crawlerd.store.directory import LOCK_WAIT_S, CrawlDirectory, sync_directory
-from crawlerd.store.level import open_level
+from crawlerd.store.directory import (
+    LOCK_WAIT_S,
+    CrawlDirectory,
+    condemn,
+    discard,
+    is_condemned,
+    sync_directory,
+)
+from crawlerd.store.level import Level, LevelDamage, message, open_level, read_through
 from crawlerd.store.linkdb import LinkDb
+from crawlerd.store.views import Views
 
 log = logging.getLogger(__name__)
+_CHECKED_AT_START_BYTES = 32 * MIB
+
+
+def crawldb_damage(directory: CrawlDirectory, problem: object) -> DamageError:
+    return DamageError(
+        f"the crawldb is damaged ({problem}); `crawlerd rebuild crawldb --dir {directory.path}` makes it again from the segments"
+    )
 
 
 class Store:
     """Holds the directory's lock, the crawldb and the linkdb, until `close`."""
 
-    def __init__(self, path: Path, may_create: bool = False, wait_s: float = LOCK_WAIT_S) -> None:
+    def __init__(
+        self,
+        path: Path,
+        may_create: bool = False,
+        wait_s: float = LOCK_WAIT_S,
+        new_crawldb: Path | None = None,
+    ) -> None:
+        """With `new_crawldb`, an empty one is made there and used in place of the directory's own."""
         self.directory = CrawlDirectory(path)
+        self.views = Views()
+        self.crawldb, self.linkdb = CrawlDb(None), LinkDb(None)
+        self._readers = 0
+        self._idle = threading.Condition()
         self.directory.check(may_create)
         self.directory.lock(wait_s)
         try:
-            self.crawldb = self._open_crawldb(create=not self.directory.check(may_create))
-            self.linkdb = self._open_linkdb()
+            if new_crawldb is not None:
+                shutil.rmtree(new_crawldb, ignore_errors=True)
+            is_new = not self.directory.check(may_create)
+            self._crawldb_path = new_crawldb or self.directory.crawldb
+            self._open(create=is_new or new_crawldb is not None)
+            if is_new:
+                self.directory.mark_created()
             self.directory.hand_back()
         except BaseException:
             self.close()
             raise
 
-    def _open_crawldb(self, create: bool) -> CrawlDb:
-        crawldb = CrawlDb(open_level(self.directory.crawldb, create, cache_bytes=32 * MIB))
-        if create:
-            crawldb.level.put(keys.META, encode(Meta()), sync=True)
-            sync_directory(self.directory.crawldb)
-            self.directory.mark_created()
-        return crawldb
-
-    def _open_linkdb(self) -> LinkDb:
+    def _open(self, create: bool) -> None:
         try:
-            return LinkDb(open_level(self.directory.linkdb, create=True))
+            if not (create or (self._crawldb_path / "CURRENT").exists()):
+                raise DamageError("it is missing")
+            self.crawldb.level = open_level(self._crawldb_path, create, cache_bytes=32 * MIB)
         except DamageError as error:
-            log.warning("%s; it will be rebuilt", error)
-            shutil.rmtree(self.directory.linkdb)
-            return LinkDb(open_level(self.directory.linkdb, create=True))
+            raise crawldb_damage(self.directory, error) from None
+        if create:
+            self.crawldb.level.put(keys.META, encode(Meta()), sync=True)
+            sync_directory(self._crawldb_path)
+        self.meta()
+        self.linkdb.level = self._open_linkdb()
+
+    def _open_linkdb(self) -> Level:
+        try:
+            return open_level(self.directory.linkdb, create=True)
+        except DamageError as error:
+            log.warning("the linkdb is damaged, and will be rebuilt: %s", error)
+            discard(self.directory.linkdb)
+            return open_level(self.directory.linkdb, create=True)
 
     def meta(self) -> Meta:
         """As last committed."""
-        meta = self.crawldb.meta()
+        try:
+            meta = self.crawldb.meta()
+        except (LevelDamage, msgspec.DecodeError) as error:
+            raise crawldb_damage(self.directory, message(error)) from None
         if meta is None:
-            raise DamageError(f"{self.directory.crawldb} is damaged: its counters are missing")
+            raise crawldb_damage(self.directory, "its counters are missing")
         return meta
 
+    def check(self, thoroughly: bool = False) -> None:
+        """Raises if the crawldb is damaged, and empties a linkdb that is. A large one is read only if `thoroughly`."""
+
+        def worth_reading(level: Level) -> bool:
+            return thoroughly or int(level.approximate_size(b"\0", b"\xff")) < _CHECKED_AT_START_BYTES
+
+        if worth_reading(self.crawldb.level) and (problem := read_through(self.crawldb.level)):
+            raise crawldb_damage(self.directory, problem)
+        if worth_reading(self.linkdb.level) and (problem := read_through(self.linkdb.level)):
+            log.warning("the linkdb is damaged, and will be rebuilt: %s", problem)
+            condemn(self.directory.linkdb)
+        if is_condemned(self.directory.linkdb):
+            self.empty_linkdb()
+
+    @contextmanager
+    def reading(self) -> Iterator[None]:
+        """For threads other than the writer's: LevelDB must not be closed under them."""
+        with self._idle:
+            self._readers += 1
+        try:
+            yield
+        finally:
+            with self._idle:
+                self._readers -= 1
+                self._idle.notify_all()
+
+    @contextmanager
+    def _alone(self) -> Iterator[None]:
+        with self._idle:
+            self.views.close()  # Which ends a long read at its next step.
+            self._idle.wait_for(lambda: not self._readers)
+            yield
+
+    def compact_levels(self) -> None:
+        with self.reading():
+            for level in (self.crawldb.level, self.linkdb.level):
+                for _ in range(2):  # The lowest level is rewritten only when keys come down on it from above.
+                    level.delete(b"\0")
+                    level.delete(b"\xfe")
+                    level.compact_range(start=b"\0", stop=b"\xff")
+
     def empty_linkdb(self) -> None:
-        self.linkdb.level.close()
-        discard(self.directory.linkdb)
-        self.linkdb.level = open_level(self.directory.linkdb, create=True)
+        with self._alone():
+            self.linkdb.level.close()
+            discard(self.directory.linkdb)
+            self.linkdb.level = open_level(self.directory.linkdb, create=True)
+
+    def reopen(self) -> None:
+        """After one failed write, LevelDB refuses all others until it is opened again."""
+        with self._alone():
+            self._close_levels()
+            self._open(create=False)
+
+    def _close_levels(self) -> None:
+        for level in (self.linkdb.level, self.crawldb.level):
+            if level is not None:
+                level.close()
 
     def close(self) -> None:
-        for name in ("linkdb", "crawldb"):
-            if hasattr(self, name):
-                getattr(self, name).level.close()
+        with self._alone():
+            self._close_levels()
         self.directory.unlock()
 
     def __enter__(self) -> "Store":
         return self
 
-    def __exit__(self, kind: object, error: object, trace: TracebackType | None) -> None:
+    def __exit__(self, *error: object) -> None:
         self.close()
-
-
-def discard(folder: Path) -> None:
-    """Delete a folder so that a crash leaves all of it under its name, or none."""
-    doomed = folder.with_name(folder.name + ".discarded")
-    shutil.rmtree(doomed, ignore_errors=True)
-    if folder.exists():
-        folder.rename(doomed)
-        sync_directory(folder.parent)
-        shutil.rmtree(doomed)

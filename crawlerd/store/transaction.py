@@ -4,19 +4,22 @@ A commit syncs the segment's parts, and then writes one synced batch: records, f
 the parts' new lengths and the feed. After a crash, either all of it counts or none.
 """
 
+import logging
 from collections.abc import Callable
 from itertools import islice
 
 import msgspec
 
 from crawlerd.config import Segments
-from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.model import CrawlDatum, Part, Ref, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
+from crawlerd.store.directory import discard
 from crawlerd.store.segments import (
     SegmentInfo,
     SegmentReader,
     SegmentWriter,
+    frame,
     is_whole,
     new_name,
     set_aside_uncommitted,
@@ -24,6 +27,7 @@ from crawlerd.store.segments import (
 from crawlerd.store.store import Store
 from crawlerd.urls.parts import host_of
 
+log = logging.getLogger(__name__)
 _CACHED_RECORDS = 20_000
 _ENTRY_URLS = 250
 
@@ -38,12 +42,18 @@ class Transaction:
         self.store = store
         self.meta = store.meta()
         self.segments = store.crawldb.segments()
-        set_aside_uncommitted(store.directory, self.segments)
         self.reader = SegmentReader(store.directory.segments)
+        self._saved_meta = encode(self.meta)
+        self.delete_doomed()
+        set_aside_uncommitted(store.directory, self.segments)
+        for info in self.segments.values():
+            if not is_whole(self.reader.root, info):
+                log.warning("a file of segment %s is missing or short", info.name)
+                self.note_damage(info.name)
+        self._rewriter: SegmentWriter | None = None
         self._limits, self._now = limits, now
         self._writer: SegmentWriter | None = None
         self._appended = False
-        self._saved_meta = encode(self.meta)
         # Two generations make a cheap LRU cache: popular targets are paid in every commit.
         self._recent: dict[str, CrawlDatum] = {}
         self._older: dict[str, CrawlDatum] = {}
@@ -126,7 +136,7 @@ class Transaction:
         """The segment that this commit appends to."""
         if self._writer is None and self.segments:
             latest = self.segments[max(self.segments)]
-            if is_whole(self.reader.root, latest):
+            if not latest.closed and latest.name not in self.meta.damaged:
                 self._writer = SegmentWriter(self.reader.root, latest)
         if self._writer is None or (not self._appended and self._is_full(self._writer.info)):
             self.close_segment()
@@ -140,9 +150,9 @@ class Transaction:
         too_old = not 0 <= self._now() - info.opened_at < self._limits.max_age_s
         return too_old or sum(info.lengths.values()) >= self._limits.max_bytes
 
-    def flush_segment(self) -> None:
-        """Let `reader` see what this transaction has appended."""
-        if self._appended and self._writer is not None:
+    def flush_segment(self, parse_data: Ref) -> None:
+        """Let `reader` see a page that this transaction may have appended."""
+        if self._writer is not None and self._writer.is_pending(parse_data):
             self._writer.flush()
 
     def close_segment(self) -> None:
@@ -150,12 +160,58 @@ class Transaction:
             self._writer.close()
             self._writer = None
 
+    def note_damage(self, segment: str) -> None:
+        if segment in self.segments and segment not in self.meta.damaged:
+            self.meta.damaged.append(segment)
+
+    def seal(self) -> list[str]:
+        """Close the open segment, so that all can be rewritten. Nothing may have been appended since the last commit."""
+        self.close_segment()
+        for info in self.segments.values():
+            if not info.closed:
+                info.closed = True
+                self._raw[keys.SEGMENT + info.name.encode()] = encode(info)
+        return sorted(self.segments)
+
+    def rewriting(self, name: str, opened_at: float) -> SegmentWriter:
+        """A second segment for this commit to append to, which takes an old one's place."""
+        if self._rewriter is None:
+            info = self.segments.setdefault(name, SegmentInfo(name, opened_at, closed=True))
+            self._rewriter = SegmentWriter(self.reader.root, info)
+        return self._rewriter
+
+    def replace_segment(self, name: str, successor: SegmentWriter) -> None:
+        empty = not successor.info.visits and successor.info.lengths[Part.CRAWL_GENERATE] == len(frame([]))
+        self._finish_rewriter()
+        for doomed in (name, successor.info.name) if empty else (name,):
+            del self.segments[doomed]
+            self._raw[keys.SEGMENT + doomed.encode()] = None
+            self.meta.doomed.append(doomed)
+
+    def _finish_rewriter(self) -> None:
+        if self._rewriter is not None:
+            self._sync(self._rewriter)
+            self._rewriter.close()
+            self._rewriter = None
+
+    def _sync(self, writer: SegmentWriter) -> None:
+        writer.sync()
+        self._raw[keys.SEGMENT + writer.info.name.encode()] = encode(writer.info)
+
+    def delete_doomed(self) -> None:
+        """Only between commits, so that their replacement has been committed."""
+        while self.meta.doomed:
+            name = self.meta.doomed.pop()
+            self.reader.forget(name)
+            discard(self.reader.root / name)
+
     def commit(self) -> list[bytes]:
         """Returns the keys that went into the frontier or the due index."""
         if self._appended and self._writer is not None:
-            self._writer.sync()
-            self._raw[keys.SEGMENT + self._writer.info.name.encode()] = encode(self._writer.info)
+            self._sync(self._writer)
             self._appended = False
+        if self._rewriter is not None and self._rewriter.has_pending():
+            self._sync(self._rewriter)
         self._write_feed()
         meta = encode(self.meta)
         if not (self._records or self._hosts or self._raw or meta != self._saved_meta):
@@ -206,6 +262,8 @@ class Transaction:
 
     def close(self) -> None:
         self.close_segment()
+        if self._rewriter is not None:
+            self._rewriter.close()
         self.reader.close()
 
 

@@ -22,11 +22,12 @@ _DATE = re.compile(
     r"|[?&;](?:year|month|week|day|date)=|calendar",
     re.I,
 )
-_TOKEN = re.compile(
-    r"(?<=[?&;])(?:\w*sess\w*|sid|cfid|cftoken)=([^&;/]{6,})|(?<=[=/(])(?=[a-z]*[0-9])([0-9a-z]{16,})(?![\w.-])",
-    re.I,
+_SESSION = re.compile(r"(?<=[?&;])(?:\w*sessi?o?n?_?id|sid(?==\w{16})|sess|cfid|cftoken)=[^&;/]{6,}", re.I)
+_TOKEN = re.compile(r"(?<=[=/(])(?=[a-z]*[0-9])[0-9a-z]{16,}(?![\w.-])", re.I)
+_DAY_YEAR_OR_ID = re.compile(
+    r"(?<![\w.,])(?:[0-3]?[0-9]|[12][0-9]{3}|(?=[\w-]*[0-9])[\w-]{12,})(?!\w|[.,][0-9])"
 )
-_SMALL_NUMBER = re.compile(r"(?<![0-9])(?<![0-9][.,])[0-9]{1,4}(?![0-9]|[.,][0-9])")
+_WORD = re.compile(r"[^\W_]+")
 _DIGITS = re.compile("[0-9]+")
 
 
@@ -34,6 +35,8 @@ class Family(NamedTuple):
     key: str
     what: str  # For the reason that a person reads.
     allowance: float  # How many barren pages it may have, in units of `traps.budget`.
+    limit: float = 0  # How many it may have even if they do differ; 0 for any number.
+    exact: bool = False  # Its shape is so common that only a page with the very same text is barren.
 
 
 def absurdity(url: str) -> str | None:
@@ -63,12 +66,20 @@ def families(url: str, depth: int = 1, parent: str = "") -> list[Family]:
         found.append(
             Family(f"date {origin}{_DIGITS.sub('0', path[: date.start()])}", "an endless calendar", 1)
         )
-    if len(path) > 10 and _TOKEN.search(path):
+    if len(path) > 10 and _SESSION.search(path):
         found.append(
-            Family(f"token {origin}{_TOKEN.sub('', path)}", "one page under many session ids", 0.025)
+            Family(f"session {origin}{_SESSION.sub('', path)}", "one page under many session ids", 0.025, 0.1)
+        )
+    elif len(path) > 16 and _TOKEN.search(path):
+        found.append(
+            Family(f"token {origin}{_TOKEN.sub('', path)}", "one page under many ids", 0.1, exact=True)
         )
     if parameters(url):
-        found.append(Family(f"query {url.partition('?')[0]}", "endless combinations of query parameters", 1))
+        found.append(
+            Family(f"query {url.partition('?')[0]}", "endless combinations of query parameters", 1, 50)
+        )
+    if "?" in path:
+        found.append(Family(f"same {url.partition('?')[0]}", "one page under many queries", 1, exact=True))
     if depth > CHAIN_DEPTH and (shape := _DIGITS.sub("0", url)) == _DIGITS.sub("0", parent):
         found.append(Family(f"chain {shape}", "an endless chain of numbered pages", 2))
     return found
@@ -81,27 +92,26 @@ def subdomain_family(url: str) -> Family | None:
     return (
         None
         if domain == host.removeprefix("www.")
-        else Family(f"hosts {domain}", "wildcard subdomains", 0.25)
+        else Family(f"hosts {domain}", "wildcard subdomains", 0.25, 50)
     )
 
 
-def gist(url: str, text: str, targets: Iterable[str]) -> str:
-    """A digest of what a page says, less dates and echoes of its own URL, and of where else it leads.
+def gist(url: str, text: str, targets: Iterable[str], every_target: bool = False) -> str:
+    """A digest of what a page says, less dates, ids and echoes of its own URL, and of where else it leads.
 
     A page is barren if another of its site had the same gist.
     """
-    domain, shape = domain_of(host_of(url)), _DIGITS.sub("0", url)
-    echoes = {
-        *re.findall(r"[^\W_]+", url.partition("?")[2]),
-        *re.findall(r"[^\W_]+", host_of(url).removesuffix(domain)),
-    }
+    domain, shape, (place, _, query) = domain_of(host_of(url)), _DIGITS.sub("0", url), url.partition("?")
+    echoes = {*_WORD.findall(query), *_WORD.findall(host_of(url).removesuffix(domain))}
+    numbers = [int(number) for number in _DIGITS.findall(path_of(url)) if len(number) < 12]
     echoes.update(
-        word for token in _TOKEN.finditer(path_of(url)) for word in re.findall(r"[^\W_]+", token[0])
-    )
-    words = [word for word in re.findall(r"[^\W_]+", _SMALL_NUMBER.sub(" ", text)) if word not in echoes]
-    elsewhere = [
-        path_of(t)
-        for t in targets
-        if _DIGITS.sub("0", t) != shape and not families(t) and t.partition("?")[0] != url.partition("?")[0]
-    ]
+        str(number + step) for number in numbers for step in range(-10, 11)
+    )  # As in a row of page links.
+    words = [word for word in _WORD.findall(_DAY_YEAR_OR_ID.sub(" ", text)) if word not in echoes]
+
+    def is_elsewhere(target: str) -> bool:
+        suspect = any(not family.exact for family in families(target))
+        return not suspect and _DIGITS.sub("0", target) != shape and target.partition("?")[0] != place
+
+    elsewhere = [path_of(target) for target in targets if every_target or is_elsewhere(target)]
     return hashlib.sha256(" ".join([domain, *words, *elsewhere]).encode()).hexdigest()[:20]

@@ -65,6 +65,12 @@ def test_sitemap_as_servers_send_it(body, headers):
     ]
 
 
+def test_an_html_entity_spoils_no_later_url():
+    items = "<item><title>caf&eacute;&nbsp;&odd;</title><link>http://a.test/?a=1&amp;b=2&copy=3</link></item>"
+    (link,) = parse(f"<rss><channel>{items}</channel></rss>", "text/xml").outlinks
+    assert (link.url, link.anchor) == ("http://a.test/?a=1&b=2&copy=3", "café &odd;")
+
+
 def test_entities_are_neither_expanded_nor_loaded(tmp_path):
     laughs = "".join(f'<!ENTITY e{n} "{f"&e{n - 1};" * 10}">' for n in range(1, 12))
     with pytest.raises(ParseError, match="entity bomb"):
@@ -72,7 +78,7 @@ def test_entities_are_neither_expanded_nor_loaded(tmp_path):
     (tmp_path / "secret").write_text("hunter2")
     assert (
         parse(f'<!DOCTYPE r [<!ENTITY e SYSTEM "file://{tmp_path}/secret">]><r>a &e; b</r>', "text/xml").text
-        == "a b"
+        == "a &e; b"
     )
 
 

@@ -68,6 +68,8 @@ def test_cash_is_conserved_and_the_mean_score_is_1(sim, seed):
     wander(sim, rng, names, check)
     sim.open(scope__exclude=["n1"], generate__max_per_host=1).recrawl()
     check()
+    sim.compact()
+    assert [problem for problem in sim.problems() if not problem.startswith("index")] == []
 
 
 @pytest.mark.parametrize("seed", range(8))

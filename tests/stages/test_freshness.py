@@ -57,6 +57,16 @@ async def test_sitemaps_lead_to_pages_and_lastmod_brings_a_recrawl_forward(crawl
     assert sorted(site.paths()) == ["/docs/a", "/index.xml", "/map.xml"]
 
 
+async def test_a_sitemap_that_is_really_a_page_is_indexed_if_it_is_in_scope(crawler, web):
+    site, other = web.site(), web.site()
+    crawler.settings["fetch.allow_networks"] = ["127.0.0.0/8"]
+    site.robots(
+        f"Sitemap: {site.add('/map.xml', redirect('/en/'))}\nSitemap: {other.add_page('/doc', 'words too')}"
+    )
+    await crawler.crawl(site.add_page("/", links=[site.add_page("/en/", "words")]))
+    assert crawler.found("words") == [site.url("/en/")]
+
+
 async def test_a_sitemap_as_seed_that_dates_everything_now(crawler, site):
     page = site.add_page("/page")
     site.add("/map.xml", lambda seen: urlset((page, rfc3339(crawler.clock() + 60)), (site.url("/new"), "")))
@@ -65,14 +75,17 @@ async def test_a_sitemap_as_seed_that_dates_everything_now(crawler, site):
 
 
 @pytest.mark.parametrize(
-    "outage", [Reply(html("Back soon")), Reply(""), redirect("http://a.test/maintenance")]
+    "outage", [Reply(html("Back soon")), Reply(""), redirect("http://a.test/maintenance"), "with an id"]
 )
 def test_a_host_that_turns_into_one_page_keeps_its_documents_for_the_grace_period(sim, outage):
     sim.open(schedule__mode="fixed").add_graph(dict.fromkeys(URLS, ()))
     sim.inject(*URLS)
     sim.crawl()
     before = {url: doc["content"] for url, doc in sim.docs.items()}
-    sim.pages = dict.fromkeys(URLS, outage)
+    noisy = {
+        url: Reply(html(f"Back soon. Request {1e9 + n:.0f}f at 10:{n:02}")) for n, url in enumerate(URLS)
+    }
+    sim.pages = noisy if outage == "with an id" else dict.fromkeys(URLS, outage)
     for days in (8, 1, 1, 1):
         sim.recrawl(days)
         assert {url: doc["content"] for url, doc in sim.docs.items()} == before
@@ -112,14 +125,16 @@ async def test_a_dead_server_burns_no_urls_and_empties_nothing(crawler, web, sit
     urls = [site.add_page(f"/{n}") for n in range(120)]
     await crawler.crawl(*urls)
     web.stop(site)
-    for _ in range(2):
+    for _ in range(3):
         summary = await crawler.recrawl()
         assert "refused" in summary["hosts_left"][0]["reason"]
     assert {(record.status, record.retries) for record in crawler.records().values()} == {("fetched", 0)}
     assert len(crawler.found("page")) == 120
-    monkeypatch.setattr("crawlerd.stages.permission._WAITS_S", (0.05,))
-    await crawler.crawl()  # Down for 100 days now, and for probe after probe.
+    await crawler.recrawl()  # Down at four times far apart, and for probe after probe.
     assert crawler.found("page") == []
+    web.start(site)
+    await crawler.recrawl(days=1.1)
+    assert len(crawler.found("page")) == 120
 
 
 async def test_a_banned_page_leaves_the_index(crawler, site):

@@ -39,6 +39,10 @@ TRAPS = {
     "numbered pages": numbered,
     "repeats in its path": lambda url: html(url, ["docs/"]),
     "session ids": lambda url: html(urlsplit(url).path, [f"/{name}?PHPSESSID={next(IDS)}" for name in "ab"]),
+    "many session ids": lambda url: html(
+        f"Request {next(IDS) % 9973}", [f"/a?PHPSESSID={next(IDS)}" for _ in "ab"]
+    ),
+    "many queries": lambda url: html("The same", [f"/a?t={next(IDS) % 10**9}" for _ in "ab"]),
     "wildcard subdomains": lambda url: html(
         f"Welcome to {url}", [f"http://h{next(IDS)}.a.test/" for _ in "ab"]
     ),
@@ -91,6 +95,24 @@ def test_real_pages_with_suspect_urls_are_crawled_whole(sim):
     )
     sim.inject(HOME)
     assert crawl_in_batches(sim, limit=2000) == 901
+
+
+def test_errors_and_unreadable_files_convict_no_family(sim):
+    paths = [f"/uploads/2020/01/a{n}.jpg" for n in range(250)] + [f"/article/{n:024x}" for n in range(30)]
+    paths += [f"/results/{2000 + n // 12}/{1 + n % 12}" for n in range(260)] + ["/uploads/2021/02/report"]
+
+    def page(url):
+        if "/results" in url or "report" in url:
+            return Reply(html(f"Total {len(url) * 1000 + paths.index(url[13:]) * 37}"))
+        return (
+            Reply(html("home", paths))
+            if url == HOME
+            else Reply(b"\xff\xd8", 200 if "jpg" in url else 404, {}, "image/jpeg")
+        )
+
+    sim.open().fallback = page
+    sim.inject(HOME)
+    assert crawl_in_batches(sim, limit=2000) == 1 + len(paths)
 
 
 @pytest.mark.parametrize(

@@ -2,10 +2,12 @@
 
 from crawlerd.cli.inspecting import toml_value
 from crawlerd.daemon.reads import Reads
+from crawlerd.index.embedded import EmbeddedWriter
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.model import Seed, Slot
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
+from crawlerd.scoring.ledger import Ledger
 from crawlerd.settings_file import SettingsSource
 from crawlerd.stages.assembly import Stages
 from crawlerd.stages.documents import Documents
@@ -16,6 +18,7 @@ from crawlerd.stages.messages import Job, Task
 from crawlerd.stages.process import Processor
 from crawlerd.store import keys
 from crawlerd.store.store import Store
+from crawlerd.verify.run import verify
 from tests.support.web import Reply, html
 
 SCHEMES = ["http", "https"]
@@ -38,6 +41,8 @@ class Sim:
         self.docs_sent = 0
         self.store = None
         self._cursor = None
+        self.real_index = False
+        self.writer = None
 
     def open(self, **settings):
         """Also a restart. Two underscores in a name stand for a dot."""
@@ -51,16 +56,21 @@ class Sim:
         )
         self.store = Store(self.directory, may_create=True)
         self.updater = None
-        stages = Stages(self.store, self.context, SCHEMES, once=False)
+        self.stages = stages = Stages(self.store, self.context, SCHEMES, once=False)
         self.updater, self.generator, self.inverter = stages.updater, stages.generator, stages.inverter
         self.ranker, self.upkeep = stages.ranker, stages.upkeep
         self.processor = Processor(self.context, SCHEMES)
         maker = DocumentMaker(self.context, self.updater.chain)
+        if self.real_index:
+            self.writer = EmbeddedWriter(self.context)
+            self._cursor = self.writer.open(None)
         self.documents = Documents(self.updater, self.inverter, maker, self._cursor)
         self.reads = Reads(self.store, lambda: self.context)
         return self
 
     def close(self):
+        if self.writer:
+            self.writer.close()
         if self.store:
             if self.updater:
                 self.updater.tx.close()
@@ -132,7 +142,7 @@ class Sim:
         return self.crawl()
 
     def tend(self):
-        while self.upkeep.step():
+        while self.upkeep.step() | self.stages.keep_house():
             pass
 
     def settle(self):
@@ -142,7 +152,14 @@ class Sim:
             while self.inverter.step() or (self.ranker.in_chain and self.ranker.step()):
                 pass
             if (shipment := self.documents.next_shipment(hurry=True)) is None:
-                return
+                if self.updater.tx.meta.purge is None:
+                    return
+                continue
+            if self.writer:
+                self.writer.write(shipment.docs, shipment.deletes)
+                if shipment.walk_ended:
+                    self.writer.delete_stale(self.documents.cursor.epoch)
+                self.writer.commit(str(self.documents.cursor))
             self.docs_sent += len(shipment.docs)
             self.docs |= {doc["id"]: doc for doc in shipment.docs}
             stale = (
@@ -153,6 +170,40 @@ class Sim:
             for url in shipment.deletes + stale:
                 self.docs.pop(url, None)
             self._cursor = self.updater.tx.meta.cursors["embedded"] = str(self.documents.cursor)
+
+    def problems(self):
+        return [
+            f"{row['store']}: {row['problem']} ({row['url']})"
+            for row in verify(self.store, self.context).problems
+        ]
+
+    def compact(self, keep_versions=1):
+        self.stages.compactor.begin(keep_versions)
+        self.settle()
+
+    def state(self):
+        """What must not depend on crashes, rebuilds or compaction."""
+        records = dict(self.store.crawldb.items())
+        ledger = Ledger(self.store.meta().scoring["opic"])
+        return {
+            "records": {
+                url: (
+                    datum.status.replace("notmodified", "fetched"),
+                    datum.depth,
+                    datum.duplicate_of,
+                    self.inlinks(url),
+                )
+                for url, datum in records.items()
+            },
+            "texts": {
+                url: self.updater.tx.reader.parse_text(datum.page)
+                for url, datum in records.items()
+                if datum.live
+            },
+            "cash": round(
+                sum(ledger.read(datum)[0] for datum in records.values()) + ledger.totals["pool"], 6
+            ),
+        }
 
     def datum(self, name):
         return self.store.crawldb.get(url_of(name))

@@ -1,0 +1,151 @@
+"""A crawldb from the segments alone: their log goes through the reducer again."""
+
+import logging
+import time
+from collections.abc import Callable
+from contextlib import closing, suppress
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from crawlerd.errors import DamageError
+from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Visit
+from crawlerd.plugins import Context
+from crawlerd.stages.ingest import admit_imported
+from crawlerd.stages.inject import Injected, fetch_next, inject_one
+from crawlerd.stages.purge import set_ban
+from crawlerd.stages.setup import protocols_by_scheme
+from crawlerd.stages.update import Updater
+from crawlerd.stages.visits import Visits, with_stored_frames
+from crawlerd.store import keys
+from crawlerd.store.crawldb import Purge, encode
+from crawlerd.store.directory import CrawlDirectory, sync_directory
+from crawlerd.store.lines import GenerateLine
+from crawlerd.store.segments import SegmentInfo, SegmentReader, part_path
+from crawlerd.store.store import Store
+
+log = logging.getLogger(__name__)
+
+
+def rebuild_crawldb(context: Context, progress: Callable[[str], None]) -> dict[str, int]:
+    """The old crawldb is set aside only when the new one is whole."""
+    directory = CrawlDirectory(context.directory)
+    draft = directory.path / "crawldb.new"
+    with Store(directory.path, new_crawldb=draft) as store:
+        for info in _survey(directory.segments):
+            store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
+        updater = Updater(store, context, protocols_by_scheme(context))
+        with closing(updater.tx):
+            for info in list(updater.tx.segments.values()):
+                _Replay(updater, info, progress).run()
+            updater.tx.meta.fetching = True  # Nothing says when each host was last asked.
+            updater.ask_review(full=False)
+            updater.commit()
+        meta = store.meta()
+        store.crawldb.level.close()
+        if directory.crawldb.exists():
+            directory.set_aside.mkdir(exist_ok=True)
+            directory.crawldb.rename(directory.set_aside / f"crawldb-{time.time_ns()}")
+        draft.rename(directory.crawldb)
+        sync_directory(directory.path)
+    return {
+        "urls": sum(meta.by_status.values()),
+        "visits": meta.visits,
+        "damaged_segments": len(meta.damaged),
+    }
+
+
+def _survey(root: Path) -> list[SegmentInfo]:
+    """The segments on disk. Of one that was being rewritten, only the original counts."""
+    originals: dict[str, str] = {}
+    names = [folder.name for folder in root.glob("[0-9]*") if folder.name.replace("-", "").isdigit()]
+    for name in sorted(names, key=lambda name: (len(name), name)):
+        originals.setdefault(name.partition("-")[0], name)
+    infos = []
+    for name in sorted(originals.values()):
+        paths = {part: part_path(root, name, part) for part in Part}
+        lengths = {part: path.stat().st_size if path.exists() else 0 for part, path in paths.items()}
+        infos.append(SegmentInfo(name, (root / name).stat().st_mtime, lengths, closed=True))
+    return infos
+
+
+class _Replay:
+    def __init__(self, updater: Updater, info: SegmentInfo, progress: Callable[[str], None]) -> None:
+        self._updater, self._tx, self._info, self._progress = updater, updater.tx, info, progress
+        self._reader: SegmentReader = updater.tx.reader
+
+    def _damaged(self, error: DamageError) -> None:
+        log.warning("%s", error)
+        self._tx.note_damage(self._info.name)
+
+    def run(self) -> None:
+        if not all(self._info.lengths.values()):
+            self._damaged(DamageError(f"segment {self._info.name} lacks a part"))
+        for ref in self._reader.frames(self._info, Part.CRAWL_GENERATE, on_damage=self._damaged):
+            lines = self._reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine)
+            if sum(map(self._order, lines)):
+                self._updater.commit()
+        for ref in self._reader.frames(self._info, Part.CRAWL_FETCH, on_damage=self._damaged):
+            self._visits(ref)
+            self._progress(f"segment {self._info.name}: {self._tx.meta.visits:,} visits so far")
+        self._tx.put_raw(keys.SEGMENT + self._info.name.encode(), encode(self._info))
+        self._updater.commit()
+
+    def _order(self, line: GenerateLine) -> bool:
+        """Carry out an inject or a ban. Returns whether the line was one."""
+        tally = Injected(id=-1)
+        if line.ban is not None:
+            set_ban(self._updater, line.ban, line.lifted)
+            self._tx.meta.purge = (
+                Purge() if line.ban.erases else self._tx.meta.purge
+            )  # In case it was cut short.
+        elif line.inject == "freegen":
+            fetch_next(self._updater, line.url, tally, line.at)
+        elif line.inject and line.seed:
+            self._tx.meta.injects += 1
+            inject_one(self._updater, line.seed, line.inject, Injected(id=self._tx.meta.injects), line.at)
+        return bool(line.ban or line.inject)
+
+    def _visits(self, ref: Ref) -> None:
+        outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
+        if not outcomes or (logs := outcomes[0].logs) is None:
+            return
+        generated: dict[str, GenerateLine] = {}
+        with suppress(DamageError):
+            generated = {
+                line.url: line for line in self._reader.lines(Part.CRAWL_GENERATE, logs[0], GenerateLine)
+            }
+        visits = Visits(self._updater)
+        for outcome in outcomes:
+            self._visit(visits, outcome, generated.get(outcome.url))
+            if datum := self._tx.get(outcome.url):
+                self._tx.put(outcome.url, datum, replace(datum, visit=Visit(logs[0], ref, logs[1])))
+        self._info.visits += len(outcomes)
+        self._tx.meta.visits += len(outcomes)
+        self._updater.commit()
+
+    def _visit(self, visits: Visits, logged: Outcome, line: GenerateLine | None) -> None:
+        updater, url = self._updater, logged.url
+        if logged.made_by == "import":
+            admit_imported(updater, url, logged.at)
+        old = self._tx.get(url)
+        if old is None:  # The visit that found it has been compacted away, or comes from robots.txt.
+            old = CrawlDatum(depth=line.depth if line else 2)
+            old.sitemap_of, old.metadata = (line.sitemap_of, line.metadata or {}) if line else ("", {})
+            updater.save(url, None, old)
+        parse: Parse | None = None
+        try:
+            outcome = with_stored_frames(old, logged)
+            if page := outcome.page or (old.page if outcome.result is Result.NOTMODIFIED else None):
+                parse = self._reader.parse_data(page)
+                for part in (Part.CONTENT, Part.PARSE_TEXT) if logged.page else ():
+                    if getattr(logged.page, part) != NOWHERE:
+                        self._reader.checked(part, getattr(page, part))
+        except DamageError as error:
+            if error.segment:
+                self._damaged(error)
+            return  # It stays as it was before this visit, and so is fetched again in time.
+        visits.apply(url, old, outcome, parse, None)
+        now = self._tx.get(url)
+        if now and now.live and logged.ended_as:  # The failures that used up its grace were compacted away.
+            updater.save(url, now, replace(now.copy(), status=logged.ended_as, live=False, slot=Slot.DUE))

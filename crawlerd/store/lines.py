@@ -1,0 +1,25 @@
+"""The lines of `crawl_generate`, which with `crawl_fetch` is the log that a crawl can be rebuilt from."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from crawlerd.model import Seed, Status
+from crawlerd.urls.bans import Ban
+
+
+class GenerateLine(Struct, omit_defaults=True, gc=False):
+    """An inject, a ban, or else a visit's record as it was generated."""
+
+    url: str
+    at: float
+    sort: float | None = None
+    status: Status | None = None
+    score: float | None = None
+    depth: int = 0
+    metadata: dict[str, str] | None = None
+    sitemap_of: str = ""
+    inject: Literal["keep", "update", "overwrite", "freegen"] | None = None
+    seed: Seed | None = None
+    ban: Ban | None = None
+    lifted: bool = False

@@ -1,0 +1,46 @@
+"""URLs that the operator has ruled out while the crawl runs: one URL, a host, or a pattern."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from msgspec import Struct
+
+from crawlerd.urls.parts import host_of
+from crawlerd.urls.patterns import Pattern
+
+
+class Ban(Struct, frozen=True):
+    kind: Literal["url", "host", "pattern"]
+    value: str
+    erases: bool = False  # A purge. Otherwise what is stored stays, as with `scope.exclude`.
+
+    def __str__(self) -> str:
+        return f"{'purged' if self.erases else 'excluded'} by {self.kind} {self.value}"
+
+
+class Bans:
+    def __init__(self, bans: Iterable[Ban]) -> None:
+        self.all = list(bans)
+        self._exact = {ban.value: ban for ban in self.all if ban.kind != "pattern"}
+        self._patterns = [
+            (Pattern(ban.value, "the pattern"), ban) for ban in self.all if ban.kind == "pattern"
+        ]
+        self._patterns.sort(key=lambda pair: not pair[1].erases)
+
+    def __bool__(self) -> bool:
+        return bool(self.all)
+
+    def match(self, url: str) -> Ban | None:
+        """A ban that covers the URL; one that erases, if there is one."""
+        found = [ban for key in (url, host_of(url)) if (ban := self._exact.get(key))]
+        for pattern, ban in self._patterns:
+            try:
+                if pattern.search(url):
+                    found.append(ban)
+                    break
+            except TimeoutError:  # Nothing is erased on a guess.
+                found.append(Ban("pattern", ban.value))
+        return max(found, key=lambda ban: ban.erases, default=None)
+
+    def erases(self, url: str) -> bool:
+        return bool(self.all and (ban := self.match(url)) and ban.erases)

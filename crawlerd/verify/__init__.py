@@ -1,0 +1,1 @@
+"""Checking that the stores of a crawl are whole, and agree."""

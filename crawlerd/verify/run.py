@@ -1,0 +1,104 @@
+"""One pass over a still picture of the crawl. It changes nothing."""
+
+from contextlib import closing
+from functools import cache
+
+import msgspec
+import tantivy
+
+from crawlerd.errors import DamageError, describe
+from crawlerd.index.fields import DocumentMaker
+from crawlerd.index.schema import open_for_searching
+from crawlerd.model import CrawlDatum
+from crawlerd.plugins import Context
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.level import read_through
+from crawlerd.store.segments import SegmentReader
+from crawlerd.store.store import Store
+from crawlerd.store.views import View
+from crawlerd.verify.findings import Findings
+from crawlerd.verify.followers import IndexCheck, LinkCheck, damaged_index_files
+from crawlerd.verify.frames import SegmentCheck
+from crawlerd.verify.records import RecordCheck
+
+
+def verify(store: Store, context: Context) -> Findings:
+    findings, view = Findings(), store.views.open()
+    view.expires = float("inf")
+    try:
+        searcher = _open_index(store, findings)
+        view.freeze(store.crawldb.level, store.linkdb.level)
+        if problem := read_through(view.crawldb.level):
+            findings.add("crawldb", problem)
+            return findings
+        with closing(SegmentReader(store.directory.segments)) as reader:
+            _compare(store, context, view, searcher, reader, findings)
+    except msgspec.DecodeError as error:
+        findings.add("crawldb", f"a record cannot be read: {error}")
+    finally:
+        store.views.close(view.id)
+    return findings
+
+
+def _open_index(store: Store, findings: Findings) -> tantivy.Searcher | None:
+    folder = store.directory.indexes
+    if not (folder / "meta.json").exists():
+        return None
+    try:
+        if not (damaged := damaged_index_files(folder)):
+            return open_for_searching(folder).searcher()
+        findings.add("index", f"{', '.join(damaged[:5])} fails its checksum")
+    except (ValueError, KeyError, TypeError) as error:
+        findings.add("index", f"it cannot be opened: {describe(error)}")
+    return None
+
+
+def _compare(
+    store: Store,
+    context: Context,
+    view: View,
+    searcher: tantivy.Searcher | None,
+    reader: SegmentReader,
+    findings: Findings,
+) -> None:
+    meta = view.crawldb.meta()
+    assert meta is not None
+    if problem := read_through(view.linkdb.level):
+        findings.add("linkdb", problem)
+    links = None if problem else LinkCheck(view, meta, reader, findings)
+    if findings.counts["index"]:
+        meta.cursors.pop("embedded", None)
+
+    @cache
+    def maker() -> DocumentMaker:
+        return DocumentMaker(context, ScoringChain.load(context, meta.scoring))
+
+    def is_left_out(url: str, datum: CrawlDatum) -> bool:
+        assert datum.page is not None
+        try:
+            parse = reader.parse_data(datum.page)
+            parse.text = reader.parse_text(datum.page)
+        except DamageError:
+            return True
+        return maker().make(url, datum, parse, []) is None
+
+    records, segments = (
+        RecordCheck(view.crawldb, meta, findings),
+        SegmentCheck(view.crawldb, meta, reader, findings),
+    )
+    index = IndexCheck(view, meta, searcher, is_left_out, findings)
+    for url, datum in view.crawldb.items():
+        store.views.get(view.id)  # Raises if the daemon is stopping.
+        findings.checked["urls"] += 1
+        records.record(url, datum)
+        segments.record(url, datum)
+        if links is not None:
+            links.record(url, datum)
+        index.record(
+            url, datum, with_anchors=links is not None and links.usable and not findings.counts["linkdb"]
+        )
+    records.finish()
+    segments.finish(lambda: store.views.get(view.id))
+    if links is not None:
+        links.finish()
+    index.finish()

@@ -1,0 +1,164 @@
+"""`verify` names each kind of damage, and the crawl mends what it can."""
+
+import shutil
+
+import pytest
+from msgspec.structs import replace
+
+from crawlerd.errors import DamageError
+from crawlerd.model import Part, Status
+from crawlerd.stages.replay import rebuild_crawldb
+from crawlerd.store import keys
+from crawlerd.store.crawldb import encode
+from crawlerd.store.directory import condemn
+from crawlerd.store.segments import part_path
+from tests.support.sim import url_of
+from tests.support.small_web import publish, two_editions
+from tests.support.web import Reply
+
+
+@pytest.fixture
+def crawl(sim):
+    two_editions(sim)
+    assert sim.problems() == []
+    return sim
+
+
+def flip(path, offset):
+    data = bytearray(path.read_bytes())
+    data[offset] ^= 0x55
+    path.write_bytes(data)
+
+
+def edit_record(sim, name, **changes):
+    sim.store.crawldb.level.put(
+        keys.RECORD + url_of(name).encode(), encode(replace(sim.datum(name), **changes))
+    )
+
+
+def edit_meta(sim, **changes):
+    sim.store.crawldb.level.put(keys.META, encode(replace(sim.store.meta(), **changes)))
+
+
+def first_key(level, prefix):
+    return next(level.iterator(prefix=prefix, include_value=False))
+
+
+def edit_index(sim, docs=(), deletes=()):
+    sim.writer.write(list(docs), list(deletes))
+    sim.writer.commit(sim._cursor)
+
+
+DAMAGE = {
+    "counts by status": lambda sim: edit_meta(sim, by_status={Status.FETCHED: 1}),
+    "counts of a.test": lambda sim: sim.store.crawldb.level.delete(keys.HOST + b"a.test"),
+    "the visits": lambda sim: edit_meta(sim, visits=sim.store.meta().visits + 1),
+    "neither the frontier nor the due index": lambda sim: edit_record(sim, "a", due_at=1.0),
+    "URLs in the frontier": lambda sim: sim.store.crawldb.level.put(
+        keys.DUE + bytes(8) + b"http://x.test/", b""
+    ),
+    "cash adds up": lambda sim: edit_record(sim, "a", state={"opic": (9.0, 0.0, 0.0, -1.0, 0.0)}),
+    "its score is": lambda sim: edit_record(sim, "a", score=float("nan")),
+    "group of duplicates": lambda sim: edit_record(sim, "a", duplicate_of=url_of("b")),
+    "another page's content": lambda sim: edit_record(sim, "a", page=sim.datum("b").page),
+    "a record cannot be read": lambda sim: sim.store.crawldb.level.put(
+        keys.RECORD + b"http://x.test/", b"\xc1"
+    ),
+    "outlinks differ": lambda sim: sim.store.linkdb.level.delete(b"o" + url_of("b").encode()),
+    "missing from its target's inlinks": lambda sim: sim.store.linkdb.level.delete(
+        first_key(sim.store.linkdb.level, b"i")
+    ),
+    "the inlinks": lambda sim: sim.store.linkdb.level.put(
+        b"ihttp://z.test/\0\1xxxxword\0http://a.test/", b""
+    ),
+    "linkdb: it is missing": lambda sim: sim.store.empty_linkdb(),
+    "it has 0 documents": lambda sim: edit_index(sim, deletes=[url_of("a")]),
+    "the documents": lambda sim: edit_index(sim, [sim.docs[url_of("a")] | {"id": url_of("stray")}]),
+    "another version": lambda sim: edit_index(sim, [sim.docs[url_of("a")] | {"version": "old"}]),
+    "anchors differ": lambda sim: edit_index(sim, [sim.docs[url_of("a")] | {"anchor": ["old"]}]),
+    "fails its checksum": lambda sim: [flip(path, 5) for path in sim.directory.glob("indexes/*.term")],
+    "index: it is missing": lambda sim: shutil.rmtree(sim.directory / "indexes"),
+}
+
+
+@pytest.mark.parametrize("message", DAMAGE)
+def test_verify_names_it(crawl, message):
+    DAMAGE[message](crawl)
+    assert message in " ".join(crawl.problems())
+
+
+@pytest.mark.parametrize("part", Part)
+@pytest.mark.parametrize("missing", [False, True])
+def test_damage_to_a_segment_costs_only_the_pages_in_it(crawl, part, missing):
+    before, datum = crawl.state(), crawl.datum("d")
+    ref = getattr(datum.page, part, None) or getattr(datum.visit, part)
+    path = part_path(crawl.directory / "segments", ref.segment, part)
+    path.unlink() if missing else flip(path, ref.offset + ref.length // 2)
+    problems = " ".join(crawl.open().problems())
+    assert f"segment {ref.segment} is damaged in {part}" in problems
+    assert (url_of("d") in problems) is hasattr(datum.page, part)
+    crawl.updater.tx.note_damage(ref.segment)  # As the `verify` command does.
+    refetched = crawl.crawl()
+    assert refetched == ([] if part in (Part.CRAWL_GENERATE, Part.CRAWL_PARSE) else [url_of("d")])
+    assert (crawl.problems(), crawl.state()) == ([], before)
+
+
+def test_a_304_for_a_damaged_copy_is_asked_for_again(crawl):
+    ref, page = crawl.datum("d").page.content, crawl.pages[url_of("d")]
+    flip(part_path(crawl.directory / "segments", ref.segment, Part.CONTENT), ref.offset + 30)
+    crawl.pages[url_of("d")] = Reply(status=304)
+    crawl.visit("d")
+    crawl.pages[url_of("d")] = page
+    assert (crawl.crawl(), crawl.problems()) == ([url_of("d")], [])
+
+
+def table_of(sim, name):
+    getattr(sim.store, name).level.compact_range(start=b"\0", stop=b"\xff")
+    sim.close()
+    return max((sim.directory / name).glob("*.ldb"))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda sim: flip(table_of(sim, "linkdb"), 40), id="linkdb-flipped"),
+        pytest.param(lambda sim: table_of(sim, "linkdb").unlink(), id="linkdb-file-missing"),
+        pytest.param(
+            lambda sim: (sim.directory / "indexes" / "meta.json").write_text("{"), id="index-unreadable"
+        ),
+        pytest.param(lambda sim: condemn(sim.directory / "indexes"), id="index-condemned"),
+    ],
+)
+def test_a_damaged_follower_is_rebuilt(crawl, damage):
+    before = crawl.state()
+    damage(crawl)
+    assert crawl.open().crawl() == []
+    assert (crawl.problems(), crawl.state()) == ([], before)
+    assert crawl.reads.search("edition").total == 1
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [
+        pytest.param(lambda table: flip(table, 40), id="flipped"),
+        pytest.param(lambda table: table.unlink(), id="file-missing"),
+        pytest.param(lambda table: shutil.rmtree(table.parent), id="all-missing"),
+    ],
+)
+@pytest.mark.parametrize("compacted", [False, True])
+def test_a_damaged_crawldb_stops_the_start_and_the_segments_give_it_back(crawl, damage, compacted):
+    publish(crawl, 3)
+    crawl.recrawl()
+    crawl.inject("later", score=2, metadata={"topic": "x"})
+    if compacted:
+        crawl.compact()
+    before = crawl.state()
+    damage(table_of(crawl, "crawldb"))
+    for _ in range(2):
+        with pytest.raises(DamageError, match="rebuild crawldb"):
+            crawl.open()
+    crawl.close()
+    rebuild_crawldb(crawl.context, lambda text: None)
+    crawl.open().settle()
+    assert (crawl.problems(), crawl.state()) == ([], before)
+    assert (crawl.row("later")["metadata"], crawl.crawl()) == ({"topic": "x"}, [url_of("later")])
