@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.hosts import print_hosts
 from crawlerd.cli.output import print_fields, print_json, say, size_text
 from crawlerd.daemon.client import Client, NoDaemon
 from crawlerd.errors import CrawlerdError, UsageError
@@ -42,9 +43,14 @@ def freegen(
 
 
 @command("crawlerd status --json")
-def status(options: Options) -> None:
+def status(
+    options: Options, hosts: Annotated[bool, typer.Option("--hosts", help="A row for each host.")] = False
+) -> None:
     """Show the state of the crawl, its counts and its rates."""
     with options.client() as client:
+        if hosts:
+            print_hosts(client, options.json)
+            return
         row = client.call("status")
     if not options.json:
         row["bytes_per_s"] = size_text(row["bytes_per_s"])

@@ -1,4 +1,4 @@
-"""Commands that run the engine: crawl, run and demo."""
+"""Commands that run the engine: crawl, run, demo and bench."""
 
 from dataclasses import replace
 from typing import Annotated
@@ -51,3 +51,15 @@ def demo(options: Options) -> None:
     from crawlerd.cli.demo import run_demo
 
     foreground.run(run_demo(options))
+
+
+@command("crawlerd bench --set parse.workers=4")
+def bench(
+    options: Options,
+    pages: Annotated[int, typer.Option(min=1, max=10**7, metavar="N", help="About how many.")] = 4000,
+) -> None:
+    """Measure what this machine can do, on a generated site. It uses the disk of --dir, and leaves nothing."""
+    from crawlerd.cli import foreground
+    from crawlerd.cli.bench import run_bench
+
+    foreground.run(run_bench(options, pages))

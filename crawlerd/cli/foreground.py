@@ -158,7 +158,7 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
     if left := summary["hosts_left"]:
         say(f"Left for later: {counted(len(left), 'host')} with a wait of over a minute.")
         for row in left[:_SHOWN]:
-            say(f"  {row['host']}: {row['wait_s']} s; {row['reason']}")
+            say(f"  {row['host']}: {row['reason']}" + (f" ({row['wait_s']} s)" if row["wait_s"] else ""))
     for name, index in summary["index"].items():
         if index["error"]:
             say(f"Index writer {name} is behind, and catches up on the next run: {index['error']}")

@@ -1,18 +1,20 @@
-"""The reading operations behind `verify`, `backup` and `purge`. Each public method is `GET /NAME`."""
+"""The reading operations behind `verify`, `backup`, `purge` and `status --hosts`. Each public method is `GET /NAME`."""
 
 from collections.abc import Callable
+from itertools import islice
 from typing import Any, Literal
 
 from crawlerd.errors import UsageError
 from crawlerd.plugins import Context
 from crawlerd.store import keys
-from crawlerd.store.crawldb import decode_datum
-from crawlerd.store.level import raise_if_skipped
+from crawlerd.store.crawldb import decode_datum, decode_host
+from crawlerd.store.level import rows_from
 from crawlerd.store.store import Store
 
 Row = dict[str, Any]
 _PAGE_BYTES = 4 << 20
 _PAGE_RECORDS = 50_000
+_PAGE_HOSTS = 2000
 _EXAMPLES = 10
 
 
@@ -46,17 +48,32 @@ class Care:
         if found is None:
             raise UsageError("the view has not been frozen")
         rows, size = [], 0
-        with found.level.iterator(start=after + b"\0", verify_checksums=True, fill_cache=False) as pairs:
-            for key, value in pairs:
-                rows.append((key, value))
-                size += len(key) + len(value) + 50
-                if size > _PAGE_BYTES:
-                    break
-            raise_if_skipped(pairs)
+        for key, value in rows_from(found.level, after + b"\0", fill_cache=False):
+            rows.append((key, value))
+            size += len(key) + len(value) + 50
+            if size > _PAGE_BYTES:
+                break
         return rows
 
     def close_view(self, view: str) -> None:
         self._store.views.close(view)
+
+    def hosts(self, after: str = "") -> Row:
+        page = [
+            (name, decode_host(value))
+            for name, value in islice(self._store.crawldb.scan(keys.HOST, after), _PAGE_HOSTS)
+        ]
+        rows = [
+            {
+                "host": name,
+                "urls": sum(host.by_status.values()),
+                "by_status": host.by_status,
+                "paused": host.paused,
+            }
+            | {"delay_s": host.delay_s, "crawl_delay_s": max(host.crawl_delays.values(), default=None)}
+            for name, host in page
+        ]
+        return {"rows": rows, "after": page[-1][0] if len(page) == _PAGE_HOSTS else None}
 
     def bans(self) -> Any:
         return self._store.crawldb.bans()

@@ -12,7 +12,7 @@ from contextlib import suppress
 from functools import partial
 
 from crawlerd import plugins
-from crawlerd.daemon.stats import Tally
+from crawlerd.daemon.stats import Gauge, Tally
 from crawlerd.plugins import Context, Kind
 from crawlerd.stages.assembly import Stages
 from crawlerd.stages.fetch import Fetcher
@@ -30,6 +30,7 @@ from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
 COMMIT_GAP_S = 0.25
+_YOUTH = 16  # Pages not yet scored may be at most one in this many of all so far.
 _DISK_GAP_S = 0.2
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
@@ -66,6 +67,7 @@ class Engine:
         after_crash = await self.update.call(self._open_stores, list(protocols))
         self.queues = queues = HostQueues(context.settings, context.now, after_crash)
         self.updater.on_entered = partial(self._soon, queues.entered)
+        self.updater.on_steered = partial(self._soon, queues.steered)
         self.client = PoliteClient(context, protocols, self.updater.grants, queues, self.inbox)
         permission = Permission(
             context,
@@ -74,7 +76,8 @@ class Engine:
             self.inbox,
             lambda name: self.update.call(self.updater.tx.host, name),
         )
-        self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox)
+        self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox, self._ban_on)
+        self.gauge = Gauge(self._bottleneck)
         for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
             self.indexers.append(Indexer(name, writer, self.updater, self.inverter, self.update))
             self.indexers[-1].progressed = queues.changed
@@ -94,6 +97,9 @@ class Engine:
             self.upkeep.start()
         self.updater.commit()
         return after_crash
+
+    def _ban_on(self, url: str) -> object:
+        return self.updater.bans and self.updater.bans.match(url)
 
     def _soon(self, function: Callable[..., None], *args: object) -> None:
         """From the update thread to the loop. News of the frontier must arrive in the order it happened."""
@@ -120,6 +126,7 @@ class Engine:
                     self._invert(),
                     self._scrub(),
                     self._watch_disk(),
+                    self.gauge.run(),
                 ]
                 stages += [self._tend()] if self.fetches else []
                 stages += [self._rank()] if self.stages.ranker.in_chain else []
@@ -150,17 +157,32 @@ class Engine:
     async def _fetch(self) -> None:
         await self.may_fetch.wait()
         if self.fetches:
-            await self.fetcher.run(self._has_room)
+            await self.fetcher.run(lambda: self._stage_behind() is None)
 
-    def _has_room(self) -> bool:
-        """Whether the stages after fetch are keeping up."""
-        mail = self.inbox.mail
-        return (
-            self.pool.count < _TASKS_PER_WORKER * self.pool.size
-            and self.pool.bytes + mail.size < self.context.settings.fetch.buffer_bytes // 2
-            and len(mail.visits) < _MAX_UNCOMMITTED_VISITS
-            and not any(indexer.holds_up_crawl for indexer in self.indexers)
-        )
+    def _stage_behind(self) -> str | None:
+        """The stage after fetch that is not keeping up, if there is one."""
+        pool, mail, room_bytes = self.pool, self.inbox.mail, self.context.settings.fetch.buffer_bytes // 2
+        if pool.count >= min(
+            _TASKS_PER_WORKER * pool.size, 2 * pool.size + self.updater.tx.meta.visits // _YOUTH
+        ):
+            return "parse"
+        if pool.bytes + mail.size >= room_bytes or len(mail.visits) >= _MAX_UNCOMMITTED_VISITS:
+            return "parse" if pool.bytes > mail.size else "update"
+        return "index" if any(indexer.holds_up_crawl for indexer in self.indexers) else None
+
+    def _bottleneck(self) -> str:
+        """What keeps the next request from starting, at this moment."""
+        if not self.client.unpaused.is_set():
+            return "paused"
+        if stage := self._stage_behind():
+            return stage
+        visits, in_flight = len(self.fetcher.visits), self.client.in_flight
+        if self.queues.awaiting_supply > in_flight:
+            return "generate"
+        if not self.client.slots.has_room():
+            return "concurrency"
+        resting = self.queues.next_rest_ends() is not None or visits > in_flight
+        return "politeness" if resting else "servers" if in_flight else "parse" if self.pool.count else "idle"
 
     async def _generate(self) -> None:
         while True:
@@ -190,7 +212,7 @@ class Engine:
 
     def _should_commit_now(self) -> bool:
         # In a young crawl each page changes what is best to fetch next, so it commits more often.
-        if len(self.inbox.mail.visits) > self.updater.tx.meta.visits // 8:
+        if len(self.inbox.mail.visits) > self.updater.tx.meta.visits // (2 * _YOUTH):
             return True
         return not self.pool.count and not self.fetcher.visits and self.queues.next_rest_ends() is None
 

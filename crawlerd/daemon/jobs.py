@@ -9,6 +9,7 @@ from typing import Annotated, Any
 
 from msgspec import Meta
 
+from crawlerd.daemon.activity import activity
 from crawlerd.daemon.engine import Engine
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import MAX_VERSIONS
@@ -73,3 +74,7 @@ class Jobs:
         )
         size = sum(sum(info.lengths.values()) for info in list(tx.segments.values()))
         return {"done": built and not engine.housekeeping_left(), "doing": doing, "bytes": size}
+
+    async def activity(self) -> dict[str, Any]:
+        """The hosts that were visited in the last few seconds or are in trouble, and the latest errors."""
+        return activity(self._engine)

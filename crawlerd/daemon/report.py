@@ -20,7 +20,13 @@ class Reporter:
 
     def status(self) -> Row:
         engine = self._engine
-        rates = self._rates.sample({"pages": engine.tally.pages, "bytes": engine.client.bytes})
+        busy_s = {
+            "fetch": engine.gauge.loop_cpu_s,
+            "parse": engine.pool.busy_s / engine.pool.size,
+            "update": engine.update.busy_s,
+            "index": max((each.thread.busy_s for each in engine.indexers), default=0.0),
+        }
+        rates = self._rates.sample({"pages": engine.tally.pages, "bytes": engine.client.bytes} | busy_s)
         errors = {f"scoring.{name}": count for name, count in dict(engine.updater.chain.errors).items()}
         for indexer in engine.indexers:
             errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
@@ -32,6 +38,8 @@ class Reporter:
                 or ("`crawlerd pause`" if engine.updater.tx.meta.paused else None),
                 "pages_per_s": round(rates["pages"], 1),
                 "bytes_per_s": round(rates["bytes"]),
+                "limit": engine.gauge.limit,
+                "busy": {stage: round(min(rates[stage], 1.0), 2) for stage in busy_s},
                 "pid": os.getpid(),
                 "uptime_s": round(time.monotonic() - engine.tally.started, 1),
                 "pages": engine.tally.pages,
@@ -69,7 +77,7 @@ class Reporter:
         }
 
     def _hosts_left(self) -> list[dict[str, Any]]:
-        now, left = time.monotonic(), []
+        now, left = time.monotonic(), list[dict[str, Any]]()
         for host in self._engine.queues.hosts.values():
             waits = [(site.retry_at, site.stored.reason) for site in host.sites.values()]
             if host.why_resting or (host.has_work() and host.crawl_delay_s):
@@ -77,6 +85,10 @@ class Reporter:
                     (host.gate.not_before, host.why_resting or f"Crawl-delay: {host.crawl_delay_s:g}")
                 )
             until, reason = max(waits, default=(0.0, ""))
-            if until > now + PATIENCE_S - 5:
+            if host.paused and host.has_work():
+                left.append(
+                    {"host": host.name, "wait_s": None, "reason": "paused by `crawlerd host --pause`"}
+                )
+            elif until > now + PATIENCE_S - 5:
                 left.append({"host": host.name, "wait_s": round(until - now), "reason": reason})
         return left

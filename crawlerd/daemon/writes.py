@@ -5,11 +5,13 @@ They run on the update thread, and what they answer is committed.
 
 from typing import Any
 
+from crawlerd.config import Seconds
 from crawlerd.errors import Refused
 from crawlerd.model import Seed
 from crawlerd.stages.compact import Compactor
 from crawlerd.stages.inject import Injected, Mode, inject
 from crawlerd.stages.purge import Purger
+from crawlerd.stages.review import Reviewer
 from crawlerd.stages.update import Updater
 from crawlerd.store.directory import condemn
 from crawlerd.store.disk import shortage
@@ -47,3 +49,21 @@ class Writes:
             if wanted:
                 condemn(folder)
         self._updater.commit()
+
+    def host(
+        self,
+        name: str,
+        paused: bool | None = None,
+        delay_s: Seconds | None = None,
+        default_delay: bool = False,
+    ) -> dict[str, Any]:
+        host = self._updater.tx.edit_host(name)
+        host.paused = host.paused if paused is None else paused
+        host.delay_s = None if default_delay else host.delay_s if delay_s is None else delay_s
+        self._updater.commit()
+        self._updater.on_steered(name, host.paused, host.delay_s)
+        return {"host": name, "paused": host.paused, "delay_s": host.delay_s}
+
+    def apply_pattern(self, pattern: str, after: str = "") -> str | None:
+        """Judge again a slice of the records that match, ahead of any review. Returns where to go on from."""
+        return Reviewer(self._updater).judge_matching(Bans([Ban("pattern", pattern)]), after)

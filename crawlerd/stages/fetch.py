@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import time
 from collections.abc import Callable
 from functools import partial
@@ -24,6 +25,7 @@ from crawlerd.urls.parts import origin_of, path_of
 
 log = logging.getLogger(__name__)
 _MAX_WAITING_VISITS = 4096
+_ROUNDS_IN_A_BUDGET = 100
 _DEFERRED_BEFORE_REST = 50
 _MISSES_BEFORE_PROBE = 2
 _PROBES_TO_CONFIRM = 4
@@ -39,13 +41,14 @@ class Fetcher:
         permission: Permission,
         pool: ParsePool,
         inbox: Inbox,
+        banned: Callable[[str], object],
     ) -> None:
         self.pages_left: float = float("inf")
         self.visits: set[asyncio.Task[None]] = set()
         self.stopping = False
         self._settings, self._now = context.settings, context.now
         self._queues, self._client, self._permission = queues, client, permission
-        self._pool, self._inbox = pool, inbox
+        self._pool, self._inbox, self._banned = pool, inbox, banned
         self._unwanted = Parsers(context).unwanted
         self._large_bodies = BodyBudget(self._settings.fetch.buffer_bytes // 2)
 
@@ -53,12 +56,17 @@ class Fetcher:
         """Until `stopping`. Set `queues.changed` whenever `has_room` may have come true."""
         queues, slots, loop = self._queues, self._client.slots, asyncio.get_running_loop()
         most = self._settings.fetch.concurrency + _MAX_WAITING_VISITS
+        if self.pages_left < math.inf:  # Spread over every ready host, a page budget would ignore the scores.
+            queues.favourites = max(2, int(self.pages_left) // _ROUNDS_IN_A_BUDGET)
         async with asyncio.TaskGroup() as group:
             while not self.stopping:
                 timer = None
                 while self._may_start() and len(self.visits) < most and slots.has_room() and has_room():
                     if (pick := queues.pick()) is None:
-                        if (ends := queues.next_rest_ends()) is not None:
+                        ends = queues.next_rest_ends()
+                        if queues.has_ready():  # It is no favourite, but may become one.
+                            ends = min(ends or math.inf, time.monotonic() + 0.05)
+                        if ends is not None:
                             timer = loop.call_later(ends - time.monotonic() + 0.001, queues.changed.set)
                         break
                     slots.busy += 1
@@ -84,8 +92,10 @@ class Fetcher:
 
     async def _handle(self, host: HostQueue, job: Job) -> bool:
         """False if the job must wait for another turn."""
-        if host.held or host.gate.not_before > time.monotonic():
+        if host.held or host.paused or host.gate.not_before > time.monotonic():
             return False
+        if ban := self._banned(job.url):  # Since it was generated.
+            return self._report(job, Result.DEFERRED, str(ban), self._now())
         origin = origin_of(job.url)
         site = host.sites[origin]
         if site.retry_at > time.monotonic():

@@ -60,7 +60,9 @@ class Permission:
             self.failed(origin, site, error)
             return
         except _MustWait as wait:
-            site.retry_at = wait.host.gate.not_before
+            site.retry_at = max(
+                wait.host.gate.not_before, time.monotonic() + _WAITS_S[_FIRST_LONG_WAIT] * wait.host.paused
+            )
             site.stored.reason = f"its robots.txt is on {wait.host.name}, which asks for a wait"
             return
         finally:
@@ -114,7 +116,9 @@ class Permission:
             self._queues.load(host, await self._stored_host(host.name))
         site = host.sites.get(url.removesuffix("/robots.txt"))
         try:
-            answer = await self._client.fetch(host, request, False, lambda: not (site and self.rules(site)))
+            answer = await self._client.fetch(
+                host, request, False, lambda: not (host.paused or (site and self.rules(site)))
+            )
         except FetchError as error:
             if error.trouble is Trouble.HUNG_UP and not repeated:
                 return await self._get(url, repeated=True)

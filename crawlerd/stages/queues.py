@@ -27,6 +27,7 @@ from crawlerd.store.frontier import Queue
 
 _LANES = (Slot.NEW, Slot.RECRAWL)
 _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a top-up takes.
+_NEARLY_AS_GOOD = 0.95
 _MAX_STOCK = 512
 _IDLE_S = 60.0
 _TROUBLE_MEMORY_S = 900.0
@@ -62,6 +63,8 @@ class HostQueue:
     crawl_delays: dict[str, float] = field(default_factory=dict)
     crawl_delay_s: float = 0.0  # The longest of them.
     loaded: bool = False  # Whether its stored waits have been read.
+    paused: bool = False
+    own_delay_s: float | None = None
     held: bool = False  # Its robots.txt is being fetched.
     claims: int = 0
     ticket: int = 0
@@ -84,6 +87,8 @@ class HostQueues:
         self.changed = asyncio.Event()  # Something may have become ready.
         self.hungry = asyncio.Event()
         self.stock = 0
+        self.awaiting_supply = 0
+        self.favourites = 0  # If set, new URLs come only from about this many of the best hosts.
         self._settings, self._now = settings, now
         # A request may have ended just before the crash, with nothing stored to show it.
         self._crashed_at = time.monotonic() if after_crash else None
@@ -92,6 +97,7 @@ class HostQueues:
         self._wants: list[Want] = []
         self._tickets = itertools.count(1)
         self._recrawl_credit = 0.0
+        self._bar_value = self._bar_expires = 0.0
 
     def host(self, name: str) -> HostQueue:
         host = self.hosts.get(name)
@@ -102,7 +108,9 @@ class HostQueues:
         return host
 
     def delay_s(self, host: HostQueue) -> float:
-        return max(self._settings.fetch.delay_s, host.crawl_delay_s)
+        return max(
+            self._settings.fetch.delay_s if host.own_delay_s is None else host.own_delay_s, host.crawl_delay_s
+        )
 
     def set_crawl_delays(self, host: HostQueue, delays: dict[str, float]) -> None:
         host.crawl_delays = {origin: delay_s for origin, delay_s in delays.items() if delay_s}
@@ -127,7 +135,7 @@ class HostQueues:
         """Put a host where its state says that it belongs."""
         host.ticket, host.offered, host.resting = next(self._tickets), None, False
         self.changed.set()
-        if host.held or host.claims >= host.gate.limit or not host.has_work():
+        if host.held or host.paused or host.claims >= host.gate.limit or not host.has_work():
             return
         if host.gate.not_before > time.monotonic():
             host.resting = True
@@ -158,6 +166,8 @@ class HostQueues:
         while (ends := self._top(self._resting)) is not None and ends <= now:
             self.offer(heapq.heappop(self._resting)[2])
         new, recrawl = (self._top(self._ready[slot]) for slot in _LANES)
+        if new is not None and self.favourites and -new < self._bar(now):
+            new = None
         if new is None and recrawl is None:
             return None
         slot = Slot.NEW if recrawl is None else Slot.RECRAWL
@@ -174,6 +184,22 @@ class HostQueues:
         self.offer(host)
         return host, slot
 
+    def _bar(self, now: float) -> float:
+        """What a host's best URL must be worth for it to count among the favourites. Slow hosts set no bar."""
+        if now >= self._bar_expires:
+            prompt = now + self._settings.fetch.delay_s + 0.5
+            lanes = (
+                host.lanes.get(Slot.NEW)
+                for host in self.hosts.values()
+                if not host.paused
+                and host.gate.not_before <= prompt
+                and (not host.claims or now - host.picked_at < 0.5)
+            )
+            best = heapq.nlargest(self.favourites, (lane.best() or 0.0 for lane in lanes if lane))
+            self._bar_value = _NEARLY_AS_GOOD * best[-1] if len(best) == self.favourites else 0.0
+            self._bar_expires = now + 20 * (time.monotonic() - now)
+        return self._bar_value
+
     def release(self, host: HostQueue) -> None:
         host.claims -= 1
         self.offer(host)
@@ -181,7 +207,9 @@ class HostQueues:
     async def next_job(self, host: HostQueue, slot: Slot) -> Job | None:
         lane = host.lanes[slot]
         if not lane.jobs and lane.on_disk is not None:
+            self.awaiting_supply += 1
             await self._ask(host, slot, self._wanted(host)).wait()
+            self.awaiting_supply -= 1
         if not lane.jobs:
             return None
         job = lane.jobs.pop()
@@ -201,7 +229,7 @@ class HostQueues:
     def _wanted(self, host: HostQueue) -> int:
         """A young host is stocked lightly, because each of its pages still changes what is best."""
         room = max(1, self._settings.generate.top_n - self.stock)
-        return min(2 + int(_STOCK_S / max(host.turn_s, 1e-4)), 2 + host.served // 4, _MAX_STOCK, room)
+        return min(2 + int(_STOCK_S / max(host.turn_s, 1e-4)), 2 + host.served // 10, _MAX_STOCK, room)
 
     def _ask(self, host: HostQueue, slot: Slot, count: int) -> asyncio.Event:
         lane = host.lanes[slot]
@@ -243,7 +271,7 @@ class HostQueues:
 
     def load(self, host: HostQueue, stored: Host) -> None:
         """Take up the waits that an earlier run stored."""
-        host.loaded = True
+        host.loaded, host.paused, host.own_delay_s = True, stored.paused, stored.delay_s
         self.set_crawl_delays(host, stored.crawl_delays)
         if (wait_s := stored.not_before - self._now()) > 0:
             host.gate.rest(min(wait_s, MAX_ASKED_WAIT_S))
@@ -257,6 +285,16 @@ class HostQueues:
             self._crashed_at is not None
             and time.monotonic() < self._crashed_at + self._settings.fetch.delay_s
         )
+
+    def steered(self, name: str, paused: bool, delay_s: float | None) -> None:
+        """The operator has paused or resumed a host, or changed its delay. A rest that has begun follows suit."""
+        if host := self.hosts.get(name):
+            before_s = self.delay_s(host)
+            host.paused, host.own_delay_s = paused, delay_s
+            if not host.why_resting and host.gate.not_before:
+                host.gate.not_before += self.delay_s(host) - before_s
+                host.owed_until = host.gate.not_before
+            self.offer(host)
 
     def inherit(self, earlier: "HostQueues") -> None:
         """After a reload, hosts that were slowed down stay so."""

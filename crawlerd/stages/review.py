@@ -14,6 +14,7 @@ from crawlerd.stages.transitions import make_due, readmit, refuse
 from crawlerd.stages.update import FIRST, Updater
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Review
+from crawlerd.urls.bans import Bans
 
 SLICE_S = 0.05
 _SLICE_RECORDS = 2000
@@ -84,6 +85,17 @@ class Reviewer:
             meta.sweep_after, meta.swept_at, self._swept_visits = None, now, meta.visits
         updater.commit()
         return True
+
+    def judge_matching(self, bans: Bans, after: str) -> str | None:
+        deadline, last = time.monotonic() + SLICE_S, None
+        for url, _ in self._tx.store.crawldb.scan(keys.RECORD, after):
+            if bans.match(url):
+                self._judge(url)
+            if time.monotonic() > deadline:
+                last = url
+                break
+        self._updater.commit()
+        return last
 
     def _check_refs(self, url: str, datum: CrawlDatum) -> None:
         """When a damaged segment has been rewritten, whatever still points into it is lost."""

@@ -68,6 +68,7 @@ class Updater:
         self._started_at = context.now()
         self.leased: set[str] = set()
         self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
+        self.on_steered: Callable[[str, bool, float | None], None] = lambda host, paused, delay_s: None
         self._inbound: dict[str, list[Link]] = {}
         self._widened: set[str] = set()  # Folders whose marks are all in place.
         power = getattr(self.chain.filters.get("opic"), "power", 1.0)

@@ -10,7 +10,7 @@ from msgspec import Struct
 from crawlerd.model import CrawlDatum, Page, Part, Status
 from crawlerd.protocols.robots import Robots
 from crawlerd.store import keys
-from crawlerd.store.level import Level, raise_if_skipped, successor
+from crawlerd.store.level import Level, rows_from
 from crawlerd.store.segments import SegmentInfo
 from crawlerd.urls.bans import Ban
 
@@ -30,6 +30,8 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     not_before: float = 0.0
     crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
     turning: Turning | None = None
+    paused: bool = False
+    delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -120,10 +122,7 @@ class CrawlDb:
     def scan(self, prefix: bytes, after: str = "") -> Iterator[tuple[str, bytes]]:
         """The rest of each key that has `prefix`, with its value, in order."""
         start = prefix + after.encode() + b"\0" if after else prefix
-        with self.level.iterator(start=start, stop=successor(prefix), verify_checksums=True) as rows:
-            for key, value in rows:
-                yield key[len(prefix) :].decode(), value
-            raise_if_skipped(rows)
+        return ((key[len(prefix) :].decode(), value) for key, value in rows_from(self.level, start, prefix))
 
     def get(self, url: str) -> CrawlDatum | None:
         value = self.raw(keys.RECORD + url.encode())

@@ -11,7 +11,7 @@ from typing import Any
 
 from crawlerd.model import Slot
 from crawlerd.store import keys
-from crawlerd.store.level import Level, raise_if_skipped, successor
+from crawlerd.store.level import Level, rows_from, successor
 
 Queue = tuple[str, Slot]
 
@@ -27,7 +27,6 @@ class Frontier:
     def rows(self) -> Iterator[Any]:
         with self._level.iterator(include_value=False, verify_checksums=True) as rows:
             yield rows
-            raise_if_skipped(rows)
 
     def entered(self, new_keys: list[bytes]) -> dict[Queue, float]:
         """Take note of a commit's keys. Returns the best new sort value of each queue."""
@@ -103,7 +102,4 @@ class Frontier:
         return self._keys(self._due_cursors[slot])
 
     def _keys(self, start: bytes) -> Iterator[bytes]:
-        stop = successor(start[:1])
-        with self._level.iterator(start=start, stop=stop, include_value=False, verify_checksums=True) as rows:
-            yield from rows
-            raise_if_skipped(rows)
+        return (key for key, _ in rows_from(self._level, start, start[:1]))

@@ -1,6 +1,6 @@
 """Opening LevelDB, the same way for the crawldb and the linkdb."""
 
-from collections import deque
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
@@ -42,19 +42,24 @@ def message(error: Exception) -> str:
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
 
 
-def raise_if_skipped(rows: Any) -> None:
-    """An iterator steps silently over a damaged block. plyvel reports that only at the next seek."""
-    rows.seek(b"\xff")
+def rows_from(
+    level: Level, start: bytes, prefix: bytes = b"", fill_cache: bool = True
+) -> Iterator[tuple[bytes, bytes]]:
+    """The rows from `start` on whose keys have `prefix`. plyvel's own iterator can end silently at a damaged block."""
+    with level.raw_iterator(verify_checksums=True, fill_cache=fill_cache) as rows:
+        rows.seek(start)
+        while rows.valid() and (key := rows.key()).startswith(prefix):
+            yield key, rows.value()
+            rows.next()
 
 
 def read_through(level: Level) -> str:
     """Reads every block, for its checksum. Returns what is wrong, if anything is."""
     try:
-        with level.iterator(
-            include_key=False, include_value=False, verify_checksums=True, fill_cache=False
-        ) as rows:
-            deque(rows, maxlen=0)
-            raise_if_skipped(rows)
+        with level.raw_iterator(verify_checksums=True, fill_cache=False) as rows:
+            rows.seek_to_first()
+            while rows.valid():
+                rows.next()
     except plyvel.Error as error:
         return message(error)
     return ""

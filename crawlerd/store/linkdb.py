@@ -16,7 +16,7 @@ import msgspec
 from msgspec import Struct
 
 from crawlerd.model import Inlink, Outlink
-from crawlerd.store.level import Level, raise_if_skipped, successor
+from crawlerd.store.level import Level, rows_from
 
 MAX_ANCHORS = 48
 _MAX_ALIASES = 32
@@ -68,10 +68,7 @@ class LinkDb:
     def inlinks(self, url: str, after: Inlink | None = None) -> Iterator[Inlink]:
         prefix = b"i%s\0\1" % url.encode()
         start = anchor_prefix(Outlink(url, after.anchor)) + after.source.encode() + b"\0" if after else prefix
-        with self.keys(start=start, stop=successor(prefix)) as rows:
-            for key in rows:
-                yield _inlink(key[len(prefix) - 1 :])
-            raise_if_skipped(rows)
+        return (_inlink(key[len(prefix) - 1 :]) for key, _ in rows_from(self.level, start, prefix))
 
     def sources(self, after: str, limit: int) -> list[str]:
         """The next pages that have edges."""

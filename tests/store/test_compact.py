@@ -104,7 +104,11 @@ def test_purging_a_keeper_elects_another_and_a_crash_does_not_stop_it(sim):
 
 def everything_in(directory):
     data = b""
-    for path in (path for path in directory.rglob("*") if path.is_file()):
+    for path in (
+        path
+        for path in directory.rglob("*")
+        if path.is_file() and not path.name.startswith(("MANIFEST", "LOG"))
+    ):
         raw = path.read_bytes()
         unzstd = zstandard.ZstdDecompressor().stream_reader
         data += (

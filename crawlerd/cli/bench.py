@@ -1,0 +1,108 @@
+"""`crawlerd bench`: a crawl of copies of the demo's site, with storage, scoring and the index all on."""
+
+import asyncio
+import os
+import resource
+import tempfile
+import time
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from crawlerd.cli.app import Options
+from crawlerd.cli.demo import render_site
+from crawlerd.cli.output import print_json, remark, say, size_text
+from crawlerd.daemon.service import Daemon
+from crawlerd.errors import CrawlerdError
+
+_HOSTS = 8
+_SETTINGS = ("fetch.delay_s=0", "scope.mode=host", "dedup.mode=off", "log.level=warning")
+_HEAD = b"HTTP/1.1 %d X\r\nContent-Type: text/html; charset=utf-8\r\nContent-Length: %d\r\n\r\n"
+
+
+class _Server(asyncio.Protocol):
+    """As cheap as can be, since it shares the daemon's loop. Every folder holds the same pages."""
+
+    def __init__(self, replies: dict[bytes, bytes]) -> None:
+        self._replies, self._request = replies, b""
+
+    def connection_made(self, transport: Any) -> None:
+        self._transport = transport
+
+    def data_received(self, data: bytes) -> None:
+        self._request += data
+        if self._request.endswith(b"\r\n\r\n"):
+            name, self._request = self._request.partition(b" HTTP/")[0].rpartition(b"/")[2], b""
+            self._transport.write(self._replies.get(name, _HEAD % (404, 0)))
+
+
+def _cpu_s() -> float:
+    usages = map(resource.getrusage, (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
+    return sum(usage.ru_utime + usage.ru_stime for usage in usages)
+
+
+async def run_bench(options: Options, pages: int) -> None:
+    site = {name.encode(): page.encode() for name, page in (await asyncio.to_thread(render_site)).items()}
+    replies = {name: _HEAD % (200, len(body)) + body for name, body in site.items()}
+    loop, copies = asyncio.get_running_loop(), -(-pages // len(site))
+    servers = [
+        await loop.create_server(lambda: _Server(replies), f"127.0.0.{n + 1}", 0) for n in range(_HOSTS)
+    ]
+    origins = ["http://{}:{}".format(*server.sockets[0].getsockname()) for server in servers]
+    seeds = [{"url": f"{origins[copy % _HOSTS]}/{copy}/"} for copy in range(copies)]
+    source = options.source
+    beside = next(
+        folder for folder in (source.directory, *source.directory.absolute().parents) if folder.is_dir()
+    )
+    # Only --set counts: a settings file might send these pages to a real index.
+    with tempfile.TemporaryDirectory(prefix=".crawlerd-bench-", dir=beside) as scratch:
+        overrides = (*_SETTINGS, "index.writers=embedded", *source.overrides)
+        daemon = Daemon(replace(source, directory=Path(scratch), file=None, overrides=overrides), once=True)
+        remark(f"Crawling {copies * len(site):,} pages on loopback, into a scratch folder in {beside}")
+        limits: Counter[str] = Counter()
+
+        async def inject() -> None:
+            await daemon.perform("inject", {"seeds": seeds})
+
+        async def sample() -> None:
+            while True:
+                await asyncio.sleep(0.5)
+                limits[(await daemon.perform("status", {}))["limit"]] += 1
+
+        sampling, cpu_before, started = asyncio.create_task(sample()), _cpu_s(), time.monotonic()
+        try:
+            await daemon.run(inject)
+        finally:
+            sampling.cancel()
+        seconds, cpu_s, done = time.monotonic() - started, _cpu_s() - cpu_before, daemon.tally.pages
+        disk = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file())
+    for server in servers:
+        server.close()
+    if not done:
+        raise CrawlerdError("no page was fetched; check the settings that were given")
+    row = {
+        "pages": done,
+        "mean_page_bytes": round(sum(map(len, site.values())) / len(site)),
+        "seconds": round(seconds, 2),
+        "pages_per_s": round(done / seconds),
+        "pages_per_cpu_s": round(done / cpu_s),
+        "cores": len(os.sched_getaffinity(0)),
+        "disk_bytes_per_page": round(disk / done),
+        "limit": limits.most_common(1)[0][0] if limits else None,
+    }
+    _report(row, options.json)
+
+
+def _report(row: dict[str, Any], as_json: bool) -> None:
+    if as_json:
+        print_json([row])
+        return
+    say(
+        f"{row['pages']:,} pages of {size_text(row['mean_page_bytes'])} in {row['seconds']:g} s, on {row['cores']} cores"
+    )
+    say(
+        f"{row['pages_per_s']:,} pages/s, {row['pages_per_cpu_s']:,} for each CPU-second; the limit was: {row['limit'] or '-'}"
+    )
+    say(f"{size_text(row['disk_bytes_per_page'])} of disk for each page")
+    say(f"At the default delay of 1 s, that pace needs at least {row['pages_per_s']:,} hosts with work.")

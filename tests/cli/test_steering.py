@@ -1,0 +1,87 @@
+import os
+import pty
+import re
+import time
+
+from tests.daemon.test_care import endless_site, status
+from tests.support.harness import wait_for
+from tests.support.web import Reply, gaps
+
+
+def test_a_hosts_pause_and_delay_apply_at_once_and_survive_a_restart(crawler, web):
+    steered, other = web.site(), web.site()
+    crawler.settings["fetch.delay_s"] = 0.02
+    crawler.start_daemon(endless_site(steered), endless_site(other))
+    wait_for(lambda: len(steered.log) > 3)
+    crawler.cli("host", steered.url(), "--pause", "--delay", 0.2)
+    time.sleep(0.1)
+    paused_at = len(steered.log)
+    for restart in (False, True):
+        if restart:
+            crawler.cli("stop")
+            crawler.start_daemon()
+        enough = len(other.log) + 15
+        wait_for(lambda: len(other.log) > enough)  # noqa: B023
+        assert len(steered.log) == paused_at
+    rows = {row["host"]: row for row in crawler.json("status", "--hosts")}
+    assert (rows[steered.address]["paused"], rows[steered.address]["delay_s"]) == (True, 0.2)
+    assert rows[other.address]["visits_per_s"] > 0
+    wait_for(lambda: status(crawler)["limit"] == "politeness")
+    steered.log.clear()
+    crawler.cli("host", steered.address, "--resume")
+    wait_for(lambda: len(steered.log) > 3)
+    assert min(gaps(steered)) >= 0.2
+
+
+def test_exclude_clears_the_queue_and_the_index_and_can_be_undone(crawler, site):
+    site.add_graph({"": ["keep", "ads/1", "ads/2"], "keep": "", "ads/1": "", "ads/2": ""})
+    crawler.cli("crawl", site.url(), "--max-pages", 2)
+    assert site.url("/ads/1") in crawler.found("page")
+    crawler.cli("exclude", "/ads/")
+    assert crawler.found("page") == [site.url()]
+    crawler.cli("crawl")
+    assert (site.paths(), crawler.json("exclude", "--list")[0]["value"]) == (
+        ["/", "/ads/1", "/keep"],
+        "/ads/",
+    )
+    assert "regular expression" in crawler.cli("exclude", "(", status=2).stderr
+    crawler.cli("exclude", "/ads/", "--undo")
+    crawler.cli("crawl")
+    assert (len(crawler.found("page")), len(site.paths())) == (4, 4)
+
+
+def test_top_shows_hosts_and_errors_as_text_and_q_leaves(crawler, site):
+    site.add("/[red]x", Reply(status=403))
+    crawler.start_daemon(site.add_page("/", links=["/[red]x"]))
+    wait_for(lambda: crawler.json("top")[0]["errors"])
+    assert re.search(r"/\[red\]x +HTTP 403", crawler.cli("top").stdout)
+    terminal, inner = pty.openpty()
+    crawler.env["TERM"] = "xterm"
+    process, screen = crawler.start("top", stdin=inner, stdout=inner), b""
+    while b"Recent errors" not in screen:
+        screen += os.read(terminal, 65536)
+    os.write(terminal, b"q")
+    assert process.wait(30) == 0
+    os.close(inner)
+    os.close(terminal)
+
+
+def test_bench_measures_and_leaves_nothing(crawler):
+    (row,) = crawler.json("bench", "--pages", 150)
+    assert row["pages"] >= 150
+    assert row["disk_bytes_per_page"] > 1000
+    assert list(crawler.directory.parent.iterdir()) == []
+
+
+async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):
+    crawler.settings["fetch.delay_s"] = 0.02
+    sites = [web.site() for _ in range(6)]
+    await crawler.crawl(
+        *(
+            f"{site.add_page(f'/{n}')}\tnutch.score={4**rank}"
+            for rank, site in enumerate(sites)
+            for n in range(10)
+        ),
+        max_pages=12,
+    )
+    assert sum(len(site.paths()) for site in sites[-2:]) >= 10
