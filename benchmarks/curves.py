@@ -7,7 +7,7 @@ from benchmarks.report import OUT
 
 BEST, BASELINE = "best possible", "breadth-first"
 _STYLES = {BEST: ("#333333", ":"), BASELINE: ("#8e99a4", "-")}
-_ACCENTS = ("#1f6fb2", "#d9822b")
+_ACCENTS = ("#1f6fb2", "#2e8b57", "#d9822b")
 
 Panel = Mapping[str, Sequence[float]]  # For each label, shares at even steps from 0 to the budget.
 

@@ -22,11 +22,14 @@ from benchmarks.webs import draw_hosts, draw_web
 
 _TARGET = 2.0
 _BUDGET_SHARE = 0.1
+_DENSITY = "similarity, by density"
 _CHAINS = {
     "similarity": ("similarity",),
+    _DENSITY: ("similarity",),
     "opic, depth, similarity": ("opic", "depth", "similarity"),
     BASELINE: ("depth",),
 }
+_OWN_SETTINGS = {_DENSITY: ["scoring.similarity.measure=density"]}
 _TOPIC = 0
 _SEEDS = 3
 _GOLD_PAGES = 5
@@ -44,7 +47,10 @@ def _crawl_web(pages: int, seed: int, paces: Sequence[Pace]) -> tuple[dict[str, 
         on_topic = {places[page] for page in np.flatnonzero(topics == _TOPIC)}
         values = {page: float(page in on_topic) for page in arena.pages}
         settings = [f"scoring.similarity.gold_file={json.dumps(gold.name)}"]
-        trials = {pace: run_trial(arena, values, _BUDGET_SHARE, pace, _CHAINS, settings) for pace in paces}
+        trials = {
+            pace: run_trial(arena, values, _BUDGET_SHARE, pace, _CHAINS, settings, _OWN_SETTINGS)
+            for pace in paces
+        }
     sources, targets = web.links.nonzero()
     facts = {
         "reachable_pages": len(values),

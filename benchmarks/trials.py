@@ -31,13 +31,18 @@ def run_trial(
     pace: Pace,
     chains: Mapping[str, Sequence[str]],
     settings: Sequence[str] = (),
+    own_settings: Mapping[str, Sequence[str]] | None = None,
 ) -> Trial:
     budget = round(budget_share * len(arena.pages))
     gains = {BEST: sorted(values.values(), reverse=True)}
     if pace.concurrency:
         settings = [*settings, f"fetch.concurrency={pace.concurrency}"]
     for label, chain in chains.items():
-        order = arena.fetch_order(budget, pace.delay_s, [*settings, f"scoring.chain={json.dumps(chain)}"])
+        order = arena.fetch_order(
+            budget,
+            pace.delay_s,
+            [*settings, *(own_settings or {}).get(label, ()), f"scoring.chain={json.dumps(chain)}"],
+        )
         gains[label] = [values[page] if page else 0.0 for page in order]
     marks = np.rint(np.linspace(0, budget, STEPS + 1)).astype(int)
     return {label: np.cumsum([0.0, *each])[marks].tolist() for label, each in gains.items()}

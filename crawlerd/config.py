@@ -171,6 +171,7 @@ class Tld(Section, frozen=True):
 class Similarity(Section, frozen=True):
     gold_file: str | None = None
     stopword_file: str | None = None
+    measure: Literal["cosine", "density"] = "cosine"
     language: str = "english"
     min_ngram: Annotated[int, Meta(ge=1, le=5)] = 1
     max_ngram: Annotated[int, Meta(ge=1, le=5)] = 1

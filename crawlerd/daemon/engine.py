@@ -12,6 +12,7 @@ from contextlib import suppress
 from functools import partial
 
 from crawlerd import plugins
+from crawlerd.daemon.ending import Ending
 from crawlerd.daemon.stats import Gauge, Tally
 from crawlerd.plugins import Context, Kind
 from crawlerd.stages.assembly import Stages
@@ -52,11 +53,11 @@ class Engine:
         self._store = store
         self._loop = asyncio.get_running_loop()
         self._stop = asyncio.Event()
-        self._committed = asyncio.Event()
+        self.committed = asyncio.Event()
         self._upkeep_due = asyncio.Event()
-        self._committing = False
-        self._commits = 0
-        self._grace_s = 1.0
+        self.committing = False
+        self.commits = 0
+        self._ending = Ending(self)
         self.low_disk = shortage(store.directory.path, context.settings.storage.min_free_bytes)
 
     async def open(self) -> None:
@@ -79,22 +80,17 @@ class Engine:
         self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox, self._ban_on)
         self.gauge = Gauge(self._bottleneck)
         for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
-            self.indexers.append(Indexer(name, writer, self.updater, self.inverter, self.update))
+            self.indexers.append(Indexer(name, writer, self.updater, self.stages.inverter, self.update))
             self.indexers[-1].progressed = queues.changed
 
     def _open_stores(self, schemes: list[str]) -> bool:
         self.stages = stages = Stages(self._store, self.context, schemes, self.once)
-        self.updater, self.generator, self.inverter, self.upkeep = (
-            stages.updater,
-            stages.generator,
-            stages.inverter,
-            stages.upkeep,
-        )
+        self.updater = stages.updater
         meta = self.updater.tx.meta
         after_crash = meta.fetching
         if self.fetches:
             meta.fetching = True
-            self.upkeep.start()
+            self.stages.upkeep.start()
         self.updater.commit()
         return after_crash
 
@@ -107,12 +103,12 @@ class Engine:
 
     def stop(self, patiently: bool = False) -> None:
         """A reload is patient, so that no server gets a request again while it still works on it."""
-        self._grace_s = min(self.context.settings.fetch.timeout_s, PATIENCE_S) if patiently else 1.0
+        self._ending.grace_s = min(self.context.settings.fetch.timeout_s, PATIENCE_S) if patiently else 1.0
         self._stop.set()
 
     def written(self) -> None:
         """Call after changing the crawldb from outside the pipeline."""
-        self._committed.set()
+        self.committed.set()
         self._upkeep_due.set()
 
     async def run(self) -> None:
@@ -135,9 +131,9 @@ class Engine:
                 ]
                 fetching = group.create_task(self._fetch())
                 if self.once:
-                    tasks.append(group.create_task(self._stop_when_done()))
+                    tasks.append(group.create_task(self._ending.stop_when_done()))
                 await self._stop.wait()
-                await self._wind_down(fetching)
+                await self._ending.wind_down(fetching)
                 for task in tasks:
                     task.cancel()
         except BaseExceptionGroup as group_error:
@@ -190,7 +186,7 @@ class Engine:
             await self.update.call(self._take, self.queues.take_wants())
 
     def _take(self, wants: list[Want]) -> None:
-        self._soon(self.queues.supplied, self.generator.take(wants))
+        self._soon(self.queues.supplied, self.stages.generator.take(wants))
         self.updater.commit()
 
     async def _commit(self) -> None:
@@ -202,36 +198,36 @@ class Engine:
             if not inbox.mail:
                 continue
             timer = self._loop.call_later(last + COMMIT_GAP_S - time.monotonic() + 0.001, inbox.arrived.set)
-            while time.monotonic() < last + COMMIT_GAP_S and not self._should_commit_now():
+            while time.monotonic() < last + COMMIT_GAP_S and not self._should_commit():
                 await inbox.arrived.wait()
                 inbox.arrived.clear()
                 self.queues.changed.set()
             timer.cancel()
             last = time.monotonic()
-            await self._commit_now()
+            await self.commit_now()
 
-    def _should_commit_now(self) -> bool:
+    def _should_commit(self) -> bool:
         # In a young crawl each page changes what is best to fetch next, so it commits more often.
         if len(self.inbox.mail.visits) > self.updater.tx.meta.visits // (2 * _YOUTH):
             return True
         return not self.pool.count and not self.fetcher.visits and self.queues.next_rest_ends() is None
 
-    async def _commit_now(self) -> None:
-        mail, self._committing = self.inbox.take(), True
-        await self.update.call(mail.commit, self.updater, self.generator)
+    async def commit_now(self) -> None:
+        mail, self.committing = self.inbox.take(), True
+        await self.update.call(mail.commit, self.updater, self.stages.generator)
         self.tally.add(mail.visits)
-        self._committing = False
-        self._commits += 1
-        self._committed.set()
+        self.committing = False
+        self.commits += 1
+        self.committed.set()
         self.queues.changed.set()
 
     async def _invert(self) -> None:
         while True:
-            self._committed.clear()
-            while await self.update.call(self.inverter.step):
+            self.committed.clear()
+            while await self.update.call(self.stages.inverter.step):
                 for indexer in self.indexers:
                     indexer.wake.set()
-            await self._committed.wait()
+            await self.committed.wait()
 
     async def _rank(self) -> None:
         while True:
@@ -243,19 +239,11 @@ class Engine:
         visits, busy_before = self.tally.tried, self.update.busy_s
         worked = await self.update.call(self.stages.ranker.step)
         if worked:
-            self._committed.set()
+            self.committed.set()
         if worked and (self.pool.count or self.client.in_flight or self.tally.tried != visits):
             share = self.context.settings.scoring.linkrank.cpu_share
             await asyncio.sleep(min(self.update.busy_s - busy_before, 1.0) * (1 - share) / share)
         return worked
-
-    def _upkeep_step(self, last_chance: bool = False) -> bool:
-        return self.upkeep.step(last_chance) | self.stages.keep_house()
-
-    def housekeeping_left(self) -> bool:
-        meta = self.updater.tx.meta
-        pending = meta.compaction or meta.purge or meta.doomed or meta.scrubbed != meta.purges
-        return bool(pending) and not self.stages.compactor.waiting_for_room
 
     async def _scrub(self) -> None:
         """After a purge, have LevelDB rewrite its files. That can take minutes, so it gets a thread."""
@@ -294,8 +282,8 @@ class Engine:
         while True:
             self._upkeep_due.clear()
             busy_before = self.update.busy_s
-            more = await self.update.call(self._upkeep_step)
-            self._committed.set()
+            more = await self.update.call(self.stages.tend)
+            self.committed.set()
             if time.monotonic() - tidied > 30:
                 tidied = time.monotonic()
                 self.queues.tidy()
@@ -310,82 +298,3 @@ class Engine:
             with suppress(TimeoutError):
                 async with asyncio.timeout(rest_s):
                     await self._upkeep_due.wait()
-
-    @property
-    def _patience_s(self) -> float:
-        return max(PATIENCE_S, self.context.settings.fetch.delay_s) + 0.5
-
-    def _is_quiet(self) -> bool:
-        """Whether nothing is on its way, and no host will be ready soon."""
-        if self.fetcher.visits or self.pool.count or self.inbox.mail or self._committing:
-            return False
-        if self.fetcher.pages_left <= 0 or not self.fetches:
-            return True
-        ends = self.queues.next_rest_ends()
-        return not self.queues.has_ready() and (ends is None or ends > time.monotonic() + self._patience_s)
-
-    def _store_is_done(self) -> bool:
-        self._soon(self._committed.set)
-        if not self.fetches:
-            return not self.stages.keep_house() and not self.housekeeping_left()
-        ranker = self.stages.ranker
-        if (
-            self._upkeep_step(last_chance=True)
-            or self.housekeeping_left()
-            or not self.inverter.caught_up
-            or (ranker.in_chain and not ranker.settled)
-        ):
-            return False
-        retry_in_s = self.upkeep.next_retry_in_s()
-        return self.fetcher.pages_left <= 0 or retry_in_s is None or retry_in_s > self._patience_s
-
-    async def _stop_when_done(self) -> None:
-        await self.may_fetch.wait()
-        while True:
-            await asyncio.sleep(0.02)
-            commits = self._commits
-            done = self._is_quiet() and await self.update.call(self._store_is_done)
-            done = done and commits == self._commits and self._is_quiet()
-            self._hurry_followers(done)
-            if done and self.followers_caught_up():
-                self.stop()
-                return
-
-    def _hurry_followers(self, hurry: bool) -> None:
-        for indexer in self.indexers:
-            indexer.hurry = hurry
-            if hurry:
-                self._committed.set()
-                indexer.wake.set()
-
-    def followers_caught_up(self) -> bool:
-        return self.inverter.caught_up and all(each.caught_up or each.error for each in self.indexers)
-
-    async def _wind_down(self, fetching: asyncio.Task[None]) -> None:
-        """Keep what is nearly done. Whatever is dropped is still due, or still in the feed."""
-        self.fetcher.stopping = True
-        began = time.monotonic()
-        await _until(
-            lambda: not self.client.in_flight or time.monotonic() > began + self._grace_s, PATIENCE_S
-        )
-        fetching.cancel()
-        await asyncio.wait([fetching])
-        await _until(lambda: not self.pool.count, 1.0)
-        for host in self.queues.hosts.values():
-            if host.owed_until > time.monotonic():
-                self.client.store_wait(host)
-        await self._commit_now()
-        await self.update.call(self._mark_clean_stop)
-        self._hurry_followers(True)
-        await _until(self.followers_caught_up, 1.5)
-
-    def _mark_clean_stop(self) -> None:
-        if self.fetches:
-            self.updater.tx.meta.fetching = self.queues.still_owes_crash_wait()
-        self.updater.commit()
-
-
-async def _until(condition: Callable[[], bool], timeout_s: float) -> None:
-    give_up = time.monotonic() + timeout_s
-    while not condition() and time.monotonic() < give_up:
-        await asyncio.sleep(0.01)

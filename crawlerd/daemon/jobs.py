@@ -73,7 +73,7 @@ class Jobs:
             else "building the linkdb or index"
         )
         size = sum(sum(info.lengths.values()) for info in list(tx.segments.values()))
-        return {"done": built and not engine.housekeeping_left(), "doing": doing, "bytes": size}
+        return {"done": built and not self._stages.housekeeping_left(), "doing": doing, "bytes": size}
 
     async def activity(self) -> dict[str, Any]:
         """The hosts that were visited in the last few seconds or are in trouble, and the latest errors."""

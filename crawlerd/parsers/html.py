@@ -21,6 +21,7 @@ _HIDDEN = ["script", "style", "template", "title", "iframe", "noframes", "noembe
 _VISIBLE_TEXT = f"""
 <stylesheet version="1.0" xmlns="http://www.w3.org/1999/XSL/Transform">
   <output method="text" encoding="utf-8"/>
+  <template match="/"><variable name="all"><apply-templates/></variable><value-of select="normalize-space($all)"/></template>
   <template match="{"|".join(_HIDDEN)}"/>
   <template match="{"|".join(_BLOCKS)}"><text> </text><apply-templates/><text> </text></template>
 </stylesheet>"""
@@ -47,7 +48,7 @@ class HtmlParser:
             root = etree.fromstring(flattened(markup, _BLOCK_SET), self._parser)
         if root is None:
             return Parse()
-        parse = Parse(text=" ".join(str(self._visible_text(root)).split()))
+        parse = Parse(text=str(self._visible_text(root)).replace("\xa0", " ").strip())
         named: set[str] = set()
         for top in (root, *root.itersiblings()):  # Whatever follows </html> is a second root.
             for element in top.iter("title", "base", "meta", "link"):

@@ -13,8 +13,12 @@ from crawlerd.scoring.base import ScoringFilter
 from crawlerd.settings_file import read_text
 from crawlerd.words import spaced
 
-KEY = "similarity"  # In a parse's metadata, the page's own; in a record's state, that of its best source.
+KEY = "similarity"  # In a parse's metadata, the page's own; in a record's state, the mean of its sources'.
 _GOLD = "similarity_gold"  # Beside it: what that was measured against.
+# Going by the best source favours any page with many inlinks, whatever it is about.
+_SOURCES = "similarity_sources"
+_MAX_SOURCES = 20
+_FEW_TERMS = 50  # Fewer say too little to earn a high density.
 _FLOOR = 1e-6  # So that other filters still order the links of pages that have nothing in common with it.
 
 
@@ -26,6 +30,7 @@ class Similarity(ScoringFilter):
             raise UsageError(
                 "scoring.similarity.gold_file: the similarity filter needs a file of text on your topic"
             )
+        self._measure = settings.measure
         self._sizes = range(settings.min_ngram, max(settings.min_ngram, settings.max_ngram) + 1)
         self._gives_score = {"opic", "linkrank"}.isdisjoint(context.settings.scoring.chain)
         builder = TextAnalyzerBuilder(Tokenizer.simple()).filter(Filter.lowercase())
@@ -42,7 +47,7 @@ class Similarity(ScoringFilter):
             ) from None
         self._gold = self._terms(read_text(settings.gold_file, "scoring.similarity.gold_file"))
         self._gold_norm = math.hypot(*self._gold.values())
-        self._gold_id = f"{zlib.crc32(str(sorted(self._gold.items())).encode()):08x}"
+        self._gold_id = f"{zlib.crc32(str((self._measure, sorted(self._gold.items()))).encode()):08x}"
         if not self._gold:
             raise UsageError(
                 f"scoring.similarity.gold_file: {settings.gold_file} has no words to compare with"
@@ -56,15 +61,20 @@ class Similarity(ScoringFilter):
                 terms.update(map(" ".join, zip(*(words[start:] for start in range(size)), strict=False)))
         return terms
 
-    def cosine(self, text: str) -> float:
+    def similarity(self, text: str) -> float:
         terms = self._terms(text)
         shared = sum(terms[term] * self._gold[term] for term in terms.keys() & self._gold.keys())
-        return shared / (math.hypot(*terms.values()) * self._gold_norm) if shared else 0.0
+        if not shared:
+            return 0.0
+        if self._measure == "cosine":
+            return shared / (math.hypot(*terms.values()) * self._gold_norm)
+        # The mean gold count of its terms, as a share of the gold text's own. A short page is not marked down.
+        return min(1.0, shared / max(terms.total(), _FEW_TERMS) / (self._gold_norm**2 / self._gold.total()))
 
     def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
         metatags = (parse.metadata.get(f"metatag.{name}", "") for name in ("description", "keywords"))
         parse.metadata[_GOLD] = self._gold_id
-        parse.metadata[KEY] = f"{self.cosine(' '.join((parse.title, parse.text, *metatags))):.6f}"
+        parse.metadata[KEY] = f"{self.similarity(' '.join((parse.title, parse.text, *metatags))):.6f}"
 
     def distribute_score_to_outlinks(
         self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
@@ -78,12 +88,18 @@ class Similarity(ScoringFilter):
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
         for link in (link for link in links if KEY in link.state):
-            # What was measured against the present gold text outranks anything else.
-            theirs = link.state[_GOLD] == self._gold_id, link.state[KEY]
-            if theirs > (datum.state.get(_GOLD) == self._gold_id, datum.state.get(KEY, -1.0)):
-                datum.state[KEY], datum.state[_GOLD] = link.state[KEY], link.state[_GOLD]
+            # What was measured against the present gold text replaces whatever was not.
+            ours, theirs = (state.get(_GOLD) == self._gold_id for state in (datum.state, link.state))
+            if theirs or not ours:
+                count = min(datum.state.get(_SOURCES, 0) + 1, _MAX_SOURCES) if ours == theirs else 1
+                mean = datum.state.get(KEY, 0.0)
+                datum.state |= {
+                    KEY: mean + (link.state[KEY] - mean) / count,
+                    _GOLD: link.state[_GOLD],
+                    _SOURCES: count,
+                }
                 if self._gives_score and not datum.seed:
-                    datum.score = link.state[KEY]
+                    datum.score = datum.state[KEY]
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
         return value * max(self._promise(datum), _FLOOR)

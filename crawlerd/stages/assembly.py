@@ -30,3 +30,12 @@ class Stages:
         self.updater.commit()
         busy |= self.purger.step(self.inverter.caught_up)
         return self.compactor.step() or busy
+
+    def tend(self, last_chance: bool = False) -> bool:
+        """A slice of all background work."""
+        return self.upkeep.step(last_chance) | self.keep_house()
+
+    def housekeeping_left(self) -> bool:
+        meta = self.updater.tx.meta
+        pending = meta.compaction or meta.purge or meta.doomed or meta.scrubbed != meta.purges
+        return bool(pending) and not self.compactor.waiting_for_room

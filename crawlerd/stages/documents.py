@@ -30,6 +30,7 @@ _SLICE_CHARS = 8_000_000
 _WALK_RECORDS = 2000
 _PASS_URLS = 20_000
 _MIN_PASS_GAP_S = 2.0
+_MAX_PASS_GAP_S = 120.0
 _PASS_GAP_PER_DOCUMENT_S = 0.01
 _REMEMBERED_DOCUMENTS = 50_000
 _REAL_BOOST_MOVE = 1.05
@@ -91,6 +92,7 @@ class Documents:
         self._todo: list[str] = []
         self._touches_only = False
         self._next_pass_at = time.monotonic() + _MIN_PASS_GAP_S
+        self._passed_at = self._changed_at = time.monotonic()
         self._pass: list[str] = []
         self._pass_seq = 0
         cursor = parse_cursor(saved)
@@ -144,12 +146,19 @@ class Documents:
             while self._todo and chars < _SLICE_CHARS:
                 chars += self._add(self._todo.pop(), shipment, rows)
         self._updater.commit()
-        if self._touches_only:
-            self._next_pass_at += len(shipment.docs) * _PASS_GAP_PER_DOCUMENT_S
+        # A busy index puts its next pass off, because each page would only be touched again.
+        latest = self._passed_at + _MAX_PASS_GAP_S
+        self._next_pass_at = min(self._next_pass_at + len(shipment.docs) * _PASS_GAP_PER_DOCUMENT_S, latest)
+        if shipment.docs and not self._touches_only:
+            self._changed_at = time.monotonic()
         if not self._todo:
             shipment.walk_ended = self.cursor.walk_after is not None and self._after_todo.walk_after is None
             self.cursor = self._after_todo
         return shipment
+
+    def _pass_is_due(self) -> bool:
+        now = time.monotonic()
+        return now >= self._next_pass_at or now >= max(self._changed_at, self._passed_at) + _MIN_PASS_GAP_S
 
     def _plan(self, ceiling: int, hurry: bool) -> tuple[list[str], Cursor, bool] | None:
         """The next URLs to send, the cursor after them, and whether they were only touched."""
@@ -170,13 +179,10 @@ class Documents:
         if urls:
             return urls, cursor, False
         overdue = ceiling - cursor.touched_seq > MAX_FEED_ENTRIES // 2
-        if (
-            not self._pass
-            and cursor.touched_seq < ceiling
-            and (hurry or overdue or time.monotonic() >= self._next_pass_at)
-        ):
+        if not self._pass and cursor.touched_seq < ceiling and (hurry or overdue or self._pass_is_due()):
             self._pass_seq, self._pass = crawldb.feed(cursor.touched_seq, ceiling, _PASS_URLS, touched=True)
-            self._next_pass_at = time.monotonic() + _MIN_PASS_GAP_S
+            self._passed_at = time.monotonic()
+            self._next_pass_at = self._passed_at + _MIN_PASS_GAP_S
         elif not self._pass:
             return None if cursor == self.cursor else ([], cursor, False)
         urls, self._pass = self._pass[-_SLICE_URLS:], self._pass[:-_SLICE_URLS]

@@ -247,3 +247,17 @@ def test_ranks_of_other_settings_do_not_linger(sim):
     sim.crawl()
     sim.open(scoring__linkrank__ignore_same_host=True).settle()
     assert [doc["boost"] for doc in sim.docs.values()] == [1, 1]
+
+
+def test_density_does_not_mark_a_short_page_down(sim, tmp_path):
+    words = [f"w{n}" for n in range(400)]
+    (tmp_path / "gold.txt").write_text(" ".join(words))
+    sim.open(
+        scoring__chain=["similarity"],
+        scoring__similarity__gold_file=str(tmp_path / "gold.txt"),
+        scoring__similarity__measure="density",
+    )
+    similarity = sim.updater.chain.filters["similarity"].similarity
+    assert [
+        similarity(" ".join(page)) for page in (words[:60], words, [*words[:60], *["other"] * 60], words[:5])
+    ] == [1, 1, 0.5, 0.1]

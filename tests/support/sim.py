@@ -142,7 +142,7 @@ class Sim:
         return self.crawl()
 
     def tend(self):
-        while self.upkeep.step() | self.stages.keep_house():
+        while self.stages.tend():
             pass
 
     def settle(self):
