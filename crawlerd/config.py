@@ -5,6 +5,7 @@ import re
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import force_setattr
 
 from crawlerd.model import CENTURY_S, DAY_S, MAX_SCORE, MAX_VERSIONS
 
@@ -36,6 +37,13 @@ class Urls(Section, frozen=True):
     normalisers: tuple[str, ...] = ("basic",)
     filters: tuple[str, ...] = ("patterns",)
     max_length: Count = 4096
+    filter_file: str | None = None
+    normalise_file: str | None = None
+
+    def __post_init__(self) -> None:
+        for file, plugins in ((self.filter_file, "filters"), (self.normalise_file, "normalisers")):
+            if file and "regex" not in getattr(self, plugins):  # Naming a file enables its plugin.
+                force_setattr(self, plugins, (*getattr(self, plugins), "regex"))
 
 
 class Generate(Section, frozen=True):
@@ -248,4 +256,10 @@ class Settings(Section, frozen=True):
 
 
 # A relative path in a settings file starts from that file's folder.
-PATH_KEYS = ("fetch.ca_file", "scoring.similarity.gold_file", "scoring.similarity.stopword_file")
+PATH_KEYS = (
+    "urls.filter_file",
+    "urls.normalise_file",
+    "fetch.ca_file",
+    "scoring.similarity.gold_file",
+    "scoring.similarity.stopword_file",
+)

@@ -11,7 +11,7 @@ from typing import Any
 
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError, describe
-from crawlerd.settings_file import flatten, nearest
+from crawlerd.settings_file import flatten, nearest, read_text
 
 
 class Kind(StrEnum):
@@ -50,6 +50,13 @@ class Context:
     now: Callable[[], float] = time.time
     options: dict[str, Any] = field(default_factory=dict)  # Its own `[plugin.NAME]` table.
     state: dict[str, Any] = field(default_factory=dict)  # A scoring filter's; saved with each commit.
+    files: dict[str, str] = field(default_factory=dict)  # What `text_of` has read, by path.
+
+    def text_of(self, path: str, key: str) -> str:
+        """The file that setting `key` names, as it was at the start or the last reload."""
+        if path not in self.files:
+            self.files[path] = read_text(path, key)
+        return self.files[path]
 
 
 class Plugin:

@@ -19,6 +19,8 @@ def test_the_example_shows_every_setting_with_its_default():
     text = (ROOT / "config" / "crawlerd.toml").read_text()
     assert from_table(tomllib.loads(text)) == Settings()
     shown = dict(flatten(from_table(tomllib.loads(re.sub(r"(?m)^#(?=\w+ = )", "", text)))))
+    for key in ("urls.filters", "urls.normalisers"):  # The example rule files add their plugin to these.
+        shown[key] = tuple(name for name in shown[key] if name != "regex")
     keys, section = {}, ""
     for header, key, is_example in re.findall(
         r"(?m)^\[(.*)\]|^#(\w+) = .*?(  # Not set by default\.)?$", text

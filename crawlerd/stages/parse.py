@@ -95,7 +95,7 @@ class ParsePool:
         # Workers read what strangers send, so they are told no secret.
         fetch = replace(context.settings.fetch, credentials=(), proxy=None, trust_proxy=False)
         secretless = replace(context.settings, fetch=fetch)
-        self._briefing = framed(Briefing(secretless, str(context.directory), list(schemes)))
+        self._briefing = framed(Briefing(secretless, str(context.directory), list(schemes), context.files))
         self._deliver = deliver
         self._workers: list[_Worker] = []
         self._backlog: deque[_Work] = deque()

@@ -34,6 +34,7 @@ class Briefing(msgspec.Struct):
     settings: Settings
     directory: str
     schemes: list[str]
+    files: dict[str, str]
 
 
 def framed(message: object) -> bytes:
@@ -63,7 +64,9 @@ def main(descriptor: int) -> None:
     stream = channel.makefile("rb")
     briefing = msgspec.msgpack.decode(_receive(stream), type=Briefing)
     start_logging(briefing.settings.log.level)
-    process = Processor(Context(briefing.settings, Path(briefing.directory)), briefing.schemes).process
+    process = Processor(
+        Context(briefing.settings, Path(briefing.directory), files=briefing.files), briefing.schemes
+    ).process
     memory = _resident_bytes() + max(MAX_MEMORY_BYTES, 64 * briefing.settings.fetch.max_bytes)
     with suppress(ValueError):  # A lower limit is in force.
         resource.setrlimit(resource.RLIMIT_DATA, (memory, memory))

@@ -4,6 +4,8 @@ RE2 takes linear time. What it cannot compile (back-references, look-around) run
 backtracking engine under a deadline.
 """
 
+import time
+from collections.abc import Callable
 from typing import Any
 
 import re2
@@ -15,10 +17,11 @@ DEADLINE_S = 0.02
 
 
 class Pattern:
-    """`search` raises TimeoutError at the deadline."""
+    """`search` and `replace` raise TimeoutError at the deadline."""
 
-    def __init__(self, text: str, where: str) -> None:
-        self.text = text
+    def __init__(self, text: str, where: str, written: str | None = None) -> None:
+        """`written` is what the user wrote, if `text` is a translation of that."""
+        self.text = written or text
         self._deadline: dict[str, float] = {}
         options = re2.Options()
         options.log_errors = False
@@ -29,7 +32,25 @@ class Pattern:
             try:
                 self._compiled = regex.compile(text)
             except regex.error as error:
-                raise UsageError(f"{where}: {text} is not a valid regular expression: {error}") from None
+                problem = str(error).partition(" at position")[0] if written else error
+                raise UsageError(
+                    f"{where}: {self.text} is not a valid regular expression: {problem}"
+                ) from None
+        self.groups: int = self._compiled.groups
+        self.group_numbers: dict[str, int] = dict(self._compiled.groupindex)
 
     def search(self, url: str) -> bool:
         return self._compiled.search(url, **self._deadline) is not None
+
+    def replace(self, url: str, replacement: Callable[[Any], str]) -> str:
+        """Replace every match. The engines' own `sub` methods disagree about empty matches."""
+        pieces: list[str] = []
+        copied = start = 0
+        deadline, began_s = self._deadline, time.thread_time()
+        while start <= len(url) and (match := self._compiled.search(url, start, **deadline)):
+            pieces += url[copied : match.start()], replacement(match)
+            copied = match.end()
+            start = copied + (copied == match.start())
+            if deadline and time.thread_time() - began_s > DEADLINE_S:
+                raise TimeoutError
+        return "".join(pieces) + url[copied:]
