@@ -1,0 +1,1 @@
+"""The way over from Apache Nutch: its configuration as our settings."""
