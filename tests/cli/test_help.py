@@ -1,0 +1,53 @@
+import os
+import re
+import shlex
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+import typer
+
+from crawlerd.cli.main import app
+from tests.support.harness import ROOT
+
+COMMANDS = typer.main.get_command(app).commands
+
+
+def bash(script, home):
+    env = {"PATH": f"{Path(sys.executable).parent}:{os.defpath}", "HOME": str(home)}
+    done = subprocess.run(["bash", "-c", script], env=env, cwd=home, capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    return done.stdout
+
+
+def test_version(tmp_path):
+    version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
+    assert bash("crawlerd --version", tmp_path) == f"crawlerd {version}\n"
+
+
+@pytest.mark.parametrize(
+    "setup",
+    ['eval "$(_CRAWLERD_COMPLETE=source_bash crawlerd)"', "crawlerd --install-completion >log; . ~/.bashrc"],
+)
+def test_bash_completes_commands_and_options(tmp_path, setup):
+    script = f"""{setup}
+        [[ $(complete -p crawlerd) =~ -F\\ ([^ ]+) ]] && completer=${{BASH_REMATCH[1]}}
+        tab() {{ COMP_WORDS=(crawlerd "$@"); COMP_CWORD=$#; $completer crawlerd; echo "${{COMPREPLY[*]}}"; }}
+        tab from-
+        tab crawl --max-p
+        tab crawl --config some"""
+    # With no suggestion, bash offers file names.
+    assert bash(script, tmp_path).splitlines() == ["from-nutch", "--max-pages", ""]
+
+
+@pytest.mark.parametrize("name", COMMANDS)
+def test_help_has_an_example_that_the_command_accepts(name, capsys):
+    command = COMMANDS[name]
+    with pytest.raises(typer.Exit):
+        command.make_context(name, ["--help"])
+    example = " ".join(capsys.readouterr().out.partition("Example:")[2].split())
+    found = re.search(rf"crawlerd {name}\b(.*?)( [>|&].*)?$", example)
+    assert found, example
+    command.make_context(name, shlex.split(found[1]))
