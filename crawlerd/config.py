@@ -2,6 +2,7 @@
 
 import ipaddress
 import re
+from contextlib import suppress
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -227,8 +228,39 @@ class Control(Section, frozen=True):
     group: str | None = None
 
 
+class Web(Section, frozen=True):
+    listen: str | None = None
+    password: Annotated[str, Meta(min_length=1)] | None = None
+    public: bool = False
+
+    def __post_init__(self) -> None:
+        if self.address() and not (self.is_loopback() or self.password or self.public):
+            raise ValueError(
+                f"listen: other machines could read the whole crawl at {self.listen}; "
+                "set web.password, or web.public = true, or use 127.0.0.1"
+            )
+
+    def address(self) -> tuple[str, int] | None:
+        """The IP address and port. A name is not taken, since what it stands for could change."""
+        if not self.listen:
+            return None
+        match = re.fullmatch(r"(localhost|[0-9.]+|\[.*:.*\]):([0-9]{1,5})", self.listen)
+        if match and int(match[2]) < 65536:
+            with suppress(ValueError):
+                host = "127.0.0.1" if match[1] == "localhost" else match[1].strip("[]")
+                return str(ipaddress.ip_address(host)), int(match[2])
+        raise ValueError(
+            f"listen: {self.listen!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
+        )
+
+    def is_loopback(self) -> bool:
+        address = self.address()
+        return address is not None and ipaddress.ip_address(address[0]).is_loopback
+
+
 class Log(Section, frozen=True):
     level: Literal["debug", "info", "warning", "error"] = "info"
+    format: Literal["text", "json"] = "text"
 
 
 class Settings(Section, frozen=True):
@@ -246,6 +278,7 @@ class Settings(Section, frozen=True):
     segments: Segments = Segments()
     storage: Storage = Storage()
     control: Control = Control()
+    web: Web = Web()
     log: Log = Log()
     plugin: dict[str, dict[str, Any]] = field(default_factory=dict)
 

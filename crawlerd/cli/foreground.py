@@ -2,6 +2,7 @@
 
 import asyncio
 import gc
+import logging
 import os
 import resource
 import signal
@@ -47,13 +48,14 @@ def _seeding(daemon: Daemon, seeds: list[str]) -> First | None:
     sources = find_sources(seeds)
 
     async def seed() -> None:
-        remark(counts_text(await inject_sources(sources, "keep", daemon.perform)))
+        tell = logging.getLogger(__name__).info if daemon.context.settings.log.format == "json" else remark
+        tell(counts_text(await inject_sources(sources, "keep", daemon.perform)))
 
     return seed if seeds else None
 
 
 async def _run_daemon(daemon: Daemon, first: First | None, may_create: bool) -> None:
-    start_logging(daemon.context.settings.log.level)
+    start_logging(daemon.context.settings.log.level, daemon.context.settings.log.format)
     loop, reloads = asyncio.get_running_loop(), set()
 
     async def reload() -> None:

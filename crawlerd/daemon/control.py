@@ -20,6 +20,7 @@ MAX_REQUEST_BYTES = 32 * MIB
 Perform = Callable[
     [str, dict[str, Any], bool], Awaitable[Any]
 ]  # Name, arguments, whether it may change anything.
+Metrics = Callable[[], Awaitable[bytes]]  # In Prometheus's text format.
 
 
 class UnknownOperation(UsageError):
@@ -43,16 +44,20 @@ def set_access(directory: CrawlDirectory, group: str | None) -> None:
         raise UsageError(f"control.group: this user is not a member of {group!r}") from None
 
 
+def metrics_response(text: bytes) -> web.Response:
+    return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
+
+
 @asynccontextmanager
 async def control_socket(
-    directory: CrawlDirectory, group: str | None, perform: Perform
+    directory: CrawlDirectory, group: str | None, perform: Perform, metrics: Metrics
 ) -> AsyncIterator[None]:
     """The caller holds the directory's lock, so any socket found there is stale."""
     path = directory.path / "control.sock"
     path.unlink(missing_ok=True)
     quiet = logging.Logger("control", logging.CRITICAL)  # A client's garbage is answered, not logged.
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-    app.router.add_route("*", "/{name:.*}", _Handler(perform).handle)
+    app.router.add_route("*", "/{name:.*}", _Handler(perform, metrics).handle)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.3, logger=quiet)
     await runner.setup()
     listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
@@ -71,12 +76,14 @@ async def control_socket(
 
 
 class _Handler:
-    def __init__(self, perform: Perform) -> None:
-        self._perform = perform
+    def __init__(self, perform: Perform, metrics: Metrics) -> None:
+        self._perform, self._metrics = perform, metrics
 
     async def handle(self, request: web.Request) -> web.Response:
         name = request.match_info["name"]
         try:
+            if name == "metrics":
+                return metrics_response(await self._metrics())
             answer, status = (
                 await self._perform(name, await _arguments(request), request.method == "POST"),
                 200,

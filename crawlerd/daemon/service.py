@@ -8,7 +8,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from contextlib import aclosing, suppress
 from typing import Any
 
 from crawlerd import plugins
@@ -22,8 +22,10 @@ from crawlerd.daemon.reads import Reads, Row
 from crawlerd.daemon.recovery import Recovery
 from crawlerd.daemon.report import Reporter
 from crawlerd.daemon.stats import Tally
+from crawlerd.daemon.web.listener import Listener
 from crawlerd.daemon.writes import Writes
 from crawlerd.errors import CrawlerdError, Refused
+from crawlerd.logs import adjust_logging
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import SettingsSource, flatten
 from crawlerd.stages.setup import check_plugins, context_for
@@ -49,6 +51,7 @@ class Daemon:
         self.fetches = True  # If not, it only carries out operations, and lets the followers catch up.
         self.engine: Engine
         self.reporter: Reporter
+        self.web = Listener(self.perform, self.metrics)
         self._pages_left: float = max_pages or float("inf")
         self._ready = asyncio.Event()  # Set while there is an engine to talk to.
         self._seeded = False
@@ -66,7 +69,9 @@ class Daemon:
         with await asyncio.to_thread(Store, self._source.directory, may_create) as store:
             self._store, self._reads = store, Reads(store, lambda: self.context)
             self._care, self._recovery = Care(store, lambda: self.context), Recovery(store)
-            async with control_socket(store.directory, self.context.settings.control.group, self.perform):
+            group = self.context.settings.control.group
+            async with aclosing(self.web), control_socket(store.directory, group, self.perform, self.metrics):
+                await self._listen(self.context)
                 seeding = asyncio.create_task(self._seed(seed))
                 watching = asyncio.create_task(self._feed_watchdog())
                 try:
@@ -117,8 +122,12 @@ class Daemon:
         if self._next_context is None:
             return False
         self.context, self._next_context = self._next_context, None
-        logging.getLogger("crawlerd").setLevel(self.context.settings.log.level.upper())
+        adjust_logging(self.context.settings.log.level, self.context.settings.log.format)
         return True
+
+    async def _listen(self, context: Context) -> None:
+        if self.fetches:  # A command that only borrows the engine has no use for the port.
+            await self.web.apply(context.settings.web)
 
     def _announce(self) -> None:
         settings = self.context.settings
@@ -196,6 +205,13 @@ class Daemon:
             f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
         )
 
+    async def metrics(self) -> bytes:
+        from crawlerd.daemon.metrics import Snapshot
+
+        status = await self.perform("status", {}, may_change=False)
+        received_bytes = self.engine.client.bytes if hasattr(self, "engine") else 0
+        return await asyncio.to_thread(Snapshot(status, self.tally.results, received_bytes).exposition)
+
     def _read(self, read: Callable[[], Any]) -> Any:
         with self._store.reading():
             return read()
@@ -232,7 +248,9 @@ class Daemon:
             try:
                 context = await asyncio.to_thread(self._load_context)
                 set_access(self._store.directory, context.settings.control.group)
+                await self._listen(context)
             except CrawlerdError as error:
+                set_access(self._store.directory, self.context.settings.control.group)
                 log.error("the settings stay as they were: %s", error)
                 raise type(error)(f"{error} (the daemon keeps its old settings)") from None
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")

@@ -63,7 +63,7 @@ def main(descriptor: int) -> None:
     channel.setblocking(True)
     stream = channel.makefile("rb")
     briefing = msgspec.msgpack.decode(_receive(stream), type=Briefing)
-    start_logging(briefing.settings.log.level)
+    start_logging(briefing.settings.log.level, briefing.settings.log.format)
     process = Processor(
         Context(briefing.settings, Path(briefing.directory), files=briefing.files), briefing.schemes
     ).process

@@ -1,0 +1,87 @@
+"""Prometheus metrics, made from `status` when they are asked for.
+
+No label holds anything that was crawled: its values are statuses, results, stages or the names of
+plugins, so the number of series does not grow with the crawl.
+"""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+
+from crawlerd.daemon.reads import Row
+from crawlerd.model import Result, Status
+
+_GAUGES = {  # By the field of `status` that each shows.
+    "uptime_s": ("uptime_seconds", "Time since the daemon started."),
+    "in_flight": ("requests_in_flight", "Requests that have been sent and not fully answered."),
+    "parsing": ("pages_parsing", "Pages that are being parsed, or wait to be."),
+    "active_hosts": ("active_hosts", "Hosts that have a queue in memory."),
+    "reviewing": ("reviewing", "1 while changed settings are applied to known URLs."),
+    "compacting": ("compacting", "1 during a compaction or purge."),
+}
+
+
+@dataclass(frozen=True, eq=False)  # A registry hashes its collectors.
+class Snapshot:
+    """The daemon at one moment, as a prometheus-client collector."""
+
+    status: Row
+    results: Mapping[Result, int]
+    received_bytes: int
+
+    def exposition(self) -> bytes:
+        registry = CollectorRegistry()
+        registry.register(self)
+        ProcessCollector(registry=registry)
+        return generate_latest(registry)
+
+    def collect(self) -> Iterator[Metric]:
+        status = self.status
+        yield GaugeMetricFamily("crawlerd_paused", "1 while it is paused.", int(status["state"] == "paused"))
+        for field, (name, meaning) in _GAUGES.items():
+            if field in status:
+                yield GaugeMetricFamily(f"crawlerd_{name}", meaning, float(status[field]))
+        yield CounterMetricFamily("crawlerd_received_bytes", "Bytes downloaded.", self.received_bytes)
+        counts = {each.value: status["by_status"].get(each.value, 0) for each in Status}
+        yield _gauges("urls", "URLs in the crawldb.", "status", counts)
+        results = {each.value: self.results.get(each, 0) for each in Result}
+        yield _counters("visits", "Visits that have been committed.", "result", results)
+        errors = status.get("filter_errors", {})
+        yield _counters(
+            "filter_errors", "Calls of a scoring or indexing filter that failed.", "filter", errors
+        )
+        yield from _writers(status.get("index", {}))
+        yield from _stages(status.get("busy") or {}, status.get("limit"))
+
+
+def _writers(writers: Mapping[str, Row]) -> Iterator[Metric]:
+    sent = {name: writer["sent"] for name, writer in writers.items()}
+    yield _counters("index_sent", "Documents sent to an index writer.", "writer", sent)
+    caught_up = {name: bool(writer["caught_up"]) for name, writer in writers.items()}
+    yield _gauges("index_caught_up", "1 if the writer has every change.", "writer", caught_up)
+    failing = {name: bool(writer["error"]) for name, writer in writers.items()}
+    yield _gauges("index_failing", "1 while the writer has an error.", "writer", failing)
+
+
+def _stages(busy: Mapping[str, float], limit: str | None) -> Iterator[Metric]:
+    if busy:
+        yield _gauges("stage_busy_ratio", "How busy a stage is, from 0 to 1.", "stage", busy)
+    if limit:
+        stages = dict.fromkeys(busy, 0) | {limit: 1}
+        yield _gauges("limit", "1 for what limits the crawl's speed.", "stage", stages)
+
+
+def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = GaugeMetricFamily(f"crawlerd_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], float(value))
+    return family
+
+
+def _counters(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+    family = CounterMetricFamily(f"crawlerd_{name}", meaning, labels=[label])
+    for key, value in values.items():
+        family.add_metric([key], value)
+    return family

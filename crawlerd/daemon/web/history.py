@@ -1,0 +1,39 @@
+"""The last hour of the crawl, for the dashboard to plot. It is kept in memory only."""
+
+import asyncio
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from crawlerd.daemon.control import Perform
+from crawlerd.errors import CrawlerdError
+
+PERIOD_S = 2
+_KEPT_S = 3600
+
+
+class Sample(NamedTuple):
+    at_s: float
+    pages_per_s: float
+    bytes_per_s: float
+    fetched: int
+    unfetched: int
+
+    @classmethod
+    def of(cls, status: dict[str, Any]) -> "Sample":
+        counts = status["by_status"]
+        fetched = counts.get("fetched", 0) + counts.get("notmodified", 0)
+        rates = status["pages_per_s"], status["bytes_per_s"]
+        return cls(time.monotonic(), *rates, fetched, counts.get("unfetched", 0))
+
+
+class History:
+    def __init__(self) -> None:
+        self.samples: deque[Sample] = deque(maxlen=_KEPT_S // PERIOD_S)
+
+    async def record(self, perform: Perform) -> None:
+        while True:
+            with suppress(CrawlerdError):  # The daemon could not start, and says why itself.
+                self.samples.append(Sample.of(await perform("status", {}, False)))
+            await asyncio.sleep(PERIOD_S)

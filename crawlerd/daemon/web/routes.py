@@ -1,0 +1,166 @@
+"""What the web page answers. A request never names an operation: each route calls those that it needs."""
+
+import asyncio
+import logging
+from contextlib import suppress
+from importlib.resources import files
+from typing import Any
+
+import msgspec
+from aiohttp import web
+from aiohttp.typedefs import Handler
+
+from crawlerd.config import Web
+from crawlerd.daemon.control import Metrics, Perform, metrics_response
+from crawlerd.daemon.web.access import check_access
+from crawlerd.daemon.web.history import History, Sample
+from crawlerd.daemon.web.plots import plots
+from crawlerd.daemon.web.render import render
+from crawlerd.daemon.web.searching import MAX_QUERY_CHARS, Asked, page_count
+from crawlerd.errors import CrawlerdError, UsageError
+
+log = logging.getLogger(__name__)
+MAX_TEXT_CHARS = 200_000
+PAGE_INLINKS = 100
+MAX_WAITING = 64
+_MAX_READING = 2  # Reads share their threads and the interpreter with the crawl.
+_MAX_URL_CHARS = 8192
+_STATIC = {"style.css": "text/css", "refresh.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_HEADERS = {
+    "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
+    "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",  # A crawled site must not learn this address, or the query.
+    "Cross-Origin-Resource-Policy": "same-origin",
+    "X-DNS-Prefetch-Control": "off",
+    "X-Robots-Tag": "noindex, nofollow",
+    "Cache-Control": "no-store",
+    "Server": "crawlerd",
+}
+
+
+class Routes:
+    def __init__(self, settings: Web, perform: Perform, metrics: Metrics, history: History) -> None:
+        self.settings = settings
+        self._perform, self._metrics, self._history = perform, metrics, history
+        self._static = {name: (files(__package__) / "static" / name).read_bytes() for name in _STATIC}
+        self._reading = asyncio.Semaphore(_MAX_READING)
+        self._waiting = 0
+
+    def application(self) -> web.Application:
+        app = web.Application(middlewares=[self._guard])
+        app.on_response_prepare.append(_add_headers)
+        app.router.add_get("/", self._search)
+        app.router.add_get("/search.json", self._search_json)
+        app.router.add_get("/page", self._page)
+        app.router.add_get("/dashboard", self._dashboard)
+        app.router.add_get("/metrics", self._prometheus)
+        for name in _STATIC:
+            app.router.add_get(f"/{name}", self._file)
+        return app
+
+    @web.middleware
+    async def _guard(self, request: web.Request, handler: Handler) -> web.StreamResponse:
+        check_access(self.settings, request.headers.get("Host", ""), request.headers.get("Authorization", ""))
+        try:
+            return await handler(request)
+        except web.HTTPException:
+            raise
+        except CrawlerdError as error:
+            problem, status = str(error), _status_of(error)
+        except Exception:
+            log.exception("the web page failed at %s", request.path)
+            problem, status = "something failed; the daemon's log says what", 500
+        if request.path.endswith(".json"):
+            return _json({"error": problem}, status)
+        return await _html("problem", status, problem=problem)
+
+    async def _read(self, name: str, **arguments: Any) -> Any:
+        if self._waiting >= MAX_WAITING:
+            raise CrawlerdError("too many requests are waiting; try again in a moment")
+        self._waiting += 1
+        try:
+            async with self._reading:
+                return await self._perform(name, arguments, False)
+        finally:
+            self._waiting -= 1
+
+    async def _search(self, request: web.Request) -> web.Response:
+        asked = Asked.parse(request.query)
+        values = {"asked": asked, "max_chars": MAX_QUERY_CHARS, "results": None, "problem": None}
+        if asked.is_empty:
+            return await _html("search", 200, **values)
+        try:
+            results = await self._read("search", **asked.arguments())
+        except CrawlerdError as error:
+            return await _html("search", _status_of(error), **values | {"problem": str(error)})
+        return await _html("search", 200, **values | {"results": results}, pages=page_count(results.total))
+
+    async def _search_json(self, request: web.Request) -> web.Response:
+        asked = Asked.parse(request.query)
+        results = await self._read("search", **asked.arguments())
+        paging = {"total": results.total, "page": asked.page, "pages": page_count(results.total)}
+        return _json(paging | {"hits": results.hits})
+
+    async def _page(self, request: web.Request) -> web.Response:
+        url = request.query.get("url", "").strip()
+        if not 0 < len(url) <= _MAX_URL_CHARS:
+            raise UsageError(f"give a url of at most {_MAX_URL_CHARS} characters")
+        explained = await self._read("explain", url=url)
+        url, title, text = explained["url"], "", None
+        problems: dict[str, str] = {}
+        try:
+            text = (await self._read("part", url=url, part="parse_text"))["text"]
+            with suppress(CrawlerdError):
+                title = (await self._read("part", url=url, part="parse_data")).get("title", "")
+        except CrawlerdError as error:
+            problems["text"] = str(error)
+        after, inlinks = None, []
+        if source := request.query.get("after"):
+            after = {"from": source, "anchor": request.query.get("anchor", "")}
+        try:
+            inlinks = (await self._read("inlinks", url=url, after=after))["rows"]
+        except CrawlerdError as error:
+            problems["inlinks"] = str(error)
+        return await _html(
+            "page",
+            200 if explained["record"] else 404,
+            explained=explained,
+            title=title,
+            text=text and text[:MAX_TEXT_CHARS],
+            text_chars=len(text or ""),
+            inlinks=inlinks[:PAGE_INLINKS],
+            more_inlinks=len(inlinks) > PAGE_INLINKS,
+            problems=problems,
+        )
+
+    async def _dashboard(self, request: web.Request) -> web.Response:
+        status = await self._perform("status", {}, False)
+        drawn = await asyncio.to_thread(plots, [*self._history.samples, Sample.of(status)])
+        return await _html("dashboard", 200, crawl=status, plots=drawn)
+
+    async def _prometheus(self, request: web.Request) -> web.Response:
+        return metrics_response(await self._metrics())
+
+    async def _file(self, request: web.Request) -> web.Response:
+        name = request.path.removeprefix("/")
+        return web.Response(body=self._static[name], content_type=_STATIC[name], charset="utf-8")
+
+
+def _status_of(error: CrawlerdError) -> int:
+    return 400 if isinstance(error, UsageError) else 503
+
+
+async def _add_headers(request: web.Request, response: web.StreamResponse) -> None:
+    response.headers.update(_HEADERS)
+
+
+async def _html(template: str, status: int, **values: Any) -> web.Response:
+    body = await asyncio.to_thread(render, template, **values)
+    return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
+
+
+def _json(answer: Any, status: int = 200) -> web.Response:
+    return web.Response(
+        body=msgspec.json.encode(answer) + b"\n", status=status, content_type="application/json"
+    )
