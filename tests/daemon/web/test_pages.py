@@ -1,0 +1,124 @@
+import json
+
+import lxml.html
+import pytest
+
+from crawlerd.daemon.web import routes
+from crawlerd.daemon.web.history import Sample
+from crawlerd.daemon.web.plots import plots
+from crawlerd.daemon.web.render import pieces, render
+from crawlerd.daemon.web.searching import Asked, page_count
+from crawlerd.errors import UsageError
+from crawlerd.index.search import Hit, Results
+from tests.support.browsing import MARKUP, ask, crawl_orchard
+
+
+async def test_search_pages_and_filters_alike_in_html_and_json(crawler, web):
+    _, other = await crawl_orchard(crawler, web)
+    async with crawler.running() as daemon:
+
+        async def urls(**query):
+            found = [
+                hit["url"] for hit in json.loads((await ask(daemon, "search.json", **query)).text)["hits"]
+            ]
+            assert (await ask(daemon, "/", **query)).texts("//cite") == found
+            return found
+
+        first, second = await urls(q="apple"), await urls(q="apple", page=2)
+        assert (len(first), len({*first, *second})) == (10, 13)
+        assert await urls(q="apple", page=9) == []
+        assert len(await urls(q="apple OR orchard", host=other.address)) == 1
+        assert len(await urls(host=other.address)) == 2
+        assert [url[-9:] for url in await urls(q="apple", type="text/plain")] == ["notes.txt"]
+
+        page = await ask(daemon, "/", q="apple", type="html")
+        assert page.texts("//mark") == ["apple"] * 10
+        assert page.values("//a[@rel='next']/@href") == ["?q=apple&type=html&page=2"]
+        assert "default-src 'none'" in page.headers["Content-Security-Policy"]
+
+        wrong = await ask(daemon, "/", q='"apple')
+        assert (wrong.status, wrong.values("//input[@name='q']/@value")) == (400, ['"apple'])
+        assert "quotation mark" in wrong.texts("//*[@role='alert']")[0]
+        deep = await ask(daemon, "search.json", q="apple", page=101)
+        assert (deep.status, json.loads(deep.text)) == (400, {"error": "page must be a number from 1 to 100"})
+
+
+async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monkeypatch):
+    monkeypatch.setattr(routes, "PAGE_INLINKS", 2)
+    monkeypatch.setattr(routes, "MAX_TEXT_CHARS", 9)
+    site.add_graph({"a": "bcd", "b": "d", "c": "de"})
+    site.add_page("/d", "a stored text", title="Dee")
+    await crawler.crawl(site.url("/a"))
+    crawler.settings["web.listen"] = "127.0.0.1:0"
+    async with crawler.running() as daemon:
+        page = await ask(daemon, "page", url=site.url("/d"))
+        rest = await ask(daemon, page.values("//a[@rel='next']/@href")[0])
+        gone = await ask(daemon, "page", url=site.url("/e"))
+        unknown = await ask(daemon, "page", url="javascript:alert(1)")
+        assert (await ask(daemon, "page")).status == 400
+
+    assert (page.texts("//h1"), page.texts("//pre")) == (["Dee"], ["a stored "])
+    assert len(page.texts("//td[2]")) == 2
+    assert sorted(page.texts("//td[2]") + rest.texts("//td[2]")) == [f"to d from {name}" for name in "abc"]
+    assert page.texts("//*[@id='explain']//li") == [site.url("/a"), site.url("/d")]
+    assert gone.texts("//*[@id='explain']/p")[0].startswith("gone: ")
+    assert (unknown.status, unknown.values("//cite/a")) == (404, [])
+    assert "never admitted" in unknown.text
+
+
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        pytest.param({"q": "a" * 501}, "longer than 500", id="long-query"),
+        pytest.param({"q": "a", "page": "0"}, "from 1 to 100", id="page-0"),
+        pytest.param({"q": "a", "page": "²"}, "from 1 to 100", id="page-not-a-number"),
+        pytest.param({"q": "a", "page": "9" * 5000}, "from 1 to 100", id="page-huge"),
+        pytest.param({"q": "a) OR (b", "host": "a.test"}, "malformed", id="query-escapes-its-filter"),
+        pytest.param({"q": "a", "type": 'x"OR"y'}, "type must be one name", id="filter-holds-syntax"),
+        pytest.param({"q": " "}, "give q", id="nothing"),
+    ],
+)
+def test_a_search_is_bounded(arguments, message):
+    with pytest.raises(UsageError, match=message):
+        Asked.parse(arguments).arguments()
+
+
+def test_no_page_is_offered_beyond_the_last_allowed():
+    assert [page_count(total) for total in (0, 10, 11, 10**6)] == [0, 1, 2, 100]
+
+
+@pytest.mark.parametrize(
+    ("url", "is_link"),
+    [(f"https://a.test/{MARKUP}", True), ("javascript:alert(1)//http://", False), ("file:///a.txt", False)],
+)
+def test_a_hit_is_text_and_only_a_web_url_is_a_link(url, is_link):
+    results = Results(1, [Hit(url, f"{MARKUP}\u202e", MARKUP, 1.0, [(3, 7)])])
+    page = lxml.html.fromstring(
+        render("search", asked=Asked(MARKUP), max_chars=500, results=results, problem=None, pages=1)
+    )
+    assert page.xpath("//h2/a/@href") == [url] * is_link
+    assert page.xpath("string(//h2)") == f"{MARKUP}\\u202e"
+    assert page.xpath("string(//*[@class='snippet'])") == MARKUP
+    assert not page.xpath("//script | //main//img")
+
+
+def test_overlapping_highlights_repeat_no_text():
+    found = list(pieces("abcdefg", [(2, 5), (1, 3), (3, 4)]))
+    assert "".join(text for text, _ in found) == "abcdefg"
+    assert "".join(text for text, marked in found if marked) == "bcde"
+
+
+def test_a_plot_ends_at_the_present_under_a_round_top():
+    rate, _, _, waiting = plots([Sample(0, 10, 0, 0, 0), Sample(90, 30, 0, 0, 0)])
+    assert (rate.span_min, rate.top, rate.line) == (2, 40, "25.00,75.0 100.00,25.0")
+    assert waiting.line == "25.00,100.0 100.00,100.0"
+
+
+def test_the_dashboard_shows_the_limit_but_no_writers_error():
+    writers = {"solr": {"sent": 1, "caught_up": False, "error": "private.test refuses"}}
+    crawl = {"state": "running", "by_status": {}, "limit": "parse", "busy": {"parse": 0.97}, "index": writers}
+    page = lxml.html.fromstring(render("dashboard", crawl=crawl, plots=[]))
+    assert page.xpath("string(//*[@id='limit'])") == "parse"
+    assert page.xpath("string(//*[@id='busy']/label)").split() == ["parse", "97%"]
+    assert "failing" in page.text_content()
+    assert "private.test" not in page.text_content()

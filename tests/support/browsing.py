@@ -1,0 +1,77 @@
+"""Clients of the web page, and a crawl whose text is meant to break out of it."""
+
+import shutil
+import socket
+from contextlib import asynccontextmanager
+from html import escape
+from typing import NamedTuple
+
+import aiohttp
+import lxml.html
+import pytest
+from yarl import URL
+
+from tests.support.web import Reply
+
+MARKUP = """"'><img src=x onerror=alert(1)><script>alert(2)</script>"""
+ODD_PATH = "/odd'onmouseover='alert(3)'%22%3E%3Cb%3E?a=1&lt;b&gt;"
+_QUIET = [
+    "--disable-gpu",
+    "--disable-quic",
+    "--no-first-run",
+    "--disable-background-networking",
+    "--disable-component-update",
+    "--disable-sync",
+]
+
+
+class Answer(NamedTuple):
+    status: int
+    headers: dict
+    text: str
+
+    def texts(self, xpath):
+        return [node.text_content() for node in lxml.html.fromstring(self.text).xpath(xpath)]
+
+    def values(self, xpath):
+        return lxml.html.fromstring(self.text).xpath(xpath)
+
+
+async def ask(daemon, path, method="GET", headers=None, **query):
+    url = URL(daemon.web.url).join(URL(path, encoded=True)).update_query(query)
+    async with aiohttp.request(method, url, headers=headers) as response:
+        return Answer(response.status, response.headers, await response.text())
+
+
+def taken_port():
+    """A listening socket, and its address as a setting."""
+    holder = socket.create_server(("127.0.0.1", 0))
+    return holder, f"127.0.0.1:{holder.getsockname()[1]}"
+
+
+async def crawl_orchard(crawler, web):
+    """13 pages say "apple": 11 plain ones and a text file on one host, and an odd one on another."""
+    site, other = web.site(), web.site()
+    for number in range(11):
+        site.add_page(f"/{number}", f"an apple of kind {number}", title=f"Tree {number}")
+    site.add("/notes.txt", Reply("apple notes", content_type="text/plain"))
+    site.add_page("/", "orchard", [*(f"/{number}" for number in range(11)), "/notes.txt"])
+    other.fallback = Reply(f"<title>{escape(MARKUP)}</title><p>apple quince {escape(MARKUP)}")
+    other.robots("")
+    other.add_page("/", "gate", [(escape(ODD_PATH), escape(MARKUP))])
+    await crawler.crawl(site.url(), other.url())
+    crawler.settings["web.listen"] = "127.0.0.1:0"
+    return site, other
+
+
+@asynccontextmanager
+async def browser_tab(**options):
+    if not (path := shutil.which("chromium")):
+        pytest.skip("chromium is not installed")
+    playwright = pytest.importorskip("playwright.async_api")
+    async with playwright.async_playwright() as driver:
+        browser = await driver.chromium.launch(executable_path=path, args=_QUIET)
+        try:
+            yield await browser.new_page(**options)
+        finally:
+            await browser.close()
