@@ -46,7 +46,14 @@ async def back_up(client: Client, destination: Path) -> int:
                 old, new = (part_path(each.segments, segment["name"], Part(part)) for each in (source, copy))
                 await _copy(old, new, keep_alive, length)
         if (source.path / FILE_NAME).is_file():
-            shutil.copy(source.path / FILE_NAME, destination)
+            await _copy(source.path / FILE_NAME, destination / FILE_NAME, keep_alive)
+            shutil.copymode(source.path / FILE_NAME, destination / FILE_NAME)
+    except BaseException as error:
+        for name in ("crawldb", "linkdb", "segments", "indexes"):
+            shutil.rmtree(destination / name, ignore_errors=True)
+        if isinstance(error, FileNotFoundError):
+            raise CrawlerdError(f"{error.filename} is missing; run `crawlerd verify`") from None
+        raise
     finally:
         with suppress(CrawlerdError):
             client.call("close_view", view=view)

@@ -4,7 +4,9 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from pathlib import Path
 
+from crawlerd.daemon.notify import notify
 from crawlerd.errors import CrawlerdError, describe
 from crawlerd.stages.indexer import LocalWriterFailed
 from crawlerd.store.directory import condemn
@@ -60,3 +62,18 @@ class Recovery:
                         raise
         finally:
             self.waiting_for = ""
+
+
+async def open_when_there_is_room(path: Path, may_create: bool, give_up: Callable[[], bool]) -> Store:
+    told = False
+    while True:
+        try:
+            return await asyncio.to_thread(Store, path, may_create)
+        except CrawlerdError as error:
+            if give_up() or not is_out_of_space(error):
+                raise
+            if not told:
+                log.warning("waiting for room: %s", error)
+        told = True
+        notify("EXTEND_TIMEOUT_USEC=30000000", "STATUS=waiting for disk space")
+        await asyncio.sleep(_RETRY_GAP_S)

@@ -19,7 +19,7 @@ from crawlerd.daemon.jobs import Jobs
 from crawlerd.daemon.notify import notify, watchdog_period_s
 from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads, Row
-from crawlerd.daemon.recovery import Recovery
+from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
 from crawlerd.daemon.report import Reporter
 from crawlerd.daemon.stats import Tally
 from crawlerd.daemon.web.listener import Listener
@@ -30,7 +30,6 @@ from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import SettingsSource, flatten
 from crawlerd.stages.setup import check_plugins, context_for
 from crawlerd.store.directory import is_condemned
-from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +65,9 @@ class Daemon:
 
     async def run(self, seed: Callable[[], Awaitable[None]] | None = None, may_create: bool = True) -> None:
         """Until `stop`, or with `once` until the crawl is done. Fetching waits for `seed` to return."""
-        with await asyncio.to_thread(Store, self._source.directory, may_create) as store:
+        with await open_when_there_is_room(
+            self._source.directory, may_create, lambda: self.interrupted or not self.fetches
+        ) as store:
             self._store, self._reads = store, Reads(store, lambda: self.context)
             self._care, self._recovery = Care(store, lambda: self.context), Recovery(store)
             group = self.context.settings.control.group

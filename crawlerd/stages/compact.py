@@ -10,12 +10,13 @@ import shutil
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from typing import Any
 
 from msgspec.structs import replace
 
 from crawlerd.config import MIB
 from crawlerd.errors import DamageError
-from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Visit
+from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed, Visit
 from crawlerd.stages.review import SLICE_S
 from crawlerd.stages.update import Updater
 from crawlerd.store.crawldb import Compaction
@@ -160,8 +161,17 @@ class Compactor:
     def _copy(self, plan: Compaction, source: SegmentInfo) -> None:
         assert plan.target is not None
         target = self._tx.rewriting(plan.target, source.opened_at)
+        if plan.salvage_after is not None:
+            self._salvage(plan, source, target)
+            return
         for ref in self._frames(plan, source):
-            if ref is None:
+            if ref is None and source.name in self._tx.meta.damaged:
+                plan.salvage_after = ""
+                target.append(
+                    Part.CRAWL_GENERATE,
+                    frame(GenerateLine("", source.opened_at, ban=ban) for ban in self._updater.bans.all),
+                )
+            elif ref is None:
                 self._finish(plan, source, target)
             elif plan.part is Part.CRAWL_FETCH:
                 self._copy_visits(plan, ref, target)
@@ -174,6 +184,44 @@ class Compactor:
                 if lines:
                     target.append(Part.CRAWL_GENERATE, frame(lines))
 
+    def _salvage(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+        """The damage may lie in the log alone. So seeds and sound pages are logged anew, from their records."""
+        deadline, seeds, saved = time.monotonic() + SLICE_S, [], []
+        for url, datum in self._tx.store.crawldb.items(plan.salvage_after or ""):
+            if datum.seed:
+                seed = Seed(
+                    url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
+                )
+                seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
+            if (outcome := _line_for(url, datum, source.name)) and self._move(outcome, target):
+                saved.append(
+                    (outcome, GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata))
+                )
+            plan.salvage_after = url
+            if time.monotonic() > deadline:
+                break
+        else:
+            plan.salvage_after = None
+        if seeds:
+            target.append(Part.CRAWL_GENERATE, frame(seeds))
+        if saved:
+            self._log([outcome for outcome, _ in saved], [line for _, line in saved], [], target)
+        if plan.salvage_after is None:
+            self._finish(plan, source, target)
+
+    @staticmethod
+    def _log(outcomes: list[Outcome], generated: list[Any], paid: list[Any], target: SegmentWriter) -> Visit:
+        logs = (
+            target.append(Part.CRAWL_GENERATE, frame(generated)),
+            target.append(Part.CRAWL_PARSE, frame(paid)),
+        )
+        target.info.visits += len(outcomes)
+        return Visit(
+            logs[0],
+            target.append(Part.CRAWL_FETCH, frame(replace(each, logs=logs) for each in outcomes)),
+            logs[1],
+        )
+
     def _copy_visits(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
         kept, latest, logs = [], [], None
         for outcome, stays, is_latest in list(self._judged(plan, ref)):
@@ -185,20 +233,17 @@ class Compactor:
                 self._tx.note_damage(ref.segment)
         if not kept or logs is None:
             return
-        urls, new_logs = {outcome.url for outcome in kept}, []
-        for part, old_ref in zip((Part.CRAWL_GENERATE, Part.CRAWL_PARSE), logs, strict=True):
-            lines = []
-            with suppress(DamageError):
-                lines = [line for line in self._reader.lines(part, old_ref) if line["url"] in urls]
-            new_logs.append(target.append(part, frame(lines)))
-        generated, parsed = new_logs
-        fetched = target.append(
-            Part.CRAWL_FETCH, frame(replace(outcome, logs=(generated, parsed)) for outcome in kept)
+        urls, lines = (
+            {outcome.url for outcome in kept},
+            {Part.CRAWL_GENERATE: [], Part.CRAWL_PARSE: list[Any]()},
         )
-        target.info.visits += len(kept)
+        for part, old_ref in zip(list(lines), logs, strict=True):
+            with suppress(DamageError):
+                lines[part] = [line for line in self._reader.lines(part, old_ref) if line["url"] in urls]
+        visit = self._log(kept, lines[Part.CRAWL_GENERATE], lines[Part.CRAWL_PARSE], target)
         for url in latest:
             if old := self._tx.get(url):
-                self._tx.put(url, old, replace(old, visit=Visit(generated, fetched, parsed)))
+                self._tx.put(url, old, replace(old, visit=visit))
 
     def _move(self, outcome: Outcome, target: SegmentWriter) -> bool:
         """Copy the frames that a line owns, and point the line and its record at the copies. False if one is damaged."""
@@ -242,11 +287,27 @@ class Compactor:
                 "segment %s was damaged; the pages that it has lost will be fetched again", source.name
             )
             meta.damaged.remove(source.name)
+            meta.worth_keeping.append(source.name)
             self._updater.ask_review(full=False)
         self._tx.replace_segment(source.name, target)
         if plan.again:
             plan.todo = sorted({*plan.todo, target.info.name})
         plan.source, plan.target, plan.again = None, None, False
+
+
+def _line_for(url: str, datum: CrawlDatum, segment: str) -> Outcome | None:
+    """A line that owns whatever frames of a record's page lie in this segment."""
+    if datum.page is None:
+        return None
+    elsewhere = {part.value: NOWHERE for part in _PAGE_PARTS if getattr(datum.page, part).segment != segment}
+    if len(elsewhere) == len(_PAGE_PARTS):
+        return None
+    page = replace(datum.page, **elsewhere)
+    response, ended_as = (
+        None if page.content == NOWHERE else page.content,
+        None if datum.live else datum.status,
+    )
+    return Outcome(url, Result.FETCHED, page.fetched_at, 200, response=response, page=page, ended_as=ended_as)
 
 
 def _holds(outcome: Outcome, page: Page | None, response: Ref | None) -> bool:

@@ -1,14 +1,16 @@
 """A crawldb from the segments alone: their log goes through the reducer again."""
 
 import logging
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from crawlerd.errors import DamageError
+from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Visit
 from crawlerd.plugins import Context
 from crawlerd.stages.ingest import admit_imported
@@ -32,14 +34,19 @@ def rebuild_crawldb(context: Context, progress: Callable[[str], None]) -> dict[s
     directory = CrawlDirectory(context.directory)
     draft = directory.path / "crawldb.new"
     with Store(directory.path, new_crawldb=draft) as store:
-        for info in _survey(directory.segments):
+        if not (segments := _survey(directory.segments)):
+            raise CrawlerdError(f"there is no segment in {directory.segments} to rebuild from")
+        for info in segments:
             store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
         updater = Updater(store, context, protocols_by_scheme(context))
         with closing(updater.tx):
-            for info in list(updater.tx.segments.values()):
-                _Replay(updater, info, progress).run()
+            replays = [_Replay(updater, info, progress) for info in updater.tx.segments.values()]
+            for replay in replays:  # Bans first, so that no earlier page brings a purged URL back.
+                replay.read_orders()
+            for replay in replays:
+                replay.run()
             updater.tx.meta.fetching = True  # Nothing says when each host was last asked.
-            updater.ask_review(full=False)
+            updater.ask_review(full=bool(updater.bans))
             updater.commit()
         meta = store.meta()
         store.crawldb.level.close()
@@ -73,43 +80,57 @@ class _Replay:
     def __init__(self, updater: Updater, info: SegmentInfo, progress: Callable[[str], None]) -> None:
         self._updater, self._tx, self._info, self._progress = updater, updater.tx, info, progress
         self._reader: SegmentReader = updater.tx.reader
+        self._injects: deque[Ref] = deque()
 
     def _damaged(self, error: DamageError) -> None:
         log.warning("%s", error)
         self._tx.note_damage(self._info.name)
 
-    def run(self) -> None:
+    def read_orders(self) -> None:
         if not all(self._info.lengths.values()):
             self._damaged(DamageError(f"segment {self._info.name} lacks a part"))
         for ref in self._reader.frames(self._info, Part.CRAWL_GENERATE, on_damage=self._damaged):
             lines = self._reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine)
-            if sum(map(self._order, lines)):
-                self._updater.commit()
+            for line in lines:
+                if line.ban is not None:
+                    set_ban(self._updater, line.ban, line.lifted)
+            if any(line.inject for line in lines):
+                self._injects.append(ref)
+
+    def run(self) -> None:
+        if "-" in self._info.name:  # A rewritten segment has its injects last, whenever they were made.
+            self._inject_before(math.inf)
         for ref in self._reader.frames(self._info, Part.CRAWL_FETCH, on_damage=self._damaged):
             self._visits(ref)
             self._progress(f"segment {self._info.name}: {self._tx.meta.visits:,} visits so far")
+        self._inject_before(math.inf)
         self._tx.put_raw(keys.SEGMENT + self._info.name.encode(), encode(self._info))
         self._updater.commit()
 
-    def _order(self, line: GenerateLine) -> bool:
-        """Carry out an inject or a ban. Returns whether the line was one."""
-        tally = Injected(id=-1)
-        if line.ban is not None:
-            set_ban(self._updater, line.ban, line.lifted)
-            self._tx.meta.purge = (
-                Purge() if line.ban.erases else self._tx.meta.purge
-            )  # In case it was cut short.
-        elif line.inject == "freegen":
-            fetch_next(self._updater, line.url, tally, line.at)
-        elif line.inject and line.seed:
-            self._tx.meta.injects += 1
-            inject_one(self._updater, line.seed, line.inject, Injected(id=self._tx.meta.injects), line.at)
-        return bool(line.ban or line.inject)
+    def _is_erased(self, url: str) -> bool:
+        """If it is, its purge was cut short, and is taken up again."""
+        if erased := self._updater.bans.erases(url):
+            self._tx.meta.purge = Purge()
+        return erased
+
+    def _inject_before(self, offset: float) -> None:
+        while self._injects and self._injects[0].offset < offset:
+            for line in self._reader.lines(Part.CRAWL_GENERATE, self._injects.popleft(), GenerateLine):
+                self._tx.meta.injects += 1
+                tally = Injected(id=self._tx.meta.injects)
+                if not line.inject or self._is_erased(line.url):
+                    continue
+                if line.inject == "freegen":
+                    fetch_next(self._updater, line.url, tally, line.at)
+                elif line.seed:
+                    inject_one(self._updater, line.seed, line.inject, tally, line.at)
+            self._updater.commit()
 
     def _visits(self, ref: Ref) -> None:
         outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
         if not outcomes or (logs := outcomes[0].logs) is None:
             return
+        self._inject_before(logs[0].offset)
         generated: dict[str, GenerateLine] = {}
         with suppress(DamageError):
             generated = {
@@ -126,6 +147,8 @@ class _Replay:
 
     def _visit(self, visits: Visits, logged: Outcome, line: GenerateLine | None) -> None:
         updater, url = self._updater, logged.url
+        if self._is_erased(url):
+            return
         if logged.made_by == "import":
             admit_imported(updater, url, logged.at)
         old = self._tx.get(url)

@@ -72,6 +72,7 @@ class Compaction(Struct):
     part: Part = Part.CRAWL_FETCH
     offset: int = 0
     again: bool = False
+    salvage_after: str | None = None  # How far the search for what a damaged source still holds is.
 
 
 class Purge(Struct):
@@ -99,6 +100,7 @@ class Meta(Struct):
     visits_dropped: int = 0  # By compaction.
     damaged: list[str] = []  # Segments that are to be rewritten for that reason.
     doomed: list[str] = []  # Segments that have been replaced, and are still to be deleted.
+    worth_keeping: list[str] = []  # Of those, the damaged ones, which are only set aside.
     purge: Purge | None = None
     purges: int = 0
     scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.

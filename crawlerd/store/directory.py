@@ -92,15 +92,15 @@ class CrawlDirectory:
     def _check_vacant(self, may_create: bool) -> None:
         if self.path.exists() and not self.path.is_dir():
             raise UsageError(f"{self.path} is not a directory")
+        if self.crawldb.exists() and self.segments.exists():
+            raise CrawlerdError(
+                f"{self.path} has no FORMAT file; if it is not an unfinished backup, restore that file"
+            )
         if not may_create:
             raise CrawlerdError(
                 f"no crawl in {self.path}; start one with `crawlerd crawl URL`, or give --dir"
             )
         names = set(os.listdir(self.path)) if self.path.exists() else set()
-        if {"crawldb", "segments"} <= names:
-            raise CrawlerdError(
-                f"{self.path} has no FORMAT file; if it is not an unfinished backup, restore that file"
-            )
         if "lock" in names:  # A first start that was cut short.
             names -= {"crawldb", "linkdb"}
         if "crawlerd.toml" in names:  # The files beside it may be those that it names.

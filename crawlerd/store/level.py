@@ -30,6 +30,10 @@ def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
             max_open_files=200,
         )
     except plyvel.IOError as error:
+        if "No space left" in message(error):
+            raise CrawlerdError(
+                f"No space left on the disk of {path}; even reading a crawl needs a few MB"
+            ) from None
         if "No such file" not in message(error):
             raise CrawlerdError(f"cannot open {path}: {message(error)}") from None
         raise DamageError(message(error)) from None

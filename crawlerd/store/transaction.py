@@ -5,12 +5,14 @@ the parts' new lengths and the feed. After a crash, either all of it counts or n
 """
 
 import logging
+import shutil
 from collections.abc import Callable
 from itertools import islice
 
 import msgspec
 
 from crawlerd.config import Segments
+from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Part, Ref, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
@@ -44,6 +46,11 @@ class Transaction:
         self.segments = store.crawldb.segments()
         self.reader = SegmentReader(store.directory.segments)
         self._saved_meta = encode(self.meta)
+        root = self.reader.root
+        if len(self.segments) > root.is_dir() and not any((root / name).exists() for name in self.segments):
+            raise CrawlerdError(
+                f"none of the segments is in {root}; if that is on a disk of its own, mount it"
+            )
         self.delete_doomed()
         set_aside_uncommitted(store.directory, self.segments)
         for info in self.segments.values():
@@ -203,6 +210,11 @@ class Transaction:
         while self.meta.doomed:
             name = self.meta.doomed.pop()
             self.reader.forget(name)
+            if name in self.meta.worth_keeping:
+                self.meta.worth_keeping.remove(name)
+                if (self.reader.root / name).exists():
+                    self.store.directory.set_aside.mkdir(exist_ok=True)
+                    shutil.move(self.reader.root / name, self.store.directory.set_aside / f"damaged-{name}")
             discard(self.reader.root / name)
 
     def commit(self) -> list[bytes]:

@@ -145,7 +145,7 @@ def damaged_index_files(folder: Path) -> list[str]:
         segment["segment_id"].replace("-", "")
         for segment in json.loads((folder / "meta.json").read_bytes())["segments"]
     }
-    for path in [path for path in folder.iterdir() if path.name[:32] in live and path.suffix != ".del"]:
+    for path in [path for path in folder.iterdir() if path.name[:32] in live]:
         with suppress(FileNotFoundError), path.open("rb") as file:  # Unless it has just been merged away.
             try:
                 file.seek(-8, 2)

@@ -19,6 +19,10 @@ class SegmentCheck:
 
     def record(self, url: str, datum: CrawlDatum) -> None:
         try:
+            if datum.page is not None and datum.page.content.segment not in self._segments:
+                raise DamageError(
+                    f"segment {datum.page.content.segment}, which held it, is no longer part of the crawl"
+                )
             if datum.page is not None:
                 names = {
                     self._reader.record(datum.page.content)[0].get("WARC-Target-URI"),

@@ -5,13 +5,14 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
-from crawlerd.errors import DamageError
+from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Part, Status
 from crawlerd.stages.replay import rebuild_crawldb
 from crawlerd.store import keys
 from crawlerd.store.crawldb import encode
 from crawlerd.store.directory import condemn
 from crawlerd.store.segments import part_path
+from crawlerd.urls.bans import Ban
 from tests.support.sim import url_of
 from tests.support.small_web import publish, two_editions
 from tests.support.web import Reply
@@ -99,8 +100,31 @@ def test_damage_to_a_segment_costs_only_the_pages_in_it(crawl, part, missing):
     assert (url_of("d") in problems) is hasattr(datum.page, part)
     crawl.updater.tx.note_damage(ref.segment)  # As the `verify` command does.
     refetched = crawl.crawl()
-    assert refetched == ([] if part in (Part.CRAWL_GENERATE, Part.CRAWL_PARSE) else [url_of("d")])
+    assert refetched == ([url_of("d")] if hasattr(datum.page, part) else [])
     assert (crawl.problems(), crawl.state()) == ([], before)
+
+
+def test_seeds_and_bans_outlive_damage_to_their_log(crawl):
+    crawl.stages.purger.ban(Ban("host", "e.test", erases=True))
+    crawl.settle()
+    before = crawl.state()
+    for path in crawl.directory.glob("segments/*/crawl_generate/*"):
+        path.write_bytes(b"")
+    crawl.open().settle()
+    crawl.close()
+    rebuild_crawldb(crawl.context, lambda text: None)
+    crawl.open().settle()
+    assert (crawl.state(), crawl.datum("a").seed, len(crawl.updater.bans.all)) == (before, True, 1)
+    assert list(crawl.directory.glob("set-aside/crawldb-*"))
+
+
+def test_segments_on_a_disk_that_is_not_mounted_are_not_taken_for_lost(crawl):
+    crawl.close()
+    (crawl.directory / "segments").rename(crawl.directory.with_name("away"))
+    with pytest.raises(CrawlerdError, match="no segment"):
+        rebuild_crawldb(crawl.context, lambda text: None)
+    with pytest.raises(CrawlerdError, match="mount it"):
+        crawl.open()
 
 
 def test_a_304_for_a_damaged_copy_is_asked_for_again(crawl):
