@@ -1,14 +1,18 @@
 """The control socket: HTTP and JSON, so `curl --unix-socket` works."""
 
+import asyncio
 import grp
 import logging
 import os
 import socket
+import threading
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 import msgspec
+import uvloop
 from aiohttp import web
 
 from crawlerd.config import MIB
@@ -20,6 +24,8 @@ MAX_REQUEST_BYTES = 32 * MIB
 Perform = Callable[
     [str, dict[str, Any], bool], Awaitable[Any]
 ]  # Name, arguments, whether it may change anything.
+T = TypeVar("T")
+QuickStatus = Callable[[], dict[str, Any] | None]  # Safe on any thread.
 Metrics = Callable[[], Awaitable[bytes]]  # In Prometheus's text format.
 
 
@@ -48,44 +54,66 @@ def metrics_response(text: bytes) -> web.Response:
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
+async def _on(loop: asyncio.AbstractEventLoop, work: Callable[[], Awaitable[T]]) -> T:
+    async def do() -> T:
+        return await work()
+
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(do(), loop))
+
+
 @asynccontextmanager
 async def control_socket(
-    directory: CrawlDirectory, group: str | None, perform: Perform, metrics: Metrics
+    directory: CrawlDirectory,
+    group: str | None,
+    perform: Perform,
+    metrics: Metrics,
+    quick_status: QuickStatus,
 ) -> AsyncIterator[None]:
-    """The caller holds the directory's lock, so any socket found there is stale."""
+    """The caller holds the directory's lock, so any socket found there is stale.
+
+    It is served by a loop on a thread of its own, because one turn of the crawl's loop can take a tenth of a
+    second with a thousand requests in flight. Only `quick_status` runs there; the rest goes to the caller's loop.
+    """
     path = directory.path / "control.sock"
     path.unlink(missing_ok=True)
     quiet = logging.Logger("control", logging.CRITICAL)  # A client's garbage is answered, not logged.
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
-    app.router.add_route("*", "/{name:.*}", _Handler(perform, metrics).handle)
+    app.router.add_route("*", "/{name:.*}", _Handler(perform, metrics, quick_status).handle)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.3, logger=quiet)
-    await runner.setup()
-    listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+    listener, own_loop = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM), uvloop.new_event_loop()
+    thread = threading.Thread(target=own_loop.run_forever, name="control", daemon=True)
+    thread.start()
     try:
+        await _on(own_loop, runner.setup)
         with directory.socket_address() as address:
             listener.bind(address)
         set_access(directory, group)  # Nobody can connect before it listens.
         directory.hand_back()
-        await web.SockSite(runner, listener).start()
+        await _on(own_loop, web.SockSite(runner, listener).start)
         yield
     finally:
         with suppress(OSError):
             path.unlink()
-        await runner.cleanup()
+        await _on(own_loop, runner.cleanup)
+        own_loop.call_soon_threadsafe(own_loop.stop)
+        thread.join()
+        own_loop.close()
         listener.close()
 
 
 class _Handler:
-    def __init__(self, perform: Perform, metrics: Metrics) -> None:
-        self._perform, self._metrics = perform, metrics
+    def __init__(self, perform: Perform, metrics: Metrics, quick_status: QuickStatus) -> None:
+        self._perform, self._metrics, self._quick_status = perform, metrics, quick_status
+        self._loop = asyncio.get_running_loop()
 
     async def handle(self, request: web.Request) -> web.Response:
         name = request.match_info["name"]
         try:
             if name == "metrics":
-                return metrics_response(await self._metrics())
+                return metrics_response(await _on(self._loop, self._metrics))
+            perform = partial(self._perform, name, await _arguments(request), request.method == "POST")
             answer, status = (
-                await self._perform(name, await _arguments(request), request.method == "POST"),
+                (name == "status" and self._quick_status()) or await _on(self._loop, perform),
                 200,
             )
         except web.HTTPRequestEntityTooLarge:

@@ -12,7 +12,7 @@ from crawlerd.stages.polite import PATIENCE_S
 
 
 class Reporter:
-    """On the event loop. It reads no disk, so it answers at once under any load."""
+    """`status` reads no disk and is safe on any thread, so it answers at once under any load."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine

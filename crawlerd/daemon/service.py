@@ -71,7 +71,10 @@ class Daemon:
             self._store, self._reads = store, Reads(store, lambda: self.context)
             self._care, self._recovery = Care(store, lambda: self.context), Recovery(store)
             group = self.context.settings.control.group
-            async with aclosing(self.web), control_socket(store.directory, group, self.perform, self.metrics):
+            async with (
+                aclosing(self.web),
+                control_socket(store.directory, group, self.perform, self.metrics, self._quick_status),
+            ):
                 await self._listen(self.context)
                 seeding = asyncio.create_task(self._seed(seed))
                 watching = asyncio.create_task(self._feed_watchdog())
@@ -96,11 +99,12 @@ class Daemon:
             is_first = not hasattr(self, "engine")
             if not is_first:
                 engine.queues.inherit(self.engine.queues)
-            self.engine, self.reporter = engine, Reporter(engine)
+            self.engine = engine
             engine.fetcher.pages_left = self._pages_left
             await self.set_paused(
                 engine.updater.tx.meta.paused and not (is_first and self.once and self.fetches)
             )
+            self.reporter = Reporter(engine)
             if self._seeded:
                 engine.may_fetch.set()
             if self.interrupted:
@@ -178,13 +182,13 @@ class Daemon:
         if reason := self._recovery.waiting_for:
             if name != "status":
                 raise CrawlerdError(reason)
-            before = self.reporter.status() if hasattr(self, "engine") else self._reads.status()
+            before = self.reporter.status() if hasattr(self, "reporter") else self._reads.status()
             return before | {"state": "paused", "paused_because": reason}
-        if name == "status" and hasattr(self, "engine"):  # Even in the middle of a reload.
-            return self.reporter.status()
+        if name == "status" and (status := self._quick_status()):
+            return status
         while not self._ready.is_set():
             await self._ready.wait()
-        if not hasattr(self, "engine"):
+        if not hasattr(self, "reporter"):
             raise CrawlerdError("the daemon could not start")
         if name in ("status", "settings"):
             return self.reporter.status() if name == "status" else dict(flatten(self.context.settings))
@@ -204,6 +208,12 @@ class Daemon:
             return answer
         raise UnknownOperation(
             f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
+        )
+
+    def _quick_status(self) -> Row | None:
+        """From memory, even in the middle of a reload. None while the daemon starts, or waits for room."""
+        return (
+            self.reporter.status() if hasattr(self, "reporter") and not self._recovery.waiting_for else None
         )
 
     async def metrics(self) -> bytes:

@@ -88,7 +88,7 @@ class Crawler:
         daemon, running = self._daemon(seeds, False)
         task = asyncio.create_task(running)
         try:
-            await eventually(lambda: hasattr(daemon, "engine") or task.done())
+            await eventually(lambda: hasattr(daemon, "reporter") or task.done())
             yield daemon
         finally:
             daemon.stop()
