@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from crawlerd.cli import care, control, crawling, ingesting, inspecting, migrating, reading, scores  # noqa: F401  Each registers its commands.
+from crawlerd.cli import care, control, crawling, exporting, ingesting, inspecting, migrating, reading, scores  # noqa: F401  Each registers its commands.
 from crawlerd.cli.app import app
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError

@@ -9,6 +9,7 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from crawlerd.daemon import exports
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.plugins import Context
@@ -16,6 +17,7 @@ from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.ranks import Node, saved_node, saved_nodes, saved_state
+from crawlerd.store.rejections import Rejections
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.urls.normalise import resolve
@@ -67,7 +69,10 @@ class Reads:
         self._rules: tuple[Context, UrlRules] | None = None
 
     def status(self) -> Row:
-        return stored_status(self._store.meta())
+        meta = self._store.meta()
+        summaries = {name: Rejections(name).load(self._store.crawldb).summary for name in meta.cursors}
+        rejecting = {name: summary for name, summary in summaries.items() if summary}
+        return stored_status(meta) | ({"index": rejecting} if rejecting else {})
 
     def record(self, url: str) -> Row | None:
         url = self._spelling(url)
@@ -80,14 +85,45 @@ class Reads:
         rows = self._rows([(url, datum) for url, datum in page if status in (None, datum.status)])
         return {"rows": rows, "after": page[-1][0] if len(page) == PAGE_ROWS else None}
 
-    def inlinks(self, url: str, after: Inlink | None = None) -> Row:
+    def _need_linkdb(self) -> None:
         meta, progress = self._store.meta(), self._store.linkdb.progress()
         if meta.feed_tail and (progress.crawl_id != meta.crawl_id or progress.walk_after is not None):
             raise CrawlerdError(
                 "the linkdb is not built yet; `crawlerd rebuild linkdb` or a running daemon does that"
             )
+
+    def inlinks(self, url: str, after: Inlink | None = None) -> Row:
+        self._need_linkdb()
         rows = list(islice(self._store.linkdb.inlinks(self._spelling(url), after), PAGE_ROWS))
         return {"rows": rows, "after": rows[-1] if len(rows) == PAGE_ROWS else None}
+
+    def export_cursor(self, since: str | None = None) -> str:
+        """Ask for it before an export's first row. Refuses a `since` that is not this crawl's."""
+        meta = self._store.meta()
+        if since is not None:
+            exports.seq_of(since, meta)
+        return exports.cursor_of(meta)
+
+    def export_purged(self, since: str, hosts: tuple[str, ...] = (), after: str = "") -> Row:
+        return exports.purged(self._store.crawldb, exports.seq_of(since, self._store.meta()), hosts, after)
+
+    def export_pages(
+        self,
+        since: str | None = None,
+        hosts: tuple[str, ...] = (),
+        statuses: tuple[Status, ...] = (),
+        text: bool = True,
+        after: str = "",
+    ) -> Row:
+        meta = self._store.meta()
+        seq = None if since is None else exports.seq_of(since, meta)
+        if seq == meta.feed_head:
+            return {"rows": [], "after": None}
+        return exports.pages(self._store, seq, hosts, statuses, text, after)
+
+    def export_links(self, hosts: tuple[str, ...] = (), broken: bool = False, after: str = "") -> Row:
+        self._need_linkdb()
+        return exports.links(self._store, hosts, broken, after)
 
     def segments(self) -> list[Row]:
         return [

@@ -85,5 +85,7 @@ class Purger:
         updater.chain.record_removed(url, datum)
         self._tx.put(url, old, None)
         self._tx.announce_change(url)
+        if old.changed_seq:  # It may have been exported, and then the next export must name it.
+            self._tx.put_raw(keys.ERASED + url.encode(), (self._tx.meta.feed_head + 1).to_bytes(8))
         self._tx.edit_host(host_of(url)).turning = None
         self._tx.meta.reviews += 1

@@ -16,6 +16,9 @@ n BAND(10)                      duplicates: a group whose text has this MinHash 
 y GROUP                         duplicates: its members are to be told of a new keeper
 t HASH(12)                      traps: a family's counts, or a gist or parameter that has been seen
 b KIND 20 VALUE                 Ban
+z URL                           a purged page: the feed entry of its going (8), for `export`
+i WRITER                        an index writer's memory
+r WRITER 00 URL                 why its server rejected the page
 g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
@@ -42,6 +45,9 @@ BAND = b"n"
 REPOINT = b"y"
 TRAP = b"t"
 BAN = b"b"
+ERASED = b"z"
+WRITER = b"i"
+REJECTED = b"r"
 SEGMENT = b"g"
 FEED = b"e"
 META = b"m"
