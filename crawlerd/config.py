@@ -208,10 +208,25 @@ class IndexMetadata(Metadata, frozen=True):
     parse_keys: tuple[str, ...] = ("metatag.description", "metatag.keywords")
 
 
+class IndexServer(Section, frozen=True):
+    url: str | None = None
+    username: str | None = None
+    password: str | None = None
+    bearer: HeaderValue | None = None
+    ca_file: str | None = None
+    timeout_s: Period = 60.0
+
+    def __post_init__(self) -> None:
+        if self.password is not None and self.username is None:
+            raise ValueError("username: a password needs one")
+
+
 class Index(Section, frozen=True):
     writers: tuple[str, ...] = ("embedded",)
     filters: tuple[str, ...] = ("basic", "anchor", "more", "metadata")
     metadata: IndexMetadata = IndexMetadata()
+    solr: IndexServer = IndexServer()
+    opensearch: IndexServer = IndexServer()
 
 
 class Segments(Section, frozen=True):
@@ -294,6 +309,8 @@ PATH_KEYS = (
     "urls.filter_file",
     "urls.normalise_file",
     "fetch.ca_file",
+    "index.solr.ca_file",
+    "index.opensearch.ca_file",
     "scoring.similarity.gold_file",
     "scoring.similarity.stopword_file",
 )

@@ -164,5 +164,9 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
     for name, index in summary["index"].items():
         if index["error"]:
             say(f"Index writer {name} is behind, and catches up on the next run: {index['error']}")
+        if rejected := index.get("rejected"):
+            say(
+                f"Index writer {name}: {counted(rejected, 'page')} rejected, such as {index['rejected_example']}"
+            )
     if summary["interrupted"] or (out_of_pages and summary["work_left"]):
         say("Stopped early. Run the same command again to go on.")

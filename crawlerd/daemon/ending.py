@@ -66,9 +66,7 @@ class Ending:
 
     def _followers_caught_up(self) -> bool:
         engine = self._engine
-        return engine.stages.inverter.caught_up and all(
-            each.caught_up or each.error for each in engine.indexers
-        )
+        return engine.stages.inverter.caught_up and all(each.has_done_its_best for each in engine.indexers)
 
     async def wind_down(self, fetching: asyncio.Task[None]) -> None:
         """Keep what is nearly done. Whatever is dropped is still due, or still in the feed."""

@@ -48,6 +48,7 @@ class Reporter:
                 "active_hosts": len(engine.queues.hosts),
                 "index": {
                     each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
+                    | each.rejections.summary
                     for each in engine.indexers
                 },
                 "filter_errors": errors,

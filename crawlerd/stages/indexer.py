@@ -4,19 +4,24 @@ import asyncio
 import logging
 import time
 from contextlib import suppress
+from typing import TypeVar
 
 from crawlerd.errors import CrawlerdError, describe
-from crawlerd.index.base import IndexWriter
+from crawlerd.index.base import IndexLost, IndexWriter
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.stages.documents import Documents, Shipment, parse_cursor
 from crawlerd.stages.invert import Inverter
 from crawlerd.stages.threads import WorkThread
 from crawlerd.stages.update import Updater
+from crawlerd.store import keys
+from crawlerd.store.rejections import Rejections
 
 log = logging.getLogger(__name__)
 _COMMIT_GAP_S = 1.5
 _MAX_ENTRIES_BEHIND = 16
 _MAX_RETRY_GAP_S = 30.0
+_LOGGED_REJECTIONS = 10  # Of one shipment.
+T = TypeVar("T")
 
 
 class _WriterFailed(Exception):
@@ -44,6 +49,10 @@ class Indexer:
         self._writer, self._updater, self._inverter, self._update = writer, updater, inverter, update
         self._documents: Documents | None = None
         self._committed = ""
+        self.rejections = Rejections(name)
+        self._memory_key = keys.WRITER + name.encode()
+        self._had_last_try = False
+        self._refilling = False
 
     @property
     def entries_behind(self) -> int:
@@ -72,12 +81,18 @@ class Indexer:
         documents = self._documents
         return documents is not None and documents.caught_up and self._committed == str(documents.cursor)
 
+    @property
+    def has_done_its_best(self) -> bool:
+        """A server that was down gets one more try when the crawl is ending."""
+        return self.caught_up or bool(self.error and self._had_last_try)
+
     def is_stuck(self, limit_s: float) -> bool:
         since = self.thread.busy_since
         return self._writer.local and since is not None and time.monotonic() - since > limit_s
 
     async def run(self) -> None:
         """Until cancelled. While a remote writer fails, the crawl goes on without it."""
+        await self._update.call(self._recall)
         gap_s = 0.5
         while True:
             sent_before = self.sent
@@ -86,14 +101,36 @@ class Indexer:
             except _WriterFailed as failure:
                 if self._writer.local:
                     raise LocalWriterFailed(self.name, str(failure)) from failure.__cause__
-                if str(failure) != self.error:
-                    log.warning("index writer %s failed, and will catch up later: %s", self.name, failure)
-                self.error, self._documents = str(failure), None
+                self._documents = None
+                self._note_failure(failure)
             self.progressed.set()
             with suppress(Exception):
                 await self.thread.call(self._writer.close)
             gap_s = 1.0 if self.sent > sent_before else min(2 * gap_s, _MAX_RETRY_GAP_S)
-            await asyncio.sleep(gap_s)
+            await self._rest(gap_s if self.error else 0.25)
+
+    def _recall(self) -> None:
+        tx = self._updater.tx
+        self._writer.memory = (tx.raw(self._memory_key) or b"").decode()
+        self.rejections.load(tx.store.crawldb).retry(tx)
+        self._updater.commit()
+
+    def _note_failure(self, failure: _WriterFailed) -> None:
+        if isinstance(failure.__cause__, IndexLost) and not self._refilling:
+            self._refilling = True  # An index that loses documents again and again has failed.
+            log.warning("index writer %s starts again: %s", self.name, failure)
+            return
+        if str(failure) != self.error:
+            log.warning("index writer %s failed, and will catch up later: %s", self.name, failure)
+        self.error, self._had_last_try = str(failure), self.hurry
+
+    async def _rest(self, gap_s: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(gap_s):
+                while not (self.error and self.hurry and not self._had_last_try):
+                    self.wake.clear()
+                    await self.wake.wait()
+        self._had_last_try = False
 
     async def _follow(self) -> None:
         saved = await self._on_writer(
@@ -109,8 +146,7 @@ class Indexer:
             shipment = await self._update.call(documents.next_shipment, self.hurry)
             cursor = str(documents.cursor)
             if shipment is not None and (shipment.docs or shipment.deletes or shipment.walk_ended):
-                await self._on_writer(self.thread.call(self._write, shipment, documents.cursor.epoch))
-                self.sent += len(shipment.docs)
+                await self._send(shipment, documents.cursor.epoch)
                 written = True
             idle = shipment is None
             gap_over = time.monotonic() - committed_at >= _COMMIT_GAP_S * (1 if written else 4)
@@ -125,11 +161,32 @@ class Indexer:
                 self.error = ""
             self.progressed.set()
             if idle:
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(None if self.caught_up else 0.25):
-                        await self.wake.wait()
+                await self._idle()
 
-    async def _on_writer(self, call: "asyncio.Future[str | None] | asyncio.Future[None]") -> str | None:
+    async def _idle(self) -> None:
+        caught_up = self.caught_up
+        self._refilling &= not caught_up
+        try:
+            async with asyncio.timeout(self._writer.check_gap_s if caught_up else 0.25):
+                await self.wake.wait()
+        except TimeoutError:
+            if caught_up:
+                await self._on_writer(self.thread.call(self._writer.check))
+
+    async def _send(self, shipment: Shipment, epoch: str) -> None:
+        rejected = await self._on_writer(self.thread.call(self._write, shipment, epoch))
+        self.sent += sum(doc["id"] not in rejected for doc in shipment.docs)
+        for url, reason in list(rejected.items())[:_LOGGED_REJECTIONS]:
+            log.warning("index writer %s: the server rejected %s: %s", self.name, url, reason)
+        if (more := len(rejected) - _LOGGED_REJECTIONS) > 0:
+            log.warning("index writer %s: the server rejected %d more pages", self.name, more)
+        if rejected or self.rejections.summary:
+            urls = [*(str(doc["id"]) for doc in shipment.docs), *shipment.deletes]
+            await self._update.call(
+                self.rejections.record, self._updater.tx, urls, rejected, self._updater.commit
+            )
+
+    async def _on_writer(self, call: "asyncio.Future[T]") -> T:
         try:
             return await call
         except asyncio.CancelledError:
@@ -137,15 +194,20 @@ class Indexer:
         except BaseException as error:  # A panic in a Rust library is no Exception.
             raise _WriterFailed(describe(error)) from error
 
-    def _write(self, shipment: Shipment, epoch: str) -> None:
+    def _write(self, shipment: Shipment, epoch: str) -> dict[str, str]:
+        rejected = None
         if shipment.docs or shipment.deletes:
-            self._writer.write(shipment.docs, shipment.deletes)
+            rejected = self._writer.write(shipment.docs, shipment.deletes)
         if shipment.walk_ended:
             self._writer.delete_stale(epoch)
+        return rejected or {}
 
     def _save_cursor(self, cursor: str) -> None:
         self._updater.tx.meta.cursors[self.name] = cursor
+        if self._writer.memory:
+            self._updater.tx.put_raw(self._memory_key, self._writer.memory.encode())
         self._updater.commit()
 
     async def close(self) -> None:
+        self._writer.interrupt()
         await self.thread.finish(self._writer.close, None if self._writer.local else 0.5)

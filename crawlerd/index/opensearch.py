@@ -1,0 +1,118 @@
+"""The writer for one OpenSearch index."""
+
+import hashlib
+from typing import Any
+
+import msgspec
+
+from crawlerd.index.base import IndexLost
+from crawlerd.index.remote import DELETE_TIMEOUT_S, EPOCH, FIELDS, OWNER, Census, FieldKind, RemoteWriter
+from crawlerd.index.server import Answer, Server, reason_in
+from crawlerd.plugins import Context
+from crawlerd.scoring.base import Fields
+
+_MAX_ID_BYTES = 512
+_TYPES = {
+    FieldKind.KEYWORD: "keyword",
+    FieldKind.KEYWORDS: "keyword",
+    FieldKind.TEXT: "text",
+    FieldKind.TEXTS: "text",
+    FieldKind.DATE: "date",
+    FieldKind.INTEGER: "long",
+    FieldKind.FLOAT: "float",
+}
+_PROPERTIES = {name: {"type": _TYPES[kind]} for name, kind in FIELDS.items()}
+
+
+class OpenSearchWriter(RemoteWriter):
+    def __init__(self, context: Context) -> None:
+        settings = context.settings
+        example = "http://localhost:9200/INDEX"
+        server = Server("index.opensearch", settings.index.opensearch, settings.fetch.ca_file, example)
+        super().__init__(context, server)
+
+    def prepare(self) -> None:
+        answer = self.server.ask("GET", "/_mapping")
+        if _is_missing(answer.json):
+            self.server.need("PUT", "", {"mappings": {"date_detection": False, "properties": _PROPERTIES}})
+            return
+        indexes = list(answer.json.values())
+        if not (
+            answer.ok and len(indexes) == 1 and isinstance(indexes[0], dict) and "mappings" in indexes[0]
+        ):
+            raise self.server.wrong_url("single OpenSearch index", answer)
+        present = indexes[0]["mappings"].get("properties", {})
+        for name in (OWNER, EPOCH):
+            field = present.get(name, _PROPERTIES[name])
+            if field.get("type") not in ("keyword", "text") or field.get("index") is False:
+                raise self.server.error(f"its schema does not fit: {name} must be an indexed keyword")
+        if missing := {name: field for name, field in _PROPERTIES.items() if name not in present}:
+            self.server.need("PUT", "/_mapping", {"properties": missing})
+
+    def _need(self, path: str, body: Any = None, **options: Any) -> dict[str, Any]:
+        answer = self.server.ask("POST", path, body, **options)
+        if _is_missing(answer.json):
+            raise IndexLost(f"{self.server.url} has been deleted")
+        if not answer.ok:
+            raise self.server.refusal(answer)
+        return answer.json
+
+    def owned(self, urls: list[str]) -> set[str]:
+        docs = self._need(f"/_mget?_source_includes={OWNER}", {"ids": list(map(_id, urls))})["docs"]
+        if failed := next((doc for doc in docs if "error" in doc), None):
+            if _is_missing(failed):
+                raise IndexLost(f"{self.server.url} has been deleted")
+            raise self.server.error(reason_in(failed["error"]))
+        owners = (doc.get("_source", {}).get(OWNER) for doc in docs)
+        return {url for url, owner in zip(urls, owners, strict=True) if owner == self.owner}
+
+    def add(self, docs: list[Fields]) -> dict[str, str] | str:
+        answer = self._bulk([line for doc in docs for line in ({"index": {"_id": _id(str(doc["id"]))}}, doc)])
+        if answer.status == 413:
+            return "it is larger than the server allows (HTTP 413)"
+        errors = zip(docs, self._item_errors(answer), strict=True)
+        return {str(doc["id"]): error for doc, error in errors if error}
+
+    def delete(self, urls: list[str]) -> None:
+        answer = self._bulk([{"delete": {"_id": _id(url)}} for url in urls])
+        if error := next(filter(None, self._item_errors(answer)), None):
+            raise self.server.error(error)
+
+    def _bulk(self, lines: list[Any]) -> Answer:
+        body = msgspec.json.Encoder().encode_lines(lines)
+        return self.server.ask("POST", "/_bulk", body, "application/x-ndjson")
+
+    def _item_errors(self, answer: Answer) -> list[str]:
+        """Only a 400 is the document's fault. A full queue or a blocked index is a reason to try again."""
+        if not answer.ok:
+            raise self.server.refusal(answer)
+        items = [result for item in answer.json["items"] for result in item.values()]
+        if failed := next((item for item in items if "error" in item and item["status"] != 400), None):
+            raise self.server.refusal(Answer(failed["status"], failed))
+        return [reason_in(item.get("error")) for item in items]
+
+    def delete_other_epochs(self, epoch: str) -> None:
+        stale = {"bool": {"filter": {"term": {OWNER: self.owner}}, "must_not": {"term": {EPOCH: epoch}}}}
+        done = self._need("/_delete_by_query?conflicts=proceed", {"query": stale}, timeout_s=DELETE_TIMEOUT_S)
+        if done["failures"] or done["timed_out"]:
+            raise self.server.error("it could not delete all stale documents")
+
+    def publish(self) -> None:
+        self._need("/_refresh")  # A bulk request is durable once it is answered.
+
+    def census(self) -> Census:
+        ours = {"ours": {"filter": {"term": {OWNER: self.owner}}}}
+        found = self._need("/_search", {"size": 0, "track_total_hits": True, "aggs": ours})
+        if found["timed_out"] or found["_shards"]["successful"] < found["_shards"]["total"]:
+            raise self.server.error("some of its shards are unavailable")
+        return Census(found["aggregations"]["ours"]["doc_count"], found["hits"]["total"]["value"])
+
+
+def _is_missing(answer: dict[str, Any]) -> bool:
+    error = answer.get("error")
+    return isinstance(error, dict) and error.get("type") == "index_not_found_exception"
+
+
+def _id(url: str) -> str:
+    data = url.encode()
+    return url if len(data) <= _MAX_ID_BYTES else f"sha256:{hashlib.sha256(data).hexdigest()}"

@@ -1,0 +1,230 @@
+"""What the writers for index servers share.
+
+An index may hold other people's documents, so each of ours names its owner, and no other is ever
+deleted. The index holds nothing but pages: that it has lost some is seen by counting them.
+"""
+
+import os
+import uuid
+from collections.abc import Iterator
+from enum import Enum, auto
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from msgspec import Struct
+
+from crawlerd.config import MIB
+from crawlerd.index.base import IndexLost, IndexWriter
+from crawlerd.index.server import Server
+from crawlerd.plugins import Context
+from crawlerd.scoring.base import Fields
+from crawlerd.store.directory import sync_directory
+
+OWNER, EPOCH = "crawlerd_owner", "crawlerd_epoch"
+OWNER_FILE = "index-owner"
+DELETE_TIMEOUT_S = 900.0
+_BULK_BYTES = 4 * MIB
+_IDS_A_REQUEST = 200
+
+
+class FieldKind(Enum):
+    KEYWORD = auto()
+    KEYWORDS = auto()
+    TEXT = auto()
+    TEXTS = auto()
+    DATE = auto()
+    INTEGER = auto()
+    FLOAT = auto()
+
+
+FIELDS = {
+    **dict.fromkeys(("id", "host", "segment", "digest", OWNER, EPOCH), FieldKind.KEYWORD),
+    **dict.fromkeys(("url", "title", "content"), FieldKind.TEXT),
+    **dict.fromkeys(("tstamp", "date", "lastModified"), FieldKind.DATE),
+    "anchor": FieldKind.TEXTS,
+    "type": FieldKind.KEYWORDS,
+    "contentLength": FieldKind.INTEGER,
+    "boost": FieldKind.FLOAT,
+}
+_HARMLESS: dict[FieldKind, str | int | float | list[str]] = {
+    FieldKind.KEYWORD: "probe",
+    FieldKind.KEYWORDS: ["one", "two"],
+    FieldKind.TEXT: "probe",
+    FieldKind.TEXTS: ["one", "two"],
+    FieldKind.DATE: "2000-01-01T00:00:00Z",
+    FieldKind.INTEGER: 1,
+    FieldKind.FLOAT: 0.5,
+}
+
+
+class Census(NamedTuple):
+    ours: int
+    total: int
+
+    def plus(self, count: int) -> "Census":
+        return Census(self.ours + count, self.total + count)
+
+    def falls_short_of(self, expected: "Census") -> bool:
+        """A page that another crawl has overwritten is not lost, or the two would take turns for ever."""
+        return self.ours < expected.ours and self.total < expected.total
+
+
+class _Memory(Struct):
+    url: str
+    owner: str
+    census: Census
+
+
+class RemoteWriter(IndexWriter):
+    check_gap_s = 10.0
+
+    def __init__(self, context: Context, server: Server) -> None:
+        super().__init__(context)
+        self.server = server
+        self.owner = ""
+        self._expected = Census(0, 0)
+        self._deleted = 0  # Since `memory` was last set.
+        self._lost = self._written = False
+
+    def prepare(self) -> None:
+        """Check that the URL names an index, and give it the fields that it lacks."""
+        raise NotImplementedError
+
+    def owned(self, urls: list[str]) -> set[str]:
+        """Those that have a document of ours, committed or not."""
+        raise NotImplementedError
+
+    def add(self, docs: list[Fields]) -> dict[str, str] | str:
+        """The reason for each rejected `id`; or just one reason, if the request as a whole was rejected."""
+        raise NotImplementedError
+
+    def delete(self, urls: list[str]) -> None:
+        raise NotImplementedError
+
+    def delete_other_epochs(self, epoch: str) -> None:
+        raise NotImplementedError
+
+    def publish(self) -> None:
+        """Make all that was written durable and visible."""
+        raise NotImplementedError
+
+    def census(self) -> Census:
+        raise NotImplementedError
+
+    def open(self, saved_cursor: str | None) -> str | None:
+        memory = msgspec.json.decode(self.memory, type=_Memory) if self.memory else None
+        self.owner = _owner(self.context.directory / OWNER_FILE, memory.owner if memory else None)
+        self.prepare()
+        self.publish()
+        self._expected, self._written = self.census(), False
+        if memory is None or memory.url != self.server.url:
+            return None
+        self._lost |= self._expected.falls_short_of(memory.census.plus(-self._deleted))
+        return None if self._lost else saved_cursor
+
+    def write(self, docs: list[Fields], deletes: list[str]) -> dict[str, str]:
+        by_url = {str(doc["id"]): self._stamped(doc) for doc in docs}
+        present = {url for urls in _slices([*by_url, *deletes]) for url in self.owned(urls)}
+        self._written = True
+        rejected: dict[str, str] = {}
+        for bulk in _bulks(list(by_url.values())):
+            rejected |= self._add_what_fits(bulk)
+        self._expected = self._expected.plus(len(by_url.keys() - present - rejected.keys()))
+        # A rejected page's older version goes too: the index must not say what the page no longer does.
+        for urls in _slices(sorted(present & ({*deletes} - by_url.keys() | rejected.keys()))):
+            self._deleted += len(urls)
+            self.delete(urls)
+            self._expected = self._expected.plus(-len(urls))
+        return rejected
+
+    def _stamped(self, doc: Fields) -> Fields:
+        fields = {name: value for name, value in doc.items() if name not in ("epoch", "version")}
+        return fields | {OWNER: self.owner, EPOCH: doc["epoch"]}
+
+    def _add_what_fits(self, docs: list[Fields], probed: bool = False) -> dict[str, str]:
+        verdict = self.add(docs)
+        if verdict and not probed:
+            self._probe(docs)
+        if isinstance(verdict, dict):
+            return verdict
+        if len(docs) == 1:
+            return {str(docs[0]["id"]): verdict}
+        half = len(docs) // 2
+        return self._add_what_fits(docs[:half], True) | self._add_what_fits(docs[half:], True)
+
+    def _probe(self, docs: list[Fields]) -> None:
+        """If even harmless values are rejected in the standard fields, the schema is at fault and no page."""
+        url = f"crawlerd:probe:{self.owner}"
+        probe = {name: _HARMLESS[kind] for name, kind in FIELDS.items() if any(name in doc for doc in docs)}
+        verdict = self.add([probe | {"id": url, OWNER: self.owner}])
+        if not verdict:
+            self.delete([url])
+        # A schema may require a field from a plugin, which the probe lacks. So one real page clears it.
+        elif not self._takes_any(docs[:: max(1, len(docs) // 4)]):
+            reason = verdict if isinstance(verdict, str) else verdict[url]
+            raise self.server.error(f"its schema does not fit: {reason}")
+
+    def _takes_any(self, docs: list[Fields]) -> bool:
+        return any(not self.add([doc]) for doc in docs)
+
+    def delete_stale(self, epoch: str) -> None:
+        self._settle()
+        self.delete_other_epochs(epoch)
+        self.publish()
+        before, self._expected = self._expected, self.census()
+        self._deleted += max(0, before.ours - self._expected.ours)
+
+    def commit(self, cursor: str) -> None:
+        self._settle()
+        self.memory = msgspec.json.encode(_Memory(self.server.url, self.owner, self._expected)).decode()
+        self._deleted, self._lost = 0, False
+
+    def check(self) -> None:
+        self._settle()
+
+    def _settle(self) -> None:
+        if self._written:
+            self.publish()
+            self._written = False
+        census = self.census()
+        if census.falls_short_of(self._expected):
+            self._lost = True
+            raise IndexLost(f"{self.server.url} has {census.ours:,} of {self._expected.ours:,} documents")
+        self._expected = census
+
+    def interrupt(self) -> None:
+        self.server.interrupt()
+
+    def close(self) -> None:
+        self.server.close()
+
+
+def _owner(path: Path, remembered: str | None) -> str:
+    """It is kept twice: a backup has only the crawldb's copy, and `rebuild crawldb` leaves only the file."""
+    found = path.read_text(errors="replace").strip() if path.exists() else ""
+    owner = remembered or (found if found.isascii() and found.isalnum() else uuid.uuid4().hex)
+    if owner != found:
+        with path.open("w") as file:
+            print(owner, file=file, flush=True)
+            os.fsync(file.fileno())
+        sync_directory(path.parent)
+    return owner
+
+
+def _slices(urls: list[str]) -> Iterator[list[str]]:
+    return (urls[start : start + _IDS_A_REQUEST] for start in range(0, len(urls), _IDS_A_REQUEST))
+
+
+def _bulks(docs: list[Fields]) -> Iterator[list[Fields]]:
+    bulk: list[Fields] = []
+    size = 0
+    for doc in docs:
+        length = len(msgspec.json.encode(doc))
+        if bulk and size + length > _BULK_BYTES:
+            yield bulk
+            bulk, size = [], 0
+        bulk.append(doc)
+        size += length
+    if bulk:
+        yield bulk

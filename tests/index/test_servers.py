@@ -1,0 +1,158 @@
+"""Against real servers. Each takes seconds to start, so one test leads it through all the steps."""
+
+import asyncio
+
+import pytest
+
+from crawlerd.index.remote import RemoteWriter
+from tests.support.harness import Crawler, eventually
+from tests.support.servers import OpenSearch, Solr, running
+from tests.support.web import Reply
+
+pytestmark = pytest.mark.timeout(400)
+FOREIGN = "https://elsewhere.test/"
+LONG_PATH = "/long,?a=${b}&c=" + "x" * 600  # A macro to Solr, and too long for an OpenSearch _id.
+
+
+@pytest.fixture(params=[Solr, OpenSearch], ids=["solr", "opensearch"])
+def server(request):
+    with running(request.param) as server:
+        yield server
+
+
+def point_at(crawler, server, url=None):
+    crawler.settings["index.writers"] = ["embedded", server.name]
+    crawler.settings[f"index.{server.name}.url"] = url or server.origin + server.path
+
+
+def embedded(crawler, site):
+    with crawler.open() as crawl:
+        return {hit.url: hit.title for hit in crawl.search(f"host:{site.address}", 1000)}
+
+
+def titles(server, site):
+    return {
+        url: doc.get("title", "") for url, doc in server.documents().items() if url.startswith(site.origin)
+    }
+
+
+async def test_a_server_keeps_in_step_with_the_crawl(server, crawler, web, site, caplog, monkeypatch):
+    monkeypatch.setattr(RemoteWriter, "check_gap_s", 0.2)
+    point_at(crawler, server)
+    await pages_appear_change_and_disappear(server, crawler, site)
+    await a_rejected_page_blocks_no_other(server, crawler, site, caplog)
+    await the_crawl_outlasts_an_outage(server, crawler, site)
+    await a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site)
+    await an_emptied_index_is_filled_again(server, crawler, site)
+    await a_wrong_url_or_schema_is_named(server, crawler, site)
+
+
+async def pages_appear_change_and_disappear(server, crawler, site):
+    site.add_page("/", "home", [("/a", "the first"), "/b", "/c", LONG_PATH], "404")
+    for path in ("/a", "/b", "/c", LONG_PATH):
+        site.add_page(path, f"café {path}", title=f"Page {path[:5]}")
+    await crawler.crawl(site.url())
+    assert len(titles(server, site)) == 5
+    assert titles(server, site) == embedded(crawler, site)
+    doc = server.documents()[site.url("/a")]
+    assert (doc["host"], doc["content"], doc["anchor"]) == (site.address, "café /a", ["the first"])
+    assert doc.keys() >= {"url", "segment", "digest", "tstamp", "boost", "type", "contentLength", "date"}
+
+    site.add_page("/a", "rewritten", title="New")
+    site.add("/b", Reply("gone", 410))
+    site.add(LONG_PATH, Reply("gone", 410))
+    await crawler.recrawl()
+    assert titles(server, site) == {site.url(): "404", site.url("/a"): "New", site.url("/c"): "Page /c"}
+    assert (await crawler.crawl())["index"][server.name] == {"sent": 0, "caught_up": True, "error": None}
+
+
+async def a_rejected_page_blocks_no_other(server, crawler, site, caplog):
+    server.make_numeric("metatag.keywords")
+    bad = site.add_page("/bad", head='<meta name="keywords" content="no number">')
+    good = [site.add_page(path) for path in ("/bab", "/bac", "/bae")]
+    state = (await crawler.crawl(bad, *good))["index"][server.name]
+    assert (state["rejected"], state["error"]) == (1, None)
+    assert bad in state["rejected_example"] and "metatag.keywords" in state["rejected_example"]
+    assert f"the server rejected {bad}" in caplog.text
+    assert embedded(crawler, site).keys() - titles(server, site).keys() == {bad}
+    with crawler.open() as crawl:
+        assert crawl.status()["index"][server.name]["rejected"] == 1
+
+    caplog.clear()
+    await crawler.crawl()
+    assert f"the server rejected {bad}" in caplog.text  # Each start tries it again.
+    site.add_page("/bad")
+    assert "rejected" not in (await crawler.recrawl())["index"][server.name]
+    assert bad in server.documents()
+
+
+async def the_crawl_outlasts_an_outage(server, crawler, site):
+    paths = [f"/n{number}" for number in range(60)]
+    for path in paths:
+        site.add_page(path, title=path)
+
+    def kill_the_server(seen):
+        server.kill()
+        return Reply("<title>fatal</title>the end")
+
+    site.add("/n30", kill_the_server, Reply("<title>fatal</title>the end"))
+    site.add_page("/a", "links", paths, "Newer")
+    site.add("/c", Reply("gone", 410))
+    state = (await crawler.recrawl())["index"][server.name]
+    assert "connection refused" in state["error"]
+    assert embedded(crawler, site).keys() >= set(map(site.url, paths))
+    async with crawler.running() as daemon:
+        await eventually(lambda: daemon.engine.indexers and daemon.engine.indexers[-1].error)
+        await asyncio.to_thread(server.start)
+        await eventually(lambda: daemon.engine.indexers[-1].caught_up, 90)
+        assert daemon.reporter.status()["index"][server.name]["error"] is None
+    assert titles(server, site) == embedded(crawler, site)
+    await asyncio.to_thread(crawler.cli, "purge", site.url("/n2"), "--yes")
+    assert site.url("/n2") not in server.documents()
+
+
+async def a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site):
+    server.put({"id": FOREIGN, "title": "not crawled"})
+    other, other_site = Crawler(crawler.directory.with_name("other"), web), web.site()
+    point_at(other, server)
+    await other.crawl(other_site.add_page("/"))
+
+    crawler.settings["index.writers"] = ["embedded"]
+    site.add("/n1", Reply("gone", 410))
+    await crawler.recrawl()
+    await asyncio.to_thread(crawler.cli, "rebuild", "crawldb")
+    assert site.url("/n1") in server.documents()
+    point_at(crawler, server)
+    await crawler.crawl()
+    assert server.documents().keys() == {FOREIGN, other_site.url(), *embedded(crawler, site)}
+    assert site.url("/n1") not in server.documents()
+
+
+async def an_emptied_index_is_filled_again(server, crawler, site):
+    expected = embedded(crawler, site)
+    server.empty()
+    await crawler.crawl()
+    assert titles(server, site) == expected
+    async with crawler.running() as daemon:
+        await eventually(lambda: daemon.engine.indexers and daemon.engine.indexers[-1].caught_up)
+        server.empty()
+        await eventually(lambda: daemon.engine.indexers[-1].sent and daemon.engine.indexers[-1].caught_up)
+    assert titles(server, site) == expected
+
+
+async def a_wrong_url_or_schema_is_named(server, crawler, site):
+    async def state_at(url):
+        point_at(crawler, server, url)
+        return (await crawler.crawl())["index"][server.name]
+
+    assert (await state_at(f"{server.origin}{server.path}/"))["sent"] == 0
+    changed = await state_at(f"http://localhost:{server.port}{server.path}")
+    assert changed["sent"] >= len(embedded(crawler, site))
+    assert (
+        f"index.{server.name}.url must be like"
+        in (await state_at(f"{server.origin}/solr/nothing/here"))["error"]
+    )
+    server.empty()
+    state = await state_at(server.make_misfit())
+    assert "schema does not fit" in state["error"] and "digest" in state["error"]
+    assert "rejected" not in state
