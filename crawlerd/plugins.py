@@ -1,5 +1,6 @@
 """Plugins, found by entry points. The built-in ones come in the same way."""
 
+import json
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
@@ -115,6 +116,10 @@ def check_names(settings: Settings, kinds: Iterable[Kind] = Kind) -> None:
 def _find(kind: Kind, name: str) -> EntryPoint:
     points = installed(kind)
     if name not in points:
+        if "," in name:
+            raise UsageError(
+                f"{ENABLED_BY[kind]}: write a list with brackets and quotes, as in {json.dumps(name.split(','))}"
+            )
         known = ", ".join(sorted(points))
         raise UsageError(
             f"{ENABLED_BY[kind]}: no plugin named {name!r} (there are {known}){nearest(name, points)}"

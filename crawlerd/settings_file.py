@@ -67,17 +67,10 @@ def _withheld(name: str, value: Any) -> Any:
         return {key: _withheld(name if _SECRET.search(name) else key, item) for key, item in items}
     if not isinstance(value, str):
         return value
-    return (
-        WITHHELD
-        if _SECRET.search(name)
-        else re.sub(r"^(\w+://).*@(?=[^/]*(/|$))", rf"\1{WITHHELD}@", value)
-        if _has_login(name)
-        else value
-    )
-
-
-def _has_login(name: str) -> bool:
-    return name in ("proxy", "origin") or name.endswith("url")
+    if _SECRET.search(name):
+        return WITHHELD
+    may_have_login = name in ("proxy", "origin") or name.endswith("url")
+    return re.sub(r"^(\w+://)?.*@", rf"\1{WITHHELD}@", value, flags=re.S) if may_have_login else value
 
 
 def read_text(path: Path | str, what: str) -> str:

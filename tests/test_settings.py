@@ -70,3 +70,10 @@ def test_a_file_is_read_however_it_was_saved(tmp_path, encoding):
     settings = load(tmp_path, "fetch.per_ip=4")
     assert (settings.fetch.delay_s, settings.fetch.per_ip, settings.scope.exclude) == (3, 4, ("café crème",))
     assert settings.fetch.ca_file == str(tmp_path / "ca.pem")
+
+
+@pytest.mark.parametrize(
+    "url", ["http://me:hunter2@127.0.0.1:1/s", "me:hunter2@127.0.0.1:1/s", "http://me:hun/ter@2@127.0.0.1/"]
+)
+def test_a_password_in_a_url_is_never_shown(tmp_path, url):
+    assert "hun" not in dict(flatten(load(tmp_path, f"index.solr.url={url}")))["index.solr.url"]

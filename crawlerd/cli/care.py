@@ -65,6 +65,11 @@ def _work_through(options: Options, operation: str, arguments: dict[str, Any]) -
         await perform(operation, arguments)
         while not (state := await perform("housekeeping", {}))["done"]:
             progress.show(state["doing"])
+        for name, index in (await perform("status", {}))["index"].items():
+            if index["error"]:
+                remark(
+                    f"the {name} index is not up to date, and keeps any erased page until it is: {index['error']}"
+                )
         sizes = {"bytes_before": before, "bytes_after": state["bytes"]}
         return sizes if options.json else {name: size_text(size) for name, size in sizes.items()}
 

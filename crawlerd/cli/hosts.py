@@ -10,6 +10,7 @@ from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_fields, print_json, print_table
 from crawlerd.daemon.client import Client, NoDaemon
 from crawlerd.errors import UsageError
+from crawlerd.model import CENTURY_S
 
 _QUIET: dict[str, Any] = {"visits_per_s": 0.0, "errors": 0, "wait_s": None, "trouble": None}
 
@@ -55,6 +56,8 @@ def host(
     """Pause one host or change its delay. It survives a restart."""
     if default_delay and delay is not None:
         raise UsageError("give --delay or --default-delay, not both")
+    if delay is not None and not delay <= CENTURY_S:
+        raise UsageError("--delay must be a number of seconds")
     with options.client() as client:
         name = client.call("spelling", text=name, host=True)
         print_fields(

@@ -21,7 +21,7 @@ from crawlerd.cli.output import cell, size_text
 
 Look = dict[str, Any]
 _REFRESH_S = 1.0
-_BAR_CELLS = 12
+_BAR_CELLS = 5
 
 
 def _table(title: str, columns: dict[str, int | None], rows: Iterable[Iterable[Any]]) -> Table:

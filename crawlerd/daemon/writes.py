@@ -62,7 +62,12 @@ class Writes:
         host.delay_s = None if default_delay else host.delay_s if delay_s is None else delay_s
         self._updater.commit()
         self._updater.on_steered(name, host.paused, host.delay_s)
-        return {"host": name, "paused": host.paused, "delay_s": host.delay_s}
+        return {
+            "host": name,
+            "urls": sum(host.by_status.values()),
+            "paused": host.paused,
+            "delay_s": host.delay_s,
+        }
 
     def apply_pattern(self, pattern: str, after: str = "") -> str | None:
         """Judge again a slice of the records that match, ahead of any review. Returns where to go on from."""

@@ -127,7 +127,9 @@ class Fetcher:
         )
         request = Request(job.url, addresses, max_bytes, headers, self._unwanted, reserve, last)
         try:
-            answer = await self._client.fetch(host, request, not job.datum.retries, self._spend_page)
+            answer = await self._client.fetch(
+                host, request, not job.datum.retries, partial(self._spend_page, host, job)
+            )
         except FetchError as error:
             return self._missed(site, job, error)
         finally:
@@ -143,8 +145,9 @@ class Fetcher:
         )
         return True
 
-    def _spend_page(self) -> bool:
-        if self.stopping or self.pages_left <= 0:
+    def _spend_page(self, host: HostQueue, job: Job) -> bool:
+        """The last word, after any wait at the gates."""
+        if self.stopping or self.pages_left <= 0 or host.paused or self._banned(job.url):
             return False
         self.pages_left -= 1
         return True

@@ -157,6 +157,11 @@ class PoliteClient:
             return response, elapsed_s
         finally:
             self.in_flight -= 1
+            delay_s = (
+                self._queues.delay_s(host) if request.addresses else 0.0
+            )  # It may have been changed meanwhile.
+            host.ended_at = time.monotonic()
+            host.asked_until = max(host.asked_until, host.ended_at + rest_s)
             self.rest(host, max(rest_s, delay_s), why if rest_s > delay_s else "")
 
     def rest(self, host: HostQueue, seconds: float, why: str) -> None:

@@ -75,6 +75,8 @@ class HostQueue:
     turn_s: float = 1.0  # Recent time from one pick to the next.
     picked_at: float = 0.0
     why_resting: str = ""
+    ended_at: float = 0.0  # Its latest request.
+    asked_until: float = 0.0  # A back-off, which no change of delay shortens.
     owed_until: float = 0.0  # The part of its rest that is owed to it, and so outlasts this run.
 
     def has_work(self) -> bool:
@@ -128,7 +130,9 @@ class HostQueues:
             lane.on_disk = max(sort, lane.on_disk or 0.0)
             if lane.jobs and sort > 2 * lane.jobs[-1].sort and len(lane.jobs) < 2 * self._wanted(host):
                 self._ask(host, slot, max(1, self._wanted(host) // 4))
-            if not host.resting and (is_news or host.offered is None or sort > 1.1 * host.offered):
+            if not host.resting and (
+                is_news or self.favourites or host.offered is None or sort > 1.1 * host.offered
+            ):
                 self.offer(host)
 
     def offer(self, host: HostQueue) -> None:
@@ -275,7 +279,12 @@ class HostQueues:
         self.set_crawl_delays(host, stored.crawl_delays)
         if (wait_s := stored.not_before - self._now()) > 0:
             host.gate.rest(min(wait_s, MAX_ASKED_WAIT_S))
-            host.why_resting = "" if wait_s <= host.crawl_delay_s else "it asked for a wait, or was failing"
+            host.ended_at = min(time.monotonic(), host.gate.not_before - self.delay_s(host))
+            if wait_s > self.delay_s(host):
+                host.asked_until, host.why_resting = (
+                    host.gate.not_before,
+                    "it asked for a wait, or was failing",
+                )
         if self._crashed_at is not None:
             host.gate.not_before = max(host.gate.not_before, self._crashed_at + self.delay_s(host))
 
@@ -289,11 +298,11 @@ class HostQueues:
     def steered(self, name: str, paused: bool, delay_s: float | None) -> None:
         """The operator has paused or resumed a host, or changed its delay. A rest that has begun follows suit."""
         if host := self.hosts.get(name):
-            before_s = self.delay_s(host)
             host.paused, host.own_delay_s = paused, delay_s
-            if not host.why_resting and host.gate.not_before:
-                host.gate.not_before += self.delay_s(host) - before_s
-                host.owed_until = host.gate.not_before
+            if host.ended_at:
+                host.gate.not_before = host.owed_until = max(
+                    host.asked_until, host.ended_at + self.delay_s(host)
+                )
             self.offer(host)
 
     def inherit(self, earlier: "HostQueues") -> None:

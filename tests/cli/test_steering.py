@@ -1,10 +1,14 @@
+import asyncio
 import os
 import pty
 import re
 import time
 
+from crawlerd.config import Settings
+from crawlerd.model import Slot
+from crawlerd.stages.queues import HostQueues
 from tests.daemon.test_care import endless_site, status
-from tests.support.harness import wait_for
+from tests.support.harness import eventually, wait_for
 from tests.support.web import Reply, gaps
 
 
@@ -85,3 +89,26 @@ async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):
         max_pages=12,
     )
     assert sum(len(site.paths()) for site in sites[-2:]) >= 10
+
+
+def test_favourites_whose_scores_rise_a_little_are_still_picked():
+    queues = HostQueues(Settings(), time.time, after_crash=False)
+    queues.favourites = 2
+    for sort in (1.0, 1.08):
+        queues.entered({("a.test", Slot.NEW): sort, ("b.test", Slot.NEW): sort})
+    assert queues.pick() is not None
+
+
+async def test_a_new_delay_or_pause_reaches_a_host_that_is_already_waiting(crawler, web):
+    crawler.settings |= {"fetch.queue_mode": "ip", "fetch.delay_s": 2}
+    backing_off, queued = web.site(), web.site()
+    backing_off.add("/", Reply(status=429, headers={"Retry-After": 4}))
+    async with crawler.running(backing_off.url(), queued.add_page("/")) as daemon:
+        await daemon.perform("host", {"name": queued.address, "delay_s": 0})
+        await eventually(lambda: queued.log)
+        await asyncio.sleep(0.1)  # Its page now waits at the gate of its address.
+        await daemon.perform("host", {"name": queued.address, "paused": True})
+        await eventually(backing_off.paths)
+        await daemon.perform("host", {"name": backing_off.address, "delay_s": 300})
+        await asyncio.sleep(5)
+    assert (backing_off.paths(), queued.paths()) == (["/"], [])
