@@ -1,13 +1,18 @@
-"""Checks crawlerd's coverage, search, politeness and crash recovery on real sites. Exit status 1 on failure."""
+"""Checks crawlerd's coverage, search, politeness, crash recovery and latency on real sites. Exit status 1 on failure."""
 
 import argparse
 import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.checks import coverage, crashes, politeness
+from benchmarks.checks import coverage, crashes, latency, politeness
 
-CHECKS = {"coverage": coverage.check, "politeness": politeness.check, "crashes": crashes.check}
+CHECKS = {
+    "coverage": coverage.check,
+    "politeness": politeness.check,
+    "crashes": crashes.check,
+    "latency": latency.check,
+}
 _PROBLEMS_SHOWN = 10
 
 

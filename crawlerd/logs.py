@@ -17,6 +17,13 @@ def printable(text: str, keep: str = "") -> str:
     return _UNSAFE.sub(lambda m: m[0] if m[0] in keep else ascii(m[0])[1:-1], text)
 
 
+def printable_json(data: bytes) -> bytes:
+    """The same JSON, with the control characters that it allows raw spelt as escapes."""
+    if data.isascii():
+        return data.replace(b"\x7f", b"\\u007f")
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
+
+
 class _Formatter(logging.Formatter):
     def __init__(self) -> None:
         super().__init__()

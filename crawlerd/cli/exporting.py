@@ -21,8 +21,8 @@ from crawlerd.errors import UsageError
 from crawlerd.logs import printable
 from crawlerd.model import Status
 
-# Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";".
-_FORMULA = re.compile(r"(?:^(?=[\s\ufeff]*[-=+@＝＋－＠])|(?<=;)(?=\"?[-=+@]))")
+# Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
+_FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
 
 
 class Exported(StrEnum):

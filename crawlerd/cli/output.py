@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
-from crawlerd.logs import printable
+from crawlerd.logs import printable, printable_json
 
 Row = Mapping[str, Any]
 
@@ -20,9 +20,8 @@ def remark(text: str) -> None:
 
 
 def print_json(rows: Iterable[Row]) -> None:
-    for row in rows:  # The escapes of `printable` are not JSON's, so a line that needs any is all ASCII.
-        line = json.dumps(row, ensure_ascii=False)
-        print(line if printable(line) == line else json.dumps(row).replace("\x7f", "\\u007f"))
+    for row in rows:
+        print(printable_json(json.dumps(row, ensure_ascii=False).encode(errors="replace")).decode())
 
 
 def cell(value: Any) -> str:

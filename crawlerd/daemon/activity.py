@@ -26,12 +26,12 @@ def activity(engine: Engine) -> dict[str, Any]:
             )
         elif host.why_resting and host.gate.not_before > now:
             waits[host.name] = host.gate.not_before, host.why_resting
-    failed = {host_of(each.url): each.reason for each in engine.tally.errors}
+    reasons = {host_of(each.url): each.reason for each in engine.tally.errors}
     hosts = [
         {"host": name, "visits_per_s": round(visits[name] / span_s, 1), "errors": errors[name]}
         | {
             "wait_s": round(waits[name][0] - now) if name in waits else None,
-            "trouble": waits[name][1] if name in waits else failed.get(name) if errors[name] else None,
+            "trouble": waits[name][1] if name in waits else reasons.get(name) if errors[name] else None,
         }
         for name in visits.keys() | waits.keys()
     ]

@@ -17,6 +17,7 @@ from aiohttp import web
 
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, UsageError, describe
+from crawlerd.logs import printable_json
 from crawlerd.store.directory import CrawlDirectory
 
 log = logging.getLogger(__name__)
@@ -127,7 +128,9 @@ class _Handler:
             log.exception("%s failed", name)
             answer, status = {"error": describe(error)}, 500
         return web.Response(
-            body=msgspec.json.encode(answer) + b"\n", status=status, content_type="application/json"
+            body=printable_json(msgspec.json.encode(answer)) + b"\n",
+            status=status,
+            content_type="application/json",
         )
 
 

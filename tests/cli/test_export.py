@@ -102,9 +102,10 @@ async def test_links_and_broken_links(crawler, site, monkeypatch):
         ("+1", "'+1"),
         ("-1", "'-1"),
         ("@x", "'@x"),
-        ("\t\n=1", "' \n=1"),
+        ("\t\n=1", " \n'=1"),
+        ("hello\n=1+1;", "hello\n'=1+1;"),
         ("a;=1", "a;'=1"),
-        ("a = b; -c", "a = b; -c"),
+        ("a = b; -c", "a = b;' -c"),
         ("\r=1\x1b[2J", "\\r=1\\x1b[2J"),
     ],
 )

@@ -18,6 +18,7 @@ from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import render
 from crawlerd.daemon.web.searching import MAX_QUERY_CHARS, Asked, page_count
 from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.logs import printable_json
 
 log = logging.getLogger(__name__)
 MAX_TEXT_CHARS = 200_000
@@ -162,5 +163,7 @@ async def _html(template: str, status: int, **values: Any) -> web.Response:
 
 def _json(answer: Any, status: int = 200) -> web.Response:
     return web.Response(
-        body=msgspec.json.encode(answer) + b"\n", status=status, content_type="application/json"
+        body=printable_json(msgspec.json.encode(answer)) + b"\n",
+        status=status,
+        content_type="application/json",
     )
