@@ -197,12 +197,12 @@ class Engine:
             self.queues.changed.set()
             if not inbox.mail:
                 continue
-            timer = self._loop.call_later(last + COMMIT_GAP_S - time.monotonic() + 0.001, inbox.arrived.set)
-            while time.monotonic() < last + COMMIT_GAP_S and not self._should_commit():
+            while (left_s := last + COMMIT_GAP_S - time.monotonic()) > 0 and not self._should_commit():
+                timer = self._loop.call_later(left_s + 0.001, inbox.arrived.set)  # It may fire early.
                 await inbox.arrived.wait()
+                timer.cancel()
                 inbox.arrived.clear()
                 self.queues.changed.set()
-            timer.cancel()
             last = time.monotonic()
             await self.commit_now()
 
