@@ -26,9 +26,8 @@ class Tally:
     results: Counter[Result] = field(default_factory=Counter)
     reasons: dict[str, tuple[int, str]] = field(default_factory=dict)  # How often, and one URL.
     tried: int = 0
-    recent: deque[tuple[float, Counter[str], Counter[str]]] = field(
-        default_factory=deque
-    )  # Visits and errors, by host.
+    # Visits and errors, by host.
+    recent: deque[tuple[float, Counter[str], Counter[str]]] = field(default_factory=deque)
     errors: deque[Outcome] = field(default_factory=lambda: deque(maxlen=_RECENT_ERRORS))
     started: float = field(default_factory=time.monotonic)
 

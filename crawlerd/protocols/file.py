@@ -58,9 +58,7 @@ class FileProtocol:
 
 def _listing(url: str, path: Path) -> Response:
     real = path.as_uri().rstrip("/") + "/"
-    if unquote_to_bytes(url) != unquote_to_bytes(
-        real
-    ):  # One name for each folder, so symbolic links cannot loop.
+    if unquote_to_bytes(url) != unquote_to_bytes(real):  # One name a folder, so symbolic links cannot loop.
         return Response(301, {"location": real}, b"")
     names = sorted(
         entry.name + "/" * entry.is_dir() for entry in os.scandir(path) if not entry.name.startswith(".")

@@ -35,16 +35,15 @@ _PASS_GAP_PER_DOCUMENT_S = 0.01
 _REMEMBERED_DOCUMENTS = 50_000
 _REAL_BOOST_MOVE = 1.05
 _RECIPE_SETTINGS = (
-    *(
-        "index.filters",
-        "index.metadata",
-        "scoring.tld",
-        "scoring.linkrank",
-        "scoring.chain",
-        "scoring.opic.mode",
-        "scoring.opic.index_power",
-    ),
-    *("scoring.urlmeta", "plugin"),
+    "index.filters",
+    "index.metadata",
+    "scoring.tld",
+    "scoring.linkrank",
+    "scoring.chain",
+    "scoring.opic.mode",
+    "scoring.opic.index_power",
+    "scoring.urlmeta",
+    "plugin",
 )
 
 

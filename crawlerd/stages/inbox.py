@@ -15,9 +15,8 @@ from crawlerd.store.crawldb import Origin, encode
 class Mail:
     visits: list[tuple[Job, Report]] = field(default_factory=list)
     origins: dict[str, Origin] = field(default_factory=dict)
-    waits: dict[str, tuple[float, dict[str, float]]] = field(
-        default_factory=dict
-    )  # Not before, Crawl-delays.
+    # Each host's "not before" time, and its Crawl-delays.
+    waits: dict[str, tuple[float, dict[str, float]]] = field(default_factory=dict)
     sitemaps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By the URL that led to them.
     size: int = 0
 

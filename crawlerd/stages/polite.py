@@ -99,9 +99,8 @@ class PoliteClient:
         name = address if self._settings.queue_mode == "ip" else domain_of(host.name)
         if name not in self._shared:
             self._shared[name] = Gate(self._settings.per_host)
-            self._shared[name].not_before = (
-                self._started + self._settings.delay_s
-            )  # These waits are not stored.
+            # These waits are not stored, so a restart owes a whole one.
+            self._shared[name].not_before = self._started + self._settings.delay_s
         return self._shared[name]
 
     def tidy(self) -> None:
@@ -157,9 +156,7 @@ class PoliteClient:
             return response, elapsed_s
         finally:
             self.in_flight -= 1
-            delay_s = (
-                self._queues.delay_s(host) if request.addresses else 0.0
-            )  # It may have been changed meanwhile.
+            delay_s = self._queues.delay_s(host) if request.addresses else 0.0  # It may have changed by now.
             host.ended_at = time.monotonic()
             host.asked_until = max(host.asked_until, host.ended_at + rest_s)
             self.rest(host, max(rest_s, delay_s), why if rest_s > delay_s else "")

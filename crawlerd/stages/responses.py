@@ -40,10 +40,8 @@ def location_of(response: Response) -> str:
 def validators(response: Response) -> tuple[str, str]:
     """ETag and Last-Modified, where they are safe to send back."""
     etag, modified = (response.headers.get(name, "") for name in ("etag", "last-modified"))
-    if modified == response.headers.get(
-        "date"
-    ):  # It could change again within that second (RFC 9110, 8.8.2.2).
-        modified = ""
+    if modified == response.headers.get("date"):
+        modified = ""  # It could change again within that second (RFC 9110, 8.8.2.2).
     etag, modified = (
         v if len(v) <= 200 and v.isascii() and v.isprintable() else "" for v in (etag, modified)
     )

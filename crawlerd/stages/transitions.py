@@ -94,9 +94,7 @@ class Transitions:
             datum.fetched_at = outcome.at
         datum.status, datum.live, datum.moved_to = status, False, outcome.location
         datum.retries, datum.failing_since = 0, 0.0
-        if (
-            outcome.result is Result.GONE and outcome.retry_at
-        ):  # Its server is down, and probing that is free.
+        if outcome.result is Result.GONE and outcome.retry_at:  # Its server is down, and a probe is free.
             interval_s = min(interval_s, outcome.retry_at - outcome.at)
         self._wait(datum, outcome.at, interval_s)
 

@@ -38,15 +38,20 @@ _RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those t
 _TOO_LOW = "its sort value is not above generate.min_score"
 _REAL_BOOST_MOVE = 1.07
 _RULE_SETTINGS = (
-    *("scope.", "urls.", "scoring.", "schedule.", "dedup.", "traps.", "plugin", "agent.name"),
-    *(
-        "generate.max_per_host",
-        "generate.min_score",
-        "fetch.allow_networks",
-        "fetch.trust_proxy",
-        "fetch.file_roots",
-        "fetch.protocols",
-    ),
+    "scope.",
+    "urls.",
+    "scoring.",
+    "schedule.",
+    "dedup.",
+    "traps.",
+    "plugin",
+    "agent.name",
+    "generate.max_per_host",
+    "generate.min_score",
+    "fetch.allow_networks",
+    "fetch.trust_proxy",
+    "fetch.file_roots",
+    "fetch.protocols",
 )
 
 

@@ -49,10 +49,9 @@ class Visits:
                 and (report.same_body or outcome.result is Result.NOTMODIFIED)
                 and outcome.made_by == "fetch"
             ):
+                # The stored copy is about to stand in for the answer, so it must be sound.
                 self._tx.flush_segment(old.page.parse_data)
-                self._tx.reader.checked(
-                    Part.CONTENT, old.page.content
-                )  # The server has just said: use your copy.
+                self._tx.reader.checked(Part.CONTENT, old.page.content)
                 parse = parse or self._tx.reader.parse_data(old.page)
         except DamageError as error:
             self._ask_in_full(url, old, outcome, error)
@@ -74,9 +73,7 @@ class Visits:
         outcome = maintenance.judge(updater, old, outcome)
         old = self._tx.get(url) or old  # Putting other pages back may have changed its group's keeper.
         datum, redirected = updater.transitions.after_visit(old, outcome), outcome.result in _REDIRECT
-        if outcome.made_by == "fetch" and (
-            outcome.page or outcome.location
-        ):  # Errors lead nowhere, so trap nobody.
+        if outcome.made_by == "fetch" and (outcome.page or outcome.location):  # An error is no trap.
             updater.traps.note(url, old, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":  # Such as a home page in place of a 404.
             datum.sitemap_of = ""

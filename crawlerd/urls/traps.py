@@ -104,9 +104,7 @@ def gist(url: str, text: str, targets: Iterable[str], every_target: bool = False
     domain, shape, (place, _, query) = domain_of(host_of(url)), _DIGITS.sub("0", url), url.partition("?")
     echoes = {*_WORD.findall(query), *_WORD.findall(host_of(url).removesuffix(domain))}
     numbers = [int(number) for number in _DIGITS.findall(path_of(url)) if len(number) < 12]
-    echoes.update(
-        str(number + step) for number in numbers for step in range(-10, 11)
-    )  # As in a row of page links.
+    echoes.update(str(number + step) for number in numbers for step in range(-10, 11))  # A row of page links.
     words = [word for word in _WORD.findall(_DAY_YEAR_OR_ID.sub(" ", text)) if word not in echoes]
 
     def is_elsewhere(target: str) -> bool:
