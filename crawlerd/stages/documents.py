@@ -33,7 +33,7 @@ _MIN_PASS_GAP_S = 2.0
 _MAX_PASS_GAP_S = 120.0
 _PASS_GAP_PER_DOCUMENT_S = 0.01
 _REMEMBERED_DOCUMENTS = 50_000
-_REAL_BOOST_MOVE = 1.05
+_CLOSE_BOOST_RATIO = 1.05
 _RECIPE_SETTINGS = (
     "index.filters",
     "index.metadata",
@@ -218,4 +218,4 @@ class Documents:
 
 
 def _is_close(before: float, after: float) -> bool:
-    return before <= after * _REAL_BOOST_MOVE and after <= before * _REAL_BOOST_MOVE
+    return before <= after * _CLOSE_BOOST_RATIO and after <= before * _CLOSE_BOOST_RATIO

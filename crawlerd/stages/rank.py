@@ -6,7 +6,7 @@ import time
 from crawlerd.model import Slot
 from crawlerd.scoring.linkrank import KEY, relative_rank, stamp_of
 from crawlerd.stages.invert import Inverter
-from crawlerd.stages.update import Updater
+from crawlerd.stages.update import REAL_BOOST_MOVE, Updater
 from crawlerd.store.ranks import Node, RankGraph, RankState
 from crawlerd.urls.parts import domain_of, host_of
 
@@ -14,7 +14,6 @@ SLICE_S = 0.05
 _FLUSH_GAP_S = 5.0
 _MAX_WEIGHT = 60_000
 _TELL_RATIO = 1.1
-_REAL_BOOST_MOVE = 1.07
 
 
 class Ranker:
@@ -119,7 +118,7 @@ class Ranker:
         if not self.in_chain:
             return
         stamp = stamp_of(self._settings)
-        steps_per_e = self._settings.index_power / math.log(_REAL_BOOST_MOVE)
+        steps_per_e = self._settings.index_power / math.log(REAL_BOOST_MOVE)
         for url, node in nodes.items():
             x = max(node.x, 1.0)
             if (x > node.told * _TELL_RATIO or node.told > x * _TELL_RATIO or node.told == 1.0) and (

@@ -36,7 +36,7 @@ _REKEY_RATIO = 1.1
 _REMEMBERED_PLACES = 10_000
 _RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those that failed.
 _TOO_LOW = "its sort value is not above generate.min_score"
-_REAL_BOOST_MOVE = 1.07
+REAL_BOOST_MOVE = 1.07
 _RULE_SETTINGS = (
     "scope.",
     "urls.",
@@ -77,7 +77,7 @@ class Updater:
         self._inbound: dict[str, list[Link]] = {}
         self._widened: set[str] = set()  # Folders whose marks are all in place.
         power = getattr(self.chain.filters.get("opic"), "power", 1.0)
-        self._real_score_move: float = _REAL_BOOST_MOVE ** (1 / max(power, 0.1))
+        self._real_score_move: float = REAL_BOOST_MOVE ** (1 / max(power, 0.1))
         rules = fingerprints(settings, *_RULE_SETTINGS)
         changed = [key for key, value in rules.items() if tx.meta.rules.get(key, value) != value]
         if changed and tx.meta.by_status:
