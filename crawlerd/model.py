@@ -4,13 +4,13 @@ Structs marked `array_like` are stored by position: a new field goes last and ha
 Times are seconds since the Unix epoch, and 0 means never.
 """
 
-import copy
+import time
 from collections.abc import Iterator
-from datetime import UTC, datetime
 from enum import IntEnum, StrEnum
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
 DAY_S = 86_400.0
 CENTURY_S = 36_500 * DAY_S
@@ -45,6 +45,9 @@ class Result(StrEnum):
     BLOCKED = "blocked"  # Not requested: robots.txt bans it.
     FORBIDDEN = "forbidden"  # Not requested: the address policy refuses its host.
     DEFERRED = "deferred"  # Not requested: the server is down.
+
+
+SUCCESSES = (Result.FETCHED, Result.NOTMODIFIED)
 
 
 class Slot(IntEnum):
@@ -150,7 +153,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     versions: tuple[float, ...] = ()  # When its latest few bodies were fetched.
 
     def copy(self) -> "CrawlDatum":
-        twin = copy.copy(self)
+        twin = replace(self)
         twin.state = self.state.copy()
         twin.metadata = self.metadata.copy()
         return twin
@@ -264,4 +267,4 @@ class Seed(Struct, omit_defaults=True, gc=False):
 
 
 def rfc3339(time_s: float) -> str | None:
-    return datetime.fromtimestamp(time_s, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if time_s else None
+    return time.strftime("%Y-%m-%dT%H:%M:%SZ", time.gmtime(time_s)) if time_s else None

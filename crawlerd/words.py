@@ -24,4 +24,7 @@ def spaced(text: str) -> str:
     others = text.encode().translate(None, _ASCII).decode().replace("\xa0", "").replace("…", "")
     if not _NEEDS_WORK.search(others) and unicodedata.is_normalized("NFKC", others):
         return text
-    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", unicodedata.normalize("NFKC", text))
+    text = unicodedata.normalize("NFKC", text)
+    if not _UNSPACED_RUN.search(unicodedata.normalize("NFKC", others)):  # Quicker than searching it all.
+        return text
+    return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)

@@ -11,11 +11,9 @@ from msgspec import Struct
 
 from crawlerd.daemon.client import Client
 from crawlerd.model import Inlink, Part, Status
-from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store.segments import SegmentInfo, SegmentReader
-
-_MAX_BODY_BYTES = 1 << 30
 
 
 class _Row(Struct, frozen=True):
@@ -110,7 +108,7 @@ class Segment:
                         body = decode(
                             response.body,
                             response.headers.get("content-encoding", ""),
-                            _MAX_BODY_BYTES,
+                            MAX_DECODED_BYTES,
                             False,
                         )
                     except CodingError:

@@ -13,7 +13,7 @@ from crawlerd.daemon import exports
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.plugins import Context
-from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.ranks import Node, saved_node, saved_nodes, saved_state
@@ -29,7 +29,6 @@ if TYPE_CHECKING:
     from crawlerd.urls.rules import UrlRules
 
 PAGE_ROWS = 2000
-_MAX_BODY_BYTES = 1 << 30
 Row = dict[str, Any]
 
 
@@ -212,7 +211,7 @@ def _part(reader: SegmentReader, url: str, datum: CrawlDatum, part: Part) -> Row
         response = reader.response(ref)
         try:
             body = decode(
-                response.body, response.headers.get("content-encoding", ""), _MAX_BODY_BYTES, whole=False
+                response.body, response.headers.get("content-encoding", ""), MAX_DECODED_BYTES, whole=False
             )
         except CodingError as error:
             raise CrawlerdError(f"the body of {url} is stored, but {error}") from None

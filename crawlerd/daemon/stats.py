@@ -7,11 +7,10 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawlerd.model import Outcome, Result, Status
+from crawlerd.model import SUCCESSES, Outcome, Result, Status
 from crawlerd.stages.messages import Job, Report
 from crawlerd.urls.parts import host_of
 
-_SUCCESS = (Result.FETCHED, Result.NOTMODIFIED)
 _MAX_REASONS = 200
 _ERRORS = (Result.RETRY, Result.DENIED, Result.DEFERRED, Result.UNREADABLE, Result.FORBIDDEN, Result.GONE)
 _RECENT_ERRORS = 20
@@ -33,7 +32,7 @@ class Tally:
 
     @property
     def pages(self) -> int:
-        return sum(self.results[result] for result in _SUCCESS)
+        return sum(self.results[result] for result in SUCCESSES)
 
     def add(self, visits: list[tuple[Job, Report]]) -> None:
         failed = [report.outcome for _, report in visits if report.outcome.result in _ERRORS]
@@ -54,7 +53,7 @@ class Tally:
             if job.datum.status is Status.BLOCKED and not outcome.http_status:
                 continue  # A block that was looked at again, and stands.
             self.tried += 1
-            if outcome.result not in _SUCCESS:
+            if outcome.result not in SUCCESSES:
                 reason = (
                     "redirected" if outcome.reason == f"redirects to {outcome.location}" else outcome.reason
                 )

@@ -13,14 +13,15 @@ class Signature(Protocol):
 
 
 def digest(*texts: str) -> str:
-    return hashlib.sha256("\0".join(texts).encode()).hexdigest()[:32]
+    # Each text by itself: one that has been encoded before, as a page's has, is then only copied.
+    return hashlib.sha256(b"\0".join(map(str.encode, texts))).hexdigest()[:32]
 
 
 class TextSignature(Plugin):
     """Title, text and link targets, so that a token in the markup is no change."""
 
     def signature(self, content: Content, parse: Parse) -> str:
-        return digest(parse.title, parse.text, *(link.url for link in parse.outlinks))
+        return digest(parse.title, parse.text, *[link.url for link in parse.outlinks])
 
 
 class BodySignature(Plugin):

@@ -5,6 +5,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
+from functools import lru_cache
 
 from msgspec import Struct
 
@@ -84,6 +85,7 @@ class Protocol(typing.Protocol):
     async def close(self) -> None: ...
 
 
+@lru_cache(maxsize=1024)
 def http_date(text: str) -> float | None:
     try:
         date = parsedate_to_datetime(text)

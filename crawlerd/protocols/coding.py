@@ -8,6 +8,7 @@ import zstandard
 from isal import isal_zlib
 
 ACCEPT_ENCODING = "gzip, deflate, br, zstd"
+MAX_DECODED_BYTES = 1 << 30  # Of a stored body that is read back.
 _MAX_LAYERS = 3
 IsalError: type[Exception] = isal_zlib.error  # type: ignore[assignment]  # Its stub has it as an instance.
 

@@ -24,10 +24,13 @@ from crawlerd.stages.messages import Job, Report, Task
 from crawlerd.stages.worker import RETIRED, Briefing, framed
 
 log = logging.getLogger(__name__)
-_TASKS_AHEAD = 16
-_BYTES_AHEAD = 1 << 20
+_TASKS_AHEAD = 32
+_BYTES_AHEAD = 2 << 20
+_MAX_NAP_S = 0.02
 _START_TIMEOUT_S = 60.0
 _MAX_DEFAULT_WORKERS = 8
+# A tree is thousands of small blocks that are all freed at once. glibc's lists of such blocks only scatter the next.
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.tcache_count=0"}
 _decode_report = msgspec.msgpack.Decoder(Report).decode
 
 
@@ -50,6 +53,7 @@ class _Worker(asyncio.Protocol):
         self.progressed_at = asyncio.get_running_loop().time()
         self._on_report, self._on_ready = on_report, on_ready
         self._buffer = bytearray()
+        self._task_s = 0.0  # What its tasks have lately taken.
 
     def send(self, work: _Work) -> None:
         if not self.pending:
@@ -71,10 +75,15 @@ class _Worker(asyncio.Protocol):
                 report = _decode_report(buffer[4:end])
                 work = self.pending.popleft()
                 self.pending_bytes -= work.size
+                self._task_s += 0.1 * (report.busy_s - self._task_s)
                 self._on_report(work, report)
             self.ready = True
             del buffer[:end]
         self._on_ready()
+        # While it has plenty in hand its reports can gather, which spares every stage a wake-up for each.
+        if (nap_s := min(self._task_s * (len(self.pending) - 4) / 3, _MAX_NAP_S)) > 0.001:
+            self.transport.pause_reading()
+            asyncio.get_running_loop().call_later(nap_s, self.transport.resume_reading)
 
     def connection_lost(self, exc: Exception | None) -> None:
         self.ready = False
@@ -147,7 +156,11 @@ class ParsePool:
             # -P keeps the working directory, which may hold anything, off the module path.
             command = [sys.executable, "-P", "-m", "crawlerd.stages.worker", str(theirs.fileno())]
             process = subprocess.Popen(
-                command, pass_fds=[theirs.fileno()], stdin=subprocess.DEVNULL, stdout=2
+                command,
+                pass_fds=[theirs.fileno()],
+                stdin=subprocess.DEVNULL,
+                stdout=2,
+                env=_ALLOCATOR | os.environ,
             )
         worker = _Worker(self._finish, self._hand_out)
         born_at = worker.progressed_at

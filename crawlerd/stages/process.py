@@ -89,9 +89,10 @@ class Processor:
         outcome = report.outcome
         try:
             content, parse, report.refused = self.parse(task)
+            parse_text = frame([ParseText(task.url, parse.text)])
             signature = str(self._signature.signature(content, parse))
             text, parse.text = parse.text, ""
-            parse_data, parse_text = frame([parse]), frame([ParseText(task.url, text)])
+            parse_data = frame([parse])
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.

@@ -5,7 +5,7 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlerd.errors import DamageError
-from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Result, Slot, Visit
+from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Outcome, Parse, Part, Result, Slot, Visit
 from crawlerd.stages import maintenance
 from crawlerd.stages.messages import Job, Report
 from crawlerd.stages.redirects import settle_redirect
@@ -14,7 +14,6 @@ from crawlerd.stages.update import Updater
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 
-_SUCCESS = (Result.FETCHED, Result.NOTMODIFIED)
 _REDIRECT = (Result.REDIR_PERM, Result.REDIR_TEMP)
 
 
@@ -89,7 +88,7 @@ class Visits:
             refuse(datum, old.reason)
         updater.score(url, old, datum)
         if datum.slot is not Slot.WAITING:  # A short retry keeps its cash for the visit that succeeds.
-            pays = datum.slot is not Slot.REFUSED and (redirected or outcome.result in _SUCCESS)
+            pays = datum.slot is not Slot.REFUSED and (redirected or outcome.result in SUCCESSES)
             links = updater.follow(url, datum, parse or Parse(), refused) if pays else []
             updater.chain.links_paid(url, datum, links)
             updater.send(links)

@@ -25,6 +25,7 @@ def path_of(url: str) -> str:
     return url[len(origin_of(url)) :]
 
 
+@lru_cache(maxsize=4096)
 def is_address(host: str) -> bool:
     if not host or not (host[-1].isdigit() or host[-1] == "]"):
         return False

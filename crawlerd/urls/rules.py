@@ -9,6 +9,7 @@ from crawlerd.urls.filters import UrlFilter
 from crawlerd.urls.normalise import UrlNormaliser, resolve, without_userinfo
 
 _CACHED_HREF_CHARS = 200
+_ABSOLUTE = ("https://", "http://")
 
 
 class UrlRules:
@@ -62,14 +63,14 @@ class UrlRules:
         folder = path[: path.rfind("/") + 1]
         cached = self._cached_link
         return {
-            href: cached(href, folder)
+            href: cached(href, None if href.startswith(_ABSOLUTE) else folder)
             if 0 < len(href) < _CACHED_HREF_CHARS
             and (href[0] in "./" or (href[0].isalnum() and _no_scheme_trick(href)))
             else self._link(href, base)
             for href in hrefs
         }
 
-    def _link(self, href: str, base: str) -> tuple[str, str | None] | None:
+    def _link(self, href: str, base: str | None) -> tuple[str, str | None] | None:
         try:
             url = self.normalise(href, base)
         except ValueError:
@@ -79,7 +80,7 @@ class UrlRules:
 
 def _no_scheme_trick(href: str) -> bool:
     """False for "http:" and "http:?q", which borrow the whole path of the page."""
-    return ":" not in href or href.startswith(("https://", "http://"))
+    return ":" not in href or href.startswith(_ABSOLUTE)
 
 
 def may_lead_to(source: str, target: str) -> bool:
