@@ -17,6 +17,10 @@ class UsageError(Refused):
     exit_status = 2
 
 
+class ShardDown(CrawlerdError):
+    """A shard gave no answer. What it was asked may or may not have been done."""
+
+
 class DamageError(CrawlerdError):
     """Stored data cannot be read back as it was written."""
 

@@ -190,7 +190,7 @@ class Inlink(Struct, frozen=True, gc=False, rename={"source": "from"}):
         return iter((self.source, self.anchor))
 
 
-class Link(Struct, gc=False):
+class Link(Struct, array_like=True, omit_defaults=True, gc=False):
     """What a page hands to one of its targets."""
 
     url: str

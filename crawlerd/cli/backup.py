@@ -4,9 +4,12 @@ import json
 import os
 import shutil
 import sys
-from collections.abc import Callable
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from functools import partial
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import aiofiles
 import msgspec
@@ -15,52 +18,113 @@ from crawlerd.daemon.client import Client
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import Part
 from crawlerd.settings_file import FILE_NAME
-from crawlerd.store.directory import CrawlDirectory, sync_directory, write_atomically
+from crawlerd.store.directory import (
+    CARD_FILE,
+    LAYOUT_FILE,
+    SUFFIX_FILE,
+    CrawlDirectory,
+    sync_directory,
+    write_atomically,
+)
+from crawlerd.store.layout import shards_folder
 from crawlerd.store.level import open_level
 from crawlerd.store.segments import part_path
 
 _PIECE_BYTES = 8 << 20
 _INDEX_TRIES = 20
+_HOLD_S = 30.0
+
+
+class _Part(NamedTuple):
+    """The crawl, or one of its shards."""
+
+    call: Callable[..., Any]
+    view: str
+    source: CrawlDirectory
+    copy: CrawlDirectory
 
 
 async def back_up(client: Client, destination: Path) -> int:
     """Returns its size in bytes. It has its FORMAT file only once it is whole."""
-    source, copy = client.directory, CrawlDirectory(destination)
+    source = client.directory
     if destination.resolve().is_relative_to(source.path.resolve()):
         raise UsageError("a backup cannot lie inside the crawl directory")
     if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
         raise UsageError(f"{destination} is not empty; give a new or empty folder")
-    view = client.call("open_view")
+    layout, parts = client.layout(), list[_Part]()
+    folders = layout.folders_here(source.path) if layout else [source.path]
+
+    def keep_alive() -> None:
+        for part in parts:
+            part.call("touch_view", view=part.view)
+
     try:
+        for index, folder in enumerate(folders):
+            call = partial(client.call, shard=index) if layout else client.call
+            copy = CrawlDirectory(destination / folder.relative_to(source.path))
+            parts.append(_Part(call, call("open_view"), CrawlDirectory(folder), copy))
         destination.mkdir(parents=True, exist_ok=True, mode=source.path.stat().st_mode & 0o777)
-
-        def keep_alive() -> None:
-            client.call("touch_view", view=view)
-
-        await _copy_index(source.indexes, copy.indexes, keep_alive)
-        segments = client.call("freeze_view", view=view)
-        for database in ("crawldb", "linkdb"):
-            _copy_level(client, view, database, destination / database)
-        for segment in segments:
-            for part, length in segment["parts"].items():
-                old, new = (part_path(each.segments, segment["name"], Part(part)) for each in (source, copy))
-                await _copy(old, new, keep_alive, length)
-        if (source.path / FILE_NAME).is_file():
-            await _copy(source.path / FILE_NAME, destination / FILE_NAME, keep_alive)
-            shutil.copymode(source.path / FILE_NAME, destination / FILE_NAME)
+        for part in parts:
+            await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
+        with _mail_held(client) if layout else nullcontext():
+            frozen = [part.call("freeze_view", view=part.view) for part in parts]
+        for part, segments in zip(parts, frozen, strict=True):
+            await _copy_stores(part, segments, keep_alive)
+        for folder in {source.path, *folders}:
+            for name in (FILE_NAME, LAYOUT_FILE, CARD_FILE, SUFFIX_FILE):
+                if (folder / name).is_file():
+                    await _copy(
+                        folder / name,
+                        target := destination / folder.relative_to(source.path) / name,
+                        keep_alive,
+                    )
+                    shutil.copymode(folder / name, target)
     except BaseException as error:
-        for name in ("crawldb", "linkdb", "segments", "indexes"):
+        for name in (
+            "crawldb",
+            "linkdb",
+            "segments",
+            "indexes",
+            shards_folder(destination, len(folders)).name,
+        ):
             shutil.rmtree(destination / name, ignore_errors=True)
         if isinstance(error, FileNotFoundError):
             raise CrawlerdError(f"{error.filename} is missing; run `crawlerd verify`") from None
         raise
     finally:
-        with suppress(CrawlerdError):
-            client.call("close_view", view=view)
-    for folder, _, _ in os.walk(destination):
-        sync_directory(Path(folder))
-    copy.mark_created()
+        for part in parts:
+            with suppress(CrawlerdError):
+                part.call("close_view", view=part.view)
+    for path, _, _ in os.walk(destination):
+        sync_directory(Path(path))
+    for path in dict.fromkeys([*(str(part.copy.path) for part in parts), str(destination)]):
+        CrawlDirectory(Path(path)).mark_created()
     return sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
+
+
+@contextmanager
+def _mail_held(client: Client) -> Iterator[None]:
+    """Or one shard's copy could have a letter that the sender's copy has yet to write."""
+    began = time.monotonic()
+    client.call("hold_mail", seconds=_HOLD_S)
+    try:
+        yield
+    finally:
+        client.call("hold_mail", seconds=0)
+    if time.monotonic() - began > _HOLD_S:
+        raise CrawlerdError("the shards were too slow to be caught at one moment; run the command again")
+
+
+async def _copy_stores(part: _Part, segments: list[dict[str, Any]], keep_alive: Callable[[], None]) -> None:
+    part.copy.path.mkdir(parents=True, exist_ok=True)
+    for database in ("crawldb", "linkdb"):
+        _copy_level(part, database, keep_alive)
+    for segment in segments:
+        for name, length in segment["parts"].items():
+            old, new = (
+                part_path(each.segments, segment["name"], Part(name)) for each in (part.source, part.copy)
+            )
+            await _copy(old, new, keep_alive, length)
 
 
 async def _copy(
@@ -103,10 +167,11 @@ async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]
     shutil.rmtree(target, ignore_errors=True)  # The copy builds its own at its first start.
 
 
-def _copy_level(client: Client, view: str, database: str, target: Path) -> None:
-    level, after = open_level(target, create=True), b""
+def _copy_level(part: _Part, database: str, keep_alive: Callable[[], None]) -> None:
+    level, after = open_level(part.copy.path / database, create=True), b""
     try:
-        while answer := client.call("view_rows", view=view, database=database, after=after):
+        while answer := part.call("view_rows", view=part.view, database=database, after=after):
+            keep_alive()
             with level.write_batch(transaction=True, sync=True) as batch:
                 for after, value in msgspec.convert(answer, list[tuple[bytes, bytes]]):
                     batch.put(after, value)

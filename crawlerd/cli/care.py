@@ -1,4 +1,4 @@
-"""Commands that look after a crawl directory: verify, backup, compact, purge and rebuild."""
+"""Commands that look after a crawl directory: verify, backup, compact, purge, rebuild and reshard."""
 
 import sys
 from enum import StrEnum
@@ -12,6 +12,7 @@ from crawlerd.cli.output import counted, print_fields, print_json, print_table, 
 from crawlerd.daemon.client import Client
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import MAX_VERSIONS
+from crawlerd.store.layout import MAX_SHARDS, layout_of
 
 
 @command("crawlerd verify")
@@ -149,8 +150,9 @@ def _preview(client: Client, ban: dict[str, str]) -> int:
     )
     for line in examples + ["..."] * (urls > len(examples)):
         remark(f"  {line}")
-    if client.directory.set_aside.exists():
-        remark(f"{client.directory.set_aside} may hold them too, and goes as a whole.")
+    for folder in (client.directory.set_aside, *client.directory.path.glob("shards-*/*/set-aside")):
+        if folder.exists():
+            remark(f"{folder} may hold them too, and goes as a whole.")
     return urls
 
 
@@ -166,9 +168,29 @@ def rebuild(options: Options, what: Annotated[Rebuilt, typer.Argument(case_sensi
     row: dict[str, Any] = {"rebuilt": what.value}
     if what is Rebuilt.CRAWLDB:
         from crawlerd.cli.jobs import Progress
+        from crawlerd.cluster.rebuild import rebuild_shards
         from crawlerd.stages.replay import rebuild_crawldb
         from crawlerd.stages.setup import context_for
 
-        row |= rebuild_crawldb(context_for(options.source.load(), options.source.directory), Progress().show)
+        context, show = context_for(options.source.load(), options.source.directory), Progress().show
+        layout = layout_of(context.directory)
+        row |= rebuild_shards(context, layout, show) if layout else rebuild_crawldb(context, show)
     _work_through(options, "mend", {"linkdb": what is Rebuilt.LINKDB, "index": what is Rebuilt.INDEX})
+    print_fields(row, options.json)
+
+
+@command("crawlerd reshard 4")
+def reshard(
+    options: Options,
+    shards: Annotated[int, typer.Argument(min=1, max=MAX_SHARDS, metavar="N", help="1 for none.")],
+) -> None:
+    """Split or merge a crawl that is not running into N shards."""
+    from crawlerd.cli.jobs import Progress
+    from crawlerd.cluster import reshard as resharding
+    from crawlerd.stages.setup import context_for
+
+    row = resharding.reshard(
+        context_for(options.source.load(), options.source.directory), shards, Progress().show
+    )
+    _work_through(options, "mend", {})  # Builds the linkdbs and the indexes.
     print_fields(row, options.json)

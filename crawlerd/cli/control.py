@@ -7,7 +7,7 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.hosts import print_hosts
-from crawlerd.cli.output import print_fields, print_json, say, size_text
+from crawlerd.cli.output import print_fields, print_json, print_table, say, size_text
 from crawlerd.daemon.client import Client, NoDaemon
 from crawlerd.errors import CrawlerdError, UsageError
 
@@ -52,9 +52,14 @@ def status(
             print_hosts(client, options.json)
             return
         row = client.call("status")
-    if not options.json:
-        row["bytes_per_s"] = size_text(row["bytes_per_s"])
-    print_fields(row, options.json)
+    if options.json:
+        print_json([row])
+        return
+    shards = row.pop("shards", None)
+    print_fields(row | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
+    if shards:
+        say()
+        print_table(shards, list(shards[0]), as_json=False)
 
 
 def _done(options: Options, answer: dict[str, object], said: str) -> None:

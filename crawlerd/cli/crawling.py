@@ -7,8 +7,17 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.control import SEED_HELP
+from crawlerd.store.layout import MAX_SHARDS
 
 Seeds = Annotated[list[str] | None, typer.Argument(metavar="[SEED...]", help=SEED_HELP)]
+Shards = Annotated[
+    int | None,
+    typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Spread the hosts over this many engines, on Ray."),
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="The HOST:PORT of a Ray cluster for them [default: this machine]."),
+]
 
 
 @command("crawlerd crawl https://example.org/ --max-pages 100")
@@ -22,9 +31,11 @@ def crawl(
         int | None, typer.Option(min=1, metavar="N", help="Sets scoring.depth.max; seeds are at 1.")
     ] = None,
     delay: Annotated[float | None, typer.Option(min=0, metavar="S", help="Sets fetch.delay_s.")] = None,
+    shards: Shards = None,
+    ray: Ray = None,
 ) -> None:
     """Visit once each URL that is due or is found, then end. Run it again to go on."""
-    from crawlerd.cli import foreground
+    from crawlerd.cli import daemons, foreground
 
     given = {"scoring.depth.max": depth, "fetch.delay_s": delay}
     overrides = options.source.overrides + tuple(
@@ -33,15 +44,17 @@ def crawl(
     source = replace(options.source, overrides=overrides)
     if depth and "depth" not in (chain := source.load().scoring.chain):
         source = replace(source, overrides=(*overrides, f"scoring.chain={[*chain, 'depth']}"))
-    foreground.run(foreground.crawl(source, seeds or [], max_pages, options.json))
+    foreground.run(
+        foreground.crawl(source, seeds or [], max_pages, options.json, daemons.Spread(shards, ray))
+    )
 
 
 @command("crawlerd run --config /etc/crawlerd/crawlerd.toml")
-def run(options: Options, seeds: Seeds = None) -> None:
+def run(options: Options, seeds: Seeds = None, shards: Shards = None, ray: Ray = None) -> None:
     """The daemon: crawl for ever, and fetch pages again as they fall due."""
-    from crawlerd.cli import foreground
+    from crawlerd.cli import daemons, foreground
 
-    foreground.run(foreground.serve(options.source, seeds or []))
+    foreground.run(foreground.serve(options.source, seeds or [], daemons.Spread(shards, ray)))
 
 
 @command("crawlerd demo")

@@ -17,6 +17,7 @@ from aiohttp import web
 
 from crawlerd.cli import foreground
 from crawlerd.cli.app import Options
+from crawlerd.cli.daemons import Spread
 from crawlerd.cli.output import remark, say
 from crawlerd.cli.reading import show_search
 from crawlerd.errors import UsageError
@@ -117,7 +118,7 @@ async def run_demo(options: Options) -> None:
     async with _serve(pages) as url:
         remark(f"Serving {len(pages)} pages of Python's reference at {url}")
         try:
-            await foreground.crawl(source, [url], None, options.json)
+            await foreground.crawl(source, [url], None, options.json, Spread())
         finally:
             if source.directory.is_dir():
                 (source.directory / _MARKER).write_text(_stamp(CrawlDirectory(source.directory)))

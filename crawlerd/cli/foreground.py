@@ -1,39 +1,40 @@
 """A daemon in this process: its loop, its signals, its progress display and its summary."""
 
 import asyncio
-import gc
 import logging
 import os
-import resource
 import signal
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any, TypeAlias
 
 import uvloop
 
+from crawlerd.cli import daemons
+from crawlerd.cli.daemons import Spread
 from crawlerd.cli.jobs import Perform
 from crawlerd.cli.output import counted, print_json, remark, say, size_text
 from crawlerd.cli.seeding import counts_text, inject_sources
 from crawlerd.daemon.service import Daemon
+from crawlerd.daemon.tuning import tune_process
 from crawlerd.errors import CrawlerdError
 from crawlerd.logs import start_logging
 from crawlerd.settings_file import SettingsSource
 from crawlerd.urls.seed_files import find_sources
 
+if TYPE_CHECKING:
+    from crawlerd.cluster.coordinator import Coordinator
+
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8
+AnyDaemon: TypeAlias = "Daemon | Coordinator"
 First = Callable[[], Awaitable[None]]
 
 
 def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
-    hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
-    resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
-    sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
-    gc.freeze()
-    gc.set_threshold(50_000)
+    tune_process()
     loop = uvloop.new_event_loop()
     loop.run_until_complete(main)
     if not exit_after:
@@ -44,7 +45,7 @@ def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
     deadline.start()
 
 
-def _seeding(daemon: Daemon, seeds: list[str]) -> First | None:
+def _seeding(daemon: AnyDaemon, seeds: list[str]) -> First | None:
     sources = find_sources(seeds)
 
     async def seed() -> None:
@@ -54,7 +55,7 @@ def _seeding(daemon: Daemon, seeds: list[str]) -> First | None:
     return seed if seeds else None
 
 
-async def _run_daemon(daemon: Daemon, first: First | None, may_create: bool) -> None:
+async def _run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) -> None:
     start_logging(daemon.context.settings.log.level, daemon.context.settings.log.format)
     loop, reloads = asyncio.get_running_loop(), set()
 
@@ -77,49 +78,50 @@ async def _run_daemon(daemon: Daemon, first: First | None, may_create: bool) -> 
             signal.signal(number, signal.SIG_IGN)
 
 
-async def serve(source: SettingsSource, seeds: list[str]) -> None:
-    daemon = Daemon(source, once=False)
+async def serve(source: SettingsSource, seeds: list[str], spread: Spread) -> None:
+    daemon = daemons.crawling(source, spread, once=False)
     await _run_daemon(daemon, _seeding(daemon, seeds), may_create=True)
 
 
 async def maintain(
     source: SettingsSource, job: Callable[[Perform], Awaitable[None]], may_create: bool
 ) -> None:
-    daemon = Daemon(source, once=True)
-    daemon.fetches = False
+    daemon = daemons.maintaining(source)
     await _run_daemon(daemon, lambda: job(daemon.perform), may_create)
 
 
-async def crawl(source: SettingsSource, seeds: list[str], max_pages: int | None, as_json: bool) -> None:
-    daemon = Daemon(source, once=True, max_pages=max_pages)
+async def crawl(
+    source: SettingsSource, seeds: list[str], max_pages: int | None, as_json: bool, spread: Spread
+) -> None:
+    daemon = daemons.crawling(source, spread, once=True, max_pages=max_pages)
     progress = asyncio.create_task(_show_progress(daemon))
     try:
         await _run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
     finally:
         progress.cancel()
         await asyncio.wait([progress])
-    if not hasattr(daemon, "reporter"):
+    if not daemon.has_started:
         return
-    summary: dict[str, Any] = daemon.reporter.summary() | {"interrupted": daemon.interrupted}
+    summary: dict[str, Any] = daemon.summary() | {"interrupted": daemon.interrupted}
+    out_of_pages = summary.pop("out_of_pages")
     if as_json:
         print_json([summary])
     else:
-        _print_summary(summary, out_of_pages=daemon.engine.fetcher.pages_left <= 0)
+        _print_summary(summary, out_of_pages)
     if summary["tried"] and not summary["pages"] and not daemon.interrupted:
         reasons = "; ".join(f"{row['example']}: {row['reason']}" for row in summary["reasons"][:3])
         raise CrawlerdError(f"no page could be fetched: {reasons}")
 
 
-def _progress_text(daemon: Daemon) -> str:
-    if not hasattr(daemon, "reporter"):
-        return "starting"
-    status = daemon.reporter.status()
+def _progress_text(daemon: AnyDaemon) -> str:
+    if (status := daemon.quick_status()) is None:
+        return "waiting for disk space" if daemon.has_started else "starting"
     rates = f"{status['pages_per_s']:g} pages/s, {size_text(status['bytes_per_s'])}/s"
     text = f"{counted(status['pages'], 'page')}, {status['by_status'].get('unfetched', 0):,} to go, {rates}"
     return text if status["state"] == "running" else f"{text} ({status['state']})"
 
 
-async def _show_progress(daemon: Daemon) -> None:
+async def _show_progress(daemon: AnyDaemon) -> None:
     if not sys.stderr.isatty():
         while True:
             await asyncio.sleep(_PLAIN_PROGRESS_GAP_S)

@@ -106,7 +106,11 @@ def readseg(
         )
     if not url:
         rows = answer if options.json else [row | {"bytes": size_text(row["bytes"])} for row in answer]
-        print_table(rows, ("name", "opened_at", "visits", "bytes"), options.json)
+        print_table(
+            rows,
+            ("shard",) * any("shard" in row for row in rows) + ("name", "opened_at", "visits", "bytes"),
+            options.json,
+        )
     elif options.json or part not in (None, Part.CONTENT, Part.PARSE_TEXT):
         print_json([answer])
     elif part is not Part.CONTENT:

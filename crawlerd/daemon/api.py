@@ -13,6 +13,7 @@ from crawlerd.daemon.client import Client
 from crawlerd.model import Inlink, Part, Status
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.settings_file import SettingsSource
+from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentInfo, SegmentReader
 
 
@@ -154,9 +155,15 @@ class Crawl:
 
     @property
     def segments(self) -> list[Segment]:
-        root = self._client.directory.segments
-        infos = (SegmentInfo(row["name"], 0.0, row["parts"]) for row in self._client.call("segments"))
-        return [Segment(root, info) for info in infos]
+        root, rows = self._client.directory.path, self._client.call("segments")
+        folders = layout.folders_here(root) if (layout := self._client.layout()) else [root]
+        return [
+            Segment(
+                CrawlDirectory(folders[row.get("shard", 0)]).segments,
+                SegmentInfo(row["name"], 0.0, row["parts"]),
+            )
+            for row in rows
+        ]
 
     def search(self, query: str, limit: int = 10) -> list[Hit]:
         return msgspec.convert(self._client.call("search", query=query, limit=limit)["hits"], list[Hit])

@@ -4,6 +4,7 @@ import http.client
 import socket
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -11,9 +12,11 @@ import msgspec
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import LOCK_WAIT_S, CrawlDirectory, Locked
+from crawlerd.store.layout import Layout, layout_of
 
 if TYPE_CHECKING:
     from crawlerd.daemon.direct import Direct
+    from crawlerd.daemon.whole.direct import DirectShards
 
 
 class NoDaemon(CrawlerdError):
@@ -26,7 +29,7 @@ class Client:
     def __init__(self, source: SettingsSource, may_create: bool = False) -> None:
         self.directory = CrawlDirectory(source.directory)
         self._source, self._may_create = source, may_create
-        self._direct: Direct | None = None
+        self._direct: Direct | DirectShards | None = None
 
     def call(self, operation: str, **arguments: Any) -> Any:
         give_up = time.monotonic() + LOCK_WAIT_S
@@ -34,13 +37,24 @@ class Client:
             try:
                 return self.call_daemon(operation, **arguments)
             except NoDaemon:
-                from crawlerd.daemon.direct import Direct  # Slow to import, and not needed beside a daemon.
+                pass
             try:
-                self._direct = Direct(self._source, self._may_create)
+                self._direct = self._open()
             except Locked:  # Perhaps by a daemon that is starting or stopping.
                 if time.monotonic() > give_up:
                     raise
         return self._direct.call(operation, arguments)
+
+    def _open(self) -> "Direct | DirectShards":
+        from crawlerd.daemon.direct import Direct  # Slow to import, and not needed beside a daemon.
+        from crawlerd.daemon.whole.direct import DirectShards
+        from crawlerd.plugins import Context
+
+        context = Context(self._source.load(), self._source.directory)
+        return DirectShards(context) if self.layout() else Direct(context, self._may_create)
+
+    def layout(self) -> Layout | None:
+        return layout_of(self.directory.path)
 
     def call_daemon(self, operation: str, **arguments: Any) -> Any:
         connection = http.client.HTTPConnection("crawlerd")
@@ -60,6 +74,8 @@ class Client:
         return answer
 
     def _connect(self) -> socket.socket:
+        with suppress(PermissionError):  # A member of control.group can see only the socket.
+            self.layout()
         channel = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
         try:
             with self.directory.socket_address() as address:

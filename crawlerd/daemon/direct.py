@@ -9,7 +9,7 @@ from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads
 from crawlerd.errors import UsageError
 from crawlerd.plugins import Context
-from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.settings_file import flatten
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
@@ -17,13 +17,13 @@ if TYPE_CHECKING:
 
 
 class Direct:
-    def __init__(self, source: SettingsSource, may_create: bool) -> None:
-        self._context = Context(source.load(), source.directory)
+    def __init__(self, context: Context, may_create: bool = False) -> None:
+        self._context = context
         if may_create:  # Wrong settings must not leave a new directory behind.
             from crawlerd.stages.setup import check_plugins
 
             check_plugins(self._context)
-        self._store = Store(source.directory, may_create, wait_s=0.1)
+        self._store = Store(context.directory, may_create, wait_s=0.1)
         self._reads = Reads(self._store, lambda: self._context)
         self._care = Care(self._store, lambda: self._context)
         self._updater: Updater | None = None
@@ -43,12 +43,16 @@ class Direct:
 
     def _writes(self) -> object:
         from crawlerd.daemon.writes import Writes
+
+        return Writes(self.updater())
+
+    def updater(self) -> "Updater":
         from crawlerd.stages.setup import protocols_by_scheme
         from crawlerd.stages.update import Updater
 
         if self._updater is None:
             self._updater = Updater(self._store, self._context, protocols_by_scheme(self._context))
-        return Writes(self._updater)
+        return self._updater
 
     def close(self) -> None:
         if self._updater is not None:

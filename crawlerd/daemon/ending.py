@@ -21,42 +21,57 @@ class Ending:
         self._patience_s = max(PATIENCE_S, engine.context.settings.fetch.delay_s) + 0.5
 
     async def stop_when_done(self) -> None:
-        """Both the loop and the update thread must be out of work, with no commit in between."""
-        engine = self._engine
-        await engine.may_fetch.wait()
-        while True:
+        await self._engine.may_fetch.wait()
+        while not (await self.is_idle() and self.followers_caught_up()):
             await asyncio.sleep(0.02)
-            commits = engine.commits
-            done = self._is_quiet() and await engine.update.call(self._store_is_done)
-            if self._is_quiet():
-                engine.committed.set()
-            done = done and commits == engine.commits and self._is_quiet()
-            self._hurry_followers(done)
-            if done and self._followers_caught_up():
-                engine.stop()
-                return
+        self._engine.stop()
+
+    async def is_idle(self, at_last: bool = True) -> bool:
+        """Both the loop and the update thread must be out of work, with no commit in between.
+
+        While other shards may yet bring more, it is not `at_last`: what is best done last is then left undone.
+        """
+        engine, commits = self._engine, self._engine.commits
+        done = self._is_quiet() and await engine.update.call(self._store_is_done, at_last)
+        if self._is_quiet():
+            engine.committed.set()
+        done = done and commits == engine.commits and self._is_quiet()
+        self._hurry_followers(done and at_last)
+        return done
+
+    async def could_fetch_more(self) -> bool:
+        """If it were allowed more pages."""
+        return self._has_host_soon() or await self._engine.update.call(self._has_retry_soon)
 
     def _is_quiet(self) -> bool:
         """Whether nothing is on its way, and no host will be ready soon."""
         engine = self._engine
         if engine.fetcher.visits or engine.pool.count or engine.inbox.mail or engine.committing:
             return False
-        if engine.fetcher.pages_left <= 0 or not engine.fetches:
-            return True
-        ends = engine.queues.next_rest_ends()
-        return not engine.queues.has_ready() and (ends is None or ends > time.monotonic() + self._patience_s)
+        return engine.fetcher.pages_left <= 0 or not engine.fetches or not self._has_host_soon()
 
-    def _store_is_done(self) -> bool:
+    def _has_host_soon(self) -> bool:
+        ends = self._engine.queues.next_rest_ends()
+        return self._engine.queues.has_ready() or (
+            ends is not None and ends <= time.monotonic() + self._patience_s
+        )
+
+    def _has_retry_soon(self) -> bool:
+        retry_in_s = self._engine.stages.upkeep.next_retry_in_s()
+        return retry_in_s is not None and retry_in_s <= self._patience_s
+
+    def _store_is_done(self, at_last: bool) -> bool:
         engine, stages = self._engine, self._engine.stages
-        busy = stages.tend(last_chance=True) if engine.fetches else stages.keep_house()
+        busy = stages.tend(last_chance=at_last) if engine.fetches else stages.keep_house()
         if busy or stages.housekeeping_left() or not stages.inverter.caught_up:
+            return False
+        if stages.updater.post and stages.updater.post.waiting:
             return False
         if not engine.fetches:
             return True
         if stages.ranker.in_chain and not stages.ranker.settled:
             return False
-        retry_in_s = stages.upkeep.next_retry_in_s()
-        return engine.fetcher.pages_left <= 0 or retry_in_s is None or retry_in_s > self._patience_s
+        return engine.fetcher.pages_left <= 0 or not self._has_retry_soon()
 
     def _hurry_followers(self, hurry: bool) -> None:
         for indexer in self._engine.indexers:
@@ -64,7 +79,7 @@ class Ending:
             if hurry:
                 indexer.wake.set()
 
-    def _followers_caught_up(self) -> bool:
+    def followers_caught_up(self) -> bool:
         engine = self._engine
         return engine.stages.inverter.caught_up and all(each.has_done_its_best for each in engine.indexers)
 
@@ -84,7 +99,7 @@ class Ending:
         await engine.commit_now()
         await engine.update.call(self._mark_clean_stop)
         self._hurry_followers(True)
-        await _until(self._followers_caught_up, _FOLLOWER_GRACE_S)
+        await _until(self.followers_caught_up, _FOLLOWER_GRACE_S)
 
     def _mark_clean_stop(self) -> None:
         engine = self._engine

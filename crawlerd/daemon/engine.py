@@ -7,15 +7,17 @@ linkdb, in short slices; each index writer has a thread, and parsing has process
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from crawlerd import plugins
 from crawlerd.daemon.ending import Ending
 from crawlerd.daemon.stats import Gauge, Tally
 from crawlerd.plugins import Context, Kind
 from crawlerd.stages.assembly import Stages
+from crawlerd.stages.courier import AskShard, Courier
 from crawlerd.stages.fetch import Fetcher
 from crawlerd.stages.generate import Want
 from crawlerd.stages.inbox import Inbox
@@ -43,8 +45,16 @@ class Engine:
     """`open`, then `run`, and always `close`."""
 
     def __init__(
-        self, store: Store, context: Context, tally: Tally, once: bool, fetches: bool = True
+        self,
+        store: Store,
+        context: Context,
+        tally: Tally,
+        once: bool,
+        fetches: bool = True,
+        ask_shard: AskShard | None = None,
     ) -> None:
+        """A shard has `ask_shard`, and does not stop by itself: more mail may come."""
+        self._ask_shard = ask_shard
         self.context, self.tally, self.once, self.fetches = context, tally, once, fetches
         self.update = WorkThread("update", fragile=True)
         self.may_fetch = asyncio.Event()  # Set once the seeds given at start are in.
@@ -57,7 +67,7 @@ class Engine:
         self._upkeep_due = asyncio.Event()
         self.committing = False
         self.commits = 0
-        self._ending = Ending(self)
+        self.ending = Ending(self)
         self.low_disk = shortage(store.directory.path, context.settings.storage.min_free_bytes)
 
     async def open(self) -> None:
@@ -70,12 +80,13 @@ class Engine:
         self.updater.on_entered = partial(self._soon, queues.entered)
         self.updater.on_steered = partial(self._soon, queues.steered)
         self.client = PoliteClient(context, protocols, self.updater.grants, queues, self.inbox)
-        permission = Permission(
+        self.permission = permission = Permission(
             context,
             self.client,
             queues,
             self.inbox,
             lambda name: self.update.call(self.updater.tx.host, name),
+            self._ask_owner,
         )
         self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox, self._ban_on)
         self.gauge = Gauge(self._bottleneck)
@@ -94,6 +105,11 @@ class Engine:
         self.updater.commit()
         return after_crash
 
+    def _ask_owner(self, url: str) -> Awaitable[Any] | None:
+        if self._ask_shard is None or self._store.holds(url):
+            return None
+        return self._ask_shard(self._store.partition.shard_of(url), "relay", {"url": url})
+
     def _ban_on(self, url: str) -> object:
         return self.updater.bans and self.updater.bans.match(url)
 
@@ -103,7 +119,7 @@ class Engine:
 
     def stop(self, patiently: bool = False) -> None:
         """A reload is patient, so that no server gets a request again while it still works on it."""
-        self._ending.grace_s = min(self.context.settings.fetch.timeout_s, PATIENCE_S) if patiently else 1.0
+        self.ending.grace_s = min(self.context.settings.fetch.timeout_s, PATIENCE_S) if patiently else 1.0
         self._stop.set()
 
     def written(self) -> None:
@@ -126,14 +142,18 @@ class Engine:
                 ]
                 stages += [self._tend()] if self.fetches else []
                 stages += [self._rank()] if self.stages.ranker.in_chain else []
+                if self._ask_shard and self.updater.post:
+                    courier = Courier(self.updater.post, self.update, self._ask_shard)
+                    self.updater.post.on_sent = partial(self._soon, courier.wake)
+                    stages.append(courier.run())
                 tasks = [
                     group.create_task(stage) for stage in stages + [each.run() for each in self.indexers]
                 ]
                 fetching = group.create_task(self._fetch())
-                if self.once:
-                    tasks.append(group.create_task(self._ending.stop_when_done()))
+                if self.once and self._ask_shard is None:
+                    tasks.append(group.create_task(self.ending.stop_when_done()))
                 await self._stop.wait()
-                await self._ending.wind_down(fetching)
+                await self.ending.wind_down(fetching)
                 for task in tasks:
                     task.cancel()
         except BaseExceptionGroup as group_error:

@@ -1,11 +1,13 @@
 """Why a URL was or was not crawled, and what each scoring filter makes of it. It makes no request."""
 
+from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import islice
 from typing import Any
 
+from crawlerd.daemon.linkers import Linker, linkers_of
 from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Parse, Part, Slot, rfc3339
+from crawlerd.model import CrawlDatum, Parse, Slot, rfc3339
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.scoring.chain import ScoringChain
@@ -20,7 +22,6 @@ from crawlerd.urls.scope import Scope
 
 Row = dict[str, Any]
 _SOURCES_LOOKED_AT = 5000
-_PAYMENTS_READ = 100
 _CONTRIBUTORS = 5
 _MAX_PATH = 1000
 
@@ -31,7 +32,7 @@ class Explainer:
         self._rules = UrlRules(context, protocols_by_scheme(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
-    def explain(self, url: str) -> Row:
+    def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Row:
         empty: Row = {"checks": [], "path": [], "contributors": [], "sort": [], "boost": []}
         try:
             url = self._rules.normalise(url)
@@ -39,17 +40,19 @@ class Explainer:
             return {"url": without_userinfo(url), "verdict": f"never admitted: {error}"} | empty
         datum = self._crawldb.get(url)
         inlinks = islice(self._store.linkdb.inlinks(url), _SOURCES_LOOKED_AT)
-        sources = {
-            name: found for name in {link.source for link in inlinks} if (found := self._crawldb.get(name))
-        }
-        nearest = min(sources, key=lambda name: (sources[name].depth, name), default="")
+        linkers = [*elsewhere, *linkers_of(self._store, url, {link.source for link in inlinks})]
+        nearest = min(linkers, key=lambda linker: (linker.depth, linker.url), default=None)
         checks = self._checks(url, datum)
-        row = {"url": url, "verdict": self._verdict(datum, checks, sources.get(nearest))} | empty
-        row |= {"checks": checks, "path": self._path(url, datum.parent if datum else nearest, datum)}
+        row = {"url": url, "verdict": self._verdict(datum, checks, nearest)} | empty
+        row |= {
+            "checks": checks,
+            "path": self._path(url, datum.parent if datum else nearest.url if nearest else "", datum),
+        }
         if datum is None:
             return row
+        payers = sorted((each for each in linkers if each.paid), key=lambda each: (-each.paid, each.url))
+        row["contributors"] = [{"from": each.url, "paid": each.paid} for each in payers[:_CONTRIBUTORS]]
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            row["contributors"] = _contributors(url, sources, reader)
             row["sort"] = self._chain.steps("generator_sort_value", url, datum.copy())
             if datum.searchable and datum.page:
                 parse = Parse()
@@ -86,7 +89,7 @@ class Explainer:
             found.append(("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches")))
         return [{"check": name, "passed": passed, "detail": detail} for name, passed, detail in found]
 
-    def _verdict(self, datum: CrawlDatum | None, checks: list[Row], source: CrawlDatum | None) -> str:
+    def _verdict(self, datum: CrawlDatum | None, checks: list[Row], source: Linker | None) -> str:
         if datum is None:
             if failed := next((check for check in checks[:2] if not check["passed"]), None):
                 return f"never admitted: {failed['detail']}"
@@ -112,19 +115,3 @@ class Explainer:
             above = self._crawldb.get(parent)
             parent = above.parent if above else ""
         return path[::-1]
-
-
-def _contributors(url: str, sources: dict[str, CrawlDatum], reader: SegmentReader) -> list[Row]:
-    """What the best-scored sources paid on their latest visits."""
-    paid: list[Row] = []
-    for name in sorted(sources, key=lambda name: -sources[name].score)[:_PAYMENTS_READ]:
-        if visit := sources[name].visit:
-            with suppress(DamageError):
-                lines = (
-                    line for line in reader.lines(Part.CRAWL_PARSE, visit.crawl_parse) if line["url"] == name
-                )
-                amount = sum(score for line in lines for target, score in line["links"] if target == url)
-                paid.append({"from": name, "paid": amount})
-    return sorted((row for row in paid if row["paid"]), key=lambda row: (-row["paid"], row["from"]))[
-        :_CONTRIBUTORS
-    ]

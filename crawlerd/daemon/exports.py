@@ -24,8 +24,9 @@ Row = dict[str, Any]
 PAGE_RECORDS = 5000
 _PAGE_CHARS = 4_000_000
 _PAGE_LINKS = 20_000
-_MAX_REDIRECTS = 10
-_START_AFRESH = "export everything again, without a cursor, and replace what the other system holds"
+MAX_REDIRECTS = 10
+ENDLESS = "its redirects never end"
+START_AFRESH = "export everything again, without a cursor, and replace what the other system holds"
 
 
 def cursor_of(meta: Meta) -> str:
@@ -33,15 +34,15 @@ def cursor_of(meta: Meta) -> str:
 
 
 def seq_of(cursor: str, meta: Meta) -> int:
-    parts = re.fullmatch(r"([0-9a-f]{32})-([0-9]{1,19})", cursor)
+    parts = re.fullmatch(r"([0-9a-f]{32})-([0-9]{1,19})(\+[0-9a-f+-]+)?", cursor)
     if parts is None:
         raise UsageError(f"{cursor[:80]!r} is not a cursor; `crawlerd export` ends by giving one")
-    if parts[1] != meta.crawl_id:
+    if parts[1] != meta.crawl_id or parts[3]:
         raise CrawlerdError(
-            f"the cursor is from another crawl, or from before `rebuild crawldb`; {_START_AFRESH}"
+            f"the cursor is from another crawl, or from before `rebuild crawldb` or `reshard`; {START_AFRESH}"
         )
     if int(parts[2]) > meta.feed_head:
-        raise CrawlerdError(f"the cursor is ahead of this crawl, which may be an older copy; {_START_AFRESH}")
+        raise CrawlerdError(f"the cursor is ahead of this crawl, which may be an older copy; {START_AFRESH}")
     return int(parts[2])
 
 
@@ -112,35 +113,38 @@ def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) ->
 
 
 def links(store: Store, hosts: Collection[str], broken: bool, after: str) -> Row:
-    fault_of = cache(lambda url: _fault(store.crawldb, url))
+    cached_fault = cache(lambda url: fault_of(store, url))
     rows, seen = [], 0
     sources = store.linkdb.sources(after, PAGE_RECORDS)
     for source in sources:
-        edges = store.linkdb.edges(source) if _is_on(source, hosts) else Edges()
+        edges = store.linkdb.edges(source) if _is_on(source, hosts) and store.holds(source) else Edges()
         # A redirect has an edge but no version. What is broken behind it is listed for the pages that link to it.
         for link in edges.outlinks if edges.version or not broken else ():
             seen += 1
-            if (fault := fault_of(link.url) if broken else {}) is not None:
+            if (fault := cached_fault(link.url) if broken else {}) is not None:
                 rows.append({"from": source, "to": link.url, "anchor": link.anchor} | fault)
         if seen > _PAGE_LINKS:
             return {"rows": rows, "after": source}
     return {"rows": rows, "after": sources[-1] if len(sources) == PAGE_RECORDS else None}
 
 
-def _fault(crawldb: CrawlDb, target: str) -> Row | None:
-    """Why a link leads to no page. None if it does, or if the crawl has not tried it."""
+def fault_of(store: Store, target: str) -> Row | None:
+    """Why a link leads to no page. None if it does, or if the crawl has not tried it.
+
+    If it leads to another shard, there is only `goes_on`, the URL to ask that one about.
+    """
     url, hops = target, 0
-    while (datum := crawldb.get(url)) and datum.moved_to and hops <= _MAX_REDIRECTS:
+    while (datum := store.crawldb.get(url)) and datum.moved_to and hops <= MAX_REDIRECTS:
         url, hops = datum.moved_to, hops + 1
     if datum is None:
-        return None
+        return None if store.holds(url) else {"goes_on": url}
     failing = datum.status is Status.UNFETCHED and (datum.retries or datum.slot is Slot.WAITING)
     if not (datum.moved_to or failing or datum.status is Status.GONE):
         return None
     return {
         "status": datum.status.value,
         "http_status": datum.http_status or None,
-        "reason": "its redirects never end" if datum.moved_to else datum.reason or None,
+        "reason": ENDLESS if datum.moved_to else datum.reason or None,
         "redirected_to": url if url != target else None,
     }
 

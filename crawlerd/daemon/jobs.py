@@ -39,11 +39,18 @@ class Jobs:
         return {"counts": dict(counts), "after": last}
 
     async def settle_ranks(self) -> dict[str, Any]:
-        ranker = self._stages.ranker
         await self._engine.rank_slice()
         if not await self._update.call(self._stages.inverter.step) and not self._stages.inverter.caught_up:
             await asyncio.sleep(0.01)
-        return await self._update.call(ranker.backlog)
+        return await self._update.call(self._rank_backlog)
+
+    def _rank_backlog(self) -> dict[str, Any]:
+        updater = self._stages.updater
+        if updater.post is None or updater.shadows is None:
+            return self._stages.ranker.backlog()
+        busy, backlog = updater.shadows.mail_noted(), self._stages.ranker.backlog()
+        settled = backlog["settled"] and not busy and not updater.post.waiting
+        return backlog | {"settled": settled, "received": updater.post.received}
 
     async def compact(self, keep_versions: Annotated[int, Meta(ge=1, le=MAX_VERSIONS)] | None = None) -> None:
         def begin() -> None:

@@ -1,6 +1,6 @@
 """Prometheus metrics, made from `status` when they are asked for.
 
-No label holds anything that was crawled: its values are statuses, results, stages or the names of
+No label holds anything that was crawled: its values are statuses, results, stages, shards or the names of
 plugins, so the number of series does not grow with the crawl.
 """
 
@@ -52,6 +52,11 @@ class Snapshot:
         yield _counters(
             "filter_errors", "Calls of a scoring or indexing filter that failed.", "filter", errors
         )
+        if shards := status.get("shards"):
+            up = {str(row["shard"]): row["state"] != "down" for row in shards}
+            yield _gauges("shard_up", "1 while the shard answers.", "shard", up)
+            waiting = {str(row["shard"]): row["mail_waiting"] for row in shards}
+            yield _gauges("shard_mail_waiting", "Letters in the shard's outbox.", "shard", waiting)
         yield from _writers(status.get("index", {}))
         yield from _stages(status.get("busy") or {}, status.get("limit"))
 

@@ -10,13 +10,14 @@ from itertools import islice
 from typing import TYPE_CHECKING, Any
 
 from crawlerd.daemon import exports
+from crawlerd.daemon.linkers import Linker, linkers_of
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.plugins import Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.crawldb import Meta
-from crawlerd.store.ranks import Node, saved_node, saved_nodes, saved_state
+from crawlerd.store.ranks import Node, RankState, saved_node, saved_nodes, saved_state
 from crawlerd.store.rejections import Rejections
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
@@ -42,6 +43,14 @@ def stored_status(meta: Meta) -> Row:
         "visits": meta.visits,
         "reviewing": meta.review is not None,
         "compacting": bool(meta.compaction or meta.purge),
+    } | ({"mail": _mail(meta)} if meta.mail else {})
+
+
+def _mail(meta: Meta) -> Row:
+    return {
+        "waiting": sum(box.sent - box.taken for box in meta.mail),
+        "sent": sum(box.sent for box in meta.mail),
+        "sent_bytes": sum(box.sent_bytes for box in meta.mail),
     }
 
 
@@ -145,20 +154,27 @@ class Reads:
         return {"url": url} | row
 
     def ranks(self, after: str = "") -> Row:
-        state = saved_state(self._store.linkdb)
+        state = self._rank_state()
         page = list(islice(saved_nodes(self._store.linkdb, after), PAGE_ROWS))
         rows = [
             {"url": url, "rank": state.rank(node), "inlinks": node.inlinks, "outlinks": node.outlinks}
             for url, node in page
-            if node.inlinks or node.outlinks
+            if (node.inlinks or node.outlinks) and self._store.holds(url)
         ]
         return {"rows": rows, "after": page[-1][0] if len(page) == PAGE_ROWS else None}
 
-    def explain(self, url: str) -> Row:
+    def explain(self, url: str, linkers: tuple[Linker, ...] = ()) -> Row:
+        """`linkers` are those that other shards have answered with."""
         from crawlerd.daemon.explain import Explainer
 
-        row = Explainer(self._store, self._context()).explain(self._spelling(url))
+        row = Explainer(self._store, self._context()).explain(self._spelling(url), linkers)
         return row | {"record": self.record(row["url"])}
+
+    def linkers(self, url: str, sources: list[str]) -> list[Linker]:
+        return linkers_of(self._store, url, sources)
+
+    def link_faults(self, urls: list[str]) -> list[Row | None]:
+        return [exports.fault_of(self._store, url) for url in urls]
 
     def spelling(self, text: str, host: bool = False) -> str:
         """A URL or a host as typed, as the crawl spells it."""
@@ -178,10 +194,17 @@ class Reads:
 
         return Search(self._store)
 
+    def _rank_state(self) -> RankState:
+        """A rank depends on the size of the whole graph, of which a shard has a part."""
+        state, card = saved_state(self._store.linkdb), self._store.card
+        boxes = enumerate(self._store.meta().mail)
+        state.nodes += sum(box.rank_nodes for shard, box in boxes if card and shard != card.index)
+        return state
+
     def _rows(self, records: list[tuple[str, CrawlDatum]]) -> list[Row]:
         ledger = Ledger(self._store.meta().scoring.get("opic", {}))
         rows = [record_row(url, datum, ledger) for url, datum in records]
-        state = saved_state(self._store.linkdb)
+        state = self._rank_state()
         for row in rows if state.nodes else ():
             row["rank"] = state.rank(saved_node(self._store.linkdb, row["url"]) or Node())
         return rows

@@ -21,6 +21,7 @@ from crawlerd.daemon.operations import bind
 from crawlerd.daemon.reads import Reads, Row
 from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
 from crawlerd.daemon.report import Reporter
+from crawlerd.daemon.shard_jobs import ShardJobs
 from crawlerd.daemon.stats import Tally
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.daemon.writes import Writes
@@ -28,6 +29,7 @@ from crawlerd.errors import CrawlerdError, Refused
 from crawlerd.logs import adjust_logging
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.stages.courier import AskShard
 from crawlerd.stages.setup import check_plugins, context_for
 from crawlerd.store.directory import is_condemned
 
@@ -48,10 +50,11 @@ class Daemon:
         self.tally = Tally()
         self.interrupted = False
         self.fetches = True  # If not, it only carries out operations, and lets the followers catch up.
+        self.ask_shard: AskShard | None = None  # If it is a shard: its way to the others.
         self.engine: Engine
         self.reporter: Reporter
         self.web = Listener(self.perform, self.metrics)
-        self._pages_left: float = max_pages or float("inf")
+        self.pages_left: float = max_pages or float("inf")
         self._ready = asyncio.Event()  # Set while there is an engine to talk to.
         self._seeded = False
         self._next_context: Context | None = None
@@ -73,7 +76,7 @@ class Daemon:
             group = self.context.settings.control.group
             async with (
                 aclosing(self.web),
-                control_socket(store.directory, group, self.perform, self.metrics, self._quick_status),
+                control_socket(store.directory, group, self.perform, self.metrics, self.quick_status),
             ):
                 await self._listen(self.context)
                 seeding = asyncio.create_task(self._seed(seed))
@@ -92,7 +95,7 @@ class Daemon:
 
     async def _run_engine(self) -> bool:
         """Returns whether another is to follow."""
-        engine = Engine(self._store, self.context, self.tally, self.once, self.fetches)
+        engine = Engine(self._store, self.context, self.tally, self.once, self.fetches, self.ask_shard)
         failure = None
         try:
             await engine.open()
@@ -100,7 +103,7 @@ class Daemon:
             if not is_first:
                 engine.queues.inherit(self.engine.queues)
             self.engine = engine
-            engine.fetcher.pages_left = self._pages_left
+            engine.fetcher.pages_left = self.pages_left
             await self.set_paused(
                 engine.updater.tx.meta.paused and not (is_first and self.once and self.fetches)
             )
@@ -118,7 +121,7 @@ class Daemon:
             self._ready.clear()
             await engine.close()
         if hasattr(engine, "fetcher"):
-            self._pages_left = engine.fetcher.pages_left
+            self.pages_left = engine.fetcher.pages_left
         if failure is not None:
             await self._recovery.recover(
                 failure, self.context.settings.storage.min_free_bytes, lambda: self.interrupted
@@ -134,11 +137,21 @@ class Daemon:
         if self.fetches:  # A command that only borrows the engine has no use for the port.
             await self.web.apply(context.settings.web)
 
+    @property
+    def has_started(self) -> bool:
+        return hasattr(self, "reporter")
+
+    def summary(self) -> Row:
+        return self.reporter.summary() | {"out_of_pages": self.engine.fetcher.pages_left <= 0}
+
     def _announce(self) -> None:
         settings = self.context.settings
         paused = "" if self.engine.client.unpaused.is_set() else "; paused until `crawlerd resume`"
         log.log(
-            logging.DEBUG if self.once else logging.INFO, "running in %s%s", self._source.directory, paused
+            logging.DEBUG if self.once or self.ask_shard else logging.INFO,
+            "running in %s%s",
+            self._source.directory,
+            paused,
         )
         for kind in Kind:
             log.debug("%s: %s", kind, ", ".join(plugins.enabled(kind, settings)))
@@ -184,7 +197,7 @@ class Daemon:
                 raise CrawlerdError(reason)
             before = self.reporter.status() if hasattr(self, "reporter") else self._reads.status()
             return before | {"state": "paused", "paused_because": reason}
-        if name == "status" and (status := self._quick_status()):
+        if name == "status" and (status := self.quick_status()):
             return status
         while not self._ready.is_set():
             await self._ready.wait()
@@ -196,6 +209,8 @@ class Daemon:
         if may_change and (control := bind(_Controls(self), name, arguments)):
             return await control()
         if may_change and (job := bind(Jobs(engine), name, arguments)):
+            return await self._outliving(engine, job())
+        if may_change and self.ask_shard and (job := bind(ShardJobs(engine), name, arguments)):
             return await self._outliving(engine, job())
         if may_change and (write := bind(Writes(engine.updater), name, arguments)):
             answer = await self._outliving(engine, _on_update_thread(engine, write))
@@ -210,7 +225,7 @@ class Daemon:
             f"there is no operation {name[:50]!r}" + ("" if may_change else " that only reads; try POST")
         )
 
-    def _quick_status(self) -> Row | None:
+    def quick_status(self) -> Row | None:
         """From memory, even in the middle of a reload. None while the daemon starts, or waits for room."""
         return (
             self.reporter.status() if hasattr(self, "reporter") and not self._recovery.waiting_for else None
@@ -266,7 +281,7 @@ class Daemon:
                 raise type(error)(f"{error} (the daemon keeps its old settings)") from None
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             await self._restart(context)
-            log.info("settings reloaded")
+            log.log(logging.DEBUG if self.ask_shard else logging.INFO, "settings reloaded")
 
     async def _restart(self, context: Context) -> None:
         self._next_context = context

@@ -3,6 +3,7 @@
 They run on the update thread, and what they answer is committed.
 """
 
+import time
 from typing import Any
 
 from crawlerd.config import Seconds
@@ -68,6 +69,11 @@ class Writes:
             "paused": host.paused,
             "delay_s": host.delay_s,
         }
+
+    def hold_mail(self, seconds: Seconds) -> None:
+        """Take in no letter for so long. While no shard does, views of them all agree with each other."""
+        if self._updater.post:
+            self._updater.post.held_until = time.monotonic() + seconds
 
     def apply_pattern(self, pattern: str, after: str = "") -> str | None:
         """Judge again a slice of the records that match, ahead of any review. Returns where to go on from."""

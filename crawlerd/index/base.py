@@ -49,6 +49,9 @@ class IndexWriter(Plugin):
         """Everything has been sent again: delete this crawl's documents whose `epoch` differs from this."""
         raise NotImplementedError
 
+    def disown(self, owners: list[str]) -> None:
+        """After a reshard, for Solr and OpenSearch: delete the documents that still bear these marks."""
+
     def commit(self, cursor: str) -> None:
         """Return only when all that was written is durable."""
 

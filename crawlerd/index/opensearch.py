@@ -34,8 +34,12 @@ class OpenSearchWriter(RemoteWriter):
     def prepare(self) -> None:
         answer = self.server.ask("GET", "/_mapping")
         if _is_missing(answer.json):
-            self.server.need("PUT", "", {"mappings": {"date_detection": False, "properties": _PROPERTIES}})
-            return
+            made = self.server.ask(
+                "PUT", "", {"mappings": {"date_detection": False, "properties": _PROPERTIES}}
+            )
+            answer = self.server.ask("GET", "/_mapping")  # Another shard may have made it first.
+            if _is_missing(answer.json):
+                raise self.server.refusal(made)
         indexes = list(answer.json.values())
         if not (
             answer.ok and len(indexes) == 1 and isinstance(indexes[0], dict) and "mappings" in indexes[0]

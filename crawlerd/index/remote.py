@@ -19,7 +19,7 @@ from crawlerd.index.base import IndexLost, IndexWriter
 from crawlerd.index.server import Server
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
-from crawlerd.store.directory import sync_directory
+from crawlerd.store.directory import CARD_FILE, sync_directory
 
 OWNER, EPOCH = "crawlerd_owner", "crawlerd_epoch"
 OWNER_FILE = "index-owner"
@@ -83,6 +83,7 @@ class RemoteWriter(IndexWriter):
         super().__init__(context)
         self.server = server
         self.owner = ""
+        self._is_shard = (context.directory / CARD_FILE).exists()
         self._expected = Census(0, 0)
         self._deleted = 0  # Since `memory` was last set.
         self._lost = self._written = False
@@ -112,12 +113,17 @@ class RemoteWriter(IndexWriter):
     def census(self) -> Census:
         raise NotImplementedError
 
+    def _count(self) -> Census:
+        """Other shards add to the total all the time, which would hide a loss. So a shard goes by its own."""
+        census = self.census()
+        return Census(census.ours, census.ours) if self._is_shard else census
+
     def open(self, saved_cursor: str | None) -> str | None:
         memory = msgspec.json.decode(self.memory, type=_Memory) if self.memory else None
         self.owner = _owner(self.context.directory / OWNER_FILE, memory.owner if memory else None)
         self.prepare()
         self.publish()
-        self._expected, self._written = self.census(), False
+        self._expected, self._written = self._count(), False
         if memory is None or memory.url != self.server.url:
             return None
         self._lost |= self._expected.falls_short_of(memory.census.plus(-self._deleted))
@@ -172,8 +178,18 @@ class RemoteWriter(IndexWriter):
         self._settle()
         self.delete_other_epochs(epoch)
         self.publish()
-        before, self._expected = self._expected, self.census()
+        before, self._expected = self._expected, self._count()
         self._deleted += max(0, before.ours - self._expected.ours)
+
+    def disown(self, owners: list[str]) -> None:
+        ours = self.owner
+        try:
+            for self.owner in owners:
+                self.delete_other_epochs("none")
+        finally:
+            self.owner = ours
+        self.publish()
+        self._expected = self._count()
 
     def commit(self, cursor: str) -> None:
         self._settle()
@@ -187,7 +203,7 @@ class RemoteWriter(IndexWriter):
         if self._written:
             self.publish()
             self._written = False
-        census = self.census()
+        census = self._count()
         if census.falls_short_of(self._expected):
             self._lost = True
             raise IndexLost(f"{self.server.url} has {census.ours:,} of {self._expected.ours:,} documents")
@@ -198,6 +214,14 @@ class RemoteWriter(IndexWriter):
 
     def close(self) -> None:
         self.server.close()
+
+
+def owner_in(memory: bytes) -> str | None:
+    """None if it is the note of some other kind of writer."""
+    try:
+        return msgspec.json.decode(memory, type=_Memory).owner
+    except msgspec.DecodeError:
+        return None
 
 
 def _owner(path: Path, remembered: str | None) -> str:

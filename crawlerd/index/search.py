@@ -31,6 +31,11 @@ class Results(Struct):
     hits: list[Hit]
 
 
+def check_range(limit: int, offset: int) -> None:
+    if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
+        raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
+
+
 class Search:
     """Any thread may call it. It sees what the writer has committed."""
 
@@ -49,8 +54,7 @@ class Search:
             return self._index.searcher()
 
     def search(self, text: str, limit: int, offset: int = 0) -> Results:
-        if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
-            raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
+        check_range(limit, offset)
         query = compile_query(text)
         try:
             searcher = self.searcher()

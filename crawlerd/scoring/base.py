@@ -1,4 +1,4 @@
-"""The scoring filter interface: Nutch's nine hooks, and four that a stream needs besides."""
+"""The scoring filter interface: Nutch's nine hooks, and five that a stream needs besides."""
 
 from collections.abc import Sequence
 
@@ -57,6 +57,9 @@ class ScoringFilter(Plugin):
 
     def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
         """For each visit, and each reopening of cut links, with the targets that the whole chain left."""
+
+    def links_crossed(self, links: list[Link], inward: bool) -> None:
+        """In a sharded crawl: these links leave for other shards, or have come from one."""
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         """The record is about to be erased."""

@@ -102,6 +102,17 @@ class ScoringChain:
     def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
         self._call("links_paid", url, datum, targets, every=True)
 
+    def links_crossed(self, links: list[Link], inward: bool) -> None:
+        for name, hook in self._hooks["links_crossed"]:
+            try:
+                hook(links, inward)
+            except Exception as error:
+                self._failed(name, "links_crossed", "mail", describe(error))
+        for link in links if self._foreign_states and not inward else ():
+            link.score = self._mend("links_crossed", link.url, link.score)
+            link.metadata = {str(key): str(value) for key, value in link.metadata.items()}
+            self._drop_unstorable("chain", link.url, link.state)
+
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         self._call("record_removed", url, datum, every=True)
 

@@ -7,6 +7,9 @@ is not dormant). It pays by raising `dividend`, the sum that each member has bee
 the crawl began. An account remembers how much of that it has seen, so no scan is needed.
 
 History fades as cash flows, not as time passes: `clock` counts how often all cash has moved.
+
+In a shard, `injected` is the cash that it holds, which comes and goes with the mail. Its clock goes
+by the `most` that it has held, or history would be wiped whenever it held next to nothing.
 """
 
 from typing import Any
@@ -15,7 +18,7 @@ from crawlerd.model import CrawlDatum
 
 KEY = "opic"
 HALF_LIFE_TURNS = 12.0
-_TOTALS = ("injected", "pool", "in_transit", "dividend", "members", "accounts", "history", "clock")
+_TOTALS = ("injected", "pool", "in_transit", "dividend", "members", "accounts", "history", "clock", "most")
 
 # `datum.state[KEY]` is [cash, history, clock when written, dividend seen (-1: no member), score written].
 _NO_MEMBER = -1.0
@@ -69,11 +72,29 @@ class Ledger:
         totals = self.totals
         if not cash or totals["injected"] <= 0:
             return history
-        turns = cash / totals["injected"]
+        turns = cash / max(totals["injected"], totals["most"])
         fading: float = 0.5 ** (turns / HALF_LIFE_TURNS)
         totals["clock"] += turns
         totals["history"] = totals["history"] * fading + cash
         return history * fading + cash
+
+    def cross(self, cash: float) -> None:
+        """Cash has come from another shard; or, below 0, has left for one."""
+        totals = self.totals
+        totals["most"] = max(totals["most"], totals["injected"], totals["injected"] + cash)
+        totals["injected"] += cash
+        totals["in_transit"] += cash
+
+    def take_over(self, datum: CrawlDatum, earlier: "Ledger") -> None:
+        """Move a page's account here from the ledger that it was kept in."""
+        if account := datum.state.get(KEY):
+            (cash, history), totals, is_member = earlier.read(datum), self.totals, account[3] != _NO_MEMBER
+            totals["injected"] += cash
+            totals["history"] += history
+            totals["accounts"] += 1
+            totals["members"] += is_member
+            seen = totals["dividend"] if is_member else _NO_MEMBER
+            datum.state[KEY] = (cash, history, totals["clock"], seen, account[4])
 
     def settle(self) -> None:
         """The virtual page takes what was sent but never received, and pays out all it has."""

@@ -122,6 +122,9 @@ class ConservingOpic(_Opic):
         self._totals["history"] += history
         self._ledger.write(datum, cash, history)
 
+    def links_crossed(self, links: list[Link], inward: bool) -> None:
+        self._ledger.cross(sum([link.score for link in links]) * (1 if inward else -1))
+
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         self._ledger.close(datum)
 

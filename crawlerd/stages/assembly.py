@@ -28,6 +28,7 @@ class Stages:
         """A slice of the work that fetches nothing and judges nothing by the settings. Returns whether there was any."""
         busy = self.updater.duplicates.repoint_some()
         self.updater.commit()
+        busy |= bool(self.updater.shadows and self.updater.shadows.mail_noted())
         busy |= self.purger.step(self.inverter.caught_up)
         return self.compactor.step() or busy
 

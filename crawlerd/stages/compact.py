@@ -9,14 +9,12 @@ import logging
 import shutil
 import time
 from collections.abc import Iterator
-from contextlib import suppress
-from typing import Any
 
 from msgspec.structs import replace
 
 from crawlerd.config import MIB
-from crawlerd.errors import DamageError
-from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed, Visit
+from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
+from crawlerd.stages.moving import PAGE_PARTS, Mover, is_latest
 from crawlerd.stages.review import SLICE_S
 from crawlerd.stages.update import Updater
 from crawlerd.store.crawldb import Compaction
@@ -27,7 +25,6 @@ from crawlerd.urls.parts import host_of
 log = logging.getLogger(__name__)
 _GROWTH_BEFORE_PASS = 1.5  # So that a byte is rewritten about twice at most, however long it stays.
 _MIN_BYTES_FOR_PASS = MIB
-_PAGE_PARTS = (Part.CONTENT, Part.PARSE_DATA, Part.PARSE_TEXT)
 
 
 class Compactor:
@@ -134,9 +131,7 @@ class Compactor:
         last = {outcome.url: outcome for outcome in outcomes}
         for outcome in outcomes:
             datum = self._tx.get(outcome.url)
-            latest = bool(
-                datum and datum.visit and datum.visit.crawl_fetch == ref and last[outcome.url] is outcome
-            )
+            latest = is_latest(datum, ref) and last[outcome.url] is outcome
             if self._updater.bans.erases(outcome.url):
                 yield outcome, False, False
             else:
@@ -186,6 +181,7 @@ class Compactor:
 
     def _salvage(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
         """The damage may lie in the log alone. So seeds and sound pages are logged anew, from their records."""
+        mover = Mover(self._reader, self._tx, target)
         deadline, seeds, saved = time.monotonic() + SLICE_S, [], []
         for url, datum in self._tx.store.crawldb.items(plan.salvage_after or ""):
             if datum.seed:
@@ -193,7 +189,7 @@ class Compactor:
                     url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
                 )
                 seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
-            if (outcome := _line_for(url, datum, source.name)) and self._move(outcome, target):
+            if (outcome := _line_for(url, datum, source.name)) and mover.move_frames(outcome):
                 saved.append(
                     (outcome, GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata))
                 )
@@ -205,79 +201,14 @@ class Compactor:
         if seeds:
             target.append(Part.CRAWL_GENERATE, frame(seeds))
         if saved:
-            self._log([outcome for outcome, _ in saved], [line for _, line in saved], [], target)
+            mover.log([outcome for outcome, _ in saved], [line for _, line in saved], [])
         if plan.salvage_after is None:
             self._finish(plan, source, target)
 
-    @staticmethod
-    def _log(outcomes: list[Outcome], generated: list[Any], paid: list[Any], target: SegmentWriter) -> Visit:
-        logs = (
-            target.append(Part.CRAWL_GENERATE, frame(generated)),
-            target.append(Part.CRAWL_PARSE, frame(paid)),
-        )
-        target.info.visits += len(outcomes)
-        return Visit(
-            logs[0],
-            target.append(Part.CRAWL_FETCH, frame(replace(each, logs=logs) for each in outcomes)),
-            logs[1],
-        )
-
     def _copy_visits(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
-        kept, latest, logs = [], [], None
-        for outcome, stays, is_latest in list(self._judged(plan, ref)):
-            logs = outcome.logs
-            if stays and self._move(outcome, target):
-                kept.append(outcome)
-                latest += [outcome.url] * is_latest
-            elif stays:
-                self._tx.note_damage(ref.segment)
-        if not kept or logs is None:
-            return
-        urls, lines = (
-            {outcome.url for outcome in kept},
-            {Part.CRAWL_GENERATE: [], Part.CRAWL_PARSE: list[Any]()},
-        )
-        for part, old_ref in zip(list(lines), logs, strict=True):
-            with suppress(DamageError):
-                lines[part] = [line for line in self._reader.lines(part, old_ref) if line["url"] in urls]
-        visit = self._log(kept, lines[Part.CRAWL_GENERATE], lines[Part.CRAWL_PARSE], target)
-        for url in latest:
-            if old := self._tx.get(url):
-                self._tx.put(url, old, replace(old, visit=visit))
-
-    def _move(self, outcome: Outcome, target: SegmentWriter) -> bool:
-        """Copy the frames that a line owns, and point the line and its record at the copies. False if one is damaged."""
-        owned = {(Part.CONTENT, outcome.response)} | {
-            (part, getattr(outcome.page, part, None)) for part in _PAGE_PARTS
-        }
-        try:
-            frames = {
-                (part, ref): self._reader.checked(part, ref) for part, ref in owned if ref and ref != NOWHERE
-            }
-        except DamageError:
-            return False
-        moved = {key: target.append(key[0], data) for key, data in frames.items()}
-
-        def page_at(page: Page | None) -> Page | None:
-            refs = {
-                part.value: moved[key]
-                for part in _PAGE_PARTS
-                if (key := (part, getattr(page, part, None))) in moved
-            }
-            return replace(page, **refs) if page and refs else page
-
-        def response_at(ref: Ref | None) -> Ref | None:
-            return moved.get((Part.CONTENT, ref), ref) if ref else None
-
-        outcome.page, outcome.response = page_at(outcome.page), response_at(outcome.response)
-        if old := self._tx.get(outcome.url):
-            self._tx.put(
-                outcome.url, old, replace(old, page=page_at(old.page), response=response_at(old.response))
-            )
-            if moved and (turning := self._tx.host(host_of(outcome.url)).turning) and turning.believed:
-                believed = [(url, page_at(page) or page) for url, page in turning.believed]
-                self._tx.edit_host(host_of(outcome.url)).turning = replace(turning, believed=believed)
-        return True
+        kept = [(outcome, latest) for outcome, stays, latest in self._judged(plan, ref) if stays]
+        if not Mover(self._reader, self._tx, target).move_visits(kept):
+            self._tx.note_damage(ref.segment)
 
     def _finish(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
         meta = self._tx.meta
@@ -299,8 +230,8 @@ def _line_for(url: str, datum: CrawlDatum, segment: str) -> Outcome | None:
     """A line that owns whatever frames of a record's page lie in this segment."""
     if datum.page is None:
         return None
-    elsewhere = {part.value: NOWHERE for part in _PAGE_PARTS if getattr(datum.page, part).segment != segment}
-    if len(elsewhere) == len(_PAGE_PARTS):
+    elsewhere = {part.value: NOWHERE for part in PAGE_PARTS if getattr(datum.page, part).segment != segment}
+    if len(elsewhere) == len(PAGE_PARTS):
         return None
     page = replace(datum.page, **elsewhere)
     response, ended_as = (

@@ -143,7 +143,8 @@ class Documents:
         shipment, chars = Shipment(), 0
         with self._store.linkdb.keys() as rows:
             while self._todo and chars < _SLICE_CHARS:
-                chars += self._add(self._todo.pop(), shipment, rows)
+                if self._store.holds(url := self._todo.pop()):
+                    chars += self._add(url, shipment, rows)
         self._updater.commit()
         # A busy index puts its next pass off, because each page would only be touched again.
         latest = self._passed_at + _MAX_PASS_GAP_S

@@ -42,6 +42,7 @@ class Indexer:
         self.wake = asyncio.Event()
         self.progressed: asyncio.Event = asyncio.Event()
         self.hurry = False  # Send and commit all there is, without waiting for more.
+        self.others_are_whole = updater.post is None  # The other shards' parts of the same index.
         self.error = ""
         self.sent = 0
         self.thread = WorkThread(f"index-{name}")
@@ -65,21 +66,31 @@ class Indexer:
         return self._writer.local and not waiting and self.entries_behind > _MAX_ENTRIES_BEHIND
 
     @property
-    def is_building(self) -> bool:
-        """Whether it has yet to commit a whole copy of the crawl. A remote one that fails is not waited for."""
+    def is_whole(self) -> bool:
+        """Whether it has committed a whole copy of the crawl."""
         committed = parse_cursor(self._committed)
-        whole = (
+        return bool(
             committed
             and self._documents
             and committed.walk_after is None
             and self._documents.is_usable(committed)
         )
-        return not (whole or self.error)
+
+    @property
+    def is_building(self) -> bool:
+        """A remote one that fails is not waited for."""
+        return not (self.is_whole or self.error)
 
     @property
     def caught_up(self) -> bool:
         documents = self._documents
-        return documents is not None and documents.caught_up and self._committed == str(documents.cursor)
+        sent = documents is not None and documents.caught_up and self._committed == str(documents.cursor)
+        return sent and not self._must_disown
+
+    @property
+    def _must_disown(self) -> bool:
+        """Once every page has been sent under its new owner's mark, whatever bears an old one is stale."""
+        return self.others_are_whole and self.name in self._updater.tx.meta.former_owners and self.is_whole
 
     @property
     def has_done_its_best(self) -> bool:
@@ -156,6 +167,10 @@ class Indexer:
                 await self._on_writer(self.thread.call(self._writer.commit, cursor))
                 await self._update.call(self._save_cursor, cursor)
                 self._committed, committed_at, written = cursor, time.monotonic(), False
+            if self._must_disown:
+                owners = self._updater.tx.meta.former_owners[self.name]
+                await self._on_writer(self.thread.call(self._writer.disown, owners))
+                await self._update.call(self._forget_owners)
             if self.error and not written:
                 log.info("index writer %s works again", self.name)
                 self.error = ""
@@ -201,6 +216,10 @@ class Indexer:
         if shipment.walk_ended:
             self._writer.delete_stale(epoch)
         return rejected or {}
+
+    def _forget_owners(self) -> None:
+        del self._updater.tx.meta.former_owners[self.name]
+        self._updater.commit()
 
     def _save_cursor(self, cursor: str) -> None:
         self._updater.tx.meta.cursors[self.name] = cursor

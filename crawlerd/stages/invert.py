@@ -5,13 +5,15 @@ twice is harmless. Pages whose anchors change are announced in the feed before t
 batch is written: a crash between the two can repeat an announcement, but not lose one.
 """
 
+import heapq
 import logging
 from itertools import islice
 from typing import Any
 
 from crawlerd.model import CrawlDatum, Outlink
 from crawlerd.stages.update import MAX_HOPS, Updater
-from crawlerd.store.linkdb import Edges, LinkBatch, Progress
+from crawlerd.store import keys
+from crawlerd.store.linkdb import Edges, LinkBatch, Progress, decode_edges
 
 log = logging.getLogger(__name__)
 _SLICE_URLS = 500
@@ -60,10 +62,9 @@ class Inverter:
         seq, urls = crawldb.feed(progress.seq, self._tx.meta.feed_head, _SLICE_URLS)
         walk_after = progress.walk_after
         if walk_after is not None:
-            records = list(islice(crawldb.items(walk_after), _WALK_RECORDS))
-            walk_after = records[-1][0] if records else None
-            urls = list(dict.fromkeys(urls + [url for url, datum in records if datum.live or datum.moved_to]))
-        batch = LinkBatch(self._store.linkdb)
+            walked, walk_after = self._walk(walk_after)
+            urls = list(dict.fromkeys(urls + walked))
+        batch = LinkBatch(self._store.linkdb, self._store.holds)
         with self._store.linkdb.keys() as rows:
             for url in urls:
                 self._match(url, batch, rows)
@@ -72,16 +73,27 @@ class Inverter:
         batch.write(self.progress)
         return True
 
+    def _walk(self, after: str) -> tuple[list[str], str | None]:
+        """The next pages that have edges, other shards' among them, and where to go on from."""
+        crawldb = self._store.crawldb
+        records = ((url, bool(datum.live or datum.moved_to)) for url, datum in crawldb.items(after))
+        shadows = ((url, True) for url, _ in crawldb.scan(keys.SHADOW, after))
+        rows = list(islice(heapq.merge(records, shadows), _WALK_RECORDS))
+        return [url for url, has_edges in rows if has_edges], rows[-1][0] if rows else None
+
     def _match(self, url: str, batch: LinkBatch, rows: Any) -> None:
         old = self._store.linkdb.edges(url)
-        new = self._edges(url, self._tx.get(url), old)
+        if self._store.holds(url):
+            new = self._edges(url, self._tx.get(url), old)
+        else:
+            new = decode_edges(shadow) if (shadow := self._tx.raw(keys.SHADOW + url.encode())) else Edges()
         if new == old:
             return
         added, removed = batch.replace(url, old, new)
         for link in removed:
             self._known.discard(link)
             if link.anchor and (heir := self._heir(link.url)):
-                self._tx.announce_touch(heir)
+                self._touch(heir)
         if len(self._known) > _REMEMBERED_ANCHORS:
             self._known.clear()
         for link in added:
@@ -90,11 +102,17 @@ class Inverter:
                 if (heir := self._heir(link.url)) and (
                     removed or not self._store.linkdb.has_anchor(link, rows)
                 ):
-                    self._tx.announce_touch(heir)
-        if old.merged_into != new.merged_into:
+                    self._touch(heir)
+        if (old.merged_into, old.anchors) != (new.merged_into, new.anchors):
             for target in (old.merged_into, new.merged_into):
                 if target and (heir := self._heir(target)):
-                    self._tx.announce_touch(heir)
+                    self._touch(heir)
+
+    def _touch(self, heir: str) -> None:
+        if self._updater.shadows and (datum := self._tx.get(heir)) and datum.merged_into:
+            self._updater.shadows.note(heir)
+        else:
+            self._tx.announce_touch(heir)
 
     def _edges(self, url: str, datum: CrawlDatum | None, old: Edges) -> Edges:
         if datum is None:
@@ -116,10 +134,12 @@ class Inverter:
         )
 
     def _heir(self, url: str) -> str | None:
-        """The indexed page that a URL's anchors count for, if there is one."""
+        """The indexed page that a URL's anchors count for, or the redirect that takes them to another shard."""
         for _ in range(MAX_HOPS):
             datum = self._tx.get(url)
             if datum is None or not datum.merged_into:
                 return url if datum and datum.searchable else None
+            if not self._store.holds(datum.merged_into):
+                return url
             url = datum.merged_into
         return None

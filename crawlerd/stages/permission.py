@@ -4,16 +4,19 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable
+from typing import Any
 
+import msgspec
 from msgspec.structs import replace
 
+from crawlerd.errors import CrawlerdError
 from crawlerd.model import DAY_S
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.protocols.robots import MAX_BYTES, Robots, parse_robots
 from crawlerd.stages.inbox import Inbox
-from crawlerd.stages.polite import PoliteClient
+from crawlerd.stages.polite import PATIENCE_S, PoliteClient
 from crawlerd.stages.queues import HostQueue, HostQueues, Site
 from crawlerd.stages.responses import location_of
 from crawlerd.store.crawldb import Host, Origin
@@ -30,6 +33,16 @@ _FIRST_LONG_WAIT = 3
 class _MustWait(Exception):
     def __init__(self, host: HostQueue) -> None:
         self.host = host
+        self.reason = f"its robots.txt is on {host.name}, which asks for a wait"
+
+
+class Relayed(msgspec.Struct):
+    """What came of a request that one shard made for another's robots.txt."""
+
+    response: Response | None = None
+    robots: Robots | None = None
+    trouble: Trouble = Trouble.UNREACHABLE
+    reason: str = ""
 
 
 class Permission:
@@ -40,8 +53,12 @@ class Permission:
         queues: HostQueues,
         inbox: Inbox,
         stored_host: Callable[[str], Awaitable[Host]],
+        ask_owner: Callable[[str], Awaitable[Any] | None] = lambda url: None,
     ) -> None:
+        """For a URL of another shard, `ask_owner` gives that shard's `get_for_other`."""
+        self._ask_owner = ask_owner
         self._agent, self._now = context.settings.agent.name, context.now
+        self._patience_s = 2 * (PATIENCE_S + context.settings.fetch.timeout_s)
         self._grace_s = context.settings.schedule.grace_s
         self._client, self._queues, self._inbox, self._stored_host = client, queues, inbox, stored_host
 
@@ -63,7 +80,7 @@ class Permission:
             site.retry_at = max(
                 wait.host.gate.not_before, time.monotonic() + _WAITS_S[_FIRST_LONG_WAIT] * wait.host.paused
             )
-            site.stored.reason = f"its robots.txt is on {wait.host.name}, which asks for a wait"
+            site.stored.reason = wait.reason
             return
         finally:
             host.held = False
@@ -93,7 +110,8 @@ class Permission:
 
     async def _fetch(self, url: str) -> Robots:
         for _ in range(_MAX_REDIRECTS + 1):
-            response = await self._get(url)
+            asked = self._ask_owner(url)
+            response = await (self._get(url) if asked is None else self._get_elsewhere(url, asked))
             if isinstance(response, Robots):
                 return response
             if 200 <= response.status < 300:
@@ -107,6 +125,30 @@ class Permission:
             if not (300 <= response.status < 400 and url.startswith(("http://", "https://"))):
                 break
         return Robots()  # There is none (section 2.3.1.3).
+
+    async def _get_elsewhere(self, url: str, asked: Awaitable[Any]) -> Response | Robots:
+        """Only a host's own shard can keep to its delay, so that one makes the request."""
+        try:
+            async with self._client.waiting(), asyncio.timeout(self._patience_s):
+                answer = msgspec.convert(await asked, Relayed)
+        except (CrawlerdError, TimeoutError):
+            answer = Relayed(reason=f"its robots.txt is on {host_of(url)}, whose shard does not answer")
+        if found := answer.response or answer.robots:
+            return found
+        raise FetchError(answer.trouble, answer.reason)
+
+    async def get_for_other(self, url: str) -> Relayed:
+        await self._client.slots.enter()
+        try:
+            found = await self._get(url)
+            return Relayed(found) if isinstance(found, Response) else Relayed(robots=found)
+        except FetchError as error:
+            return Relayed(trouble=error.trouble, reason=str(error))
+        except _MustWait as wait:
+            return Relayed(reason=wait.reason)
+        finally:
+            self._client.slots.leave()
+            self._queues.changed.set()
 
     async def _get(self, url: str, repeated: bool = False) -> Response | Robots:
         """Its response; or, if this is another server's robots.txt and that is at hand, its rules."""

@@ -4,7 +4,8 @@ import asyncio
 import logging
 import resource
 import time
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
 
 from crawlerd.errors import describe
 from crawlerd.plugins import Context
@@ -113,16 +114,26 @@ class PoliteClient:
         if gate.try_enter():
             entered.append(gate)
             return True
+        async with self.waiting():
+            if passed := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
+                entered.append(gate)
+        return passed
+
+    @asynccontextmanager
+    async def waiting(self) -> AsyncIterator[None]:
+        """Lend the caller's slot to others meanwhile."""
         self.slots.leave()
         self._queues.changed.set()
         try:
-            if passed := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
-                entered.append(gate)
-            await self.slots.enter()
-        except asyncio.CancelledError:
+            yield
+        except BaseException:
             self.slots.busy += 1  # The caller gives it back.
             raise
-        return passed
+        try:
+            await self.slots.enter()
+        except asyncio.CancelledError:
+            self.slots.busy += 1
+            raise
 
     async def _send(self, host: HostQueue, request: Request, first_attempt: bool) -> tuple[Response, float]:
         delay_s = self._queues.delay_s(host) if request.addresses else 0.0

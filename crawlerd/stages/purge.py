@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from itertools import islice
 
 from msgspec.structs import replace
 
@@ -16,6 +17,8 @@ from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.parts import host_of
+
+_SLICE_SHADOWS = 5000
 
 
 def set_ban(updater: Updater, ban: Ban, lifted: bool) -> None:
@@ -54,7 +57,9 @@ class Purger:
         purge = meta.purge
         if purge is None:
             return False
-        if purge.after is not None:
+        if purge.shadows_after is not None:
+            self._erase_shadows(purge, purge.shadows_after)
+        elif purge.after is not None:
             self._erase_some(purge, purge.after)
         elif meta.compaction is not None or meta.doomed or not followers_caught_up:
             return False
@@ -64,6 +69,15 @@ class Purger:
             meta.purges += 1  # LevelDB and tantivy only mark what is deleted. This has their files rewritten.
         self._updater.commit()
         return True
+
+    def _erase_shadows(self, purge: Purge, after: str) -> None:
+        """Their own shard will mail as much, but perhaps only after this one has rewritten its files."""
+        urls = [url for url, _ in islice(self._tx.store.crawldb.scan(keys.SHADOW, after), _SLICE_SHADOWS)]
+        for url in filter(self._updater.bans.erases, urls):
+            for kind in (keys.SHADOW, keys.SHARE):
+                self._tx.put_raw(kind + url.encode(), None)
+            self._tx.announce_change(url)
+        purge.shadows_after = urls[-1] if urls else None
 
     def _erase_some(self, purge: Purge, after: str) -> None:
         deadline = time.monotonic() + SLICE_S

@@ -7,7 +7,8 @@ from crawlerd.model import Slot
 from crawlerd.scoring.linkrank import KEY, relative_rank, stamp_of
 from crawlerd.stages.invert import Inverter
 from crawlerd.stages.update import REAL_BOOST_MOVE, Updater
-from crawlerd.store.ranks import Node, RankGraph, RankState
+from crawlerd.store import keys
+from crawlerd.store.ranks import Node, RankGraph, RankState, Share, decode_share
 from crawlerd.urls.parts import domain_of, host_of
 
 SLICE_S = 0.05
@@ -25,11 +26,15 @@ class Ranker:
         self._settings = settings = updater.settings.scoring.linkrank
         self.in_chain = "linkrank" in updater.chain.filters
         self._recipe = f"{stamp_of(settings)} {settings.tolerance} {self.in_chain}"
-        self.graph = RankGraph(self._linkdb, settings.tolerance)
+        self.graph = self._saved_graph()
         self.saved_seq = self.graph.state.seq
         self._flushed_at = time.monotonic()
         self._dirty = False
         self.stepped_at = -math.inf
+
+    def _saved_graph(self) -> RankGraph:
+        store = self._tx.store
+        return RankGraph(self._linkdb, self._settings.tolerance, store.holds if store.card else None)
 
     @property
     def _usable(self) -> bool:
@@ -81,16 +86,29 @@ class Ranker:
             else:
                 break
             for url in urls:
-                graph.set_targets(url, self._targets(url))
+                if self._tx.store.holds(url):
+                    graph.set_targets(url, self._targets(url))
+                else:
+                    share = self._tx.raw(keys.SHARE + url.encode())
+                    graph.set_share(url, decode_share(share) if share else Share(0.0, []))
         self._dirty = True
         done = not self._has_work and state.seq == ceiling
         if done or graph.weight >= _MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
-            graph.flush(self._tell)
+            self._flush()
             self.saved_seq, self._flushed_at, self._dirty = state.seq, time.monotonic(), False
         return True
 
+    def _flush(self) -> None:
+        if shadows := self._updater.shadows:
+            for url in self.graph.givers:
+                shadows.note(url)
+            self._updater.commit()
+        self.graph.flush(self._tell)
+        if shadows:
+            shadows.mail_noted()
+
     def _start_over(self, ceiling: int) -> None:
-        self.graph = RankGraph(self._linkdb, self._settings.tolerance)
+        self.graph = self._saved_graph()
         self.graph.state = RankState()
         if not self.graph.wipe_some():
             self.graph.state = RankState(

@@ -16,6 +16,7 @@ from crawlerd.plugins import Context
 from crawlerd.stages.ingest import admit_imported
 from crawlerd.stages.inject import Injected, fetch_next, inject_one
 from crawlerd.stages.purge import set_ban
+from crawlerd.stages.review import Reviewer
 from crawlerd.stages.setup import protocols_by_scheme
 from crawlerd.stages.update import Updater
 from crawlerd.stages.visits import Visits, with_stored_frames
@@ -34,7 +35,7 @@ def rebuild_crawldb(context: Context, progress: Callable[[str], None]) -> dict[s
     directory = CrawlDirectory(context.directory)
     draft = directory.path / "crawldb.new"
     with Store(directory.path, new_crawldb=draft) as store:
-        if not (segments := _survey(directory.segments)):
+        if not (segments := _survey(directory.segments)) and store.card is None:
             raise CrawlerdError(f"there is no segment in {directory.segments} to rebuild from")
         for info in segments:
             store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
@@ -48,6 +49,9 @@ def rebuild_crawldb(context: Context, progress: Callable[[str], None]) -> dict[s
             updater.tx.meta.fetching = True  # Nothing says when each host was last asked.
             updater.ask_review(full=bool(updater.bans))
             updater.commit()
+            reviewer = Reviewer(updater)
+            while updater.bans and reviewer.review_some():  # Or what is excluded would be searchable again.
+                progress("taking out what is excluded")
         meta = store.meta()
         store.crawldb.level.close()
         if directory.crawldb.exists():

@@ -10,6 +10,8 @@ import math
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 
+from msgspec.structs import replace
+
 from crawlerd.errors import DamageError
 from crawlerd.model import DAY_S, CrawlDatum, Link, Outlink, Parse, Slot, Status
 from crawlerd.plugins import Context, Kind, load_one
@@ -17,7 +19,9 @@ from crawlerd.protocols.addresses import grants_of
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.stages.budgets import TrapBudgets
 from crawlerd.stages.dedup import Duplicates
+from crawlerd.stages.post import Post
 from crawlerd.stages.setup import fingerprints
+from crawlerd.stages.shadows import Shadows
 from crawlerd.stages.transitions import Transitions, forget_page, make_due
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Review
@@ -70,6 +74,8 @@ class Updater:
         self.frontier = Frontier(store.crawldb.level)
         self.duplicates = Duplicates(tx, settings.dedup.mode, self._put)
         self.traps = TrapBudgets(tx, settings.traps)
+        self.post = Post(tx, store.partition, store.card.index) if store.card else None
+        self.shadows = Shadows(self, self.post) if self.post else None
         self._started_at = context.now()
         self.leased: set[str] = set()
         self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
@@ -118,27 +124,34 @@ class Updater:
         if len(self._widened) >= _REMEMBERED_PLACES:
             self._widened.clear()
         self._widened.add(place)
-        wider = False
-        for mode, mark in marks(url).items():
-            key = keys.SCOPE + mark.encode()
-            if self.tx.raw(key) is None:
-                self.tx.put_raw(key, b"")
-                if mode == self.scope.mode:
-                    self.scope.widened()
-                    wider = True
-        if wider and self.tx.meta.visits:
-            self.ask_review(full=False)
+        self._admit_everywhere(marks(url).values(), ())
 
     def grant(self, url: str) -> None:
         """Allow the private address that the operator named in a URL, if it names one."""
-        wider = False
-        for address in grants_of(url):
-            if address not in self.grants:
-                self.grants.add(address)
-                self.tx.put_raw(keys.GRANT + address.encode(), b"")
-                wider = True
-        if wider and self.tx.meta.visits:
+        if addresses := grants_of(url):
+            self._admit_everywhere((), addresses)
+
+    def _admit_everywhere(self, scope_marks: Iterable[str], grants: Iterable[str]) -> None:
+        new_marks, new_grants = self.admit(scope_marks, grants)
+        for letter in self.post.letters_to_all() if self.post and (new_marks or new_grants) else ():
+            letter.marks += new_marks
+            letter.grants += new_grants
+
+    def admit(self, scope_marks: Iterable[str], grants: Iterable[str]) -> tuple[list[str], list[str]]:
+        """Returns those of each that are new."""
+        tx = self.tx
+        new_marks = [mark for mark in scope_marks if tx.raw(keys.SCOPE + mark.encode()) is None]
+        new_grants = [address for address in grants if address not in self.grants]
+        for prefix, names in ((keys.SCOPE, new_marks), (keys.GRANT, new_grants)):
+            for name in names:
+                tx.put_raw(prefix + name.encode(), b"")
+        self.grants.update(new_grants)
+        if wider := any(map(self.scope.goes_by, new_marks)):
+            self.scope.widened()
+        # A shard may have refused a URL that came in the mail before its site's mark did.
+        if (wider or new_grants) and (tx.meta.visits or Status.BLOCKED in tx.meta.by_status):
             self.ask_review(full=False)
+        return new_marks, new_grants
 
     def save(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         """`datum` is a changed copy of the record `old`."""
@@ -293,6 +306,9 @@ class Updater:
 
     def send(self, links: Iterable[Link]) -> None:
         inbound = self._inbound
+        if self.post:
+            links, mailed = self.post.forward(links)
+            self.chain.links_crossed(mailed, inward=False)
         for link in links:
             if link.url in inbound:
                 inbound[link.url].append(link)
@@ -318,14 +334,13 @@ class Updater:
             return
         reopened = []
         for link in self.follow(url, old.copy(), parse):
-            target = self.tx.get(link.url)
-            if target is None:
+            if self.post and not self.tx.store.holds(link.url):  # Only its own shard knows if it is new.
+                link.score = 0.0
+                self.chain.links_crossed([link], inward=False)
+                self.post.letter_for(link.url).reminders.append(link)
+            elif (target := self.tx.get(link.url)) is None:
                 reopened.append(link)
-            elif not target.seed and (
-                self._reaches_further(link, target)
-                or link.hops < target.hops
-                or (not target.fetched_at and (link.state or link.metadata))
-            ):
+            elif self.is_news(link, target):
                 link.score = 0.0
                 self.send([link])
         if reopened:
@@ -334,6 +349,21 @@ class Updater:
             self.chain.links_paid(url, datum, reopened)
             self.put(url, old, datum)
             self.send(reopened)
+
+    def is_news(self, link: Link, target: CrawlDatum) -> bool:
+        """Whether a link that has been paid before has anything to tell its target now."""
+        return not target.seed and (
+            self._reaches_further(link, target)
+            or link.hops < target.hops
+            or bool(not target.fetched_at and (link.state or link.metadata))
+        )
+
+    def bequeath_scope(self, link: Link) -> None:
+        """A seed has moved for good. If its new URL moves too, the scope is to follow again."""
+        if self.post and not self.tx.store.holds(link.url):
+            self.post.letter_for(link.url).heirs.append(link)
+        elif self.tx.get(link.url) is None and not self.bans.match(link.url):
+            self.save(link.url, None, replace(self.new_record(link), sets_scope=True))
 
     def lose(self, url: str, error: DamageError) -> None:
         if old := self.tx.get(url):
@@ -354,9 +384,15 @@ class Updater:
                 if links := inbound.get(url):
                     old = get(url)
                     self.save(url, old, self.new_record(links[0]) if old is None else old.copy())
+        if self.shadows:
+            for url in filter(self.tx.store.holds, self.tx.changed_urls()):
+                self.shadows.mail_links(url)
         self.chain.before_commit()
+        addressees = self.post.seal() if self.post else []
         if entered := self.frontier.entered(self.tx.commit()):
             self.on_entered(entered)
+        if self.post and addressees:
+            self.post.on_sent(addressees)
 
 
 def _moved(before: float, after: float, ratio: float) -> bool:

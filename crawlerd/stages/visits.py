@@ -102,8 +102,8 @@ class Visits:
             )
             if redirected:
                 settle_redirect(updater, url, datum, outcome, followed=bool(links))
-            if moves_scope and links and self._tx.get(outcome.location) is None:
-                updater.save(outcome.location, None, replace(updater.new_record(links[0]), sets_scope=True))
+            if moves_scope and links:
+                updater.bequeath_scope(links[0])
         updater.put(url, old, datum)
 
     def _ask_in_full(self, url: str, old: CrawlDatum, outcome: Outcome, error: DamageError) -> None:

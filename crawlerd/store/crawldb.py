@@ -77,6 +77,17 @@ class Compaction(Struct):
 
 class Purge(Struct):
     after: str | None = ""  # How far the erasing of records is. Then the segments are rewritten.
+    shadows_after: str | None = ""  # The same, for what a shard holds of other shards' pages.
+
+
+class Mailbox(Struct, array_like=True, gc=False):
+    """A shard's count of its letters to and from one other."""
+
+    sent: int = 0
+    taken: int = 0
+    received: int = 0
+    sent_bytes: int = 0
+    rank_nodes: int = 0  # The size of that shard's part of LinkRank's graph, as last mailed.
 
 
 class Meta(Struct):
@@ -104,6 +115,8 @@ class Meta(Struct):
     purge: Purge | None = None
     purges: int = 0
     scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.
+    mail: list[Mailbox] = []  # In a shard: one for each shard, by number.
+    former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
 
 
 encode = msgspec.msgpack.Encoder().encode

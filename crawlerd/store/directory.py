@@ -13,6 +13,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 
 FORMAT = 1
 LOCK_WAIT_S = 3.0
+LAYOUT_FILE, CARD_FILE, SUFFIX_FILE = "SHARDS", "SHARD", "suffixes.dat"  # See layout.py.
 _FORMAT_LINE = "crawlerd format "
 _MAY_PRECEDE_A_CRAWL = frozenset({"crawlerd.toml", "lock", "lost+found", "FORMAT.new"})
 
@@ -102,7 +103,14 @@ class CrawlDirectory:
             )
         names = set(os.listdir(self.path)) if self.path.exists() else set()
         if "lock" in names:  # A first start that was cut short.
-            names -= {"crawldb", "linkdb"}
+            names -= {
+                "crawldb",
+                "linkdb",
+                LAYOUT_FILE,
+                f"{LAYOUT_FILE}.new",
+                SUFFIX_FILE,
+                f"{SUFFIX_FILE}.new",
+            }
         if "crawlerd.toml" in names:  # The files beside it may be those that it names.
             names = {name for name in names if not (self.path / name).is_file()}
         # Seed lists may wait in a folder for its crawl.

@@ -22,6 +22,14 @@ r WRITER 00 URL                 why its server rejected the page
 g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
+
+Only in a shard:
+
+l SHARD(2) NUMBER(8)            the outbox: a Letter, compressed
+p SOURCE                        the Edges of another shard's page that lead into this one
+q SOURCE                        the Share of rank that such a page gives
+j KIND SOURCE                   digests of the p or q values that other shards hold for one of our pages
+K URL                           its rank or anchors may have changed, and are to be mailed
 """
 
 import struct
@@ -51,6 +59,11 @@ REJECTED = b"r"
 SEGMENT = b"g"
 FEED = b"e"
 META = b"m"
+LETTER = b"l"
+SHADOW = b"p"
+SHARE = b"q"
+COPIED = b"j"
+NOTED = b"K"
 
 _DOUBLE = struct.Struct(">d")
 _INVERT = bytes(range(255, -1, -1))
@@ -92,3 +105,7 @@ def split_due_key(key: bytes) -> tuple[float, str]:
 
 def feed_key(seq: int) -> bytes:
     return FEED + seq.to_bytes(8)
+
+
+def letter_key(shard: int, number: int) -> bytes:
+    return LETTER + shard.to_bytes(2) + number.to_bytes(8)

@@ -5,10 +5,12 @@ i TARGET 00 01 CRC(4) ANCHOR 00 SOURCE    an inlink; the CRC makes the first few
 i TARGET 00 00 SOURCE                 SOURCE stands for TARGET now, and hands it its anchors
 r ...                                 LinkRank: see ranks.py
 m                                     Progress, written in the same batch as the edges
+
+A shard has the inlinks of its own URLs alone, and so has `o` keys for other shards' pages that link to them.
 """
 
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import islice
 from typing import Any
 
@@ -26,6 +28,7 @@ class Edges(Struct, array_like=True, omit_defaults=True, gc=False):
     version: str = ""  # The page's parse digest.
     outlinks: list[Outlink] = []
     merged_into: str = ""
+    anchors: list[Inlink] = []  # Of another shard's URL that is merged into one here: those that it hands on.
 
 
 class Progress(Struct):
@@ -35,12 +38,16 @@ class Progress(Struct):
 
 
 _encode = msgspec.msgpack.Encoder().encode
-_decode_edges = msgspec.msgpack.Decoder(Edges).decode
+decode_edges = msgspec.msgpack.Decoder(Edges).decode
 
 
 def anchor_prefix(link: Outlink) -> bytes:
     anchor = link.anchor.encode()
     return b"i%s\0\1%s%s\0" % (link.url.encode(), zlib.crc32(anchor).to_bytes(4), anchor)
+
+
+def inlink_key(target: str, inlink: Inlink) -> bytes:
+    return anchor_prefix(Outlink(target, inlink.anchor)) + inlink.source.encode()
 
 
 def _alias_key(target: str, source: str) -> bytes:
@@ -63,7 +70,7 @@ class LinkDb:
 
     def edges(self, source: str) -> Edges:
         value = self.level.get(b"o" + source.encode(), verify_checksums=True)
-        return Edges() if value is None else _decode_edges(value)
+        return Edges() if value is None else decode_edges(value)
 
     def inlinks(self, url: str, after: Inlink | None = None) -> Iterator[Inlink]:
         prefix = b"i%s\0\1" % url.encode()
@@ -112,24 +119,30 @@ class LinkDb:
 class LinkBatch:
     """Changes to the linkdb that are written together, and synced."""
 
-    def __init__(self, linkdb: LinkDb) -> None:
+    def __init__(self, linkdb: LinkDb, holds: Callable[[str], bool] = lambda url: True) -> None:
+        self._holds = holds
         self.batch = linkdb.level.write_batch(transaction=True, sync=True)
 
     def replace(self, source: str, old: Edges, new: Edges) -> tuple[list[Outlink], list[Outlink]]:
         """Returns the links that were added, and those removed."""
         batch, name = self.batch, source.encode()
-        added, removed = new.outlinks, []
+        added, removed = new.outlinks, list[Outlink]()
         if old.outlinks:
             before, after = set(old.outlinks), set(new.outlinks)
             added = [link for link in new.outlinks if link not in before]
             removed = [link for link in old.outlinks if link not in after]
+        added, removed = ([link for link in links if self._holds(link.url)] for links in (added, removed))
+        for inlink in old.anchors:
+            batch.delete(inlink_key(source, inlink))
+        for inlink in new.anchors:
+            batch.put(inlink_key(source, inlink), b"")
         for link in removed:
             batch.delete(anchor_prefix(link) + name)
         for link in added:
             batch.put(anchor_prefix(link) + name, b"")
         if old.merged_into:
             batch.delete(_alias_key(old.merged_into, source))
-        if new.merged_into:
+        if new.merged_into and self._holds(new.merged_into):
             batch.put(_alias_key(new.merged_into, source), b"")
         if new == Edges():
             batch.delete(b"o" + name)

@@ -11,6 +11,9 @@ rn URL    Node
 rt URL    its targets
 rq URL    it is queued for a push
 rm        RankState
+
+In a shard, a push to another shard's page is mailed as the source's new Share. There the source has a
+node that is never pushed or counted, and only remembers what it has given.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,6 +38,13 @@ class Node(Struct, array_like=True, gc=False):
     told: float = 1.0  # The x that its crawldb record has.
 
 
+class Share(Struct, array_like=True, gc=False):
+    """What a page gives to each of its targets on one other shard."""
+
+    each: float  # sent(q)/out(q)
+    targets: list[str]
+
+
 class RankState(Struct):
     recipe: str = ""
     damping: float = 0.0
@@ -51,6 +61,7 @@ class RankState(Struct):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_node = msgspec.msgpack.Decoder(Node).decode
+decode_share = msgspec.msgpack.Decoder(Share).decode
 _decode_targets = msgspec.msgpack.Decoder(list[str]).decode
 
 
@@ -62,6 +73,11 @@ def saved_state(linkdb: LinkDb) -> RankState:
 def saved_node(linkdb: LinkDb, url: str) -> Node | None:
     value = linkdb.level.get(b"rn" + url.encode(), verify_checksums=True)
     return None if value is None else _decode_node(value)
+
+
+def saved_targets(linkdb: LinkDb, url: str) -> list[str]:
+    value = linkdb.level.get(b"rt" + url.encode(), verify_checksums=True)
+    return [] if value is None else _decode_targets(value)
 
 
 def saved_nodes(linkdb: LinkDb, after: str) -> Iterator[tuple[str, Node]]:
@@ -88,8 +104,10 @@ class _Nodes(dict[str, Node]):
 class RankGraph:
     """Changes gather in memory, where pushes to one node coalesce, and `flush` writes them as one batch."""
 
-    def __init__(self, linkdb: LinkDb, tolerance: float) -> None:
+    def __init__(self, linkdb: LinkDb, tolerance: float, holds: Callable[[str], bool] | None = None) -> None:
         self.state = saved_state(linkdb)
+        self.givers: set[str] = set()  # Those whose targets or `sent` may have changed since the last flush.
+        self._holds = holds
         self._linkdb, self._tolerance = linkdb, tolerance
         self._nodes = _Nodes(linkdb)
         self._targets: dict[str, list[str]] = {}
@@ -106,7 +124,7 @@ class RankGraph:
     @property
     def weight(self) -> int:
         """How much is held in memory, in nodes."""
-        return len(self._nodes) + self._held_targets // 4
+        return max(len(self._nodes), len(self.givers)) + self._held_targets // 4
 
     def wipe_some(self) -> bool:
         """Returns whether there was anything left to delete."""
@@ -119,25 +137,21 @@ class RankGraph:
 
     def _targets_of(self, url: str) -> list[str]:
         if url not in self._targets:
-            value = self._linkdb.level.get(b"rt" + url.encode(), verify_checksums=True)
-            self._targets[url] = [] if value is None else _decode_targets(value)
+            self._targets[url] = saved_targets(self._linkdb, url)
             self._held_targets += len(self._targets[url])
         return self._targets[url]
 
     def set_targets(self, url: str, targets: list[str]) -> None:
         """`targets` are distinct, and `url` is not among them."""
+        self.givers.add(url)
         old = self._targets_of(url)
         if old == targets:
             return
         node = self._nodes[url]
         self._spread(old, -node.sent)
-        for names, step in ((old, -1), (targets, 1)):
-            for name in names:
-                self._count(self._nodes[name], step, 0)
+        self._relink(url, old, targets)
         self._count(node, 0, len(targets) - len(old))
-        self._targets[url], node.sent = targets, node.x
-        self._new_targets.add(url)
-        self._held_targets += len(targets)
+        node.sent = node.x
         if targets and not self.state.pushes:
             # From scratch, start at a closed graph's mean x: filling the graph up to it is the slowest part.
             node.sent = 1 / (1 - self.state.damping)
@@ -146,6 +160,24 @@ class RankGraph:
                 self.state.queued += 1
                 self._fresh.append(url)
         self._spread(targets, node.sent)
+
+    def set_share(self, url: str, share: Share) -> None:
+        """For a page of another shard."""
+        old, node, sent = self._targets_of(url), self._nodes[url], share.each * len(share.targets)
+        if old != share.targets:
+            self._spread(old, -node.sent)
+            self._relink(url, old, share.targets)
+            node.sent, node.outlinks = 0.0, len(share.targets)
+        self._spread(share.targets, sent - node.sent)
+        node.sent = sent
+
+    def _relink(self, url: str, old: list[str], targets: list[str]) -> None:
+        for names, step in ((old, -1), (targets, 1)):
+            for name in filter(self._holds, names):
+                self._count(self._nodes[name], step, 0)
+        self._targets[url] = targets
+        self._new_targets.add(url)
+        self._held_targets += len(targets)
 
     def _count(self, node: Node, inlinks: int, outlinks: int) -> None:
         self.state.nodes -= bool(node.inlinks or node.outlinks)
@@ -157,7 +189,7 @@ class RankGraph:
         if not targets:
             return
         share, nodes, tolerance = self.state.damping * amount / len(targets), self._nodes, self._tolerance
-        for url in targets:
+        for url in filter(self._holds, targets):
             node = nodes[url]
             node.x += share
             if not node.queued and node.outlinks and abs(node.x - node.sent) > tolerance:
@@ -177,6 +209,7 @@ class RankGraph:
                 residual, node.sent, node.queued = node.x - node.sent, node.x, False
                 self.state.queued -= 1
                 self.state.pushes += 1
+                self.givers.add(url)
                 self._spread(self._targets_of(url), residual)
 
     def _next_block(self) -> bool:
@@ -223,5 +256,5 @@ class RankGraph:
                     batch.delete(b"rt" + url.encode())
             batch.put(b"rm", _encode(self.state))
         self._nodes, self._targets, self._new_targets = _Nodes(self._linkdb), {}, set()
-        self._fresh, self._held_targets = [], 0
+        self._fresh, self._held_targets, self.givers = [], 0, set()
         self._swept_to = self._swept_to or b"rq"

@@ -10,20 +10,24 @@ from pathlib import Path
 import msgspec
 
 from crawlerd.config import MIB
-from crawlerd.errors import DamageError
+from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, encode
 from crawlerd.store.directory import (
+    LAYOUT_FILE,
     LOCK_WAIT_S,
+    SUFFIX_FILE,
     CrawlDirectory,
     condemn,
     discard,
     is_condemned,
     sync_directory,
 )
+from crawlerd.store.layout import read_card
 from crawlerd.store.level import Level, LevelDamage, message, open_level, read_through
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.views import Views
+from crawlerd.urls.partition import Partition
 
 log = logging.getLogger(__name__)
 _CHECKED_AT_START_BYTES = 32 * MIB
@@ -44,16 +48,25 @@ class Store:
         may_create: bool = False,
         wait_s: float = LOCK_WAIT_S,
         new_crawldb: Path | None = None,
+        held: CrawlDirectory | None = None,
     ) -> None:
-        """With `new_crawldb`, an empty one is made there and used in place of the directory's own."""
+        """With `new_crawldb`, an empty one is made there and used in place of the directory's own.
+
+        With `held`, the caller has the lock already, and keeps it.
+        """
         self.directory = CrawlDirectory(path)
         self.views = Views()
         self.crawldb, self.linkdb = CrawlDb(None), LinkDb(None)
         self._readers = 0
         self._idle = threading.Condition()
         self.directory.check(may_create)
-        self.directory.lock(wait_s)
+        if held is None:
+            self.directory.lock(wait_s)
         try:
+            if (path / LAYOUT_FILE).exists():
+                raise CrawlerdError(f"{path} has just been split into shards; run the command again")
+            self.card = read_card(path)
+            self.partition = Partition(self.card.count if self.card else 1, path / SUFFIX_FILE)
             if new_crawldb is not None:
                 shutil.rmtree(new_crawldb, ignore_errors=True)
             is_new = not self.directory.check(may_create)
@@ -86,6 +99,10 @@ class Store:
             log.warning("the linkdb is damaged, and will be rebuilt: %s", error)
             discard(self.directory.linkdb)
             return open_level(self.directory.linkdb, create=True)
+
+    def holds(self, url: str) -> bool:
+        """False for a URL of another shard."""
+        return self.card is None or self.partition.shard_of(url) == self.card.index
 
     def meta(self) -> Meta:
         """As last committed."""

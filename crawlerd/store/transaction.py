@@ -136,6 +136,9 @@ class Transaction:
     def announce_change(self, url: str) -> None:
         self._changed[url] = None
 
+    def changed_urls(self) -> list[str]:
+        return list(self._changed)
+
     def announce_touch(self, url: str) -> None:
         self._touched[url] = None
 
@@ -189,13 +192,13 @@ class Transaction:
 
     def replace_segment(self, name: str, successor: SegmentWriter) -> None:
         empty = not successor.info.visits and successor.info.lengths[Part.CRAWL_GENERATE] == len(frame([]))
-        self._finish_rewriter()
+        self.finish_rewriting()
         for doomed in (name, successor.info.name) if empty else (name,):
             del self.segments[doomed]
             self._raw[keys.SEGMENT + doomed.encode()] = None
             self.meta.doomed.append(doomed)
 
-    def _finish_rewriter(self) -> None:
+    def finish_rewriting(self) -> None:
         if self._rewriter is not None:
             self._sync(self._rewriter)
             self._rewriter.close()

@@ -29,6 +29,9 @@ class Scope:
         self.mode = mode
         self._is_marked = lru_cache(maxsize=100_000)(is_marked)
 
+    def goes_by(self, mark: str) -> bool:
+        return mark[0] == self.mode[0]
+
     def widened(self) -> None:
         """Call after adding marks."""
         self._is_marked.cache_clear()

@@ -13,9 +13,10 @@ from crawlerd.index.embedded import read_cursor, stamp
 from crawlerd.index.schema import SCHEMA
 from crawlerd.model import CrawlDatum, Outlink, Slot
 from crawlerd.stages.documents import Cursor, parse_cursor
+from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import count_keys
-from crawlerd.store.linkdb import anchor_prefix
+from crawlerd.store.linkdb import anchor_prefix, decode_edges, inlink_key
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.views import View
 from crawlerd.verify.findings import Findings
@@ -24,7 +25,10 @@ _ALL = 1 << 60
 
 
 class LinkCheck:
-    def __init__(self, view: View, meta: Meta, reader: SegmentReader, findings: Findings) -> None:
+    def __init__(
+        self, view: View, meta: Meta, reader: SegmentReader, holds: Callable[[str], bool], findings: Findings
+    ) -> None:
+        self._holds = holds
         self._view, self._linkdb, self._reader, self._findings = view, view.linkdb, reader, findings
         progress = view.linkdb.progress()
         current = progress.crawl_id == meta.crawl_id and meta.feed_tail <= progress.seq <= meta.feed_head
@@ -59,14 +63,20 @@ class LinkCheck:
         while self.usable and (sources := self._linkdb.sources(after, 1000)):
             for after in sources:
                 edges, name = self._linkdb.edges(after), after.encode()
-                expected += len(edges.outlinks) + bool(edges.merged_into)
-                if any(self._linkdb.level.get(anchor_prefix(link) + name) is None for link in edges.outlinks):
+                inlinks = [anchor_prefix(link) + name for link in edges.outlinks if self._holds(link.url)]
+                inlinks += [inlink_key(after, inlink) for inlink in edges.anchors]
+                expected += len(inlinks) + bool(edges.merged_into and self._holds(edges.merged_into))
+                if any(self._linkdb.level.get(key) is None for key in inlinks):
                     self._findings.add(
                         "linkdb", "one of its links is missing from its target's inlinks", after
                     )
-                if after not in self._pending and self._view.crawldb.get(after) is None:
+                key = (keys.RECORD if self._holds(after) else keys.SHADOW) + name
+                if after not in self._pending and self._view.crawldb.raw(key) is None:
                     self._findings.add("linkdb", "it has outlinks but no record", after)
         if self.usable:
+            for url, shadow in self._view.crawldb.scan(keys.SHADOW):
+                if url not in self._pending and self._linkdb.edges(url) != decode_edges(shadow):
+                    self._findings.add("linkdb", "its links differ from those that its shard has mailed", url)
             self._findings.checked["links"] = expected
             self._findings.expect("linkdb", "the inlinks", count_keys(self._linkdb.level, b"i"), expected)
 

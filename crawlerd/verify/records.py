@@ -76,7 +76,7 @@ class RecordCheck:
         # Pages erased while OPIC was out of the chain took their cash with them.
         if self._accounts >= totals["accounts"] or not self._meta.purges:
             findings.expect("crawldb", "OPIC's accounts", int(totals["accounts"]), self._accounts)
-            if not math.isclose(cash, totals["injected"], rel_tol=1e-6, abs_tol=1e-9):
+            if not math.isclose(cash, totals["injected"], rel_tol=1e-6, abs_tol=1e-9 + 1e-6 * totals["most"]):
                 findings.add(
                     "crawldb", f"OPIC's cash adds up to {cash:.9g}, but {totals['injected']:.9g} was injected"
                 )

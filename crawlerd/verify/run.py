@@ -65,7 +65,7 @@ def _compare(
     assert meta is not None
     if problem := read_through(view.linkdb.level):
         findings.add("linkdb", problem)
-    links = None if problem else LinkCheck(view, meta, reader, findings)
+    links = None if problem else LinkCheck(view, meta, reader, store.holds, findings)
     if findings.counts["index"]:
         meta.cursors.pop("embedded", None)
 
@@ -90,6 +90,8 @@ def _compare(
     for url, datum in view.crawldb.items():
         store.views.get(view.id)  # Raises if the daemon is stopping.
         findings.checked["urls"] += 1
+        if not store.holds(url):
+            findings.add("crawldb", "it belongs to another shard", url)
         records.record(url, datum)
         segments.record(url, datum)
         if links is not None:

@@ -14,6 +14,8 @@ import pytest
 import crawlerd
 from crawlerd.cli.inspecting import toml_value
 from crawlerd.cli.seeding import inject_sources
+from crawlerd.cluster.coordinator import Coordinator
+from crawlerd.cluster.nodes import ThisProcess
 from crawlerd.daemon.service import Daemon
 from crawlerd.settings_file import SettingsSource
 
@@ -62,6 +64,7 @@ class Crawler:
         self.directory = directory
         self.clock = Clock()
         self.settings = {"fetch.delay_s": 0, "parse.workers": 1, "fetch.nameservers": [web.nameserver]}
+        self.shards = 1  # More run in this process too, without Ray.
         self.env = {}
         self.processes = []
 
@@ -69,7 +72,11 @@ class Crawler:
         return tuple(f"{key}={toml_value(value)}" for key, value in self.settings.items())
 
     def _daemon(self, seeds, once, max_pages=None):
-        daemon = Daemon(SettingsSource(self.directory, None, self.overrides()), once, max_pages, self.clock)
+        source = SettingsSource(self.directory, None, self.overrides())
+        if self.shards > 1:
+            daemon = Coordinator(source, self.shards, ThisProcess, once, max_pages)
+        else:
+            daemon = Daemon(source, once, max_pages, self.clock)
         file = self.directory.with_name("seeds.txt")
         file.write_text("\n".join(seeds))
         return daemon, daemon.run((lambda: inject_sources([file], "keep", daemon.perform)) if seeds else None)
@@ -77,7 +84,7 @@ class Crawler:
     async def crawl(self, *seeds, max_pages=None):
         daemon, running = self._daemon(seeds, True, max_pages)
         await running
-        return daemon.reporter.summary()
+        return daemon.summary()
 
     async def recrawl(self, days=100):
         self.clock.advance(days * DAY_S)
@@ -88,7 +95,7 @@ class Crawler:
         daemon, running = self._daemon(seeds, False)
         task = asyncio.create_task(running)
         try:
-            await eventually(lambda: hasattr(daemon, "reporter") or task.done())
+            await eventually(lambda: daemon.has_started or task.done())
             yield daemon
         finally:
             daemon.stop()

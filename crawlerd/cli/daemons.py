@@ -1,0 +1,69 @@
+"""The kind of daemon that a crawl directory and the options call for."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+from crawlerd.daemon.service import Daemon
+from crawlerd.errors import UsageError
+from crawlerd.settings_file import SettingsSource
+from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.layout import layout_of
+
+if TYPE_CHECKING:
+    from crawlerd.cluster.coordinator import Coordinator
+    from crawlerd.cluster.nodes import Nodes
+
+
+@dataclass(frozen=True)
+class Spread:
+    """`--shards` and `--ray`."""
+
+    shards: int | None = None
+    ray: str | None = None
+
+
+def _count(source: SettingsSource, asked: int | None) -> int:
+    path, layout = source.directory, layout_of(source.directory)
+    count = layout.count if layout else 1 if CrawlDirectory(path).check(may_create=True) else asked or 1
+    if asked not in (None, count):
+        has = f"has {count} shards" if layout else "is not sharded"
+        raise UsageError(
+            f"{path} {has}; leave out --shards, or first run `crawlerd reshard {asked} --dir {path}`"
+        )
+    return count
+
+
+def crawling(
+    source: SettingsSource, spread: Spread, once: bool, max_pages: int | None = None
+) -> "Daemon | Coordinator":
+    count = _count(source, spread.shards)
+    if count == 1:
+        if spread.ray is not None:
+            raise UsageError(
+                "--ray is for a crawl of two shards or more; give --shards for a new one, or see `crawlerd reshard`"
+            )
+        return Daemon(source, once, max_pages)
+    from crawlerd.cluster import ray_start
+    from crawlerd.cluster.coordinator import Coordinator
+
+    def on_ray() -> "Nodes":
+        from crawlerd.cluster.ray_nodes import RayNodes
+
+        return RayNodes(spread.ray)
+
+    coordinator = Coordinator(source, count, on_ray, once, max_pages)
+    ray_start.prepare(spread.ray)
+    return coordinator
+
+
+def maintaining(source: SettingsSource) -> "Daemon | Coordinator":
+    """One that fetches nothing."""
+    daemon: Daemon | Coordinator
+    if (count := _count(source, None)) == 1:
+        daemon = Daemon(source, once=True)
+    else:
+        from crawlerd.cluster import coordinator, nodes
+
+        daemon = coordinator.Coordinator(source, count, nodes.ThisProcess, once=True)
+    daemon.fetches = False
+    return daemon

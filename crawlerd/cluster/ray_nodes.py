@@ -1,0 +1,124 @@
+"""Shards as Ray actors, each pinned to the node that has its directory."""
+
+import asyncio
+import logging
+import os
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import ray
+from ray.exceptions import ActorDiedError, ActorUnavailableError, ActorUnschedulableError, RayError
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
+
+from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
+from crawlerd.cluster.ray_start import connect
+from crawlerd.errors import CrawlerdError, ShardDown, describe
+from crawlerd.store.layout import Card, Layout, read_card
+
+_PROBE_TIMEOUT_S = 60.0
+_CALLS_AT_ONCE = 100_000  # Requests for other shards' robots.txt may wait long, and must keep no mail out.
+
+
+class _Actor:
+    def __init__(self) -> None:
+        from crawlerd.cluster.shard import Shard
+        from crawlerd.daemon.tuning import tune_process
+
+        os.environ.pop("NOTIFY_SOCKET", None)  # The coordinator speaks to systemd.
+        tune_process()
+        self._shard = Shard()
+        logging.getLogger("crawlerd").addHandler(self._shard.log_book)
+        logging.getLogger("crawlerd").propagate = False
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        return await self._shard.call(method, *arguments)
+
+
+class _Remote:
+    def __init__(self, actor: Any) -> None:
+        self._actor = actor
+
+    async def call(self, method: str, *arguments: Any) -> Any:
+        try:
+            return raise_if_error(await self._actor.call.remote(method, *arguments))
+        except ActorUnavailableError:
+            raise ShardDown("its process has died, or cannot be reached") from None
+        except (ActorDiedError, ActorUnschedulableError):
+            raise ShardLost("its node has left the cluster, or cannot run it") from None
+        except RayError as error:
+            raise ShardDown(describe(error)) from None
+
+
+def _cards(folders: list[Path]) -> list[Card | None]:
+    return [read_card(folder) for folder in folders]
+
+
+def _on(node: dict[str, Any]) -> dict[str, Any]:
+    return {"num_cpus": 0, "scheduling_strategy": NodeAffinitySchedulingStrategy(node["NodeID"], soft=False)}
+
+
+def _cores(node: dict[str, Any]) -> int:
+    return int(node["Resources"].get("CPU", 0))
+
+
+class RayNodes:
+    def __init__(self, address: str | None) -> None:
+        """With no address, it starts a Ray of its own on this machine."""
+        connect(address)
+        self._placed: dict[int, str] = {}
+
+    async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
+        nodes = [node for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
+        folders = [layout.folder(root, index) for index in indexes]
+        cards = await asyncio.gather(*(_probe(node, folders) for node in nodes))
+        chosen = []
+        for at, index in enumerate(indexes):
+            found = [(node, held[at]) for node, held in zip(nodes, cards, strict=True)]
+            load = Counter(name for other, name in self._placed.items() if other != index)
+            able = _able(found, layout, index, folders[at])
+            node = min(able, key=lambda node, load=load: (load[node["NodeID"]] + 1) / max(_cores(node), 0.01))  # type: ignore[misc]
+            self._placed[index] = node["NodeID"]
+            chosen.append(node)
+        actor, load = ray.remote(_Actor), Counter(self._placed.values())
+        options = {"max_restarts": -1, "max_concurrency": _CALLS_AT_ONCE, "enable_task_events": False}
+        return [
+            Placement(
+                _Remote(actor.options(**options, **_on(node)).remote()),
+                f"{node['NodeManagerHostname']}/{node['NodeID'][:6]}",
+                max(1, _cores(node) // load[node["NodeID"]]),
+            )
+            for node in chosen
+        ]
+
+    def close(self) -> None:
+        ray.shutdown()
+
+
+async def _probe(node: dict[str, Any], folders: list[Path]) -> list[Card | None]:
+    try:
+        async with asyncio.timeout(_PROBE_TIMEOUT_S):
+            cards: list[Card | None] = await ray.remote(_cards).options(**_on(node)).remote(folders)
+            return cards
+    except (RayError, TimeoutError) as error:
+        cause = describe(getattr(error, "cause", error))
+        raise CrawlerdError(
+            f"Ray's node {node['NodeManagerHostname']} cannot look for shards ({cause}); "
+            "every node needs this version of crawlerd installed, and the right to read the crawl directory"
+        ) from None
+
+
+def _able(
+    found: list[tuple[dict[str, Any], Card | None]], layout: Layout, index: int, folder: Path
+) -> list[dict[str, Any]]:
+    """The nodes with the latest copy of a shard; or, for a crawl that is only now being made, any."""
+    copies = [(node, card.starts) for node, card in found if card and not layout.fault_of(card, index)]
+    if copies:
+        return [node for node, starts in copies if starts == max(starts for _, starts in copies)]
+    if not layout.starts:
+        return [node for node, _ in found]
+    fault = layout.fault_of(next((card for _, card in found if card), None), index)
+    raise CrawlerdError(
+        f"shard {index} ({folder}) {fault}, on the {len(found)} node{'s' * (len(found) > 1)} of this Ray; "
+        "start the node that has it and give --ray, or put the directory back"
+    )

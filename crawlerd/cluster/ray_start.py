@@ -1,0 +1,60 @@
+"""Joining a Ray cluster, or starting one on this machine. Ray reads its environment as it is imported."""
+
+import logging
+import os
+import re
+import secrets
+import socket
+from importlib.util import find_spec
+
+from crawlerd.config import MIB
+from crawlerd.errors import CrawlerdError, UsageError, describe
+
+_CONNECT_TIMEOUT_S = 5.0
+
+
+def prepare(address: str | None) -> None:
+    """Call before Ray is imported. It refuses what cannot work, far sooner than Ray would."""
+    if find_spec("ray") is None:
+        raise UsageError(
+            "shards need Ray, which is not installed; in crawlerd's source run: pip install '.[cluster]'"
+        )
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
+    if address is None:
+        # Whoever can reach a Ray can run any code on it. This one's token is known to its own processes alone.
+        os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Its name aside, it keeps Ray to loopback.
+        return
+    parts = re.fullmatch(r"\[?([^/\s]+?)\]?:([0-9]{1,5})", address)
+    if parts is None or int(parts[2]) > 65535:
+        raise UsageError(
+            f"--ray takes the head node's HOST:PORT, as `ray start --head` prints it, not {address!r}"
+        )
+    try:
+        socket.create_connection((parts[1], int(parts[2])), _CONNECT_TIMEOUT_S).close()
+    except OSError as error:
+        raise CrawlerdError(
+            f"no Ray cluster answers at {address} ({error.strerror or error}); "
+            "start one with `ray start --head`, or leave out --ray to use this machine"
+        ) from None
+
+
+def connect(address: str | None) -> None:
+    import ray
+
+    own = {"include_dashboard": False, "object_store_memory": 128 * MIB, "_node_ip_address": "127.0.0.1"}
+    try:
+        ray.init(
+            address or "local",
+            log_to_driver=False,
+            logging_level=logging.ERROR,
+            **({} if address else own),  # type: ignore[arg-type]
+        )
+    except Exception as error:
+        if address is None:
+            raise CrawlerdError(f"Ray did not start: {describe(error)}") from None
+        raise CrawlerdError(
+            f"cannot join the Ray cluster at {address}: {describe(error)}; run this on one of its nodes, "
+            "with the same versions of Ray and Python, and with its RAY_AUTH_MODE and token"
+        ) from None

@@ -1,0 +1,162 @@
+"""Another number of shards for a crawl that is not running.
+
+The new directories are built beside the old, and checked. Writing or deleting the SHARDS file is the one
+step that changes the crawl; before it a crash leaves the old, and after it the new.
+"""
+
+import shutil
+from collections.abc import Callable
+from contextlib import ExitStack, closing
+from dataclasses import replace
+from pathlib import Path
+
+from crawlerd.cluster.split import Splitter
+from crawlerd.errors import CrawlerdError
+from crawlerd.index.remote import OWNER_FILE
+from crawlerd.plugins import Context
+from crawlerd.stages.delivery import exchange
+from crawlerd.stages.setup import check_shardable, protocols_by_scheme
+from crawlerd.stages.update import Updater
+from crawlerd.store.directory import (
+    LAYOUT_FILE,
+    SUFFIX_FILE,
+    CrawlDirectory,
+    discard,
+    sync_directory,
+    write_atomically,
+)
+from crawlerd.store.layout import Card, Layout, layout_of, shards_folder
+from crawlerd.store.store import Store
+from crawlerd.urls.partition import Partition, installed_suffixes
+from crawlerd.verify.run import verify
+
+_STORES = ("crawldb", "segments", "linkdb", "indexes")
+
+
+def reshard(context: Context, count: int, progress: Callable[[str], None]) -> dict[str, int]:
+    root = CrawlDirectory(context.directory)
+    layout_of(root.path)
+    root.check()
+    if count > 1:
+        check_shardable(context.settings)
+    with ExitStack() as held:
+        root.lock()
+        held.callback(root.unlock)
+        old = layout_of(root.path)
+        before = old.count if old else 1
+        if old:
+            old.check_whole(root.path)
+            old.folders_here(root.path)
+        _tidy(root.path, before)  # After a reshard that was cut short.
+        if count != before:
+            try:
+                new = _build(context, root, old, count, progress)
+            except BaseException:
+                _tidy(root.path, before)
+                raise
+            _switch(root.path, new)
+            _tidy(root.path, count)
+    return {"shards_before": before, "shards": count}
+
+
+def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Updater:
+    store = opened.enter_context(Store(folder, held=held))
+    updater = Updater(store, replace(context, directory=folder), protocols_by_scheme(context))
+    opened.enter_context(closing(updater.tx))
+    return updater
+
+
+def _build(
+    context: Context, root: CrawlDirectory, old: Layout | None, count: int, progress: Callable[[str], None]
+) -> Layout | None:
+    new = Layout(count, starts=1) if count > 1 else None
+    with ExitStack() as opened:
+        if old:
+            sources = [_open(context, folder, opened) for folder in old.folders_here(root.path)]
+            while exchange(sources):
+                pass
+        else:
+            sources = [_open(context, root.path, opened, root)]
+            write_atomically(root.path / SUFFIX_FILE, installed_suffixes())
+        _check_ready(sources, root.path)
+        targets = [_open(context, _make(root.path, new, index), opened) for index in range(count)]
+        Splitter(sources, targets, Partition(count, root.path / SUFFIX_FILE), progress).run()
+        while new and exchange(targets):
+            pass
+        progress("checking the new shards")
+        _check_result(sources, targets)
+    return new
+
+
+def _check_ready(sources: list[Updater], root: Path) -> None:
+    for source in sources:
+        meta = source.tx.meta
+        if meta.compaction or meta.purge or meta.damaged:
+            raise CrawlerdError(
+                "a purge, compaction or repair is under way; run `crawlerd crawl` to finish it first"
+            )
+    needed = sum(sum(info.lengths.values()) for source in sources for info in source.tx.segments.values())
+    if (free := shutil.disk_usage(root).free) < needed:
+        raise CrawlerdError(
+            f"this needs room for a second copy: over {needed / 1e6:.0f} MB, but {free / 1e6:.0f} MB is free"
+        )
+
+
+def _make(root: Path, layout: Layout | None, index: int) -> Path:
+    folder = layout.folder(root, index) if layout else shards_folder(root, 1) / "0"
+    with Store(folder, may_create=True):
+        if layout:
+            write_atomically(folder / SUFFIX_FILE, (root / SUFFIX_FILE).read_bytes())
+            Card(layout.crawl, index, layout.count, layout.starts).save(folder)
+    sync_directory(root)
+    return folder
+
+
+def _check_result(sources: list[Updater], targets: list[Updater]) -> None:
+    problems = [each for target in targets for each in verify(target.tx.store, target.context).problems]
+    totals = [
+        (
+            sum(sum(each.tx.meta.by_status.values()) for each in side),
+            sum(each.tx.meta.visits for each in side),
+        )
+        for side in (sources, targets)
+    ]
+    if problems or totals[0] != totals[1]:
+        what = ": ".join(filter(None, problems[0].values())) if problems else "URLs or visits are missing"
+        raise CrawlerdError(
+            f"nothing has changed, because the copy is not whole ({what}); run `crawlerd verify`"
+        )
+
+
+def _switch(root: Path, layout: Layout | None) -> None:
+    if layout:
+        layout.save(root)
+        return
+    for name in _STORES:
+        if (built := shards_folder(root, 1) / "0" / name).exists():
+            built.rename(root / name)
+    sync_directory(root)
+    (root / LAYOUT_FILE).unlink()
+    sync_directory(root)
+
+
+def _tidy(root: Path, count: int) -> None:
+    """Delete whatever belongs to another number of shards."""
+    for folder in [*root.glob("shards-*"), *root.glob(".shards-*.discarded")]:
+        if folder.name.startswith("."):
+            shutil.rmtree(folder, ignore_errors=True)
+        elif folder.name.removeprefix("shards-").isdecimal() and (
+            count == 1 or folder != shards_folder(root, count)
+        ):
+            _delete(folder)
+    for name in (*_STORES, "set-aside") if count > 1 else ():
+        _delete(root / name)
+    (root / (OWNER_FILE if count > 1 else SUFFIX_FILE)).unlink(missing_ok=True)
+
+
+def _delete(folder: Path) -> None:
+    """Of a link to another disk, only the link goes."""
+    if folder.is_symlink():
+        folder.unlink()
+    else:
+        discard(folder)

@@ -1,0 +1,197 @@
+"""Dealing out what some crawl directories hold to others, by URL. The linkdb and the index are left to follow."""
+
+import calendar
+import time
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from copy import deepcopy
+
+from msgspec.structs import replace
+
+from crawlerd.errors import DamageError
+from crawlerd.index.remote import owner_in
+from crawlerd.model import CrawlDatum, Outcome, Part, Ref
+from crawlerd.scoring.ledger import Ledger
+from crawlerd.stages.moving import Mover, is_latest
+from crawlerd.stages.purge import set_ban
+from crawlerd.stages.update import Updater
+from crawlerd.store import keys
+from crawlerd.store.crawldb import Review
+from crawlerd.store.level import rows_from
+from crawlerd.store.lines import GenerateLine
+from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
+from crawlerd.urls.partition import Partition
+
+_COMMIT_STEPS = 5000
+_COMMIT_BYTES = 32 << 20
+
+
+class Splitter:
+    def __init__(
+        self,
+        sources: list[Updater],
+        targets: list[Updater],
+        partition: Partition,
+        progress: Callable[[str], None],
+    ) -> None:
+        self._sources, self._targets, self._partition, self._progress = sources, targets, partition, progress
+        self._steps = 0
+
+    def run(self) -> None:
+        self._carry_meta()
+        for source in self._sources:
+            self._records(source)
+            self._hosts(source)
+            self._shared(source)
+        self._commit()
+        self._segments()
+        for target in self._targets:
+            self._take_up(target)
+
+    def _target(self, url: str) -> Updater:
+        return self._targets[self._partition.shard_of(url)]
+
+    def _step(self, doing: str, steps: int = 1) -> None:
+        self._steps += steps
+        if self._steps >= _COMMIT_STEPS:
+            self._commit()
+            self._progress(doing)
+
+    def _commit(self) -> None:
+        """Not through the updater: no filter may see a record before its frames have moved."""
+        self._steps = 0
+        for target in self._targets:
+            target.tx.commit()
+
+    def _carry_meta(self) -> None:
+        olds, first = [source.tx.meta for source in self._sources], self._targets[0].tx.meta
+        for target in self._targets:
+            meta = target.tx.meta
+            meta.paused, meta.fetching = any(old.paused for old in olds), any(old.fetching for old in olds)
+            meta.review = Review(full=True) if any(old.review for old in olds) else None
+            meta.injects = max(old.injects for old in olds)
+            for name, state in olds[0].scoring.items():
+                if name != "opic":
+                    meta.scoring.setdefault(name, {}).update(deepcopy(state))
+        first.visits = first.visits_dropped = sum(old.visits_dropped for old in olds)
+        for source in self._sources:
+            for name, owners in source.tx.meta.former_owners.items():
+                first.former_owners.setdefault(name, []).extend(owners)
+            for name, memory in source.tx.store.crawldb.scan(keys.WRITER):
+                if owner := owner_in(memory):
+                    first.former_owners.setdefault(name, []).append(owner)
+
+    def _records(self, source: Updater) -> None:
+        earlier, ledgers = _ledger(source), {id(target): _ledger(target) for target in self._targets}
+        for url, datum in source.tx.store.crawldb.items():
+            target = self._target(url)
+            ledgers[id(target)].take_over(datum, earlier)
+            target.tx.put(url, None, replace(datum, group="", standing="", changed_seq=0))
+            self._step(f"copying records: {url[:80]}")
+        for name in ("pool", "injected"):
+            _ledger(self._targets[0]).totals[name] += earlier.totals["pool"]
+        for url, _ in source.tx.store.crawldb.scan(keys.EXPAND):
+            self._target(url).tx.put_raw(keys.EXPAND + url.encode(), b"")
+            self._step("copying records")
+
+    def _hosts(self, source: Updater) -> None:
+        """Their counts have come with the records."""
+        self._commit()
+        for name, value in source.tx.store.crawldb.scan(keys.HOST):
+            self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
+            self._step("copying hosts")
+        for origin, value in source.tx.store.crawldb.scan(keys.ORIGIN):
+            self._target(f"{origin}/").tx.put_raw(keys.ORIGIN + origin.encode(), value)
+            self._step("copying hosts")
+
+    def _shared(self, source: Updater) -> None:
+        """Trap budgets are keyed by a hash, so every shard gets all. Of two copies, the one that counted on wins."""
+        for prefix in (keys.SCOPE, keys.GRANT, keys.TRAP):
+            for key, value in rows_from(source.tx.store.crawldb.level, prefix, prefix):
+                if _counts(value) >= _counts(self._targets[0].tx.raw(key) or b""):
+                    for target in self._targets:
+                        target.tx.put_raw(key, value)
+                self._step("copying the scope")
+        for ban in source.bans.all:
+            for target in self._targets:
+                set_ban(target, ban, lifted=False)
+
+    def _segments(self) -> None:
+        """A new name must differ from every old one, or a ref that has moved could be taken for one that has not."""
+        olds = sorted(
+            ((info, source) for source in self._sources for info in source.tx.segments.values()),
+            key=lambda pair: pair[0].name,
+        )
+        generation = 1 + max((int(info.name.partition("-")[2] or 0) for info, _ in olds), default=0)
+        name = ""
+        for info, source in olds:
+            stamp = calendar.timegm(time.strptime(info.name[:14], "%Y%m%d%H%M%S"))
+            name = f"{new_name(stamp, [name])}-{generation}"
+            self._segment(source, info, name)
+            for target in self._targets:
+                target.tx.finish_rewriting()
+            self._commit()
+
+    def _segment(self, source: Updater, info: SegmentInfo, name: str) -> None:
+        reader, doing = source.tx.reader, f"copying segment {info.name}"
+
+        def writer(shard: int) -> SegmentWriter:
+            return self._targets[shard].tx.rewriting(name, info.opened_at)
+
+        for ref in reader.frames(info, Part.CRAWL_FETCH):
+            for shard, visits in self._visits(source, ref):
+                tx, before = self._targets[shard].tx, writer(shard).info.lengths[Part.CONTENT]
+                if not Mover(reader, tx, writer(shard)).move_visits(visits):
+                    raise DamageError(
+                        f"segment {info.name} is damaged, so nothing has changed; run `crawlerd verify`"
+                    )
+                tx.meta.visits += len(visits)
+                size = writer(shard).info.lengths[Part.CONTENT] - before
+                self._step(doing, len(visits) + size * _COMMIT_STEPS // _COMMIT_BYTES)
+        for ref in reader.frames(info, Part.CRAWL_GENERATE):
+            injects = defaultdict(list)
+            for line in reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine):
+                if line.inject:
+                    injects[self._partition.shard_of(line.url)].append(line)
+            for shard, lines in injects.items():
+                writer(shard).append(Part.CRAWL_GENERATE, frame(lines))
+                self._step(doing, len(lines))
+
+    def _visits(self, source: Updater, ref: Ref) -> Iterator[tuple[int, list[tuple[Outcome, bool]]]]:
+        outcomes: list[Outcome] = source.tx.reader.lines(Part.CRAWL_FETCH, ref, Outcome)
+        last, groups = {outcome.url: outcome for outcome in outcomes}, defaultdict(list)
+        for outcome in outcomes:
+            latest = last[outcome.url] is outcome and is_latest(source.tx.get(outcome.url), ref)
+            groups[self._partition.shard_of(outcome.url)].append((outcome, latest))
+        return iter(groups.items())
+
+    def _take_up(self, target: Updater) -> None:
+        """Elect its duplicates, and put its pages on the feed, which mails their links to the other shards."""
+        tx = target.tx
+        if target.bans:
+            lines = (GenerateLine("", target.now(), ban=ban) for ban in target.bans.all)
+            tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
+        for number, (url, stored) in enumerate(tx.store.crawldb.items(), 1):
+            if _is_followed(stored) and (old := tx.get(url)):
+                datum = replace(old.copy(), changed_seq=tx.meta.feed_head + 1)
+                target.duplicates.place(url, old, datum)
+                tx.put(url, old, datum)
+                tx.announce_change(url)
+            if not number % 1000:
+                target.commit()
+                self._progress(f"linking the shards: {url[:80]}")
+        target.commit()
+        while target.duplicates.repoint_some():
+            target.commit()
+
+
+def _ledger(updater: Updater) -> Ledger:
+    return Ledger(updater.tx.meta.scoring.setdefault("opic", {}))
+
+
+def _counts(value: bytes) -> list[int]:
+    return [int(count) for count in value.split()]
+
+
+def _is_followed(datum: CrawlDatum) -> bool:
+    return datum.live or bool(datum.moved_to or datum.duplicate_of)

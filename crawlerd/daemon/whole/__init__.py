@@ -1,0 +1,1 @@
+"""A sharded crawl, answering as one."""

@@ -1,0 +1,56 @@
+"""The operations on a sharded crawl that no daemon holds. It needs no Ray, but every shard on this machine."""
+
+from contextlib import ExitStack
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+
+from crawlerd.daemon.direct import Direct
+from crawlerd.daemon.whole.routing import route
+from crawlerd.daemon.whole.shards import Row, Shards
+from crawlerd.errors import CrawlerdError
+from crawlerd.plugins import Context
+from crawlerd.settings_file import flatten
+from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.layout import layout_of
+
+if TYPE_CHECKING:
+    from crawlerd.stages.update import Updater
+
+
+class DirectShards:
+    def __init__(self, context: Context) -> None:
+        root, self._settings = CrawlDirectory(context.directory), context.settings
+        with ExitStack() as opened:
+            root.lock(wait_s=0.1)
+            opened.callback(root.unlock)
+            if (layout := layout_of(root.path)) is None:
+                raise CrawlerdError(f"{root.path} has just been resharded; run the command again")
+            layout.check_whole(root.path)
+            self._directs: list[Direct] = []
+            for folder in layout.folders_here(root.path):
+                self._directs.append(Direct(replace(context, directory=folder)))
+                opened.callback(self._directs[-1].close)
+            self.close = opened.pop_all().close
+        self._shards = Shards(context, layout.partition(root.path), self._ask)
+
+    def call(self, name: str, arguments: Row) -> Any:
+        if name == "settings":
+            return dict(flatten(self._settings))
+        answer = route(self._shards, name, msgspec.to_builtins(arguments))
+        if name in ("inject", "freegen"):
+            self.exchange_mail()
+        return msgspec.json.decode(msgspec.json.encode(answer))
+
+    def _ask(self, name: str, arguments: dict[int, Row]) -> dict[int, Any]:
+        return {shard: self._directs[shard].call(name, own) for shard, own in arguments.items()}
+
+    def updaters(self) -> list["Updater"]:
+        return [direct.updater() for direct in self._directs]
+
+    def exchange_mail(self) -> None:
+        from crawlerd.stages.delivery import exchange
+
+        while exchange(self.updaters()):
+            pass

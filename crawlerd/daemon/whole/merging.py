@@ -1,0 +1,119 @@
+"""One answer from those of several shards. Pure."""
+
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+from crawlerd.model import Status
+
+Row = dict[str, Any]
+_SUMMED = ("urls", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
+
+
+def summed(counts: Iterable[Mapping[str, Any]]) -> Row:
+    total: Counter[str] = Counter()
+    for each in counts:
+        total.update(each)
+    return dict(total)
+
+
+def joined(rows: Iterable[Row], name: str) -> list[Any]:
+    return [item for row in rows for item in row[name]]
+
+
+def _first(rows: Iterable[Row], name: str) -> Any:
+    return next((row[name] for row in rows if row.get(name)), None)
+
+
+def status(rows: Sequence[Row]) -> Row:
+    """By shard. One that is down has its last counts, if it ever gave any."""
+    states, by_status = {row["state"] for row in rows}, summed(row["by_status"] for row in rows)
+    whole: Row = {
+        "state": next((state for state in ("running", "paused", "stopped") if state in states), "running"),
+        "urls": 0,
+        "by_status": {each.value: by_status[each] for each in Status if each in by_status},
+        "pages_per_s": round(sum(row["pages_per_s"] for row in rows), 1),
+    }
+    whole |= summed({name: row[name] for name in _SUMMED if name in row} for row in rows)
+    whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "compacting")}
+    if whole["state"] != "stopped":
+        live = [row for row in rows if "limit" in row]
+        limits = Counter(row["limit"] for row in live if row["limit"] != "idle")
+        whole |= {name: whole.get(name, 0) for name in _SUMMED} | {
+            "paused_because": _first(rows, "paused_because"),
+            "limit": max(limits, key=limits.__getitem__, default="idle"),
+            "busy": {stage: max(row["busy"][stage] for row in live) for stage in _first(live, "busy") or ()},
+            "filter_errors": summed(row["filter_errors"] for row in live),
+            "index": {},
+        }
+    if index := _indexes(rows):
+        whole["index"] = index
+    if ranks := [row["linkrank"] for row in rows if "linkrank" in row]:
+        quiet = "down" not in states and not any(row.get("mail", {}).get("waiting") for row in rows)
+        whole["linkrank"] = summed(ranks) | {"settled": quiet and all(each["settled"] for each in ranks)}
+    whole["mail"] = {"waiting": 0, "sent": 0, "sent_bytes": 0} | summed(row.get("mail", {}) for row in rows)
+    whole["shards"] = [
+        {"shard": index}
+        | {
+            name: row.get(name)
+            for name in ("state", "node", "pid", "urls", "pages_per_s", "limit", "trouble")
+        }
+        | {"mail_waiting": row.get("mail", {}).get("waiting", 0)}
+        for index, row in enumerate(rows)
+    ]
+    return whole
+
+
+def _indexes(rows: Sequence[Row]) -> Row:
+    merged: Row = {}
+    for name in dict.fromkeys(name for row in rows for name in row.get("index", ())):
+        parts = [row["index"][name] for row in rows if name in row.get("index", ())]
+        merged[name] = summed(
+            {key: part[key] for key in ("sent", "rejected") if key in part} for part in parts
+        )
+        if "sent" in merged[name]:
+            caught_up = len(parts) == len(rows) and all(part.get("caught_up") for part in parts)
+            merged[name] |= {"caught_up": caught_up, "error": _first(parts, "error")}
+        if "rejected" in merged[name]:
+            merged[name]["rejected_example"] = _first(parts, "rejected_example")
+    return merged
+
+
+def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
+    """`earlier` are the counts of shards that have been restarted since."""
+    index, rows = _indexes(rows), [*rows, *earlier]
+    whole = summed({name: row[name] for name in ("pages", "tried", "urls")} for row in rows)
+    reasons: dict[str, Row] = {}
+    for each in joined(rows, "reasons"):
+        reasons.setdefault(each["reason"], each | {"count": 0})["count"] += each["count"]
+    by_status = summed(row["by_status"] for row in rows)
+    return whole | {
+        "seconds": round(seconds, 2),
+        "pages_per_s": round(whole["pages"] / seconds, 1),
+        "results": summed(row["results"] for row in rows),
+        "by_status": {each.value: by_status[each] for each in Status if each in by_status},
+        "reasons": sorted(reasons.values(), key=lambda row: -row["count"]),
+        "work_left": any(row["work_left"] for row in rows),
+        "out_of_pages": all(row["out_of_pages"] for row in rows),
+        "hosts_left": joined(rows, "hosts_left"),
+        "index": index,
+    }
+
+
+def findings(reports: Sequence[Row]) -> Row:
+    """Segments are named "SHARD/NAME", as `mend` takes them."""
+    numbered = list(enumerate(reports))
+    return {
+        "ok": all(report["ok"] for report in reports),
+        "problems": [
+            problem | {"problem": f"shard {index}: {problem['problem']}"}
+            for index, report in numbered
+            for problem in report["problems"]
+        ],
+        "counts": summed(report["counts"] for report in reports),
+        "checked": summed(report["checked"] for report in reports),
+        "damaged_segments": [
+            f"{index}/{name}" for index, report in numbered for name in report["damaged_segments"]
+        ],
+        "notes": [f"shard {index}: {note}" for index, report in numbered for note in report["notes"]],
+    }

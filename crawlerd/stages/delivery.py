@@ -1,0 +1,50 @@
+"""Taking in another shard's letters. Each is committed with its number, so it counts exactly once."""
+
+import time
+
+from crawlerd.stages.post import Letter, Parcel, opened
+from crawlerd.stages.update import Updater
+
+
+def receive(updater: Updater, sender: int, parcel: Parcel) -> int:
+    """Returns how many of the sender's letters have been taken in all."""
+    assert updater.post is not None
+    box = updater.post.boxes[sender]
+    for number, data in parcel if time.monotonic() >= updater.post.held_until else ():
+        if number == box.received + 1:
+            letter = opened(data)
+            _apply(updater, letter)
+            box.received = number
+            box.rank_nodes = box.rank_nodes if letter.rank_nodes is None else letter.rank_nodes
+    updater.commit()
+    return box.received
+
+
+def _apply(updater: Updater, letter: Letter) -> None:
+    tx, bans = updater.tx, updater.bans
+    updater.admit(letter.marks, letter.grants)
+    for link in letter.heirs:
+        updater.bequeath_scope(link)
+    updater.chain.links_crossed(letter.links, inward=True)
+    links = letter.links + [
+        link
+        for link in letter.reminders
+        if (target := tx.get(link.url)) is None or updater.is_news(link, target)
+    ]
+    updater.send([link for link in links if not bans.match(link.url)] if bans else links)
+    for kind, source, value in letter.copies:
+        tx.put_raw(kind + source.encode(), None if bans.erases(source) else value)
+        tx.announce_change(source)
+
+
+def exchange(updaters: list[Updater]) -> bool:
+    """Carry one parcel between each two of these shards, which no engine has open. Returns whether any had mail."""
+    moved = False
+    for sender in updaters:
+        assert sender.post is not None
+        for other in sender.post.others:
+            if parcel := sender.post.next_parcel(other):
+                sender.post.taken(other, receive(updaters[other], sender.post.index, parcel))
+                moved = True
+        sender.commit()
+    return moved

@@ -1,0 +1,132 @@
+"""Shards on a real Ray, through the command line. Each test runs itself again in a network namespace."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import contextmanager
+from functools import wraps
+from pathlib import Path
+
+import pytest
+
+from benchmarks import namespace
+from tests.support.harness import ROOT, wait_for
+from tests.support.web import gaps
+from tests.support.wide_web import publish, ranks, seeds_of, state, twin
+
+pytestmark = pytest.mark.timeout(240)
+
+
+def isolated(test):
+    @wraps(test)
+    def run(**fixtures):
+        if namespace.is_inside():
+            return test(**fixtures)
+        if namespace.prefix() is None:
+            pytest.skip("Ray may run only in a network namespace, and none can be made")
+        name = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)")
+        with tempfile.TemporaryDirectory(prefix="ray") as scratch:  # Short, for Ray's sockets.
+            env = {key: value for key, value in os.environ.items() if not key.startswith(("PYTEST", "RAY"))}
+            done = subprocess.run(
+                [
+                    *namespace.prefix(),
+                    sys.executable,
+                    "-m",
+                    "pytest",
+                    "-q",
+                    "-x",
+                    f"--basetemp={scratch}/t",
+                    name,
+                ],
+                cwd=ROOT,
+                env=env | {"RAY_TMPDIR": scratch, "HOME": scratch},
+                capture_output=True,
+                text=True,
+            )
+        assert done.returncode == 0, done.stdout + done.stderr
+        return None
+
+    return run
+
+
+@contextmanager
+def two_nodes():
+    os.environ.update(RAY_USAGE_STATS_ENABLED="0", RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="a" * 64)
+    from ray.cluster_utils import Cluster
+
+    cluster = Cluster()
+    try:
+        for _ in range(2):
+            cluster.add_node(num_cpus=1, object_store_memory=100 << 20, include_dashboard=False)
+        yield cluster
+    finally:
+        cluster.shutdown()
+
+
+def shards_of(crawler):
+    process = crawler.start("status", "--json", plain=True)
+    return json.loads(process.communicate()[0] or "{}").get("shards", [])
+
+
+@isolated
+def test_two_nodes_end_as_one_daemon_does_even_if_a_shard_is_killed(crawler, web):
+    sites = publish(web, hosts=8, pages=20)
+    crawler.settings |= {"scoring.chain": ["opic", "depth", "linkrank"], "scoring.linkrank.tolerance": 0.001}
+    single, killed = twin(crawler, web), twin(crawler, web, "killed")
+    single.cli("crawl", *seeds_of(sites))
+    with two_nodes() as cluster:
+        spread = "--shards", 2, "--ray", cluster.address
+        crawler.cli("crawl", *seeds_of(sites), *spread)
+        for site in sites:
+            site.log.clear()
+        crawling = killed.start("crawl", *seeds_of(sites), "--delay", 0.4, *spread)
+        wait_for(lambda: sum(len(site.log) for site in sites) > 40, 60)
+        shards = shards_of(killed)
+        assert len({shard["node"] for shard in shards}) == 2
+        os.kill(shards[1]["pid"], signal.SIGKILL)
+        assert sum(len(site.log) for site in sites) < 180
+        assert "shard 1 is back" in crawling.communicate(timeout=120)[1]
+        assert crawling.returncode == 0
+
+        crawler.directory.joinpath("shards-2", "0").rename(crawler.directory.with_name("away"))
+        assert "shards-2/0) is missing" in crawler.cli("crawl", *spread, status=1).stderr
+        crawler.directory.with_name("away").rename(crawler.directory / "shards-2" / "0")
+    assert min(gap for site in sites for gap in gaps(site)) >= 0.4
+    for each in (crawler, killed):
+        assert state(each) == state(single)
+        assert ranks(each) == pytest.approx(ranks(single), rel=0.01)
+        assert each.json("verify")[0]["ok"]
+
+
+@isolated
+def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
+    sites = publish(web, hosts=4, pages=4)
+    before = running_programs()
+    daemon = crawler.start_daemon(*seeds_of(sites), "--shards", 2)
+    wait_for(lambda: sum(len(site.log) for site in sites) > 4, 60)
+    wait_for(lambda: len(crawler.found("common")) == 16)
+    environment = Path(f"/proc/{shards_of(crawler)[0]['pid']}/environ").read_bytes().split(b"\0")
+    assert not [
+        line
+        for line in running_programs().values()
+        if "dashboard.py" in line and "--disable-frontend" not in line
+    ]
+    daemon.terminate()
+    assert daemon.communicate(timeout=30)[1].count("\n") == 2  # The seeds, and that it is running.
+    assert daemon.returncode == 0
+    wait_for(lambda: running_programs().keys() <= before.keys())
+    assert environment
+
+
+def running_programs():
+    found = {}
+    for path in Path("/proc").glob("[0-9]*/cmdline"):
+        try:
+            if line := path.read_bytes():
+                found[path.parent.name] = line.replace(b"\0", b" ").decode()
+        except OSError:
+            continue
+    return found
