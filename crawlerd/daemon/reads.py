@@ -43,15 +43,16 @@ def stored_status(meta: Meta) -> Row:
         "visits": meta.visits,
         "reviewing": meta.review is not None,
         "compacting": bool(meta.compaction or meta.purge),
-    } | ({"mail": _mail(meta)} if meta.mail else {})
+    } | mail_status(meta)
 
 
-def _mail(meta: Meta) -> Row:
-    return {
+def mail_status(meta: Meta) -> Row:
+    counts = {
         "waiting": sum(box.sent - box.taken for box in meta.mail),
         "sent": sum(box.sent for box in meta.mail),
         "sent_bytes": sum(box.sent_bytes for box in meta.mail),
     }
+    return {"mail": counts} if meta.mail else {}
 
 
 def record_row(url: str, datum: CrawlDatum, ledger: Ledger) -> Row:

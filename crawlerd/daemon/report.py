@@ -5,7 +5,7 @@ import time
 from typing import Any
 
 from crawlerd.daemon.engine import Engine
-from crawlerd.daemon.reads import Row, stored_status
+from crawlerd.daemon.reads import Row, mail_status, stored_status
 from crawlerd.daemon.stats import Rates
 from crawlerd.model import Result
 from crawlerd.stages.polite import PATIENCE_S
@@ -32,6 +32,7 @@ class Reporter:
             errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
         return (
             stored_status(engine.updater.tx.committed_meta())
+            | mail_status(engine.updater.tx.meta)  # A letter's receipt waits for some later commit.
             | {
                 "state": "running" if engine.client.unpaused.is_set() else "paused",
                 "paused_because": engine.low_disk

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -102,23 +103,45 @@ def test_two_nodes_end_as_one_daemon_does_even_if_a_shard_is_killed(crawler, web
 
 
 @isolated
+def test_a_shard_whose_node_is_lost_goes_on_where_its_directory_is(crawler, web):
+    sites = publish(web, hosts=8, pages=6)
+    with two_nodes() as cluster:
+        crawling = crawler.start(
+            "crawl", *seeds_of(sites), "--delay", 0.3, "--shards", 2, "--ray", cluster.address
+        )
+        wait_for(lambda: sum(len(site.log) for site in sites) > 16, 60)
+        cluster.remove_node(*cluster.worker_nodes)
+        assert "is back" in crawling.communicate(timeout=120)[1]
+    assert len(crawler.found("common")) == 48
+    assert min(gap for site in sites for gap in gaps(site)) >= 0.3
+
+
+@isolated
 def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     sites = publish(web, hosts=4, pages=4)
     before = running_programs()
     daemon = crawler.start_daemon(*seeds_of(sites), "--shards", 2)
     wait_for(lambda: sum(len(site.log) for site in sites) > 4, 60)
     wait_for(lambda: len(crawler.found("common")) == 16)
-    environment = Path(f"/proc/{shards_of(crawler)[0]['pid']}/environ").read_bytes().split(b"\0")
-    assert not [
-        line
-        for line in running_programs().values()
-        if "dashboard.py" in line and "--disable-frontend" not in line
+    listening = [
+        line.split()[1].partition(":")[0]
+        for table in ("tcp", "tcp6")
+        for line in Path("/proc/net", table).read_text().splitlines()
+        if line.split()[3] == "0A"
     ]
+    assert len(listening) > len(sites)
+    assert all(address.endswith("7F") for address in listening)  # 127.x.x.x, its bytes reversed.
+    (raylet,) = [pid for pid, line in running_programs().items() if line.split()[0].endswith("/raylet")]
+    assert b"RAY_USAGE_STATS_ENABLED=0" in Path(f"/proc/{raylet}/environ").read_bytes().split(b"\0")
+    address = re.search(r"--gcs-address=(\S+)", running_programs()[raylet])[1]
+    stranger = f"from ray._raylet import GcsClient; GcsClient({address!r}).get_all_node_info()"
+    guess = os.environ | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "a" * 64}
+    refused = subprocess.run([sys.executable, "-c", stranger], env=guess, capture_output=True, text=True)
+    assert "AuthenticationError" in refused.stderr
     daemon.terminate()
     assert daemon.communicate(timeout=30)[1].count("\n") == 2  # The seeds, and that it is running.
     assert daemon.returncode == 0
     wait_for(lambda: running_programs().keys() <= before.keys())
-    assert environment
 
 
 def running_programs():

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.formats.make import contents
 from tests.store.test_damage import flip
 from tests.support.harness import Crawler, eventually, wait_for
 from tests.support.web import Reply, gaps
@@ -169,18 +170,13 @@ def test_a_directory_of_each_released_format_opens_whole(crawler, archive):
     with tarfile.open(archive) as tar:
         tar.extractall(crawler.directory, filter="data")
     expected = json.loads(archive.with_suffix("").with_suffix(".json").read_text())
-    assert crawler.json("verify")[0]["checked"] == expected["checked"]
-    for rebuilt in (False, True):
-        with crawler.open() as crawl:
-            assert {url: [r.status, r.depth] for url, r in crawl.crawldb.items()} == expected["records"]
-            assert {url: sorted(map(list, crawl.linkdb.inlinks(url))) for url in crawl.crawldb} == expected[
-                "inlinks"
-            ]
-            assert (
-                sorted(hit.url for hit in crawl.search("page OR edition OR words")) == expected["searchable"]
-            )
-            assert sum(1 for segment in crawl.segments for _ in segment.content) == expected["responses"]
-        if not rebuilt:
-            crawler.cli(
-                "rebuild", "crawldb", "--set", "scope.mode=web", "--set", "agent.contact=tests@example.org"
-            )
+    assert crawler.json("verify")[0]["checked"] == expected.pop("checked")
+    assert contents(crawler.directory) == expected
+    crawler.settings = {"scope.mode": "web", "agent.contact": "tests@example.org"}
+    if "shards" in archive.name:
+        assert crawler.json("status")[0]["mail"]["waiting"]
+        crawler.cli("rebuild", "linkdb")
+        assert not crawler.json("status")[0]["mail"]["waiting"]
+        assert contents(crawler.directory) == expected
+    crawler.cli("rebuild", "crawldb")
+    assert contents(crawler.directory) == expected

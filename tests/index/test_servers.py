@@ -8,6 +8,7 @@ from crawlerd.index.remote import RemoteWriter
 from tests.support.harness import Crawler, eventually
 from tests.support.servers import OpenSearch, Solr, running
 from tests.support.web import Reply
+from tests.support.wide_web import twin
 
 pytestmark = pytest.mark.timeout(400)
 FOREIGN = "https://elsewhere.test/"
@@ -44,6 +45,7 @@ async def test_a_server_keeps_in_step_with_the_crawl(server, crawler, web, site,
     await the_crawl_outlasts_an_outage(server, crawler, site)
     await a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site)
     await an_emptied_index_is_filled_again(server, crawler, site)
+    await shards_feed_one_index_across_reshards(server, crawler, web)
     await a_wrong_url_or_schema_is_named(server, crawler, site)
 
 
@@ -138,6 +140,23 @@ async def an_emptied_index_is_filled_again(server, crawler, site):
         server.empty()
         await eventually(lambda: daemon.engine.indexers[-1].sent and daemon.engine.indexers[-1].caught_up)
     assert titles(server, site) == expected
+
+
+async def shards_feed_one_index_across_reshards(server, crawler, web):
+    sharded, sites = twin(crawler, web, "sharded"), [web.site() for _ in range(6)]
+    pages, others = {site.add_page("/", site.origin) for site in sites}, set(server.documents())
+    sharded.shards = 2
+    await sharded.crawl(*pages)
+    assert server.documents().keys() == others | pages
+    for sharded.shards in (3, 1):
+        # Its deletion never reaches the server under the mark that it was sent with.
+        sharded.settings["index.writers"] = ["embedded"]
+        await asyncio.to_thread(sharded.cli, "exclude", f"^{pages.pop()}$")
+        await asyncio.to_thread(sharded.cli, "reshard", sharded.shards)
+        assert len(server.documents()) == len(others) + len(pages) + 1
+        point_at(sharded, server)
+        await sharded.crawl()
+        assert server.documents().keys() == others | pages
 
 
 async def a_wrong_url_or_schema_is_named(server, crawler, site):
