@@ -29,6 +29,7 @@ _STRAGGLER_WAIT_S = 5.0
 class Measurement:
     wall_s: float
     cpu_s: float
+    sampled_cpu_s: float  # Also has processes that nobody waits for, such as Ray's, bar their last 0.1 s.
     peak_rss_bytes: int  # Counts a shared page once for each process that maps it.
     peak_pss_bytes: int  # Divides a shared page among those processes.
     peak_anonymous_bytes: int  # The part of RSS that no file backs.
@@ -66,7 +67,15 @@ def measure(
             raise BenchmarkError(
                 f"{_name(command)} exited with {process.returncode}:\n{stderr.read()[-3000:]}"
             )
-        return Measurement(wall_s, cpu_s, tree.peak_rss, tree.peak_pss, tree.peak_anonymous, stdout.read())
+        return Measurement(
+            wall_s,
+            cpu_s,
+            sum(tree.cpu_s.values()),
+            tree.peak_rss,
+            tree.peak_pss,
+            tree.peak_anonymous,
+            stdout.read(),
+        )
 
 
 def direct_environment() -> dict[str, str]:
@@ -83,6 +92,7 @@ class _Tree:
 
     def __init__(self) -> None:
         self.peak_rss = self.peak_pss = self.peak_anonymous = 0
+        self.cpu_s: dict[int, float] = {}
         self._earlier = set(_children(os.getpid()))
         self._pss_due = 0.0
         self._rss_at_pss = 0
@@ -95,6 +105,10 @@ class _Tree:
 
     def sample(self) -> None:
         pids = self.pids()
+        for pid in pids:
+            with suppress(psutil.NoSuchProcess):
+                times = psutil.Process(pid).cpu_times()
+                self.cpu_s[pid] = times.user + times.system
         rss, anonymous = _summed_bytes(pids, "status", "VmRSS:", "RssAnon:")
         self.peak_rss, self.peak_anonymous = max(self.peak_rss, rss), max(self.peak_anonymous, anonymous)
         # PSS makes the kernel walk the page tables, so it is read only after growth, or now and then.

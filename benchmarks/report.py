@@ -18,7 +18,7 @@ import psutil
 from benchmarks.sites import SITES, find_nginx
 
 OUT = Path(__file__).parent / "out"
-_PACKAGES = ("crawlerd", "aiohttp", "uvloop", "lxml", "isal", "tantivy", "scrapy", "crawlee")
+_PACKAGES = ("crawlerd", "aiohttp", "uvloop", "lxml", "isal", "tantivy", "scrapy", "crawlee", "ray")
 _ACCENT, _MUTED = "#1f6fb2", "#aab3bc"
 
 

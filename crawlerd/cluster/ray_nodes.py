@@ -4,6 +4,7 @@ import asyncio
 import logging
 import os
 from collections import Counter
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
@@ -12,7 +13,7 @@ from ray.exceptions import ActorDiedError, ActorUnavailableError, ActorUnschedul
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
-from crawlerd.cluster.ray_start import connect
+from crawlerd.cluster.ray_start import connected
 from crawlerd.errors import CrawlerdError, ShardDown, describe
 from crawlerd.store.layout import Card, Layout, read_card
 
@@ -65,7 +66,8 @@ def _cores(node: dict[str, Any]) -> int:
 class RayNodes:
     def __init__(self, address: str | None) -> None:
         """With no address, it starts a Ray of its own on this machine."""
-        connect(address)
+        self._held = ExitStack()
+        self._held.enter_context(connected(address))
         self._placed: dict[int, str] = {}
 
     async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
@@ -92,7 +94,7 @@ class RayNodes:
         ]
 
     def close(self) -> None:
-        ray.shutdown()
+        self._held.close()
 
 
 async def _probe(node: dict[str, Any], folders: list[Path]) -> list[Card | None]:

@@ -5,7 +5,11 @@ import os
 import re
 import secrets
 import socket
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 from importlib.util import find_spec
+from tempfile import TemporaryDirectory
+from typing import Any
 
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, UsageError, describe
@@ -40,21 +44,35 @@ def prepare(address: str | None) -> None:
         ) from None
 
 
-def connect(address: str | None) -> None:
+@contextmanager
+def connected(address: str | None) -> Iterator[None]:
     import ray
 
-    own = {"include_dashboard": False, "object_store_memory": 128 * MIB, "_node_ip_address": "127.0.0.1"}
-    try:
-        ray.init(
-            address or "local",
-            log_to_driver=False,
-            logging_level=logging.ERROR,
-            **({} if address else own),  # type: ignore[arg-type]
-        )
-    except Exception as error:
-        if address is None:
-            raise CrawlerdError(f"Ray did not start: {describe(error)}") from None
-        raise CrawlerdError(
-            f"cannot join the Ray cluster at {address}: {describe(error)}; run this on one of its nodes, "
-            "with the same versions of Ray and Python, and with its RAY_AUTH_MODE and token"
-        ) from None
+    with ExitStack() as held:
+        try:
+            own = {} if address else _own_ray(held)
+            held.callback(ray.shutdown)
+            ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **own)
+        except Exception as error:
+            if address is None:
+                raise CrawlerdError(f"Ray did not start: {describe(error)}") from None
+            raise CrawlerdError(
+                f"cannot join the Ray cluster at {address}: {describe(error)}; run this on one of its nodes, "
+                "with the same versions of Ray and Python, and with its RAY_AUTH_MODE and token"
+            ) from None
+        yield
+
+
+def _own_ray(held: ExitStack) -> dict[str, Any]:
+    from ray._private.node import Node
+
+    # With dashboard and usage reports both off, this process still starts, and probes cloud metadata services.
+    Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # Ray's usual folder, which has its sockets, is open to every user and is never cleared.
+    folder = TemporaryDirectory(prefix="ray", dir=os.environ.get("RAY_TMPDIR"), ignore_cleanup_errors=True)
+    return {
+        "include_dashboard": False,
+        "object_store_memory": 128 * MIB,
+        "_node_ip_address": "127.0.0.1",
+        "_temp_dir": f"{held.enter_context(folder)}/r",  # Ray opens this one up too.
+    }

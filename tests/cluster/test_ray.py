@@ -138,10 +138,14 @@ def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     guess = os.environ | {"RAY_AUTH_MODE": "token", "RAY_AUTH_TOKEN": "a" * 64}
     refused = subprocess.run([sys.executable, "-c", stranger], env=guess, capture_output=True, text=True)
     assert "AuthenticationError" in refused.stderr
+    assert not [line for line in running_programs().values() if "dashboard.py" in line]
+    (folder,) = Path(os.environ["RAY_TMPDIR"]).glob("ray*")
+    assert folder.stat().st_mode & 0o777 == 0o700
     daemon.terminate()
     assert daemon.communicate(timeout=30)[1].count("\n") == 2  # The seeds, and that it is running.
     assert daemon.returncode == 0
     wait_for(lambda: running_programs().keys() <= before.keys())
+    assert not folder.exists()
 
 
 def running_programs():

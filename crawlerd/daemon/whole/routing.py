@@ -78,9 +78,9 @@ class _Reads:
         return {"rows": msgspec.convert(page["rows"], list[Inlink]), "after": page["after"]}
 
     def segments(self) -> list[Row]:
-        return [
-            row | {"shard": shard} for shard, rows in enumerate(self._shards.all("segments")) for row in rows
-        ]
+        answers = enumerate(self._shards.all("segments"))
+        rows = (row | {"shard": shard} for shard, own in answers for row in own)
+        return sorted(rows, key=lambda row: row["name"][:14])  # By its time alone.
 
     def verify(self) -> Row:
         return merging.findings(self._shards.all("verify"))
