@@ -1,8 +1,13 @@
 """The limits and the interpreter settings of a process that runs an engine."""
 
+import ctypes
 import gc
 import resource
 import sys
+
+from crawlerd.config import MIB
+
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
 def tune_process() -> None:
@@ -11,3 +16,7 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
     gc.freeze()
     gc.set_threshold(50_000)
+    # Left to itself, glibc raises both until each of its arenas keeps the large tables of an ended tantivy thread.
+    if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
+        mallopt(_M_MMAP_THRESHOLD, MIB)
+        mallopt(_M_TRIM_THRESHOLD, 4 * MIB)
