@@ -33,6 +33,7 @@ from crawlerd.store.segments import part_path
 _PIECE_BYTES = 8 << 20
 _INDEX_TRIES = 20
 _HOLD_S = 30.0
+_TOUCH_GAP_S = 10.0
 
 
 class _Part(NamedTuple):
@@ -52,11 +53,16 @@ async def back_up(client: Client, destination: Path) -> int:
     if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
         raise UsageError(f"{destination} is not empty; give a new or empty folder")
     layout, parts = client.layout(), list[_Part]()
-    folders = layout.folders_here(source.path) if layout else [source.path]
+    folders = client.folders()
+
+    touched_at = time.monotonic()
 
     def keep_alive() -> None:
-        for part in parts:
-            part.call("touch_view", view=part.view)
+        nonlocal touched_at
+        if time.monotonic() - touched_at > _TOUCH_GAP_S:
+            touched_at = time.monotonic()
+            for part in parts:
+                part.call("touch_view", view=part.view)
 
     try:
         for index, folder in enumerate(folders):

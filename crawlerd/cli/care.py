@@ -163,8 +163,16 @@ class Rebuilt(StrEnum):
 
 
 @command("crawlerd rebuild index")
-def rebuild(options: Options, what: Annotated[Rebuilt, typer.Argument(case_sensitive=False)]) -> None:
+def rebuild(
+    options: Options,
+    what: Annotated[Rebuilt, typer.Argument(case_sensitive=False)],
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="For the crawldb of shards: go on though some are old or lost.")
+    ] = False,
+) -> None:
     """Make the linkdb or the index again; or, with no daemon running, the crawldb from the segments alone."""
+    if salvage and (what is not Rebuilt.CRAWLDB or not layout_of(options.source.directory)):
+        raise UsageError("--salvage is for `rebuild crawldb` of a sharded crawl")
     row: dict[str, Any] = {"rebuilt": what.value}
     if what is Rebuilt.CRAWLDB:
         from crawlerd.cli.jobs import Progress
@@ -174,7 +182,7 @@ def rebuild(options: Options, what: Annotated[Rebuilt, typer.Argument(case_sensi
 
         context, show = context_for(options.source.load(), options.source.directory), Progress().show
         layout = layout_of(context.directory)
-        row |= rebuild_shards(context, layout, show) if layout else rebuild_crawldb(context, show)
+        row |= rebuild_shards(context, layout, salvage, show) if layout else rebuild_crawldb(context, show)
     _work_through(options, "mend", {"linkdb": what is Rebuilt.LINKDB, "index": what is Rebuilt.INDEX})
     print_fields(row, options.json)
 

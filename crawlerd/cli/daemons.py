@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from crawlerd.daemon.service import Daemon
 from crawlerd.errors import UsageError
 from crawlerd.settings_file import SettingsSource
-from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.directory import RESHARDING_FILE, CrawlDirectory
 from crawlerd.store.layout import layout_of
 
 if TYPE_CHECKING:
@@ -24,6 +24,10 @@ class Spread:
 
 def _count(source: SettingsSource, asked: int | None) -> int:
     path, layout = source.directory, layout_of(source.directory)
+    if (path / RESHARDING_FILE).exists():
+        from crawlerd.cluster.reshard import clear_leftovers
+
+        clear_leftovers(path)
     count = layout.count if layout else 1 if CrawlDirectory(path).check(may_create=True) else asked or 1
     if asked not in (None, count):
         has = f"has {count} shards" if layout else "is not sharded"

@@ -53,6 +53,8 @@ def _stages(busy: dict[str, float]) -> Text:
 def _view(look: Look, rates: Iterable[float], height: int) -> Group:
     status, rows = look["status"], max(2, (height - 15) // 3)
     state = status["state"] + (f": {status['paused_because']}" if status["paused_because"] else "")
+    if down := [str(row["shard"]) for row in status.get("shards", ()) if row["state"] == "down"]:
+        state += f"; shards down: {', '.join(down)}"
     head = Text.assemble(("crawlerd ", "bold"), (state, "green" if state == "running" else "yellow"))
     head.append(
         f"   up {status['uptime_s']:.0f} s   limit: {status['limit']}   {status['in_flight']} in flight   q quits"

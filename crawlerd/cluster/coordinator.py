@@ -8,6 +8,7 @@ import logging
 import os
 import time
 from collections.abc import Awaitable, Callable
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import aclosing, closing, suppress
 from pathlib import Path
 from typing import Any
@@ -21,7 +22,7 @@ from crawlerd.daemon.web.listener import Listener
 from crawlerd.daemon.whole import merging
 from crawlerd.daemon.whole.routing import route
 from crawlerd.daemon.whole.shards import Row, Shards
-from crawlerd.errors import CrawlerdError
+from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import adjust_logging
 from crawlerd.model import Result
 from crawlerd.plugins import Context
@@ -62,6 +63,7 @@ class Coordinator:
         self._began = time.monotonic()
         self._ready, self._stopping, self._reloading = asyncio.Event(), asyncio.Event(), asyncio.Lock()
         self._summaries: list[Row | None] = []
+        self._routers = ThreadPoolExecutor(16)  # They wait for shards, which may need the loop's own threads.
 
     def _load_context(self) -> Context:
         context = context_for(self._source.load(), self._source.directory)
@@ -161,6 +163,8 @@ class Coordinator:
             await self.web.apply(context.settings.web)
 
     async def perform(self, name: str, arguments: Row, may_change: bool = True) -> Any:
+        if name in ("stop", "reload", "settings") and "shard" in arguments:
+            raise UsageError(f"{name} is for the whole crawl, and takes no `shard`")
         if name in ("stop", "reload") and not may_change:
             raise UnknownOperation(f"there is no operation {name!r} that only reads; try POST")
         if name == "stop":
@@ -176,7 +180,8 @@ class Coordinator:
             return dict(flatten(self.context.settings))
         if name == "status" and "shard" not in arguments:
             return await self._status()
-        return await asyncio.to_thread(route, self._shards_for(may_change), name, arguments)
+        shards = self._shards_for(may_change)
+        return await asyncio.get_running_loop().run_in_executor(self._routers, route, shards, name, arguments)
 
     def _shards_for(self, may_change: bool) -> Shards:
         loop = asyncio.get_running_loop()

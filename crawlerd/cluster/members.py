@@ -15,11 +15,12 @@ from crawlerd.cluster.nodes import Nodes, Placement, ShardLost
 from crawlerd.cluster.shard import Briefing, perform
 from crawlerd.config import Control, Settings, Web
 from crawlerd.daemon.reads import stored_status
+from crawlerd.daemon.whole import merging
 from crawlerd.daemon.whole.shards import Row
 from crawlerd.errors import CrawlerdError, ShardDown
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.directory import SUFFIX_FILE
-from crawlerd.store.layout import Layout
+from crawlerd.store.layout import TOO_OLD, Card, Layout
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -49,6 +50,9 @@ class Member:
             status |= {"state": "down", "trouble": self.trouble}
         return status | {"node": self.placement.node}
 
+    def error(self, trouble: str) -> ShardDown:
+        return ShardDown(f"shard {self.index} is down ({trouble}); run this again when it is back")
+
     async def within_life(self, work: Awaitable[T]) -> T:
         """The answer, with any error named as this shard's. It does not wait for one that has gone silent."""
         doing, down = asyncio.ensure_future(work), asyncio.ensure_future(self.went_down.wait())
@@ -59,7 +63,7 @@ class Member:
                 return doing.result()
             raise ShardDown(self.trouble)
         except ShardDown as error:
-            raise ShardDown(f"shard {self.index} is down ({error}); run this again when it is back") from None
+            raise self.error(str(error)) from None
         finally:
             doing.cancel()
             down.cancel()
@@ -97,6 +101,10 @@ class Members:
             pages = math.inf if max_pages is None else (max_pages + count - 1 - index) // count
             self.all.append(Member(index, placement, pages))
         await all_of(self._first_start(member) for member in self.all)
+        boxes = list((await self.ask("mailboxes", {index: {} for index in range(count)})).values())
+        if old := merging.old_shards(boxes, boxes, boxes):
+            raise CrawlerdError(f"shard {old[0]}, on {self.all[old[0]].placement.node}, {TOO_OLD}")
+        await all_of(map(self._take_in, self.all))
         self._layout.starts = self._starts
         await asyncio.to_thread(self._layout.save, self._root)
 
@@ -118,14 +126,19 @@ class Members:
             self._root,
             self._layout,
             member.index,
-            self._starts,
             settings,
             self._once,
             self._fetches,
+            bool(member.lives),
             member.pages_left,
             suffixes,
         )
         await member.placement.handle.call("start", briefing)
+
+    async def _take_in(self, member: Member) -> None:
+        """From here on, any other copy of it is old."""
+        card = Card(self._layout.crawl, member.index, self._layout.count, self._starts)
+        await member.placement.handle.call("claim", card)
         await self._meet(member)
         await self.feel(member)
 
@@ -141,7 +154,10 @@ class Members:
         await asyncio.gather(*(each.within_life(tell(each)) for each in self.all), return_exceptions=True)
 
     async def ask(self, name: str, arguments: dict[int, Row], may_change: bool = True) -> dict[int, Any]:
+        """If one of them is known to be down, none is asked."""
         members = [self.all[index] for index in arguments]
+        if down := next((each for each in members if each.trouble), None):
+            raise down.error(down.trouble)
         answers = await all_of(
             each.within_life(perform(each.placement.handle, name, arguments[each.index], may_change))
             for each in members
@@ -168,6 +184,7 @@ class Members:
             try:
                 if member.trouble:
                     await self._start(member)
+                    await self._take_in(member)
                     log.info("shard %d is back", member.index)
                     member.trouble, up_since = "", time.monotonic()
                     member.went_down.clear()

@@ -45,7 +45,7 @@ class _Nearby:
 class ThisProcess:
     async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
         if layout.starts:
-            layout.folders_here(root)
+            layout.originals_here(root)
         cores = max(1, len(os.sched_getaffinity(0)) // layout.count)
         return [Placement(_Nearby(), "here", cores) for _ in indexes]
 

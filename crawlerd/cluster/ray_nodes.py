@@ -9,7 +9,13 @@ from pathlib import Path
 from typing import Any
 
 import ray
-from ray.exceptions import ActorDiedError, ActorUnavailableError, ActorUnschedulableError, RayError
+from ray.exceptions import (
+    ActorDiedError,
+    ActorUnavailableError,
+    ActorUnschedulableError,
+    RayError,
+    TaskUnschedulableError,
+)
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
@@ -19,6 +25,8 @@ from crawlerd.store.layout import Card, Layout, read_card
 
 _PROBE_TIMEOUT_S = 60.0
 _CALLS_AT_ONCE = 100_000  # Requests for other shards' robots.txt may wait long, and must keep no mail out.
+
+_Found = tuple[Card | None, bool]  # And whether that is the very directory that was last started.
 
 
 class _Actor:
@@ -51,8 +59,9 @@ class _Remote:
             raise ShardDown(describe(error)) from None
 
 
-def _cards(folders: list[Path]) -> list[Card | None]:
-    return [read_card(folder) for folder in folders]
+def _cards(folders: list[Path]) -> list[_Found]:
+    cards = [(read_card(folder), folder) for folder in folders]
+    return [(card, bool(card and card.is_original(folder))) for card, folder in cards]
 
 
 def _on(node: dict[str, Any]) -> dict[str, Any]:
@@ -73,10 +82,13 @@ class RayNodes:
     async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
         nodes = [node for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
         folders = [layout.folder(root, index) for index in indexes]
-        cards = await asyncio.gather(*(_probe(node, folders) for node in nodes))
+        answers = await asyncio.gather(*(_probe(node, folders) for node in nodes))
+        held_by = [(node, held) for node, held in zip(nodes, answers, strict=True) if held]
         chosen = []
         for at, index in enumerate(indexes):
-            found = [(node, held[at]) for node, held in zip(nodes, cards, strict=True)]
+            found = [(node, *held[at]) for node, held in held_by]
+            if index in self._placed:  # It has run since any copy was made.
+                found = [(node, card if original else None, original) for node, card, original in found]
             load = Counter(name for other, name in self._placed.items() if other != index)
             able = _able(found, layout, index, folders[at])
             node = min(able, key=lambda node, load=load: (load[node["NodeID"]] + 1) / max(_cores(node), 0.01))  # type: ignore[misc]
@@ -97,11 +109,13 @@ class RayNodes:
         self._held.close()
 
 
-async def _probe(node: dict[str, Any], folders: list[Path]) -> list[Card | None]:
+async def _probe(node: dict[str, Any], folders: list[Path]) -> list[_Found]:
     try:
         async with asyncio.timeout(_PROBE_TIMEOUT_S):
-            cards: list[Card | None] = await ray.remote(_cards).options(**_on(node)).remote(folders)
+            cards: list[_Found] = await ray.remote(_cards).options(**_on(node)).remote(folders)
             return cards
+    except TaskUnschedulableError:
+        return []  # The node has just died.
     except (RayError, TimeoutError) as error:
         cause = describe(getattr(error, "cause", error))
         raise CrawlerdError(
@@ -111,16 +125,20 @@ async def _probe(node: dict[str, Any], folders: list[Path]) -> list[Card | None]
 
 
 def _able(
-    found: list[tuple[dict[str, Any], Card | None]], layout: Layout, index: int, folder: Path
+    found: list[tuple[dict[str, Any], Card | None, bool]], layout: Layout, index: int, folder: Path
 ) -> list[dict[str, Any]]:
     """The nodes with the latest copy of a shard; or, for a crawl that is only now being made, any."""
-    copies = [(node, card.starts) for node, card in found if card and not layout.fault_of(card, index)]
+    copies = [
+        (node, (card.starts, original))
+        for node, card, original in found
+        if card and not layout.fault_of(card, index)
+    ]
     if copies:
-        return [node for node, starts in copies if starts == max(starts for _, starts in copies)]
+        return [node for node, age in copies if age == max(age for _, age in copies)]
     if not layout.starts:
-        return [node for node, _ in found]
-    fault = layout.fault_of(next((card for _, card in found if card), None), index)
+        return [node for node, _, _ in found]
+    fault = layout.fault_of(next((card for _, card, _ in found if card), None), index)
     raise CrawlerdError(
-        f"shard {index} ({folder}) {fault}, on the {len(found)} node{'s' * (len(found) > 1)} of this Ray; "
-        "start the node that has it and give --ray, or put the directory back"
+        f"shard {index} ({folder}) {fault}. This Ray has {len(found)} node{'s' * (len(found) != 1)}; start the one "
+        "that has the shard and give --ray, or put the directory back. For one that is lost, see docs/shards.md"
     )

@@ -14,6 +14,7 @@ from typing import Any
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, UsageError, describe
 
+log = logging.getLogger(__name__)
 _CONNECT_TIMEOUT_S = 5.0
 
 
@@ -47,17 +48,27 @@ def prepare(address: str | None) -> None:
 @contextmanager
 def connected(address: str | None) -> Iterator[None]:
     import ray
+    from ray._private import worker
+    from ray.exceptions import AuthenticationError
 
+    # Ray tells of every death on stdout, which is for results. The coordinator says what matters.
+    worker.print_to_stdstream = lambda data, ignore_prefix: log.debug("Ray: %s", *data["lines"][:1])
     with ExitStack() as held:
         try:
             own = {} if address else _own_ray(held)
             held.callback(ray.shutdown)
             ray.init(address or "local", log_to_driver=False, logging_level=logging.ERROR, **own)
+        except AuthenticationError:
+            raise CrawlerdError(
+                f"the Ray cluster at {address} wants its token; set RAY_AUTH_MODE=token and RAY_AUTH_TOKEN as its nodes do"
+            ) from None
         except Exception as error:
             if address is None:
-                raise CrawlerdError(f"Ray did not start: {describe(error)}") from None
+                raise CrawlerdError(
+                    f"Ray did not start ({describe(error)}); it needs a folder with a short path, which RAY_TMPDIR can name"
+                ) from None
             raise CrawlerdError(
-                f"cannot join the Ray cluster at {address}: {describe(error)}; run this on one of its nodes, "
+                f"cannot join the Ray cluster at {address} ({describe(error)}); run this on one of its nodes, "
                 "with the same versions of Ray and Python, and with its RAY_AUTH_MODE and token"
             ) from None
         yield

@@ -1,34 +1,42 @@
 """`rebuild crawldb` for a sharded crawl. One shard alone would pay its links again, so all are rebuilt."""
 
 from collections.abc import Callable
-from contextlib import closing
-from dataclasses import replace
+from pathlib import Path
 
-from crawlerd.daemon.whole.direct import DirectShards
-from crawlerd.daemon.whole.merging import summed
+from crawlerd.daemon.tuning import allow_many_files
+from crawlerd.errors import CrawlerdError
 from crawlerd.plugins import Context
-from crawlerd.stages.delivery import exchange
 from crawlerd.stages.replay import rebuild_crawldb
-from crawlerd.stages.review import Reviewer
-from crawlerd.store.directory import CrawlDirectory
-from crawlerd.store.layout import Layout
+from crawlerd.store.directory import SUFFIX_FILE, CrawlDirectory
+from crawlerd.store.layout import Layout, read_card
+from crawlerd.store.store import make_shard_folder
 
 
-def rebuild_shards(context: Context, layout: Layout, progress: Callable[[str], None]) -> dict[str, int]:
+def rebuild_shards(
+    context: Context, layout: Layout, salvage: bool, progress: Callable[[str], None]
+) -> dict[str, int]:
     root = CrawlDirectory(context.directory)
+    allow_many_files()
     root.lock()
     try:
-        folders, layout.rebuilding = layout.folders_here(root.path), True
-        layout.save(root.path)
-        counts = summed(rebuild_crawldb(replace(context, directory=folder), progress) for folder in folders)
+        folders = _whatever_is_left(root.path, layout) if salvage else layout.folders_here(root.path)
+        layout.rebuilding = True
+        layout.claim_folders(root.path)
+        counts = rebuild_crawldb(context, progress, folders)
         layout.rebuilding = False
         layout.save(root.path)
+        return counts
     finally:
         root.unlock()
-    # Each has been replayed with its own seeds for a scope. Links to the others' sites are followed now.
-    with closing(DirectShards(context)) as shards:
-        updaters = shards.updaters()
-        reviewers = list(map(Reviewer, updaters))
-        while exchange(updaters) or any(each.review_some() or each.expand_some() for each in reviewers):
-            progress("following the links between shards")
-        return counts | {"urls": sum(sum(each.tx.meta.by_status.values()) for each in updaters)}
+
+
+def _whatever_is_left(root: Path, layout: Layout) -> list[Path]:
+    """An old copy will do, since all letters are written again. One that is missing starts empty."""
+    folders = [layout.folder(root, index) for index in range(layout.count)]
+    for index, folder in enumerate(folders):
+        if (card := read_card(folder)) and (card.crawl, card.index) != (layout.crawl, index):
+            raise CrawlerdError(f"{folder} {layout.fault_of(card, index)}; move it away")
+    for folder in folders:
+        if read_card(folder) is None:
+            make_shard_folder(folder, (root / SUFFIX_FILE).read_bytes())
+    return folders

@@ -1,9 +1,11 @@
 """Another number of shards for a crawl that is not running.
 
 The new directories are built beside the old, and checked. Writing or deleting the SHARDS file is the one
-step that changes the crawl; before it a crash leaves the old, and after it the new.
+step that changes the crawl; before it a crash leaves the old, and after it the new. While the RESHARDING
+file is there, whatever belongs to another count is known to be a leftover.
 """
 
+import logging
 import shutil
 from collections.abc import Callable
 from contextlib import ExitStack, closing
@@ -11,6 +13,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from crawlerd.cluster.split import Splitter
+from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.remote import OWNER_FILE
 from crawlerd.plugins import Context
@@ -19,9 +22,9 @@ from crawlerd.stages.setup import check_shardable, protocols_by_scheme
 from crawlerd.stages.update import Updater
 from crawlerd.store.directory import (
     LAYOUT_FILE,
+    RESHARDING_FILE,
     SUFFIX_FILE,
     CrawlDirectory,
-    discard,
     sync_directory,
     write_atomically,
 )
@@ -30,6 +33,7 @@ from crawlerd.store.store import Store
 from crawlerd.urls.partition import Partition, installed_suffixes
 from crawlerd.verify.run import verify
 
+log = logging.getLogger(__name__)
 _STORES = ("crawldb", "segments", "linkdb", "indexes")
 
 
@@ -39,6 +43,7 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
     root.check()
     if count > 1:
         check_shardable(context.settings)
+    allow_many_files()
     with ExitStack() as held:
         root.lock()
         held.callback(root.unlock)
@@ -47,16 +52,31 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
         if old:
             old.check_whole(root.path)
             old.folders_here(root.path)
-        _tidy(root.path, before)  # After a reshard that was cut short.
+        _tidy(root.path)  # After a reshard that was cut short.
         if count != before:
+            _check_vacant(root.path, count)
+            write_atomically(root.path / RESHARDING_FILE, b"")
             try:
-                new = _build(context, root, old, count, progress)
-            except BaseException:
-                _tidy(root.path, before)
-                raise
-            _switch(root.path, new)
-            _tidy(root.path, count)
+                _switch(root.path, _build(context, root, old, count, progress))
+            finally:
+                _tidy(root.path)
     return {"shards_before": before, "shards": count}
+
+
+def clear_leftovers(path: Path) -> None:
+    """Of a reshard that crashed. No purge would reach them."""
+    root = CrawlDirectory(path)
+    root.lock()
+    try:
+        _tidy(path)
+    finally:
+        root.unlock()
+
+
+def _check_vacant(root: Path, count: int) -> None:
+    wanted = [shards_folder(root, count), *(root / name for name in _STORES if count == 1)]
+    if taken := next((folder for folder in wanted if folder.exists()), None):
+        raise CrawlerdError(f"{taken} is no part of this crawl, and is in the way; move or delete it")
 
 
 def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Updater:
@@ -140,23 +160,25 @@ def _switch(root: Path, layout: Layout | None) -> None:
     sync_directory(root)
 
 
-def _tidy(root: Path, count: int) -> None:
+def _tidy(root: Path) -> None:
     """Delete whatever belongs to another number of shards."""
-    for folder in [*root.glob("shards-*"), *root.glob(".shards-*.discarded")]:
-        if folder.name.startswith("."):
-            shutil.rmtree(folder, ignore_errors=True)
-        elif folder.name.removeprefix("shards-").isdecimal() and (
-            count == 1 or folder != shards_folder(root, count)
-        ):
+    if not (root / RESHARDING_FILE).exists():
+        return
+    count = layout.count if (layout := layout_of(root)) else 1
+    kept = shards_folder(root, count) if layout else None
+    for folder in root.glob("shards-*"):
+        if folder != kept and folder.name.removeprefix("shards-").isdecimal():
             _delete(folder)
-    for name in (*_STORES, "set-aside") if count > 1 else ():
+    for name in (*_STORES, "set-aside") if layout else ():
         _delete(root / name)
-    (root / (OWNER_FILE if count > 1 else SUFFIX_FILE)).unlink(missing_ok=True)
+    (root / (OWNER_FILE if layout else SUFFIX_FILE)).unlink(missing_ok=True)
+    (root / RESHARDING_FILE).unlink()
 
 
 def _delete(folder: Path) -> None:
     """Of a link to another disk, only the link goes."""
     if folder.is_symlink():
         folder.unlink()
-    else:
-        discard(folder)
+    shutil.rmtree(folder, ignore_errors=True)  # A mount point stays, but must not keep the rest.
+    if folder.exists():
+        log.warning("%s is no part of the crawl now, but could not be deleted; unmount or delete it", folder)

@@ -21,9 +21,8 @@ from crawlerd.errors import CrawlerdError, Refused, ShardDown, UsageError, descr
 from crawlerd.logs import adjust_logging
 from crawlerd.settings_file import SettingsSource
 from crawlerd.stages.setup import check_plugins, context_for
-from crawlerd.store.directory import SUFFIX_FILE, write_atomically
 from crawlerd.store.layout import Card, Layout, read_card
-from crawlerd.store.store import Store
+from crawlerd.store.store import make_shard_folder
 
 log = logging.getLogger(__name__)
 _KEPT_LOG_LINES = 2000
@@ -50,10 +49,10 @@ class Briefing:
     root: Path
     layout: Layout
     index: int
-    starts: int  # With this one.
     settings: Settings
     once: bool
     fetches: bool
+    is_restart: bool
     pages: float
     suffixes: bytes  # Only if its directory may have to be made.
 
@@ -108,6 +107,7 @@ class Shard:
             folder, self.settings = briefing.layout.folder(briefing.root, briefing.index), briefing.settings
             daemon = Daemon(_Given(folder, shard=self), briefing.once)
             daemon.fetches, daemon.pages_left, daemon.ask_shard = briefing.fetches, briefing.pages, self._ask
+            daemon.ends_pause &= not briefing.is_restart
             adjust_logging(self.settings.log.level, self.settings.log.format)
             await asyncio.to_thread(_take_up, folder, briefing)
             self._running = asyncio.create_task(daemon.run(self._wait_to_go, may_create=False))
@@ -116,6 +116,9 @@ class Shard:
             if self._running.done():
                 self._running.result()
             self._daemon, self._life = daemon, uuid.uuid4().hex
+
+    async def _claim(self, card: Card) -> None:
+        await asyncio.to_thread(card.save, self._live().context.directory)
 
     async def _wait_to_go(self) -> None:
         await self._go.wait()
@@ -176,9 +179,7 @@ class Shard:
 def _take_up(folder: Path, briefing: Briefing) -> None:
     layout, card = briefing.layout, read_card(folder)
     if card is None and briefing.suffixes:
-        with Store(folder, may_create=True):
-            write_atomically(folder / SUFFIX_FILE, briefing.suffixes)
+        make_shard_folder(folder, briefing.suffixes)
+        Card(layout.crawl, briefing.index, layout.count, starts=0).save(folder)
     elif fault := layout.fault_of(card, briefing.index):
         raise CrawlerdError(f"{folder} {fault}")
-    if card is None or card.starts != briefing.starts:
-        Card(layout.crawl, briefing.index, layout.count, briefing.starts).save(folder)

@@ -155,8 +155,7 @@ class Crawl:
 
     @property
     def segments(self) -> list[Segment]:
-        root, rows = self._client.directory.path, self._client.call("segments")
-        folders = layout.folders_here(root) if (layout := self._client.layout()) else [root]
+        rows, folders = self._client.call("segments"), self._client.folders()
         return [
             Segment(
                 CrawlDirectory(folders[row.get("shard", 0)]).segments,

@@ -5,6 +5,7 @@ import socket
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -55,6 +56,14 @@ class Client:
 
     def layout(self) -> Layout | None:
         return layout_of(self.directory.path)
+
+    def folders(self) -> list[Path]:
+        """The crawl directory, or those of its shards. Beside a daemon, copies would be out of date."""
+        root, layout = self.directory.path, self.layout()
+        if layout is None:
+            return [root]
+        self.call("settings")
+        return layout.folders_here(root) if self._direct else layout.originals_here(root)
 
     def call_daemon(self, operation: str, **arguments: Any) -> Any:
         connection = http.client.HTTPConnection("crawlerd")

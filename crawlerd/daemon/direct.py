@@ -1,5 +1,6 @@
 """The operations on a crawl directory that no daemon holds."""
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -17,8 +18,10 @@ if TYPE_CHECKING:
 
 
 class Direct:
-    def __init__(self, context: Context, may_create: bool = False) -> None:
-        self._context = context
+    def __init__(
+        self, context: Context, may_create: bool = False, before_writing: Callable[[], None] = lambda: None
+    ) -> None:
+        self._context, self._before_writing = context, before_writing
         if may_create:  # Wrong settings must not leave a new directory behind.
             from crawlerd.stages.setup import check_plugins
 
@@ -51,6 +54,7 @@ class Direct:
         from crawlerd.stages.update import Updater
 
         if self._updater is None:
+            self._before_writing()
             self._updater = Updater(self._store, self._context, protocols_by_scheme(self._context))
         return self._updater
 

@@ -75,6 +75,8 @@ class Engine:
         protocols = protocols_by_scheme(context)
         self.inbox = Inbox()
         self.pool = ParsePool(context, protocols, self.inbox.add_visit)
+        if self.fetches:
+            self.pool.wanted.set()
         after_crash = await self.update.call(self._open_stores, list(protocols))
         self.queues = queues = HostQueues(context.settings, context.now, after_crash)
         self.updater.on_entered = partial(self._soon, queues.entered)
@@ -275,6 +277,8 @@ class Engine:
 
         while True:
             if (purges := meta.purges) != meta.scrubbed:
+                for indexer in self.indexers:  # A purge that found no page here has put nothing on the feed.
+                    indexer.wake.set()
                 await asyncio.to_thread(self._store.compact_levels)
                 await self.update.call(done, purges)
             await asyncio.sleep(0.1)

@@ -9,6 +9,8 @@ from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING, Any
 
+from msgspec.structs import asdict
+
 from crawlerd.daemon import exports
 from crawlerd.daemon.linkers import Linker, linkers_of
 from crawlerd.errors import CrawlerdError, UsageError
@@ -184,6 +186,9 @@ class Reads:
             return host_of(url) if host else url
         except (ValueError, IndexError):
             raise UsageError(f"{text!r} is not a {'host name' if host else 'URL'}") from None
+
+    def mailboxes(self) -> list[Row]:
+        return list(map(asdict, self._store.meta().mail))
 
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Any:
         results: Results = self._search.search(query, limit, offset)

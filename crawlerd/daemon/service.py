@@ -50,6 +50,7 @@ class Daemon:
         self.tally = Tally()
         self.interrupted = False
         self.fetches = True  # If not, it only carries out operations, and lets the followers catch up.
+        self.ends_pause = once
         self.ask_shard: AskShard | None = None  # If it is a shard: its way to the others.
         self.engine: Engine
         self.reporter: Reporter
@@ -105,7 +106,7 @@ class Daemon:
             self.engine = engine
             engine.fetcher.pages_left = self.pages_left
             await self.set_paused(
-                engine.updater.tx.meta.paused and not (is_first and self.once and self.fetches)
+                engine.updater.tx.meta.paused and not (is_first and self.ends_pause and self.fetches)
             )
             self.reporter = Reporter(engine)
             if self._seeded:

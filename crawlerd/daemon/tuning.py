@@ -10,9 +10,13 @@ from crawlerd.config import MIB
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
 
 
-def tune_process() -> None:
+def allow_many_files() -> None:
     hard = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (hard, hard))
+
+
+def tune_process() -> None:
+    allow_many_files()
     sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
     gc.freeze()
     gc.set_threshold(50_000)

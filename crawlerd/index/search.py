@@ -62,10 +62,15 @@ class Search:
                 return self._search(searcher, query, limit, offset)
         except ValueError as error:
             raise DamageError(f"the index cannot be read ({error}); run `crawlerd rebuild index`") from None
-        if "embedded" in self._store.meta().cursors:
+        meta = self._store.meta()
+        if "embedded" in meta.cursors:
             raise DamageError("the index is missing; `crawlerd rebuild index` or the next run makes it again")
-        if self._store.meta().cursors.keys() - {"embedded"}:
+        if meta.cursors:
             raise CrawlerdError('this crawl has no embedded index; add "embedded" to index.writers')
+        if meta.feed_head:
+            raise CrawlerdError(
+                'there is no index yet; with "embedded" in index.writers, `crawlerd rebuild index` makes it'
+            )
         return Results(0, [])
 
     def _search(self, searcher: tantivy.Searcher, query: tantivy.Query, limit: int, offset: int) -> Results:

@@ -11,6 +11,7 @@ from crawlerd.stages.threads import WorkThread
 
 log = logging.getLogger(__name__)
 _GAP_PER_SHARD_S = 0.05  # So a shard takes in about 20 parcels a second at most, each with a sync.
+_BACKLOG_LETTERS = 16  # With so many waiting, there is no gap.
 _RETRY_GAP_S = 0.5
 
 AskShard = Callable[[int, str, dict[str, Any]], Awaitable[Any]]  # Its number, an operation and the arguments.
@@ -34,9 +35,12 @@ class Courier:
         """The first parcel is empty, and only finds out how far that shard is."""
         post, parcel = self._post, Parcel()
         while True:
-            await self._update.call(post.taken, shard, await self._deliver(shard, parcel))
-            await asyncio.sleep(_GAP_PER_SHARD_S * len(post.others))
-            while post.boxes[shard].taken == post.boxes[shard].sent:
+            through, box = await self._deliver(shard, parcel), post.boxes[shard]
+            hurry = through > box.taken and box.sent - through >= _BACKLOG_LETTERS
+            await self._update.call(post.taken, shard, through)
+            if not hurry:
+                await asyncio.sleep(_GAP_PER_SHARD_S * len(post.others))
+            while box.taken == box.sent:
                 await self._has_mail[shard].wait()
                 self._has_mail[shard].clear()
             parcel = await self._update.call(post.next_parcel, shard)

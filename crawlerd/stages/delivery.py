@@ -3,6 +3,7 @@
 import time
 
 from crawlerd.stages.post import Letter, Parcel, opened
+from crawlerd.stages.redirects import heed_mailed_redirect
 from crawlerd.stages.update import Updater
 
 
@@ -32,19 +33,25 @@ def _apply(updater: Updater, letter: Letter) -> None:
         if (target := tx.get(link.url)) is None or updater.is_news(link, target)
     ]
     updater.send([link for link in links if not bans.match(link.url)] if bans else links)
+    for link in letter.links:
+        if link.hops:
+            heed_mailed_redirect(updater, link.url)
     for kind, source, value in letter.copies:
         tx.put_raw(kind + source.encode(), None if bans.erases(source) else value)
         tx.announce_change(source)
 
 
-def exchange(updaters: list[Updater]) -> bool:
-    """Carry one parcel between each two of these shards, which no engine has open. Returns whether any had mail."""
+def carry(sender: Updater, updaters: list[Updater]) -> bool:
+    """One parcel to each of the other shards, which no engine has open. Returns whether there was any."""
+    assert sender.post is not None
     moved = False
-    for sender in updaters:
-        assert sender.post is not None
-        for other in sender.post.others:
-            if parcel := sender.post.next_parcel(other):
-                sender.post.taken(other, receive(updaters[other], sender.post.index, parcel))
-                moved = True
-        sender.commit()
+    for other in sender.post.others:
+        if parcel := sender.post.next_parcel(other):
+            sender.post.taken(other, receive(updaters[other], sender.post.index, parcel))
+            moved = True
+    sender.commit()
     return moved
+
+
+def exchange(updaters: list[Updater]) -> bool:
+    return sum(carry(sender, updaters) for sender in updaters) > 0

@@ -108,6 +108,7 @@ class ParsePool:
         self._deliver = deliver
         self._workers: list[_Worker] = []
         self._backlog: deque[_Work] = deque()
+        self.wanted = asyncio.Event()  # No worker is started before this.
 
     def submit(self, job: Job, task: Task, deliver: Callable[[Job, Report], None] | None = None) -> None:
         """Exactly one report will be delivered for it."""
@@ -115,6 +116,7 @@ class ParsePool:
         self.count += 1
         self.bytes += work.size
         self._backlog.append(work)
+        self.wanted.set()
         self._hand_out()
 
     def process(self, task: Task) -> "asyncio.Future[Report]":
@@ -136,6 +138,7 @@ class ParsePool:
 
     async def run(self) -> None:
         """Until cancelled."""
+        await self.wanted.wait()
         async with asyncio.TaskGroup() as group:
             for _ in range(self.size):
                 group.create_task(self._keep_one())

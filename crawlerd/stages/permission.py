@@ -28,12 +28,14 @@ _MAX_REDIRECTS = 5
 # The wait after each failure in a row. `crawl` sits out the short ones.
 _WAITS_S = (1, 3, 8, 120, 600, 1800, 3600, 3 * 3600, 6 * 3600)
 _FIRST_LONG_WAIT = 3
+_SHARD_WAIT_S = 10.0  # Short enough for `crawl` to sit out.
 
 
 class _MustWait(Exception):
-    def __init__(self, host: HostQueue) -> None:
-        self.host = host
-        self.reason = f"its robots.txt is on {host.name}, which asks for a wait"
+    """Through no fault of the site's."""
+
+    def __init__(self, wait_s: float, reason: str) -> None:
+        self.wait_s, self.reason = wait_s, reason
 
 
 class Relayed(msgspec.Struct):
@@ -43,6 +45,7 @@ class Relayed(msgspec.Struct):
     robots: Robots | None = None
     trouble: Trouble = Trouble.UNREACHABLE
     reason: str = ""
+    wait_s: float | None = None
 
 
 class Permission:
@@ -77,9 +80,7 @@ class Permission:
             self.failed(origin, site, error)
             return
         except _MustWait as wait:
-            site.retry_at = max(
-                wait.host.gate.not_before, time.monotonic() + _WAITS_S[_FIRST_LONG_WAIT] * wait.host.paused
-            )
+            site.retry_at = time.monotonic() + wait.wait_s
             site.stored.reason = wait.reason
             return
         finally:
@@ -132,7 +133,11 @@ class Permission:
             async with self._client.waiting(), asyncio.timeout(self._patience_s):
                 answer = msgspec.convert(await asked, Relayed)
         except (CrawlerdError, TimeoutError):
-            answer = Relayed(reason=f"its robots.txt is on {host_of(url)}, whose shard does not answer")
+            raise _MustWait(
+                _SHARD_WAIT_S, f"its robots.txt is on {host_of(url)}, whose shard does not answer"
+            ) from None
+        if answer.wait_s is not None:
+            raise _MustWait(answer.wait_s, answer.reason)
         if found := answer.response or answer.robots:
             return found
         raise FetchError(answer.trouble, answer.reason)
@@ -145,7 +150,7 @@ class Permission:
         except FetchError as error:
             return Relayed(trouble=error.trouble, reason=str(error))
         except _MustWait as wait:
-            return Relayed(reason=wait.reason)
+            return Relayed(reason=wait.reason, wait_s=wait.wait_s)
         finally:
             self._client.slots.leave()
             self._queues.changed.set()
@@ -169,7 +174,8 @@ class Permission:
             return answer[0]
         if site and (robots := self.rules(site)):
             return robots
-        raise _MustWait(host)
+        wait_s = max(host.gate.not_before - time.monotonic(), _WAITS_S[_FIRST_LONG_WAIT] * host.paused)
+        raise _MustWait(wait_s, f"its robots.txt is on {host.name}, which asks for a wait")
 
     async def _parse(self, response: Response) -> Robots:
         try:

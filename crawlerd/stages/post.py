@@ -16,6 +16,7 @@ from crawlerd.errors import DamageError
 from crawlerd.model import Link
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Mailbox, encode
+from crawlerd.store.layout import TOO_OLD
 from crawlerd.store.transaction import Transaction
 from crawlerd.urls.partition import Partition
 
@@ -119,10 +120,7 @@ class Post:
         """That shard has committed this many of our letters. The next commit drops them."""
         box = self.boxes[shard]
         if not box.taken <= through <= box.sent:
-            raise DamageError(
-                f"shard {shard if through < box.taken else self.index} is older than the rest of the crawl; "
-                "restore all shards from one backup, or run `crawlerd rebuild crawldb`"
-            )
+            raise DamageError(f"shard {shard if through < box.taken else self.index} {TOO_OLD}")
         while box.taken < through:
             box.taken += 1
             self._tx.put_raw(keys.letter_key(shard, box.taken), None)

@@ -1,11 +1,13 @@
 """A crawldb from the segments alone: their log goes through the reducer again."""
 
+import dataclasses
+import heapq
 import logging
 import math
 import time
 from collections import deque
-from collections.abc import Callable
-from contextlib import closing, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -13,6 +15,7 @@ from msgspec.structs import replace
 from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Visit
 from crawlerd.plugins import Context
+from crawlerd.stages.delivery import carry, exchange
 from crawlerd.stages.ingest import admit_imported
 from crawlerd.stages.inject import Injected, fetch_next, inject_one
 from crawlerd.stages.purge import set_ban
@@ -21,49 +24,78 @@ from crawlerd.stages.setup import protocols_by_scheme
 from crawlerd.stages.update import Updater
 from crawlerd.stages.visits import Visits, with_stored_frames
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Purge, encode
-from crawlerd.store.directory import CrawlDirectory, sync_directory
+from crawlerd.store.crawldb import Meta, Purge, encode
+from crawlerd.store.directory import sync_directory
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentReader, part_path
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
+_DRAFT = "crawldb.new"
 
 
-def rebuild_crawldb(context: Context, progress: Callable[[str], None]) -> dict[str, int]:
-    """The old crawldb is set aside only when the new one is whole."""
-    directory = CrawlDirectory(context.directory)
-    draft = directory.path / "crawldb.new"
-    with Store(directory.path, new_crawldb=draft) as store:
-        if not (segments := _survey(directory.segments)) and store.card is None:
-            raise CrawlerdError(f"there is no segment in {directory.segments} to rebuild from")
-        for info in segments:
-            store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
-        updater = Updater(store, context, protocols_by_scheme(context))
-        with closing(updater.tx):
-            replays = [_Replay(updater, info, progress) for info in updater.tx.segments.values()]
-            for replay in replays:  # Bans first, so that no earlier page brings a purged URL back.
-                replay.read_orders()
-            for replay in replays:
-                replay.run()
+def rebuild_crawldb(
+    context: Context, progress: Callable[[str], None], shards: list[Path] | None = None
+) -> dict[str, int]:
+    """An old crawldb is set aside only when the new one is whole."""
+    with ExitStack() as opened:
+        updaters = [_begin(context, folder, opened) for folder in shards or [context.directory]]
+        _replay_together(updaters, progress)
+        for updater in updaters:
             updater.tx.meta.fetching = True  # Nothing says when each host was last asked.
             updater.ask_review(full=bool(updater.bans))
             updater.commit()
             reviewer = Reviewer(updater)
             while updater.bans and reviewer.review_some():  # Or what is excluded would be searchable again.
                 progress("taking out what is excluded")
-        meta = store.meta()
-        store.crawldb.level.close()
-        if directory.crawldb.exists():
-            directory.set_aside.mkdir(exist_ok=True)
-            directory.crawldb.rename(directory.set_aside / f"crawldb-{time.time_ns()}")
-        draft.rename(directory.crawldb)
-        sync_directory(directory.path)
+        while shards and exchange(updaters):
+            pass
+        metas = [_switch(updater.tx.store) for updater in updaters]
     return {
-        "urls": sum(meta.by_status.values()),
-        "visits": meta.visits,
-        "damaged_segments": len(meta.damaged),
+        "urls": sum(sum(meta.by_status.values()) for meta in metas),
+        "visits": sum(meta.visits for meta in metas),
+        "damaged_segments": sum(len(meta.damaged) for meta in metas),
     }
+
+
+def _begin(context: Context, folder: Path, opened: ExitStack) -> Updater:
+    store = opened.enter_context(Store(folder, new_crawldb=folder / _DRAFT))
+    if not (segments := _survey(store.directory.segments)) and store.card is None:
+        raise CrawlerdError(f"there is no segment in {store.directory.segments} to rebuild from")
+    for info in segments:
+        store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
+    updater = Updater(store, dataclasses.replace(context, directory=folder), protocols_by_scheme(context))
+    opened.enter_context(closing(updater.tx))
+    return updater
+
+
+def _replay_together(updaters: list[Updater], progress: Callable[[str], None]) -> None:
+    """Shards take turns by the times in their logs, so that mail arrives before what it led to."""
+
+    def steps(updater: Updater) -> Iterator[float]:
+        replays = [_Replay(updater, info, progress) for info in updater.tx.segments.values()]
+        for replay in replays:  # Bans first, so that no earlier page brings a purged URL back.
+            replay.read_orders()
+        for replay in replays:
+            for at in replay.steps():
+                while updater.post and carry(updater, updaters):
+                    pass
+                yield at
+        while updater.post and carry(updater, updaters):
+            pass
+
+    deque(heapq.merge(*map(steps, updaters)), maxlen=0)
+
+
+def _switch(store: Store) -> Meta:
+    directory, meta = store.directory, store.meta()
+    store.crawldb.level.close()
+    if directory.crawldb.exists():
+        directory.set_aside.mkdir(exist_ok=True)
+        directory.crawldb.rename(directory.set_aside / f"crawldb-{time.time_ns()}")
+    (directory.path / _DRAFT).rename(directory.crawldb)
+    sync_directory(directory.path)
+    return meta
 
 
 def _survey(root: Path) -> list[SegmentInfo]:
@@ -101,13 +133,14 @@ class _Replay:
             if any(line.inject for line in lines):
                 self._injects.append(ref)
 
-    def run(self) -> None:
+    def steps(self) -> Iterator[float]:
+        """Before each commit, it yields the time of the original."""
         if "-" in self._info.name:  # A rewritten segment has its injects last, whenever they were made.
-            self._inject_before(math.inf)
+            yield from self._inject_before(math.inf)
         for ref in self._reader.frames(self._info, Part.CRAWL_FETCH, on_damage=self._damaged):
-            self._visits(ref)
+            yield from self._visits(ref)
             self._progress(f"segment {self._info.name}: {self._tx.meta.visits:,} visits so far")
-        self._inject_before(math.inf)
+        yield from self._inject_before(math.inf)
         self._tx.put_raw(keys.SEGMENT + self._info.name.encode(), encode(self._info))
         self._updater.commit()
 
@@ -117,9 +150,11 @@ class _Replay:
             self._tx.meta.purge = Purge()
         return erased
 
-    def _inject_before(self, offset: float) -> None:
+    def _inject_before(self, offset: float) -> Iterator[float]:
         while self._injects and self._injects[0].offset < offset:
-            for line in self._reader.lines(Part.CRAWL_GENERATE, self._injects.popleft(), GenerateLine):
+            lines = self._reader.lines(Part.CRAWL_GENERATE, self._injects.popleft(), GenerateLine)
+            yield lines[0].at
+            for line in lines:
                 self._tx.meta.injects += 1
                 tally = Injected(id=self._tx.meta.injects)
                 if not line.inject or self._is_erased(line.url):
@@ -130,11 +165,12 @@ class _Replay:
                     inject_one(self._updater, line.seed, line.inject, tally, line.at)
             self._updater.commit()
 
-    def _visits(self, ref: Ref) -> None:
+    def _visits(self, ref: Ref) -> Iterator[float]:
         outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
         if not outcomes or (logs := outcomes[0].logs) is None:
             return
-        self._inject_before(logs[0].offset)
+        yield from self._inject_before(logs[0].offset)
+        yield max(outcome.at for outcome in outcomes)
         generated: dict[str, GenerateLine] = {}
         with suppress(DamageError):
             generated = {
@@ -160,6 +196,10 @@ class _Replay:
             old = CrawlDatum(depth=line.depth if line else 2)
             old.sitemap_of, old.metadata = (line.sitemap_of, line.metadata or {}) if line else ("", {})
             updater.save(url, None, old)
+        if (
+            line and line.sets_scope and not old.sets_scope
+        ):  # The seed's own visit may come later, or be gone.
+            updater.save(url, old, old := replace(old.copy(), sets_scope=True))
         parse: Parse | None = None
         try:
             outcome = with_stored_frames(old, logged)

@@ -138,6 +138,7 @@ class Visits:
                 was.depth,
                 was.metadata,
                 was.sitemap_of,
+                sets_scope=was.sets_scope and not was.seed,
             )
         )
         self._outcomes.append(outcome)

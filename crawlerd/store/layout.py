@@ -17,16 +17,17 @@ from crawlerd.store.directory import CARD_FILE, LAYOUT_FILE, SUFFIX_FILE, CrawlD
 from crawlerd.urls.partition import Partition
 
 MAX_SHARDS = 256
+TOO_OLD = "is older than the rest of the crawl; put its latest directory in its place, or see docs/shards.md"
 T = TypeVar("T")
 
 
 class Layout(Struct):
     count: Annotated[int, Meta(ge=2, le=MAX_SHARDS)]
     crawl: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
-    starts: int = (
-        0  # Each shard counts them too, which tells it from an old copy. 0: they are still to be made.
-    )
+    # Each shard counts them too, which tells it from an old copy. At 0 the shards are still to be made.
+    starts: int = 0
     rebuilding: bool = False
+    inode: int = 0  # Of the root. If that differs, the whole crawl has been moved or restored.
 
     def folder(self, root: Path, index: int) -> Path:
         return shards_folder(root, self.count) / str(index)
@@ -35,6 +36,7 @@ class Layout(Struct):
         return Partition(self.count, root / SUFFIX_FILE)
 
     def save(self, root: Path) -> None:
+        self.inode = root.stat().st_ino
         write_atomically(root / LAYOUT_FILE, msgspec.json.encode(self) + b"\n")
 
     def check_whole(self, root: Path) -> None:
@@ -55,10 +57,28 @@ class Layout(Struct):
         for index, folder in enumerate(folders):
             if fault := self.fault_of(read_card(folder), index):
                 raise CrawlerdError(
-                    f"shard {index} ({folder}) {fault} on this machine, and this needs every shard here; "
-                    "copy or mount it, or see the manual's page on shards for what a running daemon can do"
+                    f"shard {index} ({folder}) {fault}, and this needs every shard on this machine; put it there, "
+                    "or run the daemon with --ray if other nodes have it. For one that is lost, see docs/shards.md"
                 )
         return folders
+
+    def originals_here(self, root: Path) -> list[Path]:
+        """For work that would be lost, or wrong, on copies of what other nodes hold."""
+        folders = self.folders_here(root)
+        for index, folder in enumerate(folders if self.inode == root.stat().st_ino else ()):
+            if not ((card := read_card(folder)) and card.is_original(folder)):
+                raise CrawlerdError(
+                    f"shard {index} ({folder}) is a copy, and this needs the original; mount that there. "
+                    "If it has moved here for good, one `crawlerd run` or `crawl` makes it the original"
+                )
+        return folders
+
+    def claim_folders(self, root: Path) -> None:
+        """Before the shards here are changed without a start: any other copy is old from now on."""
+        self.starts += 1
+        for index in range(self.count):
+            Card(self.crawl, index, self.count, self.starts).save(self.folder(root, index))
+        self.save(root)
 
 
 class Card(Struct):
@@ -66,8 +86,13 @@ class Card(Struct):
     index: int
     count: int
     starts: int
+    inode: int = 0  # Of its folder, which tells it from a copy that was made since the last start.
+
+    def is_original(self, folder: Path) -> bool:
+        return self.inode == folder.stat().st_ino
 
     def save(self, folder: Path) -> None:
+        self.inode = folder.stat().st_ino
         write_atomically(folder / CARD_FILE, msgspec.json.encode(self) + b"\n")
 
 

@@ -23,3 +23,4 @@ class GenerateLine(Struct, omit_defaults=True, gc=False):
     seed: Seed | None = None
     ban: Ban | None = None
     lifted: bool = False
+    sets_scope: bool = False  # It is where a seed has moved to.

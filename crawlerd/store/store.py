@@ -22,6 +22,7 @@ from crawlerd.store.directory import (
     discard,
     is_condemned,
     sync_directory,
+    write_atomically,
 )
 from crawlerd.store.layout import read_card
 from crawlerd.store.level import Level, LevelDamage, message, open_level, read_through
@@ -182,3 +183,9 @@ class Store:
 
     def __exit__(self, *error: object) -> None:
         self.close()
+
+
+def make_shard_folder(folder: Path, suffixes: bytes) -> None:
+    """It is a shard once it has its card."""
+    with Store(folder, may_create=True):
+        write_atomically(folder / SUFFIX_FILE, suffixes)

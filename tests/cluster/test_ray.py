@@ -83,15 +83,19 @@ def test_two_nodes_end_as_one_daemon_does_even_if_a_shard_is_killed(crawler, web
         crawler.cli("crawl", *seeds_of(sites), *spread)
         for site in sites:
             site.log.clear()
-        crawling = killed.start("crawl", *seeds_of(sites), "--delay", 0.4, *spread)
+        crawling = killed.start("crawl", *seeds_of(sites), "--delay", 0.4, "--json", *spread)
         wait_for(lambda: sum(len(site.log) for site in sites) > 40, 60)
         shards = shards_of(killed)
         assert len({shard["node"] for shard in shards}) == 2
         os.kill(shards[1]["pid"], signal.SIGKILL)
         assert sum(len(site.log) for site in sites) < 180
-        assert "shard 1 is back" in crawling.communicate(timeout=120)[1]
+        summary, log = crawling.communicate(timeout=120)
+        assert "shard 1 is back" in log
+        assert json.loads(summary)["by_status"]["fetched"] == 160
         assert crawling.returncode == 0
 
+        killed.env["RAY_AUTH_TOKEN"] = "b" * 64
+        assert "wants its token" in killed.cli("crawl", *spread, status=1).stderr
         crawler.directory.joinpath("shards-2", "0").rename(crawler.directory.with_name("away"))
         assert "shards-2/0) is missing" in crawler.cli("crawl", *spread, status=1).stderr
         crawler.directory.with_name("away").rename(crawler.directory / "shards-2" / "0")

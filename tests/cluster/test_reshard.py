@@ -68,7 +68,7 @@ async def test_duplicates_are_elected_in_each_shard(crawler, web):
         assert len(crawler.found("common")) == count
 
 
-@pytest.mark.parametrize("step", ["_check_result", "_switch", "_tidy"])
+@pytest.mark.parametrize("step", ["_switch", "_tidy"])
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (2, 1)])
 async def test_a_crash_leaves_the_old_crawl_or_the_new(crawler, web, monkeypatch, step, before, after):
     crawler.shards, sites = before, publish(web, hosts=4, pages=3)
@@ -84,8 +84,11 @@ async def test_a_crash_leaves_the_old_crawl_or_the_new(crawler, web, monkeypatch
     settings = SettingsSource(crawler.directory, None, crawler.overrides()).load()
     reshard.reshard(Context(settings, crawler.directory), after, print)
     assert bool(layout_of(crashed.directory)) == ((after if step == "_tidy" else before) > 1)
-    crashed.cli("reshard", after)
+    if step == "_tidy":
+        assert "rebuild index" in crashed.cli("search", "common", status=1).stderr
+    crashed.cli("rebuild", "index")
     assert state(crashed) == expected
+    assert len([*crashed.directory.glob("shards-*"), *crashed.directory.glob("segments")]) == 1
 
 
 async def test_damage_stops_it_before_anything_changes(crawler, web):

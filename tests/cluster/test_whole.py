@@ -6,9 +6,11 @@ import shutil
 import pytest
 
 from crawlerd.errors import CrawlerdError
+from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.layout import layout_of
+from crawlerd.store.store import Store
 from tests.support.harness import eventually
-from tests.support.web import gaps, redirect
+from tests.support.web import Reply, gaps, html, redirect
 from tests.support.wide_web import publish, ranks, seeds_of, state, total_cash, twin, unordered
 
 WITH_RANKS = {"scoring.chain": ["opic", "depth", "urlmeta", "linkrank"], "scoring.linkrank.tolerance": 0.001}
@@ -129,6 +131,11 @@ async def test_scope_follows_a_seed_from_shard_to_shard(crawler, web):
     crawler.shards, crawler.settings["fetch.allow_networks"] = 3, ["127.0.0.0/8"]
     await crawler.crawl(hops[0].url())
     assert (last.paths(), outside.log) == (["/", "/inner"], [])
+    crawler.cli("exclude", "nothing$")
+    for count in (3, 1):
+        crawler.cli("reshard", count)
+        crawler.cli("rebuild", "crawldb")
+        assert crawler.found(f"host:{last.address}") == [last.url()]
 
 
 async def test_a_later_seed_opens_links_that_other_shards_have_stored(crawler, web, sites):
@@ -168,7 +175,11 @@ async def test_a_shard_that_is_down_holds_up_no_other_and_gets_its_mail(crawler,
         )
         with pytest.raises(CrawlerdError, match="shard 1 is down"):
             await daemon.perform("search", {"query": "common"})
+        for operation in ("pause", "records"):
+            with pytest.raises(CrawlerdError, match="shard 1 is down"):
+                await daemon.perform(operation, {})
         assert (await daemon.perform("status", {}))["state"] == "running"
+        assert "hosts" in await daemon.perform("activity", {})
         hidden.rename(card)
         await eventually(lambda: shards()[1]["state"] != "down")
     await crawler.crawl()
@@ -219,7 +230,8 @@ async def test_a_purge_reaches_what_other_shards_hold(crawler, web):
     assert (crawler.found("unspeakable"), crawler.inlinks(other.url("/0"))) == ([], [])
     assert total_cash(crawler.directory) == 4
     assert crawler.json("verify")[0]["ok"]
-    assert len(crawler.json("purge", "--list")) == 1
+    crawler.cli("purge", other.url("/0"), "--yes")  # The first shard has nothing of this one.
+    assert len(crawler.json("purge", "--list")) == 2
 
 
 async def test_a_shard_builds_its_linkdb_again_by_itself(crawler, single):
@@ -247,3 +259,41 @@ async def test_ranks_on_demand_need_no_daemon(crawler, web, sites):
         {r["url"]: r["rank"] for r in each.json("linkrank", "--top", 999)} for each in (crawler, single)
     )
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+async def test_a_login_by_way_of_another_shard_gets_its_retry(crawler, web):
+    home, *gates = [web.site() for _ in range(5)]
+    for number, gate in enumerate(gates):
+        for kind, back in (("direct", "direct"), ("callback", "back")):
+            name = f"{kind}{number}"
+            cookie = {"Set-Cookie": f"{name}=1"}
+            away = redirect(gate.url(f"/{kind}"), 302, **cookie if kind == "direct" else {})
+            home.add(
+                f"/{name}",
+                lambda seen, name=name, away=away: (
+                    Reply(html(f"common {name}")) if name in seen.headers.get("cookie", "") else away
+                ),
+            )
+            gate.add(f"/{kind}", redirect(home.url(f"/{back}{number}"), 302))
+        home.add(f"/back{number}", redirect(f"/callback{number}", 302, **cookie))
+    pages = sorted(home.url(f"/{kind}{number}") for kind in ("direct", "callback") for number in range(4))
+    crawler.shards = 2
+    await crawler.crawl(*pages, *(gate.add_page("/") for gate in gates))
+    assert apart(crawler, [home, *gates])
+    assert sorted(crawler.found("common")) == pages
+
+
+async def test_a_rebuild_keeps_payments_between_shards(crawler, web):
+    sites, crawler.shards = [web.site() for _ in range(6)], 3
+    hub = sites[0].add_page("/hub", links=["/0"])
+    await crawler.crawl(*(site.add_page("/0", links=[hub]) for site in sites))
+    before = total_received(crawler, hub)
+    crawler.cli("rebuild", "crawldb")
+    assert total_received(crawler, hub) == pytest.approx(before)
+    assert before >= len(sites)
+
+
+def total_received(crawler, url):
+    layout = layout_of(crawler.directory)
+    with Store(layout.folder(crawler.directory, layout.partition(crawler.directory).shard_of(url))) as store:
+        return sum(Ledger(store.meta().scoring["opic"]).read(store.crawldb.get(url)))

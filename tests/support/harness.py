@@ -91,8 +91,8 @@ class Crawler:
         return await self.crawl()
 
     @asynccontextmanager
-    async def running(self, *seeds):
-        daemon, running = self._daemon(seeds, False)
+    async def running(self, *seeds, once=False):
+        daemon, running = self._daemon(seeds, once)
         task = asyncio.create_task(running)
         try:
             await eventually(lambda: daemon.has_started or task.done())

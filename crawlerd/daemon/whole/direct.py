@@ -2,18 +2,21 @@
 
 from contextlib import ExitStack
 from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import msgspec
 
 from crawlerd.daemon.direct import Direct
+from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.daemon.whole.routing import route
 from crawlerd.daemon.whole.shards import Row, Shards
 from crawlerd.errors import CrawlerdError
 from crawlerd.plugins import Context
 from crawlerd.settings_file import flatten
 from crawlerd.store.directory import CrawlDirectory
-from crawlerd.store.layout import layout_of
+from crawlerd.store.layout import Layout, layout_of
 
 if TYPE_CHECKING:
     from crawlerd.stages.update import Updater
@@ -22,6 +25,7 @@ if TYPE_CHECKING:
 class DirectShards:
     def __init__(self, context: Context) -> None:
         root, self._settings = CrawlDirectory(context.directory), context.settings
+        allow_many_files()
         with ExitStack() as opened:
             root.lock(wait_s=0.1)
             opened.callback(root.unlock)
@@ -29,8 +33,9 @@ class DirectShards:
                 raise CrawlerdError(f"{root.path} has just been resharded; run the command again")
             layout.check_whole(root.path)
             self._directs: list[Direct] = []
+            claim = cache(partial(_claim, layout, root.path))
             for folder in layout.folders_here(root.path):
-                self._directs.append(Direct(replace(context, directory=folder)))
+                self._directs.append(Direct(replace(context, directory=folder), before_writing=claim))
                 opened.callback(self._directs[-1].close)
             self.close = opened.pop_all().close
         self._shards = Shards(context, layout.partition(root.path), self._ask)
@@ -54,3 +59,8 @@ class DirectShards:
 
         while exchange(self.updaters()):
             pass
+
+
+def _claim(layout: Layout, root: Path) -> None:
+    layout.originals_here(root)
+    layout.claim_folders(root)

@@ -117,3 +117,23 @@ def findings(reports: Sequence[Row]) -> Row:
         ],
         "notes": [f"shard {index}: {note}" for index, report in numbered for note in report["notes"]],
     }
+
+
+def old_shards(
+    taken: Sequence[list[Row]], received: Sequence[list[Row]], sent: Sequence[list[Row]]
+) -> list[int]:
+    """Those that lack letters which others know them to have had. Each argument is every shard's mailboxes."""
+
+    def count(boxes: Sequence[list[Row]], owner: int, other: int, name: str) -> int:
+        return int(boxes[owner][other][name]) if boxes[owner] else 0
+
+    shards = range(len(sent))
+    return [
+        shard
+        for shard in shards
+        if any(
+            count(taken, other, shard, "taken") > count(received, shard, other, "received")
+            or count(received, other, shard, "received") > count(sent, shard, other, "sent")
+            for other in shards
+        )
+    ]

@@ -11,7 +11,7 @@ from crawlerd.daemon import exports
 from crawlerd.daemon.operations import bind
 from crawlerd.daemon.whole import merging
 from crawlerd.daemon.whole.shards import Row, Shards
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.errors import CrawlerdError, ShardDown, UsageError
 from crawlerd.model import Inlink, Seed
 
 _BY_URL = ("record", "part")
@@ -23,8 +23,10 @@ _MAX_PATH = 1000
 def route(shards: Shards, name: str, arguments: Row) -> Any:
     """With a `shard` among its arguments, an operation is for that one alone."""
     if "shard" in arguments:
-        own = dict(arguments)
-        return shards.one(shards.place(own.pop("shard"))[0], name, **own)
+        own, numbers = dict(arguments), list(map(str, range(shards.partition.count)))
+        if (shard := str(own.pop("shard"))) not in numbers:
+            raise UsageError(f"shard: it must be from 0 to {numbers[-1]}")
+        return shards.one(int(shard), name, **own)
     if name in _BY_URL:
         return shards.one(shards.owner(str(arguments.get("url"))), name, **arguments)
     if name in _IN_TURN:
@@ -41,6 +43,8 @@ def route(shards: Shards, name: str, arguments: Row) -> Any:
 
 def _in_turn(shards: Shards, name: str, arguments: Row, cursors: list[str] | None = None) -> Row:
     shard, after = shards.place(arguments.get("after"))
+    if not arguments.get("after"):
+        shards.all("settings")  # So that a list is not begun while a shard is down.
     page: Row = shards.one(
         shard, name, **arguments | {"after": after} | ({"since": cursors[shard]} if cursors else {})
     )
@@ -83,14 +87,27 @@ class _Reads:
         return sorted(rows, key=lambda row: row["name"][:14])  # By its time alone.
 
     def verify(self) -> Row:
-        return merging.findings(self._shards.all("verify"))
+        reports = self._shards.all("verify")
+        for shard in self._old_shards():
+            report, problem = reports[shard], "it is older than the rest of the crawl"
+            report["problems"].append({"store": "crawldb", "url": None, "problem": problem})
+            report |= {"ok": False, "counts": merging.summed([report["counts"], {"crawldb": 1}])}
+        return merging.findings(reports)
+
+    def _old_shards(self) -> list[int]:
+        """Each count only grows. So they are read in the order in which they must rise, and the crawl may go on."""
+        return merging.old_shards(*(self._shards.all("mailboxes") for _ in range(3)))
 
     def activity(self) -> Row:
-        rows = self._shards.all("activity")
+        """Of those that are up, since `top` is wanted most when one is not."""
+        rows = []
+        for shard in range(self._shards.partition.count):
+            with suppress(ShardDown):
+                rows.append(self._shards.one(shard, "activity"))
         errors = sorted(merging.joined(rows, "errors"), key=lambda error: error["at"], reverse=True)
         return {
             "hosts": merging.joined(rows, "hosts"),
-            "errors": errors[: max(len(row["errors"]) for row in rows)],
+            "errors": errors[: max((len(row["errors"]) for row in rows), default=0)],
         }
 
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Any:
