@@ -11,8 +11,9 @@ demo: install
 	$(BIN)/crawlerd demo
 	@echo "To have the crawlerd command in this shell: . $(BIN)/activate"
 
+# Tests wait a good deal, so there is a worker more than there are cores.
 test: $(VENV)/.has-test
-	$(BIN)/pytest -n auto $(ARGS)
+	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .
