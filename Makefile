@@ -21,7 +21,9 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# pip compiles the other crawlers, but not an editable install.
 bench-tools: $(VENV)/.has-bench
+	$(BIN)/python -m compileall -q crawlerd
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crawlerd needs Python 3.11 or later: try make PYTHON=python3.11")'
