@@ -27,10 +27,12 @@ class Pace:
     def troubled(self) -> bool:
         return bool(self._strikes or self._penalty_s)
 
-    def answered(self, latency_s: float) -> float:
+    def answered(self, latency_s: float | None) -> float:
         """The least rest after a sound answer: some, if the host has become much slower than it was."""
         self._strikes = self._errors = 0
         self._penalty_s = self._penalty_s * 0.8 if self._penalty_s > 0.01 else 0.0
+        if latency_s is None:
+            return self._penalty_s
         if not self._usual_s:
             self._usual_s = self._latency_s = latency_s
         self._latency_s += 0.3 * (latency_s - self._latency_s)

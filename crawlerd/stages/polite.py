@@ -163,7 +163,9 @@ class PoliteClient:
                     f"it keeps answering HTTP {response.status}",
                 )
             else:
-                rest_s, why = host.pace.answered(response.latency_s), "it has become slow"
+                # robots.txt is mostly a plain file, beside which every computed page would look slow.
+                latency_s = None if request.url.endswith("/robots.txt") else response.latency_s
+                rest_s, why = host.pace.answered(latency_s), "it has become slow"
             return response, elapsed_s
         finally:
             self.in_flight -= 1
