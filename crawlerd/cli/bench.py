@@ -10,9 +10,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import typer
+
 from crawlerd.cli.app import Options
 from crawlerd.cli.demo import render_site
-from crawlerd.cli.output import print_json, remark, say, size_text
+from crawlerd.cli.foreground import run_daemon
+from crawlerd.cli.output import counted, print_json, remark, say, size_text
 from crawlerd.daemon.service import Daemon
 from crawlerd.errors import CrawlerdError
 
@@ -55,7 +58,8 @@ async def run_bench(options: Options, pages: int) -> None:
     beside = next(
         folder for folder in (source.directory, *source.directory.absolute().parents) if folder.is_dir()
     )
-    # Only --set counts: a settings file might send these pages to a real index.
+    if source.file:  # It might send these pages to a real index.
+        remark(f"{source.file} is not read: only --set counts here")
     with tempfile.TemporaryDirectory(prefix=".crawlerd-bench-", dir=beside) as scratch:
         overrides = (*_SETTINGS, "index.writers=embedded", *source.overrides)
         daemon = Daemon(replace(source, directory=Path(scratch), file=None, overrides=overrides), once=True)
@@ -72,13 +76,15 @@ async def run_bench(options: Options, pages: int) -> None:
 
         sampling, cpu_before, started = asyncio.create_task(sample()), _cpu_s(), time.monotonic()
         try:
-            await daemon.run(inject)
+            await run_daemon(daemon, inject, may_create=True)
         finally:
             sampling.cancel()
         seconds, cpu_s, done = time.monotonic() - started, _cpu_s() - cpu_before, daemon.tally.pages
         disk = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file())
     for server in servers:
         server.close()
+    if daemon.interrupted:
+        raise typer.Exit(130)
     if not done:
         raise CrawlerdError("no page was fetched; check the settings that were given")
     row = {
@@ -98,9 +104,8 @@ def _report(row: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json([row])
         return
-    say(
-        f"{row['pages']:,} pages of {size_text(row['mean_page_bytes'])} in {row['seconds']:g} s, on {row['cores']} cores"
-    )
+    size, cores = size_text(row["mean_page_bytes"]), counted(row["cores"], "core")
+    say(f"{row['pages']:,} pages of {size} in {row['seconds']:g} s, on {cores}")
     say(
         f"{row['pages_per_s']:,} pages/s, {row['pages_per_cpu_s']:,} for each CPU-second; the limit was: {row['limit'] or '-'}"
     )

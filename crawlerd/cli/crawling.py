@@ -69,7 +69,7 @@ def demo(options: Options) -> None:
 @command("crawlerd bench --set parse.workers=4")
 def bench(
     options: Options,
-    pages: Annotated[int, typer.Option(min=1, max=10**7, metavar="N", help="About how many.")] = 4000,
+    pages: Annotated[int, typer.Option(min=1, max=10**5, metavar="N", help="About how many.")] = 4000,
 ) -> None:
     """Measure what this machine can do, on a generated site. It uses the disk of --dir, and leaves nothing."""
     from crawlerd.cli import foreground

@@ -55,7 +55,7 @@ def _seeding(daemon: AnyDaemon, seeds: list[str]) -> First | None:
     return seed if seeds else None
 
 
-async def _run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) -> None:
+async def run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) -> None:
     start_logging(daemon.context.settings.log.level, daemon.context.settings.log.format)
     loop, reloads = asyncio.get_running_loop(), set()
 
@@ -80,14 +80,14 @@ async def _run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) 
 
 async def serve(source: SettingsSource, seeds: list[str], spread: Spread) -> None:
     daemon = daemons.crawling(source, spread, once=False)
-    await _run_daemon(daemon, _seeding(daemon, seeds), may_create=True)
+    await run_daemon(daemon, _seeding(daemon, seeds), may_create=True)
 
 
 async def maintain(
     source: SettingsSource, job: Callable[[Perform], Awaitable[None]], may_create: bool
 ) -> None:
     daemon = daemons.maintaining(source)
-    await _run_daemon(daemon, lambda: job(daemon.perform), may_create)
+    await run_daemon(daemon, lambda: job(daemon.perform), may_create)
 
 
 async def crawl(
@@ -96,7 +96,7 @@ async def crawl(
     daemon = daemons.crawling(source, spread, once=True, max_pages=max_pages)
     progress = asyncio.create_task(_show_progress(daemon))
     try:
-        await _run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
+        await run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
     finally:
         progress.cancel()
         await asyncio.wait([progress])

@@ -91,7 +91,7 @@ class Engine:
             self._ask_owner,
         )
         self.fetcher = Fetcher(context, queues, self.client, permission, self.pool, self.inbox, self._ban_on)
-        self.gauge = Gauge(self._bottleneck)
+        self.gauge = Gauge(self._bottleneck, lambda: not self.client.unpaused.is_set())
         for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
             self.indexers.append(Indexer(name, writer, self.updater, self.stages.inverter, self.update))
             self.indexers[-1].progressed = queues.changed
@@ -190,8 +190,6 @@ class Engine:
 
     def _bottleneck(self) -> str:
         """What keeps the next request from starting, at this moment."""
-        if not self.client.unpaused.is_set():
-            return "paused"
         if stage := self._stage_behind():
             return stage
         visits, in_flight = len(self.fetcher.visits), self.client.in_flight

@@ -87,14 +87,20 @@ class Rates:
 class Gauge:
     """What has most often held the crawl back over the last few seconds, and the event loop's CPU time."""
 
-    def __init__(self, bottleneck: Callable[[], str]) -> None:
-        self.limit = "idle"
+    def __init__(self, bottleneck: Callable[[], str], is_paused: Callable[[], bool]) -> None:
         self.loop_cpu_s = time.thread_time()
-        self._bottleneck = bottleneck
+        self._bottleneck, self._is_paused = bottleneck, is_paused
+        self._commonest = "idle"
+
+    @property
+    def limit(self) -> str:
+        return "paused" if self._is_paused() else self._commonest
 
     async def run(self) -> None:
         seen: deque[str] = deque(maxlen=round(WINDOW_S / 2 / _GAUGE_GAP_S))
         while True:
             await asyncio.sleep(_GAUGE_GAP_S)
-            seen.append(self._bottleneck())
-            self.limit, self.loop_cpu_s = Counter(seen).most_common(1)[0][0], time.thread_time()
+            self.loop_cpu_s = time.thread_time()
+            if not self._is_paused():
+                seen.append(self._bottleneck())
+                self._commonest = Counter(seen).most_common(1)[0][0]

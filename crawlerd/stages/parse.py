@@ -7,11 +7,13 @@ order, so when it hangs or dies the oldest task is to blame, and the rest go to 
 import asyncio
 import logging
 import os
+import signal
 import socket
 import subprocess
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import msgspec
@@ -155,7 +157,7 @@ class ParsePool:
         ours, theirs = socket.socketpair()
         for end in (ours, theirs):
             end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BYTES_AHEAD)
-        with theirs:
+        with theirs, _interrupts_held():
             # -P keeps the working directory, which may hold anything, off the module path.
             command = [sys.executable, "-P", "-m", "crawlerd.stages.worker", str(theirs.fileno())]
             process = subprocess.Popen(
@@ -221,6 +223,16 @@ class ParsePool:
             self._finish(pending.popleft(), Report(outcome))
         elif hung or work.deaths > 1:  # One death may be no fault of the page.
             work.task.failure = work.task.failure or reason
+
+
+@contextmanager
+def _interrupts_held() -> Iterator[None]:
+    """A child inherits this, so Ctrl-C cannot strike its interpreter before it has chosen to ignore that."""
+    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
+    try:
+        yield
+    finally:
+        signal.pthread_sigmask(signal.SIG_SETMASK, before)
 
 
 def _reap(process: "subprocess.Popen[bytes]") -> None:
