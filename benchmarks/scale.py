@@ -14,7 +14,6 @@ from pathlib import Path
 from statistics import median
 
 from benchmarks import report
-from benchmarks.errors import BenchmarkError
 from benchmarks.scale_case import Case, Figures, fill, run_once
 from benchmarks.web import serve_web
 
@@ -53,9 +52,7 @@ def measure_all(cases: list[Case], options: argparse.Namespace) -> tuple[Table, 
             runs: Table = {}
             for case in cases:
                 run = runs[case.name] = run_once(*places[case], CRAWLERD_SETTINGS, options.window)
-                if not (smallest := runs[cases[0].name]["pages_per_s"]):
-                    raise BenchmarkError("the smallest crawl ran dry: make it larger, or the runs shorter")
-                run["over_smallest"] = run["pages_per_s"] / smallest
+                run["over_smallest"] = run["pages_per_s"] / runs[cases[0].name]["pages_per_s"]
                 print(f"  {case.name}: {run['pages_per_s']:,.0f} pages/s", file=sys.stderr)
             rounds.append(runs)
     return injects, rounds
@@ -106,7 +103,7 @@ def arguments() -> argparse.Namespace:
     add("--one-host", type=int, default=10**6, metavar="N", help="URLs queued on one host; 0 leaves it out")
     add("--scattered", action="store_true", help="mix the seeds, which is harder than host by host")
     add("--runs", type=int, default=3, metavar="R", help="crawls of each size")
-    add("--window", type=float, default=10.0, metavar="S", help="seconds measured in a crawl")
+    add("--window", type=float, default=30.0, metavar="S", help="seconds measured in a crawl")
     options = parser.parse_args()
     if min(*options.sizes, options.urls_per_host, options.runs, options.one_host + 1) < 1:
         parser.error("--sizes, --urls-per-host and --runs must be at least 1, and --one-host at least 0")

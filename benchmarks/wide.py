@@ -121,7 +121,7 @@ def arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(prog="python -m benchmarks.wide", description=__doc__)
     parser.add_argument("--hosts", type=int, default=5000, metavar="N")
     parser.add_argument("--runs", type=int, default=2, metavar="R", help="runs of each case")
-    parser.add_argument("--window", type=float, default=10.0, metavar="S", help="seconds measured in a run")
+    parser.add_argument("--window", type=float, default=30.0, metavar="S", help="seconds measured in a run")
     parser.add_argument("--only", choices=SCHEMES, help="one scheme")
     options = parser.parse_args()
     if not 1 <= options.hosts <= MAX_HOSTS or options.runs < 1 or not 0 < options.window <= 3600:
