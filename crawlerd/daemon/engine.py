@@ -81,7 +81,7 @@ class Engine:
         self.queues = queues = HostQueues(context.settings, context.now, after_crash)
         self.updater.on_entered = partial(self._soon, queues.entered)
         self.updater.on_steered = partial(self._soon, queues.steered)
-        self.client = PoliteClient(context, protocols, self.updater.grants, queues, self.inbox)
+        self.client = PoliteClient(context, protocols, self.updater.admission.grants, queues, self.inbox)
         self.permission = permission = Permission(
             context,
             self.client,

@@ -23,7 +23,7 @@ def receive(updater: Updater, sender: int, parcel: Parcel) -> int:
 
 def _apply(updater: Updater, letter: Letter) -> None:
     tx, bans = updater.tx, updater.bans
-    updater.admit(letter.marks, letter.grants)
+    updater.admission.admit(letter.marks, letter.grants)
     for link in letter.heirs:
         updater.bequeath_scope(link)
     updater.chain.links_crossed(letter.links, inward=True)

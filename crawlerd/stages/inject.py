@@ -82,8 +82,8 @@ def inject_one(updater: Updater, seed: Seed, mode: Mode, tally: Injected, now: f
         tally.updated += 1
     datum = CrawlDatum(due_at=now) if old is None else old.copy()
     if not datum.seed:
-        updater.widen_scope(url)
-        updater.grant(url)
+        updater.admission.widen_scope(url)
+        updater.admission.grant(url)
         datum.seed, datum.sets_scope, datum.depth, datum.parent, datum.hops = True, True, 1, "", 0
         if datum.slot is Slot.REFUSED:
             readmit(datum)
@@ -109,7 +109,7 @@ def fetch_next(updater: Updater, url: str, tally: Injected, now: float) -> None:
     old = updater.tx.get(url)
     tally.added += old is None
     tally.known += old is not None
-    updater.grant(url)
+    updater.admission.grant(url)
     datum = CrawlDatum() if old is None else old.copy()
     if datum.slot is Slot.REFUSED:
         readmit(datum)

@@ -15,8 +15,8 @@ from msgspec.structs import replace
 from crawlerd.errors import DamageError
 from crawlerd.model import DAY_S, CrawlDatum, Link, Outlink, Parse, Slot, Status
 from crawlerd.plugins import Context, Kind, load_one
-from crawlerd.protocols.addresses import grants_of
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.stages.admission import Admission
 from crawlerd.stages.budgets import TrapBudgets
 from crawlerd.stages.dedup import Duplicates
 from crawlerd.stages.post import Post
@@ -31,13 +31,12 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
-from crawlerd.urls.scope import Scope, marks
+from crawlerd.urls.scope import Scope
 
 log = logging.getLogger(__name__)
 MAX_HOPS = 10
 FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
 _REKEY_RATIO = 1.1
-_REMEMBERED_PLACES = 10_000
 _RETRY_FACTOR = 0.01  # So that URLs which have not been tried go before those that failed.
 _TOO_LOW = "its sort value is not above generate.min_score"
 REAL_BOOST_MOVE = 1.07
@@ -70,18 +69,17 @@ class Updater:
         self.chain = ScoringChain.load(context, tx.meta.scoring)
         self.scope = Scope(settings.scope.mode, lambda mark: tx.raw(keys.SCOPE + mark.encode()) is not None)
         self.bans = Bans(store.crawldb.bans())
-        self.grants = store.crawldb.grants()
         self.frontier = Frontier(store.crawldb.level)
         self.duplicates = Duplicates(tx, settings.dedup.mode, self._put)
         self.traps = TrapBudgets(tx, settings.traps)
         self.post = Post(tx, store.partition, store.card.index) if store.card else None
         self.shadows = Shadows(self, self.post) if self.post else None
+        self.admission = Admission(tx, self.scope, self.post, lambda: self.ask_review(full=False))
         self._started_at = context.now()
         self.leased: set[str] = set()
         self.on_entered: Callable[[dict[Queue, float]], None] = lambda queues: None
         self.on_steered: Callable[[str, bool, float | None], None] = lambda host, paused, delay_s: None
         self._inbound: dict[str, list[Link]] = {}
-        self._widened: set[str] = set()  # Folders whose marks are all in place.
         power = getattr(self.chain.filters.get("opic"), "power", 1.0)
         self._real_score_move: float = REAL_BOOST_MOVE ** (1 / max(power, 0.1))
         rules = fingerprints(settings, *_RULE_SETTINGS)
@@ -114,44 +112,6 @@ class Updater:
             self.tx.meta.review = Review(full)
         else:
             running.again = bool(running.after)
-
-    def widen_scope(self, url: str) -> None:
-        """Take in a seed's site."""
-        folder, _, name = url.partition("?")[0].rpartition("/")
-        place = folder if not name or "." in name else f"{folder}/{name}"
-        if place in self._widened:
-            return
-        if len(self._widened) >= _REMEMBERED_PLACES:
-            self._widened.clear()
-        self._widened.add(place)
-        self._admit_everywhere(marks(url).values(), ())
-
-    def grant(self, url: str) -> None:
-        """Allow the private address that the operator named in a URL, if it names one."""
-        if addresses := grants_of(url):
-            self._admit_everywhere((), addresses)
-
-    def _admit_everywhere(self, scope_marks: Iterable[str], grants: Iterable[str]) -> None:
-        new_marks, new_grants = self.admit(scope_marks, grants)
-        for letter in self.post.letters_to_all() if self.post and (new_marks or new_grants) else ():
-            letter.marks += new_marks
-            letter.grants += new_grants
-
-    def admit(self, scope_marks: Iterable[str], grants: Iterable[str]) -> tuple[list[str], list[str]]:
-        """Returns those of each that are new."""
-        tx = self.tx
-        new_marks = [mark for mark in scope_marks if tx.raw(keys.SCOPE + mark.encode()) is None]
-        new_grants = [address for address in grants if address not in self.grants]
-        for prefix, names in ((keys.SCOPE, new_marks), (keys.GRANT, new_grants)):
-            for name in names:
-                tx.put_raw(prefix + name.encode(), b"")
-        self.grants.update(new_grants)
-        if wider := any(map(self.scope.goes_by, new_marks)):
-            self.scope.widened()
-        # A shard may have refused a URL that came in the mail before its site's mark did.
-        if (wider or new_grants) and (tx.meta.visits or Status.BLOCKED in tx.meta.by_status):
-            self.ask_review(full=False)
-        return new_marks, new_grants
 
     def save(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         """`datum` is a changed copy of the record `old`."""

@@ -82,7 +82,7 @@ class Visits:
             redirected and outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         )
         if moves_scope and not updater.rules.refusal(outcome.location, seed=True):
-            updater.widen_scope(outcome.location)
+            updater.admission.widen_scope(outcome.location)
             refused = []
         if old.slot is Slot.REFUSED:  # The rules changed while it was in flight.
             refuse(datum, old.reason)
