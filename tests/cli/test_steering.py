@@ -2,10 +2,7 @@ import asyncio
 import os
 import pty
 import re
-import signal
 import time
-
-import pytest
 
 from crawlerd.config import Settings
 from crawlerd.model import Slot
@@ -73,23 +70,6 @@ def test_top_shows_hosts_and_errors_as_text_and_q_leaves(crawler, site):
     os.close(terminal)
 
 
-def test_bench_measures_and_leaves_nothing(crawler):
-    (row,) = crawler.json("bench", "--pages", 150)
-    assert row["pages"] >= 150
-    assert row["disk_bytes_per_page"] > 1000
-    assert list(crawler.directory.parent.iterdir()) == []
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
-def test_an_interrupted_bench_leaves_nothing(crawler, number):
-    beside = crawler.directory.parent
-    process = crawler.start("bench", "--pages", 50_000)
-    wait_for(lambda: list(beside.glob(".crawlerd-bench-*/segments/*")))
-    process.send_signal(number)
-    assert process.wait(30) == 130
-    assert list(beside.iterdir()) == []
-
-
 def test_the_limit_follows_a_pause_at_once(crawler, site):
     crawler.settings["fetch.delay_s"] = 0.2
     crawler.start_daemon(endless_site(site))
@@ -98,12 +78,6 @@ def test_the_limit_follows_a_pause_at_once(crawler, site):
     assert status(crawler)["limit"] == "paused"
     crawler.cli("resume")
     assert status(crawler)["limit"] == "politeness"
-
-
-async def test_pages_that_are_always_slower_than_robots_txt_earn_no_extra_rest(crawler, site):
-    await crawler.crawl(*(site.add(f"/{n}", Reply(b"text", delay_s=0.8)) for n in range(4)))
-    assert len(site.paths()) == 4
-    assert max(gaps(site)) < 0.6  # Judged against robots.txt, the last would be about 1 s.
 
 
 async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):

@@ -37,6 +37,12 @@ async def test_retry_after_is_obeyed_across_runs(crawler, web):
     assert long.paths() == ["/"]
 
 
+async def test_pages_that_are_always_slower_than_robots_txt_earn_no_extra_rest(crawler, site):
+    await crawler.crawl(*(site.add(f"/{n}", Reply(b"text", delay_s=0.8)) for n in range(4)))
+    assert len(site.paths()) == 4
+    assert max(gaps(site)) < 0.6  # Judged against robots.txt, the last would be about 1 s.
+
+
 def test_pace():
     pace = Pace()
     assert [pace.answered(0.1) for _ in range(5)] + [pace.answered(0.8), pace.answered(0.1)] == [0] * 7
