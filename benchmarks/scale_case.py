@@ -67,7 +67,7 @@ def run_once(web: Web, directory: Path, settings: Sequence[str], window_s: float
         _wait_for_first_page(clean)
         clean.wait_for_pages(_WARM_UP_PAGES, clean.first_s(page=True) + _MAX_WARM_UP_S)
         window = clean.window(window_s)
-        if not daemon.status()["by_status"].get("unfetched"):
+        if not (window.pages_per_s and daemon.status()["by_status"].get("unfetched")):
             raise BenchmarkError("a crawl ran dry: make it larger, or the runs fewer or shorter")
     web.log.take()
     with run_daemon(directory, settings) as restarted:
