@@ -19,10 +19,10 @@ from random import Random
 from urllib.parse import parse_qsl, urlsplit
 
 import crawlerd
-from benchmarks import report
-from benchmarks.commands import crawlerd_crawl
-from benchmarks.measure import measure
-from benchmarks.watching import Row, conclude, verify
+from benchmarks.harness import report
+from benchmarks.harness.commands import crawlerd_crawl
+from benchmarks.harness.measure import measure
+from benchmarks.harness.watching import Row, conclude, verify
 
 LIST_PAGES = 500  # Far deeper than a chain of numbered pages is trusted, and within `scoring.depth.max`.
 MAX_TRAP_REQUESTS = 2000

@@ -5,7 +5,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from benchmarks.checks import coverage, crashes, latency, politeness
+from benchmarks.cases.conformance import coverage, crashes, latency, politeness
 
 CHECKS = {
     "coverage": coverage.check,

@@ -14,13 +14,13 @@ from collections.abc import Callable
 from pathlib import Path
 from random import Random
 
-from benchmarks import report
-from benchmarks.crash_case import Case, Ending, spec_for
-from benchmarks.daemon import Daemon, run_daemon
-from benchmarks.errors import BenchmarkError
-from benchmarks.full_disk import CannotMount, fill_and_free, small_disk
-from benchmarks.watching import Row, ask, conclude, size_bytes, verify, wait_for
-from benchmarks.web import Web, serve_web
+from benchmarks.cases.crash import Case, Ending, spec_for
+from benchmarks.cases.full_disk import CannotMount, fill_and_free, small_disk
+from benchmarks.fixtures.live_web import Web, serve_web
+from benchmarks.harness import report
+from benchmarks.harness.daemon import Daemon, run_daemon
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.watching import Row, ask, conclude, size_bytes, verify, wait_for
 
 MOMENTS = ("fetching",) * 7 + ("start-up",) * 2 + ("compacting",)
 DELAY_S, DISK_DELAY_S = 0.15, 0.01

@@ -58,7 +58,7 @@ def compare(mix: str, pages: int, days: int, seed: int) -> dict[str, float]:
 
 
 def main() -> None:
-    from benchmarks import report
+    from benchmarks.harness import report
 
     pages, days = 600, 730
     results = {mix: compare(mix, pages, days, seed=1) for mix in MIXES}

@@ -14,8 +14,8 @@ A missed target is marked in the tables, and does not change the exit status.
 import argparse
 import os
 
-from benchmarks import focus, importance
-from benchmarks.trials import Pace
+from benchmarks.cases import focus, importance
+from benchmarks.harness.trials import Pace
 
 _PARTS = {"importance": importance.run, "focus": focus.run}
 _FEW_CONNECTIONS = 4

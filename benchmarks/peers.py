@@ -14,11 +14,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
-from benchmarks import report
-from benchmarks.commands import WGET_OK, crawlerd_crawl, wget_crawl
-from benchmarks.measure import measure
-from benchmarks.pages import Page, fetched_pages, index_problems, reachable_pages, spell
-from benchmarks.sites import Served, serve
+from benchmarks.fixtures.sites import Served, serve
+from benchmarks.harness import report
+from benchmarks.harness.commands import WGET_OK, crawlerd_crawl, wget_crawl
+from benchmarks.harness.coverage import Page, fetched_pages, index_problems, reachable_pages, spell
+from benchmarks.harness.measure import measure
 
 CRAWLERD_SETTINGS = ["dedup.mode=off"]  # Or the mirrors would be left out of the index.
 CONTESTANTS = ("crawlerd", "scrapy_plain", "scrapy", "crawlee", "wget", "floor")

@@ -25,10 +25,10 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks import report
-from benchmarks.graphs import relative_ranks, targets_of
-from benchmarks.measure import measure
-from benchmarks.webs import Web, draw_hosts, draw_web, relink
+from benchmarks.fixtures.graphs import relative_ranks, targets_of
+from benchmarks.fixtures.web_graph import Web, draw_hosts, draw_web, relink
+from benchmarks.harness import report
+from benchmarks.harness.measure import measure
 from crawlerd.config import MIB, LinkRank
 from crawlerd.store.level import open_level
 from crawlerd.store.linkdb import LinkDb
@@ -46,7 +46,9 @@ def settle(web: Web, urls: list[str], sources: Iterable[int], folder: Path) -> d
     with edges.open("w") as file:
         for page in sorted(sources, key=urls.__getitem__):
             file.write(" ".join(urls[each] for each in [page, *targets_of(web.links, page)]) + "\n")
-    cost = measure([sys.executable, "-m", "benchmarks.rank_driver", str(linkdb), str(edges)], _REPOSITORY)
+    cost = measure(
+        [sys.executable, "-m", "benchmarks.cases.rank_driver", str(linkdb), str(edges)], _REPOSITORY
+    )
     figures: dict[str, float] = json.loads(cost.stdout)
     return figures | {
         "process_cpu_s": cost.cpu_s,

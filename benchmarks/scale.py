@@ -13,9 +13,9 @@ from contextlib import ExitStack
 from pathlib import Path
 from statistics import median
 
-from benchmarks import report
-from benchmarks.scale_case import Case, Figures, fill, run_once
-from benchmarks.web import serve_web
+from benchmarks.cases.scale import Case, Figures, fill, run_once
+from benchmarks.fixtures.live_web import serve_web
+from benchmarks.harness import report
 
 CRAWLERD_SETTINGS: list[str] = ["fetch.delay_s=0"]  # Each is "key=value", for --set.
 ROWS = {  # Each figure's label, format and target.

@@ -17,10 +17,10 @@ from typing import Any
 from lxml import html
 
 import crawlerd
-from benchmarks.commands import crawlerd_crawl
-from benchmarks.errors import BenchmarkError
-from benchmarks.report import write_json
-from benchmarks.sites import POSTGRESQL, PYTHON, Host, Site, serve
+from benchmarks.fixtures.sites import POSTGRESQL, PYTHON, Host, Site, serve
+from benchmarks.harness.commands import crawlerd_crawl
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.report import write_json
 
 TARGET = 0.85
 _POWERS = {"default": (), "0.5": ("scoring.opic.index_power=0.5",)}

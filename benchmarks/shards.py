@@ -13,11 +13,11 @@ from pathlib import Path
 from statistics import mean, median
 
 import crawlerd
-from benchmarks import namespace, report
-from benchmarks.commands import crawlerd_crawl
-from benchmarks.errors import BenchmarkError
-from benchmarks.measure import measure
-from benchmarks.web import Spec, Web, breaches, serve_web
+from benchmarks.fixtures.live_web import Spec, Web, breaches, serve_web
+from benchmarks.harness import namespace, report
+from benchmarks.harness.commands import crawlerd_crawl
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.measure import measure
 
 FIGURES = {
     "cpu_ms_per_page": "CPU ms/page",

@@ -14,10 +14,10 @@ from statistics import fmean
 
 import psutil
 
-from benchmarks import report
-from benchmarks.daemon import inject, run_daemon
-from benchmarks.watching import Row, conclude, size_bytes, verify, wait_for
-from benchmarks.web import Spec, breaches, serve_web
+from benchmarks.fixtures.live_web import Spec, breaches, serve_web
+from benchmarks.harness import report
+from benchmarks.harness.daemon import inject, run_daemon
+from benchmarks.harness.watching import Row, conclude, size_bytes, verify, wait_for
 
 SPEC = Spec(
     hosts=20,

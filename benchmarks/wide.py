@@ -13,11 +13,11 @@ from pathlib import Path
 from statistics import median
 from typing import Any
 
-from benchmarks import report
-from benchmarks.daemon import inject, run_daemon
-from benchmarks.errors import BenchmarkError
-from benchmarks.web import MAX_HOSTS, Spec, breaches, serve_web
-from benchmarks.window import Watch, Window, percentile
+from benchmarks.fixtures.live_web import MAX_HOSTS, Spec, breaches, serve_web
+from benchmarks.harness import report
+from benchmarks.harness.daemon import inject, run_daemon
+from benchmarks.harness.errors import BenchmarkError
+from benchmarks.harness.window import Watch, Window, percentile
 
 CRAWLERD_SETTINGS: list[str] = ["fetch.concurrency=1024"]  # Each is "key=value", for --set.
 SCHEMES = ("http", "https")

@@ -4,7 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from crawlerd.daemon.api import Crawl, Hit, Record, Segment, open_crawl
+    from crawlerd.api import Crawl, Hit, Record, Segment, open_crawl
     from crawlerd.errors import CrawlerdError, UsageError
     from crawlerd.index.base import IndexingFilter, IndexWriter
     from crawlerd.model import Content, CrawlDatum, Inlink, Link, Outlink, Parse, Status
@@ -12,8 +12,8 @@ if TYPE_CHECKING:
     from crawlerd.parsers.signatures import Signature
     from crawlerd.plugins import Context, Plugin
     from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
+    from crawlerd.schedules import Schedule
     from crawlerd.scoring.base import Fields, ScoringFilter
-    from crawlerd.stages.schedule import Schedule
     from crawlerd.urls.filters import UrlFilter
     from crawlerd.urls.normalise import UrlNormaliser
 
@@ -27,7 +27,7 @@ __all__ = [
 # Lightest first. They are imported on first use, so that the command line starts quickly.
 _MODULES = (
     "errors", "model", "plugins", "scoring.base", "protocols.base", "index.base", "parsers.base",
-    "parsers.signatures", "stages.schedule", "urls.normalise", "urls.filters", "daemon.api",
+    "parsers.signatures", "schedules", "urls.normalise", "urls.filters", "api",
 )  # fmt: skip
 
 

@@ -1,7 +1,7 @@
 import pytest
 
+from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.settings_file import SettingsSource
-from crawlerd.stages.setup import check_plugins, context_for
 from tests.support.harness import ROOT
 
 

@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.daemon.client import Client
+from crawlerd.operations.client import Client
 from crawlerd.settings_file import SettingsSource
 
 app = typer.Typer(

@@ -4,14 +4,14 @@ from typing import Any
 
 import uvloop
 
+from crawlerd.admin.check_url import Checker
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.model import CrawlDatum, Parse
+from crawlerd.plugin_setup import check_plugins
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.settings_file import SettingsSource
-from crawlerd.stages.checker import Checker
-from crawlerd.stages.setup import check_plugins
 from crawlerd.urls.seed_lines import with_scheme
 
 

@@ -17,9 +17,9 @@ from aiohttp import web
 
 from crawlerd.cli import foreground
 from crawlerd.cli.app import Options
+from crawlerd.cli.commands.read import show_search
 from crawlerd.cli.daemons import Spread
 from crawlerd.cli.output import remark, say
-from crawlerd.cli.reading import show_search
 from crawlerd.errors import UsageError
 from crawlerd.store.directory import CrawlDirectory
 

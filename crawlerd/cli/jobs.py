@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 
 from crawlerd.cli.app import Options
 from crawlerd.cli.output import remark
-from crawlerd.daemon.client import NoDaemon
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations.client import NoDaemon
 
 T = TypeVar("T")
 Perform = Callable[[str, dict[str, Any]], Awaitable[Any]]

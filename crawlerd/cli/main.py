@@ -7,8 +7,18 @@ from typing import Annotated
 
 import typer
 
-from crawlerd.cli import care, control, crawling, exporting, ingesting, inspecting, migrating, reading, scores  # noqa: F401  Each registers its commands.
 from crawlerd.cli.app import app
+from crawlerd.cli.commands import (
+    admin,  # noqa: F401  Each registers its commands.
+    config,  # noqa: F401  Each registers its commands.
+    control,  # noqa: F401  Each registers its commands.
+    crawl,  # noqa: F401  Each registers its commands.
+    explain,  # noqa: F401  Each registers its commands.
+    export,  # noqa: F401  Each registers its commands.
+    from_nutch,  # noqa: F401  Each registers its commands.
+    importing,  # noqa: F401  Each registers its commands.
+    read,  # noqa: F401  Each registers its commands.
+)
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError
 from crawlerd.logs import start_logging

@@ -13,21 +13,21 @@ from contextlib import aclosing, closing, suppress
 from pathlib import Path
 from typing import Any
 
+from crawlerd.cluster import merge
 from crawlerd.cluster.finish import settle_indexes, wait_until_done
 from crawlerd.cluster.members import Members, all_of
 from crawlerd.cluster.nodes import Nodes
-from crawlerd.daemon.control import UnknownOperation, control_socket, group_id, set_access
-from crawlerd.daemon.notify import notify
+from crawlerd.cluster.router import route
+from crawlerd.cluster.shard_calls import Row, Shards
+from crawlerd.daemon.control_socket import UnknownOperation, control_socket, group_id, set_access
+from crawlerd.daemon.systemd import notify
 from crawlerd.daemon.web.listener import Listener
-from crawlerd.daemon.whole import merging
-from crawlerd.daemon.whole.routing import route
-from crawlerd.daemon.whole.shards import Row, Shards
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import adjust_logging
 from crawlerd.model import Result
+from crawlerd.plugin_setup import check_plugins, check_shardable, context_for
 from crawlerd.plugins import Context
 from crawlerd.settings_file import SettingsSource, flatten
-from crawlerd.stages.setup import check_plugins, check_shardable, context_for
 from crawlerd.store.directory import SUFFIX_FILE, CrawlDirectory, write_atomically
 from crawlerd.store.layout import Layout, layout_of
 from crawlerd.urls.partition import installed_suffixes
@@ -205,7 +205,7 @@ class Coordinator:
         """From each shard's last answer, which is about a second old at most."""
         if not self.has_started:
             return None
-        status = merging.status([member.status() for member in self._members.all])
+        status = merge.status([member.status() for member in self._members.all])
         status["pages"] += sum(pulse["status"].get("pages", 0) for pulse in self._members.earlier_pulses)
         return status | {"pid": os.getpid(), "uptime_s": round(time.monotonic() - self._began, 1)}
 
@@ -216,7 +216,7 @@ class Coordinator:
         from crawlerd.daemon.metrics import Snapshot
 
         status = await self.perform("status", {}, may_change=False)
-        results = merging.summed(pulse["results"] for pulse in self._pulses())
+        results = merge.summed(pulse["results"] for pulse in self._pulses())
         received_bytes = sum(pulse["received_bytes"] for pulse in self._pulses())
         snapshot = Snapshot(status, {Result(name): count for name, count in results.items()}, received_bytes)
         return await asyncio.to_thread(snapshot.exposition)
@@ -241,7 +241,7 @@ class Coordinator:
             for member, summary in zip(members.all, self._summaries, strict=True)
         ]
         earlier = [from_pulse(pulse) for pulse in members.earlier_pulses]
-        return merging.summary(rows, earlier, time.monotonic() - self._began)
+        return merge.summary(rows, earlier, time.monotonic() - self._began)
 
     async def reload(self) -> None:
         """Raises, and changes nothing, unless every shard is up and can use the new settings."""

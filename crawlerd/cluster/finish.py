@@ -9,7 +9,7 @@ import math
 from contextlib import suppress
 
 from crawlerd.cluster.members import Members
-from crawlerd.daemon.whole.shards import Row
+from crawlerd.cluster.shard_calls import Row
 from crawlerd.errors import CrawlerdError
 
 _BUSY_GAP_S = 0.25

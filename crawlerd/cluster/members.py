@@ -11,16 +11,16 @@ from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
+from crawlerd.cluster import merge
 from crawlerd.cluster.nodes import Nodes, Placement, ShardLost
 from crawlerd.cluster.shard import Briefing, perform
+from crawlerd.cluster.shard_calls import Row
 from crawlerd.config import Control, Settings, Web
-from crawlerd.daemon.reads import stored_status
-from crawlerd.daemon.whole import merging
-from crawlerd.daemon.whole.shards import Row
 from crawlerd.errors import CrawlerdError, ShardDown
+from crawlerd.operations.read import stored_status
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.directory import SUFFIX_FILE
-from crawlerd.store.layout import TOO_OLD, Card, Layout
+from crawlerd.store.layout import TOO_OLD, Layout, ShardIdentity
 
 log = logging.getLogger(__name__)
 T = TypeVar("T")
@@ -102,7 +102,7 @@ class Members:
             self.all.append(Member(index, placement, pages))
         await all_of(self._first_start(member) for member in self.all)
         boxes = list((await self.ask("mailboxes", {index: {} for index in range(count)})).values())
-        if old := merging.old_shards(boxes, boxes, boxes):
+        if old := merge.old_shards(boxes, boxes, boxes):
             raise CrawlerdError(f"shard {old[0]}, on {self.all[old[0]].placement.node}, {TOO_OLD}")
         await all_of(map(self._take_in, self.all))
         self._layout.starts = self._starts
@@ -137,7 +137,7 @@ class Members:
 
     async def _take_in(self, member: Member) -> None:
         """From here on, any other copy of it is old."""
-        card = Card(self._layout.crawl, member.index, self._layout.count, self._starts)
+        card = ShardIdentity(self._layout.crawl, member.index, self._layout.count, self._starts)
         await member.placement.handle.call("claim", card)
         await self._meet(member)
         await self.feel(member)

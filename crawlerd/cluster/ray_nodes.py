@@ -21,12 +21,12 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
 from crawlerd.cluster.ray_start import connected
 from crawlerd.errors import CrawlerdError, ShardDown, describe
-from crawlerd.store.layout import Card, Layout, read_card
+from crawlerd.store.layout import Layout, ShardIdentity, read_identity
 
 _PROBE_TIMEOUT_S = 60.0
 _CALLS_AT_ONCE = 100_000  # Requests for other shards' robots.txt may wait long, and must keep no mail out.
 
-_Found = tuple[Card | None, bool]  # And whether that is the very directory that was last started.
+_Found = tuple[ShardIdentity | None, bool]  # And whether that is the very directory that was last started.
 
 
 class _Actor:
@@ -60,7 +60,7 @@ class _Remote:
 
 
 def _cards(folders: list[Path]) -> list[_Found]:
-    cards = [(read_card(folder), folder) for folder in folders]
+    cards = [(read_identity(folder), folder) for folder in folders]
     return [(card, bool(card and card.is_original(folder))) for card, folder in cards]
 
 
@@ -125,7 +125,7 @@ async def _probe(node: dict[str, Any], folders: list[Path]) -> list[_Found]:
 
 
 def _able(
-    found: list[tuple[dict[str, Any], Card | None, bool]], layout: Layout, index: int, folder: Path
+    found: list[tuple[dict[str, Any], ShardIdentity | None, bool]], layout: Layout, index: int, folder: Path
 ) -> list[dict[str, Any]]:
     """The nodes with the latest copy of a shard; or, for a crawl that is only now being made, any."""
     copies = [

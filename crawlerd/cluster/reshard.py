@@ -12,14 +12,13 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
+from crawlerd.cluster.receiver import exchange
 from crawlerd.cluster.split import Splitter
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.remote import OWNER_FILE
+from crawlerd.plugin_setup import check_shardable, protocols_by_scheme
 from crawlerd.plugins import Context
-from crawlerd.stages.delivery import exchange
-from crawlerd.stages.setup import check_shardable, protocols_by_scheme
-from crawlerd.stages.update import Updater
 from crawlerd.store.directory import (
     LAYOUT_FILE,
     RESHARDING_FILE,
@@ -28,8 +27,9 @@ from crawlerd.store.directory import (
     sync_directory,
     write_atomically,
 )
-from crawlerd.store.layout import Card, Layout, layout_of, shards_folder
+from crawlerd.store.layout import Layout, ShardIdentity, layout_of, shards_folder
 from crawlerd.store.store import Store
+from crawlerd.update.updater import Updater
 from crawlerd.urls.partition import Partition, installed_suffixes
 from crawlerd.verify.run import verify
 
@@ -127,7 +127,7 @@ def _make(root: Path, layout: Layout | None, index: int) -> Path:
     with Store(folder, may_create=True):
         if layout:
             write_atomically(folder / SUFFIX_FILE, (root / SUFFIX_FILE).read_bytes())
-            Card(layout.crawl, index, layout.count, layout.starts).save(folder)
+            ShardIdentity(layout.crawl, index, layout.count, layout.starts).save(folder)
     sync_directory(root)
     return folder
 

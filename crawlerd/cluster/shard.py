@@ -14,14 +14,14 @@ from typing import Any, Protocol
 
 import msgspec
 
+from crawlerd.cluster.shard_calls import Row
 from crawlerd.config import Settings
 from crawlerd.daemon.service import Daemon
-from crawlerd.daemon.whole.shards import Row
 from crawlerd.errors import CrawlerdError, Refused, ShardDown, UsageError, describe
 from crawlerd.logs import adjust_logging
+from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.settings_file import SettingsSource
-from crawlerd.stages.setup import check_plugins, context_for
-from crawlerd.store.layout import Card, Layout, read_card
+from crawlerd.store.layout import Layout, ShardIdentity, read_identity
 from crawlerd.store.store import make_shard_folder
 
 log = logging.getLogger(__name__)
@@ -117,7 +117,7 @@ class Shard:
                 self._running.result()
             self._daemon, self._life = daemon, uuid.uuid4().hex
 
-    async def _claim(self, card: Card) -> None:
+    async def _claim(self, card: ShardIdentity) -> None:
         await asyncio.to_thread(card.save, self._live().context.directory)
 
     async def _wait_to_go(self) -> None:
@@ -177,9 +177,9 @@ class Shard:
 
 
 def _take_up(folder: Path, briefing: Briefing) -> None:
-    layout, card = briefing.layout, read_card(folder)
+    layout, card = briefing.layout, read_identity(folder)
     if card is None and briefing.suffixes:
         make_shard_folder(folder, briefing.suffixes)
-        Card(layout.crawl, briefing.index, layout.count, starts=0).save(folder)
+        ShardIdentity(layout.crawl, briefing.index, layout.count, starts=0).save(folder)
     elif fault := layout.fault_of(card, briefing.index):
         raise CrawlerdError(f"{folder} {fault}")

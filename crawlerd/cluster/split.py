@@ -8,18 +8,18 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
+from crawlerd.admin.purge import set_ban
+from crawlerd.admin.segment_copy import Mover, is_latest
 from crawlerd.errors import DamageError
 from crawlerd.index.remote import owner_in
 from crawlerd.model import CrawlDatum, Outcome, Part, Ref
 from crawlerd.scoring.ledger import Ledger
-from crawlerd.stages.moving import Mover, is_latest
-from crawlerd.stages.purge import set_ban
-from crawlerd.stages.update import Updater
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Review
+from crawlerd.store.crawldb import Rescan
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
+from crawlerd.update.updater import Updater
 from crawlerd.urls.partition import Partition
 
 _COMMIT_STEPS = 5000
@@ -68,7 +68,7 @@ class Splitter:
         for target in self._targets:
             meta = target.tx.meta
             meta.paused, meta.fetching = any(old.paused for old in olds), any(old.fetching for old in olds)
-            meta.review = Review(full=True) if any(old.review for old in olds) else None
+            meta.review = Rescan(full=True) if any(old.review for old in olds) else None
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
                 if name != "opic":

@@ -6,9 +6,9 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from crawlerd.daemon.notify import notify
+from crawlerd.daemon.systemd import notify
+from crawlerd.engine.indexer import LocalWriterFailed
 from crawlerd.errors import CrawlerdError, describe
-from crawlerd.stages.indexer import LocalWriterFailed
 from crawlerd.store.directory import condemn
 from crawlerd.store.disk import is_out_of_space, shortage
 from crawlerd.store.level import LevelDamage

@@ -12,25 +12,25 @@ from contextlib import aclosing, suppress
 from typing import Any
 
 from crawlerd import plugins
-from crawlerd.daemon.care import Care
-from crawlerd.daemon.control import UnknownOperation, control_socket, group_id, set_access
-from crawlerd.daemon.engine import Engine
-from crawlerd.daemon.jobs import Jobs
-from crawlerd.daemon.notify import notify, watchdog_period_s
-from crawlerd.daemon.operations import bind
-from crawlerd.daemon.reads import Reads, Row
+from crawlerd.cluster.sender import AskShard
+from crawlerd.cluster.shard_operations import ShardJobs
+from crawlerd.daemon.control_socket import UnknownOperation, control_socket, group_id, set_access
 from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
-from crawlerd.daemon.report import Reporter
-from crawlerd.daemon.shard_jobs import ShardJobs
-from crawlerd.daemon.stats import Tally
+from crawlerd.daemon.systemd import notify, watchdog_period_s
 from crawlerd.daemon.web.listener import Listener
-from crawlerd.daemon.writes import Writes
+from crawlerd.engine.engine import Engine
+from crawlerd.engine.stats import Tally
+from crawlerd.engine.status import Reporter
 from crawlerd.errors import CrawlerdError, Refused
 from crawlerd.logs import adjust_logging
+from crawlerd.operations.admin import Care
+from crawlerd.operations.jobs import Jobs
+from crawlerd.operations.read import Reads, Row
+from crawlerd.operations.registry import bind
+from crawlerd.operations.write import Writes
+from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import SettingsSource, flatten
-from crawlerd.stages.courier import AskShard
-from crawlerd.stages.setup import check_plugins, context_for
 from crawlerd.store.directory import is_condemned
 
 log = logging.getLogger(__name__)

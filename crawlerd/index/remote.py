@@ -19,7 +19,7 @@ from crawlerd.index.base import IndexLost, IndexWriter
 from crawlerd.index.server import Server
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
-from crawlerd.store.directory import CARD_FILE, sync_directory
+from crawlerd.store.directory import IDENTITY_FILE, sync_directory
 
 OWNER, EPOCH = "crawlerd_owner", "crawlerd_epoch"
 OWNER_FILE = "index-owner"
@@ -83,7 +83,7 @@ class RemoteWriter(IndexWriter):
         super().__init__(context)
         self.server = server
         self.owner = ""
-        self._is_shard = (context.directory / CARD_FILE).exists()
+        self._is_shard = (context.directory / IDENTITY_FILE).exists()
         self._expected = Census(0, 0)
         self._deleted = 0  # Since `memory` was last set.
         self._lost = self._written = False

@@ -15,7 +15,7 @@ from crawlerd.store.segments import SegmentInfo
 from crawlerd.urls.bans import Ban
 
 
-class Turning(Struct, array_like=True, gc=False):
+class OutageVote(Struct, array_like=True, gc=False):
     """The one page that a host's pages may all be turning into."""
 
     into: str
@@ -29,7 +29,7 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
     not_before: float = 0.0
     crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
-    turning: Turning | None = None
+    turning: OutageVote | None = None
     paused: bool = False
     delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
 
@@ -53,7 +53,7 @@ class Entry(Struct, array_like=True, gc=False):
     touched: list[str]  # Only in anchors or score, which can wait.
 
 
-class Review(Struct):
+class Rescan(Struct):
     """A pass over all records, after the settings or the scope changed."""
 
     full: bool  # Otherwise the scope has only widened, and most records need no thought.
@@ -80,7 +80,7 @@ class Purge(Struct):
     shadows_after: str | None = ""  # The same, for what a shard holds of other shards' pages.
 
 
-class Mailbox(Struct, array_like=True, gc=False):
+class PeerCursor(Struct, array_like=True, gc=False):
     """A shard's count of its letters to and from one other."""
 
     sent: int = 0
@@ -100,7 +100,7 @@ class Meta(Struct):
     cursors: dict[str, str] = {}  # Each index writer's, as last acknowledged.
     scoring: dict[str, dict[str, Any]] = {}  # Each scoring filter's state.
     rules: dict[str, str] = {}  # The settings that records were last judged by.
-    review: Review | None = None
+    review: Rescan | None = None
     fetching: bool = False  # Still set at start: the last run ended in a crash.
     paused: bool = False
     reviews: int = 0  # Goes up whenever the set of URLs that belong may have changed.
@@ -115,7 +115,7 @@ class Meta(Struct):
     purge: Purge | None = None
     purges: int = 0
     scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.
-    mail: list[Mailbox] = []  # In a shard: one for each shard, by number.
+    mail: list[PeerCursor] = []  # In a shard: one for each shard, by number.
     former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
 
 

@@ -13,7 +13,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 
 FORMAT = 1
 LOCK_WAIT_S = 3.0
-LAYOUT_FILE, CARD_FILE, SUFFIX_FILE = "SHARDS", "SHARD", "suffixes.dat"  # See layout.py.
+LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE = "SHARDS", "SHARD", "suffixes.dat"  # See layout.py.
 RESHARDING_FILE = "RESHARDING"
 _FORMAT_LINE = "crawlerd format "
 _MAY_PRECEDE_A_CRAWL = frozenset({"crawlerd.toml", "lock", "lost+found", "FORMAT.new"})

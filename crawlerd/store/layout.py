@@ -2,7 +2,7 @@
 
 PATH/SHARDS               Layout
 PATH/suffixes.dat         the Public Suffix List that URLs are partitioned by
-PATH/shards-N/I/SHARD     Card; and beside it, suffixes.dat again
+PATH/shards-N/I/SHARD     ShardIdentity; and beside it, suffixes.dat again
 """
 
 import uuid
@@ -13,7 +13,7 @@ import msgspec
 from msgspec import Meta, Struct
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
-from crawlerd.store.directory import CARD_FILE, LAYOUT_FILE, SUFFIX_FILE, CrawlDirectory, write_atomically
+from crawlerd.store.directory import IDENTITY_FILE, LAYOUT_FILE, SUFFIX_FILE, CrawlDirectory, write_atomically
 from crawlerd.urls.partition import Partition
 
 MAX_SHARDS = 256
@@ -43,7 +43,7 @@ class Layout(Struct):
         if self.rebuilding:
             raise CrawlerdError(f"a rebuild was cut short; run `crawlerd rebuild crawldb --dir {root}` again")
 
-    def fault_of(self, card: "Card | None", index: int) -> str:
+    def fault_of(self, card: "ShardIdentity | None", index: int) -> str:
         """What keeps a directory from being this shard, if anything."""
         if card is None:
             return "is missing"
@@ -55,7 +55,7 @@ class Layout(Struct):
         """For work that is done without Ray. Raises unless this machine has them all."""
         folders = [self.folder(root, index) for index in range(self.count)]
         for index, folder in enumerate(folders):
-            if fault := self.fault_of(read_card(folder), index):
+            if fault := self.fault_of(read_identity(folder), index):
                 raise CrawlerdError(
                     f"shard {index} ({folder}) {fault}, and this needs every shard on this machine; put it there, "
                     "or run the daemon with --ray if other nodes have it. For one that is lost, see docs/shards.md"
@@ -66,7 +66,7 @@ class Layout(Struct):
         """For work that would be lost, or wrong, on copies of what other nodes hold."""
         folders = self.folders_here(root)
         for index, folder in enumerate(folders if self.inode == root.stat().st_ino else ()):
-            if not ((card := read_card(folder)) and card.is_original(folder)):
+            if not ((card := read_identity(folder)) and card.is_original(folder)):
                 raise CrawlerdError(
                     f"shard {index} ({folder}) is a copy, and this needs the original; mount that there. "
                     "If it has moved here for good, one `crawlerd run` or `crawl` makes it the original"
@@ -77,11 +77,11 @@ class Layout(Struct):
         """Before the shards here are changed without a start: any other copy is old from now on."""
         self.starts += 1
         for index in range(self.count):
-            Card(self.crawl, index, self.count, self.starts).save(self.folder(root, index))
+            ShardIdentity(self.crawl, index, self.count, self.starts).save(self.folder(root, index))
         self.save(root)
 
 
-class Card(Struct):
+class ShardIdentity(Struct):
     crawl: str
     index: int
     count: int
@@ -93,7 +93,7 @@ class Card(Struct):
 
     def save(self, folder: Path) -> None:
         self.inode = folder.stat().st_ino
-        write_atomically(folder / CARD_FILE, msgspec.json.encode(self) + b"\n")
+        write_atomically(folder / IDENTITY_FILE, msgspec.json.encode(self) + b"\n")
 
 
 def shards_folder(root: Path, count: int) -> Path:
@@ -109,13 +109,13 @@ def _read(path: Path, kind: type[T]) -> T | None:
         raise DamageError(f"{path} is damaged ({error}); restore it from a backup") from None
 
 
-def read_card(folder: Path) -> Card | None:
-    return _read(folder / CARD_FILE, Card)
+def read_identity(folder: Path) -> ShardIdentity | None:
+    return _read(folder / IDENTITY_FILE, ShardIdentity)
 
 
 def layout_of(path: Path) -> Layout | None:
     """None for a crawl of one daemon, or none. A shard by itself is refused: its answers would be partial."""
-    if card := read_card(path):
+    if card := read_identity(path):
         raise UsageError(
             f"{path} is shard {card.index} of a larger crawl; give --dir {path.absolute().parents[1]}"
         )

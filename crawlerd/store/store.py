@@ -24,7 +24,7 @@ from crawlerd.store.directory import (
     sync_directory,
     write_atomically,
 )
-from crawlerd.store.layout import read_card
+from crawlerd.store.layout import read_identity
 from crawlerd.store.level import Level, LevelDamage, message, open_level, read_through
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.views import Views
@@ -66,8 +66,8 @@ class Store:
         try:
             if (path / LAYOUT_FILE).exists():
                 raise CrawlerdError(f"{path} has just been split into shards; run the command again")
-            self.card = read_card(path)
-            self.partition = Partition(self.card.count if self.card else 1, path / SUFFIX_FILE)
+            self.identity = read_identity(path)
+            self.partition = Partition(self.identity.count if self.identity else 1, path / SUFFIX_FILE)
             if new_crawldb is not None:
                 shutil.rmtree(new_crawldb, ignore_errors=True)
             is_new = not self.directory.check(may_create)
@@ -103,7 +103,7 @@ class Store:
 
     def holds(self, url: str) -> bool:
         """False for a URL of another shard."""
-        return self.card is None or self.partition.shard_of(url) == self.card.index
+        return self.identity is None or self.partition.shard_of(url) == self.identity.index
 
     def meta(self) -> Meta:
         """As last committed."""

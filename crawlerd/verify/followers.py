@@ -9,10 +9,10 @@ from pathlib import Path
 import tantivy
 
 from crawlerd.errors import DamageError
+from crawlerd.followers.documents import Cursor, parse_cursor
 from crawlerd.index.embedded import read_cursor, stamp
 from crawlerd.index.schema import SCHEMA
 from crawlerd.model import CrawlDatum, Outlink, Slot
-from crawlerd.stages.documents import Cursor, parse_cursor
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import count_keys

@@ -5,10 +5,10 @@ from collections import Counter, defaultdict
 
 from crawlerd.model import CrawlDatum, Status
 from crawlerd.scoring.ledger import KEY, Ledger
-from crawlerd.stages.dedup import decode_group, member_key, url_in
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, decode_host
 from crawlerd.store.level import count_keys
+from crawlerd.update.dedup import decode_group, member_key, url_in
 from crawlerd.urls.parts import host_of
 from crawlerd.verify.findings import Findings
 

@@ -4,9 +4,8 @@ import json
 
 import pytest
 
-from crawlerd.cli.exporting import csv_cell
-from crawlerd.daemon import exports
-from crawlerd.daemon.client import Client
+from crawlerd.cli.commands.export import csv_cell
+from crawlerd.operations.client import Client
 from crawlerd.settings_file import SettingsSource
 from tests.support.web import Reply, redirect
 
@@ -89,7 +88,7 @@ async def test_links_and_broken_links(crawler, site, monkeypatch):
         (site.url("/a"), "dead too", 404),
         (site.url("/a"), "round", 301),
     }
-    monkeypatch.setattr(exports, "PAGE_RECORDS", 1)
+    monkeypatch.setattr("crawlerd.operations.export.PAGE_RECORDS", 1)
     with Client(SettingsSource(crawler.directory)) as client:
         assert list(client.pages("export_links")) == links
         assert [row["url"] for row in client.pages("export_pages")] == [site.url(), site.url("/a")]

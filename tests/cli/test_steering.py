@@ -5,8 +5,8 @@ import re
 import time
 
 from crawlerd.config import Settings
+from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.model import Slot
-from crawlerd.stages.queues import HostQueues
 from tests.daemon.test_care import endless_site, status
 from tests.support.harness import eventually, wait_for
 from tests.support.web import Reply, gaps

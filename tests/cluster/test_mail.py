@@ -4,10 +4,10 @@ import random
 
 import pytest
 
+from crawlerd.cluster.receiver import receive
 from crawlerd.errors import DamageError
-from crawlerd.stages.delivery import receive
 from crawlerd.store.directory import SUFFIX_FILE
-from crawlerd.store.layout import Card
+from crawlerd.store.layout import ShardIdentity
 from crawlerd.store.store import Store
 from crawlerd.urls.partition import Partition, installed_suffixes
 from tests.support.sim import Sim, url_of
@@ -38,7 +38,7 @@ def shards(tmp_path):
     for index, sim in enumerate(sims):
         with Store(sim.directory, may_create=True):
             (sim.directory / SUFFIX_FILE).write_text("test\n")
-            Card("crawl", index, 2, 1).save(sim.directory)
+            ShardIdentity("crawl", index, 2, 1).save(sim.directory)
         sim.real_index = True
         sim.open()
     yield sims

@@ -13,7 +13,7 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks import namespace
+from benchmarks.harness import namespace
 from tests.support.harness import ROOT, wait_for
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin

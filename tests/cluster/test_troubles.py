@@ -7,9 +7,9 @@ import pytest
 
 from crawlerd.cli import daemons
 from crawlerd.errors import CrawlerdError, ShardDown
+from crawlerd.fetch import robots_cache
 from crawlerd.settings_file import SettingsSource
-from crawlerd.stages import permission
-from crawlerd.store.layout import layout_of, read_card
+from crawlerd.store.layout import layout_of, read_identity
 from tests.support.harness import eventually
 from tests.support.web import redirect
 from tests.support.wide_web import publish, seeds_of, state
@@ -30,15 +30,15 @@ async def test_a_robots_txt_on_a_shard_that_is_away_is_waited_for(crawler, web, 
     hub, *others = [web.site() for _ in range(5)]
     for site in others:
         site.add("/robots.txt", redirect(hub.url("/rules.txt")))
-    real, refusals = permission.Permission.get_for_other, [ShardDown("away")] * 20
+    real, refusals = robots_cache.RobotsCache.get_for_other, [ShardDown("away")] * 20
 
     async def away_for_a_while(self, url):
         if refusals:
             raise refusals.pop()
         return await real(self, url)
 
-    monkeypatch.setattr(permission.Permission, "get_for_other", away_for_a_while)
-    monkeypatch.setattr(permission, "_SHARD_WAIT_S", 0.02)
+    monkeypatch.setattr(robots_cache.RobotsCache, "get_for_other", away_for_a_while)
+    monkeypatch.setattr(robots_cache, "_SHARD_WAIT_S", 0.02)
     crawler.shards = 2
     summary = await crawler.crawl(*(site.add_page("/") for site in [hub, *others]))
     assert (summary["pages"], refusals) == (5, [])
@@ -83,10 +83,10 @@ async def test_a_shard_that_is_old_or_lost_is_noticed_and_salvaged(crawler, web,
     shutil.rmtree(folder)
     shutil.copytree(tmp_path / "backup" / "shards-2" / "1", folder)
     assert "shard 1: it is older" in crawler.cli("verify", status=1).stdout
-    (card := read_card(folder)).save(folder)  # As if restored in place.
+    (card := read_identity(folder)).save(folder)  # As if restored in place.
     with pytest.raises(CrawlerdError, match="shard 1, on here, is older"):
         await crawler.crawl()
-    assert read_card(folder).starts == card.starts
+    assert read_identity(folder).starts == card.starts
     shutil.rmtree(folder)
     assert "is missing" in crawler.cli("rebuild", "crawldb", status=1).stderr
     crawler.cli("rebuild", "crawldb", "--salvage")

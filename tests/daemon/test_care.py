@@ -14,8 +14,8 @@ from pathlib import Path
 import pytest
 
 from tests.formats.make import contents
-from tests.store.test_damage import flip
 from tests.support.harness import Crawler, eventually, wait_for
+from tests.support.stored import flip
 from tests.support.web import Reply, gaps
 
 

@@ -10,11 +10,11 @@ from contextlib import closing
 from pathlib import Path
 
 import crawlerd
+from crawlerd.cluster.offline import OfflineShards
 from crawlerd.cluster.reshard import reshard
-from crawlerd.daemon.whole.direct import DirectShards
 from crawlerd.model import Seed
-from crawlerd.stages.inject import Injected, inject
 from crawlerd.store.directory import FORMAT, SUFFIX_FILE
+from crawlerd.update.inject import Injected, inject
 from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.small_web import two_editions
@@ -41,7 +41,7 @@ def split_with_mail_waiting(crawler, context):
     crawler.cli("rebuild", "index")
     for path in crawler.directory.rglob(SUFFIX_FILE):
         path.write_text("test\n")
-    with closing(DirectShards(context)) as shards:
+    with closing(OfflineShards(context)) as shards:
         url, updaters = "http://late.test/", shards.updaters()
         inject(updaters[updaters[0].post.shard_of(url)], [Seed(url)], "keep", Injected())
 

@@ -6,8 +6,8 @@ import pytest
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
 from crawlerd.nutch.properties import DIRECT, convert
+from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.settings_file import flatten, from_table
-from crawlerd.stages.setup import check_plugins, context_for
 from tests.support.harness import ROOT
 
 INCLUDES = "protocol-http|urlfilter-(regex|suffix)|index-(basic|geoip)|scoring-(opic|depth)|urlnormalizer-.*"

@@ -3,13 +3,13 @@ import base64
 import pytest
 from w3lib.encoding import resolve_encoding
 
+from crawlerd.messages import ParseTask
 from crawlerd.model import Content, CrawlDatum
+from crawlerd.parse.page import Processor
 from crawlerd.parsers import base
 from crawlerd.parsers.base import ParseError
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
-from crawlerd.stages.messages import Task
-from crawlerd.stages.process import Processor
 from tests.support.harness import data_rows
 
 PROCESSOR = Processor(Context(), ["http", "https"])
@@ -20,7 +20,7 @@ def parse(body, content_type="text/html", **headers):
         name.replace("_", "-"): value for name, value in headers.items()
     }
     response = Response(200, headers, body.encode() if isinstance(body, str) else body)
-    return PROCESSOR.parse(Task("http://a.test/dir/page", CrawlDatum(), 0, 0, response))[1]
+    return PROCESSOR.parse(ParseTask("http://a.test/dir/page", CrawlDatum(), 0, 0, response))[1]
 
 
 def links(body):

@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from crawlerd.errors import UsageError
 from crawlerd.index.query import compile_query
+from crawlerd.messages import ParseTask
 from crawlerd.model import CrawlDatum, Result, Slot, Status
 from crawlerd.protocols.base import Response, archived_response
 from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.robots import parse_robots
-from crawlerd.stages.messages import Task
 from crawlerd.store import keys, warc
 from crawlerd.store.crawldb import decode_datum, encode
 from crawlerd.urls.seed_lines import BadLine, SeedLines
@@ -207,6 +207,6 @@ def test_fuzz_content(sample):
                 [rng.randbytes(1), rng.choice(SAMPLES)[at : at + 9], b"<", b"&", b"\0"]
             )
         outcome = PROCESSOR.process(
-            Task("http://a.test/", CrawlDatum(), 1.0, 0.0, Response(200, {}, bytes(body)))
+            ParseTask("http://a.test/", CrawlDatum(), 1.0, 0.0, Response(200, {}, bytes(body)))
         ).outcome
         assert outcome.result is Result.FETCHED or "its parser failed" not in outcome.reason, bytes(body)

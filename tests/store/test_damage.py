@@ -5,9 +5,9 @@ import shutil
 import pytest
 from msgspec.structs import replace
 
+from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Part, Status
-from crawlerd.stages.replay import rebuild_crawldb
 from crawlerd.store import keys
 from crawlerd.store.crawldb import encode
 from crawlerd.store.directory import condemn
@@ -15,6 +15,7 @@ from crawlerd.store.segments import part_path
 from crawlerd.urls.bans import Ban
 from tests.support.sim import url_of
 from tests.support.small_web import publish, two_editions
+from tests.support.stored import flip
 from tests.support.web import Reply
 
 
@@ -23,12 +24,6 @@ def crawl(sim):
     two_editions(sim)
     assert sim.problems() == []
     return sim
-
-
-def flip(path, offset):
-    data = bytearray(path.read_bytes())
-    data[offset] ^= 0x55
-    path.write_bytes(data)
 
 
 def edit_record(sim, name, **changes):

@@ -3,37 +3,14 @@ import json
 import shutil
 import subprocess
 
-import fastwarc
 import pytest
-from warcio.archiveiterator import ArchiveIterator
 
 from crawlerd.model import Part
 from tests.support.sim import G, url_of
-from tests.support.web import Reply, html, redirect
+from tests.support.stored import warc_records
+from tests.support.web import Reply, chunked, html, redirect
 
 BODY = html("compressed words", ["/moved", "/missing", "/chunks"], "Home").encode()
-
-
-def chunked(body, size):
-    pieces = [body[at : at + size] for at in range(0, len(body), size)]
-    coded = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in [*pieces, b""])
-    return Reply(coded, headers={"Transfer-Encoding": "chunked", "Content-Length": None})
-
-
-def warc_records(directory):
-    records = []
-    for path in sorted(directory.glob("segments/*/content/*.warc.gz")):
-        with path.open("rb") as file:
-            records += [
-                (r.rec_type, r.rec_headers, r.raw_stream.read())
-                for r in ArchiveIterator(file, check_digests="raise")
-            ]
-        with path.open("rb") as file:
-            for record in fastwarc.ArchiveIterator(file):
-                assert (
-                    record.record_type != fastwarc.WarcRecordType.response or record.verify_payload_digest()
-                )
-    return records
 
 
 @pytest.fixture

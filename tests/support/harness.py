@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 import crawlerd
-from crawlerd.cli.inspecting import toml_value
+from crawlerd.cli.commands.config import toml_value
 from crawlerd.cli.seeding import inject_sources
 from crawlerd.cluster.coordinator import Coordinator
 from crawlerd.cluster.nodes import ThisProcess

@@ -1,23 +1,22 @@
 """The stages that decide, stepped by hand on real stores, so that a test chooses the order of events."""
 
-from crawlerd.cli.inspecting import toml_value
-from crawlerd.daemon.reads import Reads
+from crawlerd.cli.commands.config import toml_value
+from crawlerd.engine.stages import Stages
+from crawlerd.followers.documents import Documents
 from crawlerd.index.embedded import EmbeddedWriter
 from crawlerd.index.fields import DocumentMaker
+from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.model import Seed, Slot
+from crawlerd.operations.read import Reads
+from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.settings_file import SettingsSource
-from crawlerd.stages.assembly import Stages
-from crawlerd.stages.documents import Documents
-from crawlerd.stages.generate import Want
-from crawlerd.stages.inbox import Mail
-from crawlerd.stages.inject import Injected, inject
-from crawlerd.stages.messages import Job, Task
-from crawlerd.stages.process import Processor
 from crawlerd.store import keys
 from crawlerd.store.store import Store
+from crawlerd.update.inject import Injected, inject
+from crawlerd.update.visits import commit_pending
 from crawlerd.verify.run import verify
 from tests.support.web import Reply, html
 
@@ -98,7 +97,7 @@ class Sim:
             k.lower(): v for k, v in reply.headers.items()
         }
         return self.processor.process(
-            Task(
+            ParseTask(
                 job.url,
                 job.datum,
                 self.time_s,
@@ -109,11 +108,11 @@ class Sim:
         )
 
     def commit(self, jobs):
-        Mail([(job, self.report(job)) for job in jobs]).commit(self.updater, self.generator)
+        commit_pending(PendingCommit([(job, self.report(job)) for job in jobs]), self.updater, self.generator)
 
     def visit(self, *names):
         """These URLs, due or not, in one commit."""
-        self.commit([Job(url_of(name), 0.0, self.datum(name), self.time_s) for name in names])
+        self.commit([Lease(url_of(name), 0.0, self.datum(name), self.time_s) for name in names])
 
     def frontier(self):
         with self.store.crawldb.level.iterator(prefix=keys.FRONTIER, include_value=False) as rows:

@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from crawlerd.daemon.control import Perform
+from crawlerd.daemon.control_socket import Perform
 from crawlerd.errors import CrawlerdError
 
 PERIOD_S = 2

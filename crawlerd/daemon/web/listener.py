@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from crawlerd.config import Web
-from crawlerd.daemon.control import Metrics, Perform
+from crawlerd.daemon.control_socket import Metrics, Perform
 from crawlerd.daemon.web.history import History
 from crawlerd.errors import CrawlerdError
 

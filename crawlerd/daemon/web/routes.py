@@ -11,7 +11,7 @@ from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from crawlerd.config import Web
-from crawlerd.daemon.control import Metrics, Perform, metrics_response
+from crawlerd.daemon.control_socket import Metrics, Perform, metrics_response
 from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots

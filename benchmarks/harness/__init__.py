@@ -1,0 +1,1 @@
+"""Running, measuring and reporting: what several benchmarks share."""

@@ -1,0 +1,29 @@
+"""The command lines of crawlerd and wget, as the benchmarks run them."""
+
+import shutil
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from benchmarks.harness.errors import BenchmarkError
+
+
+def crawlerd_crawl(
+    seeds: Sequence[str], directory: Path, *options: str, delay_s: float = 0, settings: Sequence[str] = ()
+) -> list[str]:
+    """Each of `settings` is "key=value"."""
+    command = [sys.executable, "-m", "crawlerd", "crawl", *seeds, "--dir", str(directory)]
+    return [*command, "--delay", f"{delay_s:g}", "--json", *options, *(f"--set={pair}" for pair in settings)]
+
+
+def wget_crawl(seeds: Sequence[str], directory: Path) -> list[str]:
+    """It follows <a> links, stays on the seeds' hosts and keeps nothing. Run it with WGET_OK."""
+    if shutil.which("wget") is None:
+        raise BenchmarkError("this benchmark needs wget: sudo apt-get install wget")
+    return [
+        "wget", "--no-config", "--no-proxy", "--no-hsts", "--quiet", "--recursive", "--level=inf",
+        "--follow-tags=a", "--delete-after", f"--directory-prefix={directory}", *seeds,
+    ]  # fmt: skip
+
+
+WGET_OK = (0, 8)  # 8 is for a 404, and the sites have broken links.

@@ -1,0 +1,92 @@
+"""Fetch and parse one page as the crawl would, with its politeness and its limits, and store nothing."""
+
+import asyncio
+from typing import Any
+
+from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.fetch.client import PoliteClient
+from crawlerd.fetch.commit_buffer import CommitBuffer
+from crawlerd.fetch.host_queues import HostQueues, OriginState
+from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.messages import ParseTask
+from crawlerd.model import CrawlDatum, Outcome, Parse
+from crawlerd.parse.pool import ParsePool
+from crawlerd.parsers.base import Parsers
+from crawlerd.plugin_setup import protocols_by_scheme
+from crawlerd.plugins import Context
+from crawlerd.protocols.addresses import grants_of
+from crawlerd.protocols.base import FetchError, Request
+from crawlerd.store.crawldb import Host, Origin
+from crawlerd.store.segments import text_in
+from crawlerd.update.inject import admit_seed
+from crawlerd.update.updater import MAX_HOPS
+from crawlerd.urls.parts import host_of, origin_of, path_of
+from crawlerd.urls.rules import UrlRules
+
+
+class Checker:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        protocols, commit_buffer = protocols_by_scheme(context), CommitBuffer()
+        self._rules = UrlRules(context, protocols)
+        self._grants: set[str] = set()
+        self._queues = HostQueues(context.settings, context.now, after_crash=False)
+        self._client = PoliteClient(context, protocols, self._grants, self._queues, commit_buffer)
+        self._robots_cache = RobotsCache(context, self._client, self._queues, commit_buffer, _no_stored_host)
+        self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
+        self._pool.size = 1
+
+    async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse]:
+        """Follows redirects. Raises CrawlerdError, with the reason, unless it ends at a page."""
+        try:
+            url = admit_seed(self._rules, text)
+        except ValueError as error:
+            raise UsageError(f"cannot fetch that URL: {error}") from None
+        self._grants.update(grants_of(url))
+        self._client.unpaused.set()
+        await self._client.slots.enter()
+        workers = asyncio.create_task(self._pool.run())
+        try:
+            for _ in range(MAX_HOPS + 1):
+                parsed = self._pool.process(await self._fetch(url, datum))
+                either: list[asyncio.Future[Any]] = [workers, parsed]
+                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+                if workers.done():
+                    workers.result()
+                report = parsed.result()
+                if report.parse is not None:
+                    report.parse.text = text_in(report.parse_text)
+                    return report.outcome, report.parse
+                if not report.outcome.location:
+                    raise CrawlerdError(f"{url}: {report.outcome.reason}")
+                url = report.outcome.location
+            raise CrawlerdError(f"{url}: more than {MAX_HOPS} redirects in a row")
+        except FetchError as error:
+            raise CrawlerdError(f"{url}: {error}") from None
+        finally:
+            workers.cancel()
+            await asyncio.wait([workers])
+            await self._client.close()
+
+    async def _fetch(self, url: str, datum: CrawlDatum) -> ParseTask:
+        if reason := self._rules.refusal(url, seed=True):
+            raise CrawlerdError(f"{url}: {reason}")
+        host, addresses = self._queues.host(host_of(url)), await self._client.addresses(url)
+        site = host.sites.setdefault(origin_of(url), OriginState(Origin()))
+        if addresses and self._robots_cache.rules(site) is None:
+            await self._robots_cache.refresh(host, url, site)
+        if addresses and (robots := self._robots_cache.rules(site)) is None:
+            raise CrawlerdError(f"{url}: {site.stored.reason}")
+        if addresses and robots and (rule := robots.deciding_rule(path_of(url))) and not rule.allow:
+            raise CrawlerdError(f"{url}: {rule}")
+        request = Request(
+            url, addresses, self._context.settings.fetch.max_bytes, {}, Parsers(self._context).unwanted
+        )
+        answer = await self._client.fetch(host, request, first_attempt=True)
+        if answer is None:
+            raise CrawlerdError(f"{url}: its server asks for a wait of over a minute")
+        return ParseTask(url, datum, self._context.now(), answer[1], answer[0])
+
+
+async def _no_stored_host(name: str) -> Host:
+    return Host()

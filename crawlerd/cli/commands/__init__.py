@@ -1,0 +1,1 @@
+"""The commands. Importing a module registers those that it defines."""

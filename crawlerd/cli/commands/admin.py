@@ -1,0 +1,204 @@
+"""Commands that look after a crawl directory: verify, backup, compact, purge, rebuild and reshard."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.output import counted, print_fields, print_json, print_table, remark, say, size_text
+from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model import MAX_VERSIONS
+from crawlerd.operations.client import Client
+from crawlerd.store.layout import MAX_SHARDS, layout_of
+
+
+@command("crawlerd verify")
+def verify(options: Options) -> None:
+    """Check that the stores are whole and agree. What can be mended is then mended by the next run."""
+    with options.client() as client:
+        report = client.call("verify")
+        counts, segments = report["counts"], report.pop("damaged_segments")
+        if counts and "crawldb" not in counts:
+            client.call("mend", segments=segments, linkdb="linkdb" in counts, index="index" in counts)
+    if options.json:
+        print_json([report])
+    else:
+        for problem in report["problems"]:
+            say(": ".join(filter(None, (problem["store"], problem["url"], problem["problem"]))))
+        for note in report["notes"]:
+            remark(note)
+        checked = ", ".join(f"{count:,} {name}" for name, count in report["checked"].items())
+        say(
+            f"{'ok' if report['ok'] else counted(sum(counts.values()), 'problem')}; checked {checked or 'an empty crawl'}"
+        )
+    if "crawldb" in counts:
+        raise CrawlerdError("the crawldb is at fault; stop the daemon, and run `crawlerd rebuild crawldb`")
+    if counts:
+        raise CrawlerdError(
+            "the daemon, or else the next `crawl` or `run`, now mends this and fetches lost pages again"
+        )
+
+
+@command("crawlerd backup /mnt/backups/crawl-monday")
+def backup(
+    options: Options,
+    destination: Annotated[str, typer.Argument(metavar="DEST", help="A new or empty folder.")],
+) -> None:
+    """Make a consistent copy of the crawl, which may be running."""
+    import asyncio
+
+    from crawlerd.admin.backup import back_up
+
+    with options.client() as client:
+        size = asyncio.run(back_up(client, Path(destination)))
+    print_fields({"backup": destination, "bytes": size if options.json else size_text(size)}, options.json)
+
+
+def _work_through(options: Options, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
+    """Start some housekeeping, and wait for its end. Returns the segments' size before and after."""
+    from crawlerd.cli.jobs import Perform, Progress, run_job
+
+    async def job(perform: Perform) -> dict[str, Any]:
+        before, progress = (await perform("housekeeping", {}))["bytes"], Progress()
+        await perform(operation, arguments)
+        while not (state := await perform("housekeeping", {}))["done"]:
+            progress.show(state["doing"])
+        for name, index in (await perform("status", {}))["index"].items():
+            if index["error"]:
+                remark(
+                    f"the {name} index is not up to date, and keeps any erased page until it is: {index['error']}"
+                )
+        sizes = {"bytes_before": before, "bytes_after": state["bytes"]}
+        return sizes if options.json else {name: size_text(size) for name, size in sizes.items()}
+
+    return run_job(options, job)
+
+
+@command("crawlerd compact --keep 3")
+def compact(
+    options: Options,
+    keep: Annotated[
+        int | None,
+        typer.Option(
+            min=1,
+            max=MAX_VERSIONS,
+            metavar="N",
+            help="Versions of each page [default: segments.keep_versions, or 1].",
+        ),
+    ] = None,
+) -> None:
+    """Rewrite the segments without superseded versions of pages."""
+    print_fields(_work_through(options, "compact", {"keep_versions": keep}), options.json)
+
+
+def chosen_ban(client: Client, url: str | None, host: str | None, pattern: str | None) -> dict[str, str]:
+    given = {kind: value for kind, value in (("url", url), ("host", host), ("pattern", pattern)) if value}
+    if len(given) != 1:
+        raise UsageError("give one of a URL, --host and --pattern")
+    ((kind, value),) = given.items()
+    return {
+        "kind": kind,
+        "value": value if kind == "pattern" else client.call("spelling", text=value, host=kind == "host"),
+    }
+
+
+@command("crawlerd purge --host tracker.example.org")
+def purge(
+    options: Options,
+    url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
+    host: Annotated[
+        str | None, typer.Option("--host", metavar="HOST", help="Every page of this very host.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="Every URL that this is found in.")
+    ] = None,
+    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    undo: Annotated[bool, typer.Option("--undo", help="Let what was purged be crawled again.")] = False,
+    show: Annotated[bool, typer.Option("--list", help="List what has been purged or excluded.")] = False,
+) -> None:
+    """Erase pages from every store, for good, and keep them from coming back."""
+    with options.client() as client:
+        if show:
+            print_table(client.call("bans"), ("kind", "value", "erases"), options.json)
+            return
+        ban = chosen_ban(client, url, host, pattern)
+        if undo:
+            print_fields(client.call("ban", ban=ban, lifted=True), options.json)
+            return
+        urls = _preview(client, ban)
+    if not yes:
+        print("Erase them, and never fetch them again? [y/N] ", end="", file=sys.stderr, flush=True)
+        if sys.stdin.readline().strip().lower() not in ("y", "yes"):
+            raise CrawlerdError("nothing was erased; --yes goes ahead without asking")
+    print_fields(
+        {"erased": urls} | _work_through(options, "ban", {"ban": ban | {"erases": True}}), options.json
+    )
+
+
+def _preview(client: Client, ban: dict[str, str]) -> int:
+    urls = stored = 0
+    after, examples = "", list[str]()
+    while after is not None:
+        page = client.call("covered", **ban, after=after)
+        urls, stored, after = urls + page["urls"], stored + page["stored"], page["after"]
+        examples = [*examples, *page["examples"]][:10]
+    remark(
+        f"The {ban['kind']} {ban['value']} covers {counted(urls, 'known URL')}, {stored:,} with stored content."
+    )
+    for line in examples + ["..."] * (urls > len(examples)):
+        remark(f"  {line}")
+    for folder in (client.directory.set_aside, *client.directory.path.glob("shards-*/*/set-aside")):
+        if folder.exists():
+            remark(f"{folder} may hold them too, and goes as a whole.")
+    return urls
+
+
+class Rebuilt(StrEnum):
+    CRAWLDB = "crawldb"
+    LINKDB = "linkdb"
+    INDEX = "index"
+
+
+@command("crawlerd rebuild index")
+def rebuild(
+    options: Options,
+    what: Annotated[Rebuilt, typer.Argument(case_sensitive=False)],
+    salvage: Annotated[
+        bool, typer.Option("--salvage", help="For the crawldb of shards: go on though some are old or lost.")
+    ] = False,
+) -> None:
+    """Make the linkdb or the index again; or, with no daemon running, the crawldb from the segments alone."""
+    if salvage and (what is not Rebuilt.CRAWLDB or not layout_of(options.source.directory)):
+        raise UsageError("--salvage is for `rebuild crawldb` of a sharded crawl")
+    row: dict[str, Any] = {"rebuilt": what.value}
+    if what is Rebuilt.CRAWLDB:
+        from crawlerd.admin.rebuild import rebuild_crawldb
+        from crawlerd.cli.jobs import Progress
+        from crawlerd.cluster.rebuild import rebuild_shards
+        from crawlerd.plugin_setup import context_for
+
+        context, show = context_for(options.source.load(), options.source.directory), Progress().show
+        layout = layout_of(context.directory)
+        row |= rebuild_shards(context, layout, salvage, show) if layout else rebuild_crawldb(context, show)
+    _work_through(options, "mend", {"linkdb": what is Rebuilt.LINKDB, "index": what is Rebuilt.INDEX})
+    print_fields(row, options.json)
+
+
+@command("crawlerd reshard 4")
+def reshard(
+    options: Options,
+    shards: Annotated[int, typer.Argument(min=1, max=MAX_SHARDS, metavar="N", help="1 for none.")],
+) -> None:
+    """Split or merge a crawl that is not running into N shards."""
+    from crawlerd.cli.jobs import Progress
+    from crawlerd.cluster import reshard as resharding
+    from crawlerd.plugin_setup import context_for
+
+    row = resharding.reshard(
+        context_for(options.source.load(), options.source.directory), shards, Progress().show
+    )
+    _work_through(options, "mend", {})  # Builds the linkdbs and the indexes.
+    print_fields(row, options.json)

@@ -1,0 +1,106 @@
+"""Commands that steer a crawl: inject, freegen, status, pause, resume, reload and stop."""
+
+import time
+from typing import Annotated
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.commands.hosts import print_hosts
+from crawlerd.cli.output import print_fields, print_json, print_table, say, size_text
+from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.operations.client import Client, NoDaemon
+
+SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
+_STOP_WAIT_S = 30.0
+
+
+@command("crawlerd inject seeds.txt https://example.org/")
+def inject(
+    options: Options,
+    seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)],
+    update: Annotated[
+        bool, typer.Option("--update", help="Merge each line's values into a known URL.")
+    ] = False,
+    overwrite: Annotated[bool, typer.Option("--overwrite", help="Start a known URL afresh.")] = False,
+) -> None:
+    """Add seeds to the crawl."""
+    from crawlerd.cli.seeding import inject_now
+
+    if update and overwrite:
+        raise UsageError("give --update or --overwrite, not both")
+    inject_now(options, seeds, "overwrite" if overwrite else "update" if update else "keep")
+
+
+@command("crawlerd freegen https://example.org/news/")
+def freegen(
+    options: Options, seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)]
+) -> None:
+    """Have these URLs fetched next, whatever their due time. They do not widen the scope."""
+    from crawlerd.cli.seeding import inject_now
+
+    inject_now(options, seeds, "freegen")
+
+
+@command("crawlerd status --json")
+def status(
+    options: Options, hosts: Annotated[bool, typer.Option("--hosts", help="A row for each host.")] = False
+) -> None:
+    """Show the state of the crawl, its counts and its rates."""
+    with options.client() as client:
+        if hosts:
+            print_hosts(client, options.json)
+            return
+        row = client.call("status")
+    if options.json:
+        print_json([row])
+        return
+    shards = row.pop("shards", None)
+    print_fields(row | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
+    if shards:
+        say()
+        print_table(shards, list(shards[0]), as_json=False)
+
+
+def _done(options: Options, answer: dict[str, object], said: str) -> None:
+    if options.json:
+        print_json([answer])
+    else:
+        say(said)
+
+
+@command("crawlerd pause")
+def pause(options: Options) -> None:
+    """Start no more requests. The pause outlasts a restart of `run`."""
+    _done(options, Client(options.source).call_daemon("pause"), "paused")
+
+
+@command("crawlerd resume")
+def resume(options: Options) -> None:
+    """Go on after a pause."""
+    _done(options, Client(options.source).call_daemon("resume"), "running")
+
+
+@command("crawlerd reload")
+def reload(options: Options) -> None:
+    """Have the daemon read its settings again. If they are wrong, it keeps the old ones."""
+    if options.source.overrides:
+        raise UsageError("reload takes no --set: edit the daemon's settings file, which it then reads again")
+    _done(options, Client(options.source).call_daemon("reload"), "reloaded")
+
+
+@command("crawlerd stop")
+def stop(options: Options) -> None:
+    """Stop the daemon, and wait until it has let go of the directory."""
+    client = Client(options.source)
+    try:
+        client.call_daemon("stop")
+    except NoDaemon:
+        client.directory.check()
+    else:
+        give_up = time.monotonic() + _STOP_WAIT_S
+        while client.directory.is_locked():
+            if time.monotonic() > give_up:
+                raise CrawlerdError(f"the daemon has not stopped after {_STOP_WAIT_S:g} s")
+            time.sleep(0.02)
+    _done(options, {"state": "stopped"}, "stopped")

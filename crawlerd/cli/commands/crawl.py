@@ -1,0 +1,78 @@
+"""Commands that run the engine: crawl, run, demo and bench."""
+
+from dataclasses import replace
+from typing import Annotated
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.commands.control import SEED_HELP
+from crawlerd.store.layout import MAX_SHARDS
+
+Seeds = Annotated[list[str] | None, typer.Argument(metavar="[SEED...]", help=SEED_HELP)]
+Shards = Annotated[
+    int | None,
+    typer.Option(min=1, max=MAX_SHARDS, metavar="N", help="Spread the hosts over this many engines, on Ray."),
+]
+Ray = Annotated[
+    str | None,
+    typer.Option(metavar="ADDRESS", help="The HOST:PORT of a Ray cluster for them [default: this machine]."),
+]
+
+
+@command("crawlerd crawl https://example.org/ --max-pages 100")
+def crawl(
+    options: Options,
+    seeds: Seeds = None,
+    max_pages: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Stop after this many page requests.")
+    ] = None,
+    depth: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Sets scoring.depth.max; seeds are at 1.")
+    ] = None,
+    delay: Annotated[float | None, typer.Option(min=0, metavar="S", help="Sets fetch.delay_s.")] = None,
+    shards: Shards = None,
+    ray: Ray = None,
+) -> None:
+    """Visit once each URL that is due or is found, then end. Run it again to go on."""
+    from crawlerd.cli import daemons, foreground
+
+    given = {"scoring.depth.max": depth, "fetch.delay_s": delay}
+    overrides = options.source.overrides + tuple(
+        f"{key}={value}" for key, value in given.items() if value is not None
+    )
+    source = replace(options.source, overrides=overrides)
+    if depth and "depth" not in (chain := source.load().scoring.chain):
+        source = replace(source, overrides=(*overrides, f"scoring.chain={[*chain, 'depth']}"))
+    foreground.run(
+        foreground.crawl(source, seeds or [], max_pages, options.json, daemons.Spread(shards, ray))
+    )
+
+
+@command("crawlerd run --config /etc/crawlerd/crawlerd.toml")
+def run(options: Options, seeds: Seeds = None, shards: Shards = None, ray: Ray = None) -> None:
+    """The daemon: crawl for ever, and fetch pages again as they fall due."""
+    from crawlerd.cli import daemons, foreground
+
+    foreground.run(foreground.serve(options.source, seeds or [], daemons.Spread(shards, ray)))
+
+
+@command("crawlerd demo")
+def demo(options: Options) -> None:
+    """Serve Python's reference pages on loopback, crawl them and search them. --dir is ./demo-crawl."""
+    from crawlerd.cli import foreground
+    from crawlerd.cli.demo import run_demo
+
+    foreground.run(run_demo(options))
+
+
+@command("crawlerd bench --set parse.workers=4")
+def bench(
+    options: Options,
+    pages: Annotated[int, typer.Option(min=1, max=10**5, metavar="N", help="About how many.")] = 4000,
+) -> None:
+    """Measure what this machine can do, on a generated site. It uses the disk of --dir, and leaves nothing."""
+    from crawlerd.cli import foreground
+    from crawlerd.cli.bench import run_bench
+
+    foreground.run(run_bench(options, pages))

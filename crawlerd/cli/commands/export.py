@@ -1,0 +1,139 @@
+"""The command that writes a crawl out for other systems: export."""
+
+import csv
+import io
+import json
+import os
+import re
+import stat
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.output import Row, print_json, remark
+from crawlerd.errors import UsageError
+from crawlerd.logs import printable
+from crawlerd.model import Status
+from crawlerd.operations.client import Client
+
+# Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
+_FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
+
+
+class Exported(StrEnum):
+    PAGES = "pages"
+    LINKS = "links"
+    BROKEN = "broken"
+
+
+class Format(StrEnum):
+    JSONL = "jsonl"
+    CSV = "csv"
+
+
+_COLUMNS = {
+    Exported.PAGES: (
+        *("url", "deleted", "status", "http_status", "reason", "fetched_at", "modified_at"),
+        *("content_type", "signature", "metadata", "title", "text"),
+    ),
+    Exported.LINKS: ("from", "to", "anchor"),
+    Exported.BROKEN: ("from", "to", "anchor", "status", "http_status", "reason", "redirected_to"),
+}
+
+
+@command("crawlerd export --cursor-file sync.cursor > changes.jsonl")
+def export(
+    options: Options,
+    what: Annotated[Exported, typer.Argument(case_sensitive=False)] = Exported.PAGES,
+    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.JSONL,
+    host: Annotated[
+        list[str] | None,
+        typer.Option("--host", metavar="HOST", help="Only pages of this very host; may be repeated."),
+    ] = None,
+    status: Annotated[
+        list[Status] | None,
+        typer.Option(case_sensitive=False, metavar="S", help="Only URLs with this status; may be repeated."),
+    ] = None,
+    since: Annotated[
+        str | None, typer.Option(metavar="CURSOR", help="Only changes and deletions since that export.")
+    ] = None,
+    cursor_file: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE", help="Take --since from this file, and save the next cursor in it."),
+    ] = None,
+    no_text: Annotated[bool, typer.Option("--no-text", help="Leave out the pages' text.")] = False,
+) -> None:
+    """Write out pages, the link graph or broken links, as JSON Lines or CSV."""
+    if options.json and form is Format.CSV:
+        raise UsageError("give --json or --format csv, not both")
+    if what is not Exported.PAGES and (status or since is not None or cursor_file or no_text):
+        raise UsageError("--status, --since, --cursor-file and --no-text go only with pages")
+    if cursor_file:
+        if since is not None:
+            raise UsageError("give --since or --cursor-file, not both")
+        since = _read_cursor(cursor_file)
+    columns = [name for name in _COLUMNS[what] if not (no_text and name == "text")]
+    with options.client() as client:
+        hosts = [client.call("spelling", text=name, host=True) for name in host or ()]
+        if what is not Exported.PAGES:
+            links = client.pages("export_links", release=True, hosts=hosts, broken=what is Exported.BROKEN)
+            _write(links, columns, form)
+            return
+        cursor = client.call("export_cursor", since=since)
+        _write(_pages(client, since, hosts, status or [], not no_text), columns, form)
+        client.call("export_cursor", since=cursor)  # Refused if the crawldb was replaced meanwhile.
+    if cursor_file:
+        _save_cursor(cursor_file, cursor)
+    remark(f"cursor: {cursor}")
+
+
+def _pages(
+    client: Client, since: str | None, hosts: list[str], statuses: list[Status], text: bool
+) -> Iterator[Row]:
+    if since is not None and not statuses:
+        yield from client.pages("export_purged", release=True, since=since, hosts=hosts)
+    yield from client.pages(
+        "export_pages", release=True, since=since, hosts=hosts, statuses=statuses, text=text
+    )
+
+
+def _write(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
+    if form is Format.JSONL:
+        print_json({name: row.get(name) for name in columns} for row in rows)
+    else:
+        writer = csv.writer(sys.stdout)
+        writer.writerow(columns)
+        writer.writerows([csv_cell(row.get(name)) for name in columns] for row in rows)
+    sys.stdout.flush()
+
+
+def csv_cell(value: Any) -> str:
+    if value is None:
+        return ""
+    text = value if isinstance(value, str) else json.dumps(value)
+    return _FORMULA.sub("'", printable(text.replace("\r\n", "\n").replace("\t", " "), keep="\n"))
+
+
+def _read_cursor(path: Path) -> str | None:
+    if not os.access(path.resolve().parent, os.W_OK) or (path.exists() and not path.is_file()):
+        raise UsageError(f"--cursor-file: cannot write a file at {path}")
+    return path.read_text(errors="replace").strip() or None if path.exists() else None
+
+
+def _save_cursor(path: Path, cursor: str) -> None:
+    """The cursor must not outlast the rows that it stands for."""
+    if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
+        os.fsync(sys.stdout.fileno())
+    path = path.resolve()
+    draft = path.with_name(f".{path.name}.{os.getpid()}")
+    with draft.open("w") as file:
+        print(cursor, file=file, flush=True)
+        os.fsync(file.fileno())
+    draft.replace(path)

@@ -1,1 +1,0 @@
-"""A sharded crawl, answering as one."""

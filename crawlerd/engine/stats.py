@@ -1,0 +1,106 @@
+"""What one run has done, for `status`, the progress display and the summary."""
+
+import asyncio
+import threading
+import time
+from collections import Counter, deque
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from crawlerd.messages import Lease, VisitReport
+from crawlerd.model import SUCCESSES, Outcome, Result, Status
+from crawlerd.urls.parts import host_of
+
+_MAX_REASONS = 200
+_ERRORS = (Result.RETRY, Result.DENIED, Result.DEFERRED, Result.UNREADABLE, Result.FORBIDDEN, Result.GONE)
+_RECENT_ERRORS = 20
+_GAUGE_GAP_S = 0.1
+WINDOW_S = 10.0
+
+
+@dataclass
+class Tally:
+    """Counts only what has been committed."""
+
+    results: Counter[Result] = field(default_factory=Counter)
+    reasons: dict[str, tuple[int, str]] = field(default_factory=dict)  # How often, and one URL.
+    tried: int = 0
+    # Visits and errors, by host.
+    recent: deque[tuple[float, Counter[str], Counter[str]]] = field(default_factory=deque)
+    errors: deque[Outcome] = field(default_factory=lambda: deque(maxlen=_RECENT_ERRORS))
+    started: float = field(default_factory=time.monotonic)
+
+    @property
+    def pages(self) -> int:
+        return sum(self.results[result] for result in SUCCESSES)
+
+    def add(self, visits: list[tuple[Lease, VisitReport]]) -> None:
+        failed = [report.outcome for _, report in visits if report.outcome.result in _ERRORS]
+        self.errors.extend(failed)
+        now = time.monotonic()
+        self.recent.append(
+            (
+                now,
+                Counter(host_of(job.url) for job, _ in visits),
+                Counter(host_of(each.url) for each in failed),
+            )
+        )
+        while self.recent[0][0] < now - WINDOW_S:
+            self.recent.popleft()
+        for job, report in visits:
+            outcome = report.outcome
+            self.results[outcome.result] += 1
+            if job.datum.status is Status.BLOCKED and not outcome.http_status:
+                continue  # A block that was looked at again, and stands.
+            self.tried += 1
+            if outcome.result not in SUCCESSES:
+                reason = (
+                    "redirected" if outcome.reason == f"redirects to {outcome.location}" else outcome.reason
+                )
+                if reason in self.reasons or len(self.reasons) < _MAX_REASONS:
+                    count, example = self.reasons.get(reason, (0, job.url))
+                    self.reasons[reason] = count + 1, example
+
+
+class Rates:
+    """How fast some totals have grown over the last few seconds."""
+
+    def __init__(self) -> None:
+        self._samples: deque[tuple[float, dict[str, float]]] = deque()
+        self._lock = threading.Lock()
+
+    def sample(self, totals: dict[str, float]) -> dict[str, float]:
+        now = time.monotonic()
+        with self._lock:
+            return self._sample(now, totals)
+
+    def _sample(self, now: float, totals: dict[str, float]) -> dict[str, float]:
+        if not self._samples or now - self._samples[-1][0] >= 0.5:
+            self._samples.append((now, totals))
+        while len(self._samples) > 1 and now - self._samples[1][0] >= WINDOW_S:
+            self._samples.popleft()
+        then, earlier = self._samples[0]
+        span_s = max(now - then, 0.25)
+        return {name: (total - earlier.get(name, 0.0)) / span_s for name, total in totals.items()}
+
+
+class Gauge:
+    """What has most often held the crawl back over the last few seconds, and the event loop's CPU time."""
+
+    def __init__(self, bottleneck: Callable[[], str], is_paused: Callable[[], bool]) -> None:
+        self.loop_cpu_s = time.thread_time()
+        self._bottleneck, self._is_paused = bottleneck, is_paused
+        self._commonest = "idle"
+
+    @property
+    def limit(self) -> str:
+        return "paused" if self._is_paused() else self._commonest
+
+    async def run(self) -> None:
+        seen: deque[str] = deque(maxlen=round(WINDOW_S / 2 / _GAUGE_GAP_S))
+        while True:
+            await asyncio.sleep(_GAUGE_GAP_S)
+            self.loop_cpu_s = time.thread_time()
+            if not self._is_paused():
+                seen.append(self._bottleneck())
+                self._commonest = Counter(seen).most_common(1)[0][0]

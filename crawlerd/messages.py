@@ -1,0 +1,86 @@
+"""What the stages hand each other."""
+
+from dataclasses import dataclass, field
+
+from msgspec import Struct
+
+from crawlerd.model import CrawlDatum, Outcome, Parse
+from crawlerd.protocols.base import Response
+from crawlerd.store.crawldb import Host, Origin
+from crawlerd.store.frontier import Queue
+
+
+class Lease(Struct, gc=False):
+    """Generate to fetch: a leased URL. The lease ends when its outcome is committed."""
+
+    url: str
+    sort: float
+    datum: CrawlDatum  # A copy from generate time. Nothing in it is ever written back.
+    generated_at: float
+    hung_up: bool = False  # It has had its one free repeat.
+    host_is_new: bool = False  # No page of its host had been requested.
+
+
+def max_bytes_for(datum: CrawlDatum, max_bytes: int) -> int:
+    """The sitemap protocol allows 50 MB, which is more than a page needs."""
+    return 4 * max_bytes if datum.sitemap_of else max_bytes
+
+
+class ParseTask(Struct, gc=False):
+    """Fetch to a parse worker."""
+
+    url: str
+    datum: CrawlDatum
+    at: float
+    elapsed_s: float
+    response: Response
+    retry_at: float = 0.0
+    failure: str = ""  # It has broken a worker: only archive it, with this reason.
+    stored: bool = False  # It is in a segment already: only parse it.
+    host_is_new: bool = False
+
+
+class VisitReport(Struct, gc=False):
+    """A visit, with the frames to append for it already compressed."""
+
+    outcome: Outcome
+    record: bytes = b""
+    parse_data: bytes = b""
+    parse_text: bytes = b""
+    parse: Parse | None = None  # Without its text.
+    refused: list[str] | None = None  # The outlinks that URL filters refused; None if they were not asked.
+    errors: dict[str, int] = {}  # Of scoring filters.
+    busy_s: float = 0.0
+    same_body: bool = False  # As the stored one, so `record` is a revisit.
+
+    @property
+    def size(self) -> int:
+        links = len(self.parse.outlinks) if self.parse else 0
+        return len(self.record) + len(self.parse_data) + len(self.parse_text) + 250 * links
+
+
+class Want(Struct, gc=False):
+    queue: Queue
+    count: int
+    known_origins: frozenset[str]
+
+
+class Supply(Struct, gc=False):
+    queue: Queue
+    jobs: list[Lease]
+    best_left: float | None  # The next sort value on disk; None if the queue has no more for now.
+    host: Host
+    origins: dict[str, Origin]
+
+
+@dataclass
+class PendingCommit:
+    visits: list[tuple[Lease, VisitReport]] = field(default_factory=list)
+    origins: dict[str, Origin] = field(default_factory=dict)
+    # Each host's "not before" time, and its Crawl-delays.
+    waits: dict[str, tuple[float, dict[str, float]]] = field(default_factory=dict)
+    sitemaps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By the URL that led to them.
+    size: int = 0
+
+    def __bool__(self) -> bool:
+        return bool(self.visits or self.origins or self.waits)

@@ -1,0 +1,117 @@
+"""Why a URL was or was not crawled, and what each scoring filter makes of it. It makes no request."""
+
+from collections.abc import Iterable
+from contextlib import closing, suppress
+from itertools import islice
+from typing import Any
+
+from crawlerd.errors import DamageError
+from crawlerd.model import CrawlDatum, Parse, Slot, rfc3339
+from crawlerd.operations.linkers import Linker, linkers_of
+from crawlerd.plugin_setup import protocols_by_scheme
+from crawlerd.plugins import Context
+from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.segments import SegmentReader
+from crawlerd.store.store import Store
+from crawlerd.urls.bans import Bans
+from crawlerd.urls.normalise import without_userinfo
+from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
+from crawlerd.urls.rules import UrlRules
+from crawlerd.urls.scope import Scope
+
+Row = dict[str, Any]
+_SOURCES_LOOKED_AT = 5000
+_CONTRIBUTORS = 5
+_MAX_PATH = 1000
+
+
+class Explainer:
+    def __init__(self, store: Store, context: Context) -> None:
+        self._store, self._crawldb, self._settings = store, store.crawldb, context.settings
+        self._rules = UrlRules(context, protocols_by_scheme(context))
+        self._chain = ScoringChain.load(context, store.meta().scoring)
+
+    def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Row:
+        empty: Row = {"checks": [], "path": [], "contributors": [], "sort": [], "boost": []}
+        try:
+            url = self._rules.normalise(url)
+        except ValueError as error:
+            return {"url": without_userinfo(url), "verdict": f"never admitted: {error}"} | empty
+        datum = self._crawldb.get(url)
+        inlinks = islice(self._store.linkdb.inlinks(url), _SOURCES_LOOKED_AT)
+        linkers = [*elsewhere, *linkers_of(self._store, url, {link.source for link in inlinks})]
+        nearest = min(linkers, key=lambda linker: (linker.depth, linker.url), default=None)
+        checks = self._checks(url, datum)
+        row = {"url": url, "verdict": self._verdict(datum, checks, nearest)} | empty
+        row |= {
+            "checks": checks,
+            "path": self._path(url, datum.parent if datum else nearest.url if nearest else "", datum),
+        }
+        if datum is None:
+            return row
+        payers = sorted((each for each in linkers if each.paid), key=lambda each: (-each.paid, each.url))
+        row["contributors"] = [{"from": each.url, "paid": each.paid} for each in payers[:_CONTRIBUTORS]]
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            row["sort"] = self._chain.steps("generator_sort_value", url, datum.copy())
+            if datum.searchable and datum.page:
+                parse = Parse()
+                with suppress(DamageError):
+                    parse = reader.parse_data(datum.page)
+                    parse.text = reader.parse_text(datum.page)
+                with self._store.linkdb.keys() as rows:
+                    anchors = self._store.linkdb.anchors(url, rows)
+                row["boost"] = self._chain.steps("indexer_score", url, {}, datum.copy(), parse, anchors)
+        return row
+
+    def _checks(self, url: str, datum: CrawlDatum | None) -> list[Row]:
+        """Each has `passed`, which is None if only a request could tell."""
+        named = bool(datum and (datum.seed or datum.sets_scope or datum.sitemap_of))
+        mode, host = self._settings.scope.mode, host_of(url)
+        outside = None if named else Scope(mode, self._crawldb.is_marked).refusal(url)
+        ban = Bans(self._crawldb.bans()).match(url)
+        filtered = str(ban or "") or self._rules.refusal(url, named or bool(datum and datum.kept))
+        inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
+        checks = [
+            ("scope", not outside, outside or inside),
+            ("rules", not filtered, filtered or "no URL filter objects"),
+        ]
+        found: list[tuple[str, bool | None, str]] = [*checks]
+        if host == "localhost" or is_address(host):
+            policy = AddressPolicy(self._settings.fetch.allow_networks, self._crawldb.grants())
+            refusal = policy.refusal(LOCALHOST[0] if host == "localhost" else host.strip("[]"), port_of(url))
+            found.append(("address", not refusal, refusal or "the address policy allows it"))
+        origin = self._crawldb.origin(origin_of(url))
+        if origin.robots is None:
+            found.append(("robots", None, origin.reason or "its robots.txt has not been fetched"))
+        else:
+            rule = origin.robots.deciding_rule(path_of(url))
+            found.append(("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches")))
+        return [{"check": name, "passed": passed, "detail": detail} for name, passed, detail in found]
+
+    def _verdict(self, datum: CrawlDatum | None, checks: list[Row], source: Linker | None) -> str:
+        if datum is None:
+            if failed := next((check for check in checks[:2] if not check["passed"]), None):
+                return f"never admitted: {failed['detail']}"
+            if source is None:
+                return "never admitted: no crawled page links to it (nofollow links do not count)"
+            limit = source.max_depth or self._settings.scoring.depth.max
+            if source.depth >= limit:
+                return f"never admitted: it would have depth {source.depth + 1}, beyond {limit} (scoring.depth.max)"
+            return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
+        if datum.kept and not checks[0]["passed"]:
+            return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
+        if datum.reason:
+            return f"{datum.status}: {datum.reason}"
+        if datum.slot <= Slot.RECRAWL:
+            return f"{datum.status}: due, and waiting its turn"
+        return f"{datum.status}: at {rfc3339(datum.fetched_at)}; due again at {rfc3339(datum.due_at)}"
+
+    def _path(self, url: str, parent: str, datum: CrawlDatum | None) -> list[str]:
+        """From a seed to the URL; empty if nothing leads there."""
+        path = [url] if datum or parent else []
+        while parent and parent not in path and len(path) < _MAX_PATH:
+            path.append(parent)
+            above = self._crawldb.get(parent)
+            parent = above.parent if above else ""
+        return path[::-1]

@@ -1,1 +1,0 @@
-"""The stages that a URL passes through."""
