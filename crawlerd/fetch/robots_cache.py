@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Collection
+from typing import Any, Protocol
 
 import msgspec
 from msgspec.structs import replace
@@ -31,11 +31,20 @@ _FIRST_LONG_WAIT = 3
 _SHARD_WAIT_S = 10.0  # Short enough for `crawl` to sit out.
 
 
-class _MustWait(Exception):
+class MustWait(Exception):
     """Through no fault of the site's."""
 
     def __init__(self, wait_s: float, reason: str) -> None:
         self.wait_s, self.reason = wait_s, reason
+
+
+class RemoteHosts(Protocol):
+    """The hosts that another process fetches from. Only that process can keep to their delays."""
+
+    def covers(self, url: str) -> bool: ...
+
+    async def get(self, url: str) -> Response | Robots:
+        """The result of `RobotsCache.get` in that process. Raises FetchError or MustWait."""
 
 
 class Relayed(msgspec.Struct):
@@ -57,9 +66,11 @@ class RobotsCache:
         commit_buffer: CommitBuffer,
         stored_host: Callable[[str], Awaitable[Host]],
         ask_owner: Callable[[str], Awaitable[Any] | None] = lambda url: None,
+        remote: RemoteHosts | None = None,
     ) -> None:
         """For a URL of another shard, `ask_owner` gives that shard's `get_for_other`."""
         self._ask_owner = ask_owner
+        self._remote = remote
         self._agent, self._now = context.settings.agent.name, context.now
         self._patience_s = 2 * (PATIENCE_S + context.settings.fetch.timeout_s)
         self._grace_s = context.settings.schedule.grace_s
@@ -76,6 +87,17 @@ class RobotsCache:
         fresh = 0 <= self._now() - stored.robots_at < DAY_S and stored.agent == self._agent
         return stored.robots if fresh else None
 
+    def forget(self, host_names: Collection[str] | None) -> None:
+        """Expire the robots.txt of these hosts (None: all), and end their waits for a server that was down."""
+        for name, host in self._queues.hosts.items():
+            if host_names is None or name in host_names:
+                for site in host.sites.values():
+                    site.stored.robots_at = 0.0
+                    site.retry_at = 0.0
+                    site.failures = 0
+                host.gate.not_before = min(host.gate.not_before, max(host.owed_until, host.asked_until))
+                self._queues.offer(host)
+
     async def refresh(self, host: HostQueue, url: str, site: OriginState) -> None:
         """Afterwards the site has rules, or a time to try again."""
         origin, host.held = origin_of(url), True
@@ -84,7 +106,7 @@ class RobotsCache:
         except FetchError as error:
             self.failed(origin, site, error)
             return
-        except _MustWait as wait:
+        except MustWait as wait:
             site.retry_at = time.monotonic() + wait.wait_s
             site.stored.reason = wait.reason
             return
@@ -117,7 +139,11 @@ class RobotsCache:
     async def _fetch(self, url: str) -> Robots:
         for _ in range(_MAX_REDIRECTS + 1):
             asked = self._ask_owner(url)
-            response = await (self._get(url) if asked is None else self._get_elsewhere(url, asked))
+            if self._remote is not None and self._remote.covers(url):
+                async with self._client.waiting():
+                    response = await self._remote.get(url)
+            else:
+                response = await (self._get(url) if asked is None else self._get_elsewhere(url, asked))
             if isinstance(response, Robots):
                 return response
             if 200 <= response.status < 300:
@@ -138,14 +164,23 @@ class RobotsCache:
             async with self._client.waiting(), asyncio.timeout(self._patience_s):
                 answer = msgspec.convert(await asked, Relayed)
         except (CrawlerdError, TimeoutError):
-            raise _MustWait(
+            raise MustWait(
                 _SHARD_WAIT_S, f"its robots.txt is on {host_of(url)}, whose shard does not answer"
             ) from None
         if answer.wait_s is not None:
-            raise _MustWait(answer.wait_s, answer.reason)
+            raise MustWait(answer.wait_s, answer.reason)
         if found := answer.response or answer.robots:
             return found
         raise FetchError(answer.trouble, answer.reason)
+
+    async def get(self, url: str) -> Response | Robots:
+        """One polite request, for another process's robots.txt. Raises FetchError or MustWait."""
+        await self._client.slots.enter()
+        try:
+            return await self._get(url)
+        finally:
+            self._client.slots.leave()
+            self._queues.changed.set()
 
     async def get_for_other(self, url: str) -> Relayed:
         await self._client.slots.enter()
@@ -154,7 +189,7 @@ class RobotsCache:
             return Relayed(found) if isinstance(found, Response) else Relayed(robots=found)
         except FetchError as error:
             return Relayed(trouble=error.trouble, reason=str(error))
-        except _MustWait as wait:
+        except MustWait as wait:
             return Relayed(reason=wait.reason, wait_s=wait.wait_s)
         finally:
             self._client.slots.leave()
@@ -180,7 +215,7 @@ class RobotsCache:
         if site and (robots := self.rules(site)):
             return robots
         wait_s = max(host.gate.not_before - time.monotonic(), _WAITS_S[_FIRST_LONG_WAIT] * host.paused)
-        raise _MustWait(wait_s, f"its robots.txt is on {host.name}, which asks for a wait")
+        raise MustWait(wait_s, f"its robots.txt is on {host.name}, which asks for a wait")
 
     async def _parse(self, response: Response) -> Robots:
         try:
