@@ -152,6 +152,7 @@ class Crawler:
             *map(str, arguments),
         ]
         env = {key: value for key, value in os.environ.items() if not key.startswith("CRAWLERD")} | self.env
+        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles the whole package again.
         popen = {
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
