@@ -11,7 +11,13 @@ from crawlerd.index.base import IndexWriter
 from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
-from crawlerd.store.directory import CrawlDirectory, discard, is_condemned, sync_directory
+from crawlerd.store.directory import (
+    CrawlDirectory,
+    delete_atomically,
+    is_condemned,
+    make_private_folder,
+    sync_directory,
+)
 from crawlerd.store.disk import is_out_of_space
 from crawlerd.urls.parts import host_of, is_address
 from crawlerd.words import spaced
@@ -34,18 +40,18 @@ class EmbeddedWriter(IndexWriter):
 
     def open(self, saved_cursor: str | None) -> str | None:
         if is_condemned(self._path):
-            discard(self._path)
+            delete_atomically(self._path)
         try:
             return self._open()
         except ValueError as error:
             if is_out_of_space(error):
                 raise
             log.warning("the index in %s cannot be opened, and will be rebuilt: %s", self._path, error)
-            discard(self._path)
+            delete_atomically(self._path)
             return self._open()
 
     def _open(self) -> str | None:
-        self._path.mkdir(exist_ok=True)
+        make_private_folder(self._path)
         sync_directory(self._path.parent)
         index = open_for_writing(self._path)
         cursor = read_cursor(index.searcher())

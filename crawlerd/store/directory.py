@@ -1,8 +1,14 @@
-"""The crawl directory: its layout, its format version and the lock that gives it one owner."""
+"""The crawl directory: its layout, its format version, who may read it, and the lock that gives it one owner.
+
+Pages may have been fetched with credentials, so the directory and each store in it are closed to other
+users. Members of `control.group` may pass through the directory to its socket, but not into a store.
+"""
 
 import fcntl
+import logging
 import os
 import shutil
+import stat
 import sys
 import time
 from collections.abc import Iterator
@@ -11,16 +17,29 @@ from pathlib import Path
 
 from crawlerd.errors import CrawlerdError, UsageError
 
+log = logging.getLogger(__name__)
 FORMAT = 1
 LOCK_WAIT_S = 3.0
-LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE = "SHARDS", "SHARD", "suffixes.dat"  # See layout.py.
+COMMIT_FILE = "COMMITTED"  # See commits.py.
+# The files of a sharded crawl: see layout.py.
+LAYOUT_FILE = "SHARDS"
+IDENTITY_FILE = "SHARD"
+SUFFIX_FILE = "suffixes.dat"
 RESHARDING_FILE = "RESHARDING"
 _FORMAT_LINE = "crawlerd format "
 _MAY_PRECEDE_A_CRAWL = frozenset({"crawlerd.toml", "lock", "lost+found", "FORMAT.new"})
+_LEFT_BY_AN_INTERRUPTED_START = frozenset(
+    {"crawldb", "linkdb", COMMIT_FILE, LAYOUT_FILE, f"{LAYOUT_FILE}.new", SUFFIX_FILE, f"{SUFFIX_FILE}.new"}
+)
 
 
 class Locked(CrawlerdError):
-    pass
+    """Another process has the crawl directory open."""
+
+
+def make_private_folder(path: Path) -> None:
+    """Make a folder that only its owner can enter. One that exists is left as it is."""
+    path.mkdir(mode=0o700, parents=True, exist_ok=True)
 
 
 def sync_directory(path: Path) -> None:
@@ -42,19 +61,19 @@ def write_atomically(path: Path, data: bytes) -> None:
     sync_directory(path.parent)
 
 
-def discard(folder: Path) -> None:
+def delete_atomically(folder: Path) -> None:
     """Delete a folder so that a crash leaves all of it under its name, or none."""
-    doomed = folder.with_name(f".{folder.name}.discarded")
-    shutil.rmtree(doomed, ignore_errors=True)
+    renamed = folder.with_name(f".{folder.name}.discarded")
+    shutil.rmtree(renamed, ignore_errors=True)
     if folder.exists():
-        folder.rename(doomed)
+        folder.rename(renamed)
         sync_directory(folder.parent)
-        shutil.rmtree(doomed)
+        shutil.rmtree(renamed)
 
 
 def condemn(folder: Path) -> None:
     """Mark the linkdb or the index, so that the next engine to start builds it again."""
-    folder.mkdir(exist_ok=True)
+    make_private_folder(folder)
     (folder / "REBUILD").touch()
 
 
@@ -63,13 +82,15 @@ def is_condemned(folder: Path) -> bool:
 
 
 class CrawlDirectory:
+    """Owns the directory's lock. Any thread may read the paths; one thread at a time may lock or unlock."""
+
     def __init__(self, path: Path) -> None:
         self.path = path
         self.crawldb = path / "crawldb"
         self.linkdb = path / "linkdb"
         self.segments = path / "segments"
         self.indexes = path / "indexes"
-        self.set_aside = path / "set-aside"
+        self.set_aside = path / "set-aside"  # Data that no longer counts, kept in case a person wants it.
         self.format_file = path / "FORMAT"
         self._lock: int | None = None
 
@@ -103,18 +124,11 @@ class CrawlDirectory:
                 f"no crawl in {self.path}; start one with `crawlerd crawl URL`, or give --dir"
             )
         names = set(os.listdir(self.path)) if self.path.exists() else set()
-        if "lock" in names:  # A first start that was cut short.
-            names -= {
-                "crawldb",
-                "linkdb",
-                LAYOUT_FILE,
-                f"{LAYOUT_FILE}.new",
-                SUFFIX_FILE,
-                f"{SUFFIX_FILE}.new",
-            }
-        if "crawlerd.toml" in names:  # The files beside it may be those that it names.
+        if "lock" in names:
+            names -= _LEFT_BY_AN_INTERRUPTED_START
+        if "crawlerd.toml" in names:  # The settings may name other files that lie beside them.
             names = {name for name in names if not (self.path / name).is_file()}
-        # Seed lists may wait in a folder for its crawl.
+        # Hidden files and seed lists are allowed too.
         if others := sorted(n for n in names - _MAY_PRECEDE_A_CRAWL if not n.startswith((".", "seeds"))):
             raise UsageError(
                 f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"
@@ -125,9 +139,9 @@ class CrawlDirectory:
         sync_directory(self.path.resolve().parent)
 
     def lock(self, wait_s: float = LOCK_WAIT_S) -> None:
-        """The kernel drops the lock when its holder dies, so it is never stale."""
+        """Make the directory if need be, and take its lock. The kernel drops the lock when its holder dies."""
         try:
-            self.path.mkdir(parents=True, exist_ok=True)
+            make_private_folder(self.path)
             if os.geteuid() not in (0, self.path.stat().st_uid) and self.format_file.exists():
                 raise CrawlerdError(f"{self.path} belongs to {self.path.owner()}; run this as that user")
             descriptor = os.open(self.path / "lock", os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o644)
@@ -148,6 +162,43 @@ class CrawlDirectory:
         command = " ".join([Path(sys.argv[0]).name.replace("__main__.py", "crawlerd"), *sys.argv[1:2]])
         with suppress(OSError):  # A full disk must not keep readers out.
             os.pwrite(descriptor, f"process {os.getpid()} ({command})".ljust(199).encode()[:199] + b"\n", 0)
+        # The user may have made the folder, or an earlier release, which followed the umask.
+        for folder in (self.path, *self._stores()):
+            if folder.stat().st_mode & stat.S_IRWXO:
+                self._make_private(folder)
+
+    def admit_group(self, gid: int | None) -> None:
+        """Let the members of `control.group` pass through to the socket, and keep them out of the stores."""
+        if gid is None:
+            return
+        for folder in self._stores():
+            if folder.stat().st_gid == gid:
+                self._make_private(folder)
+        found = self.path.stat()
+        mode = stat.S_IMODE(found.st_mode)
+        if found.st_gid != gid:
+            mode &= ~stat.S_IRWXG  # What another group was allowed does not pass to this one.
+            os.chown(self.path, -1, gid)
+        if not mode & stat.S_IXGRP:
+            self.path.chmod(mode | stat.S_IXGRP)
+
+    def _stores(self) -> list[Path]:
+        """The folders here that hold what was crawled."""
+        folders = [self.crawldb, self.linkdb, self.segments, self.indexes, self.set_aside]
+        return [folder for folder in (*folders, *self.path.glob("shards-*")) if folder.is_dir()]
+
+    def _make_private(self, folder: Path) -> None:
+        """A store may be a link to another disk. Under sudo, such a link must not lead root to others' folders."""
+        try:
+            descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY)
+            try:
+                if os.fstat(descriptor).st_uid != self.path.stat().st_uid:
+                    raise PermissionError(0, "it has another owner than the crawl")
+                os.fchmod(descriptor, 0o700)
+            finally:
+                os.close(descriptor)
+        except OSError as error:
+            log.warning("%s cannot be closed to other users: %s", folder, error.strerror)
 
     def is_locked(self) -> bool:
         try:
@@ -174,8 +225,9 @@ class CrawlDirectory:
             for name in folders + files:
                 with suppress(FileNotFoundError):
                     found = os.stat(name, dir_fd=parent, follow_symlinks=False)
-                    ours = name != "crawlerd.toml" and (name in folders or found.st_nlink == 1)
-                    if found.st_uid == 0 and ours:
+                    # A file with a second hard link may be one of root's own, from outside the crawl.
+                    made_by_crawlerd = name != "crawlerd.toml" and (name in folders or found.st_nlink == 1)
+                    if found.st_uid == 0 and made_by_crawlerd:
                         os.chown(name, owner.st_uid, owner.st_gid, dir_fd=parent, follow_symlinks=False)
 
     @contextmanager

@@ -13,7 +13,14 @@ import msgspec
 from msgspec import Meta, Struct
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
-from crawlerd.store.directory import IDENTITY_FILE, LAYOUT_FILE, SUFFIX_FILE, CrawlDirectory, write_atomically
+from crawlerd.store.directory import (
+    COMMIT_FILE,
+    IDENTITY_FILE,
+    LAYOUT_FILE,
+    SUFFIX_FILE,
+    CrawlDirectory,
+    write_atomically,
+)
 from crawlerd.urls.partition import Partition
 
 MAX_SHARDS = 256
@@ -36,6 +43,8 @@ class Layout(Struct):
         return Partition(self.count, root / SUFFIX_FILE)
 
     def save(self, root: Path) -> None:
+        # Each shard counts its own commits. A count from before the split would not fit a later merge.
+        (root / COMMIT_FILE).unlink(missing_ok=True)
         self.inode = root.stat().st_ino
         write_atomically(root / LAYOUT_FILE, msgspec.json.encode(self) + b"\n")
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, DamageError
+from crawlerd.store.directory import make_private_folder
 
 try:
     import plyvel
@@ -19,6 +20,8 @@ LevelDamage: type[Exception] = plyvel.CorruptionError
 
 def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
     try:
+        if create:
+            make_private_folder(path)
         return plyvel.DB(
             str(path),
             create_if_missing=create,
@@ -29,7 +32,7 @@ def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
             lru_cache_size=cache_bytes,
             max_open_files=200,
         )
-    except plyvel.IOError as error:
+    except OSError as error:  # plyvel's IOError is one too. It gives the cause only as text.
         if "No space left" in message(error):
             raise CrawlerdError(
                 f"No space left on the disk of {path}; even reading a crawl needs a few MB"
@@ -42,7 +45,8 @@ def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
 
 
 def message(error: Exception) -> str:
-    text = error.args[0] if error.args else ""
+    """An error's text. plyvel gives some as bytes."""
+    text = error.args[-1] if error.args else ""
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
 
 

@@ -28,7 +28,7 @@ from crawlerd.model import Page, Parse, Part, Ref
 from crawlerd.protocols.base import Response
 from crawlerd.protocols.coding import IsalError
 from crawlerd.store import warc
-from crawlerd.store.directory import CrawlDirectory, sync_directory
+from crawlerd.store.directory import CrawlDirectory, make_private_folder, sync_directory
 
 log = logging.getLogger(__name__)
 _MAX_OPEN_FILES = 32
@@ -258,6 +258,7 @@ class SegmentWriter:
             os.fdatasync(self._files[self._unsynced.pop()].fileno())
 
     def _open(self) -> None:
+        make_private_folder(self._root)
         for part in Part:
             path = part_path(self._root, self.info.name, part)
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -286,22 +287,24 @@ def is_whole(root: Path, info: SegmentInfo) -> bool:
 
 
 def set_aside_uncommitted(directory: CrawlDirectory, committed: dict[str, SegmentInfo]) -> None:
-    """Move away whatever the crawldb does not know. It is kept, as the crawldb might be an older copy."""
+    """Move the bytes that a crash left past the committed lengths, and unknown segments, to `set-aside/`."""
     aside = directory.set_aside / f"{time.strftime('%Y%m%d%H%M%S', time.gmtime())}-{os.urandom(3).hex()}"
     moved = 0
-    for folder in sorted(directory.segments.iterdir()) if directory.segments.exists() else ():
+    for folder in sorted(directory.segments.glob("*")):
         info = committed.get(folder.name)
         if folder.name.endswith(".discarded"):
             shutil.rmtree(folder)
             continue
         if info is None:
-            aside.mkdir(parents=True, exist_ok=True)
+            make_private_folder(directory.set_aside)
+            aside.mkdir(exist_ok=True)
             moved += sum(file.stat().st_size for file in folder.rglob("*") if file.is_file())
             folder.rename(aside / folder.name)
             continue
         for part, length in info.lengths.items():
             path = part_path(directory.segments, info.name, part)
             if path.exists() and (extra := path.stat().st_size - length) > 0:
+                make_private_folder(directory.set_aside)
                 _move_tail(path, length, part_path(aside, info.name, part))
                 moved += extra
     if moved:

@@ -6,20 +6,22 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, DamageError
-from crawlerd.store import keys
+from crawlerd.store import commits, keys
 from crawlerd.store.crawldb import CrawlDb, Meta, encode
 from crawlerd.store.directory import (
+    COMMIT_FILE,
     LAYOUT_FILE,
     LOCK_WAIT_S,
     SUFFIX_FILE,
     CrawlDirectory,
     condemn,
-    discard,
+    delete_atomically,
     is_condemned,
     sync_directory,
     write_atomically,
@@ -41,7 +43,10 @@ def crawldb_damage(directory: CrawlDirectory, problem: object) -> DamageError:
 
 
 class Store:
-    """Holds the directory's lock, the crawldb and the linkdb, until `close`."""
+    """Owns the directory's lock, the crawldb and the linkdb, until `close`.
+
+    Only the update thread writes. Any other thread may read the two databases inside `reading()`.
+    """
 
     def __init__(
         self,
@@ -57,7 +62,11 @@ class Store:
         """
         self.directory = CrawlDirectory(path)
         self.views = Views()
-        self.crawldb, self.linkdb = CrawlDb(None), LinkDb(None)
+        self.crawldb = CrawlDb(None)
+        self.linkdb = LinkDb(None)
+        self._commit_file = commits.CommitFile(path / COMMIT_FILE)
+        self._commit_count = 0
+        self._is_draft = new_crawldb is not None
         self._readers = 0
         self._idle = threading.Condition()
         self.directory.check(may_create)
@@ -81,24 +90,60 @@ class Store:
             raise
 
     def _open(self, create: bool) -> None:
+        noted_commits = self._commit_file.read()
         try:
-            if not (create or (self._crawldb_path / "CURRENT").exists()):
-                raise DamageError("it is missing")
+            if not create:
+                self._check_crawldb_files(noted_commits)
             self.crawldb.level = open_level(self._crawldb_path, create, cache_bytes=32 * MIB)
         except DamageError as error:
             raise crawldb_damage(self.directory, error) from None
         if create:
+            # A rebuilt crawldb counts on from the one that it replaces, which is thereby an older copy.
+            self.crawldb.level.put(commits.KEY, ((noted_commits or 0) + 1).to_bytes(8))
             self.crawldb.level.put(keys.META, encode(Meta()), sync=True)
             sync_directory(self._crawldb_path)
-        self.meta()
+        self.meta()  # This raises if the counters cannot be read.
+        self._check_commit_count(noted_commits)
         self.linkdb.level = self._open_linkdb()
+
+    def _check_crawldb_files(self, noted_commits: int | None) -> None:
+        if not (self._crawldb_path / "CURRENT").exists():
+            raise DamageError("it is missing")
+        # LevelDB always has a log. With no count to compare, a missing log must be taken to have held commits.
+        if noted_commits is None and not any(self._crawldb_path.glob("*.log")):
+            raise DamageError("its *.log file, which holds the latest commits, is missing")
+
+    def _check_commit_count(self, noted_commits: int | None) -> None:
+        try:
+            self._commit_count = int.from_bytes(self.crawldb.raw(commits.KEY) or b"")
+        except LevelDamage as error:
+            raise crawldb_damage(self.directory, message(error)) from None
+        if noted_commits is not None and noted_commits > self._commit_count:
+            raise crawldb_damage(
+                self.directory,
+                f"it has {self._commit_count:,} of {noted_commits:,} commits: "
+                "its *.log file was deleted or cut short, or it is an older copy",
+            )
+        if noted_commits != self._commit_count:
+            self._note_commit_count()
+
+    def write_commit(self, batch: Any) -> None:
+        """Write a synced batch of the crawldb, and count it. Only `Transaction` calls this."""
+        batch.put(commits.KEY, (self._commit_count + 1).to_bytes(8))
+        batch.write()
+        self._commit_count += 1
+        self._note_commit_count()
+
+    def _note_commit_count(self) -> None:
+        if not self._is_draft:  # A rebuild may yet fail, and the file describes the directory's own crawldb.
+            self._commit_file.write(self._commit_count)
 
     def _open_linkdb(self) -> Level:
         try:
             return open_level(self.directory.linkdb, create=True)
         except DamageError as error:
             log.warning("the linkdb is damaged, and will be rebuilt: %s", error)
-            discard(self.directory.linkdb)
+            delete_atomically(self.directory.linkdb)
             return open_level(self.directory.linkdb, create=True)
 
     def holds(self, url: str) -> bool:
@@ -159,7 +204,7 @@ class Store:
     def empty_linkdb(self) -> None:
         with self._alone():
             self.linkdb.level.close()
-            discard(self.directory.linkdb)
+            delete_atomically(self.directory.linkdb)
             self.linkdb.level = open_level(self.directory.linkdb, create=True)
 
     def reopen(self) -> None:
@@ -176,6 +221,7 @@ class Store:
     def close(self) -> None:
         with self._alone():
             self._close_levels()
+        self._commit_file.close()
         self.directory.unlock()
 
     def __enter__(self) -> "Store":

@@ -16,7 +16,7 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Part, Ref, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
-from crawlerd.store.directory import discard
+from crawlerd.store.directory import delete_atomically, make_private_folder
 from crawlerd.store.segments import (
     SegmentInfo,
     SegmentReader,
@@ -216,9 +216,9 @@ class Transaction:
             if name in self.meta.worth_keeping:
                 self.meta.worth_keeping.remove(name)
                 if (self.reader.root / name).exists():
-                    self.store.directory.set_aside.mkdir(exist_ok=True)
+                    make_private_folder(self.store.directory.set_aside)
                     shutil.move(self.reader.root / name, self.store.directory.set_aside / f"damaged-{name}")
-            discard(self.reader.root / name)
+            delete_atomically(self.reader.root / name)
 
     def commit(self) -> list[bytes]:
         """Returns the keys that went into the frontier or the due index."""
@@ -256,7 +256,7 @@ class Transaction:
             else:
                 batch.put(key, value)
         batch.put(keys.META, meta)
-        batch.write()
+        self.store.write_commit(batch)
         self._saved_meta = meta
         self._stored, self._records, self._hosts, self._raw = {}, {}, {}, {}
         return entered

@@ -4,6 +4,7 @@ import random
 
 import pytest
 
+from crawlerd.errors import DamageError
 from tests.support.power import Power
 from tests.support.sim import Sim
 from tests.support.small_web import publish
@@ -50,6 +51,8 @@ def failures(sim, tmp_path, monkeypatch, seed, left_out=()):
                 yield step, problems
             elif live(again, from_edition=edition) != undisturbed or again.problems():
                 yield step, "it ended differently"
+        except DamageError as error:
+            yield step, str(error)
         finally:
             again.close()
 

@@ -68,6 +68,7 @@ class Power:
     def start(self):
         self.synced_logs(self.directory / "crawldb")
         self.synced_logs(self.directory / "linkdb")
+        self._first_count = (self.directory / "COMMITTED").read_bytes()
         self._on = True
 
     def stop(self):
@@ -110,4 +111,8 @@ class Power:
             if path.name not in self._names.get(path.parent, ()):
                 copy = image / path.relative_to(self.directory)
                 shutil.rmtree(copy) if copy.is_dir() else copy.unlink()
+        # The count of commits is not synced: it may be current, old, torn or missing.
+        count_file = image / "COMMITTED"
+        now = count_file.read_bytes()
+        count_file.write_bytes(self.rng.choice([now, now, self._first_count, b"9" + now[1:], bytes(30), b""]))
         self.images.append((step, image, self.acknowledged))
