@@ -6,49 +6,17 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-import msgspec
-from msgspec import Struct
-
-from crawlerd.model import Inlink, Part, Status
-from crawlerd.operations.client import Client
+from crawlerd.client import Client
+from crawlerd.model import Inlink, Part
+from crawlerd.operations.table import GetRecord, GetStatus, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
+from crawlerd.results import Answer, Hit, Record
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentInfo, SegmentReader
 
 
-class _Row(Struct, frozen=True):
-    def __getitem__(self, name: str) -> Any:
-        """`row["url"]` is `row.url`, as in the JSON of the commands."""
-        if name not in self.__struct_fields__:
-            raise KeyError(name)
-        return getattr(self, name)
-
-
-class Record(_Row, frozen=True):
-    url: str
-    status: Status
-    score: float
-    depth: int
-    http_status: int | None
-    reason: str | None
-    retries: int
-    fetched_at: str | None
-    due_at: str | None
-    interval_s: float | None
-    signature: str | None
-    metadata: dict[str, str]
-    rank: float | None = None
-
-
-class Hit(_Row, frozen=True):
-    url: str
-    title: str
-    snippet: str
-    score: float
-
-
-class StoredResponse(_Row, frozen=True):
+class StoredResponse(Answer, frozen=True):
     http_status: int
     headers: dict[str, str]
     body: bytes  # Without content coding, unless that is damaged. Empty for a revisit.
@@ -60,23 +28,23 @@ class CrawlDbView(Mapping[str, Record]):
         self._client = client
 
     def __getitem__(self, url: str) -> Record:
-        row = self._client.call("record", url=url) if isinstance(url, str) else None
-        if row is None:
+        record = self._client.call(GetRecord(url)) if isinstance(url, str) else None
+        if record is None:
             raise KeyError(url)
-        return msgspec.convert(row, Record)
+        return record
 
     def __len__(self) -> int:
-        return int(self._client.call("status")["urls"])
+        return int(self._client.call(GetStatus())["urls"])
 
     def __iter__(self) -> Iterator[str]:
-        return (row["url"] for row in self._client.pages("records"))
+        return (record.url for record in self._client.pages(ListRecords()))
 
     def items(self) -> ItemsView[str, Record]:
         client = self._client
 
         class Paged(ItemsView[str, Record]):
             def __iter__(self) -> Iterator[tuple[str, Record]]:
-                return ((row["url"], msgspec.convert(row, Record)) for row in client.pages("records"))
+                return ((record.url, record) for record in client.pages(ListRecords()))
 
         return Paged(self)
 
@@ -86,15 +54,16 @@ class LinkDbView:
         self._client = client
 
     def inlinks(self, url: str) -> list[Inlink]:
-        return msgspec.convert(list(self._client.pages("inlinks", url=url)), list[Inlink])
+        return list(self._client.pages(ListInlinks(url)))
 
 
 class Segment:
-    """Each part is an iterator of (URL, value), over what was committed when it was listed."""
+    """Each part is an iterator of (URL, value). It covers what was committed when the segments were listed."""
 
     def __init__(self, root: Path, info: SegmentInfo) -> None:
         self.name = info.name
-        self._root, self._info = root, info
+        self._root = root
+        self._info = info
 
     def __repr__(self) -> str:
         return f"Segment({self.name!r})"
@@ -148,6 +117,8 @@ class Segment:
 
 
 class Crawl:
+    """A crawl that is open for reading. Use it from one thread at a time."""
+
     def __init__(self, client: Client) -> None:
         self._client = client
         self.crawldb = CrawlDbView(client)
@@ -155,20 +126,21 @@ class Crawl:
 
     @property
     def segments(self) -> list[Segment]:
-        rows, folders = self._client.call("segments"), self._client.folders()
+        rows = self._client.call(ListSegments())
+        folders = self._client.folders()
         return [
             Segment(
-                CrawlDirectory(folders[row.get("shard", 0)]).segments,
-                SegmentInfo(row["name"], 0.0, row["parts"]),
+                CrawlDirectory(folders[row.shard or 0]).segments,
+                SegmentInfo(row.name, 0.0, row.parts),
             )
             for row in rows
         ]
 
     def search(self, query: str, limit: int = 10) -> list[Hit]:
-        return msgspec.convert(self._client.call("search", query=query, limit=limit)["hits"], list[Hit])
+        return self._client.call(Search(query, limit)).hits
 
     def status(self) -> dict[str, Any]:
-        return dict(self._client.call("status"))
+        return self._client.call(GetStatus())
 
     def close(self) -> None:
         self._client.close()

@@ -15,7 +15,8 @@ from benchmarks.harness.access_log import Request
 from benchmarks.harness.commands import WGET_OK, wget_crawl
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.measure import measure
-from crawlerd.operations.client import Client
+from crawlerd.client import Client
+from crawlerd.operations.table import Search
 from crawlerd.settings_file import SettingsSource
 
 Page = tuple[str, str]
@@ -48,7 +49,7 @@ def spell(pages: Iterable[Page]) -> list[str]:
 
 def searchable_count(directory: Path, host: Host) -> int:
     with Client(SettingsSource(directory)) as client:
-        return int(client.call("search", query=f"host:{host.address}", limit=1)["total"])
+        return client.call(Search(f"host:{host.address}", limit=1)).total
 
 
 def index_problems(directory: Path, hosts: Iterable[Host], pages: Iterable[Page]) -> list[str]:

@@ -7,22 +7,25 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from functools import partial
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import TypeVar
 
 import aiofiles
-import msgspec
 
+from crawlerd.client import Client
+from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.model import Part
-from crawlerd.operations.client import Client
+from crawlerd.operations.base import Operation
+from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
+from crawlerd.results import Database, SegmentSummary
 from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
     IDENTITY_FILE,
     LAYOUT_FILE,
     SUFFIX_FILE,
     CrawlDirectory,
+    make_private_folder,
     sync_directory,
     write_atomically,
 )
@@ -30,107 +33,109 @@ from crawlerd.store.layout import shards_folder
 from crawlerd.store.level import open_level
 from crawlerd.store.segments import part_path
 
+R = TypeVar("R")
 _PIECE_BYTES = 8 << 20
 _INDEX_TRIES = 20
 _HOLD_S = 30.0
 _TOUCH_GAP_S = 10.0
 
 
-class _Part(NamedTuple):
+@dataclass(frozen=True)
+class _Part:
     """The crawl, or one of its shards."""
 
-    call: Callable[..., Any]
-    view: str
+    client: Client
+    shard: int | None
     source: CrawlDirectory
     copy: CrawlDirectory
 
+    def call(self, operation: Operation[R]) -> R:
+        return self.client.call(operation if self.shard is None else OnShard(self.shard, operation))
+
 
 async def back_up(client: Client, destination: Path) -> int:
-    """Returns its size in bytes. It has its FORMAT file only once it is whole."""
+    """Returns the copy's size in bytes. The FORMAT file is written last, so a partial copy never opens."""
     source = client.directory
     if destination.resolve().is_relative_to(source.path.resolve()):
         raise UsageError("a backup cannot lie inside the crawl directory")
     if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
         raise UsageError(f"{destination} is not empty; give a new or empty folder")
-    layout, parts = client.layout(), list[_Part]()
+    is_sharded = client.layout() is not None
     folders = client.folders()
-
+    views: dict[_Part, str] = {}
     touched_at = time.monotonic()
 
     def keep_alive() -> None:
         nonlocal touched_at
         if time.monotonic() - touched_at > _TOUCH_GAP_S:
             touched_at = time.monotonic()
-            for part in parts:
-                part.call("touch_view", view=part.view)
+            for part, view in views.items():
+                part.call(TouchView(view))
+
+    def copy_of(path: Path) -> Path:
+        return destination / path.relative_to(source.path)
 
     try:
         for index, folder in enumerate(folders):
-            call = partial(client.call, shard=index) if layout else client.call
-            copy = CrawlDirectory(destination / folder.relative_to(source.path))
-            parts.append(_Part(call, call("open_view"), CrawlDirectory(folder), copy))
-        destination.mkdir(parents=True, exist_ok=True, mode=source.path.stat().st_mode & 0o777)
-        for part in parts:
+            shard = index if is_sharded else None
+            part = _Part(client, shard, CrawlDirectory(folder), CrawlDirectory(copy_of(folder)))
+            views[part] = part.call(OpenView())
+        make_private_folder(destination)  # The copy may hold pages that were fetched with credentials.
+        if destination.stat().st_uid == os.geteuid():
+            destination.chmod(0o700)  # The folder may have been made beforehand.
+        for part in views:
             await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
-        with _mail_held(client) if layout else nullcontext():
-            frozen = [part.call("freeze_view", view=part.view) for part in parts]
-        for part, segments in zip(parts, frozen, strict=True):
-            await _copy_stores(part, segments, keep_alive)
+        with _messages_held(client) if is_sharded else nullcontext():
+            frozen = {part: part.call(FreezeView(view)) for part, view in views.items()}
+        for part, view in views.items():
+            await _copy_stores(part, view, frozen[part], keep_alive)
         for folder in {source.path, *folders}:
             for name in (FILE_NAME, LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE):
-                if (folder / name).is_file():
-                    await _copy(
-                        folder / name,
-                        target := destination / folder.relative_to(source.path) / name,
-                        keep_alive,
-                    )
-                    shutil.copymode(folder / name, target)
+                if (file := folder / name).is_file():
+                    await _copy(file, copy_of(file), keep_alive)
+                    shutil.copymode(file, copy_of(file))
     except BaseException as error:
-        for name in (
-            "crawldb",
-            "linkdb",
-            "segments",
-            "indexes",
-            shards_folder(destination, len(folders)).name,
-        ):
+        for name in ("crawldb", "linkdb", "segments", "indexes"):
             shutil.rmtree(destination / name, ignore_errors=True)
+        shutil.rmtree(shards_folder(destination, len(folders)), ignore_errors=True)
         if isinstance(error, FileNotFoundError):
             raise CrawlerdError(f"{error.filename} is missing; run `crawlerd verify`") from None
         raise
     finally:
-        for part in parts:
+        for part, view in views.items():
             with suppress(CrawlerdError):
-                part.call("close_view", view=part.view)
+                part.call(CloseView(view))
     for path, _, _ in os.walk(destination):
         sync_directory(Path(path))
-    for path in dict.fromkeys([*(str(part.copy.path) for part in parts), str(destination)]):
-        CrawlDirectory(Path(path)).mark_created()
+    for folder in dict.fromkeys([*map(copy_of, folders), destination]):
+        CrawlDirectory(folder).mark_created()
     return sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
 
 
 @contextmanager
-def _mail_held(client: Client) -> Iterator[None]:
-    """Or one shard's copy could have a letter that the sender's copy has yet to write."""
+def _messages_held(client: Client) -> Iterator[None]:
+    """Keeps one shard's copy from having received a message that the sender's copy has not yet sent."""
     began = time.monotonic()
-    client.call("hold_mail", seconds=_HOLD_S)
+    client.call(HoldMessages(_HOLD_S))
     try:
         yield
     finally:
-        client.call("hold_mail", seconds=0)
+        client.call(HoldMessages(0))
     if time.monotonic() - began > _HOLD_S:
         raise CrawlerdError("the shards were too slow to be caught at one moment; run the command again")
 
 
-async def _copy_stores(part: _Part, segments: list[dict[str, Any]], keep_alive: Callable[[], None]) -> None:
+async def _copy_stores(
+    part: _Part, view: str, segments: list[SegmentSummary], keep_alive: Callable[[], None]
+) -> None:
     part.copy.path.mkdir(parents=True, exist_ok=True)
-    for database in ("crawldb", "linkdb"):
-        _copy_level(part, database, keep_alive)
+    _copy_level(part, view, "crawldb", keep_alive)
+    _copy_level(part, view, "linkdb", keep_alive)
     for segment in segments:
-        for name, length in segment["parts"].items():
-            old, new = (
-                part_path(each.segments, segment["name"], Part(name)) for each in (part.source, part.copy)
-            )
-            await _copy(old, new, keep_alive, length)
+        for name, length in segment.parts.items():
+            source = part_path(part.source.segments, segment.name, name)
+            target = part_path(part.copy.segments, segment.name, name)
+            await _copy(source, target, keep_alive, length)
 
 
 async def _copy(
@@ -150,14 +155,17 @@ async def _copy(
 
 
 async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:
-    """Its files never change, but a merge may delete some. Then the newer ones are copied too."""
-    for _ in range(_INDEX_TRIES if (source / "meta.json").exists() else 0):
+    """The index's files never change, but a merge may delete some. The copy then tries again with the new ones."""
+    if not (source / "meta.json").exists():
+        return
+    for _ in range(_INDEX_TRIES):
         meta = (source / "meta.json").read_bytes()
         names = []
         for segment in json.loads(meta)["segments"]:
             stem = segment["segment_id"].replace("-", "")
             names += [f"{stem}.{suffix}" for suffix in ("idx", "pos", "term", "store", "fast", "fieldnorm")]
-            names += [f"{stem}.{segment['deletes']['opstamp']}.del"] if segment.get("deletes") else []
+            if deletes := segment.get("deletes"):
+                names.append(f"{stem}.{deletes['opstamp']}.del")
         try:
             for name in names:
                 if not (target / name).exists():
@@ -173,13 +181,15 @@ async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]
     shutil.rmtree(target, ignore_errors=True)  # The copy builds its own at its first start.
 
 
-def _copy_level(part: _Part, database: str, keep_alive: Callable[[], None]) -> None:
-    level, after = open_level(part.copy.path / database, create=True), b""
+def _copy_level(part: _Part, view: str, database: Database, keep_alive: Callable[[], None]) -> None:
+    level = open_level(part.copy.path / database, create=True)
+    after = b""
     try:
-        while answer := part.call("view_rows", view=part.view, database=database, after=after):
+        while rows := part.call(ReadView(view, database, after)):
             keep_alive()
             with level.write_batch(transaction=True, sync=True) as batch:
-                for after, value in msgspec.convert(answer, list[tuple[bytes, bytes]]):
-                    batch.put(after, value)
+                for key, value in rows:
+                    batch.put(key, value)
+            after, _ = rows[-1]
     finally:
         level.close()

@@ -19,13 +19,14 @@ from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Visit
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
+from crawlerd.results import Injected
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta, Purge, encode
 from crawlerd.store.directory import sync_directory
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentReader, part_path
 from crawlerd.store.store import Store
-from crawlerd.update.inject import Injected, fetch_next, inject_one
+from crawlerd.update.inject import fetch_next, inject_one
 from crawlerd.update.rescan import Rescanner
 from crawlerd.update.updater import Updater
 from crawlerd.update.visits import Visits, with_stored_frames

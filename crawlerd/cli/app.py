@@ -9,7 +9,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.operations.client import Client
+from crawlerd.client import Client
 from crawlerd.settings_file import SettingsSource
 
 app = typer.Typer(

@@ -1,6 +1,7 @@
 """`crawlerd bench`: a crawl of copies of the demo's site, with storage, scoring and the index all on."""
 
 import asyncio
+import math
 import os
 import resource
 import tempfile
@@ -17,7 +18,10 @@ from crawlerd.cli.demo import render_site
 from crawlerd.cli.foreground import run_daemon
 from crawlerd.cli.output import counted, print_json, remark, say, size_text
 from crawlerd.daemon.service import Daemon
+from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
+from crawlerd.model import Seed
+from crawlerd.operations.table import Inject
 
 _HOSTS = 8
 _SETTINGS = ("fetch.delay_s=0", "scope.mode=host", "dedup.mode=off", "log.level=warning")
@@ -28,7 +32,8 @@ class _Server(asyncio.Protocol):
     """As cheap as can be, since it shares the daemon's loop. Every folder holds the same pages."""
 
     def __init__(self, replies: dict[bytes, bytes]) -> None:
-        self._replies, self._request = replies, b""
+        self._replies = replies
+        self._request = b""
 
     def connection_made(self, transport: Any) -> None:
         self._transport = transport
@@ -36,7 +41,8 @@ class _Server(asyncio.Protocol):
     def data_received(self, data: bytes) -> None:
         self._request += data
         if self._request.endswith(b"\r\n\r\n"):
-            name, self._request = self._request.partition(b" HTTP/")[0].rpartition(b"/")[2], b""
+            name = self._request.partition(b" HTTP/")[0].rpartition(b"/")[2]
+            self._request = b""
             self._transport.write(self._replies.get(name, _HEAD % (404, 0)))
 
 
@@ -48,12 +54,13 @@ def _cpu_s() -> float:
 async def run_bench(options: Options, pages: int) -> None:
     site = {name.encode(): page.encode() for name, page in (await asyncio.to_thread(render_site)).items()}
     replies = {name: _HEAD % (200, len(body)) + body for name, body in site.items()}
-    loop, copies = asyncio.get_running_loop(), -(-pages // len(site))
+    loop = asyncio.get_running_loop()
+    copies = math.ceil(pages / len(site))
     servers = [
         await loop.create_server(lambda: _Server(replies), f"127.0.0.{n + 1}", 0) for n in range(_HOSTS)
     ]
     origins = ["http://{}:{}".format(*server.sockets[0].getsockname()) for server in servers]
-    seeds = [{"url": f"{origins[copy % _HOSTS]}/{copy}/"} for copy in range(copies)]
+    seeds = [Seed(f"{origins[copy % _HOSTS]}/{copy}/") for copy in range(copies)]
     source = options.source
     beside = next(
         folder for folder in (source.directory, *source.directory.absolute().parents) if folder.is_dir()
@@ -62,24 +69,28 @@ async def run_bench(options: Options, pages: int) -> None:
         remark(f"{source.file} is not read: only --set counts here")
     with tempfile.TemporaryDirectory(prefix=".crawlerd-bench-", dir=beside) as scratch:
         overrides = (*_SETTINGS, "index.writers=embedded", *source.overrides)
-        daemon = Daemon(replace(source, directory=Path(scratch), file=None, overrides=overrides), once=True)
+        daemon = Daemon(replace(source, directory=Path(scratch), file=None, overrides=overrides), Mode.CRAWL)
         remark(f"Crawling {copies * len(site):,} pages on loopback, into a scratch folder in {beside}")
         limits: Counter[str] = Counter()
 
         async def inject() -> None:
-            await daemon.perform("inject", {"seeds": seeds})
+            await daemon.call(Inject(seeds))
 
         async def sample() -> None:
             while True:
                 await asyncio.sleep(0.5)
-                limits[(await daemon.perform("status", {}))["limit"]] += 1
+                limits[(await daemon.status())["limit"]] += 1
 
-        sampling, cpu_before, started = asyncio.create_task(sample()), _cpu_s(), time.monotonic()
+        sampling = asyncio.create_task(sample())
+        cpu_before = _cpu_s()
+        started = time.monotonic()
         try:
             await run_daemon(daemon, inject, may_create=True)
         finally:
             sampling.cancel()
-        seconds, cpu_s, done = time.monotonic() - started, _cpu_s() - cpu_before, daemon.tally.pages
+        seconds = time.monotonic() - started
+        cpu_s = _cpu_s() - cpu_before
+        done = daemon.tally.pages
         disk = sum(path.stat().st_size for path in Path(scratch).rglob("*") if path.is_file())
     for server in servers:
         server.close()

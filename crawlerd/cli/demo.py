@@ -18,8 +18,8 @@ from aiohttp import web
 from crawlerd.cli import foreground
 from crawlerd.cli.app import Options
 from crawlerd.cli.commands.read import show_search
-from crawlerd.cli.daemons import Spread
 from crawlerd.cli.output import remark, say
+from crawlerd.daemons import Spread
 from crawlerd.errors import UsageError
 from crawlerd.store.directory import CrawlDirectory
 
@@ -43,7 +43,8 @@ _MARKER = ".demo"
 
 def render_site() -> dict[str, str]:
     """HTML by file name."""
-    names, pages = [*_PACKAGES, *_MODULES], {}
+    names = [*_PACKAGES, *_MODULES]
+    pages = {}
     with warnings.catch_warnings(action="ignore"):
         for name in names:
             try:
@@ -55,7 +56,10 @@ def render_site() -> dict[str, str]:
             pages[f"{name}.html"] = pydoc.html.page(pydoc.describe(module), pydoc.html.document(module, name))
 
     def unlink_if_absent(link: re.Match[str]) -> str:
-        return link[0] if link[1] in pages or not link[1] else "" if link[1].startswith("file:") else link[2]
+        target, text = link.groups()
+        if not target or target in pages:
+            return link[0]
+        return "" if target.startswith("file:") else text
 
     pages = {
         name: re.sub(r'<a href="([^"#]*)[^"]*">(.*?)</a>', unlink_if_absent, page)
@@ -105,7 +109,7 @@ def _make_room(path: Path) -> None:
 
 
 def _stamp(directory: CrawlDirectory) -> str:
-    """Changes with any inject or fetch."""
+    """A value that changes with any inject or fetch."""
     return str(sum(file.stat().st_size for file in directory.segments.rglob("*.zst")))
 
 

@@ -8,29 +8,26 @@ import sys
 import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any
 
 import uvloop
 
-from crawlerd.cli import daemons
-from crawlerd.cli.daemons import Spread
-from crawlerd.cli.jobs import Perform
+from crawlerd import daemons
 from crawlerd.cli.output import counted, print_json, remark, say, size_text
-from crawlerd.cli.seeding import counts_text, inject_sources
-from crawlerd.daemon.service import Daemon
+from crawlerd.cli.seeding import counts_text
+from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
+from crawlerd.daemons import Spread
+from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
 from crawlerd.logs import start_logging
+from crawlerd.operations.base import Call
+from crawlerd.operations.seeding import inject_sources
 from crawlerd.settings_file import SettingsSource
 from crawlerd.urls.seed_files import find_sources
 
-if TYPE_CHECKING:
-    from crawlerd.cluster.coordinator import Coordinator
-
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8
-AnyDaemon: TypeAlias = "Daemon | Coordinator"
-First = Callable[[], Awaitable[None]]
 
 
 def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
@@ -45,22 +42,23 @@ def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
     deadline.start()
 
 
-def _seeding(daemon: AnyDaemon, seeds: list[str]) -> First | None:
+def _seeding(daemon: Service, seeds: list[str]) -> FirstTask | None:
     sources = find_sources(seeds)
 
     async def seed() -> None:
         tell = logging.getLogger(__name__).info if daemon.context.settings.log.format == "json" else remark
-        tell(counts_text(await inject_sources(sources, "keep", daemon.perform)))
+        tell(counts_text(await inject_sources(sources, "keep", daemon.call, remark)))
 
     return seed if seeds else None
 
 
-async def run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) -> None:
+async def run_daemon(daemon: Service, first: FirstTask | None, may_create: bool) -> None:
     start_logging(daemon.context.settings.log.level, daemon.context.settings.log.format)
-    loop, reloads = asyncio.get_running_loop(), set()
+    loop = asyncio.get_running_loop()
+    reloads = set()  # The loop keeps only weak references to tasks.
 
     async def reload() -> None:
-        with suppress(CrawlerdError):  # It has been logged.
+        with suppress(CrawlerdError):  # The daemon has logged the error.
             await daemon.reload()
 
     def hang_up() -> None:
@@ -71,29 +69,27 @@ async def run_daemon(daemon: AnyDaemon, first: First | None, may_create: bool) -
     for number in (signal.SIGINT, signal.SIGTERM):
         loop.add_signal_handler(number, daemon.stop)
     if signal.getsignal(signal.SIGHUP) is not signal.SIG_IGN:  # As under nohup.
-        loop.add_signal_handler(signal.SIGHUP, daemon.stop if daemon.once else hang_up)
+        loop.add_signal_handler(signal.SIGHUP, daemon.stop if daemon.mode.ends_when_idle else hang_up)
     await daemon.run(first, may_create)
-    if daemon.fetches:  # Only the summary is left, so a late signal has nothing to stop.
+    if daemon.mode.fetches:  # Only the summary is left, so a late signal has nothing to stop.
         for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
             signal.signal(number, signal.SIG_IGN)
 
 
 async def serve(source: SettingsSource, seeds: list[str], spread: Spread) -> None:
-    daemon = daemons.crawling(source, spread, once=False)
+    daemon = daemons.crawling(source, spread, Mode.SERVE)
     await run_daemon(daemon, _seeding(daemon, seeds), may_create=True)
 
 
-async def maintain(
-    source: SettingsSource, job: Callable[[Perform], Awaitable[None]], may_create: bool
-) -> None:
+async def maintain(source: SettingsSource, job: Callable[[Call], Awaitable[None]], may_create: bool) -> None:
     daemon = daemons.maintaining(source)
-    await run_daemon(daemon, lambda: job(daemon.perform), may_create)
+    await run_daemon(daemon, lambda: job(daemon.call), may_create)
 
 
 async def crawl(
     source: SettingsSource, seeds: list[str], max_pages: int | None, as_json: bool, spread: Spread
 ) -> None:
-    daemon = daemons.crawling(source, spread, once=True, max_pages=max_pages)
+    daemon = daemons.crawling(source, spread, Mode.CRAWL, max_pages)
     progress = asyncio.create_task(_show_progress(daemon))
     try:
         await run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
@@ -113,7 +109,7 @@ async def crawl(
         raise CrawlerdError(f"no page could be fetched: {reasons}")
 
 
-def _progress_text(daemon: AnyDaemon) -> str:
+def _progress_text(daemon: Service) -> str:
     if (status := daemon.quick_status()) is None:
         return "waiting for disk space" if daemon.has_started else "starting"
     rates = f"{status['pages_per_s']:g} pages/s, {size_text(status['bytes_per_s'])}/s"
@@ -121,7 +117,7 @@ def _progress_text(daemon: AnyDaemon) -> str:
     return text if status["state"] == "running" else f"{text} ({status['state']})"
 
 
-async def _show_progress(daemon: AnyDaemon) -> None:
+async def _show_progress(daemon: Service) -> None:
     if not sys.stderr.isatty():
         while True:
             await asyncio.sleep(_PLAIN_PROGRESS_GAP_S)
@@ -149,11 +145,8 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
         say("No host was ready." if summary["hosts_left"] else "Nothing was due.")
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["by_status"].items())
     say(f"The crawl has {counted(summary['urls'], 'URL')}: {counts or 'none'}.")
-    if (
-        summary["urls"]
-        and not summary["tried"]
-        and {"fetched", "notmodified"}.isdisjoint(summary["by_status"])
-    ):
+    has_no_page = {"fetched", "notmodified"}.isdisjoint(summary["by_status"])
+    if has_no_page and summary["urls"] and not summary["tried"]:
         say(
             "It has no page yet; `crawlerd readdb` gives the reasons, and `crawlerd freegen URL` tries again now."
         )

@@ -1,39 +1,57 @@
-"""Work that needs the engine: done by the daemon if one runs, or else by one that fetches nothing."""
+"""Running a task of several operations from a command."""
 
 import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from crawlerd.cli.app import Options
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError
-from crawlerd.operations.client import NoDaemon
+from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.socket_client import NoDaemon
+from crawlerd.operations.table import GetStatus
 
+R = TypeVar("R")
 T = TypeVar("T")
-Perform = Callable[[str, dict[str, Any]], Awaitable[Any]]
 
 
-def run_job(options: Options, job: Callable[[Perform], Awaitable[T]], may_create: bool = False) -> T:
-    """Returns when the job is done. Without a daemon, the linkdb and index have caught up by then too."""
+def run_task(options: Options, task: Callable[[Call], Awaitable[T]], may_create: bool = False) -> T:
+    """For a task that needs no engine. If no daemon runs, the crawl directory is opened directly."""
+    with options.client(may_create) as client:
+
+        async def call(operation: Operation[R], /) -> R:
+            return client.call(operation)
+
+        async def run() -> T:
+            return await task(call)
+
+        return asyncio.run(run())
+
+
+def run_job(options: Options, job: Callable[[Call], Awaitable[T]], may_create: bool = False) -> T:
+    """For a task that needs an engine. If no daemon runs, one that fetches nothing runs in this process.
+
+    That daemon ends only when the linkdb and the index have caught up.
+    """
     client = options.client()
     results: list[T] = []
 
-    async def keep(perform: Perform) -> None:
-        results.append(await job(perform))
+    async def run(call: Call) -> None:
+        results.append(await job(call))
 
-    async def remotely(name: str, arguments: dict[str, Any]) -> Any:
-        return client.call_daemon(name, **arguments)
+    async def call_daemon(operation: Operation[R], /) -> R:
+        return client.call_daemon(operation)
 
     try:
-        client.call_daemon("status")
+        client.call_daemon(GetStatus())
     except NoDaemon:
         from crawlerd.cli import foreground
 
-        foreground.run(foreground.maintain(options.source, keep, may_create), exit_after=False)
+        foreground.run(foreground.maintain(options.source, run, may_create), exit_after=False)
     else:
-        asyncio.run(keep(remotely))
+        asyncio.run(run(call_daemon))
     if not results:
         raise CrawlerdError("interrupted; run the command again to finish")
     return results[0]

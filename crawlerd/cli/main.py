@@ -8,16 +8,17 @@ from typing import Annotated
 import typer
 
 from crawlerd.cli.app import app
-from crawlerd.cli.commands import (
-    admin,  # noqa: F401  Each registers its commands.
-    config,  # noqa: F401  Each registers its commands.
-    control,  # noqa: F401  Each registers its commands.
-    crawl,  # noqa: F401  Each registers its commands.
-    explain,  # noqa: F401  Each registers its commands.
-    export,  # noqa: F401  Each registers its commands.
-    from_nutch,  # noqa: F401  Each registers its commands.
-    importing,  # noqa: F401  Each registers its commands.
-    read,  # noqa: F401  Each registers its commands.
+from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers its commands.
+    admin,
+    config,
+    control,
+    crawl,
+    explain,
+    export,
+    from_nutch,
+    hosts,
+    importing,
+    read,
 )
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError
@@ -77,10 +78,10 @@ def _run() -> int:
 
 
 def _explain(error: Exception) -> tuple[str, int]:
-    """Raises again whatever is a fault of the program, whose traceback a report needs."""
+    """The message and the exit status. A bug is raised again, because its report needs the traceback."""
     if isinstance(error, CrawlerdError):
         return str(error), error.exit_status
-    if hasattr(error, "format_message"):  # typer's own.
+    if isinstance(error, typer.TyperException):
         where = getattr(getattr(error, "ctx", None), "command_path", "crawlerd")
         return f"{' '.join(error.format_message().split())} (see `{where} --help`)", 2
     if isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Results to stdout, remarks to stderr. Crawled text is shown, never obeyed by the terminal."""
+"""Results to stdout, remarks to stderr. Control characters in crawled text are printed as escapes."""
 
 import json
 import sys
@@ -6,9 +6,12 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import chain, islice
 from typing import Any
 
+import msgspec
+from msgspec import Struct
+
 from crawlerd.logs import printable, printable_json
 
-Row = Mapping[str, Any]
+Printable = Mapping[str, Any] | Struct
 
 
 def say(text: str = "") -> None:
@@ -19,9 +22,16 @@ def remark(text: str) -> None:
     print(printable(text), file=sys.stderr)
 
 
-def print_json(rows: Iterable[Row]) -> None:
+def fields_of(row: Printable) -> dict[str, Any]:
+    """The row as its JSON has it."""
+    return dict(msgspec.to_builtins(row) if isinstance(row, Struct) else row)
+
+
+def print_json(rows: Iterable[Printable]) -> None:
     for row in rows:
-        print(printable_json(json.dumps(row, ensure_ascii=False).encode(errors="replace")).decode())
+        print(
+            printable_json(json.dumps(fields_of(row), ensure_ascii=False).encode(errors="replace")).decode()
+        )
 
 
 def cell(value: Any) -> str:
@@ -44,21 +54,22 @@ def cell(value: Any) -> str:
             return printable(str(value))
 
 
-def print_fields(row: Row, as_json: bool) -> None:
+def print_fields(row: Printable, as_json: bool) -> None:
     if as_json:
         print_json([row])
         return
-    width = max(map(len, row))
-    for name, value in row.items():
+    fields = fields_of(row)
+    width = max(map(len, fields))
+    for name, value in fields.items():
         say(f"{name:<{width}}  {cell(value)}")
 
 
-def print_table(rows: Iterable[Row], columns: Sequence[str], as_json: bool) -> None:
+def print_table(rows: Iterable[Printable], columns: Sequence[str], as_json: bool) -> None:
     """Streams: the columns take their widths from the first rows."""
     if as_json:
         print_json(rows)
         return
-    lines = ([cell(row[column]) for column in columns] for row in rows)
+    lines = ([cell(row[column]) for column in columns] for row in map(fields_of, rows))
     first = [[column.upper() for column in columns], *islice(lines, 200)]
     widths = [min(max(len(line[i]) for line in first), 70) for i in range(len(columns))]
     if len(first) == 1:

@@ -18,8 +18,9 @@ from rich.table import Table
 from rich.text import Text
 
 from crawlerd.cli.output import cell, size_text
+from crawlerd.results import Activity, Row
 
-Look = dict[str, Any]
+Look = tuple[Row, Activity]  # The daemon's status, and what its hosts are doing.
 _REFRESH_S = 1.0
 _BAR_CELLS = 5
 
@@ -51,7 +52,8 @@ def _stages(busy: dict[str, float]) -> Text:
 
 
 def _view(look: Look, rates: Iterable[float], height: int) -> Group:
-    status, rows = look["status"], max(2, (height - 15) // 3)
+    status, activity = look
+    rows = max(2, (height - 15) // 3)
     state = status["state"] + (f": {status['paused_because']}" if status["paused_because"] else "")
     if down := [str(row["shard"]) for row in status.get("shards", ()) if row["state"] == "down"]:
         state += f"; shards down: {', '.join(down)}"
@@ -66,30 +68,28 @@ def _view(look: Look, rates: Iterable[float], height: int) -> Group:
     pace.append("".join("▁▂▃▄▅▆▇█"[int(7 * rate / highest)] for rate in rates), "cyan")
     counts = ", ".join(f"{count:,} {name}" for name, count in status["by_status"].items())
     busiest = heapq.nlargest(
-        rows, (host for host in look["hosts"] if host["visits_per_s"]), key=lambda host: host["visits_per_s"]
+        rows, (host for host in activity.hosts if host.visits_per_s), key=lambda host: host.visits_per_s
     )
-    troubled = (host for host in look["hosts"] if host["errors"] or host["trouble"])
-    failing = heapq.nlargest(rows, troubled, key=lambda host: (host["errors"], host["wait_s"] or 0))
+    troubled = (host for host in activity.hosts if host.errors or host.trouble)
+    failing = heapq.nlargest(rows, troubled, key=lambda host: (host.errors, host.wait_s or 0))
     return Group(
         head,
         pace,
         Text(f"{status['urls']:,} URLs: {counts}", no_wrap=True),
         _stages(status["busy"]),
         "",
-        _table(
-            "Busiest hosts", {"visits/s": 9, "host": None}, ((h["visits_per_s"], h["host"]) for h in busiest)
-        ),
+        _table("Busiest hosts", {"visits/s": 9, "host": None}, ((h.visits_per_s, h.host) for h in busiest)),
         "",
         _table(
             "Failing hosts",
             {"errors": 9, "host": 30, "waits (s)": 9, "because": None},
-            ((h["errors"], h["host"], h["wait_s"], h["trouble"]) for h in failing),
+            ((h.errors, h.host, h.wait_s, h.trouble) for h in failing),
         ),
         "",
         _table(
             "Recent errors",
             {"UTC": 9, "URL": None, "reason": None},
-            ((error["at"][11:19], error["url"], error["reason"]) for error in look["errors"][:rows]),
+            ((error.at[11:19], error.url, error.reason) for error in activity.errors[:rows]),
         ),
     )
 
@@ -113,10 +113,13 @@ def _single_keys() -> Iterator[None]:
 
 
 def watch(look: Callable[[], Look]) -> None:
-    console, rates, seen = Console(), deque[float](maxlen=40), look()
+    console = Console()
+    rates = deque[float](maxlen=40)
+    seen = look()
     with _single_keys(), Live(console=console, screen=True, auto_refresh=False) as live:
         while True:
-            rates.append(seen["status"]["pages_per_s"])
+            status, _ = seen
+            rates.append(status["pages_per_s"])
             live.update(_view(seen, rates, console.height), refresh=True)
             if not sys.stdin.isatty():
                 time.sleep(_REFRESH_S)

@@ -1,12 +1,16 @@
-"""One answer from those of several shards. Pure."""
+"""One answer from those of several shards. These are pure functions."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from crawlerd.model import Status
+from msgspec.structs import replace
 
-Row = dict[str, Any]
+from crawlerd.model import Status
+from crawlerd.results import Row, Verification
+from crawlerd.store.crawldb import PeerCursor
+
+_Cursors = Sequence[list[PeerCursor]]
 _SUMMED = ("urls", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
 
 
@@ -26,8 +30,9 @@ def _first(rows: Iterable[Row], name: str) -> Any:
 
 
 def status(rows: Sequence[Row]) -> Row:
-    """By shard. One that is down has its last counts, if it ever gave any."""
-    states, by_status = {row["state"] for row in rows}, summed(row["by_status"] for row in rows)
+    """Takes each shard's status. A shard that is down has its last counts, if it ever gave any."""
+    states = {row["state"] for row in rows}
+    by_status = summed(row["by_status"] for row in rows)
     whole: Row = {
         "state": next((state for state in ("running", "paused", "stopped") if state in states), "running"),
         "urls": 0,
@@ -81,7 +86,8 @@ def _indexes(rows: Sequence[Row]) -> Row:
 
 def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
     """`earlier` are the counts of shards that have been restarted since."""
-    index, rows = _indexes(rows), [*rows, *earlier]
+    index = _indexes(rows)
+    rows = [*rows, *earlier]
     whole = summed({name: row[name] for name in ("pages", "tried", "urls")} for row in rows)
     reasons: dict[str, Row] = {}
     for each in joined(rows, "reasons"):
@@ -100,40 +106,48 @@ def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
     }
 
 
-def findings(reports: Sequence[Row]) -> Row:
-    """Segments are named "SHARD/NAME", as `mend` takes them."""
+def verification(reports: Sequence[Verification]) -> Verification:
+    """Segments are named "SHARD/NAME", as `Mend` takes them."""
     numbered = list(enumerate(reports))
-    return {
-        "ok": all(report["ok"] for report in reports),
-        "problems": [
-            problem | {"problem": f"shard {index}: {problem['problem']}"}
+    return Verification(
+        ok=all(report.ok for report in reports),
+        problems=[
+            replace(each, problem=f"shard {index}: {each.problem}")
             for index, report in numbered
-            for problem in report["problems"]
+            for each in report.problems
         ],
-        "counts": summed(report["counts"] for report in reports),
-        "checked": summed(report["checked"] for report in reports),
-        "damaged_segments": [
-            f"{index}/{name}" for index, report in numbered for name in report["damaged_segments"]
+        counts=summed(report.counts for report in reports),
+        checked=summed(report.checked for report in reports),
+        damaged_segments=[
+            f"{index}/{name}" for index, report in numbered for name in report.damaged_segments
         ],
-        "notes": [f"shard {index}: {note}" for index, report in numbered for note in report["notes"]],
+        notes=[f"shard {index}: {note}" for index, report in numbered for note in report.notes],
+    )
+
+
+def mail_status(cursors: Sequence[PeerCursor]) -> Row:
+    """The `mail` field of one shard's status."""
+    counts = {
+        "waiting": sum(each.sent - each.taken for each in cursors),
+        "sent": sum(each.sent for each in cursors),
+        "sent_bytes": sum(each.sent_bytes for each in cursors),
     }
+    return {"mail": counts}
 
 
-def old_shards(
-    taken: Sequence[list[Row]], received: Sequence[list[Row]], sent: Sequence[list[Row]]
-) -> list[int]:
-    """Those that lack letters which others know them to have had. Each argument is every shard's mailboxes."""
+def old_shards(taken: _Cursors, received: _Cursors, sent: _Cursors) -> list[int]:
+    """The shards that lack messages which other shards know them to have sent or received.
 
-    def count(boxes: Sequence[list[Row]], owner: int, other: int, name: str) -> int:
-        return int(boxes[owner][other][name]) if boxes[owner] else 0
+    Each argument is one reading of every shard's cursors, and only the count that it is named for is used.
+    """
+
+    def cursor(reading: _Cursors, owner: int, peer: int) -> PeerCursor:
+        return reading[owner][peer] if reading[owner] else PeerCursor()
+
+    def is_behind(shard: int, other: int) -> bool:
+        lacks_received = cursor(taken, other, shard).taken > cursor(received, shard, other).received
+        lacks_sent = cursor(received, other, shard).received > cursor(sent, shard, other).sent
+        return lacks_received or lacks_sent
 
     shards = range(len(sent))
-    return [
-        shard
-        for shard in shards
-        if any(
-            count(taken, other, shard, "taken") > count(received, shard, other, "received")
-            or count(received, other, shard, "received") > count(sent, shard, other, "sent")
-            for other in shards
-        )
-    ]
+    return [shard for shard in shards if any(is_behind(shard, other) for other in shards)]

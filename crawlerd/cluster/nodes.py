@@ -1,34 +1,38 @@
 """Where shards run. Commands that fetch nothing run them all in their own process, and need no Ray."""
 
 import os
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawlerd.cluster.shard import Handle, Shard
 from crawlerd.errors import CrawlerdError, ShardDown
 from crawlerd.store.layout import Layout
 
+P = ParamSpec("P")
+R = TypeVar("R")
+
 
 class ShardLost(ShardDown):
-    """It will not come back by itself, and must be placed again."""
+    """The shard will not come back by itself, and must be placed again."""
 
 
 @dataclass(frozen=True)
 class Placement:
     handle: Handle
-    node: str  # For people.
-    cores: int  # Its share of that node's.
+    node: str  # A name to show to people.
+    cores: int  # The shard's share of the node's cores.
 
 
 class Nodes(Protocol):
     async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
-        """A `Shard` for each, on the node that has its directory. Raises if one is nowhere."""
+        """Makes a `Shard` for each index, on the node that has its directory. Raises if no node has it."""
 
     def close(self) -> None: ...
 
 
-def raise_if_error(answer: Any) -> Any:
+def raise_if_error(answer: R | CrawlerdError) -> R:
     if isinstance(answer, CrawlerdError):
         raise answer
     return answer
@@ -38,8 +42,10 @@ class _Nearby:
     def __init__(self) -> None:
         self._shard = Shard()
 
-    async def call(self, method: str, *arguments: Any) -> Any:
-        return raise_if_error(await self._shard.call(method, *arguments))
+    async def call(
+        self, method: Callable[Concatenate[Shard, P], Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
+        return raise_if_error(await self._shard.answer(method, *args, **kwargs))
 
 
 class ThisProcess:

@@ -1,20 +1,21 @@
 """The operations on a sharded crawl that no daemon holds. It needs no Ray, but every shard on this machine."""
 
+from collections.abc import Mapping
 from contextlib import ExitStack
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import msgspec
+from typing import TYPE_CHECKING, TypeVar, cast
 
 from crawlerd.cluster.router import route
-from crawlerd.cluster.shard_calls import Row, Shards
+from crawlerd.cluster.shard_calls import Shards
+from crawlerd.cluster.table import HoldMessages
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations.base import Operation
 from crawlerd.operations.offline import OfflineCrawl
+from crawlerd.operations.table import Freegen, Inject
 from crawlerd.plugins import Context
-from crawlerd.settings_file import flatten
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.layout import Layout, layout_of
 
@@ -22,9 +23,14 @@ if TYPE_CHECKING:
     from crawlerd.update.updater import Updater
 
 
+R = TypeVar("R")
+
+
 class OfflineShards:
+    """Holds the locks of the crawl and of every shard until `close`. One thread may call it."""
+
     def __init__(self, context: Context) -> None:
-        root, self._settings = CrawlDirectory(context.directory), context.settings
+        root = CrawlDirectory(context.directory)
         allow_many_files()
         with ExitStack() as opened:
             root.lock(wait_s=0.1)
@@ -32,29 +38,32 @@ class OfflineShards:
             if (layout := layout_of(root.path)) is None:
                 raise CrawlerdError(f"{root.path} has just been resharded; run the command again")
             layout.check_whole(root.path)
-            self._directs: list[OfflineCrawl] = []
+            self._crawls: list[OfflineCrawl] = []
             claim = cache(partial(_claim, layout, root.path))
             for folder in layout.folders_here(root.path):
-                self._directs.append(OfflineCrawl(replace(context, directory=folder), before_writing=claim))
-                opened.callback(self._directs[-1].close)
-            self.close = opened.pop_all().close
+                self._crawls.append(OfflineCrawl(replace(context, directory=folder), before_writing=claim))
+                opened.callback(self._crawls[-1].close)
+            self._opened = opened.pop_all()
         self._shards = Shards(context, layout.partition(root.path), self._ask)
 
-    def call(self, name: str, arguments: Row) -> Any:
-        if name == "settings":
-            return dict(flatten(self._settings))
-        answer = route(self._shards, name, msgspec.to_builtins(arguments))
-        if name in ("inject", "freegen"):
-            self.exchange_mail()
-        return msgspec.json.decode(msgspec.json.encode(answer))
+    def call(self, operation: Operation[R]) -> R:
+        if isinstance(operation, HoldMessages):  # No engine runs, so no message is on its way.
+            return cast(R, None)
+        answer = route(self._shards, operation)
+        if isinstance(operation, Inject | Freegen):
+            self._exchange_messages()
+        return answer
 
-    def _ask(self, name: str, arguments: dict[int, Row]) -> dict[int, Any]:
-        return {shard: self._directs[shard].call(name, own) for shard, own in arguments.items()}
+    def close(self) -> None:
+        self._opened.close()
+
+    def _ask(self, operations: Mapping[int, Operation[R]], /) -> dict[int, R]:
+        return {shard: self._crawls[shard].call(operation) for shard, operation in operations.items()}
 
     def updaters(self) -> list["Updater"]:
-        return [direct.updater() for direct in self._directs]
+        return [crawl.updater() for crawl in self._crawls]
 
-    def exchange_mail(self) -> None:
+    def _exchange_messages(self) -> None:
         from crawlerd.cluster.receiver import exchange
 
         while exchange(self.updaters()):

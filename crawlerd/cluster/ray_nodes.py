@@ -4,9 +4,10 @@ import asyncio
 import logging
 import os
 from collections import Counter
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from pathlib import Path
-from typing import Any
+from typing import Any, Concatenate, ParamSpec, TypeVar
 
 import ray
 from ray.exceptions import (
@@ -20,37 +21,44 @@ from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
 from crawlerd.cluster.ray_start import connected
+from crawlerd.cluster.shard import Shard
+from crawlerd.daemon.tuning import tune_process
 from crawlerd.errors import CrawlerdError, ShardDown, describe
 from crawlerd.store.layout import Layout, ShardIdentity, read_identity
 
+P = ParamSpec("P")
+R = TypeVar("R")
 _PROBE_TIMEOUT_S = 60.0
-_CALLS_AT_ONCE = 100_000  # Requests for other shards' robots.txt may wait long, and must keep no mail out.
+_CALLS_AT_ONCE = (
+    100_000  # Requests for other shards' robots.txt may wait long, and must not keep messages out.
+)
 
-_Found = tuple[ShardIdentity | None, bool]  # And whether that is the very directory that was last started.
+# What a node has in a shard's folder, and whether that is the very directory that was last started.
+_Found = tuple[ShardIdentity | None, bool]
 
 
 class _Actor:
     def __init__(self) -> None:
-        from crawlerd.cluster.shard import Shard
-        from crawlerd.daemon.tuning import tune_process
-
         os.environ.pop("NOTIFY_SOCKET", None)  # The coordinator speaks to systemd.
         tune_process()
         self._shard = Shard()
         logging.getLogger("crawlerd").addHandler(self._shard.log_book)
         logging.getLogger("crawlerd").propagate = False
 
-    async def call(self, method: str, *arguments: Any) -> Any:
-        return await self._shard.call(method, *arguments)
+    async def call(self, method: Callable[..., Awaitable[Any]], *args: Any, **kwargs: Any) -> Any:
+        return await self._shard.answer(method, *args, **kwargs)
 
 
 class _Remote:
     def __init__(self, actor: Any) -> None:
         self._actor = actor
 
-    async def call(self, method: str, *arguments: Any) -> Any:
+    async def call(
+        self, method: Callable[Concatenate[Shard, P], Awaitable[R]], /, *args: P.args, **kwargs: P.kwargs
+    ) -> R:
         try:
-            return raise_if_error(await self._actor.call.remote(method, *arguments))
+            answer: R | CrawlerdError = await self._actor.call.remote(method, *args, **kwargs)
+            return raise_if_error(answer)
         except ActorUnavailableError:
             raise ShardDown("its process has died, or cannot be reached") from None
         except (ActorDiedError, ActorUnschedulableError):
@@ -59,9 +67,9 @@ class _Remote:
             raise ShardDown(describe(error)) from None
 
 
-def _cards(folders: list[Path]) -> list[_Found]:
-    cards = [(read_identity(folder), folder) for folder in folders]
-    return [(card, bool(card and card.is_original(folder))) for card, folder in cards]
+def _identities(folders: list[Path]) -> list[_Found]:
+    identities = [(read_identity(folder), folder) for folder in folders]
+    return [(identity, bool(identity and identity.is_original(folder))) for identity, folder in identities]
 
 
 def _on(node: dict[str, Any]) -> dict[str, Any]:
@@ -87,14 +95,19 @@ class RayNodes:
         chosen = []
         for at, index in enumerate(indexes):
             found = [(node, *held[at]) for node, held in held_by]
-            if index in self._placed:  # It has run since any copy was made.
-                found = [(node, card if original else None, original) for node, card, original in found]
+            if (
+                index in self._placed
+            ):  # The shard has run since any copy was made, so only the original will do.
+                found = [
+                    (node, identity if original else None, original) for node, identity, original in found
+                ]
             load = Counter(name for other, name in self._placed.items() if other != index)
             able = _able(found, layout, index, folders[at])
             node = min(able, key=lambda node, load=load: (load[node["NodeID"]] + 1) / max(_cores(node), 0.01))  # type: ignore[misc]
             self._placed[index] = node["NodeID"]
             chosen.append(node)
-        actor, load = ray.remote(_Actor), Counter(self._placed.values())
+        actor = ray.remote(_Actor)
+        load = Counter(self._placed.values())
         options = {"max_restarts": -1, "max_concurrency": _CALLS_AT_ONCE, "enable_task_events": False}
         return [
             Placement(
@@ -112,8 +125,8 @@ class RayNodes:
 async def _probe(node: dict[str, Any], folders: list[Path]) -> list[_Found]:
     try:
         async with asyncio.timeout(_PROBE_TIMEOUT_S):
-            cards: list[_Found] = await ray.remote(_cards).options(**_on(node)).remote(folders)
-            return cards
+            identities: list[_Found] = await ray.remote(_identities).options(**_on(node)).remote(folders)
+            return identities
     except TaskUnschedulableError:
         return []  # The node has just died.
     except (RayError, TimeoutError) as error:
@@ -129,16 +142,17 @@ def _able(
 ) -> list[dict[str, Any]]:
     """The nodes with the latest copy of a shard; or, for a crawl that is only now being made, any."""
     copies = [
-        (node, (card.starts, original))
-        for node, card, original in found
-        if card and not layout.fault_of(card, index)
+        (node, (identity.starts, original))
+        for node, identity, original in found
+        if identity and not layout.fault_of(identity, index)
     ]
     if copies:
         return [node for node, age in copies if age == max(age for _, age in copies)]
     if not layout.starts:
         return [node for node, _, _ in found]
-    fault = layout.fault_of(next((card for _, card, _ in found if card), None), index)
+    fault = layout.fault_of(next((identity for _, identity, _ in found if identity), None), index)
+    nodes = "1 node" if len(found) == 1 else f"{len(found)} nodes"
     raise CrawlerdError(
-        f"shard {index} ({folder}) {fault}. This Ray has {len(found)} node{'s' * (len(found) != 1)}; start the one "
+        f"shard {index} ({folder}) {fault}. This Ray has {nodes}; start the one "
         "that has the shard and give --ray, or put the directory back. For one that is lost, see docs/shards.md"
     )

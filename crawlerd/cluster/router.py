@@ -1,61 +1,167 @@
-"""Each operation of a single daemon, on a sharded crawl: routed by URL, taken shard by shard, or merged."""
+"""Each operation on a sharded crawl: sent to one shard, taken shard by shard, or put to all and merged.
+
+An operation's `route` in operations/table.py says which. For `Route.CUSTOM`, a function here does the work.
+"""
 
 import random
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar, assert_never
 
-import msgspec
+from msgspec.structs import replace
 
 from crawlerd.cluster import merge
-from crawlerd.cluster.shard_calls import Row, Shards
+from crawlerd.cluster.shard_calls import Shards
+from crawlerd.cluster.table import GetPeerCursors, OnShard
 from crawlerd.errors import CrawlerdError, ShardDown, UsageError
-from crawlerd.model import Inlink, Seed
 from crawlerd.operations import export
-from crawlerd.operations.registry import bind
+from crawlerd.operations import table as ops
+from crawlerd.operations.base import Operation, Route
+from crawlerd.results import (
+    Activity,
+    Explanation,
+    HostSettings,
+    Housekeeping,
+    Injected,
+    Linker,
+    Problem,
+    RankProgress,
+    Results,
+    Row,
+    Rows,
+    SegmentSummary,
+    Verification,
+)
+from crawlerd.urls.bans import Ban
 
-_BY_URL = ("record", "part")
-_IN_TURN = ("records", "ranks", "hosts", "covered", "reparse")
-_TO_ALL = ("pause", "resume", "compact", "hold_mail")
+R = TypeVar("R")
+Router = TypeVar("Router", bound=Callable[[Shards, Any], Any])
+CUSTOM_ROUTES: dict[type[Operation[Any]], Callable[[Shards, Any], Any]] = {}
 _MAX_PATH = 1000
 
 
-def route(shards: Shards, name: str, arguments: Row) -> Any:
-    """With a `shard` among its arguments, an operation is for that one alone."""
-    if "shard" in arguments:
-        own, numbers = dict(arguments), list(map(str, range(shards.partition.count)))
-        if (shard := str(own.pop("shard"))) not in numbers:
-            raise UsageError(f"shard: it must be from 0 to {numbers[-1]}")
-        return shards.one(int(shard), name, **own)
-    if name in _BY_URL:
-        return shards.one(shards.owner(str(arguments.get("url"))), name, **arguments)
-    if name in _IN_TURN:
-        return _in_turn(shards, name, arguments)
-    if name in _TO_ALL:
-        return shards.all(name, **arguments)[0]
-    if name in ("export_pages", "export_purged"):
-        return _in_turn(shards, name, arguments, _cursors(shards, arguments.get("since")))
-    operation = bind(_Reads(shards), name, arguments) or bind(_Writes(shards), name, arguments)
-    if operation is None:
-        raise UsageError(f"there is no operation {name[:50]!r} on the whole of a sharded crawl")
-    return operation()
+def route(shards: Shards, operation: Operation[R]) -> R:
+    """Blocks until the shards have answered."""
+    answer: R = _route(shards, operation)
+    return answer
 
 
-def _in_turn(shards: Shards, name: str, arguments: Row, cursors: list[str] | None = None) -> Row:
-    shard, after = shards.place(arguments.get("after"))
-    if not arguments.get("after"):
-        shards.all("settings")  # So that a list is not begun while a shard is down.
-    page: Row = shards.one(
-        shard, name, **arguments | {"after": after} | ({"since": cursors[shard]} if cursors else {})
+def _route(shards: Shards, operation: Operation[Any]) -> Any:
+    if isinstance(operation, OnShard):
+        return shards.one(operation.shard, operation.operation)
+    match operation.route:
+        case Route.BY_URL:
+            return _by_url(shards, operation)
+        case Route.IN_TURN:
+            return _in_turn(shards, operation)
+        case Route.TO_ALL:
+            return shards.all(operation)[0]
+        case Route.WHOLE:  # A coordinator answers these itself. Without one, any shard will do.
+            return shards.one(0, operation)
+        case Route.ONE:
+            raise UsageError(f"{operation.path} is for one shard at a time; give `shard`")
+        case Route.CUSTOM:
+            return CUSTOM_ROUTES[type(operation)](shards, operation)
+        case _:
+            assert_never(operation.route)
+
+
+def _routes(*operations: type[Operation[Any]]) -> Callable[[Router], Router]:
+    def register(router: Router) -> Router:
+        CUSTOM_ROUTES.update(dict.fromkeys(operations, router))
+        return router
+
+    return register
+
+
+def _by_url(shards: Shards, operation: Any) -> Any:
+    return shards.one(shards.owner(operation.url), operation)
+
+
+def _in_turn(shards: Shards, operation: Any) -> Any:
+    """Both the operation and its answer have an `after`."""
+    shard, after = shards.place(operation.after)
+    if not operation.after:
+        shards.all(ops.GetSettings())  # This fails if a shard is down, so that the list is not even begun.
+    page = shards.one(shard, replace(operation, after=after))
+    return replace(page, after=shards.next_place(shard, page.after))
+
+
+@_routes(ops.GetStatus)
+def _status(shards: Shards, operation: ops.GetStatus) -> Row:
+    """Without a daemon. A coordinator makes its status from the shards' heartbeats."""
+    pairs = zip(shards.all(operation), shards.all(GetPeerCursors()), strict=True)
+    return merge.status([status | merge.mail_status(cursors) for status, cursors in pairs])
+
+
+@_routes(ops.GetActivity)
+def _activity(shards: Shards, operation: ops.GetActivity) -> Activity:
+    """Skips the shards that are down, since that is when `top` is wanted most."""
+    answers = []
+    for shard in shards.numbers:
+        with suppress(ShardDown):
+            answers.append(shards.one(shard, operation))
+    errors = sorted(
+        (error for each in answers for error in each.errors), key=lambda error: error.at, reverse=True
     )
-    return page | {"after": shards.next_place(shard, page["after"])}
+    shown = max((len(each.errors) for each in answers), default=0)
+    return Activity([host for each in answers for host in each.hosts], errors[:shown])
 
 
-def _cursors(shards: Shards, since: object) -> list[str] | None:
-    """An export's cursor is those of the shards, joined by "+". Each refuses one that is not its own."""
-    if since is None:
-        return None
-    parts = str(since).split("+")
+@_routes(ops.Spell)
+def _spell(shards: Shards, operation: ops.Spell) -> str:
+    return shards.one(shards.owner(operation.text), operation)
+
+
+@_routes(ops.ListSegments)
+def _segments(shards: Shards, operation: ops.ListSegments) -> list[SegmentSummary]:
+    answers = enumerate(shards.all(operation))
+    segments = (replace(segment, shard=shard) for shard, own in answers for segment in own)
+    return sorted(segments, key=lambda segment: segment.name[:14])  # A name starts with its time.
+
+
+@_routes(ops.Search)
+def _search(shards: Shards, operation: ops.Search) -> Results:
+    from crawlerd.index.search import check_range
+
+    check_range(operation.limit, operation.offset)
+    end = operation.offset + operation.limit
+    answers = shards.all(ops.Search(operation.query, limit=end))
+    hits = sorted((hit for each in answers for hit in each.hits), key=lambda hit: -hit.score)
+    return Results(sum(each.total for each in answers), hits[operation.offset : end])
+
+
+@_routes(ops.GetLinkers)
+def _linkers(shards: Shards, operation: ops.GetLinkers) -> list[Linker]:
+    groups = shards.by_owner(operation.sources, shards.partition.shard_of)
+    answers = shards.ask({shard: replace(operation, sources=own) for shard, own in groups.items()})
+    return [linker for found in answers.values() for linker in found]
+
+
+@_routes(ops.Explain)
+def _explain(shards: Shards, operation: ops.Explain) -> Explanation:
+    shard_of = shards.partition.shard_of
+    owner = shards.owner(operation.url)
+    found = shards.one(owner, operation)
+    sources: set[str] = set()
+    with suppress(CrawlerdError):  # The owner's linkdb may still be being built.
+        sources = {link.source for link in shards.one(owner, ops.ListInlinks(found.url)).rows}
+    elsewhere = [source for source in sources if shard_of(source) != owner]
+    if linkers := _linkers(shards, ops.GetLinkers(found.url, elsewhere)):
+        found = shards.one(owner, replace(operation, linkers=tuple(linkers)))
+    # Each shard knows the path from a seed only as far back as its own pages go.
+    path = found.path
+    while 0 < len(path) < _MAX_PATH and shard_of(path[0]) != owner:
+        owner = shard_of(path[0])
+        earlier = shards.one(owner, ops.Explain(path[0])).path
+        path = [url for url in earlier if url not in path] + path
+    return replace(found, path=path)
+
+
+def _cursors(shards: Shards, since: str) -> list[str]:
+    """An export's cursor is those of the shards, joined by "+". Each shard refuses one that is not its own."""
+    parts = since.split("+")
     if len(parts) != shards.partition.count:
         raise CrawlerdError(
             f"the cursor is not one of this crawl, or is from before `reshard`; {export.START_AFRESH}"
@@ -63,201 +169,156 @@ def _cursors(shards: Shards, since: object) -> list[str] | None:
     return parts
 
 
-class _Reads:
-    def __init__(self, shards: Shards) -> None:
-        self._shards = shards
-
-    def status(self) -> Row:
-        return merge.status(self._shards.all("status"))
-
-    def spelling(self, text: str, host: bool = False) -> Any:
-        return self._shards.one(self._shards.owner(text), "spelling", text=text, host=host)
-
-    def bans(self) -> Any:
-        """Those of any shard, in case one has missed a command."""
-        return list({str(ban): ban for bans in self._shards.all("bans") for ban in bans}.values())
-
-    def inlinks(self, url: str, after: Inlink | None = None) -> Row:
-        page = self._shards.one(self._shards.owner(url), "inlinks", url=url, after=after)
-        return {"rows": msgspec.convert(page["rows"], list[Inlink]), "after": page["after"]}
-
-    def segments(self) -> list[Row]:
-        answers = enumerate(self._shards.all("segments"))
-        rows = (row | {"shard": shard} for shard, own in answers for row in own)
-        return sorted(rows, key=lambda row: row["name"][:14])  # By its time alone.
-
-    def verify(self) -> Row:
-        reports = self._shards.all("verify")
-        for shard in self._old_shards():
-            report, problem = reports[shard], "it is older than the rest of the crawl"
-            report["problems"].append({"store": "crawldb", "url": None, "problem": problem})
-            report |= {"ok": False, "counts": merge.summed([report["counts"], {"crawldb": 1}])}
-        return merge.findings(reports)
-
-    def _old_shards(self) -> list[int]:
-        """Each count only grows. So they are read in the order in which they must rise, and the crawl may go on."""
-        return merge.old_shards(*(self._shards.all("mailboxes") for _ in range(3)))
-
-    def activity(self) -> Row:
-        """Of those that are up, since `top` is wanted most when one is not."""
-        rows = []
-        for shard in range(self._shards.partition.count):
-            with suppress(ShardDown):
-                rows.append(self._shards.one(shard, "activity"))
-        errors = sorted(merge.joined(rows, "errors"), key=lambda error: error["at"], reverse=True)
-        return {
-            "hosts": merge.joined(rows, "hosts"),
-            "errors": errors[: max((len(row["errors"]) for row in rows), default=0)],
-        }
-
-    def search(self, query: str, limit: int = 10, offset: int = 0) -> Any:
-        from crawlerd.index.search import Results, check_range
-
-        check_range(limit, offset)
-        answers = self._shards.all("search", query=query, limit=offset + limit)
-        hits = sorted(merge.joined(answers, "hits"), key=lambda hit: -hit["score"])[offset : offset + limit]
-        return msgspec.convert({"total": sum(each["total"] for each in answers), "hits": hits}, Results)
-
-    def explain(self, url: str) -> Row:
-        shards, owner = self._shards, self._shards.owner(url)
-        row: Row = shards.one(owner, "explain", url=url)
-        sources: set[str] = set()
-        with suppress(CrawlerdError):  # Its linkdb is being built.
-            sources = {link["from"] for link in shards.one(owner, "inlinks", url=row["url"])["rows"]}
-        groups = shards.by_owner(sources, str)
-        asked = {
-            shard: {"url": row["url"], "sources": names} for shard, names in groups.items() if shard != owner
-        }
-        if linkers := [each for found in shards.ask("linkers", asked).values() for each in found]:
-            row = shards.one(owner, "explain", url=url, linkers=linkers)
-        path = row["path"]
-        while 0 < len(path) < _MAX_PATH and (above := shards.partition.shard_of(path[0])) != owner:
-            owner = above
-            path[:0] = [
-                each for each in shards.one(owner, "explain", url=path[0])["path"] if each not in path
-            ]
-        return row
-
-    def export_cursor(self, since: str | None = None) -> str:
-        cursors = _cursors(self._shards, since)
-        asked = {
-            shard: {"since": cursors and cursors[shard]} for shard in range(self._shards.partition.count)
-        }
-        return "+".join(self._shards.ask("export_cursor", asked).values())
-
-    def export_links(self, hosts: tuple[str, ...] = (), broken: bool = False, after: str = "") -> Row:
-        page = _in_turn(self._shards, "export_links", {"hosts": hosts, "broken": broken, "after": after})
-        ends = self._faults({row["goes_on"] for row in page["rows"] if "goes_on" in row})
-        rows = []
-        for row in page["rows"]:
-            if (url := row.pop("goes_on", None)) is None:
-                rows.append(row)
-            elif fault := ends[url]:
-                last = fault["redirected_to"] or url
-                rows.append(row | fault | {"redirected_to": last if last != row["to"] else None})
-        return page | {"rows": rows}
-
-    def _faults(self, urls: set[str], hops: int = 0) -> dict[str, Row | None]:
-        """Follows redirects from shard to shard."""
-        if hops > export.MAX_REDIRECTS:
-            records = {
-                url: self._shards.one(self._shards.partition.shard_of(url), "record", url=url) or {}
-                for url in urls
-            }
-            endless = {"reason": export.ENDLESS, "redirected_to": None}
-            return {
-                url: {name: record.get(name) for name in ("status", "http_status")} | endless
-                for url, record in records.items()
-            }
-        groups, faults = self._shards.by_owner(urls, str), dict[str, Any]()
-        for shard, found in self._shards.ask(
-            "link_faults", {s: {"urls": names} for s, names in groups.items()}
-        ).items():
-            faults.update(zip(groups[shard], found, strict=True))
-        onward = {url: fault["goes_on"] for url, fault in faults.items() if fault and "goes_on" in fault}
-        ends = self._faults(set(onward.values()), hops + 1) if onward else {}
-        for url, then in onward.items():
-            faults[url] = (end := ends[then]) and end | {"redirected_to": end["redirected_to"] or then}
-        return faults
+@_routes(ops.GetExportCursor)
+def _export_cursor(shards: Shards, operation: ops.GetExportCursor) -> str:
+    if operation.since is None:
+        return "+".join(shards.all(operation))
+    cursors = enumerate(_cursors(shards, operation.since))
+    return "+".join(shards.ask({shard: ops.GetExportCursor(own) for shard, own in cursors}).values())
 
 
-class _Writes:
-    def __init__(self, shards: Shards) -> None:
-        self._shards = shards
+@_routes(ops.ExportPages, ops.ExportPurged)
+def _export_changes(shards: Shards, operation: ops.ExportPages | ops.ExportPurged) -> Rows[Row, str]:
+    if operation.since is not None:
+        shard, _ = shards.place(operation.after)
+        operation = replace(operation, since=_cursors(shards, operation.since)[shard])
+    page: Rows[Row, str] = _in_turn(shards, operation)
+    return page
 
-    def inject(self, seeds: list[Seed], mode: str = "keep", tally: Row | None = None) -> Row:
-        return self._seed("inject", seeds, tally, {"mode": mode})
 
-    def freegen(self, seeds: list[Seed], tally: Row | None = None) -> Row:
-        return self._seed("freegen", seeds, tally, {})
+@_routes(ops.ExportLinks)
+def _export_links(shards: Shards, operation: ops.ExportLinks) -> Rows[Row, str]:
+    page: Rows[Row, str] = _in_turn(shards, operation)
+    ends = _link_faults(
+        shards, ops.GetLinkFaults(list({row["goes_on"] for row in page.rows if "goes_on" in row}))
+    )
+    rows = []
+    for row in page.rows:
+        if (url := row.pop("goes_on", None)) is None:
+            rows.append(row)
+        elif fault := ends[url]:
+            last = fault["redirected_to"] or url
+            rows.append(row | fault | {"redirected_to": last if last != row["to"] else None})
+    return Rows(rows, page.after)
 
-    def _seed(self, operation: str, seeds: list[Seed], tally: Row | None, options: Row) -> Row:
-        from crawlerd.update.inject import Injected
 
-        try:
-            before = msgspec.convert(tally or {}, Injected)
-        except msgspec.ValidationError as error:
-            raise UsageError(f"{operation}: tally: {error}") from None
-        inject_id = before.id or random.getrandbits(48) | 1 << 48  # Above any that a shard gives itself.
-        positions = defaultdict(list)
-        for position, seed in enumerate(seeds):
-            positions[self._shards.owner(seed.url)].append(position)
-        asked = {
-            shard: options | {"seeds": [seeds[at] for at in own], "tally": {"id": inject_id}}
+@_routes(ops.GetLinkFaults)
+def _link_faults(shards: Shards, operation: ops.GetLinkFaults, hops: int = 0) -> dict[str, Row | None]:
+    """Follows redirects from shard to shard."""
+    if hops > export.MAX_REDIRECTS:
+        return {url: _endless_redirect(shards, url) for url in operation.urls}
+    groups = shards.by_owner(operation.urls, shards.partition.shard_of)
+    answers = shards.ask({shard: ops.GetLinkFaults(urls) for shard, urls in groups.items()})
+    faults = {url: fault for found in answers.values() for url, fault in found.items()}
+    onward = {url: fault["goes_on"] for url, fault in faults.items() if fault and "goes_on" in fault}
+    if onward:
+        ends = _link_faults(shards, ops.GetLinkFaults(list(set(onward.values()))), hops + 1)
+        for url, next_url in onward.items():
+            end = ends[next_url]
+            faults[url] = end | {"redirected_to": end["redirected_to"] or next_url} if end else None
+    return faults
+
+
+def _endless_redirect(shards: Shards, url: str) -> Row:
+    record = route(shards, ops.GetRecord(url))
+    return {
+        "status": record.status.value if record else None,
+        "http_status": record.http_status if record else None,
+        "reason": export.ENDLESS,
+        "redirected_to": None,
+    }
+
+
+@_routes(ops.Inject, ops.Freegen)
+def _inject(shards: Shards, operation: ops.Inject | ops.Freegen) -> Injected:
+    before = operation.tally or Injected()
+    inject_id = before.id or random.getrandbits(48) | 1 << 48  # It is above any id that a shard gives itself.
+    positions = defaultdict(list)
+    for position, seed in enumerate(operation.seeds):
+        positions[shards.owner(seed.url)].append(position)
+    answers = shards.ask(
+        {
+            shard: replace(operation, seeds=[operation.seeds[at] for at in own], tally=Injected(inject_id))
             for shard, own in positions.items()
         }
-        answers = self._shards.ask(operation, asked)
-        refused = [
-            (positions[shard][at], why) for shard, each in answers.items() for at, why in each.pop("refused")
-        ]
-        counts = {name: count for name, count in msgspec.structs.asdict(before).items() if name != "refused"}
-        return merge.summed([counts, *answers.values()]) | {"id": inject_id, "refused": sorted(refused)}
+    )
+    tallies = [before, *answers.values()]
+    return Injected(
+        inject_id,
+        added=sum(each.added for each in tallies),
+        known=sum(each.known for each in tallies),
+        updated=sum(each.updated for each in tallies),
+        repeated=sum(each.repeated for each in tallies),
+        refused=sorted(
+            (positions[shard][at], why) for shard, each in answers.items() for at, why in each.refused
+        ),
+    )
 
-    def ingest(self, captures: list[Row]) -> Row:
-        groups = defaultdict(list)
-        for capture in captures:
-            groups[self._shards.owner(str(capture.get("url")))].append(capture)
-        asked = {shard: {"captures": own} for shard, own in groups.items()}
-        return merge.summed(self._shards.ask("ingest", asked).values())
 
-    def host(
-        self, name: str, paused: bool | None = None, delay_s: float | None = None, default_delay: bool = False
-    ) -> Any:
-        shard = self._shards.partition.shard_of_host(name)
-        return self._shards.one(
-            shard, "host", name=name, paused=paused, delay_s=delay_s, default_delay=default_delay
-        )
+@_routes(ops.Ingest)
+def _ingest(shards: Shards, operation: ops.Ingest) -> dict[str, int]:
+    groups = shards.by_owner(operation.captures, lambda capture: shards.owner(capture[0]))
+    return merge.summed(shards.ask({shard: ops.Ingest(own) for shard, own in groups.items()}).values())
 
-    def ban(self, ban: Row, lifted: bool = False) -> Any:
-        """Every shard must answer before any is told. One that missed a lifting is all that is told again."""
-        wanted = ban.get("kind"), ban.get("value")
-        has_it = [any((b["kind"], b["value"]) == wanted for b in bans) for bans in self._shards.all("bans")]
-        told = [shard for shard, has in enumerate(has_it) if has or not (lifted and any(has_it))]
-        return self._shards.ask("ban", {shard: {"ban": ban, "lifted": lifted} for shard in told})[told[0]]
 
-    def apply_pattern(self, pattern: str, after: str = "") -> str | None:
-        shard, own = self._shards.place(after)
-        return self._shards.next_place(
-            shard, self._shards.one(shard, "apply_pattern", pattern=pattern, after=own)
-        )
+@_routes(ops.SteerHost)
+def _steer_host(shards: Shards, operation: ops.SteerHost) -> HostSettings:
+    return shards.one(shards.partition.shard_of_host(operation.name), operation)
 
-    def mend(self, segments: tuple[str, ...] = (), linkdb: bool = False, index: bool = False) -> None:
-        asked = {
-            shard: {"linkdb": linkdb, "index": index}
-            | {"segments": [name.partition("/")[2] for name in segments if name.startswith(f"{shard}/")]}
-            for shard in range(self._shards.partition.count)
-        }
-        self._shards.ask("mend", asked)
 
-    def housekeeping(self) -> Row:
-        rows = self._shards.all("housekeeping")
-        doing = next(
-            (f"shard {shard}: {row['doing']}" for shard, row in enumerate(rows) if not row["done"]), ""
-        )
-        return {"done": not doing, "doing": doing, "bytes": sum(row["bytes"] for row in rows)}
+@_routes(ops.ListBans)
+def _bans(shards: Shards, operation: ops.ListBans) -> list[Ban]:
+    """Lists the bans of every shard, in case one shard has missed a command."""
+    return list(dict.fromkeys(ban for bans in shards.all(operation) for ban in bans))
 
-    def settle_ranks(self) -> Row:
-        """They have settled if every shard says so twice, with no letter in between."""
-        rows = self._shards.all("settle_ranks")
-        settled = all(row["settled"] for row in rows) and rows == self._shards.all("settle_ranks")
-        return merge.summed(rows) | {"settled": settled}
+
+@_routes(ops.SetBan)
+def _set_ban(shards: Shards, operation: ops.SetBan) -> None:
+    """Every shard must answer before any is changed. A ban is lifted on just those shards that still have it."""
+    wanted = operation.ban
+    holders = [
+        shard
+        for shard, bans in enumerate(shards.all(ops.ListBans()))
+        if any((ban.kind, ban.value) == (wanted.kind, wanted.value) for ban in bans)
+    ]
+    shards.ask(dict.fromkeys(holders if operation.lifted and holders else shards.numbers, operation))
+
+
+@_routes(ops.Verify)
+def _verify(shards: Shards, operation: ops.Verify) -> Verification:
+    reports = shards.all(operation)
+    # The crawl may be running. Each count only grows, so the counts are read in the order in which they rise.
+    taken, received, sent = (shards.all(GetPeerCursors()) for _ in range(3))
+    for shard in merge.old_shards(taken, received, sent):
+        report = reports[shard]
+        problem = Problem("crawldb", "it is older than the rest of the crawl", None)
+        counts = merge.summed([report.counts, {"crawldb": 1}])
+        reports[shard] = replace(report, ok=False, problems=[*report.problems, problem], counts=counts)
+    return merge.verification(reports)
+
+
+@_routes(ops.Mend)
+def _mend(shards: Shards, operation: ops.Mend) -> None:
+    def segments_of(shard: int) -> tuple[str, ...]:
+        prefix = f"{shard}/"
+        return tuple(name.removeprefix(prefix) for name in operation.segments if name.startswith(prefix))
+
+    shards.ask({shard: replace(operation, segments=segments_of(shard)) for shard in shards.numbers})
+
+
+@_routes(ops.KeepHouse)
+def _keep_house(shards: Shards, operation: ops.KeepHouse) -> Housekeeping:
+    answers = shards.all(operation)
+    doing = next((f"shard {shard}: {each.doing}" for shard, each in enumerate(answers) if not each.done), "")
+    return Housekeeping(not doing, doing, sum(each.bytes for each in answers))
+
+
+@_routes(ops.SettleRanks)
+def _settle_ranks(shards: Shards, operation: ops.SettleRanks) -> RankProgress:
+    """The ranks have settled if every shard says so twice, and has received no message in between."""
+    answers = shards.all(operation)
+    return RankProgress(
+        settled=all(each.settled for each in answers) and answers == shards.all(operation),
+        nodes=sum(each.nodes for each in answers),
+        backlog=sum(each.backlog for each in answers),
+    )

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from crawlerd.cluster.outbox import MessageBatch, Outbox
 from crawlerd.errors import CrawlerdError
@@ -14,12 +13,13 @@ _GAP_PER_SHARD_S = 0.05  # So a shard takes in about 20 parcels a second at most
 _BACKLOG_LETTERS = 16  # With so many waiting, there is no gap.
 _RETRY_GAP_S = 0.5
 
-AskShard = Callable[[int, str, dict[str, Any]], Awaitable[Any]]  # Its number, an operation and the arguments.
+# Takes a shard's number and a batch. Returns how many of this shard's messages that one has committed.
+Deliver = Callable[[int, MessageBatch], Awaitable[int]]
 
 
 class Sender:
-    def __init__(self, post: Outbox, update: WorkThread, ask: AskShard) -> None:
-        self._post, self._update, self._ask = post, update, ask
+    def __init__(self, post: Outbox, update: WorkThread, send: Deliver) -> None:
+        self._post, self._update, self._send = post, update, send
         self._has_mail = {shard: asyncio.Event() for shard in post.others}
 
     def wake(self, shards: list[int]) -> None:
@@ -48,7 +48,7 @@ class Sender:
     async def _deliver(self, shard: int, parcel: MessageBatch) -> int:
         while True:
             try:
-                return int(await self._ask(shard, "deliver", {"sender": self._post.index, "parcel": parcel}))
+                return await self._send(shard, parcel)
             except CrawlerdError as error:
                 log.debug("mail for shard %d waits: %s", shard, error)
                 await asyncio.sleep(_RETRY_GAP_S)

@@ -1,12 +1,13 @@
 """Putting one question to the right shard, to all, or to each in turn."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Protocol, TypeVar
 
 from crawlerd.errors import UsageError
+from crawlerd.operations.base import Operation
 from crawlerd.plugins import Context
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.partition import Partition
@@ -15,15 +16,22 @@ from crawlerd.urls.seed_lines import with_scheme
 if TYPE_CHECKING:
     from crawlerd.urls.rules import UrlRules
 
-Row = dict[str, Any]
+R = TypeVar("R")
 T = TypeVar("T")
-# An operation, and its arguments by shard. It blocks, and answers by shard, or raises the first shard's error.
-Ask = Callable[[str, dict[int, Row]], dict[int, Any]]
+
+
+class Ask(Protocol):
+    def __call__(self, operations: Mapping[int, Operation[R]], /) -> dict[int, R]:
+        """Puts each operation to its shard, and blocks until all have answered. Raises the first shard's error."""
 
 
 class Shards:
+    """Knows which shard owns what. Its calls block, so they must not be made on an event loop."""
+
     def __init__(self, context: Context, partition: Partition, ask: Ask) -> None:
-        self.partition, self.ask = partition, ask
+        self.partition = partition
+        self.numbers = range(partition.count)
+        self.ask = ask
         self._context = context
 
     @cached_property
@@ -33,28 +41,27 @@ class Shards:
         return UrlRules(self._context, None)
 
     def owner(self, text: str) -> int:
-        """Of a URL as typed. One that is no URL goes to the first shard, which says what is wrong with it."""
+        """The shard of a URL as typed. Text that is no URL goes to the first shard, which says what is wrong with it."""
         for spell in (self._rules.normalise, resolve):
             with suppress(ValueError, IndexError):
                 return self.partition.shard_of(spell(with_scheme(text) or text))
         return 0
 
-    def by_owner(self, items: Iterable[T], url_of: Callable[[T], str]) -> dict[int, list[T]]:
-        """For URLs that the crawl has spelt."""
+    def by_owner(self, items: Iterable[T], owner_of: Callable[[T], int]) -> dict[int, list[T]]:
         groups = defaultdict(list)
         for item in items:
-            groups[self.partition.shard_of(url_of(item))].append(item)
+            groups[owner_of(item)].append(item)
         return groups
 
-    def one(self, shard: int, operation: str, /, **arguments: Any) -> Any:
-        return self.ask(operation, {shard: arguments})[shard]
+    def one(self, shard: int, operation: Operation[R]) -> R:
+        return self.ask({shard: operation})[shard]
 
-    def all(self, operation: str, /, **arguments: Any) -> list[Any]:
-        return list(self.ask(operation, dict.fromkeys(range(self.partition.count), arguments)).values())
+    def all(self, operation: Operation[R]) -> list[R]:
+        return list(self.ask(dict.fromkeys(self.numbers, operation)).values())
 
-    def place(self, after: object) -> tuple[int, str]:
-        """A long list goes shard by shard. Its `after` is a shard's number, a space and that shard's own."""
-        number, _, own = str(after or "0").partition(" ")
+    def place(self, after: str) -> tuple[int, str]:
+        """A long list goes shard by shard. Its `after` is a shard's number, a space and that shard's own `after`."""
+        number, _, own = (after or "0").partition(" ")
         if not (number.isdecimal() and len(number) < 4 and int(number) < self.partition.count):
             raise UsageError("after: in a sharded crawl it must be the `after` of the answer before")
         return int(number), own

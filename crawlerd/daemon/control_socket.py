@@ -18,20 +18,18 @@ from aiohttp import web
 from crawlerd.config import MIB
 from crawlerd.errors import CrawlerdError, UsageError, describe
 from crawlerd.logs import printable_json
+from crawlerd.operations.base import UnknownOperation
+from crawlerd.operations.table import GetStatus
+from crawlerd.results import Row
 from crawlerd.store.directory import CrawlDirectory
 
 log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 32 * MIB
-Perform = Callable[
-    [str, dict[str, Any], bool], Awaitable[Any]
-]  # Name, arguments, whether it may change anything.
+# Takes a path, its arguments, and whether the request may change anything.
+Perform = Callable[[str, Row, bool], Awaitable[Any]]
 T = TypeVar("T")
-QuickStatus = Callable[[], dict[str, Any] | None]  # Safe on any thread.
+QuickStatus = Callable[[], Row | None]  # Safe on any thread. None if the daemon's loop must be asked.
 Metrics = Callable[[], Awaitable[bytes]]  # In Prometheus's text format.
-
-
-class UnknownOperation(UsageError):
-    pass
 
 
 def group_id(name: str | None) -> int | None:
@@ -42,11 +40,13 @@ def group_id(name: str | None) -> int | None:
 
 
 def set_access(directory: CrawlDirectory, group: str | None) -> None:
-    path, gid = directory.path / "control.sock", group_id(group)
+    path = directory.path / "control.sock"
+    gid = group_id(group)
     try:
         if gid is not None:
             os.chown(path, -1, gid)
         path.chmod(0o600 if gid is None else 0o660)
+        directory.admit_group(gid)
     except PermissionError:
         raise UsageError(f"control.group: this user is not a member of {group!r}") from None
 
@@ -72,7 +72,7 @@ async def control_socket(
 ) -> AsyncIterator[None]:
     """The caller holds the directory's lock, so any socket found there is stale.
 
-    It is served by a loop on a thread of its own, because one turn of the crawl's loop can take a tenth of a
+    The socket is served by a loop on a thread of its own, because one turn of the crawl's loop can take a tenth of a
     second with a thousand requests in flight. Only `quick_status` runs there; the rest goes to the caller's loop.
     """
     path = directory.path / "control.sock"
@@ -81,14 +81,15 @@ async def control_socket(
     app = web.Application(client_max_size=MAX_REQUEST_BYTES)
     app.router.add_route("*", "/{name:.*}", _Handler(perform, metrics, quick_status).handle)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=0.3, logger=quiet)
-    listener, own_loop = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM), uvloop.new_event_loop()
+    listener = socket.socket(socket.AF_UNIX, socket.SOCK_STREAM)
+    own_loop = uvloop.new_event_loop()
     thread = threading.Thread(target=own_loop.run_forever, name="control", daemon=True)
     thread.start()
     try:
         await _on(own_loop, runner.setup)
         with directory.socket_address() as address:
             listener.bind(address)
-        set_access(directory, group)  # Nobody can connect before it listens.
+        set_access(directory, group)  # Nobody can connect until the socket listens.
         directory.hand_back()
         await _on(own_loop, web.SockSite(runner, listener).start)
         yield
@@ -104,34 +105,42 @@ async def control_socket(
 
 class _Handler:
     def __init__(self, perform: Perform, metrics: Metrics, quick_status: QuickStatus) -> None:
-        self._perform, self._metrics, self._quick_status = perform, metrics, quick_status
+        self._perform = perform
+        self._metrics = metrics
+        self._quick_status = quick_status
         self._loop = asyncio.get_running_loop()
 
     async def handle(self, request: web.Request) -> web.Response:
-        name = request.match_info["name"]
+        path = request.match_info["name"]
         try:
-            if name == "metrics":
+            if path == "metrics":
                 return metrics_response(await _on(self._loop, self._metrics))
-            perform = partial(self._perform, name, await _arguments(request), request.method == "POST")
-            answer, status = (
-                (name == "status" and self._quick_status()) or await _on(self._loop, perform),
-                200,
-            )
+            return _json_response(await self._answer(path, request), 200)
         except web.HTTPRequestEntityTooLarge:
-            answer, status = {"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413
+            return _json_response({"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413)
+        except UnknownOperation as error:
+            return _json_response({"error": str(error)}, 404)
+        except UsageError as error:
+            return _json_response({"error": str(error)}, 400)
         except CrawlerdError as error:
-            status = (
-                404 if isinstance(error, UnknownOperation) else 400 if isinstance(error, UsageError) else 409
-            )
-            answer = {"error": str(error)}
+            return _json_response({"error": str(error)}, 409)
         except Exception as error:
-            log.exception("%s failed", name)
-            answer, status = {"error": describe(error)}, 500
-        return web.Response(
-            body=printable_json(msgspec.json.encode(answer)) + b"\n",
-            status=status,
-            content_type="application/json",
-        )
+            log.exception("%s failed", path)
+            return _json_response({"error": describe(error)}, 500)
+
+    async def _answer(self, path: str, request: web.Request) -> Any:
+        arguments = await _arguments(request)
+        if path == GetStatus.path and (status := self._quick_status()):
+            return status
+        return await _on(self._loop, partial(self._perform, path, arguments, request.method == "POST"))
+
+
+def _json_response(answer: object, status: int) -> web.Response:
+    return web.Response(
+        body=printable_json(msgspec.json.encode(answer)) + b"\n",
+        status=status,
+        content_type="application/json",
+    )
 
 
 async def _arguments(request: web.Request) -> dict[str, Any]:

@@ -11,7 +11,7 @@ from prometheus_client import CollectorRegistry, ProcessCollector, generate_late
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from crawlerd.model import Result, Status
-from crawlerd.operations.read import Row
+from crawlerd.results import Row
 
 _GAUGES = {  # By the field of `status` that each shows.
     "uptime_s": ("uptime_seconds", "Time since the daemon started."),
@@ -56,7 +56,7 @@ class Snapshot:
             up = {str(row["shard"]): row["state"] != "down" for row in shards}
             yield _gauges("shard_up", "1 while the shard answers.", "shard", up)
             waiting = {str(row["shard"]): row["mail_waiting"] for row in shards}
-            yield _gauges("shard_mail_waiting", "Letters in the shard's outbox.", "shard", waiting)
+            yield _gauges("shard_mail_waiting", "Messages in the shard's outbox.", "shard", waiting)
         yield from _writers(status.get("index", {}))
         yield from _stages(status.get("busy") or {}, status.get("limit"))
 

@@ -6,9 +6,11 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
+from crawlerd.daemon.state import Lifecycle, State
 from crawlerd.daemon.systemd import notify
 from crawlerd.engine.indexer import LocalWriterFailed
 from crawlerd.errors import CrawlerdError, describe
+from crawlerd.operations.guard import OperationFailed
 from crawlerd.store.directory import condemn
 from crawlerd.store.disk import is_out_of_space, shortage
 from crawlerd.store.level import LevelDamage
@@ -20,16 +22,20 @@ _MIN_REBUILD_GAP_S = 600.0
 
 
 class Recovery:
-    def __init__(self, store: Store) -> None:
-        self.waiting_for = ""
+    """Remembers what has lately been rebuilt. The daemon's event loop calls it while no engine runs."""
+
+    def __init__(self, store: Store, lifecycle: Lifecycle) -> None:
+        self._lifecycle = lifecycle
         self._store = store
         self._rebuilt_at: dict[str, float] = {}
 
     async def recover(self, error: Exception, min_free_bytes: int, give_up: Callable[[], bool]) -> None:
-        """Returns when a new engine may start. Raises if none can. No failed commit was half applied."""
+        """Returns when a new engine may start, and raises if none can. A commit is atomic, so none needs undoing."""
         if is_out_of_space(error):
             log.warning("the disk is full; the crawl goes on when there is room: %s", describe(error))
             await self._wait_for_room(min_free_bytes, give_up)
+        elif isinstance(error, OperationFailed):
+            log.error("%s; the crawl goes on from its last commit", error, exc_info=error.__cause__)
         elif isinstance(error, LevelDamage) and self._may_rebuild("linkdb"):
             await asyncio.to_thread(self._store.reopen)
             await asyncio.to_thread(self._store.check, thoroughly=True)
@@ -40,19 +46,20 @@ class Recovery:
             raise error
 
     def _may_rebuild(self, name: str) -> bool:
-        """A second failure so soon is not one that rebuilding mends."""
-        before, self._rebuilt_at[name] = self._rebuilt_at.get(name), time.monotonic()
+        """If a store fails again soon after its rebuild, another rebuild would not help."""
+        before = self._rebuilt_at.get(name)
+        self._rebuilt_at[name] = time.monotonic()
         return before is None or time.monotonic() - before > _MIN_REBUILD_GAP_S
 
     async def _wait_for_room(self, min_free_bytes: int, give_up: Callable[[], bool]) -> None:
-        self.waiting_for = "the disk is full"
+        self._lifecycle.move(State.WAITING_FOR_ROOM, "the disk is full")
         try:
             while not give_up():
                 await asyncio.sleep(_RETRY_GAP_S)
                 if reason := shortage(
                     self._store.directory.path, max(min_free_bytes, 1 << 20), was_short=True
                 ):
-                    self.waiting_for = reason
+                    self._lifecycle.move(State.WAITING_FOR_ROOM, reason)
                     continue
                 try:
                     await asyncio.to_thread(self._store.reopen)
@@ -61,7 +68,7 @@ class Recovery:
                     if not is_out_of_space(error):
                         raise
         finally:
-            self.waiting_for = ""
+            self._lifecycle.move(State.RESTARTING)
 
 
 async def open_when_there_is_room(path: Path, may_create: bool, give_up: Callable[[], bool]) -> Store:

@@ -3,107 +3,116 @@
 import asyncio
 import time
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
+from crawlerd.engine.committer import Committer
+from crawlerd.engine.mode import Mode
+from crawlerd.engine.pipeline import Pipeline
+from crawlerd.engine.stages import Stages
 from crawlerd.fetch.client import PATIENCE_S
-
-if TYPE_CHECKING:
-    from crawlerd.engine.engine import Engine
+from crawlerd.work_thread import WorkThread
 
 _PARSE_GRACE_S = 1.0
 _FOLLOWER_GRACE_S = 1.5
 
 
 class Ending:
-    def __init__(self, engine: "Engine") -> None:
-        self.grace_s = 1.0  # For requests in flight.
-        self._engine = engine
-        self._patience_s = max(PATIENCE_S, engine.context.settings.fetch.delay_s) + 0.5
+    """Brings an engine's work to an end. Only the event loop may call it."""
 
-    async def stop_when_done(self) -> None:
-        await self._engine.may_fetch.wait()
-        while not (await self.is_idle() and self.followers_caught_up()):
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        stages: Stages,
+        update: WorkThread,
+        committer: Committer,
+        mode: Mode,
+        delay_s: float,
+        has_other_work: Callable[[], bool],
+    ) -> None:
+        self._pipeline = pipeline
+        self._stages = stages
+        self._update = update
+        self._committer = committer
+        self._mode = mode
+        self._has_other_work = has_other_work
+        self._patience_s = max(PATIENCE_S, delay_s) + 0.5  # A host that rests for longer is not waited for.
+
+    async def until_done(self) -> None:
+        while not (await self.try_to_finish(is_final=True) and self.followers_caught_up()):
             await asyncio.sleep(0.02)
-        self._engine.stop()
 
-    async def is_idle(self, at_last: bool = True) -> bool:
-        """Both the loop and the update thread must be out of work, with no commit in between.
+    async def try_to_finish(self, is_final: bool) -> bool:
+        """If no page is on its way, does a slice of background work. Returns whether the engine is idle.
 
-        While other shards may yet bring more, it is not `at_last`: what is best done last is then left undone.
+        It is idle if both the loop and the update thread are out of work, with no commit in between.
+        `is_final` says that no more URLs will come from outside. Only then is the work done that is best done
+        last, and only then are the index writers told to commit what they have.
         """
-        engine, commits = self._engine, self._engine.commits
-        done = self._is_quiet() and await engine.update.call(self._store_is_done, at_last)
+        commits = self._committer.commits
+        idle = self._is_quiet() and await self._update.call(self._finish_stored_work, is_final)
         if self._is_quiet():
-            engine.committed.set()
-        done = done and commits == engine.commits and self._is_quiet()
-        self._hurry_followers(done and at_last)
-        return done
+            self._committer.committed.set()
+        idle = idle and commits == self._committer.commits and self._is_quiet()
+        self._hurry_followers(idle and is_final)
+        return idle
 
     async def could_fetch_more(self) -> bool:
-        """If it were allowed more pages."""
-        return self._has_host_soon() or await self._engine.update.call(self._has_retry_soon)
-
-    def _is_quiet(self) -> bool:
-        """Whether nothing is on its way, and no host will be ready soon."""
-        engine = self._engine
-        if engine.fetcher.visits or engine.pool.count or engine.commit_buffer.pending or engine.committing:
-            return False
-        return engine.fetcher.pages_left <= 0 or not engine.fetches or not self._has_host_soon()
-
-    def _has_host_soon(self) -> bool:
-        ends = self._engine.queues.next_rest_ends()
-        return self._engine.queues.has_ready() or (
-            ends is not None and ends <= time.monotonic() + self._patience_s
+        """Whether there would be work if the page budget were larger."""
+        return self._pipeline.has_host_within(self._patience_s) or await self._update.call(
+            self._has_retry_soon
         )
 
+    def followers_caught_up(self) -> bool:
+        indexers = self._pipeline.indexers
+        return self._stages.inverter.caught_up and all(each.has_done_its_best for each in indexers)
+
+    async def wind_down(self, fetching: asyncio.Task[None], grace_s: float) -> None:
+        """Keeps the work that is nearly done. A dropped URL is still due, and a dropped change is still in the feed."""
+        pipeline = self._pipeline
+        pipeline.fetcher.stopping = True
+        await _until(lambda: not pipeline.client.in_flight, grace_s)
+        fetching.cancel()
+        await asyncio.wait([fetching])
+        await _until(lambda: not pipeline.pool.count, _PARSE_GRACE_S)
+        pipeline.client.store_waits()
+        await self._committer.commit_now()
+        await self._update.call(self._mark_clean_stop)
+        self._hurry_followers(True)
+        await _until(self.followers_caught_up, _FOLLOWER_GRACE_S)
+
+    def _may_fetch_more(self) -> bool:
+        return self._mode.fetches and self._pipeline.fetcher.pages_left > 0
+
+    def _is_quiet(self) -> bool:
+        """Whether no page is on its way, and no host will be ready soon."""
+        if self._committer.is_committing or not self._pipeline.is_empty():
+            return False
+        return not (self._may_fetch_more() and self._pipeline.has_host_within(self._patience_s))
+
     def _has_retry_soon(self) -> bool:
-        retry_in_s = self._engine.stages.upkeep.next_retry_in_s()
+        retry_in_s = self._stages.upkeep.next_retry_in_s()
         return retry_in_s is not None and retry_in_s <= self._patience_s
 
-    def _store_is_done(self, at_last: bool) -> bool:
-        engine, stages = self._engine, self._engine.stages
-        busy = stages.tend(last_chance=at_last) if engine.fetches else stages.keep_house()
-        if busy or stages.housekeeping_left() or not stages.inverter.caught_up:
+    def _finish_stored_work(self, is_final: bool) -> bool:
+        """Does a slice on the update thread. Returns whether that thread has nothing left to do."""
+        stages = self._stages
+        worked = stages.tend(last_chance=is_final) if self._mode.fetches else stages.keep_house()
+        if worked or stages.housekeeping_left() or not stages.inverter.caught_up or self._has_other_work():
             return False
-        if stages.updater.post and stages.updater.post.waiting:
+        if self._mode.fetches and stages.ranker.in_chain and not stages.ranker.settled:
             return False
-        if not engine.fetches:
-            return True
-        if stages.ranker.in_chain and not stages.ranker.settled:
-            return False
-        return engine.fetcher.pages_left <= 0 or not self._has_retry_soon()
+        return not (self._may_fetch_more() and self._has_retry_soon())
 
     def _hurry_followers(self, hurry: bool) -> None:
-        for indexer in self._engine.indexers:
+        for indexer in self._pipeline.indexers:
             indexer.hurry = hurry
             if hurry:
                 indexer.wake.set()
 
-    def followers_caught_up(self) -> bool:
-        engine = self._engine
-        return engine.stages.inverter.caught_up and all(each.has_done_its_best for each in engine.indexers)
-
-    async def wind_down(self, fetching: asyncio.Task[None]) -> None:
-        """Keep what is nearly done. Whatever is dropped is still due, or still in the feed."""
-        engine, began = self._engine, time.monotonic()
-        engine.fetcher.stopping = True
-        await _until(
-            lambda: not engine.client.in_flight or time.monotonic() > began + self.grace_s, PATIENCE_S
-        )
-        fetching.cancel()
-        await asyncio.wait([fetching])
-        await _until(lambda: not engine.pool.count, _PARSE_GRACE_S)
-        engine.client.store_waits()
-        await engine.commit_now()
-        await engine.update.call(self._mark_clean_stop)
-        self._hurry_followers(True)
-        await _until(self.followers_caught_up, _FOLLOWER_GRACE_S)
-
     def _mark_clean_stop(self) -> None:
-        engine = self._engine
-        if engine.fetches:
-            engine.updater.tx.meta.fetching = engine.queues.still_owes_crash_wait()
-        engine.updater.commit()
+        updater = self._stages.updater
+        if self._mode.fetches:
+            updater.tx.meta.fetching = self._pipeline.queues.still_owes_crash_wait()
+        updater.commit()
 
 
 async def _until(condition: Callable[[], bool], timeout_s: float) -> None:

@@ -2,64 +2,95 @@
 
 import os
 import time
-from typing import Any
+from collections import Counter
+from collections.abc import Callable
 
-from crawlerd.engine.engine import Engine
-from crawlerd.engine.stats import Rates
+from crawlerd.engine.extension import Extension
+from crawlerd.engine.pipeline import Pipeline
+from crawlerd.engine.stages import Stages
+from crawlerd.engine.stats import WINDOW_S, Gauge, Rates, Tally
+from crawlerd.engine.stored_status import stored_status
 from crawlerd.fetch.client import PATIENCE_S
-from crawlerd.model import Result
-from crawlerd.operations.read import Row, mail_status, stored_status
+from crawlerd.model import Result, rfc3339
+from crawlerd.results import Activity, HostActivity, RecentError, Row
+from crawlerd.urls.parts import host_of
+from crawlerd.work_thread import WorkThread
 
 
 class Reporter:
-    """`status` reads no disk and is safe on any thread, so it answers at once under any load."""
+    """Reads the counters of an engine's parts, and changes none.
 
-    def __init__(self, engine: Engine) -> None:
-        self._engine = engine
+    `status` reads no disk and is safe on any thread, so it answers at once under any load. Only the event loop
+    may call the other methods.
+    """
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        stages: Stages,
+        update: WorkThread,
+        tally: Tally,
+        gauge: Gauge,
+        extension: Extension,
+        pause_reason: Callable[[], str | None],
+    ) -> None:
+        self._pipeline = pipeline
+        self._stages = stages
+        self._update = update
+        self._tally = tally
+        self._gauge = gauge
+        self._extension = extension
+        self._pause_reason = pause_reason
         self._rates = Rates()
 
     def status(self) -> Row:
-        engine = self._engine
+        pipeline = self._pipeline
         busy_s = {
-            "fetch": engine.gauge.loop_cpu_s,
-            "parse": engine.pool.busy_s / engine.pool.size,
-            "update": engine.update.busy_s,
-            "index": max((each.thread.busy_s for each in engine.indexers), default=0.0),
+            "fetch": self._gauge.loop_cpu_s,
+            "parse": pipeline.pool.busy_s / pipeline.pool.size,
+            "update": self._update.busy_s,
+            "index": max((each.thread.busy_s for each in pipeline.indexers), default=0.0),
         }
-        rates = self._rates.sample({"pages": engine.tally.pages, "bytes": engine.client.bytes} | busy_s)
-        errors = {f"scoring.{name}": count for name, count in dict(engine.updater.chain.errors).items()}
-        for indexer in engine.indexers:
-            errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
-        return (
-            stored_status(engine.updater.tx.committed_meta())
-            | mail_status(engine.updater.tx.meta)  # A letter's receipt waits for some later commit.
-            | {
-                "state": "running" if engine.client.unpaused.is_set() else "paused",
-                "paused_because": engine.low_disk
-                or ("`crawlerd pause`" if engine.updater.tx.meta.paused else None),
-                "pages_per_s": round(rates["pages"], 1),
-                "bytes_per_s": round(rates["bytes"]),
-                "limit": engine.gauge.limit,
-                "busy": {stage: round(min(rates[stage], 1.0), 2) for stage in busy_s},
-                "pid": os.getpid(),
-                "uptime_s": round(time.monotonic() - engine.tally.started, 1),
-                "pages": engine.tally.pages,
-                "in_flight": engine.client.in_flight,
-                "parsing": engine.pool.count,
-                "active_hosts": len(engine.queues.hosts),
-                "index": {
-                    each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
-                    | each.rejections.summary
-                    for each in engine.indexers
-                },
-                "filter_errors": errors,
-            }
-            | ({"linkrank": engine.stages.ranker.backlog()} if engine.stages.ranker.in_chain else {})
+        rates = self._rates.sample({"pages": self._tally.pages, "bytes": pipeline.client.bytes} | busy_s)
+        status = stored_status(self._stages.updater.tx.committed_meta()) | self._extension.status(
+            self._stages
         )
+        status |= {
+            "state": "paused" if pipeline.is_paused() else "running",
+            "paused_because": self._pause_reason(),
+            "pages_per_s": round(rates["pages"], 1),
+            "bytes_per_s": round(rates["bytes"]),
+            "limit": self._gauge.limit,
+            "busy": {stage: round(min(rates[stage], 1.0), 2) for stage in busy_s},
+            "pid": os.getpid(),
+            "uptime_s": round(time.monotonic() - self._tally.started, 1),
+            "pages": self._tally.pages,
+            "in_flight": pipeline.client.in_flight,
+            "parsing": pipeline.pool.count,
+            "active_hosts": len(pipeline.queues.hosts),
+            "index": {
+                each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
+                | each.rejections.summary
+                for each in pipeline.indexers
+            },
+            "filter_errors": self._filter_errors(),
+        }
+        if self._stages.ranker.in_chain:
+            status["linkrank"] = self._stages.ranker.backlog()
+        return status
+
+    def _filter_errors(self) -> dict[str, int]:
+        # Each counter is copied first, because the update thread may add to it meanwhile.
+        errors = {f"scoring.{name}": count for name, count in dict(self._stages.updater.chain.errors).items()}
+        for indexer in self._pipeline.indexers:
+            errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
+        return errors
 
     def summary(self) -> Row:
         """What `crawl` says at its end."""
-        tally, status = self._engine.tally, self.status()
+        tally = self._tally
+        queues = self._pipeline.queues
+        status = self.status()
         seconds = time.monotonic() - tally.started
         reasons = sorted(tally.reasons.items(), key=lambda item: -item[1][0])
         return {
@@ -73,14 +104,37 @@ class Reporter:
             "reasons": [
                 {"reason": reason, "count": count, "example": url} for reason, (count, url) in reasons
             ],
-            "work_left": self._engine.queues.has_work(),
-            "hosts_left": self._hosts_left(),
+            "work_left": queues.has_work(),
+            "hosts_left": [
+                {"host": name, "wait_s": None if wait_s is None else round(wait_s), "reason": reason}
+                for name, (wait_s, reason) in queues.left_waiting(longer_than_s=PATIENCE_S - 5).items()
+            ],
             "index": status["index"],
+            "out_of_pages": self._pipeline.fetcher.pages_left <= 0,
         }
 
-    def _hosts_left(self) -> list[dict[str, Any]]:
-        left = self._engine.queues.left_waiting(longer_than_s=PATIENCE_S - 5)
-        return [
-            {"host": name, "wait_s": None if wait_s is None else round(wait_s), "reason": reason}
-            for name, (wait_s, reason) in left.items()
+    def activity(self) -> Activity:
+        """What each host has been doing lately, for `top` and `status --hosts`."""
+        tally = self._tally
+        now = time.monotonic()
+        visits: Counter[str] = Counter()
+        errors: Counter[str] = Counter()
+        for at, visited, failed in tally.recent:
+            if at >= now - WINDOW_S:
+                visits.update(visited)
+                errors.update(failed)
+        span_s = max(1.0, min(WINDOW_S, now - tally.started))
+        waits = self._pipeline.queues.waits()
+        last_errors = {host_of(each.url): each.reason for each in tally.errors}
+        hosts = []
+        for name in visits.keys() | waits.keys():
+            wait_s = None
+            trouble = last_errors.get(name) if errors[name] else None
+            if name in waits:
+                seconds, trouble = waits[name]
+                wait_s = round(seconds)
+            hosts.append(HostActivity(name, round(visits[name] / span_s, 1), errors[name], wait_s, trouble))
+        latest = [
+            RecentError(rfc3339(each.at) or "", each.url, each.reason) for each in reversed(tally.errors)
         ]
+        return Activity(hosts, latest)

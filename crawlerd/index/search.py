@@ -5,30 +5,17 @@ import unicodedata
 from contextlib import closing
 
 import tantivy
-from msgspec import Struct
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
 from crawlerd.index.query import compile_query
 from crawlerd.index.schema import SCHEMA, applied_factor, open_for_searching
+from crawlerd.results import Hit, Results
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
 MAX_HITS = 10_000
 _SNIPPET_CHARS = 200
 _SNIPPET_SOURCE_CHARS = 500_000
-
-
-class Hit(Struct):
-    url: str
-    title: str
-    snippet: str
-    score: float
-    highlights: list[tuple[int, int]]  # Where the query's words lie in the snippet, in characters.
-
-
-class Results(Struct):
-    total: int
-    hits: list[Hit]
 
 
 def check_range(limit: int, offset: int) -> None:
@@ -103,4 +90,4 @@ class Search:
             (len(fragment[: r.start].decode()), len(fragment[: r.end].decode()))
             for r in snippet.highlighted()
         ]
-        return Hit(url, title, fragment.decode() or text[:_SNIPPET_CHARS], score, spans)
+        return Hit(url, title, fragment.decode() or text[:_SNIPPET_CHARS], score, tuple(spans))

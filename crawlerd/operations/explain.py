@@ -3,14 +3,14 @@
 from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import islice
-from typing import Any
 
 from crawlerd.errors import DamageError
 from crawlerd.model import CrawlDatum, Parse, Slot, rfc3339
-from crawlerd.operations.linkers import Linker, linkers_of
+from crawlerd.operations.linkers import linkers_of
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
+from crawlerd.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
@@ -20,86 +20,93 @@ from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
 from crawlerd.urls.rules import UrlRules
 from crawlerd.urls.scope import Scope
 
-Row = dict[str, Any]
 _SOURCES_LOOKED_AT = 5000
 _CONTRIBUTORS = 5
 _MAX_PATH = 1000
 
 
 class Explainer:
+    """Owns its own URL rules and scoring chain, so any one thread may call it."""
+
     def __init__(self, store: Store, context: Context) -> None:
-        self._store, self._crawldb, self._settings = store, store.crawldb, context.settings
+        self._store = store
+        self._crawldb = store.crawldb
+        self._settings = context.settings
         self._rules = UrlRules(context, protocols_by_scheme(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
-    def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Row:
-        empty: Row = {"checks": [], "path": [], "contributors": [], "sort": [], "boost": []}
+    def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Explanation:
         try:
             url = self._rules.normalise(url)
         except ValueError as error:
-            return {"url": without_userinfo(url), "verdict": f"never admitted: {error}"} | empty
+            return Explanation(without_userinfo(url), f"never admitted: {error}")
         datum = self._crawldb.get(url)
         inlinks = islice(self._store.linkdb.inlinks(url), _SOURCES_LOOKED_AT)
         linkers = [*elsewhere, *linkers_of(self._store, url, {link.source for link in inlinks})]
         nearest = min(linkers, key=lambda linker: (linker.depth, linker.url), default=None)
         checks = self._checks(url, datum)
-        row = {"url": url, "verdict": self._verdict(datum, checks, nearest)} | empty
-        row |= {
-            "checks": checks,
-            "path": self._path(url, datum.parent if datum else nearest.url if nearest else "", datum),
-        }
+        verdict = self._verdict(datum, checks, nearest)
         if datum is None:
-            return row
+            return Explanation(url, verdict, checks, self._path(url, nearest.url) if nearest else [])
         payers = sorted((each for each in linkers if each.paid), key=lambda each: (-each.paid, each.url))
-        row["contributors"] = [{"from": each.url, "paid": each.paid} for each in payers[:_CONTRIBUTORS]]
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
-            row["sort"] = self._chain.steps("generator_sort_value", url, datum.copy())
-            if datum.searchable and datum.page:
-                parse = Parse()
-                with suppress(DamageError):
-                    parse = reader.parse_data(datum.page)
-                    parse.text = reader.parse_text(datum.page)
-                with self._store.linkdb.keys() as rows:
-                    anchors = self._store.linkdb.anchors(url, rows)
-                row["boost"] = self._chain.steps("indexer_score", url, {}, datum.copy(), parse, anchors)
-        return row
+        return Explanation(
+            url,
+            verdict,
+            checks,
+            path=self._path(url, datum.parent),
+            contributors=[Payment(each.url, each.paid) for each in payers[:_CONTRIBUTORS]],
+            sort=self._chain.steps("generator_sort_value", url, datum.copy()),
+            boost=self._boost_steps(url, datum),
+        )
 
-    def _checks(self, url: str, datum: CrawlDatum | None) -> list[Row]:
-        """Each has `passed`, which is None if only a request could tell."""
+    def _boost_steps(self, url: str, datum: CrawlDatum) -> list[Row]:
+        if not (datum.searchable and datum.page):
+            return []
+        parse = Parse()
+        with closing(SegmentReader(self._store.directory.segments)) as reader, suppress(DamageError):
+            parse = reader.parse_data(datum.page)
+            parse.text = reader.parse_text(datum.page)
+        with self._store.linkdb.keys() as rows:
+            anchors = self._store.linkdb.anchors(url, rows)
+        return self._chain.steps("indexer_score", url, {}, datum.copy(), parse, anchors)
+
+    def _checks(self, url: str, datum: CrawlDatum | None) -> list[Check]:
         named = bool(datum and (datum.seed or datum.sets_scope or datum.sitemap_of))
-        mode, host = self._settings.scope.mode, host_of(url)
+        mode = self._settings.scope.mode
+        host = host_of(url)
         outside = None if named else Scope(mode, self._crawldb.is_marked).refusal(url)
         ban = Bans(self._crawldb.bans()).match(url)
         filtered = str(ban or "") or self._rules.refusal(url, named or bool(datum and datum.kept))
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
         checks = [
-            ("scope", not outside, outside or inside),
-            ("rules", not filtered, filtered or "no URL filter objects"),
+            Check("scope", not outside, outside or inside),
+            Check("rules", not filtered, filtered or "no URL filter objects"),
         ]
-        found: list[tuple[str, bool | None, str]] = [*checks]
         if host == "localhost" or is_address(host):
             policy = AddressPolicy(self._settings.fetch.allow_networks, self._crawldb.grants())
             refusal = policy.refusal(LOCALHOST[0] if host == "localhost" else host.strip("[]"), port_of(url))
-            found.append(("address", not refusal, refusal or "the address policy allows it"))
+            checks.append(Check("address", not refusal, refusal or "the address policy allows it"))
         origin = self._crawldb.origin(origin_of(url))
         if origin.robots is None:
-            found.append(("robots", None, origin.reason or "its robots.txt has not been fetched"))
+            checks.append(Check("robots", None, origin.reason or "its robots.txt has not been fetched"))
         else:
             rule = origin.robots.deciding_rule(path_of(url))
-            found.append(("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches")))
-        return [{"check": name, "passed": passed, "detail": detail} for name, passed, detail in found]
+            checks.append(
+                Check("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches"))
+            )
+        return checks
 
-    def _verdict(self, datum: CrawlDatum | None, checks: list[Row], source: Linker | None) -> str:
+    def _verdict(self, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
         if datum is None:
-            if failed := next((check for check in checks[:2] if not check["passed"]), None):
-                return f"never admitted: {failed['detail']}"
+            if failed := next((check for check in checks[:2] if not check.passed), None):
+                return f"never admitted: {failed.detail}"
             if source is None:
                 return "never admitted: no crawled page links to it (nofollow links do not count)"
             limit = source.max_depth or self._settings.scoring.depth.max
             if source.depth >= limit:
                 return f"never admitted: it would have depth {source.depth + 1}, beyond {limit} (scoring.depth.max)"
             return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
-        if datum.kept and not checks[0]["passed"]:
+        if datum.kept and not checks[0].passed:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
@@ -107,9 +114,9 @@ class Explainer:
             return f"{datum.status}: due, and waiting its turn"
         return f"{datum.status}: at {rfc3339(datum.fetched_at)}; due again at {rfc3339(datum.due_at)}"
 
-    def _path(self, url: str, parent: str, datum: CrawlDatum | None) -> list[str]:
-        """From a seed to the URL; empty if nothing leads there."""
-        path = [url] if datum or parent else []
+    def _path(self, url: str, parent: str) -> list[str]:
+        """From a seed to the URL."""
+        path = [url]
         while parent and parent not in path and len(path) < _MAX_PATH:
             path.append(parent)
             above = self._crawldb.get(parent)

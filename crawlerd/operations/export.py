@@ -1,7 +1,7 @@
 """The rows of `crawlerd export`, a bounded page at a time.
 
-A cursor is the feed's head from before an export's first row. Whatever changes later has a higher
-`changed_seq`, so the next export has it, whether or not this one did.
+A cursor is the head of the change feed, read before an export's first row. A page that changes later has a
+higher `changed_seq`, so the next export includes it, whether or not this export did.
 """
 
 import re
@@ -9,18 +9,16 @@ from collections.abc import Collection
 from contextlib import closing
 from functools import cache
 from itertools import islice
-from typing import Any
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
 from crawlerd.model import CrawlDatum, Slot, Status, rfc3339
+from crawlerd.results import Row, Rows
 from crawlerd.store import keys
-from crawlerd.store.crawldb import CrawlDb, Meta
-from crawlerd.store.linkdb import Edges
+from crawlerd.store.crawldb import Meta
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.urls.parts import host_of
 
-Row = dict[str, Any]
 PAGE_RECORDS = 5000
 _PAGE_CHARS = 4_000_000
 _PAGE_LINKS = 20_000
@@ -29,11 +27,126 @@ ENDLESS = "its redirects never end"
 START_AFRESH = "export everything again, without a cursor, and replace what the other system holds"
 
 
-def cursor_of(meta: Meta) -> str:
-    return f"{meta.crawl_id}-{meta.feed_head}"
+class Exports:
+    """Reads what is committed, so any thread may call it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+
+    def cursor(self, since: str | None) -> str:
+        meta = self._store.meta()
+        if since is not None:
+            _seq_of(since, meta)
+        return f"{meta.crawl_id}-{meta.feed_head}"
+
+    def purged(self, since: str, hosts: Collection[str], after: str) -> Rows[Row, str]:
+        crawldb = self._store.crawldb
+        since_seq = _seq_of(since, self._store.meta())
+        page = list(islice(crawldb.scan(keys.ERASED, after), PAGE_RECORDS))
+        rows: list[Row] = []
+        for url, seq in page:
+            if int.from_bytes(seq) <= since_seq or not _is_on(url, hosts):
+                continue
+            datum = crawldb.get(url)
+            if datum is None or not datum.changed_seq:  # A URL that has come back is exported as a page.
+                rows.append({"url": url, "deleted": True, "status": "purged"})
+        return Rows(rows, page[-1][0] if len(page) == PAGE_RECORDS else None)
+
+    def pages(
+        self, since: str | None, hosts: Collection[str], statuses: Collection[Status], text: bool, after: str
+    ) -> Rows[Row, str]:
+        crawldb = self._store.crawldb
+        meta = self._store.meta()
+        since_seq = None if since is None else _seq_of(since, meta)
+        if since_seq == meta.feed_head:
+            return Rows([], None)
+
+        def is_wanted(datum: CrawlDatum) -> bool:
+            if statuses and datum.status not in statuses:
+                return False
+            if since_seq is not None:
+                return datum.changed_seq > since_seq
+            return datum.searchable or bool(statuses)
+
+        def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
+            return _page_row(url, datum, reader, text) if datum and is_wanted(datum) else None
+
+        rows = []
+        chars = 0
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            for number, (url, datum) in enumerate(crawldb.items(after), 1):
+                try:
+                    row = row_of(url, datum) if _is_on(url, hosts) else None
+                except DamageError:  # Compaction may have moved the page since the scan began.
+                    try:
+                        row = row_of(url, crawldb.get(url))
+                    except DamageError as error:
+                        raise DamageError(f"cannot export {url}: {error}; run `crawlerd verify`") from None
+                if row:
+                    rows.append(row)
+                    chars += len(row.get("text", ""))
+                if number == PAGE_RECORDS or chars > _PAGE_CHARS:
+                    return Rows(rows, url)
+        return Rows(rows, None)
+
+    def links(self, hosts: Collection[str], broken: bool, after: str) -> Rows[Row, str]:
+        store = self._store
+        require_linkdb(store)
+        cached_fault = cache(self.fault_of)
+        rows = []
+        seen = 0
+        sources = store.linkdb.sources(after, PAGE_RECORDS)
+        for source in sources:
+            if not (_is_on(source, hosts) and store.holds(source)):
+                continue
+            edges = store.linkdb.edges(source)
+            if broken and not edges.version:
+                # The source is a redirect. If it leads nowhere, the pages that link to it are listed instead.
+                continue
+            for link in edges.outlinks:
+                fault = cached_fault(link.url) if broken else {}
+                if fault is not None:
+                    rows.append({"from": source, "to": link.url, "anchor": link.anchor} | fault)
+            seen += len(edges.outlinks)
+            if seen > _PAGE_LINKS:
+                return Rows(rows, source)
+        return Rows(rows, sources[-1] if len(sources) == PAGE_RECORDS else None)
+
+    def fault_of(self, target: str) -> Row | None:
+        """Why a link leads to no page. None if it leads to one, or if the crawl has not tried it.
+
+        If it leads to a URL that this store does not hold, the answer has only `goes_on`, which is that URL.
+        """
+        url = target
+        hops = 0
+        while (datum := self._store.crawldb.get(url)) and datum.moved_to and hops <= MAX_REDIRECTS:
+            url = datum.moved_to
+            hops += 1
+        if datum is None:
+            return None if self._store.holds(url) else {"goes_on": url}
+        failing = datum.status is Status.UNFETCHED and (datum.retries or datum.slot is Slot.WAITING)
+        if not (datum.moved_to or failing or datum.status is Status.GONE):
+            return None
+        return {
+            "status": datum.status.value,
+            "http_status": datum.http_status or None,
+            "reason": ENDLESS if datum.moved_to else datum.reason or None,
+            "redirected_to": url if url != target else None,
+        }
 
 
-def seq_of(cursor: str, meta: Meta) -> int:
+def require_linkdb(store: Store) -> None:
+    """Raises while the linkdb is being built, since its answers would be incomplete."""
+    meta = store.meta()
+    progress = store.linkdb.progress()
+    is_built = progress.crawl_id == meta.crawl_id and progress.walk_after is None
+    if meta.feed_tail and not is_built:
+        raise CrawlerdError(
+            "the linkdb is not built yet; `crawlerd rebuild linkdb` or a running daemon does that"
+        )
+
+
+def _seq_of(cursor: str, meta: Meta) -> int:
     parts = re.fullmatch(r"([0-9a-f]{32})-([0-9]{1,19})(\+[0-9a-f+-]+)?", cursor)
     if parts is None:
         raise UsageError(f"{cursor[:80]!r} is not a cursor; `crawlerd export` ends by giving one")
@@ -44,49 +157,6 @@ def seq_of(cursor: str, meta: Meta) -> int:
     if int(parts[2]) > meta.feed_head:
         raise CrawlerdError(f"the cursor is ahead of this crawl, which may be an older copy; {START_AFRESH}")
     return int(parts[2])
-
-
-def purged(crawldb: CrawlDb, since: int, hosts: Collection[str], after: str) -> Row:
-    page = list(islice(crawldb.scan(keys.ERASED, after), PAGE_RECORDS))
-    rows = [
-        {"url": url, "deleted": True, "status": "purged"}
-        for url, seq in page
-        if int.from_bytes(seq) > since and _is_on(url, hosts)
-        if not ((datum := crawldb.get(url)) and datum.changed_seq)  # If it is back, its record speaks for it.
-    ]
-    return {"rows": rows, "after": page[-1][0] if len(page) == PAGE_RECORDS else None}
-
-
-def pages(
-    store: Store,
-    since: int | None,
-    hosts: Collection[str],
-    statuses: Collection[Status],
-    text: bool,
-    after: str,
-) -> Row:
-    def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
-        if datum is None or (statuses and datum.status not in statuses):
-            return None
-        wanted = datum.searchable or statuses if since is None else datum.changed_seq > since
-        return _page_row(url, datum, reader, text) if wanted else None
-
-    rows, chars = [], 0
-    with closing(SegmentReader(store.directory.segments)) as reader:
-        for number, (url, datum) in enumerate(store.crawldb.items(after), 1):
-            try:
-                row = row_of(url, datum) if _is_on(url, hosts) else None
-            except DamageError:  # Compaction may have moved the page since the scan began.
-                try:
-                    row = row_of(url, store.crawldb.get(url))
-                except DamageError as error:
-                    raise DamageError(f"cannot export {url}: {error}; run `crawlerd verify`") from None
-            if row:
-                rows.append(row)
-                chars += len(row.get("text", ""))
-            if number == PAGE_RECORDS or chars > _PAGE_CHARS:
-                return {"rows": rows, "after": url}
-    return {"rows": rows, "after": None}
 
 
 def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) -> Row:
@@ -110,43 +180,6 @@ def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) ->
         if text:
             row["text"] = reader.parse_text(datum.page)
     return row
-
-
-def links(store: Store, hosts: Collection[str], broken: bool, after: str) -> Row:
-    cached_fault = cache(lambda url: fault_of(store, url))
-    rows, seen = [], 0
-    sources = store.linkdb.sources(after, PAGE_RECORDS)
-    for source in sources:
-        edges = store.linkdb.edges(source) if _is_on(source, hosts) and store.holds(source) else Edges()
-        # A redirect has an edge but no version. What is broken behind it is listed for the pages that link to it.
-        for link in edges.outlinks if edges.version or not broken else ():
-            seen += 1
-            if (fault := cached_fault(link.url) if broken else {}) is not None:
-                rows.append({"from": source, "to": link.url, "anchor": link.anchor} | fault)
-        if seen > _PAGE_LINKS:
-            return {"rows": rows, "after": source}
-    return {"rows": rows, "after": sources[-1] if len(sources) == PAGE_RECORDS else None}
-
-
-def fault_of(store: Store, target: str) -> Row | None:
-    """Why a link leads to no page. None if it does, or if the crawl has not tried it.
-
-    If it leads to another shard, there is only `goes_on`, the URL to ask that one about.
-    """
-    url, hops = target, 0
-    while (datum := store.crawldb.get(url)) and datum.moved_to and hops <= MAX_REDIRECTS:
-        url, hops = datum.moved_to, hops + 1
-    if datum is None:
-        return None if store.holds(url) else {"goes_on": url}
-    failing = datum.status is Status.UNFETCHED and (datum.retries or datum.slot is Slot.WAITING)
-    if not (datum.moved_to or failing or datum.status is Status.GONE):
-        return None
-    return {
-        "status": datum.status.value,
-        "http_status": datum.http_status or None,
-        "reason": ENDLESS if datum.moved_to else datum.reason or None,
-        "redirected_to": url if url != target else None,
-    }
 
 
 def _is_on(url: str, hosts: Collection[str]) -> bool:

@@ -1,53 +1,56 @@
 """The operations on a crawl directory that no daemon holds."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, TypeVar
 
 import msgspec
 
-from crawlerd.errors import UsageError
-from crawlerd.operations.admin import Care
+from crawlerd.operations.base import Control, Operation, Read, Write, needs_daemon
 from crawlerd.operations.read import Reads
-from crawlerd.operations.registry import bind
 from crawlerd.plugins import Context
-from crawlerd.settings_file import flatten
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
     from crawlerd.update.updater import Updater
 
+R = TypeVar("R")
+
 
 class OfflineCrawl:
+    """Holds the directory's lock until `close`. The one thread that calls it stands in for the update thread.
+
+    The code that writes is slow to import, so it is loaded only for a `Write`.
+    """
+
     def __init__(
         self, context: Context, may_create: bool = False, before_writing: Callable[[], None] = lambda: None
     ) -> None:
-        self._context, self._before_writing = context, before_writing
+        self._context = context
+        self._before_writing = before_writing
         if may_create:  # Wrong settings must not leave a new directory behind.
             from crawlerd.plugin_setup import check_plugins
 
-            check_plugins(self._context)
+            check_plugins(context)
         self._store = Store(context.directory, may_create, wait_s=0.1)
-        self._reads = Reads(self._store, lambda: self._context)
-        self._care = Care(self._store, lambda: self._context)
+        self._reads = Reads(self._store, lambda: context)
         self._updater: Updater | None = None
 
-    def call(self, name: str, arguments: dict[str, Any]) -> Any:
-        if name == "settings":
-            return dict(flatten(self._context.settings))
-        arguments = msgspec.to_builtins(arguments)
-        operation = (
-            bind(self._reads, name, arguments)
-            or bind(self._care, name, arguments)
-            or bind(self._writes(), name, arguments)
-        )
-        if operation is None:
-            raise UsageError(f"there is no operation {name!r}")
-        return msgspec.json.decode(msgspec.json.encode(operation()))  # Just as the socket would give it.
+    def call(self, operation: Operation[R]) -> R:
+        """The arguments are checked, and the answer passes through JSON, just as on the control socket."""
+        _, arguments = operation.request()
+        answer = self._run(operation.parse(arguments))
+        return operation.decode_answer(msgspec.json.encode(answer))
 
-    def _writes(self) -> object:
-        from crawlerd.operations.write import Writes
+    def _run(self, operation: Operation[R]) -> object:
+        if isinstance(operation, Read):
+            return operation.run(self._reads)
+        if isinstance(operation, Control):
+            return operation.run_offline(self._reads)
+        if isinstance(operation, Write):
+            from crawlerd.operations.write import Writes
 
-        return Writes(self.updater())
+            return operation.run(Writes(self.updater()))
+        raise needs_daemon(operation)
 
     def updater(self) -> "Updater":
         from crawlerd.plugin_setup import protocols_by_scheme

@@ -3,9 +3,8 @@
 from collections.abc import Iterable
 from typing import Literal
 
-from msgspec import Struct
-
 from crawlerd.model import CrawlDatum, Part, Seed, Slot, Status
+from crawlerd.results import Injected, InjectMode
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.update.lifecycle import make_due, readmit
@@ -13,23 +12,9 @@ from crawlerd.update.updater import FIRST, Updater
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.rules import UrlRules
 
-# What becomes of a URL that is already known. It counts as a seed from then on in any case.
-Mode = Literal["keep", "update", "overwrite"]
-
-
-class Injected(Struct):
-    """The tally of one inject, which may come in many batches."""
-
-    id: int = 0
-    added: int = 0
-    known: int = 0
-    updated: int = 0
-    repeated: int = 0
-    refused: list[tuple[int, str]] = []  # Of the latest batch: each seed's position, and why.
-
 
 def inject(
-    updater: Updater, seeds: Iterable[Seed], mode: Mode | Literal["freegen"], tally: Injected
+    updater: Updater, seeds: Iterable[Seed], mode: InjectMode | Literal["freegen"], tally: Injected
 ) -> Injected:
     """One batch, committed."""
     tx, now = updater.tx, updater.now()
@@ -65,7 +50,9 @@ def admit_seed(rules: UrlRules, text: str) -> str:
     return url
 
 
-def inject_one(updater: Updater, seed: Seed, mode: Mode, tally: Injected, now: float) -> Mode | None:
+def inject_one(
+    updater: Updater, seed: Seed, mode: InjectMode, tally: Injected, now: float
+) -> InjectMode | None:
     """Returns what was done, or None if the record stays as it is."""
     url = seed.url
     old = updater.tx.get(url)

@@ -6,7 +6,6 @@ from typing import Literal
 from msgspec import Struct
 
 from crawlerd.urls.parts import host_of
-from crawlerd.urls.patterns import Pattern
 
 
 class Ban(Struct, frozen=True):
@@ -20,6 +19,8 @@ class Ban(Struct, frozen=True):
 
 class Bans:
     def __init__(self, bans: Iterable[Ban]) -> None:
+        from crawlerd.urls.patterns import Pattern  # It is slow to import, and every command imports `Ban`.
+
         self.all = list(bans)
         self._exact = {ban.value: ban for ban in self.all if ban.kind != "pattern"}
         self._patterns = [

@@ -5,7 +5,8 @@ import json
 import pytest
 
 from crawlerd.cli.commands.export import csv_cell
-from crawlerd.operations.client import Client
+from crawlerd.client import Client
+from crawlerd.operations.table import ExportLinks, ExportPages
 from crawlerd.settings_file import SettingsSource
 from tests.support.web import Reply, redirect
 
@@ -90,8 +91,8 @@ async def test_links_and_broken_links(crawler, site, monkeypatch):
     }
     monkeypatch.setattr("crawlerd.operations.export.PAGE_RECORDS", 1)
     with Client(SettingsSource(crawler.directory)) as client:
-        assert list(client.pages("export_links")) == links
-        assert [row["url"] for row in client.pages("export_pages")] == [site.url(), site.url("/a")]
+        assert list(client.pages(ExportLinks())) == links
+        assert [row["url"] for row in client.pages(ExportPages())] == [site.url(), site.url("/a")]
 
 
 @pytest.mark.parametrize(

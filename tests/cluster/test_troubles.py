@@ -5,7 +5,9 @@ import shutil
 
 import pytest
 
-from crawlerd.cli import daemons
+from crawlerd import daemons
+from crawlerd.cluster import robots_relay
+from crawlerd.cluster.shard import Shard
 from crawlerd.errors import CrawlerdError, ShardDown
 from crawlerd.fetch import robots_cache
 from crawlerd.settings_file import SettingsSource
@@ -20,8 +22,8 @@ async def test_a_pause_of_a_crawl_outlasts_a_shards_restart(crawler, web):
     async with crawler.running(*seeds_of(publish(web)), once=True) as daemon:
         await eventually(lambda: daemon.quick_status()["pages"])
         await daemon.perform("pause", {})
-        member = daemon._members.all[1]
-        await member.placement.handle.call("stop")
+        member = daemon.members.all[1]
+        await member.handle.call(Shard.stop)
         await eventually(lambda: member.lives == 2 and not member.trouble)
         assert [row["state"] for row in daemon.quick_status()["shards"]] == ["paused", "paused"]
 
@@ -30,15 +32,15 @@ async def test_a_robots_txt_on_a_shard_that_is_away_is_waited_for(crawler, web, 
     hub, *others = [web.site() for _ in range(5)]
     for site in others:
         site.add("/robots.txt", redirect(hub.url("/rules.txt")))
-    real, refusals = robots_cache.RobotsCache.get_for_other, [ShardDown("away")] * 20
+    real, refusals = robots_cache.RobotsCache.get, [ShardDown("away")] * 20
 
     async def away_for_a_while(self, url):
         if refusals:
             raise refusals.pop()
         return await real(self, url)
 
-    monkeypatch.setattr(robots_cache.RobotsCache, "get_for_other", away_for_a_while)
-    monkeypatch.setattr(robots_cache, "_SHARD_WAIT_S", 0.02)
+    monkeypatch.setattr(robots_cache.RobotsCache, "get", away_for_a_while)
+    monkeypatch.setattr(robots_relay, "_SHARD_WAIT_S", 0.02)
     crawler.shards = 2
     summary = await crawler.crawl(*(site.add_page("/") for site in [hub, *others]))
     assert (summary["pages"], refusals) == (5, [])

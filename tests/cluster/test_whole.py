@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+from crawlerd.cluster.shard import Shard
 from crawlerd.errors import CrawlerdError
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.layout import layout_of
@@ -165,7 +166,7 @@ async def test_a_shard_that_is_down_holds_up_no_other_and_gets_its_mail(crawler,
         card = layout_of(crawler.directory).folder(crawler.directory, 1) / "SHARD"
         hidden = card.rename(card.with_name("hidden"))
         await daemon.perform("resume", {"shard": 0})
-        await daemon._members.all[1].placement.handle.call("stop")
+        await daemon.members.all[1].handle.call(Shard.stop)
 
         def shards():
             return daemon.quick_status()["shards"]

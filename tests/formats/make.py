@@ -13,8 +13,9 @@ import crawlerd
 from crawlerd.cluster.offline import OfflineShards
 from crawlerd.cluster.reshard import reshard
 from crawlerd.model import Seed
+from crawlerd.results import Injected
 from crawlerd.store.directory import FORMAT, SUFFIX_FILE
-from crawlerd.update.inject import Injected, inject
+from crawlerd.update.inject import inject
 from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.small_web import two_editions

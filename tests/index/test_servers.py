@@ -107,7 +107,7 @@ async def the_crawl_outlasts_an_outage(server, crawler, site):
         await eventually(lambda: daemon.engine.indexers and daemon.engine.indexers[-1].error)
         await asyncio.to_thread(server.start)
         await eventually(lambda: daemon.engine.indexers[-1].caught_up, 90)
-        assert daemon.reporter.status()["index"][server.name]["error"] is None
+        assert daemon.quick_status()["index"][server.name]["error"] is None
     assert titles(server, site) == embedded(crawler, site)
     await asyncio.to_thread(crawler.cli, "purge", site.url("/n2"), "--yes")
     assert site.url("/n2") not in server.documents()

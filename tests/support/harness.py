@@ -13,10 +13,11 @@ import pytest
 
 import crawlerd
 from crawlerd.cli.commands.config import toml_value
-from crawlerd.cli.seeding import inject_sources
 from crawlerd.cluster.coordinator import Coordinator
 from crawlerd.cluster.nodes import ThisProcess
 from crawlerd.daemon.service import Daemon
+from crawlerd.engine.mode import Mode
+from crawlerd.operations.seeding import inject_sources
 from crawlerd.settings_file import SettingsSource
 
 ROOT = Path(__file__).parents[2]
@@ -73,13 +74,16 @@ class Crawler:
 
     def _daemon(self, seeds, once, max_pages=None):
         source = SettingsSource(self.directory, None, self.overrides())
+        mode = Mode.CRAWL if once else Mode.SERVE
         if self.shards > 1:
-            daemon = Coordinator(source, self.shards, ThisProcess, once, max_pages)
+            daemon = Coordinator(source, self.shards, ThisProcess, mode, max_pages, self.clock)
         else:
-            daemon = Daemon(source, once, max_pages, self.clock)
+            daemon = Daemon(source, mode, max_pages, self.clock)
         file = self.directory.with_name("seeds.txt")
         file.write_text("\n".join(seeds))
-        return daemon, daemon.run((lambda: inject_sources([file], "keep", daemon.perform)) if seeds else None)
+        return daemon, daemon.run(
+            (lambda: inject_sources([file], "keep", daemon.call, print)) if seeds else None
+        )
 
     async def crawl(self, *seeds, max_pages=None):
         daemon, running = self._daemon(seeds, True, max_pages)

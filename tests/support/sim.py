@@ -11,11 +11,12 @@ from crawlerd.operations.read import Reads
 from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
+from crawlerd.results import Injected
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store import keys
 from crawlerd.store.store import Store
-from crawlerd.update.inject import Injected, inject
+from crawlerd.update.inject import inject
 from crawlerd.update.visits import commit_pending
 from crawlerd.verify.run import verify
 from tests.support.web import Reply, html

@@ -1,7 +1,8 @@
 import pytest
 
 from crawlerd.model import Seed
-from crawlerd.update.inject import Injected, inject
+from crawlerd.results import Injected
+from crawlerd.update.inject import inject
 from tests.support.sim import G, url_of
 
 

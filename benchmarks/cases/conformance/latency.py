@@ -8,8 +8,9 @@ from benchmarks.cases.conformance import Verdict
 from benchmarks.fixtures.sites import Host, Served, serve
 from benchmarks.harness.coverage import searchable_count
 from benchmarks.harness.daemon import run_daemon
+from crawlerd.client import Client
 from crawlerd.model import Seed
-from crawlerd.operations.client import Client
+from crawlerd.operations.table import Inject
 from crawlerd.settings_file import SettingsSource
 
 LIMIT_S = 5.0
@@ -36,7 +37,7 @@ def check(folder: Path) -> Iterator[Verdict]:
 
 def _inject(directory: Path, hosts: list[Host]) -> None:
     with Client(SettingsSource(directory), may_create=True) as client:
-        client.call("inject", seeds=[Seed(host.seed) for host in hosts])
+        client.call(Inject([Seed(host.seed) for host in hosts]))
 
 
 def _time_to_find(directory: Path, served: Served, host: Host) -> float:

@@ -8,32 +8,46 @@ from typing import Annotated, Any
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import counted, print_fields, print_json, print_table, remark, say, size_text
+from crawlerd.cli.output import (
+    counted,
+    fields_of,
+    print_fields,
+    print_json,
+    print_table,
+    remark,
+    say,
+    size_text,
+)
+from crawlerd.client import Client
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import MAX_VERSIONS
-from crawlerd.operations.client import Client
+from crawlerd.operations import procedures
+from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.table import Compact, GetStatus, ListBans, Mend, PreviewBan, SetBan, Spell
+from crawlerd.results import Row
 from crawlerd.store.layout import MAX_SHARDS, layout_of
+from crawlerd.urls.bans import Ban
 
 
 @command("crawlerd verify")
 def verify(options: Options) -> None:
     """Check that the stores are whole and agree. What can be mended is then mended by the next run."""
-    with options.client() as client:
-        report = client.call("verify")
-        counts, segments = report["counts"], report.pop("damaged_segments")
-        if counts and "crawldb" not in counts:
-            client.call("mend", segments=segments, linkdb="linkdb" in counts, index="index" in counts)
+    from crawlerd.cli.jobs import run_task
+
+    report = run_task(options, procedures.verify_and_mend)
+    counts = report.counts
     if options.json:
-        print_json([report])
+        row = fields_of(report)
+        del row["damaged_segments"]
+        print_json([row])
     else:
-        for problem in report["problems"]:
-            say(": ".join(filter(None, (problem["store"], problem["url"], problem["problem"]))))
-        for note in report["notes"]:
+        for problem in report.problems:
+            say(": ".join(filter(None, (problem.store, problem.url, problem.problem))))
+        for note in report.notes:
             remark(note)
-        checked = ", ".join(f"{count:,} {name}" for name, count in report["checked"].items())
-        say(
-            f"{'ok' if report['ok'] else counted(sum(counts.values()), 'problem')}; checked {checked or 'an empty crawl'}"
-        )
+        verdict = "ok" if report.ok else counted(sum(counts.values()), "problem")
+        checked = ", ".join(f"{count:,} {name}" for name, count in report.checked.items())
+        say(f"{verdict}; checked {checked or 'an empty crawl'}")
     if "crawldb" in counts:
         raise CrawlerdError("the crawldb is at fault; stop the daemon, and run `crawlerd rebuild crawldb`")
     if counts:
@@ -57,21 +71,18 @@ def backup(
     print_fields({"backup": destination, "bytes": size if options.json else size_text(size)}, options.json)
 
 
-def _work_through(options: Options, operation: str, arguments: dict[str, Any]) -> dict[str, Any]:
-    """Start some housekeeping, and wait for its end. Returns the segments' size before and after."""
-    from crawlerd.cli.jobs import Perform, Progress, run_job
+def _see_through(options: Options, operation: Operation[Any]) -> Row:
+    """Starts some housekeeping, and waits for its end. Returns the segments' size before and after."""
+    from crawlerd.cli.jobs import Progress, run_job
 
-    async def job(perform: Perform) -> dict[str, Any]:
-        before, progress = (await perform("housekeeping", {}))["bytes"], Progress()
-        await perform(operation, arguments)
-        while not (state := await perform("housekeeping", {}))["done"]:
-            progress.show(state["doing"])
-        for name, index in (await perform("status", {}))["index"].items():
+    async def job(call: Call) -> Row:
+        before, after = await procedures.see_through(call, operation, Progress().show)
+        for name, index in (await call(GetStatus()))["index"].items():
             if index["error"]:
                 remark(
                     f"the {name} index is not up to date, and keeps any erased page until it is: {index['error']}"
                 )
-        sizes = {"bytes_before": before, "bytes_after": state["bytes"]}
+        sizes = {"bytes_before": before, "bytes_after": after}
         return sizes if options.json else {name: size_text(size) for name, size in sizes.items()}
 
     return run_job(options, job)
@@ -91,18 +102,17 @@ def compact(
     ] = None,
 ) -> None:
     """Rewrite the segments without superseded versions of pages."""
-    print_fields(_work_through(options, "compact", {"keep_versions": keep}), options.json)
+    print_fields(_see_through(options, Compact(keep)), options.json)
 
 
-def chosen_ban(client: Client, url: str | None, host: str | None, pattern: str | None) -> dict[str, str]:
-    given = {kind: value for kind, value in (("url", url), ("host", host), ("pattern", pattern)) if value}
-    if len(given) != 1:
-        raise UsageError("give one of a URL, --host and --pattern")
-    ((kind, value),) = given.items()
-    return {
-        "kind": kind,
-        "value": value if kind == "pattern" else client.call("spelling", text=value, host=kind == "host"),
-    }
+def _chosen_ban(client: Client, url: str | None, host: str | None, pattern: str | None) -> Ban:
+    if url and not (host or pattern):
+        return Ban("url", client.call(Spell(url)))
+    if host and not (url or pattern):
+        return Ban("host", client.call(Spell(host, host=True)))
+    if pattern and not (url or host):
+        return Ban("pattern", pattern)
+    raise UsageError("give one of a URL, --host and --pattern")
 
 
 @command("crawlerd purge --host tracker.example.org")
@@ -122,34 +132,38 @@ def purge(
     """Erase pages from every store, for good, and keep them from coming back."""
     with options.client() as client:
         if show:
-            print_table(client.call("bans"), ("kind", "value", "erases"), options.json)
+            print_table(client.call(ListBans()), ("kind", "value", "erases"), options.json)
             return
-        ban = chosen_ban(client, url, host, pattern)
+        ban = _chosen_ban(client, url, host, pattern)
         if undo:
-            print_fields(client.call("ban", ban=ban, lifted=True), options.json)
+            client.call(SetBan(ban, lifted=True))
+            print_fields({ban.kind: ban.value, "banned": False}, options.json)
             return
         urls = _preview(client, ban)
     if not yes:
         print("Erase them, and never fetch them again? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise CrawlerdError("nothing was erased; --yes goes ahead without asking")
-    print_fields(
-        {"erased": urls} | _work_through(options, "ban", {"ban": ban | {"erases": True}}), options.json
-    )
+    sizes = _see_through(options, SetBan(Ban(ban.kind, ban.value, erases=True)))
+    print_fields({"erased": urls} | sizes, options.json)
 
 
-def _preview(client: Client, ban: dict[str, str]) -> int:
+def _preview(client: Client, ban: Ban) -> int:
+    """Says what a purge would erase. Returns how many URLs that is."""
     urls = stored = 0
-    after, examples = "", list[str]()
+    examples: list[str] = []
+    after: str | None = ""
     while after is not None:
-        page = client.call("covered", **ban, after=after)
-        urls, stored, after = urls + page["urls"], stored + page["stored"], page["after"]
-        examples = [*examples, *page["examples"]][:10]
-    remark(
-        f"The {ban['kind']} {ban['value']} covers {counted(urls, 'known URL')}, {stored:,} with stored content."
-    )
-    for line in examples + ["..."] * (urls > len(examples)):
-        remark(f"  {line}")
+        page = client.call(PreviewBan(ban, after))
+        urls += page.urls
+        stored += page.stored
+        examples = [*examples, *page.examples][:10]
+        after = page.after
+    remark(f"The {ban.kind} {ban.value} covers {counted(urls, 'known URL')}, {stored:,} with stored content.")
+    for url in examples:
+        remark(f"  {url}")
+    if urls > len(examples):
+        remark("  ...")
     for folder in (client.directory.set_aside, *client.directory.path.glob("shards-*/*/set-aside")):
         if folder.exists():
             remark(f"{folder} may hold them too, and goes as a whole.")
@@ -180,10 +194,11 @@ def rebuild(
         from crawlerd.cluster.rebuild import rebuild_shards
         from crawlerd.plugin_setup import context_for
 
-        context, show = context_for(options.source.load(), options.source.directory), Progress().show
+        context = context_for(options.source.load(), options.source.directory)
+        show = Progress().show
         layout = layout_of(context.directory)
         row |= rebuild_shards(context, layout, salvage, show) if layout else rebuild_crawldb(context, show)
-    _work_through(options, "mend", {"linkdb": what is Rebuilt.LINKDB, "index": what is Rebuilt.INDEX})
+    _see_through(options, Mend(linkdb=what is Rebuilt.LINKDB, index=what is Rebuilt.INDEX))
     print_fields(row, options.json)
 
 
@@ -200,5 +215,5 @@ def reshard(
     row = resharding.reshard(
         context_for(options.source.load(), options.source.directory), shards, Progress().show
     )
-    _work_through(options, "mend", {})  # Builds the linkdbs and the indexes.
+    _see_through(options, Mend())  # Builds the linkdbs and the indexes.
     print_fields(row, options.json)

@@ -5,7 +5,9 @@ from typing import Any
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, print_table, say
-from crawlerd.operations.client import Client, NoDaemon
+from crawlerd.client import Client
+from crawlerd.operations.socket_client import NoDaemon
+from crawlerd.operations.table import GetSettings
 from crawlerd.settings_file import flatten
 
 
@@ -13,7 +15,7 @@ def settings_in_force(options: Options) -> dict[str, Any]:
     """The running daemon's, unless this command was given its own."""
     if not (options.source.overrides or options.source.file):
         try:
-            return dict(Client(options.source).call_daemon("settings"))
+            return Client(options.source).call_daemon(GetSettings())
         except NoDaemon:
             pass
     from crawlerd.plugins import check_names

@@ -1,6 +1,5 @@
 """Commands that steer a crawl: inject, freegen, status, pause, resume, reload and stop."""
 
-import time
 from typing import Annotated
 
 import typer
@@ -8,11 +7,12 @@ import typer
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.output import print_fields, print_json, print_table, say, size_text
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.operations.client import Client, NoDaemon
+from crawlerd.client import Client
+from crawlerd.errors import UsageError
+from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
+from crawlerd.results import Answer, NewState
 
 SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
-_STOP_WAIT_S = 30.0
 
 
 @command("crawlerd inject seeds.txt https://example.org/")
@@ -29,7 +29,10 @@ def inject(
 
     if update and overwrite:
         raise UsageError("give --update or --overwrite, not both")
-    inject_now(options, seeds, "overwrite" if overwrite else "update" if update else "keep")
+    if overwrite:
+        inject_now(options, seeds, "overwrite")
+    else:
+        inject_now(options, seeds, "update" if update else "keep")
 
 
 @command("crawlerd freegen https://example.org/news/")
@@ -51,7 +54,7 @@ def status(
         if hosts:
             print_hosts(client, options.json)
             return
-        row = client.call("status")
+        row = client.call(GetStatus())
     if options.json:
         print_json([row])
         return
@@ -62,7 +65,7 @@ def status(
         print_table(shards, list(shards[0]), as_json=False)
 
 
-def _done(options: Options, answer: dict[str, object], said: str) -> None:
+def _done(options: Options, answer: Answer, said: str) -> None:
     if options.json:
         print_json([answer])
     else:
@@ -72,13 +75,13 @@ def _done(options: Options, answer: dict[str, object], said: str) -> None:
 @command("crawlerd pause")
 def pause(options: Options) -> None:
     """Start no more requests. The pause outlasts a restart of `run`."""
-    _done(options, Client(options.source).call_daemon("pause"), "paused")
+    _done(options, Client(options.source).call_daemon(Pause()), "paused")
 
 
 @command("crawlerd resume")
 def resume(options: Options) -> None:
     """Go on after a pause."""
-    _done(options, Client(options.source).call_daemon("resume"), "running")
+    _done(options, Client(options.source).call_daemon(Resume()), "running")
 
 
 @command("crawlerd reload")
@@ -86,21 +89,11 @@ def reload(options: Options) -> None:
     """Have the daemon read its settings again. If they are wrong, it keeps the old ones."""
     if options.source.overrides:
         raise UsageError("reload takes no --set: edit the daemon's settings file, which it then reads again")
-    _done(options, Client(options.source).call_daemon("reload"), "reloaded")
+    _done(options, Client(options.source).call_daemon(Reload()), "reloaded")
 
 
 @command("crawlerd stop")
 def stop(options: Options) -> None:
     """Stop the daemon, and wait until it has let go of the directory."""
-    client = Client(options.source)
-    try:
-        client.call_daemon("stop")
-    except NoDaemon:
-        client.directory.check()
-    else:
-        give_up = time.monotonic() + _STOP_WAIT_S
-        while client.directory.is_locked():
-            if time.monotonic() > give_up:
-                raise CrawlerdError(f"the daemon has not stopped after {_STOP_WAIT_S:g} s")
-            time.sleep(0.02)
-    _done(options, {"state": "stopped"}, "stopped")
+    Client(options.source).stop_daemon()
+    _done(options, NewState("stopped"), "stopped")

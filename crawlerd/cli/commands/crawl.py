@@ -35,7 +35,8 @@ def crawl(
     ray: Ray = None,
 ) -> None:
     """Visit once each URL that is due or is found, then end. Run it again to go on."""
-    from crawlerd.cli import daemons, foreground
+    from crawlerd import daemons
+    from crawlerd.cli import foreground
 
     given = {"scoring.depth.max": depth, "fetch.delay_s": delay}
     overrides = options.source.overrides + tuple(
@@ -52,7 +53,8 @@ def crawl(
 @command("crawlerd run --config /etc/crawlerd/crawlerd.toml")
 def run(options: Options, seeds: Seeds = None, shards: Shards = None, ray: Ray = None) -> None:
     """The daemon: crawl for ever, and fetch pages again as they fall due."""
-    from crawlerd.cli import daemons, foreground
+    from crawlerd import daemons
+    from crawlerd.cli import foreground
 
     foreground.run(foreground.serve(options.source, seeds or [], daemons.Spread(shards, ray)))
 

@@ -3,43 +3,46 @@
 import heapq
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import cell, print_fields, print_json, print_table, say
+from crawlerd.cli.output import cell, fields_of, print_fields, print_json, print_table, say
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations import procedures
+from crawlerd.operations.table import Explain, ListRanks
+from crawlerd.results import Row
 
 Url = Annotated[str, typer.Argument(metavar="URL")]
-Row = dict[str, Any]
 
 
 @command("crawlerd explain https://example.org/missing-page")
 def explain(options: Options, url: Url) -> None:
     """Show why a URL was or was not crawled, and what each scoring filter makes of it."""
     with options.client() as client:
-        row = client.call("explain", url=url)
+        found = client.call(Explain(url))
     if options.json:
-        print_json([row])
+        print_json([found])
         return
-    say(row["url"])
-    say(row["verdict"])
+    say(found.url)
+    say(found.verdict)
     marks = {True: "pass", False: "FAIL", None: "?"}
     sections = {
-        "Checks": [
-            f"{marks[check['passed']]:<5}{check['check']:<9}{check['detail']}" for check in row["checks"]
-        ],
-        "Path from a seed": row["path"],
+        "Checks": [f"{marks[each.passed]:<5}{each.check:<9}{each.detail}" for each in found.checks],
+        "Path from a seed": found.path,
         "Largest payments, on each source's latest visit": [
-            f"{cell(c['paid']):<11}{c['from']}" for c in row["contributors"]
+            f"{cell(payment.paid):<11}{payment.source}" for payment in found.contributors
         ],
-        "Sort value": [*map(_step_text, row["sort"])],
-        "Search boost": [*map(_step_text, row["boost"])],
+        "Sort value": [_step_text(step) for step in found.sort],
+        "Search boost": [_step_text(step) for step in found.boost],
     }
     for heading, lines in sections.items():
-        for line in ["", heading, *(f"  {line}" for line in lines)] if lines else ():
-            say(line)
+        if lines:
+            say()
+            say(heading)
+        for line in lines:
+            say(f"  {line}")
 
 
 def _step_text(step: Row) -> str:
@@ -68,19 +71,12 @@ def linkrank(
     ] = True,
 ) -> None:
     """List the top pages or hosts by LinkRank."""
-    from crawlerd.cli.jobs import Perform, Progress, run_job
-
-    async def settle(perform: Perform) -> None:
-        progress = Progress()
-        while not (state := await perform("settle_ranks", {}))["settled"]:
-            progress.show(
-                f"{state['nodes']:,} pages in the graph, {state['backlog']:,} still moving (--no-wait lists them now)"
-            )
+    from crawlerd.cli.jobs import Progress, run_job
 
     if wait:
-        run_job(options, settle)
+        run_job(options, lambda call: procedures.settle_ranks(call, Progress().show))
     with options.client() as client:
-        rows: Iterable[Row] = client.pages("ranks")
+        rows = map(fields_of, client.pages(ListRanks()))
         best = heapq.nlargest(top, _by_host(rows) if hosts else rows, key=lambda row: row[by])
     if not best and not wait:
         raise CrawlerdError("no ranks have been worked out yet; leave out --no-wait")
@@ -103,13 +99,14 @@ def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
 @command("crawlerd parsechecker https://example.org/")
 def parsechecker(options: Options, url: Url) -> None:
     """Fetch one page and show its parse. It stores nothing."""
-    from crawlerd.cli.checking import parse_row
+    from crawlerd.admin.check_page import parse_row
 
     row = parse_row(options.source, url)
     if options.json:
         print_json([row])
         return
-    links, text = row.pop("outlinks"), row.pop("text")
+    links = row.pop("outlinks")
+    text = row.pop("text")
     print_fields(row, as_json=False)
     for line in ("", text, ""):
         say(line)
@@ -120,6 +117,6 @@ def parsechecker(options: Options, url: Url) -> None:
 @command("crawlerd indexchecker https://example.org/")
 def indexchecker(options: Options, url: Url) -> None:
     """Fetch one page and show its index document, as if it were a seed. It stores nothing."""
-    from crawlerd.cli.checking import document_row
+    from crawlerd.admin.check_page import document_row
 
     print_fields(document_row(options.source, url), options.json)

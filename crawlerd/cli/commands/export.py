@@ -15,11 +15,13 @@ from typing import Annotated, Any
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import Row, print_json, remark
+from crawlerd.cli.output import print_json, remark
+from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.logs import printable
 from crawlerd.model import Status
-from crawlerd.operations.client import Client
+from crawlerd.operations.table import ExportLinks, ExportPages, ExportPurged, GetExportCursor, Spell
+from crawlerd.results import Row
 
 # Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
 _FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
@@ -79,27 +81,23 @@ def export(
         since = _read_cursor(cursor_file)
     columns = [name for name in _COLUMNS[what] if not (no_text and name == "text")]
     with options.client() as client:
-        hosts = [client.call("spelling", text=name, host=True) for name in host or ()]
+        hosts = tuple(client.call(Spell(name, host=True)) for name in host or ())
         if what is not Exported.PAGES:
-            links = client.pages("export_links", release=True, hosts=hosts, broken=what is Exported.BROKEN)
+            links = client.pages(ExportLinks(hosts, broken=what is Exported.BROKEN), release=True)
             _write(links, columns, form)
             return
-        cursor = client.call("export_cursor", since=since)
-        _write(_pages(client, since, hosts, status or [], not no_text), columns, form)
-        client.call("export_cursor", since=cursor)  # Refused if the crawldb was replaced meanwhile.
+        cursor = client.call(GetExportCursor(since))
+        _write(_pages(client, ExportPages(since, hosts, tuple(status or ()), not no_text)), columns, form)
+        client.call(GetExportCursor(cursor))  # This is refused if the crawldb was replaced meanwhile.
     if cursor_file:
         _save_cursor(cursor_file, cursor)
     remark(f"cursor: {cursor}")
 
 
-def _pages(
-    client: Client, since: str | None, hosts: list[str], statuses: list[Status], text: bool
-) -> Iterator[Row]:
-    if since is not None and not statuses:
-        yield from client.pages("export_purged", release=True, since=since, hosts=hosts)
-    yield from client.pages(
-        "export_pages", release=True, since=since, hosts=hosts, statuses=statuses, text=text
-    )
+def _pages(client: Client, wanted: ExportPages) -> Iterator[Row]:
+    if wanted.since is not None and not wanted.statuses:
+        yield from client.pages(ExportPurged(wanted.since, wanted.hosts), release=True)
+    yield from client.pages(wanted, release=True)
 
 
 def _write(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
@@ -124,11 +122,13 @@ def csv_cell(value: Any) -> str:
 def _read_cursor(path: Path) -> str | None:
     if not os.access(path.resolve().parent, os.W_OK) or (path.exists() and not path.is_file()):
         raise UsageError(f"--cursor-file: cannot write a file at {path}")
-    return path.read_text(errors="replace").strip() or None if path.exists() else None
+    if not path.exists():
+        return None
+    return path.read_text(errors="replace").strip() or None
 
 
 def _save_cursor(path: Path, cursor: str) -> None:
-    """The cursor must not outlast the rows that it stands for."""
+    """Syncs the exported rows first, so that a power cut cannot keep the cursor and lose them."""
     if stat.S_ISREG(os.fstat(sys.stdout.fileno()).st_mode):
         os.fsync(sys.stdout.fileno())
     path = path.resolve()

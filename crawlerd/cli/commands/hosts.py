@@ -2,24 +2,29 @@
 
 import sys
 from contextlib import suppress
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import print_fields, print_json, print_table
+from crawlerd.cli.output import fields_of, print_fields, print_json, print_table
+from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.model import CENTURY_S
-from crawlerd.operations.client import Client, NoDaemon
-
-_QUIET: dict[str, Any] = {"visits_per_s": 0.0, "errors": 0, "wait_s": None, "trouble": None}
+from crawlerd.operations import procedures
+from crawlerd.operations.socket_client import NoDaemon
+from crawlerd.operations.table import GetActivity, GetStatus, ListBans, ListHosts, Spell, SteerHost
+from crawlerd.results import Activity, HostActivity, Row
 
 
 def print_hosts(client: Client, as_json: bool) -> None:
-    live = {}
+    active = {}
     with suppress(NoDaemon):
-        live = {row["host"]: row for row in client.call_daemon("activity")["hosts"]}
-    rows = (row | live.get(row["host"], _QUIET) for row in client.pages("hosts", release=True))
+        active = {each.host: each for each in client.call_daemon(GetActivity()).hosts}
+    rows = (
+        fields_of(each) | fields_of(active.get(each.host, HostActivity(each.host, 0.0, 0, None, None)))
+        for each in client.pages(ListHosts(), release=True)
+    )
     print_table(
         rows, ("host", "urls", "visits_per_s", "errors", "paused", "delay_s", "by_status", "trouble"), as_json
     )
@@ -30,15 +35,19 @@ def top(options: Options) -> None:
     """Watch the daemon: rates, stages, the busiest and the failing hosts, and recent errors."""
     client = Client(options.source)
 
-    def look() -> dict[str, Any]:
-        return {"status": client.call_daemon("status"), **client.call_daemon("activity")}
+    def look() -> tuple[Row, Activity]:
+        return client.call_daemon(GetStatus()), client.call_daemon(GetActivity())
 
     if options.json:
-        print_json([look()])
+        status, activity = look()
+        print_json([{"status": status} | fields_of(activity)])
         return
     from crawlerd.cli import top_view
 
-    (top_view.watch if sys.stdout.isatty() else top_view.show_once)(look)
+    if sys.stdout.isatty():
+        top_view.watch(look)
+    else:
+        top_view.show_once(look)
 
 
 @command("crawlerd host example.org --delay 5")
@@ -59,11 +68,8 @@ def host(
     if delay is not None and not delay <= CENTURY_S:
         raise UsageError("--delay must be a number of seconds")
     with options.client() as client:
-        name = client.call("spelling", text=name, host=True)
-        print_fields(
-            client.call("host", name=name, paused=pause, delay_s=delay, default_delay=default_delay),
-            options.json,
-        )
+        name = client.call(Spell(name, host=True))
+        print_fields(client.call(SteerHost(name, pause, delay, default_delay)), options.json)
 
 
 @command("crawlerd exclude '/calendar/'")
@@ -78,17 +84,11 @@ def exclude(
     """Take matching URLs out of the queue and the index, and keep them out. It survives a restart."""
     if show:
         with options.client() as client:
-            print_table((ban for ban in client.call("bans") if not ban["erases"]), ("value",), options.json)
+            print_table((ban for ban in client.call(ListBans()) if not ban.erases), ("value",), options.json)
         return
     if not pattern:
         raise UsageError("give a pattern, or --list")
-    from crawlerd.cli.jobs import Perform, run_job
+    from crawlerd.cli.jobs import run_job
 
-    async def job(perform: Perform) -> Any:
-        answer = await perform("ban", {"ban": {"kind": "pattern", "value": pattern}, "lifted": undo})
-        after = ""
-        while after is not None:
-            after = await perform("apply_pattern", {"pattern": pattern, "after": after})
-        return answer
-
-    print_fields(run_job(options, job), options.json)
+    run_job(options, lambda call: procedures.exclude(call, pattern, lifted=undo))
+    print_fields({"pattern": pattern, "banned": not undo}, options.json)

@@ -3,15 +3,17 @@
 import base64
 import heapq
 import sys
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import print_fields, print_json, print_table, remark, say, size_text
+from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark, say, size_text
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable
 from crawlerd.model import Part, Status
+from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
+from crawlerd.results import Hit, Row, SegmentSummary
 
 
 # Unknown options are words to exclude, as in `search loop -asyncio`; so -h cannot mean help.
@@ -34,21 +36,25 @@ def search(
 
 def show_search(options: Options, query: str, limit: int) -> None:
     with options.client() as client:
-        results = client.call("search", query=query, limit=limit)
+        results = client.call(Search(query, limit))
     if options.json:
-        print_json(results["hits"])
+        print_json(results.hits)
         return
-    for number, hit in enumerate(results["hits"], 1):
-        say(f"{number}. {hit['title'] or hit['url']}  ({hit['score']:.3g})")
-        say(f"   {hit['url']}")
+    for number, hit in enumerate(results.hits, 1):
+        say(f"{number}. {hit.title or hit.url}  ({hit.score:.3g})")
+        say(f"   {hit.url}")
         print(f"   {_highlighted(hit)}")
     sys.stdout.flush()
-    remark(f"{len(results['hits'])} of {results['total']:,} hits" if results["total"] else "no hits")
+    remark(f"{len(results.hits)} of {results.total:,} hits" if results.total else "no hits")
 
 
-def _highlighted(hit: dict[str, Any]) -> str:
-    text, shown, at = hit["snippet"], "", 0
-    for start, end in hit["highlights"] if sys.stdout.isatty() else ():
+def _highlighted(hit: Hit) -> str:
+    text = hit.snippet
+    if not sys.stdout.isatty():
+        return printable(text)
+    shown = ""
+    at = 0
+    for start, end in hit.highlights:
         shown += f"{printable(text[at:start])}\033[1m{printable(text[start:end])}\033[0m"
         at = end
     return shown + printable(text[at:])
@@ -70,13 +76,13 @@ def readdb(
     """List the crawldb's records."""
     with options.client() as client:
         if url is not None:
-            row = client.call("record", url=url)
+            row = client.call(GetRecord(url))
             if row is None:
                 raise CrawlerdError(f"{url} is not in the crawl")
             print_fields(row, options.json)
             return
-        rows = client.pages("records", release=not top, status=status)
-        listed = heapq.nlargest(top, rows, key=lambda row: row["score"]) if top else rows
+        rows = client.pages(ListRecords(status=status), release=not top)
+        listed = heapq.nlargest(top, rows, key=lambda row: row.score) if top else rows
         print_table(listed, ("status", "score", "depth", "url", "reason"), options.json)
 
 
@@ -84,7 +90,7 @@ def readdb(
 def readlinkdb(options: Options, url: Annotated[str, typer.Argument(metavar="URL")]) -> None:
     """List the links to a URL, with their anchor text."""
     with options.client() as client:
-        print_table(client.pages("inlinks", release=True, url=url), ("from", "anchor"), options.json)
+        print_table(client.pages(ListInlinks(url), release=True), ("from", "anchor"), options.json)
 
 
 @command("crawlerd readseg --url https://example.org/ --part parse_text")
@@ -101,25 +107,33 @@ def readseg(
     if part and not url:
         raise UsageError("--part needs --url")
     with options.client() as client:
-        answer = (
-            client.call("part", url=url, part=part or Part.PARSE_TEXT) if url else client.call("segments")
-        )
-    if not url:
-        rows = answer if options.json else [row | {"bytes": size_text(row["bytes"])} for row in answer]
-        print_table(
-            rows,
-            ("shard",) * any("shard" in row for row in rows) + ("name", "opened_at", "visits", "bytes"),
-            options.json,
-        )
-    elif options.json or part not in (None, Part.CONTENT, Part.PARSE_TEXT):
-        print_json([answer])
-    elif part is not Part.CONTENT:
-        print(printable(answer["text"].replace("\r\n", "\n"), keep="\n\t"))
+        if url:
+            part = part or Part.PARSE_TEXT
+            _print_part(client.call(GetPart(url, part)), part, options.json)
+        else:
+            _print_segments(client.call(ListSegments()), options.json)
+
+
+def _print_segments(segments: list[SegmentSummary], as_json: bool) -> None:
+    if as_json:
+        print_json(segments)
+        return
+    columns = ["name", "opened_at", "visits", "bytes"]
+    if any(segment.shard is not None for segment in segments):
+        columns.insert(0, "shard")
+    print_table((fields_of(each) | {"bytes": size_text(each.bytes)} for each in segments), columns, False)
+
+
+def _print_part(row: Row, part: Part, as_json: bool) -> None:
+    if as_json or part not in (Part.CONTENT, Part.PARSE_TEXT):
+        print_json([row])
+    elif part is Part.PARSE_TEXT:
+        _print_text(row["text"])
     elif sys.stdout.isatty():
-        print(
-            printable(
-                base64.b64decode(answer["base64"]).decode(errors="replace").replace("\r\n", "\n"), keep="\n\t"
-            )
-        )
+        _print_text(base64.b64decode(row["base64"]).decode(errors="replace"))
     else:
-        sys.stdout.buffer.write(base64.b64decode(answer["base64"]))
+        sys.stdout.buffer.write(base64.b64decode(row["base64"]))
+
+
+def _print_text(text: str) -> None:
+    print(printable(text.replace("\r\n", "\n"), keep="\n\t"))

@@ -6,8 +6,9 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from crawlerd.daemon.control_socket import Perform
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations.base import Call
+from crawlerd.operations.table import GetStatus
 
 PERIOD_S = 2
 _KEPT_S = 3600
@@ -32,8 +33,8 @@ class History:
     def __init__(self) -> None:
         self.samples: deque[Sample] = deque(maxlen=_KEPT_S // PERIOD_S)
 
-    async def record(self, perform: Perform) -> None:
+    async def record(self, call: Call) -> None:
         while True:
             with suppress(CrawlerdError):  # The daemon could not start, and says why itself.
-                self.samples.append(Sample.of(await perform("status", {}, False)))
+                self.samples.append(Sample.of(await call(GetStatus())))
             await asyncio.sleep(PERIOD_S)

@@ -13,9 +13,10 @@ from typing import TYPE_CHECKING
 from aiohttp import web
 
 from crawlerd.config import Web
-from crawlerd.daemon.control_socket import Metrics, Perform
+from crawlerd.daemon.control_socket import Metrics
 from crawlerd.daemon.web.history import History
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations.base import Call
 
 if TYPE_CHECKING:
     from crawlerd.daemon.web.routes import Routes
@@ -37,8 +38,11 @@ class _Server:
 
 
 class Listener:
-    def __init__(self, perform: Perform, metrics: Metrics) -> None:
-        self._perform, self._metrics = perform, metrics
+    """Owns the web server and the dashboard's history. Only the daemon's event loop may call it."""
+
+    def __init__(self, call: Call, metrics: Metrics) -> None:
+        self._call = call
+        self._metrics = metrics
         self._history = History()
         self._server: _Server | None = None
         self._recording: asyncio.Task[None] | None = None
@@ -52,7 +56,8 @@ class Listener:
 
     async def apply(self, settings: Web) -> None:
         """Raises, and goes on as before, if it cannot listen on the new address."""
-        old, address = self._server, settings.address()
+        old = self._server
+        address = settings.address()
         if address is None:
             await self.aclose()
             return
@@ -71,7 +76,7 @@ class Listener:
             self._server = await self._serve(settings, address)
             if old:
                 await old.runner.cleanup()
-        self._recording = self._recording or asyncio.create_task(self._history.record(self._perform))
+        self._recording = self._recording or asyncio.create_task(self._history.record(self._call))
         log.info("the web page is at %s", self.url)
 
     async def aclose(self) -> None:
@@ -85,7 +90,7 @@ class Listener:
     async def _serve(self, settings: Web, address: tuple[str, int]) -> _Server:
         from crawlerd.daemon.web.routes import Routes  # A daemon with no web page need not load Jinja.
 
-        routes = Routes(settings, self._perform, self._metrics, self._history)
+        routes = Routes(settings, self._call, self._metrics, self._history)
         try:
             bound = socket.create_server(
                 address, family=socket.AF_INET6 if ":" in address[0] else socket.AF_INET

@@ -4,14 +4,14 @@ import asyncio
 import logging
 from contextlib import suppress
 from importlib.resources import files
-from typing import Any
+from typing import Any, TypeVar
 
 import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
 from crawlerd.config import Web
-from crawlerd.daemon.control_socket import Metrics, Perform, metrics_response
+from crawlerd.daemon.control_socket import Metrics, metrics_response
 from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
@@ -19,8 +19,12 @@ from crawlerd.daemon.web.render import render
 from crawlerd.daemon.web.searching import MAX_QUERY_CHARS, Asked, page_count
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable_json
+from crawlerd.model import Inlink, Part
+from crawlerd.operations.base import Call, Read
+from crawlerd.operations.table import Explain, GetPart, GetStatus, ListInlinks
 
 log = logging.getLogger(__name__)
+R = TypeVar("R")
 MAX_TEXT_CHARS = 200_000
 PAGE_INLINKS = 100
 MAX_WAITING = 64
@@ -41,9 +45,13 @@ _HEADERS = {
 
 
 class Routes:
-    def __init__(self, settings: Web, perform: Perform, metrics: Metrics, history: History) -> None:
+    """The handlers of one listening address. They run on the daemon's event loop."""
+
+    def __init__(self, settings: Web, call: Call, metrics: Metrics, history: History) -> None:
         self.settings = settings
-        self._perform, self._metrics, self._history = perform, metrics, history
+        self._call = call
+        self._metrics = metrics
+        self._history = history
         self._static = {name: (files(__package__) / "static" / name).read_bytes() for name in _STATIC}
         self._reading = asyncio.Semaphore(_MAX_READING)
         self._waiting = 0
@@ -76,13 +84,13 @@ class Routes:
             return _json({"error": problem}, status)
         return await _html("problem", status, problem=problem)
 
-    async def _read(self, name: str, **arguments: Any) -> Any:
+    async def _read(self, operation: Read[R]) -> R:
         if self._waiting >= MAX_WAITING:
             raise CrawlerdError("too many requests are waiting; try again in a moment")
         self._waiting += 1
         try:
             async with self._reading:
-                return await self._perform(name, arguments, False)
+                return await self._call(operation)
         finally:
             self._waiting -= 1
 
@@ -92,14 +100,14 @@ class Routes:
         if asked.is_empty:
             return await _html("search", 200, **values)
         try:
-            results = await self._read("search", **asked.arguments())
+            results = await self._read(asked.search())
         except CrawlerdError as error:
             return await _html("search", _status_of(error), **values | {"problem": str(error)})
         return await _html("search", 200, **values | {"results": results}, pages=page_count(results.total))
 
     async def _search_json(self, request: web.Request) -> web.Response:
         asked = Asked.parse(request.query)
-        results = await self._read("search", **asked.arguments())
+        results = await self._read(asked.search())
         paging = {"total": results.total, "page": asked.page, "pages": page_count(results.total)}
         return _json(paging | {"hits": results.hits})
 
@@ -107,25 +115,28 @@ class Routes:
         url = request.query.get("url", "").strip()
         if not 0 < len(url) <= _MAX_URL_CHARS:
             raise UsageError(f"give a url of at most {_MAX_URL_CHARS} characters")
-        explained = await self._read("explain", url=url)
-        url, title, text = explained["url"], "", None
+        explained = await self._read(Explain(url))
+        url = explained.url
+        title = ""
+        text = None
         problems: dict[str, str] = {}
         try:
-            text = (await self._read("part", url=url, part="parse_text"))["text"]
+            text = (await self._read(GetPart(url, Part.PARSE_TEXT)))["text"]
             with suppress(CrawlerdError):
-                title = (await self._read("part", url=url, part="parse_data")).get("title", "")
+                title = (await self._read(GetPart(url, Part.PARSE_DATA))).get("title", "")
         except CrawlerdError as error:
             problems["text"] = str(error)
-        after, inlinks = None, []
+        after = None
+        inlinks = []
         if source := request.query.get("after"):
-            after = {"from": source, "anchor": request.query.get("anchor", "")}
+            after = Inlink(source, request.query.get("anchor", ""))
         try:
-            inlinks = (await self._read("inlinks", url=url, after=after))["rows"]
+            inlinks = (await self._read(ListInlinks(url, after))).rows
         except CrawlerdError as error:
             problems["inlinks"] = str(error)
         return await _html(
             "page",
-            200 if explained["record"] else 404,
+            200 if explained.record else 404,
             explained=explained,
             title=title,
             text=text and text[:MAX_TEXT_CHARS],
@@ -136,7 +147,7 @@ class Routes:
         )
 
     async def _dashboard(self, request: web.Request) -> web.Response:
-        status = await self._perform("status", {}, False)
+        status = await self._call(GetStatus())
         drawn = await asyncio.to_thread(plots, [*self._history.samples, Sample.of(status)])
         return await _html("dashboard", 200, crawl=status, plots=drawn)
 

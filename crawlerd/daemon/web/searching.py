@@ -7,6 +7,7 @@ from urllib.parse import urlencode
 
 from crawlerd.errors import UsageError
 from crawlerd.index.query import compile_query
+from crawlerd.operations.table import Search
 
 MAX_QUERY_CHARS = 500
 MAX_PAGE = 100
@@ -31,8 +32,8 @@ class Asked:
     def is_empty(self) -> bool:
         return not (self.q or self.host or self.type)
 
-    def arguments(self) -> dict[str, str | int]:
-        """For the `search` operation. Raises UsageError."""
+    def search(self) -> Search:
+        """Raises UsageError if the query string is wrong."""
         if self.is_empty:
             raise UsageError("give q, host or type")
         if len(self.q) > MAX_QUERY_CHARS:
@@ -48,7 +49,7 @@ class Asked:
                 raise UsageError(f"{field} must be one name, with no spaces or quotation marks")
             if value:
                 clauses.append(f'{field}:"{value}"')
-        return {"query": " ".join(clauses), "limit": PAGE_HITS, "offset": (self.page - 1) * PAGE_HITS}
+        return Search(" ".join(clauses), PAGE_HITS, offset=(self.page - 1) * PAGE_HITS)
 
     def link(self, page: int = 1, host: str = "") -> str:
         other = replace(self, page=page, host=host or self.host)

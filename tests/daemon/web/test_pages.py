@@ -9,7 +9,7 @@ from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import pieces, render
 from crawlerd.daemon.web.searching import Asked, page_count
 from crawlerd.errors import UsageError
-from crawlerd.index.search import Hit, Results
+from crawlerd.results import Hit, Results
 from tests.support.browsing import MARKUP, ask, crawl_orchard
 
 
@@ -80,7 +80,7 @@ async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monk
 )
 def test_a_search_is_bounded(arguments, message):
     with pytest.raises(UsageError, match=message):
-        Asked.parse(arguments).arguments()
+        Asked.parse(arguments).search()
 
 
 def test_no_page_is_offered_beyond_the_last_allowed():

@@ -18,7 +18,8 @@ from crawlerd.urls.seed_lines import with_scheme
 def _visit(source: SettingsSource, text: str) -> tuple[Context, ScoringChain, CrawlDatum, Parse]:
     context = Context(source.load(), source.directory)
     check_plugins(context)
-    url, chain = with_scheme(text) or text, ScoringChain.load(context)
+    url = with_scheme(text) or text
+    chain = ScoringChain.load(context)
     datum = CrawlDatum(score=context.settings.scoring.injected, seed=True)
     chain.injected_score(url, datum)
 

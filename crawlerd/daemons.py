@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
+from crawlerd.daemon.base import Service
 from crawlerd.daemon.service import Daemon
+from crawlerd.engine.mode import Mode
 from crawlerd.errors import UsageError
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import RESHARDING_FILE, CrawlDirectory
 from crawlerd.store.layout import layout_of
 
 if TYPE_CHECKING:
-    from crawlerd.cluster.coordinator import Coordinator
     from crawlerd.cluster.nodes import Nodes
 
 
@@ -22,13 +23,19 @@ class Spread:
     ray: str | None = None
 
 
-def _count(source: SettingsSource, asked: int | None) -> int:
-    path, layout = source.directory, layout_of(source.directory)
+def _shard_count(source: SettingsSource, asked: int | None) -> int:
+    path = source.directory
+    layout = layout_of(path)
     if (path / RESHARDING_FILE).exists():
         from crawlerd.cluster.reshard import clear_leftovers
 
         clear_leftovers(path)
-    count = layout.count if layout else 1 if CrawlDirectory(path).check(may_create=True) else asked or 1
+    if layout:
+        count = layout.count
+    elif CrawlDirectory(path).check(may_create=True):
+        count = 1
+    else:  # A new crawl.
+        count = asked or 1
     if asked not in (None, count):
         has = f"has {count} shards" if layout else "is not sharded"
         raise UsageError(
@@ -37,16 +44,14 @@ def _count(source: SettingsSource, asked: int | None) -> int:
     return count
 
 
-def crawling(
-    source: SettingsSource, spread: Spread, once: bool, max_pages: int | None = None
-) -> "Daemon | Coordinator":
-    count = _count(source, spread.shards)
+def crawling(source: SettingsSource, spread: Spread, mode: Mode, max_pages: int | None = None) -> Service:
+    count = _shard_count(source, spread.shards)
     if count == 1:
         if spread.ray is not None:
             raise UsageError(
                 "--ray is for a crawl of two shards or more; give --shards for a new one, or see `crawlerd reshard`"
             )
-        return Daemon(source, once, max_pages)
+        return Daemon(source, mode, max_pages)
     from crawlerd.cluster import ray_start
     from crawlerd.cluster.coordinator import Coordinator
 
@@ -55,19 +60,17 @@ def crawling(
 
         return RayNodes(spread.ray)
 
-    coordinator = Coordinator(source, count, on_ray, once, max_pages)
+    coordinator = Coordinator(source, count, on_ray, mode, max_pages)
     ray_start.prepare(spread.ray)
     return coordinator
 
 
-def maintaining(source: SettingsSource) -> "Daemon | Coordinator":
-    """One that fetches nothing."""
-    daemon: Daemon | Coordinator
-    if (count := _count(source, None)) == 1:
-        daemon = Daemon(source, once=True)
-    else:
-        from crawlerd.cluster import coordinator, nodes
+def maintaining(source: SettingsSource) -> Service:
+    """A daemon that fetches nothing. It runs any shards in this process, without Ray."""
+    count = _shard_count(source, None)
+    if count == 1:
+        return Daemon(source, Mode.MAINTAIN)
+    from crawlerd.cluster.coordinator import Coordinator
+    from crawlerd.cluster.nodes import ThisProcess
 
-        daemon = coordinator.Coordinator(source, count, nodes.ThisProcess, once=True)
-    daemon.fetches = False
-    return daemon
+    return Coordinator(source, count, ThisProcess, Mode.MAINTAIN)

@@ -1,0 +1,108 @@
+"""Talking to a crawl: through the control socket if a daemon answers there, or else directly."""
+
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import Any, Protocol, TypeVar
+
+from msgspec.structs import replace
+
+from crawlerd.operations.base import Operation
+from crawlerd.operations.socket_client import NoDaemon, SocketClient
+from crawlerd.operations.table import GetSettings
+from crawlerd.results import Rows
+from crawlerd.settings_file import SettingsSource
+from crawlerd.store.directory import LOCK_WAIT_S, CrawlDirectory, Locked
+from crawlerd.store.layout import Layout, layout_of
+
+R = TypeVar("R")
+
+
+class _OpenCrawl(Protocol):
+    def call(self, operation: Operation[R]) -> R: ...
+    def close(self) -> None: ...
+
+
+class Client:
+    """Carries out operations for one thread.
+
+    If no daemon runs, the first call opens the directory, and its lock is held until `close`. A call after
+    `close` opens the directory again.
+    """
+
+    def __init__(self, source: SettingsSource, may_create: bool = False) -> None:
+        self.directory = CrawlDirectory(source.directory)
+        self._source = source
+        self._may_create = may_create
+        self._offline: _OpenCrawl | None = None
+
+    def call(self, operation: Operation[R]) -> R:
+        give_up = time.monotonic() + LOCK_WAIT_S
+        while self._offline is None:
+            with suppress(NoDaemon):
+                return self.call_daemon(operation)
+            try:
+                self._offline = self._open()
+            except Locked:  # The holder may be a daemon that is starting or stopping.
+                if time.monotonic() > give_up:
+                    raise
+        return self._offline.call(operation)
+
+    def call_daemon(self, operation: Operation[R]) -> R:
+        """Raises NoDaemon if none runs."""
+        return self._socket().call(operation)
+
+    def stop_daemon(self) -> None:
+        self._socket().stop()
+
+    def pages(self, operation: Operation[Rows[R, Any]], release: bool = False) -> Iterator[R]:
+        """Every row of a long list. With `release`, the lock is not held while the caller handles rows."""
+        while True:
+            page = self.call(operation)
+            if release:
+                self.close()
+            yield from page.rows
+            if page.after is None:
+                return
+            operation = replace(operation, after=page.after)
+
+    def layout(self) -> Layout | None:
+        return layout_of(self.directory.path)
+
+    def folders(self) -> list[Path]:
+        """The crawl directory, or the directory of each shard."""
+        root = self.directory.path
+        layout = self.layout()
+        if layout is None:
+            return [root]
+        self.call(GetSettings())  # Finds out whether a daemon runs. If one does, copies are out of date.
+        return layout.folders_here(root) if self._offline else layout.originals_here(root)
+
+    def close(self) -> None:
+        if self._offline is not None:
+            self._offline.close()
+            self._offline = None
+
+    def __enter__(self) -> "Client":
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.close()
+
+    def _socket(self) -> SocketClient:
+        with suppress(PermissionError):  # A member of control.group can see only the socket.
+            self.layout()  # Refuses the directory of a single shard.
+        return SocketClient(self.directory)
+
+    def _open(self) -> _OpenCrawl:
+        # These modules are slow to import, and a command beside a daemon does not need them.
+        from crawlerd.operations.offline import OfflineCrawl
+        from crawlerd.plugins import Context
+
+        context = Context(self._source.load(), self._source.directory)
+        if self.layout() is None:
+            return OfflineCrawl(context, self._may_create)
+        from crawlerd.cluster.offline import OfflineShards
+
+        return OfflineShards(context)

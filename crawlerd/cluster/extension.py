@@ -1,0 +1,60 @@
+"""What an engine gains by being a shard: a sender of messages, a relay for robots.txt, and `mail` in its status."""
+
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any
+
+from msgspec.structs import replace
+
+from crawlerd.cluster.merge import mail_status
+from crawlerd.cluster.outbox import MessageBatch, Outbox
+from crawlerd.cluster.robots_relay import Relayed, RobotsRelay
+from crawlerd.cluster.sender import Sender
+from crawlerd.config import Settings
+from crawlerd.engine.extension import Extension
+from crawlerd.engine.stages import Stages
+from crawlerd.loops import on_this_loop
+from crawlerd.results import RankProgress, Row
+from crawlerd.store.store import Store
+from crawlerd.work_thread import WorkThread
+
+
+def outbox_of(stages: Stages) -> Outbox:
+    assert stages.updater.post is not None
+    return stages.updater.post
+
+
+class ShardExtension(Extension):
+    is_supervised = True
+
+    def __init__(
+        self,
+        deliver: Callable[[int, MessageBatch], Awaitable[int]],
+        relay: Callable[[int, str], Awaitable[Relayed]],
+    ) -> None:
+        """Each function takes the number of the shard that it is to call."""
+        self._deliver = deliver
+        self._relay = relay
+
+    def remote_hosts(self, store: Store, settings: Settings) -> RobotsRelay:
+        return RobotsRelay(settings, store.holds, lambda url: self._relay(store.partition.shard_of(url), url))
+
+    def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:
+        outbox = outbox_of(stages)
+        sender = Sender(outbox, update, self._deliver)
+        outbox.on_sent = on_this_loop(sender.wake)
+        return [sender.run()]
+
+    def status(self, stages: Stages) -> Row:
+        # These are the counts in memory, because an acknowledgement is stored only with some later commit.
+        return mail_status(outbox_of(stages).boxes)
+
+    def has_work(self, stages: Stages) -> bool:
+        return bool(outbox_of(stages).waiting)
+
+    def rank_progress(self, stages: Stages) -> RankProgress:
+        outbox = outbox_of(stages)
+        has_sent_more = bool(stages.updater.shadows and stages.updater.shadows.mail_noted())
+        own = super().rank_progress(stages)
+        return replace(
+            own, settled=own.settled and not has_sent_more and not outbox.waiting, received=outbox.received
+        )

@@ -1,0 +1,71 @@
+"""The work of the `ShardJob` operations in table.py."""
+
+import asyncio
+import time
+from dataclasses import dataclass
+
+from crawlerd.cluster.extension import outbox_of
+from crawlerd.cluster.outbox import MessageBatch
+from crawlerd.cluster.receiver import receive
+from crawlerd.cluster.robots_relay import Relayed, answer_relay
+from crawlerd.engine.ending import Ending
+from crawlerd.engine.pipeline import Pipeline
+from crawlerd.engine.stages import Stages
+from crawlerd.work_thread import WorkThread
+
+
+@dataclass(frozen=True)
+class Progress:
+    idle: bool
+    done: bool  # The shard is idle, has done its final work, and its linkdb and indexes have caught up.
+    received: int  # Messages from other shards so far.
+    starved: bool  # The shard has work, but has used up its share of `--max-pages`.
+    pages_left: float
+
+
+@dataclass(frozen=True)
+class ShardJobs:
+    """Only the shard's event loop may call it."""
+
+    stages: Stages
+    update: WorkThread
+    pipeline: Pipeline
+    ending: Ending
+    may_fetch: asyncio.Event
+
+    async def deliver(self, sender: int, batch: MessageBatch) -> int:
+        return await self.update.call(receive, self.stages.updater, sender, batch)
+
+    async def hold_messages(self, seconds: float) -> None:
+        def hold() -> None:
+            outbox_of(self.stages).held_until = time.monotonic() + seconds
+
+        await self.update.call(hold)
+
+    async def relay(self, url: str) -> Relayed:
+        return await answer_relay(self.pipeline.robots_cache, url)
+
+    async def progress(self, is_final: bool) -> Progress:
+        # This count is read first, so that a message that arrives after `done` was judged shows in the next answer.
+        received = await self.update.call(lambda: outbox_of(self.stages).received)
+        fetcher = self.pipeline.fetcher
+        idle = self.may_fetch.is_set() and await self.ending.try_to_finish(is_final)
+        done = idle and is_final and self.ending.followers_caught_up()
+        starved = fetcher.pages_left <= 0 and await self.ending.could_fetch_more()
+        return Progress(idle, done, received, starved, fetcher.pages_left)
+
+    def give_pages(self, count: int) -> None:
+        self.pipeline.fetcher.pages_left += count
+        self.pipeline.queues.changed.set()
+
+    def take_pages(self) -> int:
+        count = int(self.pipeline.fetcher.pages_left)
+        self.pipeline.fetcher.pages_left = 0
+        return count
+
+    def whole_indexes(self, everywhere: tuple[str, ...]) -> list[str]:
+        for indexer in self.pipeline.indexers:
+            if indexer.name in everywhere:
+                indexer.others_are_whole = True
+                indexer.wake.set()
+        return [indexer.name for indexer in self.pipeline.indexers if indexer.is_whole]

@@ -1,0 +1,171 @@
+"""What every kind of daemon has: its settings, its state, its control socket and its web page."""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import aclosing, asynccontextmanager
+from typing import Any, TypeVar
+
+from crawlerd.daemon.control_socket import QuickStatus, control_socket, group_id, set_access
+from crawlerd.daemon.state import Lifecycle, State
+from crawlerd.daemon.systemd import notify
+from crawlerd.daemon.web.listener import Listener
+from crawlerd.engine.mode import Mode
+from crawlerd.errors import CrawlerdError
+from crawlerd.logs import adjust_logging
+from crawlerd.model import Result
+from crawlerd.operations.base import Control, Operation
+from crawlerd.operations.table import TABLE
+from crawlerd.plugin_setup import check_plugins, context_for
+from crawlerd.plugins import Context
+from crawlerd.results import Row
+from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.store.directory import CrawlDirectory
+
+log = logging.getLogger(__name__)
+R = TypeVar("R")
+FirstTask = Callable[[], Awaitable[object]]  # Such as injecting the seeds. Fetching waits for it to return.
+
+
+class Service(ABC):
+    """Only its event loop may call it, apart from `quick_status`."""
+
+    def __init__(self, source: SettingsSource, mode: Mode, now: Callable[[], float]) -> None:
+        """Raises UsageError if the settings are wrong, before anything is touched."""
+        self.mode = mode
+        self._source = source
+        self._now = now
+        self.context = self._load_context()
+        self.lifecycle = Lifecycle()
+        self.web = Listener(self.call, self.metrics)
+        self._directory = CrawlDirectory(source.directory)
+        self._stop_asked = asyncio.Event()
+        self._reloading = asyncio.Lock()
+
+    @abstractmethod
+    async def run(self, first: FirstTask | None = None, may_create: bool = True) -> None:
+        """Runs until `stop`, or until the crawl is done if the mode says so."""
+
+    @abstractmethod
+    async def status(self) -> Row: ...
+
+    @abstractmethod
+    def quick_status(self) -> Row | None:
+        """The status from memory, even during a reload. None while the daemon starts, or waits for room."""
+
+    @abstractmethod
+    def summary(self) -> Row:
+        """What `crawl` says at its end. The daemon must have started."""
+
+    @abstractmethod
+    async def set_paused(self, paused: bool) -> None: ...
+
+    @abstractmethod
+    def totals(self) -> tuple[Mapping[Result, int], int]:
+        """The results of this run's visits, and the bytes that have been downloaded."""
+
+    @abstractmethod
+    async def _carry_out(self, operation: Operation[R]) -> R:
+        """Runs any operation but a `Control`."""
+
+    @abstractmethod
+    async def _check_new_settings(self, context: Context) -> None:
+        """Raises if they cannot be used, although this process has loaded them."""
+
+    @abstractmethod
+    async def _apply_new_settings(self) -> None:
+        """Puts `self.context` into force, or raises."""
+
+    @property
+    def has_started(self) -> bool:
+        return self.lifecycle.has_started
+
+    @property
+    def interrupted(self) -> bool:
+        return self._stop_asked.is_set()
+
+    def stop(self) -> None:
+        self._stop_asked.set()
+
+    def settings(self) -> Row:
+        return dict(flatten(self.context.settings))
+
+    async def call(self, operation: Operation[R]) -> R:
+        if isinstance(operation, Control):
+            answer: R = await operation.run(self)
+            return answer
+        return await self._carry_out(operation)
+
+    async def perform(self, path: str, arguments: Row, may_change: bool = True) -> Any:
+        """Answers a request of the control socket."""
+        return await self.call(self._parse(path, arguments, may_change))
+
+    async def metrics(self) -> bytes:
+        from crawlerd.daemon.metrics import Snapshot
+
+        status = await self.status()
+        return await asyncio.to_thread(Snapshot(status, *self.totals()).exposition)
+
+    async def reload(self) -> None:
+        """Reads the settings again. If they are wrong, it raises and changes nothing."""
+        async with self._reloading:
+            await self._until_running()
+            if self.interrupted:
+                raise CrawlerdError("the daemon is stopping")
+            try:
+                context = await asyncio.to_thread(self._load_context)
+                await self._check_new_settings(context)
+                set_access(self._directory, context.settings.control.group)
+                await self._listen(context)
+            except CrawlerdError as error:
+                set_access(self._directory, self.context.settings.control.group)
+                log.error("the settings stay as they were: %s", error)
+                raise type(error)(f"{error} (the daemon keeps its old settings)") from None
+            notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
+            self.context = context
+            adjust_logging(context.settings.log.level, context.settings.log.format)
+            await self._apply_new_settings()
+
+    def _parse(self, path: str, arguments: Row, may_change: bool) -> Operation[Any]:
+        return TABLE.parse(path, arguments, may_change)
+
+    def _load_context(self) -> Context:
+        context = context_for(self._source.load(), self._source.directory, self._now)
+        check_plugins(context)
+        group_id(context.settings.control.group)
+        return context
+
+    @asynccontextmanager
+    async def _serving(self, quick_status: QuickStatus) -> AsyncIterator[None]:
+        """Opens the control socket and the web page. The caller holds the directory's lock."""
+        group = self.context.settings.control.group
+        async with (
+            aclosing(self.web),
+            control_socket(self._directory, group, self.perform, self.metrics, quick_status),
+        ):
+            try:
+                await self._listen(self.context)
+                yield
+            finally:
+                self.lifecycle.move(State.STOPPED)
+
+    async def _listen(self, context: Context) -> None:
+        if self.mode.fetches:  # A command that only borrows the engine has no use for the port.
+            await self.web.apply(context.settings.web)
+
+    async def _until_running(self) -> None:
+        """Waits out a start or a restart. Raises if the daemon is then not running."""
+        state = await self.lifecycle.settled()
+        if state is State.WAITING_FOR_ROOM:
+            raise CrawlerdError(self.lifecycle.reason)
+        if state is State.STOPPED:
+            raise CrawlerdError(
+                "the daemon is stopping" if self.has_started else "the daemon could not start"
+            )
+
+
+def status_line(status: Row) -> str:
+    """For `systemctl status`."""
+    return f"STATUS={status['state']}: {status['urls']} URLs, {status['pages_per_s']} pages/s"

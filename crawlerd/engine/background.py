@@ -1,0 +1,107 @@
+"""Pacing the update thread's background work: the linkdb, LinkRank, rescans, compaction and purges."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from contextlib import suppress
+
+from crawlerd.engine.pipeline import Pipeline
+from crawlerd.engine.stages import Stages
+from crawlerd.engine.stats import Tally
+from crawlerd.work_thread import WorkThread
+
+_UPKEEP_GAP_S = 0.5
+_UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
+_TIDY_GAP_S = 30.0
+
+
+class Background:
+    """Each loop asks the update thread for one short slice at a time. Only the event loop may call it."""
+
+    def __init__(
+        self,
+        pipeline: Pipeline,
+        stages: Stages,
+        update: WorkThread,
+        tally: Tally,
+        committed: asyncio.Event,
+        rank_share: float,
+    ) -> None:
+        self._pipeline = pipeline
+        self._stages = stages
+        self._update = update
+        self._tally = tally
+        self._committed = committed
+        self._rank_share = rank_share
+        self._upkeep_due = asyncio.Event()
+
+    def wake(self) -> None:
+        """Call this after changing the crawldb from outside the pipeline."""
+        self._committed.set()
+        self._upkeep_due.set()
+
+    async def invert_links(self) -> None:
+        while True:
+            self._committed.clear()
+            while await self._update.call(self._stages.inverter.step):
+                self._wake_indexers()
+            await self._committed.wait()
+
+    async def rank(self) -> None:
+        while True:
+            if not await self.rank_slice():
+                await asyncio.sleep(0.1)
+
+    async def rank_slice(self) -> bool:
+        """Returns whether there was work. While pages come in, LinkRank rests so as to keep to its share."""
+        tried_before = self._tally.tried
+        busy_before_s = self._update.busy_s
+        if not await self._update.call(self._stages.ranker.step):
+            return False
+        self._committed.set()
+        if self._pipeline.pool.count or self._pipeline.client.in_flight or self._tally.tried != tried_before:
+            took_s = min(self._update.busy_s - busy_before_s, 1.0)
+            await asyncio.sleep(took_s * (1 - self._rank_share) / self._rank_share)
+        return True
+
+    async def scrub(self, rewrite_files: Callable[[], None]) -> None:
+        """After a purge, has LevelDB rewrite its files. That can take minutes, so it gets a thread."""
+        updater = self._stages.updater
+        meta = updater.tx.meta
+
+        def mark_scrubbed(purges: int) -> None:
+            meta.scrubbed = purges
+            updater.commit()
+
+        while True:
+            if (purges := meta.purges) != meta.scrubbed:
+                self._wake_indexers()  # A purge that found no page here has put nothing on the feed.
+                await asyncio.to_thread(rewrite_files)
+                await self._update.call(mark_scrubbed, purges)
+            await asyncio.sleep(0.1)
+
+    async def keep_up(self, may_fetch: asyncio.Event) -> None:
+        tidied_at = time.monotonic()
+        await may_fetch.wait()
+        while True:
+            self._upkeep_due.clear()
+            busy_before_s = self._update.busy_s
+            has_more = await self._update.call(self._stages.tend)
+            self._committed.set()
+            if time.monotonic() - tidied_at > _TIDY_GAP_S:
+                tidied_at = time.monotonic()
+                self._pipeline.queues.tidy()
+                self._pipeline.client.tidy()
+            if not has_more:
+                rest_s = _UPKEEP_GAP_S
+            elif self._pipeline.pool.count:
+                rest_s = min(_UPKEEP_GAP_S, (self._update.busy_s - busy_before_s) * _UPKEEP_REST_FACTOR)
+            else:
+                rest_s = 0
+            with suppress(TimeoutError):
+                async with asyncio.timeout(rest_s):
+                    await self._upkeep_due.wait()
+
+    def _wake_indexers(self) -> None:
+        for indexer in self._pipeline.indexers:
+            indexer.wake.set()

@@ -1,0 +1,18 @@
+"""The part of `status` that the crawldb's counters give, whether or not a daemon runs."""
+
+from crawlerd.model import Status
+from crawlerd.results import Row
+from crawlerd.store.crawldb import Meta
+
+
+def stored_status(meta: Meta) -> Row:
+    return {
+        "state": "stopped",
+        "urls": sum(meta.by_status.values()),
+        "by_status": {status.value: meta.by_status[status] for status in Status if status in meta.by_status},
+        "pages_per_s": 0.0,
+        "bytes_per_s": 0.0,
+        "visits": meta.visits,
+        "reviewing": meta.review is not None,
+        "compacting": bool(meta.compaction or meta.purge),
+    }

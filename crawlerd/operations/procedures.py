@@ -1,0 +1,54 @@
+"""Tasks that take several operations. Each works on a daemon's socket and on a daemon in this process alike."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.table import ApplyPattern, KeepHouse, Mend, Reparse, SetBan, SettleRanks, Verify
+from crawlerd.results import Verification
+from crawlerd.urls.bans import Ban
+
+Show = Callable[[str], None]  # Takes a line of progress.
+
+
+async def verify_and_mend(call: Call) -> Verification:
+    """Nothing is mended if the crawldb is at fault, because the other stores are rebuilt from it."""
+    report = await call(Verify())
+    faulty = report.counts
+    if faulty and "crawldb" not in faulty:
+        await call(Mend(tuple(report.damaged_segments), linkdb="linkdb" in faulty, index="index" in faulty))
+    return report
+
+
+async def see_through(call: Call, operation: Operation[Any], show: Show) -> tuple[int, int]:
+    """Starts a compaction, purge or rebuild, and waits for its end. Returns the segments' bytes before and after."""
+    before = await call(KeepHouse())
+    await call(operation)
+    while not (state := await call(KeepHouse())).done:
+        show(state.doing)
+    return before.bytes, state.bytes
+
+
+async def exclude(call: Call, pattern: str, lifted: bool) -> None:
+    """Bans a pattern or lifts its ban, and applies that to every known URL."""
+    await call(SetBan(Ban("pattern", pattern), lifted))
+    after: str | None = ""
+    while after is not None:
+        after = (await call(ApplyPattern(pattern, after))).after
+
+
+async def reparse(call: Call, show: Show) -> Counter[str]:
+    counts = Counter(changed=0, unchanged=0, failed=0)
+    after: str | None = ""
+    while after is not None:
+        done = await call(Reparse(after))
+        counts.update(done.counts)
+        after = done.after
+        show(f"{counts.total():,} pages so far")
+    return counts
+
+
+async def settle_ranks(call: Call, show: Show) -> None:
+    while not (state := await call(SettleRanks())).settled:
+        show(f"{state.nodes:,} pages in the graph, {state.backlog:,} still moving (--no-wait lists them now)")

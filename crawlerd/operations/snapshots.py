@@ -1,0 +1,56 @@
+"""Reading the databases as they were at one moment, while the crawl goes on. `backup` copies them this way."""
+
+from crawlerd.errors import UsageError
+from crawlerd.model import rfc3339
+from crawlerd.results import Database, SegmentSummary
+from crawlerd.store.level import rows_from
+from crawlerd.store.segments import SegmentInfo
+from crawlerd.store.store import Store
+
+_PAGE_BYTES = 4 << 20
+_ROW_OVERHEAD_BYTES = 50
+
+
+def summary_of(info: SegmentInfo) -> SegmentSummary:
+    return SegmentSummary(
+        info.name, rfc3339(info.opened_at), info.visits, sum(info.lengths.values()), info.lengths
+    )
+
+
+class Snapshots:
+    """Knows which of the store's open views have been frozen. Any thread may call it."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._frozen: set[str] = set()
+
+    def open(self) -> str:
+        return self._store.views.open().id
+
+    def freeze(self, view_id: str) -> list[SegmentSummary]:
+        view = self._store.views.get(view_id)
+        if view_id not in self._frozen:
+            view.freeze(self._store.crawldb.level, self._store.linkdb.level)
+            self._frozen.add(view_id)
+        return [summary_of(info) for info in view.crawldb.segments().values()]
+
+    def touch(self, view_id: str) -> None:
+        self._store.views.get(view_id)
+
+    def rows(self, view_id: str, database: Database, after: bytes) -> list[tuple[bytes, bytes]]:
+        view = self._store.views.get(view_id)
+        if view_id not in self._frozen:
+            raise UsageError("the view has not been frozen")
+        level = view.crawldb.level if database == "crawldb" else view.linkdb.level
+        rows = []
+        size = 0
+        for key, value in rows_from(level, after + b"\0", fill_cache=False):
+            rows.append((key, value))
+            size += len(key) + len(value) + _ROW_OVERHEAD_BYTES
+            if size > _PAGE_BYTES:
+                break
+        return rows
+
+    def close(self, view_id: str) -> None:
+        self._store.views.close(view_id)
+        self._frozen.discard(view_id)

@@ -1,0 +1,463 @@
+"""Every operation on a crawl: its path on the control socket, its route, its arguments and its answer.
+
+The control socket, the offline path and the router all work from this table. To add an operation, add a
+class here; base.py tells which base class to choose. Every command imports this module, so the code that
+does the work is imported only for its types.
+"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from msgspec import Meta
+
+from crawlerd.config import Seconds
+from crawlerd.model import MAX_VERSIONS, Inlink, Part, Seed, Status
+from crawlerd.operations.base import Control, Controls, Job, Read, Route, Table, Write
+from crawlerd.protocols.base import Response
+from crawlerd.results import (
+    Activity,
+    Coverage,
+    Database,
+    Explanation,
+    HostSettings,
+    HostSummary,
+    Housekeeping,
+    Injected,
+    InjectMode,
+    Linker,
+    NewState,
+    Rank,
+    RankProgress,
+    Record,
+    Reloaded,
+    Results,
+    Row,
+    Rows,
+    SegmentSummary,
+    Slice,
+    Verification,
+)
+from crawlerd.urls.bans import Ban
+
+if TYPE_CHECKING:
+    from crawlerd.operations.jobs import Jobs
+    from crawlerd.operations.read import Reads
+    from crawlerd.operations.write import Writes
+
+TABLE = Table()
+
+
+# The daemon
+
+
+@TABLE.add("status", Route.CUSTOM)
+class GetStatus(Control[Row], frozen=True, forbid_unknown_fields=False):
+    only_reads = True
+
+    async def run(self, daemon: Controls) -> Row:
+        return await daemon.status()
+
+    def run_offline(self, reads: "Reads") -> Row:
+        return reads.status()
+
+
+@TABLE.add("settings", Route.WHOLE)
+class GetSettings(Control[Row], frozen=True, forbid_unknown_fields=False):
+    """The settings in force, by their dotted keys. Secrets are withheld."""
+
+    only_reads = True
+
+    async def run(self, daemon: Controls) -> Row:
+        return daemon.settings()
+
+    def run_offline(self, reads: "Reads") -> Row:
+        return reads.settings()
+
+
+@TABLE.add("ping", Route.WHOLE)
+class Ping(Control[None], frozen=True):
+    """An answer shows that the daemon's event loop is turning."""
+
+    only_reads = True
+
+    async def run(self, daemon: Controls) -> None:
+        return None
+
+
+@TABLE.add("pause", Route.TO_ALL)
+class Pause(Control[NewState], frozen=True):
+    async def run(self, daemon: Controls) -> NewState:
+        await daemon.set_paused(True)
+        return NewState("paused")
+
+
+@TABLE.add("resume", Route.TO_ALL)
+class Resume(Control[NewState], frozen=True):
+    async def run(self, daemon: Controls) -> NewState:
+        await daemon.set_paused(False)
+        return NewState("running")
+
+
+@TABLE.add("reload", Route.WHOLE)
+class Reload(Control[Reloaded], frozen=True):
+    async def run(self, daemon: Controls) -> Reloaded:
+        await daemon.reload()
+        return Reloaded(True)
+
+
+@TABLE.add("stop", Route.WHOLE)
+class Stop(Control[NewState], frozen=True, forbid_unknown_fields=False):
+    """Answers at once. The daemon has stopped when the directory's lock is free."""
+
+    async def run(self, daemon: Controls) -> NewState:
+        daemon.stop()
+        return NewState("stopping")
+
+
+@TABLE.add("activity", Route.CUSTOM)
+class GetActivity(Job[Activity], frozen=True):
+    """The hosts that were visited in the last few seconds or are in trouble, and the latest errors."""
+
+    only_reads = True
+
+    async def run(self, jobs: "Jobs") -> Activity:
+        return jobs.activity()
+
+
+# Reading the crawl
+
+
+@TABLE.add("record", Route.BY_URL)
+class GetRecord(Read[Record | None], frozen=True):
+    url: str
+
+    def run(self, reads: "Reads") -> Record | None:
+        return reads.record(self.url)
+
+
+@TABLE.add("records", Route.IN_TURN)
+class ListRecords(Read[Rows[Record, str]], frozen=True):
+    after: str = ""
+    status: Status | None = None
+
+    def run(self, reads: "Reads") -> Rows[Record, str]:
+        return reads.records(self.after, self.status)
+
+
+@TABLE.add("inlinks", Route.BY_URL)
+class ListInlinks(Read[Rows[Inlink, Inlink]], frozen=True):
+    url: str
+    after: Inlink | None = None
+
+    def run(self, reads: "Reads") -> Rows[Inlink, Inlink]:
+        return reads.inlinks(self.url, self.after)
+
+
+@TABLE.add("segments", Route.CUSTOM)
+class ListSegments(Read[list[SegmentSummary]], frozen=True):
+    def run(self, reads: "Reads") -> list[SegmentSummary]:
+        return reads.segments()
+
+
+@TABLE.add("part", Route.BY_URL)
+class GetPart(Read[Row], frozen=True):
+    """One page's latest record in a part of the segments. A body comes as `base64`."""
+
+    url: str
+    part: Part
+
+    def run(self, reads: "Reads") -> Row:
+        return reads.part(self.url, self.part)
+
+
+@TABLE.add("ranks", Route.IN_TURN)
+class ListRanks(Read[Rows[Rank, str]], frozen=True):
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[Rank, str]:
+        return reads.ranks(self.after)
+
+
+@TABLE.add("hosts", Route.IN_TURN)
+class ListHosts(Read[Rows[HostSummary, str]], frozen=True):
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[HostSummary, str]:
+        return reads.hosts(self.after)
+
+
+@TABLE.add("search", Route.CUSTOM)
+class Search(Read[Results], frozen=True):
+    query: str
+    limit: int = 10
+    offset: int = 0
+
+    def run(self, reads: "Reads") -> Results:
+        return reads.search(self.query, self.limit, self.offset)
+
+
+@TABLE.add("spelling", Route.CUSTOM)
+class Spell(Read[str], frozen=True):
+    """A URL or a host name as typed, turned into the form that the crawl stores."""
+
+    text: str
+    host: bool = False
+
+    def run(self, reads: "Reads") -> str:
+        return reads.spelling(self.text, self.host)
+
+
+@TABLE.add("explain", Route.CUSTOM)
+class Explain(Read[Explanation], frozen=True):
+    url: str
+    linkers: tuple[Linker, ...] = ()  # Pages that link to the URL, and that this store does not hold.
+
+    def run(self, reads: "Reads") -> Explanation:
+        return reads.explain(self.url, self.linkers)
+
+
+@TABLE.add("linkers", Route.CUSTOM)
+class GetLinkers(Read[list[Linker]], frozen=True):
+    """What `explain` needs to know of these sources of links to a URL."""
+
+    url: str
+    sources: list[str]
+
+    def run(self, reads: "Reads") -> list[Linker]:
+        return reads.linkers(self.url, self.sources)
+
+
+# Exporting
+
+
+@TABLE.add("export_cursor", Route.CUSTOM)
+class GetExportCursor(Read[str], frozen=True):
+    """Ask for the cursor before an export's first row. A `since` that is not this crawl's is refused."""
+
+    since: str | None = None
+
+    def run(self, reads: "Reads") -> str:
+        return reads.exports.cursor(self.since)
+
+
+@TABLE.add("export_purged", Route.CUSTOM)
+class ExportPurged(Read[Rows[Row, str]], frozen=True):
+    since: str
+    hosts: tuple[str, ...] = ()
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[Row, str]:
+        return reads.exports.purged(self.since, self.hosts, self.after)
+
+
+@TABLE.add("export_pages", Route.CUSTOM)
+class ExportPages(Read[Rows[Row, str]], frozen=True):
+    since: str | None = None
+    hosts: tuple[str, ...] = ()
+    statuses: tuple[Status, ...] = ()
+    text: bool = True
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[Row, str]:
+        return reads.exports.pages(self.since, self.hosts, self.statuses, self.text, self.after)
+
+
+@TABLE.add("export_links", Route.CUSTOM)
+class ExportLinks(Read[Rows[Row, str]], frozen=True):
+    hosts: tuple[str, ...] = ()
+    broken: bool = False
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[Row, str]:
+        return reads.exports.links(self.hosts, self.broken, self.after)
+
+
+@TABLE.add("link_faults", Route.CUSTOM)
+class GetLinkFaults(Read[dict[str, Row | None]], frozen=True):
+    """For each URL, why a link to it leads to no page, or None."""
+
+    urls: list[str]
+
+    def run(self, reads: "Reads") -> dict[str, Row | None]:
+        return {url: reads.exports.fault_of(url) for url in self.urls}
+
+
+# Steering the crawl
+
+
+@TABLE.add("inject", Route.CUSTOM)
+class Inject(Write[Injected], frozen=True):
+    """To send a long list in batches, give each batch the answer to the one before as `tally`."""
+
+    seeds: list[Seed]
+    mode: InjectMode = "keep"
+    tally: Injected | None = None
+
+    def run(self, writes: "Writes") -> Injected:
+        return writes.inject(self.seeds, self.mode, self.tally or Injected())
+
+
+@TABLE.add("freegen", Route.CUSTOM)
+class Freegen(Write[Injected], frozen=True):
+    seeds: list[Seed]
+    tally: Injected | None = None
+
+    def run(self, writes: "Writes") -> Injected:
+        return writes.freegen(self.seeds, self.tally or Injected())
+
+
+@TABLE.add("host", Route.CUSTOM)
+class SteerHost(Write[HostSettings], frozen=True):
+    name: str
+    paused: bool | None = None
+    delay_s: Seconds | None = None
+    default_delay: bool = False
+
+    def run(self, writes: "Writes") -> HostSettings:
+        return writes.steer_host(self.name, self.paused, self.delay_s, self.default_delay)
+
+
+@TABLE.add("bans", Route.CUSTOM)
+class ListBans(Read[list[Ban]], frozen=True):
+    def run(self, reads: "Reads") -> list[Ban]:
+        return reads.bans()
+
+
+@TABLE.add("covered", Route.IN_TURN)
+class PreviewBan(Read[Coverage], frozen=True):
+    ban: Ban
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Coverage:
+        return reads.covered(self.ban, self.after)
+
+
+@TABLE.add("ban", Route.CUSTOM)
+class SetBan(Write[None], frozen=True):
+    ban: Ban
+    lifted: bool = False
+
+    def run(self, writes: "Writes") -> None:
+        writes.ban(self.ban, self.lifted)
+
+
+@TABLE.add("apply_pattern", Route.IN_TURN)
+class ApplyPattern(Write[Slice], frozen=True):
+    """Judges again a slice of the records that match, without waiting for the background rescan."""
+
+    pattern: str
+    after: str = ""
+
+    def run(self, writes: "Writes") -> Slice:
+        return writes.apply_pattern(self.pattern, self.after)
+
+
+# Looking after the crawl
+
+
+@TABLE.add("verify", Route.CUSTOM)
+class Verify(Read[Verification], frozen=True):
+    def run(self, reads: "Reads") -> Verification:
+        return reads.verify()
+
+
+@TABLE.add("mend", Route.CUSTOM)
+class Mend(Write[None], frozen=True):
+    """Has these rewritten or rebuilt, by the running daemon or else by the next."""
+
+    segments: tuple[str, ...] = ()
+    linkdb: bool = False
+    index: bool = False
+
+    def run(self, writes: "Writes") -> None:
+        writes.mend(self.segments, self.linkdb, self.index)
+
+
+@TABLE.add("compact", Route.TO_ALL)
+class Compact(Job[None], frozen=True):
+    """Begins a compaction. `KeepHouse` tells when it has ended."""
+
+    keep_versions: Annotated[int, Meta(ge=1, le=MAX_VERSIONS)] | None = None
+
+    async def run(self, jobs: "Jobs") -> None:
+        await jobs.compact(self.keep_versions)
+
+
+@TABLE.add("housekeeping", Route.CUSTOM)
+class KeepHouse(Job[Housekeeping], frozen=True):
+    """Does a slice of any compaction or purge, and tells whether those, the linkdb and the index are done."""
+
+    async def run(self, jobs: "Jobs") -> Housekeeping:
+        return await jobs.keep_house()
+
+
+@TABLE.add("ingest", Route.CUSTOM)
+class Ingest(Job[dict[str, int]], frozen=True):
+    """Takes in responses from a web archive, and counts what became of them."""
+
+    captures: list[tuple[str, float, Response]]  # Each has its URL and its time.
+
+    async def run(self, jobs: "Jobs") -> dict[str, int]:
+        return await jobs.ingest(self.captures)
+
+
+@TABLE.add("reparse", Route.IN_TURN)
+class Reparse(Job[Slice], frozen=True):
+    after: str = ""
+
+    async def run(self, jobs: "Jobs") -> Slice:
+        return await jobs.reparse(self.after)
+
+
+@TABLE.add("settle_ranks", Route.CUSTOM)
+class SettleRanks(Job[RankProgress], frozen=True):
+    """Does a slice of LinkRank."""
+
+    async def run(self, jobs: "Jobs") -> RankProgress:
+        return await jobs.settle_ranks()
+
+
+# Snapshots, for `backup`
+
+
+@TABLE.add("open_view", Route.ONE)
+class OpenView(Read[str], frozen=True):
+    """No segment is deleted until `CloseView`, or until the view has gone unused for two minutes."""
+
+    def run(self, reads: "Reads") -> str:
+        return reads.snapshots.open()
+
+
+@TABLE.add("freeze_view", Route.ONE)
+class FreezeView(Read[list[SegmentSummary]], frozen=True):
+    """Fixes both databases as they are now, and lists the segments that go with them."""
+
+    view: str
+
+    def run(self, reads: "Reads") -> list[SegmentSummary]:
+        return reads.snapshots.freeze(self.view)
+
+
+@TABLE.add("touch_view", Route.ONE)
+class TouchView(Read[None], frozen=True):
+    view: str
+
+    def run(self, reads: "Reads") -> None:
+        reads.snapshots.touch(self.view)
+
+
+@TABLE.add("view_rows", Route.ONE)
+class ReadView(Read[list[tuple[bytes, bytes]]], frozen=True):
+    view: str
+    database: Database
+    after: bytes = b""
+
+    def run(self, reads: "Reads") -> list[tuple[bytes, bytes]]:
+        return reads.snapshots.rows(self.view, self.database, self.after)
+
+
+@TABLE.add("close_view", Route.ONE)
+class CloseView(Read[None], frozen=True):
+    view: str
+
+    def run(self, reads: "Reads") -> None:
+        reads.snapshots.close(self.view)

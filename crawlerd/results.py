@@ -1,0 +1,210 @@
+"""What the operations answer with. Each struct is also the JSON of the control socket and of `--json`.
+
+Every command imports this module, so it must import nothing that is slow to load.
+"""
+
+from typing import Annotated, Any, Generic, Literal, TypeVar
+
+from msgspec import Meta, Struct
+
+from crawlerd.model import Part, Status
+
+# A JSON object that is only shown or passed on, and whose fields depend on the settings or on plugins.
+Row = dict[str, Any]
+Count = Annotated[int, Meta(ge=0, le=1 << 62)]
+# What an inject does to a URL that is already known. In every mode the URL counts as a seed from then on.
+InjectMode = Literal["keep", "update", "overwrite"]
+Database = Literal["crawldb", "linkdb"]
+T = TypeVar("T")
+After = TypeVar("After")
+
+
+class Answer(Struct, frozen=True, omit_defaults=True):
+    def __getitem__(self, name: str) -> Any:
+        """`row["url"]` is `row.url`, as in the JSON of the commands."""
+        if name not in self.__struct_fields__:
+            raise KeyError(name)
+        return getattr(self, name)
+
+
+class Rows(Answer, Generic[T, After], frozen=True):
+    """One page of a long list. To get the next page, send `after` back. It is None on the last page."""
+
+    rows: list[T]
+    after: After | None
+
+
+class Record(Answer, frozen=True):
+    """What the crawldb knows of a URL."""
+
+    url: str
+    status: Status
+    score: float
+    depth: int
+    http_status: int | None
+    reason: str | None
+    retries: int
+    fetched_at: str | None
+    due_at: str | None
+    interval_s: float | None
+    signature: str | None
+    metadata: dict[str, str]
+    rank: float | None = None  # Only once LinkRank has run.
+
+
+class Hit(Answer, frozen=True):
+    url: str
+    title: str
+    snippet: str
+    score: float
+    highlights: tuple[tuple[int, int], ...]  # Where the query's words lie in the snippet, in characters.
+
+
+class Results(Answer, frozen=True):
+    total: int
+    hits: list[Hit]
+
+
+class Rank(Answer, frozen=True):
+    url: str
+    rank: float
+    inlinks: int
+    outlinks: int
+
+
+class SegmentSummary(Answer, frozen=True):
+    name: str
+    opened_at: str | None
+    visits: int
+    bytes: int
+    parts: dict[Part, int]  # The committed length of each part's file.
+    shard: int | None = None
+
+
+class HostSummary(Answer, frozen=True):
+    host: str
+    urls: int
+    by_status: dict[Status, int]
+    paused: bool
+    delay_s: float | None
+    crawl_delay_s: float | None
+
+
+class HostSettings(Answer, frozen=True):
+    host: str
+    urls: int
+    paused: bool
+    delay_s: float | None
+
+
+class HostActivity(Answer, frozen=True):
+    host: str
+    visits_per_s: float
+    errors: int
+    wait_s: int | None
+    trouble: str | None
+
+
+class RecentError(Answer, frozen=True):
+    at: str
+    url: str
+    reason: str
+
+
+class Activity(Answer, frozen=True):
+    hosts: list[HostActivity]
+    errors: list[RecentError]  # The latest comes first.
+
+
+class Linker(Answer, frozen=True):
+    """What `explain` needs to know of a page that links to a URL."""
+
+    url: str
+    depth: int
+    max_depth: int
+    paid: float = 0.0  # On the page's latest visit. This is looked up only for the best-scored pages.
+
+
+class Check(Answer, frozen=True):
+    check: str
+    passed: bool | None  # None if only a request could tell.
+    detail: str
+
+
+class Payment(Answer, frozen=True, rename={"source": "from"}):
+    source: str
+    paid: float
+
+
+class Explanation(Answer, frozen=True, omit_defaults=False):
+    url: str
+    verdict: str
+    checks: list[Check] = []
+    path: list[str] = []  # From a seed to the URL. It is empty if nothing leads there.
+    contributors: list[Payment] = []
+    sort: list[Row] = []  # Each scoring filter's effect on the sort value.
+    boost: list[Row] = []
+    record: Record | None = None
+
+
+class Problem(Answer, frozen=True):
+    store: str
+    problem: str
+    url: str | None
+
+
+class Verification(Answer, frozen=True):
+    ok: bool
+    problems: list[Problem]
+    counts: dict[str, int]  # Of problems, by store.
+    checked: dict[str, int]
+    damaged_segments: list[str]
+    notes: list[str]
+
+
+class Injected(Struct):
+    """The tally of one inject, which may come in many batches."""
+
+    id: Count = 0
+    added: Count = 0
+    known: Count = 0
+    updated: Count = 0
+    repeated: Count = 0
+    refused: list[tuple[int, str]] = []  # Of the latest batch: each seed's position, and the reason.
+
+
+class Coverage(Answer, frozen=True):
+    """What a ban would cover, among one page of records."""
+
+    urls: int
+    stored: int  # How many of those URLs have stored content.
+    examples: list[str]
+    after: str | None
+
+
+class Slice(Answer, frozen=True):
+    """One bounded piece of a pass over the crawldb."""
+
+    counts: dict[str, int]
+    after: str | None
+
+
+class Housekeeping(Answer, frozen=True):
+    done: bool
+    doing: str
+    bytes: int  # Of all segments.
+
+
+class RankProgress(Answer, frozen=True):
+    settled: bool
+    nodes: int
+    backlog: int
+    received: int = 0  # Messages from peers so far. If the count has changed, ranks may move again.
+
+
+class NewState(Answer, frozen=True):
+    state: str
+
+
+class Reloaded(Answer, frozen=True):
+    reloaded: bool
