@@ -67,8 +67,24 @@ class OpenSearchWriter(RemoteWriter):
             if _is_missing(failed):
                 raise IndexLost(f"{self.server.url} has been deleted")
             raise self.server.error(reason_in(failed["error"]))
-        owners = (doc.get("_source", {}).get(OWNER) for doc in docs)
-        return {url for url, owner in zip(urls, owners, strict=True) if owner == self.owner}
+        owners = {doc["_id"]: doc.get("_source", {}).get(OWNER) for doc in docs if doc["found"]}
+        ours = {doc_id for doc_id, owner in owners.items() if owner == self.owner}
+        # A mapping may keep the owner out of `_source`. The field is indexed all the same.
+        if unknown := [doc_id for doc_id, owner in owners.items() if owner is None]:
+            ours |= self._search_owned(unknown)
+        return {url for url in urls if _id(url) in ours}
+
+    def _search_owned(self, doc_ids: list[str]) -> set[str]:
+        self.publish()  # Unlike `_mget`, a search sees only what has been refreshed.
+        query = {"bool": {"filter": [{"ids": {"values": doc_ids}}, {"term": {OWNER: self.owner}}]}}
+        found = self._search({"query": query, "size": len(doc_ids), "_source": False})
+        return {hit["_id"] for hit in found["hits"]["hits"]}
+
+    def _search(self, request: dict[str, Any]) -> dict[str, Any]:
+        found = self._need("/_search", request)
+        if found["timed_out"] or found["_shards"]["successful"] < found["_shards"]["total"]:
+            raise self.server.error("some of its shards are unavailable")
+        return found
 
     def add(self, docs: list[Fields]) -> dict[str, str] | str:
         answer = self._bulk([line for doc in docs for line in ({"index": {"_id": _id(str(doc["id"]))}}, doc)])
@@ -106,9 +122,7 @@ class OpenSearchWriter(RemoteWriter):
 
     def census(self) -> Census:
         ours = {"ours": {"filter": {"term": {OWNER: self.owner}}}}
-        found = self._need("/_search", {"size": 0, "track_total_hits": True, "aggs": ours})
-        if found["timed_out"] or found["_shards"]["successful"] < found["_shards"]["total"]:
-            raise self.server.error("some of its shards are unavailable")
+        found = self._search({"size": 0, "track_total_hits": True, "aggs": ours})
         return Census(found["aggregations"]["ours"]["doc_count"], found["hits"]["total"]["value"])
 
 

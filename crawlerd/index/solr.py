@@ -34,6 +34,11 @@ class SolrWriter(RemoteWriter):
             raise self.server.wrong_url("Solr core", answer)
         if (key := answer.json.get("uniqueKey")) != "id":
             raise self.server.error(f"its schema does not fit: the uniqueKey must be id, not {key}")
+        id_field = self._field("id") or {}
+        if not (
+            id_field.get("stored") or (id_field.get("docValues") and id_field.get("useDocValuesAsStored"))
+        ):
+            raise self.server.error("its schema does not fit: id must be stored")
         self._looked_up = set()
         self._add_fields({name: FIELDS[name] for name in (OWNER, EPOCH)})
         for name in (OWNER, EPOCH):

@@ -1,6 +1,8 @@
-"""Against real servers. Each takes seconds to start, so one test leads it through all the steps."""
+"""Against real servers. Each takes seconds to start, so the tests share it, and each has its own index."""
 
 import asyncio
+import re
+from urllib.parse import quote
 
 import pytest
 
@@ -15,10 +17,24 @@ FOREIGN = "https://elsewhere.test/"
 LONG_PATH = "/long,?a=${b}&c=" + "x" * 600  # A macro to Solr, and too long for an OpenSearch _id.
 
 
-@pytest.fixture(params=[Solr, OpenSearch], ids=["solr", "opensearch"])
-def server(request):
+@pytest.fixture(scope="module", params=[Solr, OpenSearch], ids=["solr", "opensearch"])
+def shared_server(request):
     with running(request.param) as server:
         yield server
+
+
+@pytest.fixture
+def server(shared_server, crawler, monkeypatch):
+    monkeypatch.setattr(RemoteWriter, "check_gap_s", 0.2)
+    with shared_server.new_index() as server:
+        point_at(crawler, server)
+        yield server
+
+
+async def crawl_three_pages(crawler, site):
+    site.add_page("/a", title="A")
+    site.add_page("/c", title="C")
+    await crawler.crawl(site.add_page("/", links=["/a", "/c"]))
 
 
 def point_at(crawler, server, url=None):
@@ -37,19 +53,7 @@ def titles(server, site):
     }
 
 
-async def test_a_server_keeps_in_step_with_the_crawl(server, crawler, web, site, caplog, monkeypatch):
-    monkeypatch.setattr(RemoteWriter, "check_gap_s", 0.2)
-    point_at(crawler, server)
-    await pages_appear_change_and_disappear(server, crawler, site)
-    await a_rejected_page_blocks_no_other(server, crawler, site, caplog)
-    await the_crawl_outlasts_an_outage(server, crawler, site)
-    await a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site)
-    await an_emptied_index_is_filled_again(server, crawler, site)
-    await shards_feed_one_index_across_reshards(server, crawler, web)
-    await a_wrong_url_or_schema_is_named(server, crawler, site)
-
-
-async def pages_appear_change_and_disappear(server, crawler, site):
+async def test_pages_appear_change_and_disappear(server, crawler, site):
     site.add_page("/", "home", [("/a", "the first"), "/b", "/c", LONG_PATH], "404")
     for path in ("/a", "/b", "/c", LONG_PATH):
         site.add_page(path, f"café {path}", title=f"Page {path[:5]}")
@@ -68,7 +72,8 @@ async def pages_appear_change_and_disappear(server, crawler, site):
     assert (await crawler.crawl())["index"][server.name] == {"sent": 0, "caught_up": True, "error": None}
 
 
-async def a_rejected_page_blocks_no_other(server, crawler, site, caplog):
+async def test_a_rejected_page_blocks_no_other(server, crawler, site, caplog):
+    await crawl_three_pages(crawler, site)
     server.make_numeric("metatag.keywords")
     bad = site.add_page("/bad", head='<meta name="keywords" content="no number">')
     good = [site.add_page(path) for path in ("/bab", "/bac", "/bae")]
@@ -88,7 +93,8 @@ async def a_rejected_page_blocks_no_other(server, crawler, site, caplog):
     assert bad in server.documents()
 
 
-async def the_crawl_outlasts_an_outage(server, crawler, site):
+async def test_the_crawl_outlasts_an_outage(server, crawler, site):
+    await crawl_three_pages(crawler, site)
     paths = [f"/n{number}" for number in range(60)]
     for path in paths:
         site.add_page(path, title=path)
@@ -113,24 +119,26 @@ async def the_crawl_outlasts_an_outage(server, crawler, site):
     assert site.url("/n2") not in server.documents()
 
 
-async def a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site):
+async def test_a_resend_deletes_only_its_own_stale_pages(server, crawler, web, site):
+    await crawl_three_pages(crawler, site)
     server.put({"id": FOREIGN, "title": "not crawled"})
     other, other_site = Crawler(crawler.directory.with_name("other"), web), web.site()
     point_at(other, server)
     await other.crawl(other_site.add_page("/"))
 
     crawler.settings["index.writers"] = ["embedded"]
-    site.add("/n1", Reply("gone", 410))
+    site.add("/c", Reply("gone", 410))
     await crawler.recrawl()
     await asyncio.to_thread(crawler.cli, "rebuild", "crawldb")
-    assert site.url("/n1") in server.documents()
+    assert site.url("/c") in server.documents()
     point_at(crawler, server)
     await crawler.crawl()
     assert server.documents().keys() == {FOREIGN, other_site.url(), *embedded(crawler, site)}
-    assert site.url("/n1") not in server.documents()
+    assert site.url("/c") not in server.documents()
 
 
-async def an_emptied_index_is_filled_again(server, crawler, site):
+async def test_an_emptied_index_is_filled_again(server, crawler, site):
+    await crawl_three_pages(crawler, site)
     expected = embedded(crawler, site)
     server.empty()
     await crawler.crawl()
@@ -142,7 +150,8 @@ async def an_emptied_index_is_filled_again(server, crawler, site):
     assert titles(server, site) == expected
 
 
-async def shards_feed_one_index_across_reshards(server, crawler, web):
+async def test_shards_feed_one_index_across_reshards(server, crawler, web, site):
+    await crawl_three_pages(crawler, site)
     sharded, sites = twin(crawler, web, "sharded"), [web.site() for _ in range(6)]
     pages, others = {site.add_page("/", site.origin) for site in sites}, set(server.documents())
     sharded.shards = 2
@@ -159,11 +168,12 @@ async def shards_feed_one_index_across_reshards(server, crawler, web):
         assert server.documents().keys() == others | pages
 
 
-async def a_wrong_url_or_schema_is_named(server, crawler, site):
+async def test_a_wrong_url_or_schema_is_named(server, crawler, site):
     async def state_at(url):
         point_at(crawler, server, url)
         return (await crawler.crawl())["index"][server.name]
 
+    await crawl_three_pages(crawler, site)
     assert (await state_at(f"{server.origin}{server.path}/"))["sent"] == 0
     changed = await state_at(f"http://localhost:{server.port}{server.path}")
     assert changed["sent"] >= len(embedded(crawler, site))
@@ -175,3 +185,38 @@ async def a_wrong_url_or_schema_is_named(server, crawler, site):
     state = await state_at(server.make_misfit())
     assert "schema does not fit" in state["error"] and "digest" in state["error"]
     assert "rejected" not in state
+
+
+async def test_fields_that_the_server_does_not_give_back(server, crawler, web, site):
+    """OpenSearch can still be searched for the owner. A Solr schema is refused, with the reason."""
+    if server.name == "solr":
+        await unstored_solr_fields_are_named(server, crawler, site)
+        return
+    for number, source in enumerate([{"excludes": ["crawlerd_*"]}, {"enabled": False}]):
+        server.ask("PUT", server.path, {"mappings": {"_source": source}})
+        own = twin(crawler, web, f"crawl{number}")
+        await deletions_reach_opensearch(server, own, site)
+        server.empty()
+
+
+async def deletions_reach_opensearch(server, crawler, site):
+    await crawl_three_pages(crawler, site)
+    assert server.ids() == {site.url(), site.url("/a"), site.url("/c")}
+    # Someone else now has a document under one of the two URLs that are about to go.
+    server.ask("PUT", f"{server.path}/_doc/{quote(site.url('/a'), safe='')}", {"title": "not crawled"})
+    site.add_page("/", "changed", links=["/a", "/c"])
+    site.add("/a", Reply("gone", 410))
+    site.add("/c", Reply("gone", 410))
+    state = (await crawler.recrawl())["index"]["opensearch"]
+    assert state["error"] is None
+    assert server.ids() == {site.url(), site.url("/a")}
+    assert (await crawler.crawl())["index"]["opensearch"]["sent"] == 0
+
+
+async def unstored_solr_fields_are_named(server, crawler, site):
+    hidden = {"type": "string", "indexed": True, "stored": False, "docValues": False}
+    for change, name in (("add-field", "crawlerd_owner"), ("replace-field", "id")):
+        server.ask("POST", f"{server.path}/schema", {change: {"name": name, **hidden}})
+        error = (await crawler.crawl(site.add_page("/")))["index"]["solr"]["error"]
+        assert "schema does not fit" in error
+        assert re.search(rf"\b{name}\b.* stored", error)

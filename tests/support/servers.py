@@ -30,6 +30,23 @@ class JavaServer:
         self.program, self.home, self.port = program, home, free_port()
         self.origin = f"http://127.0.0.1:{self.port}"
         self.process = None
+        self.path = None  # Of the core or index that the present test has.
+        self._indexes_made = 0
+
+    @property
+    def is_running(self):
+        return self.process is not None and self.process.poll() is None
+
+    @contextmanager
+    def new_index(self):
+        """An empty core or index with the default schema, for one test."""
+        if not self.is_running:
+            self.start()
+        self._indexes_made += 1
+        self._create(f"crawl{self._indexes_made}")
+        yield self
+        if self.is_running:
+            self._drop()
 
     def ask(self, method, path, body=None):
         connection = http.client.HTTPConnection("127.0.0.1", self.port, timeout=60)
@@ -60,23 +77,31 @@ class JavaServer:
         wait_for(is_ready, 120)
 
     def kill(self):
-        if self.process is not None and self.process.poll() is None:
+        if self.is_running:
             os.killpg(self.process.pid, signal.SIGKILL)
             self.process.wait()
 
 
 class Solr(JavaServer):
-    name, package, path = "solr", "apache-solr", "/solr/crawl"
+    name = "solr"
+    package = "apache-solr"
+
+    def _create(self, name):
+        shutil.copytree(self.program / "server/solr/configsets/_default", self.home / name)
+        self.ask("GET", f"/solr/admin/cores?action=CREATE&name={name}")
+        self.path = f"/solr/{name}"
+
+    def _drop(self):
+        name = self.path.removeprefix("/solr/")
+        self.ask("GET", f"/solr/admin/cores?action=UNLOAD&core={name}&deleteInstanceDir=true")
 
     def start(self):
-        if not (core := self.home / "crawl").exists():
-            shutil.copytree(self.program / "server/solr/configsets/_default", core)
-            (core / "core.properties").write_text("name=crawl\n")
         env = dict.fromkeys(("SOLR_JETTY_HOST", "SOLR_HOST"), "127.0.0.1")
         env |= dict.fromkeys(("SOLR_LOGS_DIR", "SOLR_PID_DIR"), str(self.home))
         env |= {"SOLR_OPTS": _QUICK_JAVA, "STOP_PORT": str(free_port())}
         line = [self.program / "bin/solr", "start", "-f", "-p", str(self.port), "-m", "256m", "--force"]
-        self._launch([*line, "--solr-home", self.home], env, f"{self.path}/select?q=*:*")
+        ready_path = f"{self.path}/select?q=*:*" if self.path else "/solr/admin/cores"
+        self._launch([*line, "--solr-home", self.home], env, ready_path)
 
     def documents(self):
         return {
@@ -101,7 +126,19 @@ class Solr(JavaServer):
 
 
 class OpenSearch(JavaServer):
-    name, package, path = "opensearch", "opensearch", "/crawl"
+    name = "opensearch"
+    package = "opensearch"
+
+    def _create(self, name):
+        self.path = f"/{name}"  # The writer makes the index.
+
+    def _drop(self):
+        self.ask("DELETE", f"{self.path}?ignore_unavailable=true")
+
+    def ids(self):
+        """Unlike `documents`, this needs no `_source`."""
+        hits = self.ask("GET", f"{self.path}/_search?size=5000&_source=false")["hits"]["hits"]
+        return {hit["_id"] for hit in hits}
 
     def start(self):
         user = {"user": "nobody"} if os.geteuid() == 0 else {}  # It refuses to run as root.
@@ -156,7 +193,6 @@ def running(kind):
         fcntl.flock(lock, fcntl.LOCK_EX)
         server = kind(program, Path(home))
         try:
-            server.start()
             yield server
         finally:
             server.kill()
