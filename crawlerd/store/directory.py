@@ -162,6 +162,7 @@ class CrawlDirectory:
         command = " ".join([Path(sys.argv[0]).name.replace("__main__.py", "crawlerd"), *sys.argv[1:2]])
         with suppress(OSError):  # A full disk must not keep readers out.
             os.pwrite(descriptor, f"process {os.getpid()} ({command})".ljust(199).encode()[:199] + b"\n", 0)
+            os.fchmod(descriptor, 0o644)  # Whatever the umask, members of control.group can test the lock.
         # The user may have made the folder, or an earlier release, which followed the umask.
         for folder in (self.path, *self._stores()):
             if folder.stat().st_mode & stat.S_IRWXO:
@@ -206,7 +207,11 @@ class CrawlDirectory:
                 fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
         except BlockingIOError:
             return True
-        except PermissionError:  # A member of control.group can see only the socket.
+        except (FileNotFoundError, NotADirectoryError):
+            return False
+        except (
+            PermissionError
+        ):  # A daemon of release 0.1.0 may show a member of control.group only its socket.
             return (self.path / "control.sock").exists()
         return False
 
