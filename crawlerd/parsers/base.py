@@ -1,6 +1,6 @@
 """The parser interface, and the choice of a parser for a body."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Protocol
 
 from w3lib.encoding import html_to_unicode
@@ -10,6 +10,8 @@ from crawlerd.parsers.sniff import media_type, unzipped
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.protocols.base import HEAD_BYTES
 from crawlerd.protocols.coding import CodingError, decode
+
+ANCHOR_SOURCE_CHARS = 1000
 
 
 class ParseError(Exception):
@@ -29,7 +31,19 @@ def text_of(content: Content) -> str:
     return html_to_unicode(content.headers.get("content-type"), body, url=content.url)[1]
 
 
+def anchor_from(pieces: Iterable[str]) -> str:
+    """The start of a link's text. Links may be nested, and each must not keep a copy of one large text."""
+    text = ""
+    for piece in pieces:
+        text += piece if text.strip() else piece.lstrip()
+        if len(text) >= ANCHOR_SOURCE_CHARS:
+            break
+    return text[:ANCHOR_SOURCE_CHARS]
+
+
 class Parsers:
+    """Owns the enabled parsers, by media type. Only the thread that made it may call it."""
+
     def __init__(self, context: Context) -> None:
         self._by_type: dict[str, Parser] = {}
         for parser in reversed(load(Kind.PARSER, context).values()):  # So the first one listed wins.

@@ -20,7 +20,8 @@ def obey_header(header: str, agent: str, parse: Parse) -> None:
         ours = True
         for item in line.split(","):
             if (named := re.match(r"\s*([a-z][\w-]*)\s*:", item)) and named[1] not in _WITH_VALUE:
-                ours, item = named[1] == agent.lower(), item[named.end() :]
+                ours = named[1] == agent.lower()
+                item = item[named.end() :]
             if ours:
                 obey(item, parse)
 

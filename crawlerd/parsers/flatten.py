@@ -26,15 +26,21 @@ class _Flattener:
     def start(self, tag: str, attributes: Mapping[str, str]) -> None:
         if len(self._kept) >= MAX_NESTING:
             raise ParseError(f"tags are nested more than {MAX_NESTING:,} deep")
-        self._kept.append(self._depth < _KEPT_NESTING * (2 if tag in _MEANINGFUL else 1))
-        self._depth += self._kept[-1]
-        written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
-        self._pieces.append(f"<{tag}{written}>" if self._kept[-1] else " " * (tag in self._blocks))
+        kept = self._depth < _KEPT_NESTING * (2 if tag in _MEANINGFUL else 1)
+        self._kept.append(kept)
+        if kept:
+            self._depth += 1
+            written = "".join(f' {name}="{escape(value)}"' for name, value in attributes.items())
+            self._pieces.append(f"<{tag}{written}>")
+        elif tag in self._blocks:
+            self._pieces.append(" ")
 
     def end(self, tag: str) -> None:
-        kept = bool(self._kept) and self._kept.pop()
-        self._depth -= kept
-        self._pieces.append(f"</{tag}>" if kept else " " * (tag in self._blocks))
+        if self._kept and self._kept.pop():
+            self._depth -= 1
+            self._pieces.append(f"</{tag}>")
+        elif tag in self._blocks:
+            self._pieces.append(" ")
 
     def data(self, text: str) -> None:
         self._pieces.append(escape(text))

@@ -6,7 +6,7 @@ from typing import Any
 from lxml import etree
 
 from crawlerd.model import Content, Outlink, Parse
-from crawlerd.parsers.base import ParseError, text_of
+from crawlerd.parsers.base import ANCHOR_SOURCE_CHARS, ParseError, anchor_from, text_of
 from crawlerd.parsers.directives import obey, refresh_target
 from crawlerd.parsers.flatten import flattened
 from crawlerd.plugins import Context
@@ -43,7 +43,7 @@ class HtmlParser:
         if len(markup) > MAX_TAGS and markup.count(b"<") > MAX_TAGS:
             raise ParseError(f"more than {MAX_TAGS:,} tags")
         root = etree.fromstring(markup, self._parser)
-        # At 2,048 levels libxml2 stops, and keeps the rest of the page to itself.
+        # At 2,048 levels libxml2 stops, and drops the rest of the page.
         if any(error.type_name == "ERR_RESOURCE_LIMIT" for error in self._parser.error_log):
             root = etree.fromstring(flattened(markup, _BLOCK_SET), self._parser)
         if root is None:
@@ -81,7 +81,7 @@ def _links(top: Any, named: set[str]) -> Iterator[Outlink]:
         if not href or href[0] == "#":
             continue
         href, _, fragment = href.partition("#")
-        if fragment and href in named:  # Its text names a section, and the page has a name already.
+        if fragment and href in named:  # This anchor names a section of a page that has an anchor already.
             continue
         if (rel := element.get("rel")) and "nofollow" in rel.lower():
             continue
@@ -97,7 +97,7 @@ def _anchor(element: Any) -> str:
     if not len(element):
         return str(element.text or "")
     text = _inner_text(element, 0)
-    return text if text.strip() else " ".join(image.get("alt", "") for image in element.iter("img"))
+    return text if text.strip() else anchor_from(f"{image.get('alt', '')} " for image in element.iter("img"))
 
 
 def _inner_text(element: Any, depth: int) -> str:
@@ -108,9 +108,9 @@ def _inner_text(element: Any, depth: int) -> str:
             inner = _inner_text(child, depth + 1)
             text += f" {inner} " if tag in _BLOCK_SET else inner
         text += child.tail or ""
-        if len(text) > 1000:
+        if len(text) > ANCHOR_SOURCE_CHARS:
             break
-    return text
+    return text if len(text) <= ANCHOR_SOURCE_CHARS else anchor_from([text])
 
 
 _BLOCK_SET = frozenset(_BLOCKS)

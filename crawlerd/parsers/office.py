@@ -9,7 +9,7 @@ from typing import Any
 from lxml import etree
 
 from crawlerd.model import Content, Outlink, Parse
-from crawlerd.parsers.base import ParseError
+from crawlerd.parsers.base import ParseError, anchor_from
 from crawlerd.parsers.sniff import DOCX, ODT
 from crawlerd.parsers.xml import parse_xml
 from crawlerd.plugins import Plugin
@@ -34,9 +34,13 @@ class OfficeParser(Plugin):
 
 
 class _Package:
+    """The XML files of one document. Together they may unzip to at most `max_bytes`."""
+
     def __init__(self, archive: zipfile.ZipFile, max_bytes: int) -> None:
         self.names = archive.namelist()
-        self._archive, self._max_bytes, self._left = archive, max_bytes, max_bytes
+        self._archive = archive
+        self._max_bytes = max_bytes
+        self._left = max_bytes
 
     def xml(self, name: str) -> Any:
         if name not in self.names:
@@ -51,7 +55,8 @@ class _Package:
 
 def _text(root: Any) -> str:
     for element in root.iter(*_BREAKS):
-        element.text, element.tail = f" {element.text or ''}", f" {element.tail or ''}"
+        element.text = f" {element.text or ''}"
+        element.tail = f" {element.tail or ''}"
     return " ".join("".join(root.itertext()).split())
 
 
@@ -75,7 +80,7 @@ def _odt(package: _Package) -> Parse:
     root = package.xml("content.xml")
     etree.strip_elements(root, *_ODT_NOT_TEXT, with_tail=False)
     links = [
-        Outlink(a.get("{http://www.w3.org/1999/xlink}href", ""), "".join(a.itertext()))
+        Outlink(a.get("{http://www.w3.org/1999/xlink}href", ""), anchor_from(a.itertext()))
         for a in root.iter("{*}a")
     ]
     return Parse(title=package.xml("meta.xml").findtext(".//{*}title", ""), text=_text(root), outlinks=links)

@@ -9,16 +9,17 @@ from crawlerd.plugins import Plugin
 
 
 class Signature(Protocol):
-    def signature(self, content: Content, parse: Parse) -> str: ...
+    def signature(self, content: Content, parse: Parse) -> str:
+        """A short text that differs exactly when the page should count as changed. Runs in a parse worker."""
 
 
 def digest(*texts: str) -> str:
-    # Each text by itself: one that has been encoded before, as a page's has, is then only copied.
+    # Encode before joining: Python caches the UTF-8 form of a page's text, so that is then only copied.
     return hashlib.sha256(b"\0".join(map(str.encode, texts))).hexdigest()[:32]
 
 
 class TextSignature(Plugin):
-    """Title, text and link targets, so that a token in the markup is no change."""
+    """Title, text and link targets, so that a CSRF token or the like in the markup is no change."""
 
     def signature(self, content: Content, parse: Parse) -> str:
         return digest(parse.title, parse.text, *[link.url for link in parse.outlinks])
@@ -36,5 +37,5 @@ _NOISE = re.compile(r"\b(?=[\w-]*\d)[\w-]{8,}|\d\d?:\d\d\S*")
 
 
 def likeness(title: str, text: str, text_digest: str) -> str:
-    """The same for copies of a short page that differ only in request ids and times."""
+    """A digest that is the same for copies of a short page that differ only in request ids and times."""
     return (digest(title, _NOISE.sub("", text)) if len(text) < _SHORT_PAGE_CHARS else text_digest)[:12]

@@ -2,6 +2,7 @@
 
 import html
 import re
+from collections.abc import Iterator
 from datetime import UTC, datetime
 from html.entities import html5
 from typing import Any
@@ -45,12 +46,12 @@ class SitemapParser(Plugin):
 
 
 def _escaped(match: re.Match[str]) -> str:
-    """One undefined entity makes libxml2 drop every later one, even "&amp;"."""
+    """Rewrite a bare "&" or an HTML entity as XML. After one undefined entity, libxml2 drops even "&amp;"."""
     return match[1] or html.escape(html5.get(match[2] or "", match[0]))
 
 
 def _children(element: Any) -> dict[str, str]:
-    """The first text under each name. Extensions' own URLs lie deeper, and so are passed over."""
+    """The text of the first child of each name. The `<loc>` of an image extension is a grandchild, so is not taken."""
     texts: dict[str, str] = {}
     for child in element:
         if text := "".join(child.itertext()).strip():
@@ -58,9 +59,23 @@ def _children(element: Any) -> dict[str, str]:
     return texts
 
 
+def _separate(root: Any, *tags: str) -> Iterator[Any]:
+    """The elements with these tags, in order, and none inside another.
+
+    An entry that is never closed contains the later ones. Those are taken out of it, or the text of
+    the innermost would be read again at every level.
+    """
+    elements = list(root.iter(*tags))
+    for element in reversed(elements):
+        parent = element.getparent()
+        if parent is not root and next(element.iterancestors(*tags), None) is not None:
+            parent.remove(element)
+    return iter(elements)
+
+
 def _entries(root: Any, name: str) -> list[Outlink]:
     links = []
-    for element in root.iter(f"{{*}}{name}"):
+    for element in _separate(root, f"{{*}}{name}"):
         fields = _children(element)
         if url := fields.get("loc") or (element.text or "").strip():
             links.append(Outlink(url, "", parse_date(fields.get("lastmod", ""))))
@@ -69,14 +84,11 @@ def _entries(root: Any, name: str) -> list[Outlink]:
 
 def _feed(root: Any) -> Parse:
     channel = _children(next(root.iter("{*}channel"), root))
-    texts, links = [channel.get(name, "") for name in _FEED_TEXTS], []
-    for item in root.iter("{*}item", "{*}entry"):
+    texts = [channel.get(name, "") for name in _FEED_TEXTS]
+    links = []
+    for item in _separate(root, "{*}item", "{*}entry"):
         fields = _children(item)
-        hrefs = (
-            link.get("href") for link in item.iter("{*}link") if link.get("rel", "alternate") == "alternate"
-        )
-        guid = fields.get("guid", "")
-        if url := next(filter(None, hrefs), None) or fields.get("link") or (guid if "://" in guid else ""):
+        if url := _item_url(item, fields):
             date = next((fields[name] for name in _FEED_DATES if name in fields), "")
             links.append(Outlink(url.strip(), fields.get("title", ""), parse_date(date)))
         texts += [fields.get(name, "") for name in _FEED_TEXTS]
@@ -84,8 +96,17 @@ def _feed(root: Any) -> Parse:
     return Parse(title=channel.get("title", ""), text=" ".join(text.split()), outlinks=links, kind="feed")
 
 
+def _item_url(item: Any, fields: dict[str, str]) -> str:
+    """Atom's link, or else RSS's, or else a guid that is a URL."""
+    for link in item.iter("{*}link"):
+        if link.get("href") and link.get("rel", "alternate") == "alternate":
+            return str(link.get("href"))
+    guid = fields.get("guid", "")
+    return fields.get("link") or (guid if "://" in guid else "")
+
+
 def parse_date(text: str) -> float:
-    """W3C datetime, down to a bare year, or a date with its zone as in mail; 0 if it is neither."""
+    """W3C datetime, down to a bare year, or an RFC 822 date with its zone; 0 if it is neither."""
     try:
         date = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
         return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp())

@@ -46,9 +46,8 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
     if head.startswith(b"PK\x03\x04"):
         return _zip_type(declared, body, readable)
     if _LIST.match(head):
-        return (
-            declared if declared.endswith("xml") and declared in readable and "html" not in declared else XML
-        )
+        is_declared_as_xml = declared.endswith("xml") and "html" not in declared
+        return declared if is_declared_as_xml and declared in readable else XML
     unlabelled = declared in _UNLABELLED or "/" not in declared
     if not unlabelled and declared not in (HTML, TEXT):
         return declared
@@ -62,23 +61,21 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
 
 
 def _zip_type(declared: str, body: bytes, readable: Container[str]) -> str:
-    """`body` may be just the start. Word's own files name no part of theirs so early."""
+    """The type of a zip file. `body` may be just its start, so only the name of the first member is looked at."""
     if ODT.encode() in body[:100]:
         return ODT
     if declared in readable and declared not in (HTML, TEXT, "application/pdf"):
         return declared
     office = body[30:].startswith((b"[Content_Types].xml", b"_rels/", b"docProps/", b"word/"))
-    return (
-        DOCX
-        if office and "openxmlformats" not in declared
-        else declared
-        if "/" in declared and declared not in readable
-        else "application/zip"
-    )
+    if office and "openxmlformats" not in declared:  # A spreadsheet begins alike, but is declared as one.
+        return DOCX
+    if "/" in declared and declared not in readable:
+        return declared
+    return "application/zip"
 
 
 def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:
-    """A sitemap that is a gzip file, as opposed to gzip coded. Any other body is left as it is."""
+    """Unpack a sitemap that is itself a gzip file, such as sitemap.xml.gz. Any other body is left as it is."""
     if body.startswith(b"\x1f\x8b"):
         head = decode(body[:4096], "gzip", HEAD_BYTES, whole=False)
         if _LIST.match(head) or head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"http://", b"https://")):
@@ -87,7 +84,6 @@ def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:
 
 
 def _is_binary(head: bytes) -> bool:
-    """One stray control byte is a blemish; in compressed or packed data, about a tenth of all bytes are."""
-    return (
-        not head.startswith((b"\xff\xfe", b"\xfe\xff")) and len(_CONTROL.findall(head)) > 2 + len(head) // 50
-    )
+    """Text may have a few stray control bytes. In compressed or packed data they are about a tenth of all bytes."""
+    is_utf16 = head.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return not is_utf16 and len(_CONTROL.findall(head)) > 2 + len(head) // 50

@@ -1,4 +1,4 @@
-"""XML from strangers: no entity is expanded, and nothing is loaded."""
+"""XML that was crawled, and so is not trusted: no entity is expanded, and nothing is loaded."""
 
 import re
 from typing import Any
@@ -16,7 +16,7 @@ def refuse_entity_bomb(data: bytes) -> None:
 
 
 def parse_xml(data: bytes, encoding: str | None = None) -> Any:
-    """The root element. A slip in the markup costs a few characters, not the document."""
+    """The root element. A mistake in the markup costs a few characters, not the document."""
     refuse_entity_bomb(data)
     parser = etree.XMLParser(
         encoding=encoding,
