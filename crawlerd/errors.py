@@ -8,7 +8,7 @@ class CrawlerdError(Exception):
 
 
 class Refused(CrawlerdError):
-    """It was not begun, so nothing has changed."""
+    """The job was not begun, so nothing has changed."""
 
 
 class UsageError(Refused):

@@ -44,13 +44,13 @@ ENABLED_BY = {
 
 @dataclass(frozen=True)
 class Context:
-    """What a plugin is made from."""
+    """What a plugin is given when it is made: the settings, the crawl's directory and the clock."""
 
     settings: Settings = field(default_factory=Settings)
     directory: Path = Path("crawl")
     now: Callable[[], float] = time.time
-    options: dict[str, Any] = field(default_factory=dict)  # Its own `[plugin.NAME]` table.
-    state: dict[str, Any] = field(default_factory=dict)  # A scoring filter's; saved with each commit.
+    options: dict[str, Any] = field(default_factory=dict)  # The plugin's own `[plugin.NAME]` table.
+    state: dict[str, Any] = field(default_factory=dict)  # A scoring filter's totals, saved with each commit.
     files: dict[str, str] = field(default_factory=dict)  # What `text_of` has read, by path.
 
     def text_of(self, path: str, key: str) -> str:

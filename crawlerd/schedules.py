@@ -9,13 +9,16 @@ from crawlerd.plugins import Plugin
 
 class Schedule(Protocol):
     def interval_s(self, url: str, datum: CrawlDatum, changed: bool | None, elapsed_s: float) -> float:
-        """`changed`: whether the page differs from `elapsed_s` ago, or None if this is no news of that.
+        """The seconds until the page's next fetch. This runs on the update thread.
 
-        It may keep values in `datum.state`.
+        `changed` says whether the page differs from its fetch `elapsed_s` ago. It is None when there is
+        nothing to compare, as after the first fetch. A schedule may keep values in `datum.state`.
         """
 
 
 class FixedSchedule(Plugin):
+    """The same interval every time: the seed line's, or else `schedule.interval_s`."""
+
     def interval_s(self, url: str, datum: CrawlDatum, changed: bool | None, elapsed_s: float) -> float:
         return datum.seed_interval_s or self.context.settings.schedule.interval_s
 
@@ -26,7 +29,8 @@ _MAX_HISTORY = 16
 _RATES = [2.0**power for power in range(-8, 7)]
 _PRIOR = [1 / (1 + abs(math.log2(rate) + 1) / 4) for rate in _RATES]
 _STEPS = [2 ** (step / 3) for step in range(-18, 19)]  # The intervals to choose from, in base intervals.
-_PRICE = 0.08  # What one request for each base interval must buy, as a share of time spent fresh.
+_PRICE = 0.08  # One more request per base interval must keep the page fresh for this share of the time more.
+# For each interval and each rate, the share of the time that the stored page is up to date.
 _FRESHNESS = [[-math.expm1(-rate * step) / (rate * step) for rate in _RATES] for step in _STEPS]
 
 
@@ -44,12 +48,16 @@ class AdaptiveSchedule(Plugin):
         base = datum.seed_interval_s or settings.interval_s
         history = list(datum.state.get(_HISTORY, ()))
         if changed is not None and elapsed_s > 0:
-            history = datum.state[_HISTORY] = [*history, elapsed_s if changed else -elapsed_s][-_MAX_HISTORY:]
+            history.append(elapsed_s if changed else -elapsed_s)
+            history = history[-_MAX_HISTORY:]
+            datum.state[_HISTORY] = history
         if not history:
             return base
-        shortest, longest = min(settings.min_interval_s, base), max(settings.max_interval_s, base)
+        shortest = min(settings.min_interval_s, base)
+        longest = max(settings.max_interval_s, base)
         if datum.depth <= 2 and history[-1] > 0:
-            longest = base  # New pages are found through these, so one that changes is never given up on.
+            # New pages are found through those near a seed, so these are revisited however fast they change.
+            longest = base
         belief = _belief([seconds / base for seconds in history])
 
         def worth(i: int) -> float:

@@ -1,4 +1,4 @@
-"""XML that an operator wrote. Unlike in a crawled page, a slip is an error, with its line."""
+"""XML that an operator wrote. Unlike in a crawled page, a mistake is an error, reported with its line."""
 
 import re
 from typing import Any
@@ -10,10 +10,10 @@ from crawlerd.errors import UsageError
 
 def parse_xml_file(text: str, path: str, root_tag: str) -> Any:
     """The root element, without comments. Nothing outside the text is loaded."""
-    # The text is decoded already, so its declaration has nothing to add, and may follow a blank line.
-    text = re.sub(
-        r"<\?xml\s[^>]*>", lambda found: "\n" * found[0].count("\n"), re.sub(r"\r\n?", "\n", text), count=1
-    )
+    text = re.sub(r"\r\n?", "\n", text)
+    # Drop the XML declaration, but keep its line ends. The text is decoded already, and libxml2 would
+    # refuse a declaration that follows a blank line.
+    text = re.sub(r"<\?xml\s[^>]*>", lambda found: "\n" * found[0].count("\n"), text, count=1)
     parser = etree.XMLParser(
         resolve_entities="internal", no_network=True, remove_comments=True, remove_pis=True
     )
@@ -29,6 +29,6 @@ def parse_xml_file(text: str, path: str, root_tag: str) -> Any:
 
 
 def child_text(element: Any, tag: str) -> str | None:
-    """Without the space around it; None if there is no such child."""
+    """The text of a child element, without the space around it; None if there is no such child."""
     text: str | None = element.findtext(tag)
     return text and text.strip()

@@ -16,8 +16,12 @@ from crawlerd.errors import DamageError, UsageError, describe
 from crawlerd.parsers.sitemap import parse_date
 from crawlerd.protocols.base import Response, archived_response
 
+_MAX_TRAILING_BYTES = 8  # The line ends that may follow the last record.
+
 
 class Capture(Struct):
+    """One archived response, and when it was fetched."""
+
     url: str
     at: float
     response: Response
@@ -34,7 +38,8 @@ def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
         stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
         source = _Source(stream)
         records = ArchiveIterator(source, arc2warc=True)
-        good = offset = 0
+        good = 0  # Records read so far.
+        offset = 0  # Where the last of them ends.
         try:
             while True:
                 with contextlib.redirect_stderr(io.StringIO()) as complaints:  # warcio prints some errors.
@@ -45,10 +50,11 @@ def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
                     records.read_to_end(record)
                 if complaints.getvalue() or (source.error and source.trusted < records.offset):
                     raise ValueError("a record does not end as it should")
-                good, offset = good + 1, records.offset
+                good += 1
+                offset = records.offset
                 if capture is not None:
                     yield capture
-            if source.error or source.position - offset > 8:
+            if source.error or source.position - offset > _MAX_TRAILING_BYTES:
                 raise ValueError("the file ends in the middle of a record")
         except Exception as error:
             cause = source.error or error
@@ -61,19 +67,21 @@ def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
 
 
 class _Source:
-    """Turns damage into an end of file, so that warcio gives up the records that it has read ahead."""
+    """A stream that reports damage as an end of file, so that warcio still yields the records it has buffered."""
 
     def __init__(self, stream: io.BufferedIOBase) -> None:
         self.error: Exception | None = None
         self.position = 0
-        self.trusted = 0  # The last piece before an error may belong to the member that failed its check.
+        # Bytes before this offset are sound. The last piece read may belong to a member whose CRC then fails.
+        self.trusted = 0
         self._stream = stream
 
     def read(self, size: int = -1) -> bytes:
         try:
             data = b"" if self.error else self._stream.read1(size)
         except (OSError, EOFError, zlib.error) as error:
-            self.error, data = error, b""
+            self.error = error
+            data = b""
             if not isinstance(error, gzip.BadGzipFile) or "CRC" not in str(error):
                 self.trusted = self.position
         if data:

@@ -27,14 +27,17 @@ class IndexWriter(Plugin):
     repeated. So writing or deleting a document twice must be harmless.
     """
 
-    local = False  # If so, the crawl slows down rather than leave it behind, and a failure stops the crawl.
-    memory = (
-        ""  # The writer's own note: saved with the cursor after each `commit`, and put back before `open`.
-    )
+    # The crawl slows down rather than leave a local writer behind, and stops if a local writer fails.
+    local = False
+    # Any text that the writer wants to keep. It is saved after each `commit`, and restored before `open`.
+    memory = ""
     check_gap_s: float | None = None  # How often `check` is called while there is nothing to write.
 
     def open(self, saved_cursor: str | None) -> str | None:
-        """The cursor of the last `commit` that the index still reflects. None: send everything."""
+        """Return the cursor of the last `commit` that the index still reflects, or None to be sent every page.
+
+        A cursor is an opaque position in the crawl's changes. `saved_cursor` is the last that was committed.
+        """
         return saved_cursor
 
     def write(self, docs: list[Fields], deletes: list[str]) -> dict[str, str] | None:
@@ -46,20 +49,26 @@ class IndexWriter(Plugin):
         raise NotImplementedError
 
     def delete_stale(self, epoch: str) -> None:
-        """Everything has been sent again: delete this crawl's documents whose `epoch` differs from this."""
+        """Delete this crawl's documents whose `epoch` field differs from `epoch`.
+
+        This is called after every page has been sent again with a new epoch.
+        """
         raise NotImplementedError
 
     def disown(self, owners: list[str]) -> None:
-        """After a reshard, for Solr and OpenSearch: delete the documents that still bear these marks."""
+        """After a reshard, delete the documents of the former shards, which `owners` names.
+
+        Only the Solr and OpenSearch writers mark documents with an owner. Other writers need not override this.
+        """
 
     def commit(self, cursor: str) -> None:
         """Return only when all that was written is durable."""
 
     def check(self) -> None:
-        """Raise if the index is out of reach, or `IndexLost`."""
+        """Raise `IndexLost` if the index has lost documents, or any other error if it is out of reach."""
 
     def interrupt(self) -> None:
         """Called from another thread before the last `close`: give up any call that waits for a server."""
 
     def close(self) -> None:
-        """What was not committed may be dropped."""
+        """Release the index. What was not committed may be dropped."""

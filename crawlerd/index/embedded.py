@@ -31,12 +31,19 @@ _MAX_TAG_CHARS = 100
 
 
 class EmbeddedWriter(IndexWriter):
+    """Owns `indexes/`. Only its index thread may call it."""
+
     local = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._path = CrawlDirectory(context.directory).indexes
-        self._writer: tantivy.IndexWriter
+        self._opened: tantivy.IndexWriter | None = None
+
+    @property
+    def _writer(self) -> tantivy.IndexWriter:
+        assert self._opened is not None, "the index is not open"
+        return self._opened
 
     def open(self, saved_cursor: str | None) -> str | None:
         if is_condemned(self._path):
@@ -55,7 +62,7 @@ class EmbeddedWriter(IndexWriter):
         sync_directory(self._path.parent)
         index = open_for_writing(self._path)
         cursor = read_cursor(index.searcher())
-        self._writer = index.writer(_HEAP_BYTES, num_threads=1)
+        self._opened = index.writer(_HEAP_BYTES, num_threads=1)
         return cursor
 
     def write(self, docs: list[Fields], deletes: list[str]) -> None:
@@ -76,8 +83,9 @@ class EmbeddedWriter(IndexWriter):
         self._writer.commit()
 
     def close(self) -> None:
-        if hasattr(self, "_writer"):
-            del self._writer  # Dropping it abandons any merge, which could take minutes.
+        self._opened = (
+            None  # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
+        )
 
 
 def read_cursor(searcher: tantivy.Searcher) -> str | None:
@@ -86,12 +94,14 @@ def read_cursor(searcher: tantivy.Searcher) -> str | None:
 
 
 def stamp(value: object) -> int:
+    """A checksum that is stored with a document, by which `verify` tells whether the document is up to date."""
     return zlib.crc32(msgspec.json.encode(value))
 
 
 def _document(doc: Fields) -> Document:
     document = Document()
-    url, boost = str(doc["id"]), doc.get("boost")
+    url = str(doc["id"])
+    boost = doc.get("boost")
     boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
     document.add_text("id", url)
     document.add_text("epoch", str(doc["epoch"]))
@@ -107,7 +117,8 @@ def _document(doc: Fields) -> Document:
     for name, value in doc.items():
         if name in _NOT_SEARCHED or not isinstance(value, str | list):
             continue
-        for text in [value] if isinstance(value, str) else map(str, value):
+        texts = [value] if isinstance(value, str) else map(str, value)
+        for text in texts:
             if name in ("title", "content", "anchor"):
                 document.add_text(name, spaced(text))
             elif name == "type":

@@ -41,7 +41,8 @@ class MoreFields(Plugin):
     ) -> Fields:
         doc["type"] = [parse.content_type, *parse.content_type.split("/")]
         doc["contentLength"] = parse.content_length
-        if modified := rfc3339(http_date(datum.page.last_modified) or 0.0) if datum.page else None:
+        header = datum.page.last_modified if datum.page else ""
+        if modified := rfc3339(http_date(header) or 0.0):
             doc["lastModified"] = modified
         if date := modified or rfc3339(datum.modified_at):
             doc["date"] = date
@@ -53,14 +54,16 @@ class MetadataFields(Plugin):
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
     ) -> Fields:
         keys = self.context.settings.index.metadata
-        found = picked((*keys.content_keys, *keys.parse_keys), parse.metadata) | picked(
-            keys.db_keys, datum.metadata
-        )
-        return {**found, **doc}
+        from_parse = picked((*keys.content_keys, *keys.parse_keys), parse.metadata)
+        from_record = picked(keys.db_keys, datum.metadata)
+        return {**from_parse, **from_record, **doc}
 
 
 class DocumentMaker:
-    """The scoring chain's boost, and then each indexing filter."""
+    """Owns the indexing filters, and applies the scoring chain's boost and then each of them.
+
+    It calls the scoring chain, so it must stay on the thread that owns that chain.
+    """
 
     def __init__(self, context: Context, chain: ScoringChain) -> None:
         self._chain = chain
@@ -81,7 +84,7 @@ class DocumentMaker:
                 filtered = indexing_filter.filter(url, doc, datum, parse, inlinks)
             except Exception as error:
                 self.errors[name] += 1
-                if self.errors[name].bit_count() == 1:
+                if self.errors[name].bit_count() == 1:  # The 1st, 2nd, 4th, 8th time, and so on.
                     log.warning("indexing filter %s failed on %s: %s", name, url, describe(error))
                 return None
             if filtered is None:

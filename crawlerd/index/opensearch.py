@@ -41,9 +41,8 @@ class OpenSearchWriter(RemoteWriter):
             if _is_missing(answer.json):
                 raise self.server.refusal(made)
         indexes = list(answer.json.values())
-        if not (
-            answer.ok and len(indexes) == 1 and isinstance(indexes[0], dict) and "mappings" in indexes[0]
-        ):
+        is_one_index = len(indexes) == 1 and isinstance(indexes[0], dict) and "mappings" in indexes[0]
+        if not (answer.ok and is_one_index):
             raise self.server.wrong_url("single OpenSearch index", answer)
         present = indexes[0]["mappings"].get("properties", {})
         for name in (OWNER, EPOCH):
@@ -111,8 +110,8 @@ class OpenSearchWriter(RemoteWriter):
             raise self.server.refusal(Answer(failed["status"], failed))
         return [reason_in(item.get("error")) for item in items]
 
-    def delete_other_epochs(self, epoch: str) -> None:
-        stale = {"bool": {"filter": {"term": {OWNER: self.owner}}, "must_not": {"term": {EPOCH: epoch}}}}
+    def delete_other_epochs(self, owner: str, epoch: str) -> None:
+        stale = {"bool": {"filter": {"term": {OWNER: owner}}, "must_not": {"term": {EPOCH: epoch}}}}
         done = self._need("/_delete_by_query?conflicts=proceed", {"query": stale}, timeout_s=DELETE_TIMEOUT_S)
         if done["failures"] or done["timed_out"]:
             raise self.server.error("it could not delete all stale documents")

@@ -46,6 +46,8 @@ def _malformed(problem: str) -> UsageError:
 
 
 class _Parser:
+    """Recursive descent. `tokens` is reversed, so that the next token is the last."""
+
     def __init__(self, tokens: list[re.Match[str]]) -> None:
         self.tokens = tokens[::-1]
 
@@ -97,7 +99,8 @@ class _Parser:
 def _leaf(token: re.Match[str]) -> Query | None:
     if token["word"] is None and not token["closed"]:
         raise _malformed("a quotation mark is not closed")
-    field, text = token["field"], token["word"] or token["phrase"]
+    field = token["field"]
+    text = token["word"] or token["phrase"]
     if field in ("host", "site"):
         try:
             return _exactly("site", host_of(resolve(text if "://" in text else f"http://{text}")))
@@ -114,7 +117,7 @@ def _leaf(token: re.Match[str]) -> Query | None:
 
 
 def _exactly(field: str, value: str) -> Query:
-    """It narrows a search, and adds too little to the score to reorder one."""
+    """A term that narrows a search, but adds too little to the score to reorder the hits."""
     return Query.const_score_query(Query.term_query(SCHEMA, field, value, "basic"), 0.001)
 
 

@@ -1,7 +1,8 @@
 """What the writers for index servers share.
 
-An index may hold other people's documents, so each of ours names its owner, and no other is ever
-deleted. The index holds nothing but pages: that it has lost some is seen by counting them.
+An index may hold other people's documents. So each document of this crawl carries an owner mark, and
+no document without that mark is ever deleted. The writer stores no cursor in the index. It notices that
+the index has lost documents by counting them.
 """
 
 import os
@@ -59,6 +60,8 @@ _HARMLESS: dict[FieldKind, str | int | float | list[str]] = {
 
 
 class Census(NamedTuple):
+    """How many documents the index has: of this crawl, and in all."""
+
     ours: int
     total: int
 
@@ -66,7 +69,11 @@ class Census(NamedTuple):
         return Census(self.ours + count, self.total + count)
 
     def falls_short_of(self, expected: "Census") -> bool:
-        """A page that another crawl has overwritten is not lost, or the two would take turns for ever."""
+        """Whether documents have been lost.
+
+        A page that another crawl has overwritten lowers only `ours`. If that counted as a loss, the two
+        crawls would resend their pages in turn for ever.
+        """
         return self.ours < expected.ours and self.total < expected.total
 
 
@@ -77,6 +84,11 @@ class _Memory(Struct):
 
 
 class RemoteWriter(IndexWriter):
+    """Owns the connection, the owner mark and the expected count. Only its index thread may call it.
+
+    A subclass supplies the requests, from `prepare` to `census`.
+    """
+
     check_gap_s = 10.0
 
     def __init__(self, context: Context, server: Server) -> None:
@@ -86,14 +98,15 @@ class RemoteWriter(IndexWriter):
         self._is_shard = (context.directory / IDENTITY_FILE).exists()
         self._expected = Census(0, 0)
         self._deleted = 0  # Since `memory` was last set.
-        self._lost = self._written = False
+        self._lost = False
+        self._written = False  # Since the last `publish`.
 
     def prepare(self) -> None:
         """Check that the URL names an index, and give it the fields that it lacks."""
         raise NotImplementedError
 
     def owned(self, urls: list[str]) -> set[str]:
-        """Those that have a document of ours, committed or not."""
+        """The URLs among these that have a document of this crawl, published or not."""
         raise NotImplementedError
 
     def add(self, docs: list[Fields]) -> dict[str, str] | str:
@@ -103,7 +116,7 @@ class RemoteWriter(IndexWriter):
     def delete(self, urls: list[str]) -> None:
         raise NotImplementedError
 
-    def delete_other_epochs(self, epoch: str) -> None:
+    def delete_other_epochs(self, owner: str, epoch: str) -> None:
         raise NotImplementedError
 
     def publish(self) -> None:
@@ -114,7 +127,7 @@ class RemoteWriter(IndexWriter):
         raise NotImplementedError
 
     def _count(self) -> Census:
-        """Other shards add to the total all the time, which would hide a loss. So a shard goes by its own."""
+        """A shard ignores the total: the other shards add to it all the time, which would hide a loss."""
         census = self.census()
         return Census(census.ours, census.ours) if self._is_shard else census
 
@@ -123,7 +136,8 @@ class RemoteWriter(IndexWriter):
         self.owner = _owner(self.context.directory / OWNER_FILE, memory.owner if memory else None)
         self.prepare()
         self.publish()
-        self._expected, self._written = self._count(), False
+        self._written = False
+        self._expected = self._count()
         if memory is None or memory.url != self.server.url:
             return None
         self._lost |= self._expected.falls_short_of(memory.census.plus(-self._deleted))
@@ -138,7 +152,8 @@ class RemoteWriter(IndexWriter):
             rejected |= self._add_what_fits(bulk)
         self._expected = self._expected.plus(len(by_url.keys() - present - rejected.keys()))
         # A rejected page's older version goes too: the index must not say what the page no longer does.
-        for urls in _slices(sorted(present & ({*deletes} - by_url.keys() | rejected.keys()))):
+        unwanted = (set(deletes) - by_url.keys()) | rejected.keys()
+        for urls in _slices(sorted(present & unwanted)):
             self._deleted += len(urls)
             self.delete(urls)
             self._expected = self._expected.plus(-len(urls))
@@ -149,6 +164,7 @@ class RemoteWriter(IndexWriter):
         return fields | {OWNER: self.owner, EPOCH: doc["epoch"]}
 
     def _add_what_fits(self, docs: list[Fields], probed: bool = False) -> dict[str, str]:
+        """Returns the reason for each rejected `id`. A request that is rejected whole is halved, to find the cause."""
         verdict = self.add(docs)
         if verdict and not probed:
             self._probe(docs)
@@ -160,13 +176,13 @@ class RemoteWriter(IndexWriter):
         return self._add_what_fits(docs[:half], True) | self._add_what_fits(docs[half:], True)
 
     def _probe(self, docs: list[Fields]) -> None:
-        """If even harmless values are rejected in the standard fields, the schema is at fault and no page."""
+        """Raise if the server rejects even harmless values: the fault is then in the schema, not in a page."""
         url = f"crawlerd:probe:{self.owner}"
         probe = {name: _HARMLESS[kind] for name, kind in FIELDS.items() if any(name in doc for doc in docs)}
         verdict = self.add([probe | {"id": url, OWNER: self.owner}])
         if not verdict:
             self.delete([url])
-        # A schema may require a field from a plugin, which the probe lacks. So one real page clears it.
+        # A schema may require a field from a plugin, which the probe lacks. So try some real pages too.
         elif not self._takes_any(docs[:: max(1, len(docs) // 4)]):
             reason = verdict if isinstance(verdict, str) else verdict[url]
             raise self.server.error(f"its schema does not fit: {reason}")
@@ -176,30 +192,29 @@ class RemoteWriter(IndexWriter):
 
     def delete_stale(self, epoch: str) -> None:
         self._settle()
-        self.delete_other_epochs(epoch)
+        self.delete_other_epochs(self.owner, epoch)
         self.publish()
-        before, self._expected = self._expected, self._count()
+        before = self._expected
+        self._expected = self._count()
         self._deleted += max(0, before.ours - self._expected.ours)
 
     def disown(self, owners: list[str]) -> None:
-        ours = self.owner
-        try:
-            for self.owner in owners:
-                self.delete_other_epochs("none")
-        finally:
-            self.owner = ours
+        for owner in owners:
+            self.delete_other_epochs(owner, "none")  # No document has this epoch.
         self.publish()
         self._expected = self._count()
 
     def commit(self, cursor: str) -> None:
         self._settle()
         self.memory = msgspec.json.encode(_Memory(self.server.url, self.owner, self._expected)).decode()
-        self._deleted, self._lost = 0, False
+        self._deleted = 0
+        self._lost = False
 
     def check(self) -> None:
         self._settle()
 
     def _settle(self) -> None:
+        """Publish what was written, and raise IndexLost if the index then has too few documents."""
         if self._written:
             self.publish()
             self._written = False
@@ -217,7 +232,7 @@ class RemoteWriter(IndexWriter):
 
 
 def owner_in(memory: bytes) -> str | None:
-    """None if it is the note of some other kind of writer."""
+    """The owner mark in a writer's saved `memory`; None if that is from some other kind of writer."""
     try:
         return msgspec.json.decode(memory, type=_Memory).owner
     except msgspec.DecodeError:
@@ -225,7 +240,10 @@ def owner_in(memory: bytes) -> str | None:
 
 
 def _owner(path: Path, remembered: str | None) -> str:
-    """It is kept twice: a backup has only the crawldb's copy, and `rebuild crawldb` leaves only the file."""
+    """This crawl's owner mark, which is made at first use.
+
+    The mark is kept twice: a backup has only the crawldb's copy, and `rebuild crawldb` leaves only the file.
+    """
     found = path.read_text(errors="replace").strip() if path.exists() else ""
     owner = remembered or (found if found.isascii() and found.isalnum() else uuid.uuid4().hex)
     if owner != found:
@@ -247,7 +265,8 @@ def _bulks(docs: list[Fields]) -> Iterator[list[Fields]]:
         length = len(msgspec.json.encode(doc))
         if bulk and size + length > _BULK_BYTES:
             yield bulk
-            bulk, size = [], 0
+            bulk = []
+            size = 0
         bulk.append(doc)
         size += length
     if bulk:

@@ -14,6 +14,7 @@ _WEIGHT_SCALE = 8.0
 
 
 def weight_of(boost: float) -> float:
+    """The value of the `weight` field that makes tantivy multiply a score by `applied_factor(boost)`."""
     return float(2 ** applied_factor(boost) - 2)
 
 
@@ -60,7 +61,7 @@ def open_for_writing(path: Path) -> Index:
 
 
 def open_for_searching(path: Path) -> Index:
-    """Its tokenizer is slower, but finds the same words in text as it stands, which snippets need."""
+    """Snippets are cut from text that has not been through `spaced`. A slower tokenizer finds the same words there."""
     index = Index.open(str(path))
     index.config_reader("manual")
     letter = r"\p{Alphabetic}\p{N}"

@@ -24,7 +24,7 @@ def check_range(limit: int, offset: int) -> None:
 
 
 class Search:
-    """Any thread may call it. It sees what the writer has committed."""
+    """Owns a reader of the embedded index, which sees what has been committed. Any thread may call it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store

@@ -47,14 +47,20 @@ def reason_in(error: Any) -> str:
 
 
 class Server:
-    """For one thread, but any may `interrupt`. Making one connects to nothing."""
+    """Owns one connection, which is opened at the first request.
+
+    Only the writer's index thread may call it, except that any thread may call `interrupt`.
+    """
 
     def __init__(self, key: str, settings: IndexServer, ca_file: str | None, example: str) -> None:
         """`key` names the table of settings, and `ca_file` is used if that has none."""
-        self.key, self.example, self._timeout_s = key, example, settings.timeout_s
+        self.key = key
+        self.example = example
+        self._timeout_s = settings.timeout_s
         try:
             parts = urlsplit(settings.url or "")
-            self._host, self._port = (parts.hostname or "").encode("idna").decode(), parts.port
+            self._host = (parts.hostname or "").encode("idna").decode()
+            self._port = parts.port
             self._path = quote(parts.path.rstrip("/"), safe="/%+:")
             plain = not (parts.query or parts.fragment or "@" in parts.path or " " in self._host)
             if not (parts.scheme in ("http", "https") and self._host and self._path and plain):
@@ -84,7 +90,11 @@ class Server:
         content_type: str = "application/json",
         timeout_s: float = 0.0,
     ) -> Answer:
-        """Raises unless the server gave its view of the request itself. `timeout_s` can only add time."""
+        """Make one request. `timeout_s` can only lengthen the timeout that the settings give.
+
+        An answer about the request itself, such as 400 or 404, is returned. A failure that any request
+        would meet (no connection, credentials, a redirect, overload) raises ServerError.
+        """
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         timeout_s = max(timeout_s, self._timeout_s)
         try:
@@ -108,6 +118,7 @@ class Server:
         return answer
 
     def need(self, method: str, path: str, body: Any = None, **options: Any) -> dict[str, Any]:
+        """Like `ask`, but any answer other than success raises."""
         answer = self.ask(method, path, body, **options)
         if not answer.ok:
             raise self.refusal(answer)
@@ -153,12 +164,14 @@ class Server:
 
     def _connect(self) -> http.client.HTTPConnection:
         timeout_s = min(_CONNECT_TIMEOUT_S, self._timeout_s)
-        host, port = self._host, self._port or (443 if self._tls else 80)
-        self._connection = connection = (
-            http.client.HTTPSConnection(host, port, timeout=timeout_s, context=self._tls)
-            if self._tls
-            else http.client.HTTPConnection(host, port, timeout=timeout_s)
-        )
+        connection: http.client.HTTPConnection
+        if self._tls:
+            connection = http.client.HTTPSConnection(
+                self._host, self._port or 443, timeout=timeout_s, context=self._tls
+            )
+        else:
+            connection = http.client.HTTPConnection(self._host, self._port or 80, timeout=timeout_s)
+        self._connection = connection
         connection.connect()
         return connection
 

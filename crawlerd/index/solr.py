@@ -64,7 +64,8 @@ class SolrWriter(RemoteWriter):
             if missing:
                 self.server.ask("POST", "/schema?wt=json", {"add-field": missing})
         except ServerError:
-            # The schema may not be ours to change; then writing names what it lacks. If Solr is down, this raises.
+            # The schema may be read-only, and a later write then reports the missing field.
+            # Ask once more, so that an error is still raised if Solr is down.
             self._field("id")
         self._looked_up |= kinds.keys()
 
@@ -88,8 +89,8 @@ class SolrWriter(RemoteWriter):
     def delete(self, urls: list[str]) -> None:
         self.server.need("POST", "/update?wt=json", {"delete": urls})
 
-    def delete_other_epochs(self, epoch: str) -> None:
-        query = f'+{OWNER}:"{self.owner}" -{EPOCH}:"{epoch}"'
+    def delete_other_epochs(self, owner: str, epoch: str) -> None:
+        query = f'+{OWNER}:"{owner}" -{EPOCH}:"{epoch}"'
         self.server.need("POST", "/update?wt=json", {"delete": {"query": query}}, timeout_s=DELETE_TIMEOUT_S)
 
     def publish(self) -> None:

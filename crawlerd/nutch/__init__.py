@@ -1,1 +1,1 @@
-"""The way over from Apache Nutch: its configuration as our settings."""
+"""Converting Apache Nutch's configuration to crawlerd's settings."""

@@ -1,4 +1,4 @@
-"""Settings in the making. They load at every step, and each property is either used or accounted for."""
+"""The state of one conversion. Its settings are valid at every step, and each property is used or reported."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -13,6 +13,8 @@ from crawlerd.settings_file import Table, from_table
 
 @dataclass
 class Conversion:
+    """Nutch's properties, the settings made from them so far, and what to tell the user."""
+
     folder: Path
     properties: dict[str, Property]
     values: dict[str, Any] = field(default_factory=dict)  # By dotted key.
@@ -36,7 +38,7 @@ class Conversion:
             return None
 
     def put(self, key: str, value: Any, source: str) -> bool:
-        """Returns whether there was a value, and the setting took it."""
+        """Set `key`, unless `value` is None or is not valid for it. Returns whether it was set."""
         if value is None:
             return False
         try:

@@ -49,9 +49,8 @@ _RULE_FILES = (
 def carry_plugins(conversion: Conversion) -> None:
     """Raises UsageError if a rule file is wrong: a crawl without its rules could go anywhere."""
     included = conversion.read(_INCLUDES, _plugin_ids)
-    on = (_ON_BY_DEFAULT if included is None else included) - (
-        conversion.read("plugin.excludes", _plugin_ids) or set()
-    )
+    excluded = conversion.read("plugin.excludes", _plugin_ids) or set()
+    on = (_ON_BY_DEFAULT if included is None else included) - excluded
     for plugin in sorted((on - _KNOWN) | (on & _BY_HAND.keys())):
         conversion.left[f"plugin {plugin}"] = _BY_HAND.get(plugin, "no counterpart")
     _carry_scoring(conversion, on, included is not None)
@@ -84,11 +83,13 @@ def _plugin_ids(text: str) -> set[str]:
 
 
 def _carry_scoring(conversion: Conversion, on: set[str], is_given: bool) -> None:
-    chain, source = [ours for theirs, ours in _SCORING.items() if theirs in on], _INCLUDES
+    chain = [ours for theirs, ours in _SCORING.items() if theirs in on]
+    source = _INCLUDES
     if order := conversion.read("scoring.filter.order", names):
         classes = {name: _SCORING_CLASSES.get(name.rpartition(".")[2].lower()) for name in order}
         conversion.left |= {f"class {name}": "no counterpart" for name, ours in classes.items() if not ours}
-        chain, source = [ours for ours in classes.values() if ours and ours in chain], "scoring.filter.order"
+        chain = [ours for ours in classes.values() if ours and ours in chain]
+        source = "scoring.filter.order"
     if "similarity" in chain:
         for name, default, key in (
             ("cosine.goldstandard.file", "goldstandard.txt", "gold_file"),

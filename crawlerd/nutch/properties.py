@@ -85,7 +85,7 @@ _INSTEAD = {
 
 
 def convert(site_file: Path) -> Conversion:
-    """The other files that it names are looked for beside it."""
+    """Convert a nutch-site.xml. The files that its properties name are looked for in the same folder."""
     conversion = Conversion(site_file.absolute().parent, read_properties(site_file))
     _carry_agent(conversion)
     for name, key, to_value in DIRECT:
@@ -108,7 +108,7 @@ def _carry_agent(conversion: Conversion) -> None:
 
 
 def _carry_implied(conversion: Conversion) -> None:
-    """What some values take for granted in Nutch."""
+    """Add the settings without which some converted values would not mean what they do in Nutch."""
     values = conversion.values
     if "schedule.interval_s" in values and not conversion.properties.get("db.fetch.schedule.class"):
         conversion.put("schedule.mode", "fixed", "Nutch's default db.fetch.schedule.class")
@@ -146,8 +146,10 @@ def _carry_scope(conversion: Conversion) -> None:
 
 
 def _carry_proxy(conversion: Conversion) -> None:
-    host, port = conversion.read("http.proxy.host"), conversion.read("http.proxy.port", number)
-    user, password = conversion.read("http.proxy.username"), conversion.read("http.proxy.password")
+    host = conversion.read("http.proxy.host")
+    port = conversion.read("http.proxy.port", number)
+    user = conversion.read("http.proxy.username")
+    password = conversion.read("http.proxy.password")
     scheme = conversion.read("http.proxy.type", _one_of(HTTP="http", SOCKS="socks5")) or "http"
     if host:
         login = f"{quote(user, safe='')}:{quote(password or '', safe='')}@" if user else ""

@@ -24,7 +24,7 @@ class Property:
 
 
 def read_properties(path: Path) -> dict[str, Property]:
-    """The last of a name wins, unless an earlier one is final. A `${name}` that is not defined stays."""
+    """The last property of a name wins, unless an earlier one is final. A `${name}` that is not defined stays."""
     found: dict[str, Property] = {}
     _read(path, found, ())
     return {name: Property(_expanded(each.value, found), each.where) for name, each in found.items()}
@@ -47,9 +47,8 @@ def _read(path: Path, found: dict[str, Property], including: tuple[Path, ...]) -
             raise UsageError(f"{where}: this <{tag}> is not a <property> with a <name>")
         if name not in found or not found[name].final:
             value = child_text(element, "value") or element.get("value", "")
-            found[name] = Property(
-                value, where, (child_text(element, "final") or element.get("final")) == "true"
-            )
+            final = child_text(element, "final") or element.get("final")
+            found[name] = Property(value, where, final == "true")
 
 
 def _expanded(value: str, found: dict[str, Property]) -> str:

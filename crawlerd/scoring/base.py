@@ -1,6 +1,7 @@
 """The scoring filter interface: Nutch's nine hooks, and five that a stream needs besides."""
 
 from collections.abc import Sequence
+from typing import TypeVar
 
 from crawlerd.model import Content, CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Plugin
@@ -9,14 +10,14 @@ Fields = dict[str, str | int | float | list[str]]
 
 
 class ScoringFilter(Plugin):
-    """Changes nothing. Override the hooks that you need; they edit their arguments in place.
+    """Each hook here does nothing. Override those that you need; they edit their arguments in place.
 
-    The two `pass_score` hooks run in parse workers, on copies. All others run on one thread
-    of the daemon, and may keep values in `self.context.state`.
+    The two `pass_score` hooks run in parse workers, on copies. All others run on the daemon's update
+    thread, and may keep values in `self.context.state`. `explain` makes filters of its own.
     """
 
     def injected_score(self, url: str, datum: CrawlDatum) -> None:
-        """Inject, after the seed line's score and metadata are set."""
+        """Called for each injected seed, after the seed line's score and metadata are set."""
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
         """The URL's place in the frontier, highest first. The chain starts from 1."""
@@ -29,7 +30,7 @@ class ScoringFilter(Plugin):
         """Carry values from the content, or work them out, into `parse.metadata`."""
 
     def initial_score(self, url: str, datum: CrawlDatum | Link) -> None:
-        """Each link before distribution, and each record that is new by a link."""
+        """Called for each link before it is paid, and for each record that a link has just created."""
 
     def distribute_score_to_outlinks(
         self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
@@ -40,10 +41,10 @@ class ScoringFilter(Plugin):
         """
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
-        """Update, after status and schedule are set. `links` are those that arrived since last time."""
+        """Called when a record changes, after its status and schedule are set. `links` are its new inlinks."""
 
     def orphaned_score(self, url: str, datum: CrawlDatum) -> None:
-        """A daily pass over the records that no page links to any more."""
+        """Called daily for each of the records that no page links to any more."""
 
     def indexer_score(
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
@@ -52,17 +53,30 @@ class ScoringFilter(Plugin):
         return value
 
     def refusal(self, url: str, datum: CrawlDatum) -> str | None:
-        """Generate: a reason to hold the URL back until its depth or the settings change."""
+        """Return a reason not to fetch the URL, or None. It holds until the URL's depth or the settings change."""
         return None
 
     def links_paid(self, url: str, datum: CrawlDatum, targets: list[Link]) -> None:
-        """For each visit, and each reopening of cut links, with the targets that the whole chain left."""
+        """Called with the targets that the whole chain left, for each visit and when cut links are followed later."""
 
     def links_crossed(self, links: list[Link], inward: bool) -> None:
-        """In a sharded crawl: these links leave for other shards, or have come from one."""
+        """Called in a sharded crawl for links that have come from another shard (`inward`), or leave for one."""
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         """The record is about to be erased."""
 
     def before_commit(self) -> None:
         """Every payment has been delivered, and `self.context.state` is about to be saved."""
+
+
+_Filter = TypeVar("_Filter", bound=type[ScoringFilter])
+TRUSTED: set[type[ScoringFilter]] = set()
+
+
+def trusted(kind: _Filter) -> _Filter:
+    """Mark a built-in filter as one that leaves only storable values, so that the chain need not check them.
+
+    A subclass does not inherit the mark.
+    """
+    TRUSTED.add(kind)
+    return kind

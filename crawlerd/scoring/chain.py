@@ -14,7 +14,7 @@ import msgspec
 from crawlerd.errors import describe
 from crawlerd.model import MAX_SCORE, Content, CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context, Kind, load
-from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.base import TRUSTED, Fields, ScoringFilter
 
 log = logging.getLogger(__name__)
 _HOOKS = [name for name in vars(ScoringFilter) if not name.startswith("_")]
@@ -25,12 +25,17 @@ def _is_score(value: object) -> bool:
 
 
 class ScoringChain:
+    """Owns one instance of each filter, and counts their errors. Only the thread that made it may call it.
+
+    The update thread has the chain whose state is saved. Each parse worker, and `explain`, makes its own.
+    """
+
     def __init__(self, filters: dict[str, ScoringFilter]) -> None:
         self.filters = filters
-        self._foreign_states = {
+        self._untrusted_states = {
             name: getattr(getattr(plugin, "context", None), "state", {})
             for name, plugin in filters.items()
-            if not type(plugin).__module__.startswith("crawlerd.")
+            if type(plugin) not in TRUSTED
         }
         self.errors: Counter[str] = Counter()
         # Hooks run for every link, so those left as in the base class are not called at all.
@@ -108,7 +113,9 @@ class ScoringChain:
                 hook(links, inward)
             except Exception as error:
                 self._failed(name, "links_crossed", "mail", describe(error))
-        for link in links if self._foreign_states and not inward else ():
+        if inward or not self._untrusted_states:
+            return
+        for link in links:  # These are about to be written to the outbox.
             link.score = self._mend("links_crossed", link.url, link.score)
             link.metadata = {str(key): str(value) for key, value in link.metadata.items()}
             self._drop_unstorable("chain", link.url, link.state)
@@ -122,12 +129,15 @@ class ScoringChain:
                 hook()
             except Exception as error:
                 self._failed(name, "before_commit", "a commit", describe(error))
-        for name, state in self._foreign_states.items():
+        for name, state in self._untrusted_states.items():
             self._drop_unstorable(name, "its context", state)
 
     def make_storable(self, url: str, datum: CrawlDatum) -> None:
-        """A value that cannot be written, or read back, would stop this crawl and every later one."""
-        if self._foreign_states:
+        """Mend or drop what a third party's filter left in a record and the crawldb could not store.
+
+        A value that cannot be written, or read back, would stop this crawl and every later one.
+        """
+        if self._untrusted_states:
             datum.score = self._mend("state", url, datum.score)
             datum.metadata = {str(key): str(value) for key, value in datum.metadata.items()}
             self._drop_unstorable("chain", url, datum.state)
@@ -146,7 +156,8 @@ class ScoringChain:
         steps: list[dict[str, Any]] = []
         for name, plugin in self.filters.items():
             try:
-                before, value = value, _checked(getattr(plugin, hook)(url, *args, value))
+                before = value
+                value = _checked(getattr(plugin, hook)(url, *args, value))
             except Exception as error:
                 return [*steps, {"filter": name, "error": describe(error)}]
             steps.append({"filter": name, "factor": value / before if before else None, "value": value})
@@ -177,6 +188,7 @@ class ScoringChain:
         return True
 
     def _fold(self, hook: str, url: str, *args: Any) -> float | None:
+        """Pass a value through each filter's hook, starting from 1. None if a filter fails."""
         value = 1.0
         for name, method in self._hooks[hook]:
             try:
@@ -197,7 +209,7 @@ class ScoringChain:
         key = f"{name}.{hook}"
         self.errors[key] += 1
         count = self.errors[key]
-        if count & (count - 1) == 0:  # The 1st, 2nd, 4th, 8th time: a broken filter must not flood the log.
+        if count.bit_count() == 1:  # The 1st, 2nd, 4th, 8th time: a broken filter must not flood the log.
             log.warning("scoring filter %s failed on %s (%d times so far): %s", key, url, count, problem)
 
 

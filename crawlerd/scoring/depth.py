@@ -1,14 +1,15 @@
 """Depth: follow links only so far from a seed, and nearer pages first.
 
-Update itself keeps each record's depth at the shortest known path, and looks at a page's
-stored links again when its depth falls.
+The update stage, and not this filter, keeps each record's depth at the shortest known path. It looks at a
+page's stored links again when its depth falls.
 """
 
 from crawlerd.model import CrawlDatum, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import ScoringFilter
+from crawlerd.scoring.base import ScoringFilter, trusted
 
 
+@trusted
 class Depth(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -8,8 +8,9 @@ the crawl began. An account remembers how much of that it has seen, so no scan i
 
 History fades as cash flows, not as time passes: `clock` counts how often all cash has moved.
 
-In a shard, `injected` is the cash that it holds, which comes and goes with the mail. Its clock goes
-by the `most` that it has held, or history would be wiped whenever it held next to nothing.
+In a shard, `injected` is the cash that the shard holds now, because links carry cash between shards.
+The shard's clock measures turns against `most`, the most cash that it has ever held. Against `injected`,
+the clock would race, and wipe all history, whenever the shard held next to nothing.
 """
 
 from typing import Any
@@ -21,10 +22,14 @@ HALF_LIFE_TURNS = 12.0
 _TOTALS = ("injected", "pool", "in_transit", "dividend", "members", "accounts", "history", "clock", "most")
 
 # `datum.state[KEY]` is [cash, history, clock when written, dividend seen (-1: no member), score written].
+_SEEN = 3
+_SCORE = 4
 _NO_MEMBER = -1.0
 
 
 class Ledger:
+    """Keeps the accounts in the records, and their `totals`. Only the thread that owns `totals` may write."""
+
     def __init__(self, totals: dict[str, Any]) -> None:
         for name in _TOTALS:
             totals.setdefault(name, 0.0)
@@ -48,11 +53,13 @@ class Ledger:
         account = datum.state.get(KEY)
         if account is None:
             totals["accounts"] += 1
-        elif account[3] != _NO_MEMBER:
+        elif account[_SEEN] != _NO_MEMBER:
             totals["members"] -= 1
         if datum.dormant:
             totals["pool"] += cash
-            cash, history, seen = 0.0, self.spend(cash, history), _NO_MEMBER
+            history = self.spend(cash, history)
+            cash = 0.0
+            seen = _NO_MEMBER
         else:
             totals["members"] += 1
             seen = totals["dividend"]
@@ -60,10 +67,12 @@ class Ledger:
         datum.state[KEY] = (cash, history, totals["clock"], seen, datum.score)
 
     def close(self, datum: CrawlDatum) -> None:
+        """Close the account of a record that is being erased. Its cash goes to the virtual page."""
         cash, history = self.read(datum)
         if account := datum.state.pop(KEY, None):
             self.totals["accounts"] -= 1
-            self.totals["members"] -= account[3] != _NO_MEMBER
+            if account[_SEEN] != _NO_MEMBER:
+                self.totals["members"] -= 1
             self.totals["history"] = max(0.0, self.totals["history"] - history)
             self.totals["pool"] += cash
 
@@ -88,13 +97,16 @@ class Ledger:
     def take_over(self, datum: CrawlDatum, earlier: "Ledger") -> None:
         """Move a page's account here from the ledger that it was kept in."""
         if account := datum.state.get(KEY):
-            (cash, history), totals, is_member = earlier.read(datum), self.totals, account[3] != _NO_MEMBER
+            cash, history = earlier.read(datum)
+            totals = self.totals
             totals["injected"] += cash
             totals["history"] += history
             totals["accounts"] += 1
-            totals["members"] += is_member
-            seen = totals["dividend"] if is_member else _NO_MEMBER
-            datum.state[KEY] = (cash, history, totals["clock"], seen, account[4])
+            seen = _NO_MEMBER
+            if account[_SEEN] != _NO_MEMBER:
+                totals["members"] += 1
+                seen = totals["dividend"]
+            datum.state[KEY] = (cash, history, totals["clock"], seen, account[_SCORE])
 
     def settle(self) -> None:
         """The virtual page takes what was sent but never received, and pays out all it has."""
@@ -112,8 +124,8 @@ class Ledger:
         return max(0.0, wealth * self.totals["accounts"] / total) if total > 0 else 0.0
 
     def present_score(self, datum: CrawlDatum) -> float:
-        """The record's score, brought up to date unless another filter has had its say."""
+        """The record's score, brought up to date unless another filter has changed it."""
         account = datum.state.get(KEY)
-        if account is None or account[4] != datum.score:
+        if account is None or account[_SCORE] != datum.score:
             return datum.score
         return self.score(sum(self.read(datum)))

@@ -1,6 +1,6 @@
 """LinkRank as a filter: a page's rank steers the crawl and boosts it in search.
 
-The ranks are worked out in `stages/rank.py`, which tells each record its own when that moves.
+The ranks are worked out in `followers/linkrank.py`, which copies a rank into its record when it changes.
 """
 
 from collections.abc import Sequence
@@ -8,13 +8,13 @@ from collections.abc import Sequence
 from crawlerd import config
 from crawlerd.model import CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.base import Fields, ScoringFilter, trusted
 
-KEY = "linkrank"  # In `datum.state`: a stamp, and its rank relative to that of a page with no inlinks.
+KEY = "linkrank"  # In `datum.state`: a stamp, and the page's rank relative to that of a page with no inlinks.
 
 
 def stamp_of(settings: config.LinkRank) -> str:
-    """Tells ranks of this graph from those left by other settings."""
+    """A label for these settings. It is stored with each rank, so that ranks from other settings are ignored."""
     options = (
         settings.ignore_same_host,
         settings.ignore_same_domain,
@@ -29,6 +29,7 @@ def relative_rank(datum: CrawlDatum, stamp: str) -> float:
     return float(rank) if told_stamp == stamp else 1.0
 
 
+@trusted
 class LinkRank(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)

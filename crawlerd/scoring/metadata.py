@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from crawlerd.model import Content, CrawlDatum, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import ScoringFilter
+from crawlerd.scoring.base import ScoringFilter, trusted
 from crawlerd.scoring.urlmeta import picked
 
 
@@ -14,6 +14,7 @@ def from_content(keys: Iterable[str], content: Content) -> dict[str, str]:
     return {key: value for key, value in found if value is not None}
 
 
+@trusted
 class Metadata(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)

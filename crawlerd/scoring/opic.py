@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from crawlerd.model import CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.base import Fields, ScoringFilter, trusted
 from crawlerd.scoring.ledger import KEY, Ledger
 from crawlerd.urls.parts import host_of
 
@@ -22,19 +22,23 @@ class _Opic(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         settings = context.settings.scoring.opic
-        self._internal, self._external = settings.internal_weight, settings.external_weight
+        self._internal = settings.internal_weight
+        self._external = settings.external_weight
         self.power = self.default_power if settings.index_power is None else settings.index_power
 
     def weights(self, url: str, targets: list[Link]) -> list[float]:
         if self._internal == self._external:
             return [self._internal] * len(targets)
         host = host_of(url)
-        # A redirect is the same page under another name, wherever it leads.
-        return [
-            1.0 if t.hops else self._internal if host_of(t.url) == host else self._external for t in targets
-        ]
+        return [self._weight(link, host) for link in targets]
+
+    def _weight(self, link: Link, source_host: str) -> float:
+        if link.hops:
+            return 1.0  # A redirect is the same page under another name, wherever it leads.
+        return self._internal if host_of(link.url) == source_host else self._external
 
 
+@trusted
 class NutchOpic(_Opic):
     """Nutch's rule: a page keeps its score when it pays, so every recrawl inflates scores."""
 
@@ -58,6 +62,7 @@ class NutchOpic(_Opic):
         return value * float(datum.score**self.power)
 
 
+@trusted
 class ConservingOpic(_Opic):
     """A visit pays out all of a page's cash. `Ledger` keeps the total constant."""
 
@@ -111,19 +116,20 @@ class ConservingOpic(_Opic):
         return value * float(max(self._ledger.present_score(datum), _LOWEST_BOOSTED_SCORE) ** self.power)
 
     def _adopt(self, datum: CrawlDatum) -> None:
-        """A record from before this mode: its score becomes its history, or its cash if it is still to be fetched."""
-        history = datum.score if datum.fetched_at else 0.0
-        cash = (
-            self.context.settings.scoring.injected
-            if datum.seed and datum.fetched_at
-            else datum.score - history
-        )
+        """Open an account for a record that was scored before this mode was enabled."""
+        if datum.fetched_at:
+            history = datum.score
+            cash = self.context.settings.scoring.injected if datum.seed else 0.0
+        else:
+            history = 0.0
+            cash = datum.score
         self._totals["injected"] += cash
         self._totals["history"] += history
         self._ledger.write(datum, cash, history)
 
     def links_crossed(self, links: list[Link], inward: bool) -> None:
-        self._ledger.cross(sum([link.score for link in links]) * (1 if inward else -1))
+        cash = sum([link.score for link in links])
+        self._ledger.cross(cash if inward else -cash)
 
     def record_removed(self, url: str, datum: CrawlDatum) -> None:
         self._ledger.close(datum)

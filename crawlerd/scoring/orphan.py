@@ -5,12 +5,13 @@ linked to stays, however seldom its sources are fetched and however long the dae
 """
 
 from crawlerd.model import DAY_S, CrawlDatum, Link, Slot, Status
-from crawlerd.scoring.base import ScoringFilter
+from crawlerd.scoring.base import ScoringFilter, trusted
 
 _LINKED_AT = "linked_at"
 _WAS = "before_orphan"  # What it was, for when a link comes back.
 
 
+@trusted
 class Orphan(ScoringFilter):
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
         if links or (datum.parent and _LINKED_AT not in datum.state):

@@ -9,19 +9,21 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 from crawlerd.errors import UsageError
 from crawlerd.model import Content, CrawlDatum, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import ScoringFilter
+from crawlerd.scoring.base import ScoringFilter, trusted
 from crawlerd.settings_file import read_text
 from crawlerd.words import spaced
 
-KEY = "similarity"  # In a parse's metadata, the page's own; in a record's state, the mean of its sources'.
-_GOLD = "similarity_gold"  # Beside it: what that was measured against.
-# Going by the best source favours any page with many inlinks, whatever it is about.
-_SOURCES = "similarity_sources"
+# In a parse's metadata, the page's own similarity. In a record's state, the mean over the pages that link
+# to it. The maximum would favour any page with many inlinks, whatever it is about.
+KEY = "similarity"
+_GOLD = "similarity_gold"  # A checksum of the sample text (the "gold" text) that KEY was measured against.
+_SOURCES = "similarity_sources"  # How many inlinks the mean is over.
 _MAX_SOURCES = 20
-_FEW_TERMS = 50  # Fewer say too little to earn a high density.
-_FLOOR = 1e-6  # So that other filters still order the links of pages that have nothing in common with it.
+_FEW_TERMS = 50  # A shorter page counts as this long, so that a few words cannot earn a high density.
+_FLOOR = 1e-6  # The lowest factor. With 0, other filters could not order the links of unrelated pages.
 
 
+@trusted
 class Similarity(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -68,8 +70,11 @@ class Similarity(ScoringFilter):
             return 0.0
         if self._measure == "cosine":
             return shared / (math.hypot(*terms.values()) * self._gold_norm)
-        # The mean gold count of its terms, as a share of the gold text's own. A short page is not marked down.
-        return min(1.0, shared / max(terms.total(), _FEW_TERMS) / (self._gold_norm**2 / self._gold.total()))
+        # A text's density is how often its average term occurs in the gold text. Unlike the cosine, it
+        # does not mark a short page down.
+        density = shared / max(terms.total(), _FEW_TERMS)
+        gold_density = self._gold_norm**2 / self._gold.total()
+        return min(1.0, density / gold_density)
 
     def pass_score_after_parsing(self, url: str, content: Content, parse: Parse) -> None:
         metatags = (parse.metadata.get(f"metatag.{name}", "") for name in ("description", "keywords"))
@@ -79,31 +84,39 @@ class Similarity(ScoringFilter):
     def distribute_score_to_outlinks(
         self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
     ) -> None:
-        # A redirect, or a page parsed without this filter, hands on the promise that it came with.
-        cosine = float(parse.metadata.get(KEY, self._promise(datum)))
+        # A redirect, or a page parsed without this filter, passes on the estimate that its inlinks gave it.
+        cosine = float(parse.metadata.get(KEY, self._estimate(datum)))
+        gold_id = parse.metadata.get(_GOLD, datum.state.get(_GOLD))
         for link in targets:
-            link.state[KEY], link.state[_GOLD] = cosine, parse.metadata.get(_GOLD, datum.state.get(_GOLD))
+            link.state[KEY] = cosine
+            link.state[_GOLD] = gold_id
             if self._gives_score:
                 link.score = cosine
 
     def update_db_score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum, links: list[Link]) -> None:
-        for link in (link for link in links if KEY in link.state):
-            # What was measured against the present gold text replaces whatever was not.
-            ours, theirs = (state.get(_GOLD) == self._gold_id for state in (datum.state, link.state))
-            if theirs or not ours:
-                count = min(datum.state.get(_SOURCES, 0) + 1, _MAX_SOURCES) if ours == theirs else 1
-                mean = datum.state.get(KEY, 0.0)
-                datum.state |= {
-                    KEY: mean + (link.state[KEY] - mean) / count,
-                    _GOLD: link.state[_GOLD],
-                    _SOURCES: count,
-                }
-                if self._gives_score and not datum.seed:
-                    datum.score = datum.state[KEY]
+        for link in links:
+            if KEY in link.state:
+                self._add_to_mean(datum, link)
+
+    def _add_to_mean(self, datum: CrawlDatum, link: Link) -> None:
+        """A value that was measured against the present gold text replaces any that were not."""
+        record_is_current = datum.state.get(_GOLD) == self._gold_id
+        link_is_current = link.state.get(_GOLD) == self._gold_id
+        if record_is_current and not link_is_current:
+            return
+        starts_afresh = link_is_current and not record_is_current
+        count = 1 if starts_afresh else min(datum.state.get(_SOURCES, 0) + 1, _MAX_SOURCES)
+        mean = datum.state.get(KEY, 0.0)
+        datum.state[KEY] = mean + (link.state[KEY] - mean) / count
+        datum.state[_GOLD] = link.state[_GOLD]
+        datum.state[_SOURCES] = count
+        if self._gives_score and not datum.seed:
+            datum.score = datum.state[KEY]
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
-        return value * max(self._promise(datum), _FLOOR)
+        return value * max(self._estimate(datum), _FLOOR)
 
     @staticmethod
-    def _promise(datum: CrawlDatum) -> float:
+    def _estimate(datum: CrawlDatum) -> float:
+        """How similar a page is expected to be, judging by the pages that link to it."""
         return 1.0 if datum.seed else float(datum.state.get(KEY, 0.5))

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from crawlerd.errors import UsageError
 from crawlerd.model import CrawlDatum, Inlink, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.base import Fields, ScoringFilter, trusted
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of, is_address, public_suffixes
 
 
+@trusted
 class Tld(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)

@@ -1,19 +1,20 @@
 """URLMeta: tags on a seed travel to the pages that it leads to, across hosts too.
 
-Until a page is first fetched, update gives it the metadata of its best link.
+Until a page is first fetched, the update stage gives it the metadata of the link that paid it most.
 """
 
 from collections.abc import Iterable, Mapping, Sequence
 
 from crawlerd.model import Content, CrawlDatum, Inlink, Link, Parse
 from crawlerd.plugins import Context
-from crawlerd.scoring.base import Fields, ScoringFilter
+from crawlerd.scoring.base import Fields, ScoringFilter, trusted
 
 
 def picked(keys: Iterable[str], metadata: Mapping[str, str]) -> dict[str, str]:
     return {key: metadata[key] for key in keys if key in metadata}
 
 
+@trusted
 class UrlMeta(ScoringFilter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -28,7 +29,7 @@ class UrlMeta(ScoringFilter):
     def distribute_score_to_outlinks(
         self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int
     ) -> None:
-        # The live record wins: a redirect has no parse, and a stored parse may be old.
+        # The record's tags outrank the parse's: a redirect has no parse, and a stored parse may be old.
         if self._tags and (tags := picked(self._tags, parse.metadata | datum.metadata)):
             for link in targets:
                 link.metadata.update(tags)

@@ -4,11 +4,11 @@ import errno
 import shutil
 from pathlib import Path
 
-_RESUME_FACTOR = 1.25
+_RESUME_FACTOR = 1.25  # More is needed to resume than to go on, so that a crawl does not flap at the limit.
 
 
 def shortage(path: Path, min_free_bytes: int, was_short: bool = False) -> str:
-    """Why there is too little room to go on; empty if there is enough. On a small disk, a fifth is enough."""
+    """Why there is too little room to go on; empty if there is enough. A fifth of the disk is always enough."""
     usage = shutil.disk_usage(path)
     needed = min(min_free_bytes, usage.total // 5) * (_RESUME_FACTOR if was_short else 1)
     if usage.free >= needed:

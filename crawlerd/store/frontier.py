@@ -1,8 +1,8 @@
 """Reading the frontier and the due index without scanning them.
 
 LevelDB steps over every deleted key on a seek, and a queue's front is where keys are deleted.
-So each queue has a cursor, below which no key is both live and unleased. It is lowered when a
-better key goes in.
+So each queue has a cursor: every key before it has been deleted, or its URL is being fetched.
+The cursor moves back when a better key goes in.
 """
 
 from collections.abc import Container, Iterator
@@ -17,6 +17,8 @@ Queue = tuple[str, Slot]
 
 
 class Frontier:
+    """Owns the cursors, which live only in memory. Only the update thread may call it."""
+
     def __init__(self, level: Level) -> None:
         self._level = level
         self._cursors: dict[bytes, bytes] = {}  # By queue prefix. Without one, start at the prefix.
@@ -67,7 +69,7 @@ class Frontier:
         return queues
 
     def best_first(self, queue: Queue, leased: Container[str], rows: Any) -> Iterator[tuple[str, float]]:
-        """A queue's URLs with their sort values. Asking for the next one means: this one is dealt with."""
+        """A queue's URLs with their sort values. The caller must lease or remove each before taking the next."""
         prefix = keys.queue_prefix(*queue)
         rows.seek(self._cursors.get(prefix, prefix))
         for key in rows:

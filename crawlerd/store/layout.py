@@ -29,12 +29,15 @@ T = TypeVar("T")
 
 
 class Layout(Struct):
+    """The SHARDS file. Only the process that holds the root's lock may save it."""
+
     count: Annotated[int, Meta(ge=2, le=MAX_SHARDS)]
     crawl: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
-    # Each shard counts them too, which tells it from an old copy. At 0 the shards are still to be made.
+    # How often the crawl has been started. Each shard has the same count, so one with less is an old copy.
+    # At 0 the shards have not been made yet.
     starts: int = 0
     rebuilding: bool = False
-    inode: int = 0  # Of the root. If that differs, the whole crawl has been moved or restored.
+    inode: int = 0  # The root's. If the root now has another, the whole crawl has been moved or restored.
 
     def folder(self, root: Path, index: int) -> Path:
         return shards_folder(root, self.count) / str(index)
@@ -52,16 +55,16 @@ class Layout(Struct):
         if self.rebuilding:
             raise CrawlerdError(f"a rebuild was cut short; run `crawlerd rebuild crawldb --dir {root}` again")
 
-    def fault_of(self, card: "ShardIdentity | None", index: int) -> str:
+    def fault_of(self, identity: "ShardIdentity | None", index: int) -> str:
         """What keeps a directory from being this shard, if anything."""
-        if card is None:
+        if identity is None:
             return "is missing"
-        if (card.crawl, card.index) != (self.crawl, index):
+        if (identity.crawl, identity.index) != (self.crawl, index):
             return "belongs to another crawl or shard"
-        return "is an old copy" if card.starts < self.starts else ""
+        return "is an old copy" if identity.starts < self.starts else ""
 
     def folders_here(self, root: Path) -> list[Path]:
-        """For work that is done without Ray. Raises unless this machine has them all."""
+        """The shards' folders, for work that is done without Ray. Raises unless this machine has them all."""
         folders = [self.folder(root, index) for index in range(self.count)]
         for index, folder in enumerate(folders):
             if fault := self.fault_of(read_identity(folder), index):
@@ -72,10 +75,12 @@ class Layout(Struct):
         return folders
 
     def originals_here(self, root: Path) -> list[Path]:
-        """For work that would be lost, or wrong, on copies of what other nodes hold."""
+        """Like `folders_here`, but also raises if a folder is only a copy of a shard that another node holds."""
         folders = self.folders_here(root)
-        for index, folder in enumerate(folders if self.inode == root.stat().st_ino else ()):
-            if not ((card := read_identity(folder)) and card.is_original(folder)):
+        if self.inode != root.stat().st_ino:
+            return folders  # The whole crawl has moved, so every shard has a new inode.
+        for index, folder in enumerate(folders):
+            if not ((identity := read_identity(folder)) and identity.is_original(folder)):
                 raise CrawlerdError(
                     f"shard {index} ({folder}) is a copy, and this needs the original; mount that there. "
                     "If it has moved here for good, one `crawlerd run` or `crawl` makes it the original"
@@ -83,7 +88,7 @@ class Layout(Struct):
         return folders
 
     def claim_folders(self, root: Path) -> None:
-        """Before the shards here are changed without a start: any other copy is old from now on."""
+        """Count a start, so that every other copy of these shards is old. Call this before changing them offline."""
         self.starts += 1
         for index in range(self.count):
             ShardIdentity(self.crawl, index, self.count, self.starts).save(self.folder(root, index))
@@ -91,11 +96,13 @@ class Layout(Struct):
 
 
 class ShardIdentity(Struct):
+    """The SHARD file, which says which shard of which crawl a folder holds."""
+
     crawl: str
     index: int
     count: int
     starts: int
-    inode: int = 0  # Of its folder, which tells it from a copy that was made since the last start.
+    inode: int = 0  # The folder's. A copy that was made since the last start differs only in this.
 
     def is_original(self, folder: Path) -> bool:
         return self.inode == folder.stat().st_ino
@@ -122,20 +129,25 @@ def read_identity(folder: Path) -> ShardIdentity | None:
     return _read(folder / IDENTITY_FILE, ShardIdentity)
 
 
+def _holds_only_shards(path: Path) -> bool:
+    directory = CrawlDirectory(path)
+    if directory.segments.exists() or directory.crawldb.exists():
+        return False
+    return directory.format_file.exists() and any(path.glob("shards-*"))
+
+
 def layout_of(path: Path) -> Layout | None:
-    """None for a crawl of one daemon, or none. A shard by itself is refused: its answers would be partial."""
-    if card := read_identity(path):
+    """None if `path` holds no crawl, or one without shards.
+
+    The folder of a single shard is refused, because its answers would cover only a part of the crawl.
+    """
+    if identity := read_identity(path):
         raise UsageError(
-            f"{path} is shard {card.index} of a larger crawl; give --dir {path.absolute().parents[1]}"
+            f"{path} is shard {identity.index} of a larger crawl; give --dir {path.absolute().parents[1]}"
         )
     if layout := _read(path / LAYOUT_FILE, Layout):
         CrawlDirectory(path).check(may_create=True)
-    elif (
-        any(path.glob("shards-*"))
-        and (path / "FORMAT").exists()
-        and not (path / "segments").exists()
-        and not (path / "crawldb").exists()
-    ):
+    elif _holds_only_shards(path):
         raise DamageError(
             f"{path} has shards, but its {LAYOUT_FILE} file is missing; restore that from a backup"
         )

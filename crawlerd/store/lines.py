@@ -9,7 +9,7 @@ from crawlerd.urls.bans import Ban
 
 
 class GenerateLine(Struct, omit_defaults=True, gc=False):
-    """An inject, a ban, or else a visit's record as it was generated."""
+    """One of three things: an injected seed, a ban, or the record of a visited URL as it was generated."""
 
     url: str
     at: float
@@ -23,4 +23,4 @@ class GenerateLine(Struct, omit_defaults=True, gc=False):
     seed: Seed | None = None
     ban: Ban | None = None
     lifted: bool = False
-    sets_scope: bool = False  # It is where a seed has moved to.
+    sets_scope: bool = False  # A seed redirects to this URL, so the URL widens the scope as a seed does.

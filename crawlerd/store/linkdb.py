@@ -2,7 +2,7 @@
 
 o SOURCE                              Edges: what the keys below hold for this page
 i TARGET 00 01 CRC(4) ANCHOR 00 SOURCE    an inlink; the CRC makes the first few anchors a fair sample
-i TARGET 00 00 SOURCE                 SOURCE stands for TARGET now, and hands it its anchors
+i TARGET 00 00 SOURCE                 an alias: SOURCE redirects to TARGET or duplicates it, so its anchors count there
 r ...                                 LinkRank: see ranks.py
 m                                     Progress, written in the same batch as the edges
 
@@ -25,16 +25,20 @@ _MAX_ALIASES = 32
 
 
 class Edges(Struct, array_like=True, omit_defaults=True, gc=False):
+    """What one page contributes to the linkdb."""
+
     version: str = ""  # The page's parse digest.
     outlinks: list[Outlink] = []
-    merged_into: str = ""
-    anchors: list[Inlink] = []  # Of another shard's URL that is merged into one here: those that it hands on.
+    merged_into: str = ""  # The URL that this one is an alias of.
+    anchors: list[Inlink] = []  # Only for an alias on another shard: the anchors of the links to that alias.
 
 
 class Progress(Struct):
     crawl_id: str = ""
     seq: int = 0  # The feed is applied up to here.
-    walk_after: str | None = None  # While it is being filled from the crawldb: how far that is.
+    walk_after: str | None = (
+        None  # While the linkdb is refilled from the crawldb, the last URL done; else None.
+    )
 
 
 _encode = msgspec.msgpack.Encoder().encode
@@ -55,12 +59,14 @@ def _alias_key(target: str, source: str) -> bytes:
 
 
 def _inlink(rest: bytes) -> Inlink:
-    """From what follows the 00 after TARGET."""
+    """Decode the part of an inlink's key that follows `TARGET 00`."""
     anchor, _, source = rest[5:].partition(b"\0")
     return Inlink(source.decode(), anchor.decode())
 
 
 class LinkDb:
+    """The linkdb as last written. Any thread may read it; only a `LinkBatch` or a `RankGraph` writes it."""
+
     def __init__(self, level: Level) -> None:
         self.level = level
 
@@ -86,7 +92,7 @@ class LinkDb:
         return self.level.iterator(include_value=False, verify_checksums=True, **bounds)
 
     def anchors(self, url: str, rows: Any) -> list[Inlink]:
-        """One inlink for each distinct anchor of a URL and of those merged into it, up to a cap.
+        """One inlink for each distinct anchor of a URL and of its aliases, up to `MAX_ANCHORS`.
 
         It seeks from anchor to anchor, so a million links with the same words cost no more than one.
         `rows` is from `keys()`, and can serve many calls.
@@ -117,7 +123,7 @@ class LinkDb:
 
 
 class LinkBatch:
-    """Changes to the linkdb that are written together, and synced."""
+    """Changes to the linkdb that are written together, and synced. Only the update thread may make one."""
 
     def __init__(self, linkdb: LinkDb, holds: Callable[[str], bool] = lambda url: True) -> None:
         self._holds = holds
@@ -125,13 +131,16 @@ class LinkBatch:
 
     def replace(self, source: str, old: Edges, new: Edges) -> tuple[list[Outlink], list[Outlink]]:
         """Returns the links that were added, and those removed."""
-        batch, name = self.batch, source.encode()
-        added, removed = new.outlinks, list[Outlink]()
+        batch = self.batch
+        name = source.encode()
+        added = new.outlinks
+        removed: list[Outlink] = []
         if old.outlinks:
             before, after = set(old.outlinks), set(new.outlinks)
             added = [link for link in new.outlinks if link not in before]
             removed = [link for link in old.outlinks if link not in after]
-        added, removed = ([link for link in links if self._holds(link.url)] for links in (added, removed))
+        added = [link for link in added if self._holds(link.url)]
+        removed = [link for link in removed if self._holds(link.url)]
         for inlink in old.anchors:
             batch.delete(inlink_key(source, inlink))
         for inlink in new.anchors:

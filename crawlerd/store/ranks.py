@@ -1,7 +1,8 @@
 """LinkRank's graph, kept in the linkdb.
 
 Nutch's formula is linear: rank = b·x, with b = 1 - d + d/N and x(p) = 1 + d·Σ x(q)/out(q).
-Each node holds `sent`, the x that its targets have been told of. Invariant, in every batch:
+Each node holds `sent`, the value of x that it last passed on to its targets. A push passes on the
+difference between the two. Invariant, in every batch:
 
     x(p) = 1 + d·Σ sent(q)/out(q), and q is queued if |x(q) - sent(q)| > tolerance.
 
@@ -12,8 +13,11 @@ rt URL    its targets
 rq URL    it is queued for a push
 rm        RankState
 
-In a shard, a push to another shard's page is mailed as the source's new Share. There the source has a
-node that is never pushed or counted, and only remembers what it has given.
+With shards, a push to a page of another shard is sent as a message with the source's new Share. On the
+receiving shard the source has a node that is never pushed or counted, and only records what it has given.
+
+Pushes go in sweeps, in URL order, because most links stay within a host. A sweep takes a block of queued
+URLs at a time, and pushes again, for a few rounds, whatever that queues within the block's own span.
 """
 
 from collections.abc import Callable, Iterator
@@ -35,7 +39,7 @@ class Node(Struct, array_like=True, gc=False):
     inlinks: int = 0
     outlinks: int = 0
     queued: bool = False
-    told: float = 1.0  # The x that its crawldb record has.
+    told: float = 1.0  # The value of x that was last copied into the page's crawldb record.
 
 
 class Share(Struct, array_like=True, gc=False):
@@ -46,7 +50,7 @@ class Share(Struct, array_like=True, gc=False):
 
 
 class RankState(Struct):
-    recipe: str = ""
+    recipe: str = ""  # The settings that the graph was built with.
     damping: float = 0.0
     seq: int = 0  # The feed is applied up to here.
     reviews: int = 0
@@ -87,7 +91,7 @@ def saved_nodes(linkdb: LinkDb, after: str) -> Iterator[tuple[str, Node]]:
 
 
 class _Nodes(dict[str, Node]):
-    """Those read since the last flush, and what the disk says of each."""
+    """The nodes read since the last flush. `was_queued` names those that are queued on disk."""
 
     def __init__(self, linkdb: LinkDb) -> None:
         self.was_queued: set[str] = set()
@@ -102,13 +106,17 @@ class _Nodes(dict[str, Node]):
 
 
 class RankGraph:
-    """Changes gather in memory, where pushes to one node coalesce, and `flush` writes them as one batch."""
+    """Owns the linkdb's `r` keys. Only the update thread may call it.
+
+    Changes gather in memory, where pushes to one node coalesce, and `flush` writes them as one batch.
+    """
 
     def __init__(self, linkdb: LinkDb, tolerance: float, holds: Callable[[str], bool] | None = None) -> None:
         self.state = saved_state(linkdb)
-        self.givers: set[str] = set()  # Those whose targets or `sent` may have changed since the last flush.
+        self.givers: set[str] = set()  # URLs whose targets or `sent` may have changed since the last flush.
         self._holds = holds
-        self._linkdb, self._tolerance = linkdb, tolerance
+        self._linkdb = linkdb
+        self._tolerance = tolerance
         self._nodes = _Nodes(linkdb)
         self._targets: dict[str, list[str]] = {}
         self._new_targets: set[str] = set()
@@ -119,7 +127,7 @@ class RankGraph:
         self._again: list[str] = []  # Queued within that span since its last round began.
         self._rounds_left = 0
         self._ahead: list[str] = []  # The rest of a sweep in memory.
-        self._swept_to: bytes | None = b"rq"  # Pushes go in URL order, because most links stay within a host.
+        self._swept_to: bytes | None = b"rq"  # Where the sweep on disk goes on; None once it has ended.
 
     @property
     def weight(self) -> int:
@@ -127,13 +135,13 @@ class RankGraph:
         return max(len(self._nodes), len(self.givers)) + self._held_targets // 4
 
     def wipe_some(self) -> bool:
-        """Returns whether there was anything left to delete."""
+        """Delete a part of the graph. Returns whether there was anything left to delete."""
         with self._linkdb.keys(start=b"r", stop=successor(b"r")) as rows:
-            doomed = list(islice(rows, 20_000))
+            found = list(islice(rows, 20_000))
         with self._linkdb.level.write_batch(transaction=True) as batch:
-            for key in [b"rm", *doomed]:
+            for key in [b"rm", *found]:
                 batch.delete(key)
-        return bool(doomed)
+        return bool(found)
 
     def _targets_of(self, url: str) -> list[str]:
         if url not in self._targets:
@@ -153,7 +161,7 @@ class RankGraph:
         self._count(node, 0, len(targets) - len(old))
         node.sent = node.x
         if targets and not self.state.pushes:
-            # From scratch, start at a closed graph's mean x: filling the graph up to it is the slowest part.
+            # A new graph starts at the mean x of a graph without dead ends. Rising to it from 1 takes most pushes.
             node.sent = 1 / (1 - self.state.damping)
             if not node.queued:
                 node.queued = True
@@ -162,12 +170,15 @@ class RankGraph:
         self._spread(targets, node.sent)
 
     def set_share(self, url: str, share: Share) -> None:
-        """For a page of another shard."""
-        old, node, sent = self._targets_of(url), self._nodes[url], share.each * len(share.targets)
+        """Set what a page of another shard gives to its targets on this one."""
+        old = self._targets_of(url)
+        node = self._nodes[url]
+        sent = share.each * len(share.targets)
         if old != share.targets:
             self._spread(old, -node.sent)
             self._relink(url, old, share.targets)
-            node.sent, node.outlinks = 0.0, len(share.targets)
+            node.sent = 0.0
+            node.outlinks = len(share.targets)
         self._spread(share.targets, sent - node.sent)
         node.sent = sent
 
@@ -180,15 +191,20 @@ class RankGraph:
         self._held_targets += len(targets)
 
     def _count(self, node: Node, inlinks: int, outlinks: int) -> None:
-        self.state.nodes -= bool(node.inlinks or node.outlinks)
+        """Change a node's counts of links. Only a node that has a link counts as part of the graph."""
+        if node.inlinks or node.outlinks:
+            self.state.nodes -= 1
         node.inlinks += inlinks
         node.outlinks += outlinks
-        self.state.nodes += bool(node.inlinks or node.outlinks)
+        if node.inlinks or node.outlinks:
+            self.state.nodes += 1
 
     def _spread(self, targets: list[str], amount: float) -> None:
         if not targets:
             return
-        share, nodes, tolerance = self.state.damping * amount / len(targets), self._nodes, self._tolerance
+        share = self.state.damping * amount / len(targets)
+        nodes = self._nodes
+        tolerance = self._tolerance
         for url in filter(self._holds, targets):
             node = nodes[url]
             node.x += share
@@ -206,16 +222,19 @@ class RankGraph:
             url = self._block.pop()
             node = self._nodes[url]
             if node.queued:
-                residual, node.sent, node.queued = node.x - node.sent, node.x, False
+                residual = node.x - node.sent
+                node.sent = node.x
+                node.queued = False
                 self.state.queued -= 1
                 self.state.pushes += 1
                 self.givers.add(url)
                 self._spread(self._targets_of(url), residual)
 
     def _next_block(self) -> bool:
-        """The rest of the sweep on disk; then, as long as nothing is flushed, sweeps in memory."""
-        if self._again:  # Most of a span's change comes back to it, and costs no read while it is held.
-            self._block, self._again = sorted(self._again, reverse=True), []
+        """Fill `_block` from the queue on disk, or else from what was queued since the last flush."""
+        if self._again:  # Most pushes stay within the span, whose nodes are in memory now.
+            self._block = sorted(self._again, reverse=True)
+            self._again = []
             self._rounds_left -= 1
             return True
         if self._swept_to is not None and not self._ahead:
@@ -225,19 +244,21 @@ class RankGraph:
             self._block = [key[2:].decode() for key in reversed(found)]
         if not self._block:
             if not self._ahead:
-                self._ahead, self._fresh = sorted(self._fresh, reverse=True), []
+                self._ahead = sorted(self._fresh, reverse=True)
+                self._fresh = []
             self._block = self._ahead[-_BLOCK:]
             del self._ahead[-_BLOCK:]
         if self._block:
-            self._span, self._rounds_left = (self._block[-1], self._block[0]), _ROUNDS
+            self._span = self._block[-1], self._block[0]
+            self._rounds_left = _ROUNDS
         if not self._block and self.state.queued:
             self._swept_to = b"rq"
         return bool(self._block)
 
-    def flush(self, tell: Callable[[dict[str, Node]], None]) -> None:
-        """`tell` may edit `told` in the nodes that it is shown, and must have made that durable."""
+    def flush(self, store_ranks: Callable[[dict[str, Node]], None]) -> None:
+        """Write all changes. First, `store_ranks` commits new ranks to the crawldb, and notes each in `Node.told`."""
         nodes = self._nodes
-        tell(nodes)
+        store_ranks(nodes)
         with self._linkdb.level.write_batch(transaction=True, sync=True) as batch:
             for url, node in nodes.items():
                 name = url.encode()
@@ -255,6 +276,10 @@ class RankGraph:
                 else:
                     batch.delete(b"rt" + url.encode())
             batch.put(b"rm", _encode(self.state))
-        self._nodes, self._targets, self._new_targets = _Nodes(self._linkdb), {}, set()
-        self._fresh, self._held_targets, self.givers = [], 0, set()
+        self._nodes = _Nodes(self._linkdb)
+        self._targets = {}
+        self._new_targets = set()
+        self._held_targets = 0
+        self._fresh = []
+        self.givers = set()
         self._swept_to = self._swept_to or b"rq"

@@ -33,6 +33,9 @@ from crawlerd.store.directory import CrawlDirectory, make_private_folder, sync_d
 log = logging.getLogger(__name__)
 _MAX_OPEN_FILES = 32
 _READ_BYTES = 16 * 1024
+_GZIP_WBITS = 31
+_GZIP_MAGIC = b"\x1f\x8b\x08"
+_ZSTD_MAGIC = b"\x28\xb5\x2f\xfd"
 _CODEC_ERRORS = (
     zstandard.ZstdError,
     IsalError,
@@ -45,6 +48,8 @@ _CODEC_ERRORS = (
 
 
 class SegmentInfo(Struct):
+    """What the crawldb knows of a segment. `lengths` has the committed bytes of each part."""
+
     name: str
     opened_at: float
     lengths: dict[Part, int] = {}
@@ -82,7 +87,10 @@ def part_path(root: Path, segment: str, part: Part) -> Path:
 
 
 class SegmentReader:
-    """For one thread. Whatever cannot be read back whole raises DamageError."""
+    """Reads frames, and owns the files that it has opened. Each thread needs a reader of its own.
+
+    Whatever cannot be read back whole raises DamageError.
+    """
 
     def __init__(self, root: Path) -> None:
         self.root = root
@@ -129,7 +137,10 @@ class SegmentReader:
         """A frame as it is stored, once it has passed its checksum."""
         data = self.raw(part, ref)
         try:
-            isal_zlib.decompress(data, 31) if part is Part.CONTENT else _codecs.decompress(data)
+            if part is Part.CONTENT:
+                isal_zlib.decompress(data, _GZIP_WBITS)
+            else:
+                _codecs.decompress(data)
         except _CODEC_ERRORS as error:
             raise _damage(part, ref, error) from None
         return data
@@ -153,9 +164,11 @@ class SegmentReader:
     ) -> Iterator[Ref]:
         """Where each committed frame of a part lies. Each has passed its checksum.
 
-        With `on_damage`, it is told of each damaged stretch, and the frames beyond still come.
+        Damage raises, unless `on_damage` is given. That is called once for each damaged stretch, and the
+        frames beyond the stretch are still yielded.
         """
-        end, in_damage = segment.lengths.get(part, 0), False
+        end = segment.lengths.get(part, 0)
+        in_damage = False
         while start < end:
             try:
                 ref = self._frame_at(part, Ref(segment.name, start, end - start))
@@ -164,14 +177,16 @@ class SegmentReader:
                     raise
                 if not in_damage:
                     on_damage(error)
-                start, in_damage = self._next_magic(part, Ref(segment.name, start + 1, end - start - 1)), True
+                in_damage = True
+                start = self._next_magic(part, Ref(segment.name, start + 1, end - start - 1))
             else:
                 yield ref
-                start, in_damage = start + ref.length, False
+                in_damage = False
+                start += ref.length
 
     def _frame_at(self, part: Part, rest: Ref) -> Ref:
         stream: Any = (
-            isal_zlib.decompressobj(31)
+            isal_zlib.decompressobj(_GZIP_WBITS)
             if part is Part.CONTENT
             else zstandard.ZstdDecompressor().decompressobj()
         )
@@ -190,10 +205,9 @@ class SegmentReader:
         return Ref(rest.segment, rest.offset, read - len(stream.unused_data))
 
     def _next_magic(self, part: Part, rest: Ref) -> int:
-        magic, end = (
-            b"\x1f\x8b\x08" if part is Part.CONTENT else b"\x28\xb5\x2f\xfd",
-            rest.offset + rest.length,
-        )
+        """The first offset in `rest` where a frame may begin, or else the end of `rest`."""
+        magic = _GZIP_MAGIC if part is Part.CONTENT else _ZSTD_MAGIC
+        end = rest.offset + rest.length
         with suppress(DamageError):
             for at in range(rest.offset, end, _READ_BYTES):
                 if (found := self.raw(part, Ref(rest.segment, at, _READ_BYTES + 3)).find(magic)) >= 0:
@@ -212,7 +226,10 @@ def _damage(part: Part, ref: Ref, problem: object) -> DamageError:
 
 
 class SegmentWriter:
-    """Appends to one segment. Nothing is durable before `sync`."""
+    """Appends to one segment, and owns its files. Only the update thread may call it.
+
+    Nothing is durable before `sync`.
+    """
 
     def __init__(self, root: Path, info: SegmentInfo) -> None:
         self.info = info

@@ -56,9 +56,9 @@ class Store:
         new_crawldb: Path | None = None,
         held: CrawlDirectory | None = None,
     ) -> None:
-        """With `new_crawldb`, an empty one is made there and used in place of the directory's own.
+        """A rebuild gives `new_crawldb`: an empty crawldb is made there, and used in place of the directory's own.
 
-        With `held`, the caller has the lock already, and keeps it.
+        A caller that has locked the directory already gives it as `held`, and keeps the lock after `close`.
         """
         self.directory = CrawlDirectory(path)
         self.views = Views()
@@ -151,7 +151,7 @@ class Store:
         return self.identity is None or self.partition.shard_of(url) == self.identity.index
 
     def meta(self) -> Meta:
-        """As last committed."""
+        """The crawl's counters, as last committed."""
         try:
             meta = self.crawldb.meta()
         except (LevelDamage, msgspec.DecodeError) as error:
@@ -161,7 +161,10 @@ class Store:
         return meta
 
     def check(self, thoroughly: bool = False) -> None:
-        """Raises if the crawldb is damaged, and empties a linkdb that is. A large one is read only if `thoroughly`."""
+        """Raise if the crawldb is damaged, and empty the linkdb if it is damaged or marked for a rebuild.
+
+        Reading a large database through takes long, so that is done only with `thoroughly`.
+        """
 
         def worth_reading(level: Level) -> bool:
             return thoroughly or int(level.approximate_size(b"\0", b"\xff")) < _CHECKED_AT_START_BYTES
@@ -176,7 +179,7 @@ class Store:
 
     @contextmanager
     def reading(self) -> Iterator[None]:
-        """For threads other than the writer's: LevelDB must not be closed under them."""
+        """Keep both databases open while a thread other than the update thread reads them."""
         with self._idle:
             self._readers += 1
         try:
@@ -188,12 +191,14 @@ class Store:
 
     @contextmanager
     def _alone(self) -> Iterator[None]:
+        """Wait until no other thread is reading, and keep new readers out."""
         with self._idle:
-            self.views.close()  # Which ends a long read at its next step.
+            self.views.close()  # A backup or a verify then fails at its next step, and so is not waited for.
             self._idle.wait_for(lambda: not self._readers)
             yield
 
     def compact_levels(self) -> None:
+        """Have LevelDB rewrite all its files, so that deleted values leave the disk."""
         with self.reading():
             for level in (self.crawldb.level, self.linkdb.level):
                 for _ in range(2):  # The lowest level is rewritten only when keys come down on it from above.
@@ -232,6 +237,6 @@ class Store:
 
 
 def make_shard_folder(folder: Path, suffixes: bytes) -> None:
-    """It is a shard once it has its card."""
+    """Make an empty crawl in `folder`. It becomes a shard when its `ShardIdentity` is saved there."""
     with Store(folder, may_create=True):
         write_atomically(folder / SUFFIX_FILE, suffixes)

@@ -35,9 +35,10 @@ _ENTRY_URLS = 250
 
 
 class Transaction:
-    """For one thread. Reads see its own changes; `commit` ends one transaction and begins the next.
+    """Owns the changes since the last commit, and the open segment. Only the update thread may call it.
 
-    After any exception it must be dropped: what it holds in memory is then ahead of the disk.
+    Reads see the uncommitted changes. `commit` ends one transaction and begins the next.
+    After any exception the object must be dropped, because its memory is then ahead of the disk.
     """
 
     def __init__(self, store: Store, limits: Segments, now: Callable[[], float]) -> None:
@@ -46,11 +47,7 @@ class Transaction:
         self.segments = store.crawldb.segments()
         self.reader = SegmentReader(store.directory.segments)
         self._saved_meta = encode(self.meta)
-        root = self.reader.root
-        if len(self.segments) > root.is_dir() and not any((root / name).exists() for name in self.segments):
-            raise CrawlerdError(
-                f"none of the segments is in {root}; if that is on a disk of its own, mount it"
-            )
+        self._check_mounted()
         self.delete_doomed()
         set_aside_uncommitted(store.directory, self.segments)
         for info in self.segments.values():
@@ -58,10 +55,12 @@ class Transaction:
                 log.warning("a file of segment %s is missing or short", info.name)
                 self.note_damage(info.name)
         self._rewriter: SegmentWriter | None = None
-        self._limits, self._now = limits, now
+        self._limits = limits
+        self._now = now
         self._writer: SegmentWriter | None = None
         self._appended = False
-        # Two generations make a cheap LRU cache: popular targets are paid in every commit.
+        # A cache of committed records, because much-linked pages are read in every commit. When `_recent`
+        # is full it becomes `_older`. Unlike an exact LRU cache, this needs no bookkeeping on a hit.
         self._recent: dict[str, CrawlDatum] = {}
         self._older: dict[str, CrawlDatum] = {}
         self._stored: dict[str, CrawlDatum | None] = {}  # For each changed record, what the disk has.
@@ -71,8 +70,17 @@ class Transaction:
         self._changed: dict[str, None] = {}
         self._touched: dict[str, None] = {}
 
+    def _check_mounted(self) -> None:
+        """Refuse to take segments for lost when their disk may only be unmounted."""
+        root = self.reader.root
+        if not self.segments or any((root / name).exists() for name in self.segments):
+            return
+        if len(self.segments) == 1 and root.is_dir():
+            return  # The loss of a single segment is ordinary damage.
+        raise CrawlerdError(f"none of the segments is in {root}; if that is on a disk of its own, mount it")
+
     def committed_meta(self) -> Meta:
-        """Any thread may ask."""
+        """A copy of `meta` as last committed. Unlike the other methods, any thread may call this."""
         return msgspec.msgpack.decode(self._saved_meta, type=Meta)
 
     def get(self, url: str) -> CrawlDatum | None:
@@ -99,13 +107,17 @@ class Transaction:
         """Replace `old`, which `get` returned, or erase it. Slot keys and counters follow."""
         self._stored.setdefault(url, old)
         self._records[url] = datum
-        before, after = old.status if old else None, datum.status if datum else None
-        requested = bool(datum and datum.requested_at) - bool(old and old.requested_at)
-        if before is not after or requested:
-            host = self.edit_host(host_of(url))
-            host.requested += requested
-            for counts in (host.by_status, self.meta.by_status):
-                _move(counts, before, after)
+        before = old.status if old else None
+        after = datum.status if datum else None
+        was_requested = bool(old and old.requested_at)
+        is_requested = bool(datum and datum.requested_at)
+        if before is after and was_requested == is_requested:
+            return
+        host = self.edit_host(host_of(url))
+        if was_requested != is_requested:
+            host.requested += 1 if is_requested else -1
+        for counts in (host.by_status, self.meta.by_status):
+            _recount(counts, before, after)
 
     def host(self, name: str) -> Host:
         return self._hosts.get(name) or self.store.crawldb.host(name)
@@ -134,12 +146,14 @@ class Transaction:
         self._raw[key] = value
 
     def announce_change(self, url: str) -> None:
+        """Put the URL on the feed: its content, its links or its presence has changed."""
         self._changed[url] = None
 
     def changed_urls(self) -> list[str]:
         return list(self._changed)
 
     def announce_touch(self, url: str) -> None:
+        """Put the URL on the feed's slow lane: only its anchors or its score have changed."""
         self._touched[url] = None
 
     def segment(self) -> SegmentWriter:
@@ -184,19 +198,24 @@ class Transaction:
         return sorted(self.segments)
 
     def rewriting(self, name: str, opened_at: float) -> SegmentWriter:
-        """A second segment for this commit to append to, which takes an old one's place."""
+        """The segment that a compaction or a reshard is writing. Commits sync it beside the open segment."""
         if self._rewriter is None:
             info = self.segments.setdefault(name, SegmentInfo(name, opened_at, closed=True))
             self._rewriter = SegmentWriter(self.reader.root, info)
         return self._rewriter
 
     def replace_segment(self, name: str, successor: SegmentWriter) -> None:
-        empty = not successor.info.visits and successor.info.lengths[Part.CRAWL_GENERATE] == len(frame([]))
+        """Drop a segment that has been rewritten, and its successor too if nothing was worth copying."""
         self.finish_rewriting()
-        for doomed in (name, successor.info.name) if empty else (name,):
-            del self.segments[doomed]
-            self._raw[keys.SEGMENT + doomed.encode()] = None
-            self.meta.doomed.append(doomed)
+        self._drop_segment(name)
+        has_log_lines = successor.info.lengths[Part.CRAWL_GENERATE] > len(frame([]))
+        if not successor.info.visits and not has_log_lines:
+            self._drop_segment(successor.info.name)
+
+    def _drop_segment(self, name: str) -> None:
+        del self.segments[name]
+        self._raw[keys.SEGMENT + name.encode()] = None
+        self.meta.doomed.append(name)
 
     def finish_rewriting(self) -> None:
         if self._rewriter is not None:
@@ -209,7 +228,10 @@ class Transaction:
         self._raw[keys.SEGMENT + writer.info.name.encode()] = encode(writer.info)
 
     def delete_doomed(self) -> None:
-        """Only between commits, so that their replacement has been committed."""
+        """Delete the files of replaced segments, but move damaged ones to `set-aside/`.
+
+        Call this only between commits, so that each replacement has been committed.
+        """
         while self.meta.doomed:
             name = self.meta.doomed.pop()
             self.reader.forget(name)
@@ -221,7 +243,7 @@ class Transaction:
             delete_atomically(self.reader.root / name)
 
     def commit(self) -> list[bytes]:
-        """Returns the keys that went into the frontier or the due index."""
+        """Make every change durable. Returns the keys that went into the frontier or the due index."""
         if self._appended and self._writer is not None:
             self._sync(self._writer)
             self._appended = False
@@ -258,7 +280,8 @@ class Transaction:
         batch.put(keys.META, meta)
         self.store.write_commit(batch)
         self._saved_meta = meta
-        self._stored, self._records, self._hosts, self._raw = {}, {}, {}, {}
+        for changes in (self._stored, self._records, self._hosts, self._raw):
+            changes.clear()
         return entered
 
     def _write_feed(self) -> None:
@@ -268,7 +291,8 @@ class Transaction:
             self.meta.feed_head += 1
             entry = Entry(changed[start : start + _ENTRY_URLS], touched[start : start + _ENTRY_URLS])
             self._raw[keys.feed_key(self.meta.feed_head)] = encode(entry)
-        self._changed, self._touched = {}, {}
+        self._changed.clear()
+        self._touched.clear()
 
     def trim_feed(self, through: int) -> None:
         while self.meta.feed_tail < through:
@@ -283,12 +307,13 @@ class Transaction:
 
 
 def _same_place(old: CrawlDatum, new: CrawlDatum) -> bool:
+    """Whether both versions of a record have the same key in the frontier or the due index."""
     if old.slot is not new.slot:
         return False
     return old.sort == new.sort if old.slot <= Slot.RECRAWL else old.due_at == new.due_at
 
 
-def _move(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:
+def _recount(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:
     if before is not None:
         counts[before] -= 1
         if not counts[before]:

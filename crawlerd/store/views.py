@@ -1,4 +1,4 @@
-"""Still pictures of a crawl that may be running, for `verify` and `backup`."""
+"""Consistent snapshots of a crawl that may be running, for `verify` and `backup`."""
 
 import threading
 import time
@@ -13,7 +13,7 @@ _LEASE_S = 120.0
 
 
 class View:
-    """While one is open, no segment is deleted and the feed is not trimmed."""
+    """A snapshot of both databases. While any view is open, no segment is deleted and the feed is not trimmed."""
 
     def __init__(self) -> None:
         self.id = uuid.uuid4().hex
@@ -22,13 +22,16 @@ class View:
         self.crawldb: CrawlDb
 
     def freeze(self, crawldb: Level, linkdb: Level) -> None:
-        """Followers first, so that none is ahead of the crawldb. Read the index before calling this."""
+        """Take the snapshots. The index and the linkdb must not be ahead of the crawldb, so read the index first."""
         self.linkdb = LinkDb(linkdb.snapshot())
         self.crawldb = CrawlDb(crawldb.snapshot())
 
 
 class Views:
-    """A view whose user has gone away lapses."""
+    """Owns the open views, and is true while there is one. Any thread may call it.
+
+    A view that is not used for two minutes is closed, because its client may have died.
+    """
 
     def __init__(self) -> None:
         self._open: dict[str, View] = {}
@@ -49,7 +52,7 @@ class Views:
             return view
 
     def close(self, view_id: str | None = None) -> None:
-        """One, or all."""
+        """Close one view, or all of them if no id is given."""
         with self._lock:
             for name in [name for name in self._open if view_id in (None, name)]:
                 del self._open[name]  # Its snapshots go with the last thread that reads them.

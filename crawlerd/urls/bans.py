@@ -18,6 +18,8 @@ class Ban(Struct, frozen=True):
 
 
 class Bans:
+    """A fixed set of bans. Any thread may call it."""
+
     def __init__(self, bans: Iterable[Ban]) -> None:
         from crawlerd.urls.patterns import Pattern  # It is slow to import, and every command imports `Ban`.
 
@@ -39,7 +41,7 @@ class Bans:
                 if pattern.search(url):
                     found.append(ban)
                     break
-            except TimeoutError:  # Nothing is erased on a guess.
+            except TimeoutError:  # The URL is then excluded, but not erased: the pattern may not match.
                 found.append(Ban("pattern", ban.value))
         return max(found, key=lambda ban: ban.erases, default=None)
 

@@ -12,7 +12,7 @@ class UrlFilter(Protocol):
 
 
 class PatternFilter:
-    """`scope.exclude` and `scope.include`. A seed need not match `include`: it is the way in."""
+    """`scope.exclude` and `scope.include`. A seed need not match `include`, since it may only link to pages that do."""
 
     def __init__(self, context: Context) -> None:
         scope = context.settings.scope

@@ -25,11 +25,11 @@ _REFERENCE = re.compile(r"\\(?P<escaped>.)|\$(?P<digits>\d+)|\$\{(?P<name>\w+)\}
 
 
 class _JavaOnly(Exception):
-    """Its message names the construct."""
+    """A construct that only Java reads. The message names the construct."""
 
 
 def java_pattern(text: str, where: str, only_searched: bool = False) -> Pattern:
-    """With `only_searched`, just whether it matches is kept, not where."""
+    """Compile a Java expression. Give `only_searched` if it matters only whether it matches, and not where."""
     try:
         translated = _translate(text)
     except _JavaOnly as construct:
@@ -103,12 +103,14 @@ def java_substitution(text: str, pattern: Pattern, where: str) -> Callable[[Any]
         if token["stray"]:
             raise UsageError(f"{where}: the substitution {text} has a stray {token[0]}; write \\{token[0]}")
         if digits := token["digits"]:
-            size = 1  # Of one group, "$10" is that group and then a zero.
+            size = 1  # If the pattern has one group, "$10" means that group and then a zero.
             while size < len(digits) and int(digits[: size + 1]) <= pattern.groups:
                 size += 1
-            number, after = int(digits[:size]), digits[size:]
+            number = int(digits[:size])
+            after = digits[size:]
         elif token["name"]:
-            number, after = pattern.group_numbers.get(token["name"], -1), ""
+            number = pattern.group_numbers.get(token["name"], -1)
+            after = ""
         else:
             parts.append(token["escaped"] or token[0])
             continue

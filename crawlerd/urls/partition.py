@@ -9,7 +9,10 @@ from crawlerd.urls.parts import host_of, is_address
 
 
 class Partition:
-    """It goes by the crawl's own copy of the Public Suffix List, so that no upgrade moves a host."""
+    """Maps hosts to shards. Any thread may call it.
+
+    It uses the crawl's own copy of the Public Suffix List, so that no upgrade moves a host to another shard.
+    """
 
     def __init__(self, count: int, suffix_file: Path) -> None:
         self.count = count

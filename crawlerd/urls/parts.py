@@ -17,7 +17,9 @@ def host_of(url: str) -> str:
 
 def port_of(url: str) -> int:
     port = url.split("/", 3)[2][len(host_of(url)) + 1 :]
-    return int(port) if port else 443 if url.startswith("https:") else 80
+    if port:
+        return int(port)
+    return 443 if url.startswith("https:") else 80
 
 
 def path_of(url: str) -> str:

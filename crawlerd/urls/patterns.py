@@ -45,12 +45,15 @@ class Pattern:
     def replace(self, url: str, replacement: Callable[[Any], str]) -> str:
         """Replace every match. The engines' own `sub` methods disagree about empty matches."""
         pieces: list[str] = []
-        copied = start = 0
-        deadline, began_s = self._deadline, time.thread_time()
+        copied = 0  # `pieces` covers the URL up to here.
+        start = 0
+        deadline = self._deadline
+        began_s = time.thread_time()
         while start <= len(url) and (match := self._compiled.search(url, start, **deadline)):
             pieces += url[copied : match.start()], replacement(match)
             copied = match.end()
-            start = copied + (copied == match.start())
+            is_empty = match.start() == match.end()
+            start = copied + 1 if is_empty else copied
             if deadline and time.thread_time() - began_s > DEADLINE_S:
                 raise TimeoutError
         return "".join(pieces) + url[copied:]

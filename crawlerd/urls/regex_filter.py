@@ -19,13 +19,15 @@ class _Rule:
     site: str | None  # The only host or registered domain that it applies to.
 
     def matches(self, url: str) -> bool:
-        if self.site and self.site not in (host := host_of(url), domain_of(host)):
-            return False
+        if self.site:
+            host = host_of(url)
+            if self.site not in (host, domain_of(host)):
+                return False
         return self.pattern.search(url)
 
 
 class RegexFilter:
-    """As in Nutch, it judges seeds too."""
+    """The rules of `urls.filter_file`. As in Nutch, they apply to seeds too."""
 
     def __init__(self, context: Context) -> None:
         path = context.settings.urls.filter_file

@@ -33,7 +33,7 @@ class RegexNormaliser:
                 url = rule.pattern.replace(url, rule.substitution)
             except TimeoutError:
                 raise CrawlerdError(f"the rule at {rule.where} takes too long on it") from None
-            if len(url) > self._max_length:  # Or each later rule could multiply it again.
+            if len(url) > self._max_length:  # Stop now: each later rule could multiply the length.
                 raise CrawlerdError(f"the rule at {rule.where} makes it longer than urls.max_length")
         return url
 

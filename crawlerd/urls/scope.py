@@ -1,7 +1,8 @@
 """Which URLs belong to the crawl, given its seeds.
 
-Each seed leaves one mark for every mode, so the mode can change at any time. The marks
-stay on disk, because there may be millions.
+A mark is a host, a domain or a path prefix, after the first letter of the `scope.mode` that it serves.
+A URL is in scope if its mark for the present mode is stored. Each seed stores a mark for every mode, so
+the mode can change at any time. The marks stay on disk, because there may be millions.
 """
 
 from collections.abc import Callable
@@ -25,11 +26,14 @@ def _place(url: str) -> str:
 
 
 class Scope:
+    """Owns a cache of the stored marks. Only the thread that made it may call it."""
+
     def __init__(self, mode: str, is_marked: Callable[[str], bool]) -> None:
         self.mode = mode
         self._is_marked = lru_cache(maxsize=100_000)(is_marked)
 
     def goes_by(self, mark: str) -> bool:
+        """Whether the mark is of the kind that the present mode uses."""
         return mark[0] == self.mode[0]
 
     def widened(self) -> None:
@@ -53,6 +57,6 @@ class Scope:
                 return True
 
     def refusal(self, url: str) -> str | None:
-        return (
-            None if url in self else f'out of scope: no seed has its {self.mode} (scope.mode = "{self.mode}")'
-        )
+        if url in self:
+            return None
+        return f'out of scope: no seed has its {self.mode} (scope.mode = "{self.mode}")'

@@ -30,7 +30,8 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
     for source in sources:
         if isinstance(source, str):
             continue
-        lines, number = SeedLines(), 0
+        lines = SeedLines()
+        number = 0
         async for piece in _read_lines(source):
             batch = SeedBatch(str(source))
             for line in piece:
@@ -42,9 +43,8 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
                 except BadLine as problem:
                     batch.problems.append((number, problem))
             yield batch
-    if urls := [
-        Seed(source.encode(errors="replace").decode()) for source in sources if isinstance(source, str)
-    ]:
+    urls = [Seed(source.encode(errors="replace").decode()) for source in sources if isinstance(source, str)]
+    if urls:
         yield SeedBatch("", urls, list(range(len(urls))))
 
 

@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+from itertools import zip_longest
 
 from crawlerd.model import CENTURY_S, MAX_SCORE, Seed
 from crawlerd.urls.normalise import without_userinfo
@@ -33,7 +34,7 @@ class BadLine(ValueError):
 
 
 class TitleLine(BadLine):
-    """Words above the first URL."""
+    """A line of words above the first URL, such as a spreadsheet's title. It is skipped with a note."""
 
 
 def with_scheme(text: str) -> str | None:
@@ -63,13 +64,10 @@ class SeedLines:
         cells = self._cells(line)
         if self._titles_left and self._is_header(line):
             return None
-        named = [(self._columns[i] if i < len(self._columns) else "", c) for i, c in enumerate(cells) if c]
+        named = [(column, cell) for column, cell in zip_longest(self._columns, cells, fillvalue="") if cell]
         if not named:
             return None
-        at = next((i for i, (column, _) in enumerate(named) if column.lower() in _URL_COLUMNS), None)
-        if at is None:
-            at = next((i for i, (_, cell) in enumerate(named) if _SCHEME.match(cell)), 0)
-        text = named.pop(at)[1]
+        _, text = named.pop(_url_position(named))
         url = with_scheme(text)
         if url is None:
             if self._titles_left and "://" not in text:
@@ -90,7 +88,8 @@ class SeedLines:
         names = _split(line, separator)
         if "://" in line or _URL_COLUMNS.isdisjoint(name.lower() for name in names):
             return False
-        self._separator, self._columns = separator, names
+        self._separator = separator
+        self._columns = names
         return True
 
     def _cells(self, line: str) -> list[str]:
@@ -111,6 +110,17 @@ class SeedLines:
             return [line]
         line = re.split(r"\s+#\s", line)[0]
         return [cell.strip('" ') for cell in re.split(rf'\s+(?="?{_PAIR}|"?https?://)', line)]
+
+
+def _url_position(named: list[tuple[str, str]]) -> int:
+    """Which cell holds the URL: the one in a column named for that, or the first with a scheme, or the first."""
+    for position, (column, _) in enumerate(named):
+        if column.lower() in _URL_COLUMNS:
+            return position
+    for position, (_, cell) in enumerate(named):
+        if _SCHEME.match(cell):
+            return position
+    return 0
 
 
 def _split(line: str, separator: str) -> list[str]:
@@ -141,7 +151,8 @@ def _set(seed: Seed, column: str, cell: str) -> None:
     elif name == "_maxdepth_":
         seed.max_depth = int(number)
     elif name.endswith(".fixed") or not seed.fixed_interval:
-        seed.interval_s, seed.fixed_interval = number, name.endswith(".fixed")
+        seed.interval_s = number
+        seed.fixed_interval = name.endswith(".fixed")
 
 
 def _number(key: str, value: str, limit: float) -> float:

@@ -1,7 +1,8 @@
-"""The shapes of URL that a site can make without end. Pure.
+"""Crawler traps: the shapes of URL that a site can make without end. These functions keep no state.
 
-A shape alone convicts only where no real site has it. Otherwise it names a family, which is held
-back once its pages have shown that they bring nothing new.
+A URL is refused for its shape alone only if no real site has that shape. Any other suspect shape puts the
+URL in a family, such as the pages of one calendar. A page is "barren" if it only repeats another page of
+its site. `update/trap_budgets.py` holds a family back once it has had too many barren pages.
 """
 
 import hashlib
@@ -13,6 +14,7 @@ from typing import NamedTuple
 from crawlerd.urls.parts import domain_of, host_of, origin_of, path_of
 
 MAX_SEGMENT_REPEATS = 3
+MAX_SHORT_SEGMENT_REPEATS = 7
 MAX_SEGMENTS = 40
 MAX_PARAMETERS = 24
 CHAIN_DEPTH = 100
@@ -32,22 +34,26 @@ _DIGITS = re.compile("[0-9]+")
 
 
 class Family(NamedTuple):
+    """URLs of one suspect shape, which share a budget."""
+
     key: str
     what: str  # For the reason that a person reads.
     allowance: float  # How many barren pages it may have, in units of `traps.budget`.
-    limit: float = 0  # How many it may have even if they do differ; 0 for any number.
+    limit: float = 0  # How many pages it may have, barren or not, in the same units; 0 for any number.
     exact: bool = False  # Its shape is so common that only a page with the very same text is barren.
 
 
 def absurdity(url: str) -> str | None:
+    """Why no real site would have this URL; None if one might."""
     path, _, query = path_of(url).partition("?")
     if path.count("/") > MAX_SEGMENTS:
         return f"its path has more than {MAX_SEGMENTS} parts"
     if path.count("/") > MAX_SEGMENT_REPEATS:
-        # Hashed folders such as /0/0/0/0/ and dates such as /01/01/ repeat honestly.
+        # Real sites repeat numbers, as in /01/01/, and short names, as in the hashed folders /a/a/a/a/.
         names = Counter(name for name in path.split("/") if not name.isdigit())
-        name, count = max(names.items(), key=lambda item: item[1] - (item[0] == ""))
-        if count - (name == "") > MAX_SEGMENT_REPEATS + (len(name) <= 2) * 4:
+        names[""] -= 1  # What precedes the first slash is no segment.
+        name, count = names.most_common(1)[0]
+        if count > (MAX_SHORT_SEGMENT_REPEATS if len(name) <= 2 else MAX_SEGMENT_REPEATS):
             return f"/{name[:40]}/ repeats in its path"
     if query.count("&") >= MAX_PARAMETERS:
         return f"it has more than {MAX_PARAMETERS} query parameters"
@@ -55,13 +61,16 @@ def absurdity(url: str) -> str | None:
 
 
 def parameters(url: str) -> list[str]:
-    """Its name=value pairs, if it has enough of them to be a combination of filters."""
+    """The query's name=value pairs, if there are enough to be a combination of search filters; else none."""
     pairs = url.partition("?")[2].split("&")
     return pairs if len(pairs) >= 3 else []
 
 
 def families(url: str, depth: int = 1, parent: str = "") -> list[Family]:
-    found, origin, path = [], origin_of(url), path_of(url)
+    """The families that a URL belongs to. `parent` is the page that links to it."""
+    found = []
+    origin = origin_of(url)
+    path = path_of(url)
     if date := _DATE.search(path):
         found.append(
             Family(f"date {origin}{_DIGITS.sub('0', path[: date.start()])}", "an endless calendar", 1)
@@ -86,22 +95,23 @@ def families(url: str, depth: int = 1, parent: str = "") -> list[Family]:
 
 
 def subdomain_family(url: str) -> Family | None:
-    """Only the first page of each host counts towards it."""
+    """The family of all subdomains of the URL's domain. Only the first page of each host counts towards it."""
     host = host_of(url)
     domain = domain_of(host)
-    return (
-        None
-        if domain == host.removeprefix("www.")
-        else Family(f"hosts {domain}", "wildcard subdomains", 0.25, 50)
-    )
+    if domain == host.removeprefix("www."):
+        return None
+    return Family(f"hosts {domain}", "wildcard subdomains", 0.25, 50)
 
 
 def gist(url: str, text: str, targets: Iterable[str], every_target: bool = False) -> str:
-    """A digest of what a page says, less dates, ids and echoes of its own URL, and of where else it leads.
+    """A digest of a page's words and links. A page is barren if another of its site had the same digest.
 
-    A page is barren if another of its site had the same gist.
+    The digest leaves out what a trap varies: dates, ids, words from the page's own URL, and (unless
+    `every_target` is given) links to more URLs of a suspect shape.
     """
-    domain, shape, (place, _, query) = domain_of(host_of(url)), _DIGITS.sub("0", url), url.partition("?")
+    domain = domain_of(host_of(url))
+    shape = _DIGITS.sub("0", url)
+    place, _, query = url.partition("?")
     echoes = {*_WORD.findall(query), *_WORD.findall(host_of(url).removesuffix(domain))}
     numbers = [int(number) for number in _DIGITS.findall(path_of(url)) if len(number) < 12]
     echoes.update(str(number + step) for number in numbers for step in range(-10, 11))  # A row of page links.
