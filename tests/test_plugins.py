@@ -1,7 +1,11 @@
+import json
 import shutil
+import sqlite3
 import subprocess
 import sys
+from contextlib import closing
 
+from crawlerd.store.store import Store
 from tests.support.harness import ROOT, wait_for
 from tests.support.web import Reply
 
@@ -18,9 +22,8 @@ def test_the_guides_example_is_installed_and_run(crawler, site, tmp_path):
         source,
     ]
     subprocess.run([sys.executable, "-m", "pip", *install], check=True)
-    guide = (ROOT / "docs" / "plugins.md").read_text()
     crawler.directory.mkdir()
-    (crawler.directory / "crawlerd.toml").write_text(guide.split("```toml")[1].split("```")[0])
+    (crawler.directory / "crawlerd.toml").write_text(guide_block("toml", after="## An example"))
     crawler.env["PYTHONPATH"] = str(tmp_path / "site")
     site.add(
         "/report.csv", Reply(f"sales,{site.add_page('/listed', 'word ' * 600)}", content_type="text/csv")
@@ -61,4 +64,79 @@ def test_a_filter_that_raises_is_counted_and_the_crawl_goes_on(crawler, site):
     site.add_graph({"a": "b", "b": "c", "c": ""})
     crawler.start_daemon(site.url("/a"))
     wait_for(lambda: sorted(crawler.found("page")) == [site.url("/a"), site.url("/c")])
-    assert len(crawler.json("status")[0]["filter_errors"]) == 9
+    hooks = {
+        "injected_score", "generator_sort_value", "pass_score_before_parsing", "pass_score_after_parsing",
+        "initial_score", "distribute_score_to_outlinks", "update_db_score", "orphaned_score", "indexer_score",
+    }  # fmt: skip
+    assert set(crawler.json("status")[0]["filter_errors"]) == {f"scoring.faulty.{hook}" for hook in hooks}
+
+
+PROTOCOL = """
+import crawlerd
+
+PAGES = {"/": "<a href=/kept>in</a> <a href=/private>out</a>", "/kept": "kept words", "/private": "secret"}
+
+class Plugin(crawlerd.Plugin):
+    schemes = ("memo",)
+    networked = False
+
+    async def fetch(self, request):
+        body = PAGES[request.url.removeprefix("memo://notes")].encode()
+        return crawlerd.Response(200, {"content-type": "text/html"}, body)
+
+    async def close(self):
+        pass
+"""
+URL_FILTER = """
+import crawlerd
+
+class Plugin(crawlerd.Plugin):
+    def refusal(self, url, seed):
+        return "it is private" if url.endswith(self.context.options["ending"]) else None
+"""
+SCHEDULE = """
+import crawlerd
+
+class Plugin(crawlerd.Plugin):
+    def interval_s(self, url, datum, changed, elapsed_s):
+        return 123_456.0
+"""
+SIGNATURE = """
+import crawlerd
+
+class Plugin(crawlerd.Plugin):
+    def signature(self, content, parse):
+        return f"length-{len(content.body)}"
+"""
+
+
+def guide_block(language, after):
+    guide = (ROOT / "docs" / "plugins.md").read_text()
+    return guide.split(after)[1].split(f"```{language}")[1].split("```")[0]
+
+
+def test_a_third_partys_protocol_filter_schedule_signature_and_writer_are_used(crawler, tmp_path):
+    crawler.install_plugin("protocols", "memo", PROTOCOL)
+    crawler.install_plugin("url_filters", "discreet", URL_FILTER)
+    crawler.install_plugin("schedules", "steady", SCHEDULE)
+    crawler.install_plugin("signatures", "length", SIGNATURE)
+    writer = guide_block("python", after="## Index writers")
+    crawler.install_plugin("index_writers", "sqlite", f"{writer}\nPlugin = SqliteWriter")
+    crawler.settings |= {
+        "fetch.protocols": ["http", "memo"],
+        "urls.filters": ["discreet"],
+        "plugin.discreet.ending": "/private",
+        "schedule.mode": "steady",
+        "parse.signature": "length",
+        "index.writers": ["sqlite"],
+        "plugin.sqlite.path": str(tmp_path / "pages.db"),
+    }
+    crawler.cli("crawl", "memo://notes/")
+
+    with closing(sqlite3.connect(tmp_path / "pages.db")) as database:
+        docs = {url: json.loads(doc) for url, doc in database.execute("select id, doc from pages")}
+    assert docs.keys() == {"memo://notes/", "memo://notes/kept"}
+    assert docs["memo://notes/kept"]["content"] == "kept words"
+    assert docs["memo://notes/kept"]["digest"] == "length-10"
+    with Store(crawler.directory) as store:
+        assert store.crawldb.get("memo://notes/kept").interval_s == 123_456

@@ -1,26 +1,10 @@
-import base64
-
 import pytest
-from w3lib.encoding import resolve_encoding
 
-from crawlerd.messages import ParseTask
-from crawlerd.model import Content, CrawlDatum
-from crawlerd.parse.page import Processor
-from crawlerd.parsers import base
+from crawlerd.model import Content
 from crawlerd.parsers.base import ParseError
+from crawlerd.parsers.html import HtmlParser
 from crawlerd.plugins import Context
-from crawlerd.protocols.base import Response
-from tests.support.harness import data_rows
-
-PROCESSOR = Processor(Context(), ["http", "https"])
-
-
-def parse(body, content_type="text/html", **headers):
-    headers = {"content-type": content_type} | {
-        name.replace("_", "-"): value for name, value in headers.items()
-    }
-    response = Response(200, headers, body.encode() if isinstance(body, str) else body)
-    return PROCESSOR.parse(ParseTask("http://a.test/dir/page", CrawlDatum(), 0, 0, response))[1]
+from tests.support.parsing import parse
 
 
 def links(body):
@@ -95,49 +79,9 @@ def test_links(body, expected):
     assert links(body) == expected
 
 
-@pytest.mark.parametrize(
-    ("meta", "header", "noindex"),
-    [
-        ('<meta name="robots" content="none">', "", True),
-        ('<meta name="crawlerd" content="noindex">', "", True),
-        ('<meta name="otherbot" content="noindex">', "", False),
-        ('<meta name="robots" content="max-image-preview: none">', "", False),
-        ("", "NoIndex", True),
-        ("", "otherbot: nofollow, noindex", False),
-        ("", "otherbot: nofollow\nnoindex", True),
-        ("", "crawlerd: noindex", True),
-    ],
-)
-def test_noindex(meta, header, noindex):
-    assert parse(meta + "<p>x", x_robots_tag=header).noindex is noindex
-
-
-def test_a_bom_outranks_the_header():
-    assert parse("<p>café".encode("utf-8-sig"), "text/html; charset=iso-8859-1").text == "café"
-
-
-@pytest.mark.parametrize("declared", ["", "application/octet-stream", "text/plain", "image/png"])
-def test_mislabelled_html_is_read(declared):
-    assert parse("<!DOCTYPE html><title>T</title><p>x", declared).title == "T"
-
-
-def test_binary_labelled_as_html_is_not_text():
-    with pytest.raises(ParseError, match="no parser"):
-        parse(bytes(range(256)) * 8)
-
-
-def test_charset_cases(monkeypatch):
-    """Most cases are ASCII, so this looks at the encoding chosen, not at the text."""
-    chosen, real = [], base.html_to_unicode
-    monkeypatch.setattr(base, "html_to_unicode", lambda *a, **k: chosen.append(real(*a, **k)) or chosen[-1])
-    cases = data_rows("charset/cases.jsonl")
-    for case in cases:  # A byte above 127 that is not UTF-8 makes "nothing declared" mean windows-1252.
-        base.text_of(
-            Content("http://a.test/", base64.b64decode(case["html_b64"]) + b" caf\xe9 ", "text/html")
-        )
-    right = [
-        resolve_encoding(got) == resolve_encoding(c["encoding"])
-        for (got, _), c in zip(chosen, cases, strict=True)
-    ]
-    assert len(right) == 82
-    assert sum(right) >= 75
+@pytest.mark.parametrize("inside", ["y" * 10_000, f"<img alt={'y' * 10_000}>"], ids=["text", "alt"])
+def test_nested_links_do_not_each_copy_one_long_text(inside):
+    body = "<a href=x><div>" * 8 + inside
+    found = HtmlParser(Context()).parse(Content("http://a.test/", body.encode(), "text/html"))
+    assert len(found.outlinks) == 8
+    assert 990 <= max(len(link.anchor) for link in found.outlinks) <= 1000

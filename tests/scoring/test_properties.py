@@ -1,6 +1,5 @@
 """Over random graphs, orders, link changes and restarts."""
 
-import math
 import random
 
 import numpy as np
@@ -8,17 +7,10 @@ import pytest
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
 
-from crawlerd.scoring.ledger import Ledger
 from crawlerd.store import ranks
+from tests.support.cash import total_cash
 from tests.support.sim import url_of
 from tests.support.web import Reply, redirect
-
-
-def total_cash(sim):
-    ledger = Ledger(sim.store.meta().scoring["opic"])
-    cash = [ledger.read(datum)[0] for _, datum in sim.store.crawldb.items()]
-    assert min(cash) >= -1e-12
-    return math.fsum(cash) + ledger.totals["pool"]
 
 
 def wander(sim, rng, names, after_each=lambda: None):

@@ -6,7 +6,6 @@ import pytest
 from crawlerd.errors import UsageError
 from crawlerd.plugins import Context
 from crawlerd.settings_file import from_table
-from crawlerd.urls.java import java_pattern, java_substitution
 from crawlerd.urls.regex_filter import RegexFilter
 from crawlerd.urls.rules import UrlRules
 from tests.support.harness import data_file, eventually
@@ -91,26 +90,6 @@ def test_a_bad_filter_names_its_line(tmp_path, line, message):
 def test_a_bad_normaliser_names_its_line(tmp_path, text, message):
     with pytest.raises(UsageError, match=re.escape(message)):
         normalising(tmp_path, text)
-
-
-@pytest.mark.parametrize(
-    ("pattern", "substitution", "text", "result"),
-    [
-        (r"\Qa.b\E+", "-", "a.bb axb", "- axb"),
-        (r"\p{Punct}[\p{Digit}x]\P{Lower}", "-", "$1A +xb", "- +xb"),
-        (r"(?<d>\d)\k<d>", "${d}", "1123", "123"),
-        (r"(a)|(b)", r"$2$10\$", "ab", "a0$b0$"),
-        (r"/((?i)index|default)\.html(?=$)", "/", "/DEFAULT.HTML/DEFAULT.html", "/DEFAULT.HTML/"),
-        (r"(?U)a+", "-", "aaa", "-"),
-        (r"a++b\Z", "-", "abaab", "ab-"),
-        (r"x*", "-", "axb", "-a--b-"),
-        (r"^a", "-", "aaa", "-aa"),
-        (r"(?<!:)/{2,}", "/", "h://a//b", "h://a/b"),
-    ],
-)
-def test_replacing_gives_what_java_gives(pattern, substitution, text, result):
-    compiled = java_pattern(pattern, "here")
-    assert compiled.replace(text, java_substitution(substitution, compiled, "here")) == result
 
 
 def test_a_rule_that_would_stall_costs_only_its_url(tmp_path):

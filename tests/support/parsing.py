@@ -1,0 +1,30 @@
+"""A body parsed as a worker would parse it, and small documents to parse."""
+
+import io
+import zipfile
+
+from crawlerd.messages import ParseTask
+from crawlerd.model import CrawlDatum
+from crawlerd.parse.page import Processor
+from crawlerd.plugins import Context
+from crawlerd.protocols.base import Response
+
+PROCESSOR = Processor(Context(), ["http", "https"])
+
+
+def parse(body, content_type="text/html", **headers):
+    headers = {"content-type": content_type} | {
+        name.replace("_", "-"): value for name, value in headers.items()
+    }
+    response = Response(200, headers, body.encode() if isinstance(body, str) else body)
+    return PROCESSOR.parse(ParseTask("http://a.test/dir/page", CrawlDatum(), 0, 0, response))[1]
+
+
+SITEMAP = '<?xml version="1.0"?><urlset><url><loc>http://a.test/p?a=1&b=2&amp;c</loc></url></urlset>'
+
+
+def docx(body_xml):
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
+        archive.writestr("word/document.xml", f'<w:document xmlns:w="w">{body_xml}</w:document>')
+    return file.getvalue()
