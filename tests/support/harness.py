@@ -65,7 +65,7 @@ class Crawler:
         self.directory = directory
         self.clock = Clock()
         self.settings = {"fetch.delay_s": 0, "parse.workers": 1, "fetch.nameservers": [web.nameserver]}
-        self.shards = 1  # More run in this process too, without Ray.
+        self.shards = 1  # Any number of them run in this process, without Ray.
         self.env = {}
         self.processes = []
 
@@ -107,6 +107,13 @@ class Crawler:
 
     def open(self):
         return crawlerd.open_crawl(self.directory)
+
+    def status(self):
+        with self.open() as crawl:
+            return crawl.status()
+
+    def scores(self):
+        return {url: record.score for url, record in self.records().items()}
 
     def records(self):
         with self.open() as crawl:

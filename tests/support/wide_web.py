@@ -79,3 +79,11 @@ def ranks(crawler):
 
 def unordered(rows):
     return sorted(json.dumps(row, sort_keys=True) for row in rows)
+
+
+def apart(crawler, sites):
+    """Two sites on different shards."""
+    partition = layout_of(crawler.directory).partition(crawler.directory)
+    return sites[0], next(
+        s for s in sites if partition.shard_of(s.url()) != partition.shard_of(sites[0].url())
+    )

@@ -30,7 +30,9 @@ async def test_pages_are_filtered_and_the_same_beside_a_daemon(crawler, web, sit
     assert by_path(export(crawler, "--status", "gone"), site, "http_status") == {"/missing": 404}
     table = crawler.cli("export", "--format", "csv", "--host", site.address, plain=True).stdout
     (row,) = csv.DictReader(io.StringIO(table))
-    assert (row["title"], row["deleted"], row["text"].split()[0]) == ("'=1+1", "false", "home")
+    assert row["title"] == "'=1+1"
+    assert row["deleted"] == "false"
+    assert row["text"].split()[0] == "home"
     crawler.start_daemon()
     assert crawler.cli("export", plain=True).stdout == alone
 

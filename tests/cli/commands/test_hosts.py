@@ -4,10 +4,7 @@ import pty
 import re
 import time
 
-from crawlerd.config import Settings
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.model import Slot
-from tests.daemon.test_care import endless_site, status
+from tests.support.endless import endless_site
 from tests.support.harness import eventually, wait_for
 from tests.support.web import Reply, gaps
 
@@ -28,9 +25,10 @@ def test_a_hosts_pause_and_delay_apply_at_once_and_survive_a_restart(crawler, we
         wait_for(lambda: len(other.log) > enough)  # noqa: B023
         assert len(steered.log) == paused_at
     rows = {row["host"]: row for row in crawler.json("status", "--hosts")}
-    assert (rows[steered.address]["paused"], rows[steered.address]["delay_s"]) == (True, 0.2)
+    assert rows[steered.address]["paused"] is True
+    assert rows[steered.address]["delay_s"] == 0.2
     assert rows[other.address]["visits_per_s"] > 0
-    wait_for(lambda: status(crawler)["limit"] == "politeness")
+    wait_for(lambda: crawler.status()["limit"] == "politeness")
     steered.log.clear()
     crawler.cli("host", steered.address, "--resume")
     wait_for(lambda: len(steered.log) > 3)
@@ -44,14 +42,13 @@ def test_exclude_clears_the_queue_and_the_index_and_can_be_undone(crawler, site)
     crawler.cli("exclude", "/ads/")
     assert crawler.found("page") == [site.url()]
     crawler.cli("crawl")
-    assert (site.paths(), crawler.json("exclude", "--list")[0]["value"]) == (
-        ["/", "/ads/1", "/keep"],
-        "/ads/",
-    )
+    assert site.paths() == ["/", "/ads/1", "/keep"]
+    assert crawler.json("exclude", "--list")[0]["value"] == "/ads/"
     assert "regular expression" in crawler.cli("exclude", "(", status=2).stderr
     crawler.cli("exclude", "/ads/", "--undo")
     crawler.cli("crawl")
-    assert (len(crawler.found("page")), len(site.paths())) == (4, 4)
+    assert len(crawler.found("page")) == 4
+    assert len(site.paths()) == 4
 
 
 def test_top_shows_hosts_and_errors_as_text_and_q_leaves(crawler, site):
@@ -70,38 +67,6 @@ def test_top_shows_hosts_and_errors_as_text_and_q_leaves(crawler, site):
     os.close(terminal)
 
 
-def test_the_limit_follows_a_pause_at_once(crawler, site):
-    crawler.settings["fetch.delay_s"] = 0.2
-    crawler.start_daemon(endless_site(site))
-    wait_for(lambda: len(site.log) > 12)
-    crawler.cli("pause")
-    assert status(crawler)["limit"] == "paused"
-    crawler.cli("resume")
-    assert status(crawler)["limit"] == "politeness"
-
-
-async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):
-    crawler.settings["fetch.delay_s"] = 0.02
-    sites = [web.site() for _ in range(6)]
-    await crawler.crawl(
-        *(
-            f"{site.add_page(f'/{n}')}\tnutch.score={4**rank}"
-            for rank, site in enumerate(sites)
-            for n in range(10)
-        ),
-        max_pages=12,
-    )
-    assert sum(len(site.paths()) for site in sites[-2:]) >= 10
-
-
-def test_favourites_whose_scores_rise_a_little_are_still_picked():
-    queues = HostQueues(Settings(), time.time, after_crash=False)
-    queues.favourites = 2
-    for sort in (1.0, 1.08):
-        queues.entered({("a.test", Slot.NEW): sort, ("b.test", Slot.NEW): sort})
-    assert queues.pick() is not None
-
-
 async def test_a_new_delay_or_pause_reaches_a_host_that_is_already_waiting(crawler, web):
     crawler.settings |= {"fetch.queue_mode": "ip", "fetch.delay_s": 2}
     backing_off, queued = web.site(), web.site()
@@ -114,4 +79,5 @@ async def test_a_new_delay_or_pause_reaches_a_host_that_is_already_waiting(crawl
         await eventually(backing_off.paths)
         await daemon.perform("host", {"name": backing_off.address, "delay_s": 300})
         await asyncio.sleep(5)
-    assert (backing_off.paths(), queued.paths()) == (["/"], [])
+    assert backing_off.paths() == ["/"]
+    assert queued.paths() == []

@@ -1,0 +1,62 @@
+import pytest
+
+from tests.support.web import redirect
+
+
+def test_explain(crawler, site):
+    crawler.settings |= {"scope.exclude": ["/skip"], "scoring.depth.max": 3}
+    site.robots("User-agent: *\nDisallow: /private")
+    site.add_graph({"": ["a", "b", "private", "skip"], "a": ["c"], "b": ["c", "a"], "c": ["deep"]})
+    crawler.cli("crawl", site.url())
+
+    def explain(url):
+        return crawler.json("explain", url)[0]
+
+    found = explain(site.url("/c"))
+    assert found["path"] in ([site.url(), site.url(via), site.url("/c")] for via in ("/a", "/b"))
+    assert [row["from"] for row in found["contributors"]] == [site.url("/a"), site.url("/b")]
+    assert [(step["filter"], step["factor"]) for step in found["sort"]][1] == ("depth", 1)
+    assert found["boost"][-1]["value"] == pytest.approx(found["record"]["score"] ** 0.1)
+    verdicts = {
+        site.url("/private"): "blocked: robots.txt line 2: Disallow: /private",
+        site.url("/skip"): "never admitted: matches scope.exclude /skip",
+        site.url("/deep"): "never admitted: it would have depth 4",
+        site.url("/unknown"): "never admitted: no crawled page links to it",
+        "http://elsewhere.test/": "never admitted: out of scope",
+        "ftp://a.test/": "never admitted: no protocol",
+    }
+    assert {url: explain(url)["verdict"][: len(text)] for url, text in verdicts.items()} == verdicts
+    assert "Path from a seed" in crawler.cli("explain", site.url("/deep")).stdout
+
+
+def test_linkrank_with_and_without_a_daemon(crawler, web):
+    one, two = web.site(), web.site()
+    one.add_page("/", links=[one.add_page("/a", links=[two.url()]), two.add_page("/")])
+    crawler.cli("crawl", one.url(), two.url())
+    pages = crawler.json("linkrank")
+    assert [row["url"] for row in pages] == [two.url(), one.url("/a"), one.url()]
+    assert crawler.record(two.url()).rank == pages[0]["rank"]
+    crawler.settings["scoring.chain"] = ["linkrank"]
+    crawler.start_daemon()
+    (host,) = crawler.json("linkrank", "--hosts", "--by", "outlinks", "--top", 1)
+    assert host["host"] == one.address
+    assert host["pages"] == 2
+    assert host["outlinks"] == 3
+    assert crawler.json("status")[0]["linkrank"]["nodes"] == 3
+
+
+def test_checkers_obey_robots_and_store_nothing(crawler, site):
+    site.robots("User-agent: *\nDisallow: /private")
+    site.add_page("/page", "some words", [("/x", "ex")], "Title")
+    (parse,) = crawler.json("parsechecker", site.add("/", redirect("/page")))
+    assert parse["url"] == site.url("/page")
+    assert parse["text"] == "some words ex"
+    assert parse["outlinks"] == [{"url": site.url("/x"), "anchor": "ex"}]
+    (doc,) = crawler.json("indexchecker", site.url("/page"))
+    assert doc["title"] == "Title"
+    assert doc["boost"] == 1
+    assert doc["host"] == site.address
+    assert "robots.txt line 2" in crawler.cli("parsechecker", site.url("/private"), status=1).stderr
+    assert "HTTP 404" in crawler.cli("indexchecker", site.url("/missing"), status=1).stderr
+    assert "/private" not in site.paths()
+    assert not crawler.directory.exists()

@@ -1,0 +1,70 @@
+import os
+import re
+import subprocess
+
+import pytest
+
+ESCAPE = "\x1b]0;owned\x07\x9b2J"
+
+
+@pytest.fixture
+def crawled(crawler, site):
+    site.add_page("/about", f"about us {ESCAPE}", title=f"About {ESCAPE}")
+    crawler.cli("crawl", site.add_page("/", "home", [("/about", f"who we are {ESCAPE}"), "/missing"]))
+    return crawler
+
+
+def test_each_command_gives_the_same_answer_with_and_without_a_daemon(crawled, site):
+    about = site.url("/about")
+    commands = [
+        ["readdb"],
+        ["readdb", about.upper().replace("ABOUT", "about#team")],
+        ["readdb", "--status", "gone"],
+        ["readdb", "--top", "1"],
+        ["readlinkdb", about],
+        ["readseg"],
+        ["readseg", "--url", about, "--part", "crawl_fetch"],
+        ["search", "about", "-home"],
+    ]
+    stopped = [crawled.json(*command) for command in commands]
+    crawled.start_daemon()
+    assert [crawled.json(*command) for command in commands] == stopped
+    listed, (one,), (gone,), (top,), (inlink,), (segment,), (fetch,), (hit,) = stopped
+    assert len(listed) == segment["visits"] == 3
+    assert one["url"] == about
+    assert one["status"] == "fetched"
+    assert one["depth"] == 2
+    assert one["http_status"] == 200
+    assert gone["url"] == site.url("/missing")
+    assert gone["reason"] == "HTTP 404 Not Found"
+    assert top["score"] == max(row["score"] for row in listed)
+    assert inlink["from"] == site.url()
+    assert inlink["anchor"] == f"who we are {ESCAPE}"
+    assert fetch["url"] == hit["url"] == about
+    (status,) = crawled.json("status")
+    assert status["state"] == "running"
+    assert status["urls"] == 3
+    assert status["by_status"] == {"fetched": 2, "gone": 1}
+
+
+def test_crawled_text_cannot_steer_the_terminal(crawled, site):
+    about = site.url("/about")
+    for command in (
+        ["search", "about"],
+        ["search", "about", "--json"],
+        ["readlinkdb", about],
+        ["readseg", "--url", about],
+    ):
+        output = crawled.cli(*command).stdout
+        assert "owned" in output
+        assert not re.search("[\x1b\x07\x9b]", output)
+    body = crawled.cli("readseg", "--url", about, "--part", "content", text=False).stdout
+    assert body == site.routes["/about"][0].body.encode()
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_root_leaves_the_files_to_their_owner(crawled):
+    subprocess.run(["chown", "-R", "12345:12345", crawled.directory], check=True)
+    crawled.cli("inject", "http://a.test/")
+    crawled.cli("search", "home")
+    assert {path.stat().st_uid for path in crawled.directory.rglob("*")} == {12345}

@@ -1,0 +1,46 @@
+import time
+
+import pytest
+
+from crawlerd.config import Settings
+from crawlerd.fetch.host_queues import HostQueues
+from crawlerd.model import Slot
+from tests.support.harness import eventually
+from tests.support.web import Reply, gaps
+
+
+@pytest.mark.parametrize("jump_days", [-400, 400])
+async def test_a_clock_that_jumps_neither_breaks_politeness_nor_stalls(crawler, site, jump_days):
+    def fail_and_jump(seen):
+        crawler.clock.advance(jump_days * 86_400)
+        return Reply("<p>jumped")
+
+    crawler.settings["fetch.delay_s"] = 0.1
+    site.add("/flaky", Reply(status=500), Reply("<p>recovered"))
+    site.add("/jump", Reply("<a href=/later>x</a>", delay_s=0.4))
+    site.add("/later", fail_and_jump, Reply("<p>jumped"))
+    async with crawler.running(site.url("/flaky") + "\tnutch.score=2", site.url("/jump")):
+        await eventually(lambda: len(crawler.found("recovered OR jumped")) == 2)
+    assert min(gaps(site)) >= 0.1
+
+
+async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):
+    crawler.settings["fetch.delay_s"] = 0.02
+    sites = [web.site() for _ in range(6)]
+    await crawler.crawl(
+        *(
+            f"{site.add_page(f'/{n}')}\tnutch.score={4**rank}"
+            for rank, site in enumerate(sites)
+            for n in range(10)
+        ),
+        max_pages=12,
+    )
+    assert sum(len(site.paths()) for site in sites[-2:]) >= 10
+
+
+def test_favourites_whose_scores_rise_a_little_are_still_picked():
+    queues = HostQueues(Settings(), time.time, after_crash=False)
+    queues.favourites = 2
+    for sort in (1.0, 1.08):
+        queues.entered({("a.test", Slot.NEW): sort, ("b.test", Slot.NEW): sort})
+    assert queues.pick() is not None
