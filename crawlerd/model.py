@@ -16,6 +16,8 @@ DAY_S = 86_400.0
 CENTURY_S = 36_500 * DAY_S
 MAX_SCORE = 1e30
 MAX_VERSIONS = 10
+MAX_HOPS = 10  # Redirects in a row that are followed.
+SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
 
 class Status(StrEnum):
@@ -57,9 +59,22 @@ class Slot(IntEnum):
     RECRAWL = 1  # Frontier: due again.
     DUE = 2  # Due index: until its next scheduled visit.
     WAITING = 3  # Due index: for a short retry, or for its server to come back.
-    LOW = 4  # Nowhere, until its sort value passes generate.min_score.
-    HELD = 5  # Nowhere, until the settings change: over a budget.
-    REFUSED = 6  # Nowhere, until the settings change: out of scope or filtered.
+    LOW = 4  # Nowhere: it is due, and enters the frontier when it is saved with a sort value over generate.min_score.
+    HELD = 5  # Nowhere, until the settings change: it is over a budget.
+    REFUSED = 6  # Nowhere, until the settings change: it is out of scope, filtered or banned.
+
+    @property
+    def in_frontier(self) -> bool:
+        return self in _FRONTIER_SLOTS
+
+    @property
+    def in_due_index(self) -> bool:
+        return self in _DUE_INDEX_SLOTS
+
+
+_FRONTIER_SLOTS = frozenset({Slot.NEW, Slot.RECRAWL})
+_DUE_INDEX_SLOTS = frozenset({Slot.DUE, Slot.WAITING})
+_WITHHELD_SLOTS = frozenset({Slot.HELD, Slot.REFUSED})
 
 
 class Part(StrEnum):
@@ -165,7 +180,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def dormant(self) -> bool:
         """Whether a link to it leads nowhere: it is gone, blocked or over a budget."""
-        return self.slot >= Slot.HELD or self.status in _DORMANT
+        return self.slot in _WITHHELD_SLOTS or self.status in _DORMANT
 
     @property
     def merged_into(self) -> str:

@@ -4,6 +4,7 @@ from typing import Any
 
 import uvloop
 
+from crawlerd import lifecycle
 from crawlerd.admin.check_url import Checker
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.fields import DocumentMaker
@@ -25,7 +26,9 @@ def _visit(source: SettingsSource, text: str) -> tuple[Context, ScoringChain, Cr
 
     async def check() -> Parse:
         outcome, parse = await Checker(context).check(url, datum)
-        datum.page, datum.live, datum.http_status = outcome.page, True, outcome.http_status
+        assert outcome.page is not None
+        lifecycle.accept_page(datum, outcome.page)
+        datum.http_status = outcome.http_status
         datum.fetched_at = datum.modified_at = outcome.at
         return parse
 

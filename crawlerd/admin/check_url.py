@@ -9,7 +9,7 @@ from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host_queues import HostQueues, OriginState
 from crawlerd.fetch.robots_cache import RobotsCache
 from crawlerd.messages import ParseTask
-from crawlerd.model import CrawlDatum, Outcome, Parse
+from crawlerd.model import MAX_HOPS, CrawlDatum, Outcome, Parse
 from crawlerd.parse.pool import ParsePool
 from crawlerd.parsers.base import Parsers
 from crawlerd.plugin_setup import protocols_by_scheme
@@ -19,7 +19,6 @@ from crawlerd.protocols.base import FetchError, Request
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.segments import text_in
 from crawlerd.update.inject import admit_seed
-from crawlerd.update.updater import MAX_HOPS
 from crawlerd.urls.parts import host_of, origin_of, path_of
 from crawlerd.urls.rules import UrlRules
 

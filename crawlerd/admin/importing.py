@@ -1,142 +1,99 @@
-"""Pages that reach update without a fetch: imported from an archive, or parsed again.
+"""Pages that reach update from an archive, without a fetch.
 
-Each has two steps on the update thread, with the parse workers between. Both steps check that
-the work is still needed, so doing it twice changes and pays nothing.
+There are two steps on the update thread, with the parse workers between them. Both steps check that the
+work is still needed, so importing a page twice changes nothing and pays nothing.
 """
 
-import logging
 from collections import Counter
-from itertools import islice
+from collections.abc import Callable
 
-from msgspec.structs import replace
-
+from crawlerd import lifecycle
 from crawlerd.admin.archives import Capture
-from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
-from crawlerd.model import DAY_S, CrawlDatum, Ref, Result, Slot, Status
+from crawlerd.model import DAY_S, CrawlDatum, Result
 from crawlerd.responses import result_of
-from crawlerd.update.updater import Updater
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.crawldb import Meta
+from crawlerd.update.records import Records
 from crawlerd.update.visits import Visits
+from crawlerd.urls.policy import UrlPolicy
 
-log = logging.getLogger(__name__)
 _IMPORTED = (Result.FETCHED, Result.REDIR_PERM, Result.REDIR_TEMP, Result.GONE)
-_BATCH_RECORDS = 200
-_BATCH_BYTES = 8 << 20
+_IMPORTED_AT = "imported_at"  # A key of `CrawlDatum.state`.
 
 
-def plan_import(updater: Updater, captures: list[Capture], counts: Counter[str]) -> list[ParseTask]:
-    tasks = []
-    for capture in captures:
-        try:
-            url = updater.rules.normalise(capture.url)
-        except ValueError:
-            counts["refused"] += 1
-            continue
-        datum, at = updater.tx.get(url) or CrawlDatum(), capture.at
-        at += 0.001 * (capture.response.status == 200)  # Dates go by seconds; within one, the page wins.
-        if url.startswith("file:") or updater.bans.match(url) or updater.rules.refusal(url, seed=True):
-            counts["refused"] += 1
-        elif (
-            result_of(capture.response.status) not in _IMPORTED or not 0 < capture.at < updater.now() + DAY_S
-        ):
-            counts["no_page"] += 1
-        elif _has_seen(datum, at):
-            counts["not_newer"] += 1
-        else:
-            tasks.append(ParseTask(url, datum, at, 0.0, capture.response))
-    return tasks
+class Importer:
+    """Decides which captures are news, and folds those into the records. It keeps no state. For the update thread."""
+
+    def __init__(
+        self,
+        meta: Meta,
+        records: Records,
+        visits: Visits,
+        policy: UrlPolicy,
+        chain: ScoringChain,
+        injected_score: float,
+        now: Callable[[], float],
+    ) -> None:
+        self._meta = meta
+        self._records = records
+        self._visits = visits
+        self._policy = policy
+        self._chain = chain
+        self._injected_score = injected_score
+        self._now = now
+
+    def plan(self, captures: list[Capture], counts: Counter[str]) -> list[ParseTask]:
+        tasks = []
+        for capture in captures:
+            try:
+                url = self._policy.rules.normalise(capture.url)
+            except ValueError:
+                counts["refused"] += 1
+                continue
+            datum = self._records.get(url) or CrawlDatum()
+            at = capture.at
+            if (
+                capture.response.status == 200
+            ):  # An archive's dates go by seconds, and within one the page wins.
+                at += 0.001
+            has_possible_date = 0 < capture.at < self._now() + DAY_S
+            if url.startswith("file:") or self._policy.refusal(url, seed=True):
+                counts["refused"] += 1
+            elif result_of(capture.response.status) not in _IMPORTED or not has_possible_date:
+                counts["no_page"] += 1
+            elif _has_seen(datum, at):
+                counts["not_newer"] += 1
+            else:
+                tasks.append(ParseTask(url, datum, at, 0.0, capture.response))
+        return tasks
+
+    def apply(self, tasks: list[ParseTask], reports: list[VisitReport], counts: Counter[str]) -> None:
+        in_order = sorted(zip(tasks, reports, strict=True), key=lambda pair: pair[0].at)
+        # Every page gets its record before any is visited, so that they can pay each other.
+        fresh = [(task, report) for task, report in in_order if self.admit(task.url, task.at)]
+        counts["not_newer"] += len(tasks) - len(fresh)
+        for task, report in fresh:
+            report.outcome.made_by = "import"
+            self._visits.add(Lease(task.url, 0.0, task.datum, self._now()), report)
+            counts["imported"] += 1
+        self._visits.commit()
+
+    def admit(self, url: str, at: float) -> bool:
+        """Prepare the record for a capture of that time. Returns False if the capture is no news, or is purged."""
+        old = self._records.get(url)
+        if (old is not None and _has_seen(old, at)) or self._policy.erases(url):
+            return False
+        datum = CrawlDatum(score=self._injected_score) if old is None else old.copy()
+        lifecycle.admit_import(datum)
+        datum.state[_IMPORTED_AT] = at
+        if old is None:
+            self._chain.injected_score(url, datum)
+            if url not in self._policy.scope:
+                self._meta.reviews += 1  # Links to the URL now count for LinkRank.
+        self._records.save(url, old, datum)
+        return True
 
 
 def _has_seen(datum: CrawlDatum, at: float) -> bool:
-    return at <= max(datum.fetched_at, datum.state.get("imported_at", 0.0))
-
-
-def apply_import(
-    updater: Updater, tasks: list[ParseTask], reports: list[VisitReport], counts: Counter[str]
-) -> None:
-    visits = Visits(updater)
-    fresh = []
-    for task, report in sorted(zip(tasks, reports, strict=True), key=lambda pair: pair[0].at):
-        if admit_imported(updater, task.url, task.at):  # All first, so that they can pay each other.
-            fresh.append((task, report))
-    counts["not_newer"] += len(tasks) - len(fresh)
-    for task, report in fresh:
-        report.outcome.made_by = "import"
-        visits.add(Lease(task.url, 0.0, task.datum, updater.now()), report)
-        counts["imported"] += 1
-    visits.commit()
-
-
-def admit_imported(updater: Updater, url: str, at: float) -> bool:
-    old = updater.tx.get(url)
-    if (old is not None and _has_seen(old, at)) or updater.bans.erases(url):
-        return False
-    datum = CrawlDatum(score=updater.settings.scoring.injected) if old is None else old.copy()
-    datum.kept, datum.slot, datum.before_refusal = True, Slot.DUE, None
-    datum.state["imported_at"] = at
-    if old is None:
-        updater.chain.injected_score(url, datum)
-        updater.tx.meta.reviews += url not in updater.scope  # Links to it now count for LinkRank.
-    updater.save(url, old, datum)
-    return True
-
-
-def plan_reparse(
-    updater: Updater, after: str, counts: Counter[str]
-) -> tuple[list[tuple[ParseTask, Ref]], str | None]:
-    """The next stored responses, each with where it lies, and where to go on from."""
-    work, size, last = [], 0, None
-    for url, datum in islice(updater.tx.store.crawldb.items(after), _BATCH_RECORDS):
-        last = url
-        if (ref := _parsable(datum)) is None:
-            continue
-        try:
-            response = updater.tx.reader.response(ref)
-        except DamageError as error:
-            updater.lose(url, error)
-            counts["failed"] += 1
-            continue
-        if response.cut:
-            counts["failed"] += 1
-            continue
-        at = datum.page.fetched_at if datum.live and datum.page else datum.fetched_at
-        work.append((ParseTask(url, replace(datum, page=None), at, 0.0, response, stored=True), ref))
-        size += len(response.body)
-        if size > _BATCH_BYTES:
-            break
-    updater.commit()
-    return work, last
-
-
-def _parsable(datum: CrawlDatum) -> Ref | None:
-    if datum.live and datum.page:
-        return datum.page.content
-    return datum.response if datum.status is Status.PARSE_FAILED else None
-
-
-def apply_reparse(
-    updater: Updater, refs: list[Ref], reports: list[VisitReport], counts: Counter[str]
-) -> None:
-    visits = Visits(updater)
-    for ref, report in zip(refs, reports, strict=True):
-        outcome = report.outcome
-        old = updater.tx.get(outcome.url)
-        if outcome.page is None:
-            counts["failed"] += 1  # It keeps any parse that it had.
-            log.info("%s: %s", outcome.url, outcome.reason)
-        elif old is None or _parsable(old) != ref or (old.live and old.page and _same(old, report)):
-            counts["unchanged"] += 1
-        else:
-            outcome.made_by, report.same_body = "reparse", True
-            if old.live and old.page:  # A later 304 or revisit may have brought newer ones.
-                outcome.page = replace(outcome.page, etag=old.page.etag, last_modified=old.page.last_modified)
-            visits.add(Lease(outcome.url, 0.0, old, updater.now()), report)
-            counts["changed"] += 1
-    visits.commit()
-
-
-def _same(old: CrawlDatum, report: VisitReport) -> bool:
-    before, after = old.page, report.outcome.page
-    return bool(
-        before and after and (before.parse_digest, before.signature) == (after.parse_digest, after.signature)
-    )
+    return at <= max(datum.fetched_at, datum.state.get(_IMPORTED_AT, 0.0))

@@ -1,88 +1,96 @@
-"""Bans, and the erasing of what a purge covers from every store. Its progress survives a crash."""
+"""Bans, and the erasing of what a purge covers from every store. A purge's progress survives a crash."""
 
 import shutil
 import time
 from itertools import islice
 
-from msgspec.structs import replace
-
+from crawlerd import lifecycle
 from crawlerd.admin.compact import Compactor
 from crawlerd.errors import UsageError
-from crawlerd.model import Part, Slot
-from crawlerd.store import keys
-from crawlerd.store.crawldb import Purge, encode
+from crawlerd.model import SLICE_S, Part
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.crawldb import Purge
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
-from crawlerd.update.rescan import SLICE_S
-from crawlerd.update.updater import Updater
-from crawlerd.urls.bans import Ban, Bans
+from crawlerd.store.store import Store
+from crawlerd.store.tables import ERASED
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.admission import Admission
+from crawlerd.update.dedup import Duplicates
+from crawlerd.update.peers import Peers
+from crawlerd.urls.bans import Ban
 from crawlerd.urls.parts import host_of
+from crawlerd.urls.policy import UrlPolicy
 
-_SLICE_SHADOWS = 5000
+_SLICE_REMOTE_PAGES = 5000
 
 
-def set_ban(updater: Updater, ban: Ban, lifted: bool) -> None:
-    """Without a commit, or a line in the log."""
-    same = [other for other in updater.bans.all if (other.kind, other.value) == (ban.kind, ban.value)]
-    ban = replace(ban, erases=ban.erases or any(other.erases for other in same))
-    updater.bans = Bans([other for other in updater.bans.all if other not in same] + [ban] * (not lifted))
-    updater.tx.put_raw(keys.BAN + f"{ban.kind} {ban.value}".encode(), None if lifted else encode(ban))
+def order_ban(tx: Transaction, admission: Admission, ban: Ban, lifted: bool, now: float) -> None:
+    """Add or lift a ban, log that in the segment, and start the pass that applies it. The caller commits."""
+    if lifted and not admission.has_ban(ban):
+        raise UsageError(f"the {ban.kind} {ban.value} has not been purged or excluded")
+    if lifted and tx.meta.purge is not None:
+        raise UsageError("a purge is still under way; run this again when it has ended")
+    admission.set_ban(ban, lifted)
+    tx.segment().append(Part.CRAWL_GENERATE, frame([GenerateLine("", now, ban=ban, lifted=lifted)]))
+    if ban.erases and not lifted:
+        tx.meta.purge = Purge()
+    else:
+        tx.meta.request_rescan(full=True)
 
 
 class Purger:
-    def __init__(self, updater: Updater, compactor: Compactor) -> None:
-        self._updater, self._tx, self._compactor = updater, updater.tx, compactor
+    """Carries out `Meta.purge`: first the peers' pages, then the records, then the segments. For the update thread."""
 
-    def ban(self, ban: Ban, lifted: bool = False) -> None:
-        updater = self._updater
-        if lifted and not any(
-            (other.kind, other.value) == (ban.kind, ban.value) for other in updater.bans.all
-        ):
-            raise UsageError(f"the {ban.kind} {ban.value} has not been purged or excluded")
-        if lifted and self._tx.meta.purge is not None:
-            raise UsageError("a purge is still under way; run this again when it has ended")
-        set_ban(updater, ban, lifted)
-        self._tx.segment().append(
-            Part.CRAWL_GENERATE, frame([GenerateLine("", updater.now(), ban=ban, lifted=lifted)])
-        )
-        if ban.erases and not lifted:
-            self._tx.meta.purge = Purge()
-        else:
-            updater.ask_review(full=True)
-        updater.commit()
+    def __init__(
+        self,
+        store: Store,
+        tx: Transaction,
+        policy: UrlPolicy,
+        duplicates: Duplicates,
+        chain: ScoringChain,
+        peers: Peers,
+        compactor: Compactor,
+    ) -> None:
+        self._crawldb = store.crawldb
+        self._set_aside = store.directory.set_aside
+        self._tx = tx
+        self._meta = tx.meta
+        self._policy = policy
+        self._duplicates = duplicates
+        self._chain = chain
+        self._peers = peers
+        self._compactor = compactor
 
-    def step(self, followers_caught_up: bool) -> bool:
-        """One slice. Returns whether there was anything to do."""
-        meta = self._tx.meta
+    def step(self, linkdb_caught_up: bool) -> bool:
+        """One slice, which the caller commits. Returns whether there was anything to do."""
+        meta = self._meta
         purge = meta.purge
         if purge is None:
             return False
         if purge.shadows_after is not None:
-            self._erase_shadows(purge, purge.shadows_after)
+            self._erase_remote_pages(purge, purge.shadows_after)
         elif purge.after is not None:
-            self._erase_some(purge, purge.after)
-        elif meta.compaction is not None or meta.doomed or not followers_caught_up:
+            self._erase_records(purge, purge.after)
+        elif meta.compaction is not None or meta.doomed or not linkdb_caught_up:
             return False
         else:
-            shutil.rmtree(self._tx.store.directory.set_aside, ignore_errors=True)
+            shutil.rmtree(self._set_aside, ignore_errors=True)
             meta.purge = None
             meta.purges += 1  # LevelDB and tantivy only mark what is deleted. This has their files rewritten.
-        self._updater.commit()
         return True
 
-    def _erase_shadows(self, purge: Purge, after: str) -> None:
-        """Their own shard will mail as much, but perhaps only after this one has rewritten its files."""
-        urls = [url for url, _ in islice(self._tx.store.crawldb.scan(keys.SHADOW, after), _SLICE_SHADOWS)]
-        for url in filter(self._updater.bans.erases, urls):
-            for kind in (keys.SHADOW, keys.SHARE):
-                self._tx.put_raw(kind + url.encode(), None)
-            self._tx.announce_change(url)
+    def _erase_remote_pages(self, purge: Purge, after: str) -> None:
+        """Their owner will withdraw them too, but perhaps only after this process has rewritten its files."""
+        urls = list(islice(self._peers.remote_pages(after), _SLICE_REMOTE_PAGES))
+        for url in filter(self._policy.erases, urls):
+            self._peers.forget_remote_page(url)
         purge.shadows_after = urls[-1] if urls else None
 
-    def _erase_some(self, purge: Purge, after: str) -> None:
+    def _erase_records(self, purge: Purge, after: str) -> None:
         deadline = time.monotonic() + SLICE_S
-        for url, _ in self._tx.store.crawldb.scan(keys.RECORD, after):
-            if self._updater.bans.erases(url):
+        for url in self._crawldb.urls(after):
+            if self._policy.erases(url):
                 self._erase(url)
             purge.after = url
             if time.monotonic() > deadline:
@@ -91,15 +99,17 @@ class Purger:
         self._compactor.begin(keep_versions=None)
 
     def _erase(self, url: str) -> None:
-        updater, old = self._updater, self._tx.get(url)
+        tx = self._tx
+        old = tx.get(url)
         if old is None:
             return
-        datum = replace(old.copy(), live=False, slot=Slot.REFUSED)
-        updater.duplicates.place(url, old, datum)
-        updater.chain.record_removed(url, datum)
-        self._tx.put(url, old, None)
-        self._tx.announce_change(url)
-        if old.changed_seq:  # It may have been exported, and then the next export must name it.
-            self._tx.put_raw(keys.ERASED + url.encode(), (self._tx.meta.feed_head + 1).to_bytes(8))
-        self._tx.edit_host(host_of(url)).turning = None
-        self._tx.meta.reviews += 1
+        datum = old.copy()
+        lifecycle.refuse(datum, "purged")
+        self._duplicates.place(url, old, datum)
+        self._chain.record_removed(url, datum)
+        tx.put(url, old, None)
+        tx.announce_change(url)
+        if old.changed_seq:  # The page may have been exported, and then the next export must name it.
+            ERASED.put(tx, url, tx.next_feed_seq)
+        tx.edit_host(host_of(url)).turning = None
+        self._meta.reviews += 1

@@ -1,7 +1,5 @@
 """A crawldb from the segments alone: their log goes through the reducer again."""
 
-import dataclasses
-import heapq
 import logging
 import math
 import time
@@ -12,84 +10,51 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from crawlerd.admin.importing import admit_imported
-from crawlerd.admin.purge import set_ban
-from crawlerd.cluster.receiver import carry, exchange
+from crawlerd import lifecycle
+from crawlerd.admin.importing import Importer
 from crawlerd.errors import CrawlerdError, DamageError
-from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Visit
+from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Status, Visit
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.results import Injected
-from crawlerd.store import keys
-from crawlerd.store.crawldb import Meta, Purge, encode
+from crawlerd.store.crawldb import Meta, Purge
 from crawlerd.store.directory import sync_directory
 from crawlerd.store.lines import GenerateLine
-from crawlerd.store.segments import SegmentInfo, SegmentReader, part_path
+from crawlerd.store.segments import SegmentInfo, part_path
 from crawlerd.store.store import Store
-from crawlerd.update.inject import fetch_next, inject_one
-from crawlerd.update.rescan import Rescanner
-from crawlerd.update.updater import Updater
-from crawlerd.update.visits import Visits, with_stored_frames
+from crawlerd.store.tables import SEGMENTS
+from crawlerd.update.peers import OpenPeers, no_peers
+from crawlerd.update.reducer import Reducer
+from crawlerd.update.visits import with_stored_frames
 
 log = logging.getLogger(__name__)
 _DRAFT = "crawldb.new"
 
+Progress = Callable[[str], None]
 
-def rebuild_crawldb(
-    context: Context, progress: Callable[[str], None], shards: list[Path] | None = None
-) -> dict[str, int]:
-    """An old crawldb is set aside only when the new one is whole."""
+
+def rebuild_crawldb(context: Context, progress: Progress) -> dict[str, int]:
+    """The old crawldb is set aside only when the new one is whole."""
     with ExitStack() as opened:
-        updaters = [_begin(context, folder, opened) for folder in shards or [context.directory]]
-        _replay_together(updaters, progress)
-        for updater in updaters:
-            updater.tx.meta.fetching = True  # Nothing says when each host was last asked.
-            updater.ask_review(full=bool(updater.bans))
-            updater.commit()
-            reviewer = Rescanner(updater)
-            while updater.bans and reviewer.review_some():  # Or what is excluded would be searchable again.
-                progress("taking out what is excluded")
-        while shards and exchange(updaters):
+        reducer = open_draft(context, no_peers, opened)
+        if not reducer.tx.segments:
+            raise CrawlerdError(f"there is no segment in {context.directory / 'segments'} to rebuild from")
+        for _ in Replay(reducer, progress).steps():
             pass
-        metas = [_switch(updater.tx.store) for updater in updaters]
-    return {
-        "urls": sum(sum(meta.by_status.values()) for meta in metas),
-        "visits": sum(meta.visits for meta in metas),
-        "damaged_segments": sum(len(meta.damaged) for meta in metas),
-    }
+        return rebuilt_counts([adopt_draft(reducer.store)])
 
 
-def _begin(context: Context, folder: Path, opened: ExitStack) -> Updater:
-    store = opened.enter_context(Store(folder, new_crawldb=folder / _DRAFT))
-    if not (segments := _survey(store.directory.segments)) and store.identity is None:
-        raise CrawlerdError(f"there is no segment in {store.directory.segments} to rebuild from")
-    for info in segments:
-        store.crawldb.level.put(keys.SEGMENT + info.name.encode(), encode(info))
-    updater = Updater(store, dataclasses.replace(context, directory=folder), protocols_by_scheme(context))
-    opened.enter_context(closing(updater.tx))
-    return updater
+def open_draft(context: Context, open_peers: OpenPeers, opened: ExitStack) -> Reducer:
+    """A reducer on a new crawldb, which knows only which segments there are."""
+    store = opened.enter_context(Store(context.directory, new_crawldb=context.directory / _DRAFT))
+    for info in _segments_on_disk(store.directory.segments):
+        store.crawldb.level.put(SEGMENTS.key(info.name), SEGMENTS.encode(info))
+    return opened.enter_context(closing(Reducer(store, context, protocols_by_scheme(context), open_peers)))
 
 
-def _replay_together(updaters: list[Updater], progress: Callable[[str], None]) -> None:
-    """Shards take turns by the times in their logs, so that mail arrives before what it led to."""
-
-    def steps(updater: Updater) -> Iterator[float]:
-        replays = [_Replay(updater, info, progress) for info in updater.tx.segments.values()]
-        for replay in replays:  # Bans first, so that no earlier page brings a purged URL back.
-            replay.read_orders()
-        for replay in replays:
-            for at in replay.steps():
-                while updater.post and carry(updater, updaters):
-                    pass
-                yield at
-        while updater.post and carry(updater, updaters):
-            pass
-
-    deque(heapq.merge(*map(steps, updaters)), maxlen=0)
-
-
-def _switch(store: Store) -> Meta:
-    directory, meta = store.directory, store.meta()
+def adopt_draft(store: Store) -> Meta:
+    directory = store.directory
+    meta = store.meta()
     store.crawldb.level.close()
     if directory.crawldb.exists():
         directory.set_aside.mkdir(exist_ok=True)
@@ -99,8 +64,16 @@ def _switch(store: Store) -> Meta:
     return meta
 
 
-def _survey(root: Path) -> list[SegmentInfo]:
-    """The segments on disk. Of one that was being rewritten, only the original counts."""
+def rebuilt_counts(metas: list[Meta]) -> dict[str, int]:
+    return {
+        "urls": sum(sum(meta.by_status.values()) for meta in metas),
+        "visits": sum(meta.visits for meta in metas),
+        "damaged_segments": sum(len(meta.damaged) for meta in metas),
+    }
+
+
+def _segments_on_disk(root: Path) -> list[SegmentInfo]:
+    """Of a segment that was being rewritten, only the original counts."""
     originals: dict[str, str] = {}
     names = [folder.name for folder in root.glob("[0-9]*") if folder.name.replace("-", "").isdigit()]
     for name in sorted(names, key=lambda name: (len(name), name)):
@@ -113,107 +86,160 @@ def _survey(root: Path) -> list[SegmentInfo]:
     return infos
 
 
-class _Replay:
-    def __init__(self, updater: Updater, info: SegmentInfo, progress: Callable[[str], None]) -> None:
-        self._updater, self._tx, self._info, self._progress = updater, updater.tx, info, progress
-        self._reader: SegmentReader = updater.tx.reader
-        self._injects: deque[Ref] = deque()
+class Replay:
+    """Plays the log of every segment into an empty crawldb. It is the only user of that crawldb's reducer."""
 
-    def _damaged(self, error: DamageError) -> None:
+    def __init__(self, reducer: Reducer, progress: Progress) -> None:
+        self._tx = reducer.tx
+        self._meta = reducer.meta
+        self._reader = reducer.tx.reader
+        self._records = reducer.records
+        self._policy = reducer.policy
+        self._admission = reducer.admission
+        self._injector = reducer.injector
+        self._visits = reducer.visits
+        self._rescanner = reducer.rescanner
+        self._progress = progress
+        context = reducer.context
+        injected_score = context.settings.scoring.injected
+        self._importer = Importer(
+            self._meta, self._records, self._visits, self._policy, reducer.chain, injected_score, context.now
+        )
+
+    def steps(self) -> Iterator[float]:
+        """Before each commit, it yields the time of the original commit. After the last it yields infinity."""
+        segments = list(self._tx.segments.values())
+        # All bans are read first, so that no earlier page brings a purged URL back.
+        injects = [self._read_bans(info) for info in segments]
+        for info, own_injects in zip(segments, injects, strict=True):
+            yield from self._replay_segment(info, own_injects)
+        yield math.inf
+        self._meta.fetching = (
+            True  # Nothing says when each host was last asked, so the next run waits as after a crash.
+        )
+        self._meta.request_rescan(full=bool(self._policy.bans))
+        self._records.commit()
+        while (
+            self._policy.bans and self._rescanner.rescan_some()
+        ):  # Or what is excluded would be searchable again.
+            self._records.commit()
+            self._progress("taking out what is excluded")
+
+    def _note_damage(self, segment: str, error: DamageError) -> None:
         log.warning("%s", error)
-        self._tx.note_damage(self._info.name)
+        self._tx.note_damage(segment)
 
-    def read_orders(self) -> None:
-        if not all(self._info.lengths.values()):
-            self._damaged(DamageError(f"segment {self._info.name} lacks a part"))
-        for ref in self._reader.frames(self._info, Part.CRAWL_GENERATE, on_damage=self._damaged):
+    def _frames(self, info: SegmentInfo, part: Part) -> Iterator[Ref]:
+        return self._reader.frames(info, part, on_damage=lambda error: self._note_damage(info.name, error))
+
+    def _read_bans(self, info: SegmentInfo) -> deque[Ref]:
+        """Apply the segment's bans. Returns its frames that hold injects."""
+        if not all(info.lengths.values()):
+            self._note_damage(info.name, DamageError(f"segment {info.name} lacks a part"))
+        injects: deque[Ref] = deque()
+        for ref in self._frames(info, Part.CRAWL_GENERATE):
             lines = self._reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine)
             for line in lines:
                 if line.ban is not None:
-                    set_ban(self._updater, line.ban, line.lifted)
+                    self._admission.set_ban(line.ban, line.lifted)
             if any(line.inject for line in lines):
-                self._injects.append(ref)
+                injects.append(ref)
+        return injects
 
-    def steps(self) -> Iterator[float]:
-        """Before each commit, it yields the time of the original."""
-        if "-" in self._info.name:  # A rewritten segment has its injects last, whenever they were made.
-            yield from self._inject_before(math.inf)
-        for ref in self._reader.frames(self._info, Part.CRAWL_FETCH, on_damage=self._damaged):
-            yield from self._visits(ref)
-            self._progress(f"segment {self._info.name}: {self._tx.meta.visits:,} visits so far")
-        yield from self._inject_before(math.inf)
-        self._tx.put_raw(keys.SEGMENT + self._info.name.encode(), encode(self._info))
-        self._updater.commit()
+    def _replay_segment(self, info: SegmentInfo, injects: deque[Ref]) -> Iterator[float]:
+        if "-" in info.name:  # A rewritten segment has its injects last, whenever they were made.
+            yield from self._inject_before(math.inf, injects)
+        for ref in self._frames(info, Part.CRAWL_FETCH):
+            outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
+            if outcomes and (logs := outcomes[0].logs):
+                yield from self._inject_before(logs[0].offset, injects)
+                yield max(outcome.at for outcome in outcomes)
+                self._replay_commit(info, outcomes, Visit(logs[0], ref, logs[1]))
+            self._progress(f"segment {info.name}: {self._meta.visits:,} visits so far")
+        yield from self._inject_before(math.inf, injects)
+        SEGMENTS.put(self._tx, info.name, info)
+        self._records.commit()
 
     def _is_erased(self, url: str) -> bool:
-        """If it is, its purge was cut short, and is taken up again."""
-        if erased := self._updater.bans.erases(url):
-            self._tx.meta.purge = Purge()
+        """A purged URL that is still in the log shows that its purge was cut short, so that is begun again."""
+        if erased := self._policy.erases(url):
+            self._meta.purge = Purge()
         return erased
 
-    def _inject_before(self, offset: float) -> Iterator[float]:
-        while self._injects and self._injects[0].offset < offset:
-            lines = self._reader.lines(Part.CRAWL_GENERATE, self._injects.popleft(), GenerateLine)
+    def _inject_before(self, offset: float, injects: deque[Ref]) -> Iterator[float]:
+        while injects and injects[0].offset < offset:
+            lines = self._reader.lines(Part.CRAWL_GENERATE, injects.popleft(), GenerateLine)
             yield lines[0].at
             for line in lines:
-                self._tx.meta.injects += 1
-                tally = Injected(id=self._tx.meta.injects)
+                tally = Injected(id=self._injector.new_inject_id())
                 if not line.inject or self._is_erased(line.url):
                     continue
                 if line.inject == "freegen":
-                    fetch_next(self._updater, line.url, tally, line.at)
+                    self._injector.fetch_next(line.url, tally, line.at)
                 elif line.seed:
-                    inject_one(self._updater, line.seed, line.inject, tally, line.at)
-            self._updater.commit()
+                    self._injector.inject_one(line.seed, line.inject, tally, line.at)
+            self._records.commit()
 
-    def _visits(self, ref: Ref) -> Iterator[float]:
-        outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
-        if not outcomes or (logs := outcomes[0].logs) is None:
-            return
-        yield from self._inject_before(logs[0].offset)
-        yield max(outcome.at for outcome in outcomes)
+    def _replay_commit(self, info: SegmentInfo, outcomes: list[Outcome], visit: Visit) -> None:
         generated: dict[str, GenerateLine] = {}
         with suppress(DamageError):
-            generated = {
-                line.url: line for line in self._reader.lines(Part.CRAWL_GENERATE, logs[0], GenerateLine)
-            }
-        visits = Visits(self._updater)
+            lines = self._reader.lines(Part.CRAWL_GENERATE, visit.crawl_generate, GenerateLine)
+            generated = {line.url: line for line in lines}
         for outcome in outcomes:
-            self._visit(visits, outcome, generated.get(outcome.url))
+            if not self._is_erased(outcome.url):
+                self._replay_visit(info, outcome, generated.get(outcome.url))
             if datum := self._tx.get(outcome.url):
-                self._tx.put(outcome.url, datum, replace(datum, visit=Visit(logs[0], ref, logs[1])))
-        self._info.visits += len(outcomes)
-        self._tx.meta.visits += len(outcomes)
-        self._updater.commit()
+                self._tx.put(outcome.url, datum, replace(datum, visit=visit))
+        info.visits += len(outcomes)
+        self._meta.visits += len(outcomes)
+        self._records.commit()
 
-    def _visit(self, visits: Visits, logged: Outcome, line: GenerateLine | None) -> None:
-        updater, url = self._updater, logged.url
-        if self._is_erased(url):
-            return
+    def _replay_visit(self, info: SegmentInfo, logged: Outcome, line: GenerateLine | None) -> None:
+        url = logged.url
         if logged.made_by == "import":
-            admit_imported(updater, url, logged.at)
-        old = self._tx.get(url)
-        if old is None:  # The visit that found it has been compacted away, or comes from robots.txt.
-            old = CrawlDatum(depth=line.depth if line else 2)
-            old.sitemap_of, old.metadata = (line.sitemap_of, line.metadata or {}) if line else ("", {})
-            updater.save(url, None, old)
+            self._importer.admit(url, logged.at)
+        old = self._record_before(url, line)
+        try:
+            outcome = with_stored_frames(old, logged)
+            parse = self._checked_parse(old, logged, outcome)
+        except DamageError as error:
+            if error.segment:
+                self._note_damage(info.name, error)
+            return  # The record stays as it was before this visit, and so is fetched again in time.
+        after, _ = self._visits.apply(url, old, outcome, parse, None)
+        if after.live and logged.ended_as:  # The failures that used up the page's grace were compacted away.
+            datum = after.copy()
+            status = logged.ended_as if lifecycle.is_legal(logged.ended_as, Slot.DUE, False) else Status.GONE
+            lifecycle.drop_page(datum, status, datum.moved_to)
+            lifecycle.schedule(datum, datum.due_at)
+            self._records.save(url, after, datum)
+
+    def _record_before(self, url: str, line: GenerateLine | None) -> CrawlDatum:
+        """The record that a visit found, filled in from its line in `crawl_generate` where the log lacks its past."""
+        old = self._records.get(url)
+        if old is None:  # The visit that found the URL has been compacted away, or robots.txt named it.
+            old = CrawlDatum(depth=2)
+            if line:
+                old = CrawlDatum(depth=line.depth, sitemap_of=line.sitemap_of, metadata=line.metadata or {})
+            self._records.save(url, None, old)
         if (
             line and line.sets_scope and not old.sets_scope
         ):  # The seed's own visit may come later, or be gone.
-            updater.save(url, old, old := replace(old.copy(), sets_scope=True))
-        parse: Parse | None = None
-        try:
-            outcome = with_stored_frames(old, logged)
-            if page := outcome.page or (old.page if outcome.result is Result.NOTMODIFIED else None):
-                parse = self._reader.parse_data(page)
-                for part in (Part.CONTENT, Part.PARSE_TEXT) if logged.page else ():
-                    if getattr(logged.page, part) != NOWHERE:
-                        self._reader.checked(part, getattr(page, part))
-        except DamageError as error:
-            if error.segment:
-                self._damaged(error)
-            return  # It stays as it was before this visit, and so is fetched again in time.
-        visits.apply(url, old, outcome, parse, None)
-        now = self._tx.get(url)
-        if now and now.live and logged.ended_as:  # The failures that used up its grace were compacted away.
-            updater.save(url, now, replace(now.copy(), status=logged.ended_as, live=False, slot=Slot.DUE))
+            datum = replace(old.copy(), sets_scope=True)
+            self._records.save(url, old, datum)
+            return datum
+        return old
+
+    def _checked_parse(self, old: CrawlDatum, logged: Outcome, outcome: Outcome) -> Parse | None:
+        """The parse of the page that the visit gave, if any. Raises DamageError if a frame of that page is damaged."""
+        page = outcome.page
+        if page is None and outcome.result is Result.NOTMODIFIED:
+            page = old.page
+        if page is None:
+            return None
+        parse = self._reader.parse_data(page)
+        if logged.page and logged.page.content != NOWHERE:
+            self._reader.checked(Part.CONTENT, page.content)
+        if logged.page and logged.page.parse_text != NOWHERE:
+            self._reader.checked(Part.PARSE_TEXT, page.parse_text)
+        return parse

@@ -13,31 +13,35 @@ from crawlerd.urls.parts import host_of
 
 PAGE_PARTS = (Part.CONTENT, Part.PARSE_DATA, Part.PARSE_TEXT)
 
+Copies = dict[tuple[Part, Ref], Ref]  # Where each frame lies now, by its part and where it lay before.
+
 
 def is_latest(datum: CrawlDatum | None, crawl_fetch: Ref) -> bool:
+    """Whether this frame logs the record's latest visit."""
     return bool(datum and datum.visit and datum.visit.crawl_fetch == crawl_fetch)
 
 
-class Mover:
-    """`reader` has the old segment, and `tx` the records and the `target`."""
+class SegmentCopier:
+    """`reader` has the old segment, and `tx` has the records and `target`. For the thread that owns `tx`."""
 
     def __init__(self, reader: SegmentReader, tx: Transaction, target: SegmentWriter) -> None:
-        self._reader, self._tx, self._target = reader, tx, target
+        self._reader = reader
+        self._tx = tx
+        self._target = target
 
-    def move_visits(self, visits: list[tuple[Outcome, bool]]) -> bool:
-        """Outcomes from one frame, each with whether it is its URL's latest. False if damage kept any behind."""
-        moved = [(outcome, latest) for outcome, latest in visits if self.move_frames(outcome)]
-        if moved and (logs := moved[0][0].logs):
-            urls = {outcome.url for outcome, _ in moved}
-            generated, paid = (
-                self._lines_of(urls, part, ref)
-                for part, ref in zip((Part.CRAWL_GENERATE, Part.CRAWL_PARSE), logs, strict=True)
-            )
-            visit = self.log([outcome for outcome, _ in moved], generated, paid)
-            for outcome, latest in moved:
+    def copy_visits(self, visits: list[tuple[Outcome, bool]]) -> bool:
+        """Outcomes from one frame, each with whether it is its URL's latest. Returns False if damage kept any behind."""
+        copied = [(outcome, latest) for outcome, latest in visits if self.copy_frames(outcome)]
+        outcomes = [outcome for outcome, _ in copied]
+        if outcomes and (logs := outcomes[0].logs):
+            urls = {outcome.url for outcome in outcomes}
+            generated = self._lines_of(urls, Part.CRAWL_GENERATE, logs[0])
+            paid = self._lines_of(urls, Part.CRAWL_PARSE, logs[1])
+            visit = self.log(outcomes, generated, paid)
+            for outcome, latest in copied:
                 if latest and (old := self._tx.get(outcome.url)):
                     self._tx.put(outcome.url, old, replace(old, visit=visit))
-        return len(moved) == len(visits)
+        return len(copied) == len(visits)
 
     def _lines_of(self, urls: set[str], part: Part, ref: Ref) -> list[Any]:
         with suppress(DamageError):
@@ -45,45 +49,49 @@ class Mover:
         return []
 
     def log(self, outcomes: list[Outcome], generated: list[Any], paid: list[Any]) -> Visit:
+        """Append the three log frames of one commit."""
         target = self._target
-        logs = (
-            target.append(Part.CRAWL_GENERATE, frame(generated)),
-            target.append(Part.CRAWL_PARSE, frame(paid)),
-        )
+        crawl_generate = target.append(Part.CRAWL_GENERATE, frame(generated))
+        crawl_parse = target.append(Part.CRAWL_PARSE, frame(paid))
+        lines = (replace(outcome, logs=(crawl_generate, crawl_parse)) for outcome in outcomes)
+        crawl_fetch = target.append(Part.CRAWL_FETCH, frame(lines))
         target.info.visits += len(outcomes)
-        fetched = target.append(Part.CRAWL_FETCH, frame(replace(each, logs=logs) for each in outcomes))
-        return Visit(logs[0], fetched, logs[1])
+        return Visit(crawl_generate, crawl_fetch, crawl_parse)
 
-    def move_frames(self, outcome: Outcome) -> bool:
-        """Copy the frames that a line owns, and point the line and its record at the copies. False if one is damaged."""
-        owned = {(Part.CONTENT, outcome.response)} | {
-            (part, getattr(outcome.page, part, None)) for part in PAGE_PARTS
-        }
+    def copy_frames(self, outcome: Outcome) -> bool:
+        """Copy the frames that a log line owns, and point the line and its record at the copies.
+
+        Returns False, and copies nothing, if one of them is damaged.
+        """
+        owned = [(Part.CONTENT, outcome.response)]
+        if outcome.page:
+            owned += [(part, getattr(outcome.page, part)) for part in PAGE_PARTS]
         try:
             frames = {
-                (part, ref): self._reader.checked(part, ref) for part, ref in owned if ref and ref != NOWHERE
+                (part, ref): self._reader.checked(part, ref)
+                for part, ref in set(owned)
+                if ref and ref != NOWHERE
             }
         except DamageError:
             return False
-        moved = {key: self._target.append(key[0], data) for key, data in frames.items()}
-
-        def page_at(page: Page | None) -> Page | None:
-            refs = {
-                part.value: moved[key]
-                for part in PAGE_PARTS
-                if (key := (part, getattr(page, part, None))) in moved
-            }
-            return replace(page, **refs) if page and refs else page
-
-        def response_at(ref: Ref | None) -> Ref | None:
-            return moved.get((Part.CONTENT, ref), ref) if ref else None
-
-        outcome.page, outcome.response = page_at(outcome.page), response_at(outcome.response)
+        copies = {(part, ref): self._target.append(part, data) for (part, ref), data in frames.items()}
+        outcome.page = outcome.page and _page_at(outcome.page, copies)
+        outcome.response = _response_at(outcome.response, copies)
         if old := self._tx.get(outcome.url):
+            page = old.page and _page_at(old.page, copies)
             self._tx.put(
-                outcome.url, old, replace(old, page=page_at(old.page), response=response_at(old.response))
+                outcome.url, old, replace(old, page=page, response=_response_at(old.response, copies))
             )
-            if moved and (turning := self._tx.host(host_of(outcome.url)).turning) and turning.believed:
-                believed = [(url, page_at(page) or page) for url, page in turning.believed]
+            if copies and (turning := self._tx.host(host_of(outcome.url)).turning) and turning.believed:
+                believed = [(url, _page_at(page, copies)) for url, page in turning.believed]
                 self._tx.edit_host(host_of(outcome.url)).turning = replace(turning, believed=believed)
         return True
+
+
+def _page_at(page: Page, copies: Copies) -> Page:
+    moved = {part.value: ref for part in PAGE_PARTS if (ref := copies.get((part, getattr(page, part))))}
+    return replace(page, **moved) if moved else page
+
+
+def _response_at(ref: Ref | None, copies: Copies) -> Ref | None:
+    return copies.get((Part.CONTENT, ref), ref) if ref else None

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from crawlerd.cluster.merge import mail_status
 from crawlerd.cluster.outbox import MessageBatch, Outbox
+from crawlerd.cluster.peers import as_shard, open_peers
 from crawlerd.cluster.robots_relay import Relayed, RobotsRelay
 from crawlerd.cluster.sender import Sender
 from crawlerd.config import Settings
@@ -14,13 +15,15 @@ from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages
 from crawlerd.loops import on_this_loop
 from crawlerd.results import RankProgress, Row
+from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.peers import Peers
 from crawlerd.work_thread import WorkThread
 
 
 def outbox_of(stages: Stages) -> Outbox:
-    assert stages.updater.post is not None
-    return stages.updater.post
+    return as_shard(stages.peers).outbox
 
 
 class ShardExtension(Extension):
@@ -35,25 +38,26 @@ class ShardExtension(Extension):
         self._deliver = deliver
         self._relay = relay
 
+    def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
+        return open_peers(tx, chain)
+
     def remote_hosts(self, store: Store, settings: Settings) -> RobotsRelay:
         return RobotsRelay(settings, store.holds, lambda url: self._relay(store.partition.shard_of(url), url))
 
     def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:
         outbox = outbox_of(stages)
         sender = Sender(outbox, update, self._deliver)
-        outbox.on_sent = on_this_loop(sender.wake)
+        as_shard(stages.peers).on_committed(on_this_loop(sender.wake))
         return [sender.run()]
 
     def status(self, stages: Stages) -> Row:
         # These are the counts in memory, because an acknowledgement is stored only with some later commit.
-        return mail_status(outbox_of(stages).boxes)
-
-    def has_work(self, stages: Stages) -> bool:
-        return bool(outbox_of(stages).waiting)
+        return mail_status(outbox_of(stages).cursors)
 
     def rank_progress(self, stages: Stages) -> RankProgress:
         outbox = outbox_of(stages)
-        has_sent_more = bool(stages.updater.shadows and stages.updater.shadows.mail_noted())
+        has_sent_more = stages.peers.send_linkdb_changes()
+        stages.commit()
         own = super().rank_progress(stages)
         return replace(
             own, settled=own.settled and not has_sent_more and not outbox.waiting, received=outbox.received

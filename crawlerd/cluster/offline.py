@@ -20,7 +20,10 @@ from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.layout import Layout, layout_of
 
 if TYPE_CHECKING:
-    from crawlerd.update.updater import Updater
+    from crawlerd.scoring.chain import ScoringChain
+    from crawlerd.store.transaction import Transaction
+    from crawlerd.update.peers import Peers
+    from crawlerd.update.reducer import Reducer
 
 
 R = TypeVar("R")
@@ -41,7 +44,11 @@ class OfflineShards:
             self._crawls: list[OfflineCrawl] = []
             claim = cache(partial(_claim, layout, root.path))
             for folder in layout.folders_here(root.path):
-                self._crawls.append(OfflineCrawl(replace(context, directory=folder), before_writing=claim))
+                self._crawls.append(
+                    OfflineCrawl(
+                        replace(context, directory=folder), before_writing=claim, open_peers=_open_peers
+                    )
+                )
                 opened.callback(self._crawls[-1].close)
             self._opened = opened.pop_all()
         self._shards = Shards(context, layout.partition(root.path), self._ask)
@@ -60,14 +67,19 @@ class OfflineShards:
     def _ask(self, operations: Mapping[int, Operation[R]], /) -> dict[int, R]:
         return {shard: self._crawls[shard].call(operation) for shard, operation in operations.items()}
 
-    def updaters(self) -> list["Updater"]:
-        return [crawl.updater() for crawl in self._crawls]
+    def reducers(self) -> list["Reducer"]:
+        return [crawl.reducer() for crawl in self._crawls]
 
     def _exchange_messages(self) -> None:
-        from crawlerd.cluster.receiver import exchange
+        from crawlerd.cluster.receiver import exchange_all
 
-        while exchange(self.updaters()):
-            pass
+        exchange_all(self.reducers())
+
+
+def _open_peers(tx: "Transaction", chain: "ScoringChain") -> "Peers":
+    from crawlerd.cluster.peers import open_peers  # Like all code that writes, it is slow to import.
+
+    return open_peers(tx, chain)
 
 
 def _claim(layout: Layout, root: Path) -> None:

@@ -1,12 +1,11 @@
 """A shard's outbox.
 
-All that one commit has to tell another shard is one letter, written in that commit's batch under the
-next number for that shard. It stays until the other shard has answered that it has committed it.
+All that one commit has to tell another shard is one message. It is written in that commit's batch, under the
+next number for that shard, and stays there until the other shard answers that it has committed the message.
 """
 
 import hashlib
 from collections import defaultdict
-from collections.abc import Callable, Iterable
 
 import msgspec
 import zstandard
@@ -15,112 +14,118 @@ from msgspec import Struct
 from crawlerd.errors import DamageError
 from crawlerd.model import Link
 from crawlerd.store import keys
-from crawlerd.store.crawldb import PeerCursor, encode
+from crawlerd.store.crawldb import CrawlDb, PeerCursor, encode
 from crawlerd.store.layout import TOO_OLD
+from crawlerd.store.tables import SENT_DIGESTS
 from crawlerd.store.transaction import Transaction
-from crawlerd.urls.partition import Partition
 
-_PARCEL_BYTES = 1 << 20
-_PARCEL_LETTERS = 64
+_BATCH_BYTES = 1 << 20
+_BATCH_MESSAGES = 64
 
-MessageBatch = list[tuple[int, bytes]]  # Letters in a row, with their numbers.
+MessageBatch = list[tuple[int, bytes]]  # Compressed messages in a row, each with its number.
 
 
 class ShardMessage(Struct, array_like=True, gc=False):
-    marks: list[str] = []  # Of the scope.
+    scope_marks: list[str] = []
     grants: list[str] = []
-    heirs: list[Link] = []  # Where seeds have moved to, so that the scope follows if they move again.
+    moved_seeds: list[Link] = []  # Where seeds have moved to, so that the scope follows if they move again.
     links: list[Link] = []
-    reminders: list[Link] = []  # Stored links that were looked at again. They pay nothing.
-    copies: list[tuple[bytes, str, bytes | None]] = []  # A kind of key, a source, and its value from now on.
-    rank_nodes: int | None = None
+    unpaid_links: list[Link] = []  # Stored links that were looked at again.
+    # Rows for the receiver to hold: a table's prefix, the page that the row is about, and its value from now on.
+    rows: list[tuple[bytes, str, bytes | None]] = []
+    rank_nodes: int | None = None  # The size of the sender's part of LinkRank's graph, if that has changed.
 
 
-_decode_letter = msgspec.msgpack.Decoder(ShardMessage).decode
-_decode_digests = msgspec.msgpack.Decoder(dict[int, bytes]).decode
+_decode_message = msgspec.msgpack.Decoder(ShardMessage).decode
 
 
-def opened(letter: bytes) -> ShardMessage:
-    return _decode_letter(zstandard.decompress(letter))
+def decode_message(data: bytes) -> ShardMessage:
+    return _decode_message(zstandard.decompress(data))
 
 
 class Outbox:
-    """For the update thread, apart from `waiting`."""
+    """Owns the messages to the other shards, and the counts of those sent and received.
 
-    def __init__(self, tx: Transaction, partition: Partition, index: int) -> None:
-        self.index, self.shard_of = index, partition.shard_of
-        self.others = [other for other in range(partition.count) if other != index]
-        self.boxes = tx.meta.mail = tx.meta.mail or [PeerCursor() for _ in range(partition.count)]
-        self.held_until = 0.0  # No letter is taken before this, by the monotonic clock.
-        self.on_sent: Callable[[list[int]], None] = lambda shards: None
+    For the update thread, but any thread may read the counts.
+    """
+
+    def __init__(self, tx: Transaction, crawldb: CrawlDb, index: int, shard_count: int) -> None:
+        if not tx.meta.mail:
+            tx.meta.mail = [PeerCursor() for _ in range(shard_count)]
+        self.index = index
+        self.others = [other for other in range(shard_count) if other != index]
+        self.cursors = tx.meta.mail  # By shard.
         self._tx = tx
+        self._crawldb = crawldb
         self._drafts: defaultdict[int, ShardMessage] = defaultdict(ShardMessage)
         self._compress = zstandard.ZstdCompressor(level=1, write_checksum=True).compress
 
     @property
     def waiting(self) -> int:
-        return sum(box.sent - box.taken for box in self.boxes)
+        return sum(cursor.sent - cursor.taken for cursor in self.cursors)
 
     @property
     def received(self) -> int:
-        return sum(box.received for box in self.boxes)
+        return sum(cursor.received for cursor in self.cursors)
 
-    def letter_for(self, url: str) -> ShardMessage:
-        return self._drafts[self.shard_of(url)]
+    def draft_for(self, shard: int) -> ShardMessage:
+        """The present commit's message to that shard."""
+        return self._drafts[shard]
 
-    def letters_to_all(self) -> list[ShardMessage]:
+    def drafts_for_all(self) -> list[ShardMessage]:
         return [self._drafts[other] for other in self.others]
 
-    def forward(self, links: Iterable[Link]) -> tuple[list[Link], list[Link]]:
-        """Mail the links that are for other shards. Returns the rest, and those."""
-        ours, theirs = [], []
-        for link in links:
-            if (shard := self.shard_of(link.url)) == self.index:
-                ours.append(link)
-            else:
-                theirs.append(link)
-                self._drafts[shard].links.append(link)
-        return ours, theirs
-
-    def copy(self, kind: bytes, source: str, values: dict[int, bytes]) -> None:
-        """Have each of these shards, and no other, hold its value for `source`. Only a change is mailed."""
-        key = keys.COPIED + kind + source.encode()
-        before = _decode_digests(stored) if (stored := self._tx.raw(key)) else {}
+    def replicate(self, table_prefix: bytes, source: str, values: dict[int, bytes]) -> None:
+        """Have each of these shards, and no other, hold its value for the page `source`. Only a change is sent."""
+        name = table_prefix + source.encode()
+        before = SENT_DIGESTS.get(self._tx, name) or {}
         after = {shard: hashlib.sha256(value).digest()[:8] for shard, value in values.items()}
-        if before != after:
-            for shard in before | after:
-                if before.get(shard) != after.get(shard):
-                    self._drafts[shard].copies.append((kind, source, values.get(shard)))
-            self._tx.put_raw(key, encode(after) if after else None)
+        if before == after:
+            return
+        for shard in before | after:
+            if before.get(shard) != after.get(shard):
+                self._drafts[shard].rows.append((table_prefix, source, values.get(shard)))
+        if after:
+            SENT_DIGESTS.put(self._tx, name, after)
+        else:
+            SENT_DIGESTS.delete(self._tx, name)
 
     def seal(self) -> list[int]:
         """Put the drafts into the transaction. Returns the shards that they are for."""
-        drafts, self._drafts = self._drafts, defaultdict(ShardMessage)
-        for shard, letter in drafts.items():
-            box, data = self.boxes[shard], self._compress(encode(letter))
-            box.sent += 1
-            box.sent_bytes += len(data)
-            self._tx.put_raw(keys.letter_key(shard, box.sent), data)
+        drafts = self._drafts
+        self._drafts = defaultdict(ShardMessage)
+        for shard, message in drafts.items():
+            data = self._compress(encode(message))
+            cursor = self.cursors[shard]
+            cursor.sent += 1
+            cursor.sent_bytes += len(data)
+            self._tx.put_raw(keys.letter_key(shard, cursor.sent), data)
         return list(drafts)
 
-    def next_parcel(self, shard: int) -> MessageBatch:
-        """Only between commits, so that no letter leaves before it is on disk."""
-        box, parcel, size = self.boxes[shard], MessageBatch(), 0
-        for number in range(box.taken + 1, min(box.sent, box.taken + _PARCEL_LETTERS) + 1):
-            if (letter := self._tx.store.crawldb.raw(keys.letter_key(shard, number))) is None:
+    def next_batch(self, shard: int) -> MessageBatch:
+        """Call it only between commits, so that no message leaves before it is on disk."""
+        cursor = self.cursors[shard]
+        batch = MessageBatch()
+        size = 0
+        for number in range(cursor.taken + 1, min(cursor.sent, cursor.taken + _BATCH_MESSAGES) + 1):
+            data = self._crawldb.raw(keys.letter_key(shard, number))
+            if data is None:
                 raise DamageError(
-                    f"letter {number} for shard {shard} is lost; run `crawlerd rebuild crawldb`"
+                    f"message {number} for shard {shard} is lost; run `crawlerd rebuild crawldb`"
                 )
-            parcel.append((number, letter))
-            if (size := size + len(letter)) > _PARCEL_BYTES:
+            batch.append((number, data))
+            size += len(data)
+            if size > _BATCH_BYTES:
                 break
-        return parcel
+        return batch
 
-    def taken(self, shard: int, through: int) -> None:
-        """That shard has committed this many of our letters. The next commit drops them."""
-        box = self.boxes[shard]
-        if not box.taken <= through <= box.sent:
-            raise DamageError(f"shard {shard if through < box.taken else self.index} {TOO_OLD}")
-        while box.taken < through:
-            box.taken += 1
-            self._tx.put_raw(keys.letter_key(shard, box.taken), None)
+    def acknowledge(self, shard: int, through: int) -> None:
+        """That shard has committed this many of our messages. The next commit drops them."""
+        cursor = self.cursors[shard]
+        if through < cursor.taken:
+            raise DamageError(f"shard {shard} {TOO_OLD}")
+        if through > cursor.sent:
+            raise DamageError(f"shard {self.index} {TOO_OLD}")
+        while cursor.taken < through:
+            cursor.taken += 1
+            self._tx.put_raw(keys.letter_key(shard, cursor.taken), None)

@@ -1,15 +1,21 @@
 """`rebuild crawldb` for a sharded crawl. One shard alone would pay its links again, so all are rebuilt."""
 
-from collections.abc import Callable
+import heapq
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 
-from crawlerd.admin.rebuild import rebuild_crawldb
+from crawlerd.admin.rebuild import Replay, adopt_draft, open_draft, rebuilt_counts
+from crawlerd.cluster.peers import open_peers
+from crawlerd.cluster.receiver import deliver_all, exchange_all
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
 from crawlerd.plugins import Context
 from crawlerd.store.directory import SUFFIX_FILE, CrawlDirectory
 from crawlerd.store.layout import Layout, read_identity
 from crawlerd.store.store import make_shard_folder
+from crawlerd.update.reducer import Reducer
 
 
 def rebuild_shards(
@@ -22,7 +28,7 @@ def rebuild_shards(
         folders = _whatever_is_left(root.path, layout) if salvage else layout.folders_here(root.path)
         layout.rebuilding = True
         layout.claim_folders(root.path)
-        counts = rebuild_crawldb(context, progress, folders)
+        counts = _replay_together(context, folders, progress)
         layout.rebuilding = False
         layout.save(root.path)
         return counts
@@ -30,12 +36,30 @@ def rebuild_shards(
         root.unlock()
 
 
+def _replay_together(
+    context: Context, folders: list[Path], progress: Callable[[str], None]
+) -> dict[str, int]:
+    """Shards take turns by the times in their logs, so that each message arrives before the visits that it led to."""
+    with ExitStack() as opened:
+        shards = [open_draft(replace(context, directory=folder), open_peers, opened) for folder in folders]
+
+        def steps(shard: Reducer) -> Iterator[float]:
+            for at in Replay(shard, progress).steps():
+                deliver_all(shard, shards)
+                yield at
+
+        for _ in heapq.merge(*map(steps, shards)):
+            pass
+        exchange_all(shards)
+        return rebuilt_counts([adopt_draft(shard.store) for shard in shards])
+
+
 def _whatever_is_left(root: Path, layout: Layout) -> list[Path]:
-    """An old copy will do, since all letters are written again. One that is missing starts empty."""
+    """An old copy of a shard will do, since all messages are written again. A missing shard starts empty."""
     folders = [layout.folder(root, index) for index in range(layout.count)]
     for index, folder in enumerate(folders):
-        if (card := read_identity(folder)) and (card.crawl, card.index) != (layout.crawl, index):
-            raise CrawlerdError(f"{folder} {layout.fault_of(card, index)}; move it away")
+        if (identity := read_identity(folder)) and (identity.crawl, identity.index) != (layout.crawl, index):
+            raise CrawlerdError(f"{folder} {layout.fault_of(identity, index)}; move it away")
     for folder in folders:
         if read_identity(folder) is None:
             make_shard_folder(folder, (root / SUFFIX_FILE).read_bytes())

@@ -1,57 +1,54 @@
-"""Taking in another shard's letters. Each is committed with its number, so it counts exactly once."""
+"""Taking in another shard's messages. Each is committed together with its number, so it counts exactly once."""
 
 import time
+from collections.abc import Sequence
 
-from crawlerd.cluster.outbox import MessageBatch, ShardMessage, opened
-from crawlerd.update.redirects import heed_mailed_redirect
-from crawlerd.update.updater import Updater
-
-
-def receive(updater: Updater, sender: int, parcel: MessageBatch) -> int:
-    """Returns how many of the sender's letters have been taken in all."""
-    assert updater.post is not None
-    box = updater.post.boxes[sender]
-    for number, data in parcel if time.monotonic() >= updater.post.held_until else ():
-        if number == box.received + 1:
-            letter = opened(data)
-            _apply(updater, letter)
-            box.received = number
-            box.rank_nodes = box.rank_nodes if letter.rank_nodes is None else letter.rank_nodes
-    updater.commit()
-    return box.received
+from crawlerd.cluster.outbox import MessageBatch, ShardMessage, decode_message
+from crawlerd.cluster.peers import as_shard
+from crawlerd.update.reducer import Reducer
 
 
-def _apply(updater: Updater, letter: ShardMessage) -> None:
-    tx, bans = updater.tx, updater.bans
-    updater.admission.admit(letter.marks, letter.grants)
-    for link in letter.heirs:
-        updater.bequeath_scope(link)
-    updater.chain.links_crossed(letter.links, inward=True)
-    links = letter.links + [
-        link
-        for link in letter.reminders
-        if (target := tx.get(link.url)) is None or updater.is_news(link, target)
-    ]
-    updater.send([link for link in links if not bans.match(link.url)] if bans else links)
-    for link in letter.links:
+def receive(reducer: Reducer, sender: int, batch: MessageBatch) -> int:
+    """For the update thread. Returns how many of the sender's messages have been taken in all."""
+    peers = as_shard(reducer.peers)
+    cursor = peers.outbox.cursors[sender]
+    if time.monotonic() < peers.held_until:
+        return cursor.received
+    for number, data in batch:
+        if number == cursor.received + 1:
+            message = decode_message(data)
+            _apply(reducer, message)
+            cursor.received = number
+            if message.rank_nodes is not None:
+                cursor.rank_nodes = message.rank_nodes
+    reducer.commit()
+    return cursor.received
+
+
+def _apply(reducer: Reducer, message: ShardMessage) -> None:
+    reducer.admission.admit(message.scope_marks, message.grants)
+    for link in message.moved_seeds:
+        reducer.links.extend_scope_to(link)
+    reducer.links.receive(message.links, message.unpaid_links)
+    for link in message.links:
         if link.hops:
-            heed_mailed_redirect(updater, link.url)
-    for kind, source, value in letter.copies:
-        tx.put_raw(kind + source.encode(), None if bans.erases(source) else value)
-        tx.announce_change(source)
+            reducer.redirects.arrived_from_peer(link.url, reducer.context.now())
+    for table_prefix, source, value in message.rows:
+        reducer.tx.put_raw(table_prefix + source.encode(), None if reducer.policy.erases(source) else value)
+        reducer.tx.announce_change(source)
 
 
-def carry(sender: Updater, updaters: list[Updater]) -> bool:
-    """One parcel to each of the other shards, which no engine has open. Returns whether there was any."""
-    assert sender.post is not None
-    moved = False
-    for other in sender.post.others:
-        if parcel := sender.post.next_parcel(other):
-            sender.post.taken(other, receive(updaters[other], sender.post.index, parcel))
-            moved = True
+def deliver_all(sender: Reducer, shards: Sequence[Reducer]) -> None:
+    """Empty one shard's outbox, where all are open in this thread."""
+    outbox = as_shard(sender.peers).outbox
+    for other in outbox.others:
+        while batch := outbox.next_batch(other):
+            outbox.acknowledge(other, receive(shards[other], outbox.index, batch))
     sender.commit()
-    return moved
 
 
-def exchange(updaters: list[Updater]) -> bool:
-    return sum(carry(sender, updaters) for sender in updaters) > 0
+def exchange_all(shards: Sequence[Reducer]) -> None:
+    """Deliver messages, and those that they lead to, until every outbox is empty."""
+    while any(shard.peers.has_unsent for shard in shards):
+        for shard in shards:
+            deliver_all(shard, shards)

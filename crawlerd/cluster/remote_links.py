@@ -1,74 +1,97 @@
 """What other shards know of this shard's pages.
 
-A page's shadow on a shard is its links into that shard, and the rank that it gives each. That shard
-keeps them in its crawldb, so its linkdb and its ranks can be built again without asking anyone.
+Each shard holds a copy of the links that lead into it from another shard's page, and of the rank that the page gives
+along them. It keeps those in its crawldb, so its linkdb and its ranks can be built again without asking anyone.
 
-Links are mailed by the commit that changes the page. Ranks, and the anchors that a redirect hands on,
-come from the linkdb: the URL is noted before the linkdb changes, and mailed from what is on disk after.
+Links are sent by the commit that changes the page. Ranks, and the anchors that a redirect hands on, come from the
+linkdb. For those, the URL is noted before the linkdb changes, and the values are read and sent afterwards.
 """
 
 from collections import defaultdict
+from collections.abc import Callable
 from itertools import islice
-from typing import TYPE_CHECKING
 
 from crawlerd.cluster.outbox import Outbox
-from crawlerd.model import Outlink
-from crawlerd.store import keys
-from crawlerd.store.crawldb import encode
+from crawlerd.errors import DamageError
+from crawlerd.model import CrawlDatum, Outlink
 from crawlerd.store.linkdb import Edges
 from crawlerd.store.ranks import Share, saved_node, saved_state, saved_targets
-
-if TYPE_CHECKING:
-    from crawlerd.update.updater import Updater
+from crawlerd.store.store import Store
+from crawlerd.store.tables import REMOTE_EDGES, REMOTE_SHARES, TO_SEND
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.records import read_links
 
 _SLICE_URLS = 2000
 
 
 class RemoteLinks:
-    def __init__(self, updater: "Updater", post: Outbox) -> None:
-        self._updater, self._tx, self._post = updater, updater.tx, post
-        self._linkdb = updater.tx.store.linkdb
+    """Keeps the other shards' copies of this shard's links up to date. For the update thread."""
 
-    def mail_links(self, url: str) -> None:
-        post, datum = self._post, self._tx.get(url)
-        if datum and datum.page:
-            self._tx.flush_segment(datum.page.parse_data)
-        parse = datum and self._updater.stored_parse(url, datum)
-        shadows: defaultdict[int, Edges] = defaultdict(Edges)
-        for link in parse.outlinks if parse else ():
-            if (shard := post.shard_of(link.url)) != post.index:
-                shadows[shard].outlinks.append(Outlink(link.url, link.anchor))
-        if datum and datum.merged_into and (shard := post.shard_of(datum.merged_into)) != post.index:
-            with self._linkdb.keys() as rows:
-                anchors = self._linkdb.anchors(url, rows)
-            shadows[shard].merged_into, shadows[shard].anchors = datum.merged_into, anchors
-        post.copy(keys.SHADOW, url, {shard: encode(edges) for shard, edges in shadows.items()})
+    def __init__(self, store: Store, tx: Transaction, outbox: Outbox, shard_of: Callable[[str], int]) -> None:
+        self._crawldb = store.crawldb
+        self._linkdb = store.linkdb
+        self._tx = tx
+        self._outbox = outbox
+        self._shard_of = shard_of
+
+    def send_links(self, url: str) -> None:
+        datum = self._tx.get(url)
+        by_shard = self._edges_by_shard(url, datum) if datum else {}
+        values = {shard: REMOTE_EDGES.encode(edges) for shard, edges in by_shard.items()}
+        self._outbox.replicate(REMOTE_EDGES.prefix, url, values)
         if datum is None:
-            post.copy(keys.SHARE, url, {})
+            self._outbox.replicate(REMOTE_SHARES.prefix, url, {})
+
+    def _edges_by_shard(self, url: str, datum: CrawlDatum) -> dict[int, Edges]:
+        own = self._outbox.index
+        by_shard: defaultdict[int, Edges] = defaultdict(Edges)
+        for link in self._outlinks(datum):
+            if (shard := self._shard_of(link.url)) != own:
+                by_shard[shard].outlinks.append(Outlink(link.url, link.anchor))
+        if datum.merged_into and (shard := self._shard_of(datum.merged_into)) != own:
+            by_shard[shard].merged_into = datum.merged_into
+            with self._linkdb.keys() as rows:
+                by_shard[shard].anchors = self._linkdb.anchors(url, rows)
+        return by_shard
+
+    def _outlinks(self, datum: CrawlDatum) -> list[Outlink]:
+        if datum.page:
+            self._tx.flush_segment(datum.page.parse_data)
+        try:
+            return read_links(self._tx.reader, datum).outlinks
+        except DamageError as error:
+            self._tx.note_damage(error.segment)  # Mending the segment has the page fetched, and sent, again.
+            return []
 
     def note(self, url: str) -> None:
-        self._tx.put_raw(keys.NOTED + url.encode(), b"")
+        TO_SEND.add(self._tx, url)
 
-    def mail_noted(self) -> bool:
-        """One slice. Returns whether there was anything to do."""
-        urls = [url for url, _ in islice(self._tx.store.crawldb.scan(keys.NOTED), _SLICE_URLS)]
+    def send_noted(self) -> bool:
+        """One slice, which the caller commits. Returns whether there was anything to send."""
+        urls = list(islice(TO_SEND.names(self._crawldb), _SLICE_URLS))
         for url in urls:
-            self._tx.put_raw(keys.NOTED + url.encode(), None)
-            self._mail_rank(url)
+            TO_SEND.delete(self._tx, url)
+            self._send_rank(url)
             if (datum := self._tx.get(url)) and datum.merged_into:
-                self.mail_links(url)
-        own, nodes = self._post.boxes[self._post.index], saved_state(self._linkdb).nodes
-        if news := own.rank_nodes != nodes:
-            own.rank_nodes = nodes
-            for letter in self._post.letters_to_all():
-                letter.rank_nodes = nodes
-        self._updater.commit()
-        return bool(urls) or news
+                self.send_links(url)
+        return self._send_graph_size() or bool(urls)
 
-    def _mail_rank(self, url: str) -> None:
-        node, targets = saved_node(self._linkdb, url), saved_targets(self._linkdb, url)
+    def _send_graph_size(self) -> bool:
+        own = self._outbox.cursors[self._outbox.index]
+        nodes = saved_state(self._linkdb).nodes
+        if own.rank_nodes == nodes:
+            return False
+        own.rank_nodes = nodes
+        for message in self._outbox.drafts_for_all():
+            message.rank_nodes = nodes
+        return True
+
+    def _send_rank(self, url: str) -> None:
+        node = saved_node(self._linkdb, url)
+        targets = saved_targets(self._linkdb, url)
         shares: dict[int, Share] = {}
         for target in targets:
-            if node and (shard := self._post.shard_of(target)) != self._post.index:
+            if node and (shard := self._shard_of(target)) != self._outbox.index:
                 shares.setdefault(shard, Share(node.sent / len(targets), [])).targets.append(target)
-        self._post.copy(keys.SHARE, url, {shard: encode(share) for shard, share in shares.items()})
+        values = {shard: REMOTE_SHARES.encode(share) for shard, share in shares.items()}
+        self._outbox.replicate(REMOTE_SHARES.prefix, url, values)

@@ -12,7 +12,8 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from crawlerd.cluster.receiver import exchange
+from crawlerd.cluster.peers import open_peers
+from crawlerd.cluster.receiver import exchange_all
 from crawlerd.cluster.split import Splitter
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
@@ -29,7 +30,7 @@ from crawlerd.store.directory import (
 )
 from crawlerd.store.layout import Layout, ShardIdentity, layout_of, shards_folder
 from crawlerd.store.store import Store
-from crawlerd.update.updater import Updater
+from crawlerd.update.reducer import Reducer
 from crawlerd.urls.partition import Partition, installed_suffixes
 from crawlerd.verify.run import verify
 
@@ -64,7 +65,7 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
 
 
 def clear_leftovers(path: Path) -> None:
-    """Of a reshard that crashed. No purge would reach them."""
+    """Delete the copies that a crashed reshard has left. No purge would reach them."""
     root = CrawlDirectory(path)
     root.lock()
     try:
@@ -79,11 +80,10 @@ def _check_vacant(root: Path, count: int) -> None:
         raise CrawlerdError(f"{taken} is no part of this crawl, and is in the way; move or delete it")
 
 
-def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Updater:
+def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Reducer:
     store = opened.enter_context(Store(folder, held=held))
-    updater = Updater(store, replace(context, directory=folder), protocols_by_scheme(context))
-    opened.enter_context(closing(updater.tx))
-    return updater
+    reducer = Reducer(store, replace(context, directory=folder), protocols_by_scheme(context), open_peers)
+    return opened.enter_context(closing(reducer))
 
 
 def _build(
@@ -93,24 +93,22 @@ def _build(
     with ExitStack() as opened:
         if old:
             sources = [_open(context, folder, opened) for folder in old.folders_here(root.path)]
-            while exchange(sources):
-                pass
+            exchange_all(sources)
         else:
             sources = [_open(context, root.path, opened, root)]
             write_atomically(root.path / SUFFIX_FILE, installed_suffixes())
         _check_ready(sources, root.path)
         targets = [_open(context, _make(root.path, new, index), opened) for index in range(count)]
         Splitter(sources, targets, Partition(count, root.path / SUFFIX_FILE), progress).run()
-        while new and exchange(targets):
-            pass
+        exchange_all(targets)
         progress("checking the new shards")
         _check_result(sources, targets)
     return new
 
 
-def _check_ready(sources: list[Updater], root: Path) -> None:
+def _check_ready(sources: list[Reducer], root: Path) -> None:
     for source in sources:
-        meta = source.tx.meta
+        meta = source.meta
         if meta.compaction or meta.purge or meta.damaged:
             raise CrawlerdError(
                 "a purge, compaction or repair is under way; run `crawlerd crawl` to finish it first"
@@ -132,12 +130,12 @@ def _make(root: Path, layout: Layout | None, index: int) -> Path:
     return folder
 
 
-def _check_result(sources: list[Updater], targets: list[Updater]) -> None:
-    problems = [each for target in targets for each in verify(target.tx.store, target.context).problems]
+def _check_result(sources: list[Reducer], targets: list[Reducer]) -> None:
+    problems = [each for target in targets for each in verify(target.store, target.context).problems]
     totals = [
         (
-            sum(sum(each.tx.meta.by_status.values()) for each in side),
-            sum(each.tx.meta.visits for each in side),
+            sum(sum(each.meta.by_status.values()) for each in side),
+            sum(each.meta.visits for each in side),
         )
         for side in (sources, targets)
     ]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from crawlerd.cluster.extension import outbox_of
 from crawlerd.cluster.outbox import MessageBatch
+from crawlerd.cluster.peers import as_shard
 from crawlerd.cluster.receiver import receive
 from crawlerd.cluster.robots_relay import Relayed, answer_relay
 from crawlerd.engine.ending import Ending
@@ -34,11 +35,11 @@ class ShardJobs:
     may_fetch: asyncio.Event
 
     async def deliver(self, sender: int, batch: MessageBatch) -> int:
-        return await self.update.call(receive, self.stages.updater, sender, batch)
+        return await self.update.call(receive, self.stages.reducer, sender, batch)
 
     async def hold_messages(self, seconds: float) -> None:
         def hold() -> None:
-            outbox_of(self.stages).held_until = time.monotonic() + seconds
+            as_shard(self.stages.peers).held_until = time.monotonic() + seconds
 
         await self.update.call(hold)
 
@@ -66,6 +67,5 @@ class ShardJobs:
     def whole_indexes(self, everywhere: tuple[str, ...]) -> list[str]:
         for indexer in self.pipeline.indexers:
             if indexer.name in everywhere:
-                indexer.others_are_whole = True
-                indexer.wake.set()
+                indexer.peers_are_whole()
         return [indexer.name for indexer in self.pipeline.indexers if indexer.is_whole]

@@ -8,8 +8,7 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from crawlerd.admin.purge import set_ban
-from crawlerd.admin.segment_copy import Mover, is_latest
+from crawlerd.admin.segment_copy import SegmentCopier, is_latest
 from crawlerd.errors import DamageError
 from crawlerd.index.remote import owner_in
 from crawlerd.model import CrawlDatum, Outcome, Part, Ref
@@ -19,7 +18,8 @@ from crawlerd.store.crawldb import Rescan
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
-from crawlerd.update.updater import Updater
+from crawlerd.store.tables import TO_EXPAND
+from crawlerd.update.reducer import Reducer
 from crawlerd.urls.partition import Partition
 
 _COMMIT_STEPS = 5000
@@ -27,14 +27,19 @@ _COMMIT_BYTES = 32 << 20
 
 
 class Splitter:
+    """Copies records, hosts and segments from the sources to the targets. It is the only user of all those reducers."""
+
     def __init__(
         self,
-        sources: list[Updater],
-        targets: list[Updater],
+        sources: list[Reducer],
+        targets: list[Reducer],
         partition: Partition,
         progress: Callable[[str], None],
     ) -> None:
-        self._sources, self._targets, self._partition, self._progress = sources, targets, partition, progress
+        self._sources = sources
+        self._targets = targets
+        self._partition = partition
+        self._progress = progress
         self._steps = 0
 
     def run(self) -> None:
@@ -46,9 +51,9 @@ class Splitter:
         self._commit()
         self._segments()
         for target in self._targets:
-            self._take_up(target)
+            self._elect_and_announce(target)
 
-    def _target(self, url: str) -> Updater:
+    def _target(self, url: str) -> Reducer:
         return self._targets[self._partition.shard_of(url)]
 
     def _step(self, doing: str, steps: int = 1) -> None:
@@ -58,16 +63,18 @@ class Splitter:
             self._progress(doing)
 
     def _commit(self) -> None:
-        """Not through the updater: no filter may see a record before its frames have moved."""
+        """The transactions are committed directly, because no scoring filter may see a record before its frames have moved."""
         self._steps = 0
         for target in self._targets:
             target.tx.commit()
 
     def _carry_meta(self) -> None:
-        olds, first = [source.tx.meta for source in self._sources], self._targets[0].tx.meta
+        olds = [source.meta for source in self._sources]
+        first = self._targets[0].meta
         for target in self._targets:
-            meta = target.tx.meta
-            meta.paused, meta.fetching = any(old.paused for old in olds), any(old.fetching for old in olds)
+            meta = target.meta
+            meta.paused = any(old.paused for old in olds)
+            meta.fetching = any(old.fetching for old in olds)
             meta.review = Rescan(full=True) if any(old.review for old in olds) else None
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
@@ -75,46 +82,47 @@ class Splitter:
                     meta.scoring.setdefault(name, {}).update(deepcopy(state))
         first.visits = first.visits_dropped = sum(old.visits_dropped for old in olds)
         for source in self._sources:
-            for name, owners in source.tx.meta.former_owners.items():
+            for name, owners in source.meta.former_owners.items():
                 first.former_owners.setdefault(name, []).extend(owners)
-            for name, memory in source.tx.store.crawldb.scan(keys.WRITER):
+            for name, memory in source.store.crawldb.scan(keys.WRITER):
                 if owner := owner_in(memory):
                     first.former_owners.setdefault(name, []).append(owner)
 
-    def _records(self, source: Updater) -> None:
-        earlier, ledgers = _ledger(source), {id(target): _ledger(target) for target in self._targets}
-        for url, datum in source.tx.store.crawldb.items():
+    def _records(self, source: Reducer) -> None:
+        earlier = _ledger(source)
+        ledgers = {id(target): _ledger(target) for target in self._targets}
+        for url, datum in source.store.crawldb.items():
             target = self._target(url)
             ledgers[id(target)].take_over(datum, earlier)
             target.tx.put(url, None, replace(datum, group="", standing="", changed_seq=0))
             self._step(f"copying records: {url[:80]}")
         for name in ("pool", "injected"):
             _ledger(self._targets[0]).totals[name] += earlier.totals["pool"]
-        for url, _ in source.tx.store.crawldb.scan(keys.EXPAND):
-            self._target(url).tx.put_raw(keys.EXPAND + url.encode(), b"")
+        for url in TO_EXPAND.names(source.store.crawldb):
+            TO_EXPAND.add(self._target(url).tx, url)
             self._step("copying records")
 
-    def _hosts(self, source: Updater) -> None:
-        """Their counts have come with the records."""
+    def _hosts(self, source: Reducer) -> None:
+        """Each host's stored row replaces the counts that copying its records has made, which are the same."""
         self._commit()
-        for name, value in source.tx.store.crawldb.scan(keys.HOST):
+        for name, value in source.store.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for origin, value in source.tx.store.crawldb.scan(keys.ORIGIN):
+        for origin, value in source.store.crawldb.scan(keys.ORIGIN):
             self._target(f"{origin}/").tx.put_raw(keys.ORIGIN + origin.encode(), value)
             self._step("copying hosts")
 
-    def _shared(self, source: Updater) -> None:
-        """Trap budgets are keyed by a hash, so every shard gets all. Of two copies, the one that counted on wins."""
+    def _shared(self, source: Reducer) -> None:
+        """Trap budgets are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
         for prefix in (keys.SCOPE, keys.GRANT, keys.TRAP):
-            for key, value in rows_from(source.tx.store.crawldb.level, prefix, prefix):
+            for key, value in rows_from(source.store.crawldb.level, prefix, prefix):
                 if _counts(value) >= _counts(self._targets[0].tx.raw(key) or b""):
                     for target in self._targets:
                         target.tx.put_raw(key, value)
                 self._step("copying the scope")
-        for ban in source.bans.all:
+        for ban in source.policy.bans.all:
             for target in self._targets:
-                set_ban(target, ban, lifted=False)
+                target.admission.set_ban(ban, lifted=False)
 
     def _segments(self) -> None:
         """A new name must differ from every old one, or a ref that has moved could be taken for one that has not."""
@@ -132,16 +140,18 @@ class Splitter:
                 target.tx.finish_rewriting()
             self._commit()
 
-    def _segment(self, source: Updater, info: SegmentInfo, name: str) -> None:
-        reader, doing = source.tx.reader, f"copying segment {info.name}"
+    def _segment(self, source: Reducer, info: SegmentInfo, name: str) -> None:
+        reader = source.tx.reader
+        doing = f"copying segment {info.name}"
 
         def writer(shard: int) -> SegmentWriter:
             return self._targets[shard].tx.rewriting(name, info.opened_at)
 
         for ref in reader.frames(info, Part.CRAWL_FETCH):
             for shard, visits in self._visits(source, ref):
-                tx, before = self._targets[shard].tx, writer(shard).info.lengths[Part.CONTENT]
-                if not Mover(reader, tx, writer(shard)).move_visits(visits):
+                tx = self._targets[shard].tx
+                before = writer(shard).info.lengths[Part.CONTENT]
+                if not SegmentCopier(reader, tx, writer(shard)).copy_visits(visits):
                     raise DamageError(
                         f"segment {info.name} is damaged, so nothing has changed; run `crawlerd verify`"
                     )
@@ -157,23 +167,24 @@ class Splitter:
                 writer(shard).append(Part.CRAWL_GENERATE, frame(lines))
                 self._step(doing, len(lines))
 
-    def _visits(self, source: Updater, ref: Ref) -> Iterator[tuple[int, list[tuple[Outcome, bool]]]]:
+    def _visits(self, source: Reducer, ref: Ref) -> Iterator[tuple[int, list[tuple[Outcome, bool]]]]:
         outcomes: list[Outcome] = source.tx.reader.lines(Part.CRAWL_FETCH, ref, Outcome)
-        last, groups = {outcome.url: outcome for outcome in outcomes}, defaultdict(list)
+        last = {outcome.url: outcome for outcome in outcomes}
+        groups = defaultdict(list)
         for outcome in outcomes:
             latest = last[outcome.url] is outcome and is_latest(source.tx.get(outcome.url), ref)
             groups[self._partition.shard_of(outcome.url)].append((outcome, latest))
         return iter(groups.items())
 
-    def _take_up(self, target: Updater) -> None:
-        """Elect its duplicates, and put its pages on the feed, which mails their links to the other shards."""
+    def _elect_and_announce(self, target: Reducer) -> None:
+        """Elect a new directory's duplicates, and put its pages on the feed, which sends their links to the other shards."""
         tx = target.tx
-        if target.bans:
-            lines = (GenerateLine("", target.now(), ban=ban) for ban in target.bans.all)
+        if bans := target.policy.bans.all:
+            lines = (GenerateLine("", target.context.now(), ban=ban) for ban in bans)
             tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
         for number, (url, stored) in enumerate(tx.store.crawldb.items(), 1):
             if _is_followed(stored) and (old := tx.get(url)):
-                datum = replace(old.copy(), changed_seq=tx.meta.feed_head + 1)
+                datum = replace(old.copy(), changed_seq=tx.next_feed_seq)
                 target.duplicates.place(url, old, datum)
                 tx.put(url, old, datum)
                 tx.announce_change(url)
@@ -185,8 +196,8 @@ class Splitter:
             target.commit()
 
 
-def _ledger(updater: Updater) -> Ledger:
-    return Ledger(updater.tx.meta.scoring.setdefault("opic", {}))
+def _ledger(reducer: Reducer) -> Ledger:
+    return Ledger(reducer.meta.scoring.setdefault("opic", {}))
 
 
 def _counts(value: bytes) -> list[int]:

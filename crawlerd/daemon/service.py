@@ -23,7 +23,7 @@ from crawlerd.engine.extension import Extension
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stats import Tally
 from crawlerd.errors import CrawlerdError
-from crawlerd.loops import unless_set
+from crawlerd.loops import on_this_loop, unless_set
 from crawlerd.model import Result
 from crawlerd.operations.base import Job, Operation, Read, Write
 from crawlerd.operations.guard import OperationFailed, call_guarded
@@ -189,7 +189,7 @@ class Daemon(Service):
 
     async def _write(self, operation: Write[R]) -> R:
         answer = await self.on_engine(
-            lambda engine: call_guarded(engine.update, operation.run, Writes(engine.stages.updater))
+            lambda engine: call_guarded(engine.update, operation.run, self._writes(engine))
         )
         if isinstance(operation, Mend) and (operation.linkdb or operation.index):
             await self._restart()  # A rebuild begins when an engine opens.
@@ -200,6 +200,10 @@ class Daemon(Service):
             raise CrawlerdError("the daemon has not started")
         with self._reads.keeping_open():
             return operation.run(self._reads)
+
+    def _writes(self, engine: Engine) -> Writes:
+        queues = engine.pipeline.queues
+        return Writes(engine.stages.reducer, on_this_loop(queues.steered))
 
     def _jobs(self, engine: Engine) -> Jobs:
         return Jobs(

@@ -66,12 +66,11 @@ class Background:
 
     async def scrub(self, rewrite_files: Callable[[], None]) -> None:
         """After a purge, has LevelDB rewrite its files. That can take minutes, so it gets a thread."""
-        updater = self._stages.updater
-        meta = updater.tx.meta
+        meta = self._stages.meta
 
         def mark_scrubbed(purges: int) -> None:
             meta.scrubbed = purges
-            updater.commit()
+            self._stages.commit()
 
         while True:
             if (purges := meta.purges) != meta.scrubbed:
@@ -86,7 +85,7 @@ class Background:
         while True:
             self._upkeep_due.clear()
             busy_before_s = self._update.busy_s
-            has_more = await self._update.call(self._stages.tend)
+            has_more = await self._update.call(self._stages.step_background)
             self._committed.set()
             if time.monotonic() - tidied_at > _TIDY_GAP_S:
                 tidied_at = time.monotonic()
@@ -104,4 +103,4 @@ class Background:
 
     def _wake_indexers(self) -> None:
         for indexer in self._pipeline.indexers:
-            indexer.wake.set()
+            indexer.wake()

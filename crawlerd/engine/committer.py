@@ -6,7 +6,6 @@ import time
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
-from crawlerd.update.visits import commit_pending
 from crawlerd.work_thread import WorkThread
 
 COMMIT_GAP_S = 0.25
@@ -44,7 +43,7 @@ class Committer:
     async def commit_now(self) -> None:
         pending = self._pipeline.commit_buffer.take()
         self.is_committing = True
-        await self._update.call(commit_pending, pending, self._stages.updater, self._stages.generator)
+        await self._update.call(self._stages.commit_pending, pending)
         self._tally.add(pending.visits)
         self.is_committing = False
         self.commits += 1

@@ -26,14 +26,12 @@ class Ending:
         committer: Committer,
         mode: Mode,
         delay_s: float,
-        has_other_work: Callable[[], bool],
     ) -> None:
         self._pipeline = pipeline
         self._stages = stages
         self._update = update
         self._committer = committer
         self._mode = mode
-        self._has_other_work = has_other_work
         self._patience_s = max(PATIENCE_S, delay_s) + 0.5  # A host that rests for longer is not waited for.
 
     async def until_done(self) -> None:
@@ -89,14 +87,16 @@ class Ending:
         return not (self._may_fetch_more() and self._pipeline.has_host_within(self._patience_s))
 
     def _has_retry_soon(self) -> bool:
-        retry_in_s = self._stages.upkeep.next_retry_in_s()
+        retry_in_s = self._stages.background.next_retry_in_s()
         return retry_in_s is not None and retry_in_s <= self._patience_s
 
     def _finish_stored_work(self, is_final: bool) -> bool:
         """Does a slice on the update thread. Returns whether that thread has nothing left to do."""
         stages = self._stages
-        worked = stages.tend(last_chance=is_final) if self._mode.fetches else stages.keep_house()
-        if worked or stages.housekeeping_left() or not stages.inverter.caught_up or self._has_other_work():
+        worked = (
+            stages.step_background(last_chance=is_final) if self._mode.fetches else stages.step_housekeeping()
+        )
+        if worked or stages.housekeeping_left() or not stages.inverter.caught_up or stages.peers.has_unsent:
             return False
         if self._mode.fetches and stages.ranker.in_chain and not stages.ranker.settled:
             return False
@@ -104,15 +104,12 @@ class Ending:
 
     def _hurry_followers(self, hurry: bool) -> None:
         for indexer in self._pipeline.indexers:
-            indexer.hurry = hurry
-            if hurry:
-                indexer.wake.set()
+            indexer.set_hurry(hurry)
 
     def _mark_clean_stop(self) -> None:
-        updater = self._stages.updater
         if self._mode.fetches:
-            updater.tx.meta.fetching = self._pipeline.queues.still_owes_crash_wait()
-        updater.commit()
+            self._stages.meta.fetching = self._pipeline.queues.still_owes_crash_wait()
+        self._stages.commit()
 
 
 async def _until(condition: Callable[[], bool], timeout_s: float) -> None:

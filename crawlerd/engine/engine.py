@@ -6,7 +6,7 @@ linkdb, in short slices. Each index writer has a thread, and parsing has process
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
@@ -27,8 +27,8 @@ from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.fetcher import Fetcher
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.index.fields import DocumentMaker
 from crawlerd.loops import on_this_loop
-from crawlerd.messages import Want
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context, Kind
@@ -60,35 +60,48 @@ class Engine:
             update = WorkThread("update", fragile=True)
             closing_stores = ExitStack()
             opened.push_async_callback(update.finish, closing_stores.close)
-            stages, after_crash = await update.call(
-                _open_stages, store, context, list(protocols), mode, closing_stores
-            )
-            updater = stages.updater
-
+            after_crash = (await update.call(store.meta)).fetching
             queues = HostQueues(context.settings, context.now, after_crash)
             # The queues must hear of the frontier's changes in the order in which those happened.
-            updater.on_entered = on_this_loop(queues.entered)
-            updater.on_steered = on_this_loop(queues.steered)
+            open_stages = partial(
+                Stages,
+                store,
+                context,
+                list(protocols),
+                extension.open_peers,
+                on_this_loop(queues.entered),
+                mode.ends_when_idle,
+            )
+            stages = await update.call(_start_stages, open_stages, mode, closing_stores)
+            reducer = stages.reducer
 
             indexers = []
             for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
-                indexer = Indexer(name, writer, updater, stages.inverter, update)
+                indexer = Indexer(
+                    name,
+                    writer,
+                    DocumentMaker(context, stages.chain),
+                    stages.writer_state(name),
+                    stages.open_documents,
+                    update,
+                    on_progress=queues.changed.set,
+                    has_peers=not stages.peers.is_alone,
+                )
                 opened.push_async_callback(indexer.close)
-                indexer.progressed = queues.changed
                 indexers.append(indexer)
 
             buffer = CommitBuffer()
             pool = ParsePool(context, protocols, buffer.add_visit)
             if mode.fetches:
                 pool.wanted.set()
-            client = PoliteClient(context, protocols, updater.admission.grants, queues, buffer)
+            client = PoliteClient(context, protocols, reducer.admission.grants, queues, buffer)
             opened.push_async_callback(client.close)
             robots_cache = RobotsCache(
                 context,
                 client,
                 queues,
                 buffer,
-                stored_host=lambda name: update.call(updater.tx.host, name),
+                stored_host=lambda name: update.call(reducer.host, name),
                 remote=extension.remote_hosts(store, context.settings),
             )
             fetcher = Fetcher(
@@ -98,7 +111,7 @@ class Engine:
                 robots_cache,
                 pool,
                 buffer,
-                lambda url: updater.bans and updater.bans.match(url),
+                reducer.policy.ban_on,
             )
             pipeline = Pipeline(
                 queues,
@@ -109,7 +122,7 @@ class Engine:
                 buffer,
                 indexers,
                 context.settings.fetch.buffer_bytes,
-                visits_so_far=lambda: updater.tx.meta.visits,
+                visits_so_far=lambda: stages.meta.visits,
             )
             yield cls(store, context, tally, mode, extension, update, stages, pipeline, closed)
 
@@ -141,10 +154,7 @@ class Engine:
         self._committer = committer = Committer(pipeline, stages, update, tally)
         rank_share = self.settings.scoring.linkrank.cpu_share
         self.background = Background(pipeline, stages, update, tally, committer.committed, rank_share)
-        has_other_work = partial(extension.has_work, stages)
-        self.ending = Ending(
-            pipeline, stages, update, committer, mode, self.settings.fetch.delay_s, has_other_work
-        )
+        self.ending = Ending(pipeline, stages, update, committer, mode, self.settings.fetch.delay_s)
         self.reporter = Reporter(pipeline, stages, update, tally, self._gauge, extension, self._pause_reason)
         self._apply_pause()
 
@@ -192,23 +202,21 @@ class Engine:
         self._stop.set()
 
     async def set_paused(self, paused: bool) -> None:
-        updater = self.stages.updater
-
         def store() -> None:
-            updater.tx.meta.paused = paused
-            updater.commit()
+            self.stages.meta.paused = paused
+            self.stages.commit()
 
         await self.update.call(store)
         self._apply_pause()
 
     def has_former_owners(self) -> bool:
         """Whether an index server may still hold documents that were sent under an earlier owner's mark."""
-        return bool(self.stages.updater.tx.meta.former_owners)
+        return bool(self.stages.meta.former_owners)
 
     def _pause_reason(self) -> str | None:
         if self._low_disk:
             return self._low_disk
-        return "`crawlerd pause`" if self.stages.updater.tx.meta.paused else None
+        return "`crawlerd pause`" if self.stages.meta.paused else None
 
     def _apply_pause(self) -> None:
         self.pipeline.set_paused(self._pause_reason() is not None)
@@ -227,13 +235,9 @@ class Engine:
         queues = self.pipeline.queues
         supplied = on_this_loop(queues.supplied)
 
-        def supply(wants: list[Want]) -> None:
-            supplied(self.stages.generator.take(wants))
-            self.stages.updater.commit()
-
         while True:
             await queues.hungry.wait()
-            await self.update.call(supply, queues.take_wants())
+            await self.update.call(self.stages.supply, queues.take_wants(), supplied)
 
     async def _watch_disk(self) -> None:
         path = self._store.directory.path
@@ -249,19 +253,15 @@ class Engine:
             await asyncio.sleep(_DISK_GAP_S)
 
 
-def _open_stages(
-    store: Store, context: Context, schemes: list[str], mode: Mode, closing: ExitStack
-) -> tuple[Stages, bool]:
-    """Runs on the update thread. Also returns whether the last run ended in a crash."""
-    stages = Stages(store, context, schemes, mode.ends_when_idle)
-    closing.callback(stages.updater.tx.close)
-    meta = stages.updater.tx.meta
-    after_crash = meta.fetching
+def _start_stages(open_stages: Callable[[], Stages], mode: Mode, closing: ExitStack) -> Stages:
+    """Runs on the update thread."""
+    stages = open_stages()
+    closing.callback(stages.reducer.close)
     if mode.fetches:
-        meta.fetching = True
-        stages.upkeep.start()
-    stages.updater.commit()
-    return stages, after_crash
+        stages.meta.fetching = True
+        stages.background.retry_waiting()
+    stages.commit()
+    return stages
 
 
 def _leaves(error: BaseException) -> Iterator[BaseException]:

@@ -7,7 +7,10 @@ from crawlerd.config import Settings
 from crawlerd.engine.stages import Stages
 from crawlerd.fetch.robots_cache import RemoteHosts
 from crawlerd.results import RankProgress, Row
+from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.peers import NoPeers, Peers
 from crawlerd.work_thread import WorkThread
 
 
@@ -16,6 +19,10 @@ class Extension:
 
     # If so, another process decides when the crawl is done, and tells the user of starts and reloads.
     is_supervised = False
+
+    def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
+        """The update thread calls this."""
+        return NoPeers()
 
     def remote_hosts(self, store: Store, settings: Settings) -> RemoteHosts | None:
         """Who requests a robots.txt that redirects to a host which this engine must not contact."""
@@ -28,10 +35,6 @@ class Extension:
     def status(self, stages: Stages) -> Row:
         """More fields for `status`. Any thread may call this."""
         return {}
-
-    def has_work(self, stages: Stages) -> bool:
-        """Whether the engine must not count as idle. The update thread calls this."""
-        return False
 
     def rank_progress(self, stages: Stages) -> RankProgress:
         """The update thread calls this."""

@@ -1,27 +1,29 @@
-"""Index: drives one writer. Documents are made on the update thread, and written on the writer's own."""
+"""Index: drives one writer. Documents are made on the update thread, and written on the writer's own thread."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from crawlerd.errors import CrawlerdError, describe
-from crawlerd.followers.documents import Documents, Shipment, parse_cursor
-from crawlerd.followers.linkdb import Inverter
+from crawlerd.followers.documents import Documents, Shipment
+from crawlerd.followers.feed import parse_cursor
+from crawlerd.followers.writer_state import WriterState
 from crawlerd.index.base import IndexLost, IndexWriter
 from crawlerd.index.fields import DocumentMaker
-from crawlerd.store import keys
-from crawlerd.store.rejections import Rejections
-from crawlerd.update.updater import Updater
 from crawlerd.work_thread import WorkThread
 
 log = logging.getLogger(__name__)
 _COMMIT_GAP_S = 1.5
+_CURSOR_ONLY_COMMIT_GAP_S = 6.0
 _MAX_ENTRIES_BEHIND = 16
 _MAX_RETRY_GAP_S = 30.0
 _LOGGED_REJECTIONS = 10  # Of one shipment.
 T = TypeVar("T")
+
+OpenDocuments = Callable[[DocumentMaker, str | None, bool], Documents]  # With the saved cursor, and `local`.
 
 
 class _WriterFailed(Exception):
@@ -35,62 +37,86 @@ class LocalWriterFailed(CrawlerdError):
 
 
 class Indexer:
+    """Owns one index writer and its thread. It runs on the event loop, and any thread may read its figures."""
+
     def __init__(
-        self, name: str, writer: IndexWriter, updater: Updater, inverter: Inverter, update: WorkThread
+        self,
+        name: str,
+        writer: IndexWriter,
+        maker: DocumentMaker,
+        state: WriterState,
+        open_documents: OpenDocuments,
+        update: WorkThread,
+        on_progress: Callable[[], None],
+        has_peers: bool,
     ) -> None:
         self.name = name
-        self.wake = asyncio.Event()
-        self.progressed: asyncio.Event = asyncio.Event()
-        self.hurry = False  # Send and commit all there is, without waiting for more.
-        self.others_are_whole = updater.post is None  # The other shards' parts of the same index.
+        self.maker = maker
+        self.thread = WorkThread(f"index-{name}")
         self.error = ""
         self.sent = 0
-        self.thread = WorkThread(f"index-{name}")
-        self.maker = DocumentMaker(updater.context, updater.chain)
-        self._writer, self._updater, self._inverter, self._update = writer, updater, inverter, update
+        self._writer = writer
+        self._state = state
+        self._open_documents = open_documents
+        self._update = update
+        self._on_progress = on_progress
+        self._waits_for_peers = has_peers
+        self._wake = asyncio.Event()
+        self._hurry = False
         self._documents: Documents | None = None
-        self._committed = ""
-        self.rejections = Rejections(name)
-        self._memory_key = keys.WRITER + name.encode()
+        self._committed = ""  # The cursor of the writer's last commit.
         self._had_last_try = False
         self._refilling = False
 
+    def wake(self) -> None:
+        """There may be something new to send."""
+        self._wake.set()
+
+    def set_hurry(self, hurry: bool) -> None:
+        """In a hurry, all that there is gets sent and committed, without waiting for more to gather."""
+        self._hurry = hurry
+        if hurry:
+            self.wake()
+
+    def peers_are_whole(self) -> None:
+        """Every peer has sent all its pages to this index, so documents with a former owner's mark may go."""
+        self._waits_for_peers = False
+        self.wake()
+
     @property
-    def entries_behind(self) -> int:
-        return self._documents.entries_behind if self._documents else 0
+    def rejections(self) -> dict[str, Any]:
+        return self._state.rejections
 
     @property
     def holds_up_crawl(self) -> bool:
-        walking = self._documents is not None and self._documents.cursor.walk_after is not None
-        waiting = walking or self._inverter.ceiling is None
-        return self._writer.local and not waiting and self.entries_behind > _MAX_ENTRIES_BEHIND
+        documents = self._documents
+        if documents is None or documents.is_being_built or not self._writer.local:
+            return False
+        return documents.entries_behind > _MAX_ENTRIES_BEHIND
 
     @property
     def is_whole(self) -> bool:
-        """Whether it has committed a whole copy of the crawl."""
+        """Whether the writer has committed a whole copy of the crawl."""
         committed = parse_cursor(self._committed)
-        return bool(
-            committed
-            and self._documents
-            and committed.walk_after is None
-            and self._documents.is_usable(committed)
-        )
+        if committed is None or self._documents is None:
+            return False
+        return committed.walk_after is None and self._documents.is_usable(committed)
 
     @property
     def is_building(self) -> bool:
-        """A remote one that fails is not waited for."""
+        """False for a writer that fails, so that nobody waits for a server that is down."""
         return not (self.is_whole or self.error)
 
     @property
     def caught_up(self) -> bool:
         documents = self._documents
-        sent = documents is not None and documents.caught_up and self._committed == str(documents.cursor)
-        return sent and not self._must_disown
+        has_all = documents is not None and documents.caught_up and self._committed == str(documents.cursor)
+        return has_all and not self._must_disown
 
     @property
     def _must_disown(self) -> bool:
-        """Once every page has been sent under its new owner's mark, whatever bears an old one is stale."""
-        return self.others_are_whole and self.name in self._updater.tx.meta.former_owners and self.is_whole
+        """Once every page has been sent with its new owner's mark, whatever bears a former one is stale."""
+        return not self._waits_for_peers and self._state.former_owners is not None and self.is_whole
 
     @property
     def has_done_its_best(self) -> bool:
@@ -103,7 +129,7 @@ class Indexer:
 
     async def run(self) -> None:
         """Until cancelled. While a remote writer fails, the crawl goes on without it."""
-        await self._update.call(self._recall)
+        self._writer.memory = await self._update.call(self._state.load)
         gap_s = 0.5
         while True:
             sent_before = self.sent
@@ -114,96 +140,90 @@ class Indexer:
                     raise LocalWriterFailed(self.name, str(failure)) from failure.__cause__
                 self._documents = None
                 self._note_failure(failure)
-            self.progressed.set()
+            self._on_progress()
             with suppress(Exception):
                 await self.thread.call(self._writer.close)
             gap_s = 1.0 if self.sent > sent_before else min(2 * gap_s, _MAX_RETRY_GAP_S)
             await self._rest(gap_s if self.error else 0.25)
 
-    def _recall(self) -> None:
-        tx = self._updater.tx
-        self._writer.memory = (tx.raw(self._memory_key) or b"").decode()
-        self.rejections.load(tx.store.crawldb).retry(tx)
-        self._updater.commit()
-
     def _note_failure(self, failure: _WriterFailed) -> None:
+        # A lost index is filled again. Only if it is lost once more before that ends does it count as failing.
         if isinstance(failure.__cause__, IndexLost) and not self._refilling:
-            self._refilling = True  # An index that loses documents again and again has failed.
+            self._refilling = True
             log.warning("index writer %s starts again: %s", self.name, failure)
             return
         if str(failure) != self.error:
             log.warning("index writer %s failed, and will catch up later: %s", self.name, failure)
-        self.error, self._had_last_try = str(failure), self.hurry
+        self.error = str(failure)
+        self._had_last_try = self._hurry
 
     async def _rest(self, gap_s: float) -> None:
+        """Wait before the next try, but no longer than until the crawl ends and the last try is owed."""
         with suppress(TimeoutError):
             async with asyncio.timeout(gap_s):
-                while not (self.error and self.hurry and not self._had_last_try):
-                    self.wake.clear()
-                    await self.wake.wait()
+                while not (self.error and self._hurry and not self._had_last_try):
+                    self._wake.clear()
+                    await self._wake.wait()
         self._had_last_try = False
 
     async def _follow(self) -> None:
-        saved = await self._on_writer(
-            self.thread.call(self._writer.open, self._updater.tx.meta.cursors.get(self.name))
-        )
-        documents = await self._update.call(
-            Documents, self._updater, self._inverter, self.maker, saved, self._writer.local
-        )
-        self._documents, self._committed = documents, saved or ""
-        committed_at, written = 0.0, False
+        saved = await self._on_writer(self._writer.open, self._state.cursor)
+        documents = await self._update.call(self._open_documents, self.maker, saved, self._writer.local)
+        self._documents = documents
+        self._committed = saved or ""
+        committed_at = 0.0
+        has_written = False
         while True:
-            self.wake.clear()
-            shipment = await self._update.call(documents.next_shipment, self.hurry)
+            self._wake.clear()
+            shipment = await self._update.call(documents.next_shipment, self._hurry)
             cursor = str(documents.cursor)
             if shipment is not None and (shipment.docs or shipment.deletes or shipment.walk_ended):
                 await self._send(shipment, documents.cursor.epoch)
-                written = True
-            idle = shipment is None
-            gap_over = time.monotonic() - committed_at >= _COMMIT_GAP_S * (1 if written else 4)
-            if (written or cursor != self._committed) and (
-                gap_over or (idle and self.hurry) or (shipment and shipment.walk_ended)
-            ):
-                await self._on_writer(self.thread.call(self._writer.commit, cursor))
-                await self._update.call(self._save_cursor, cursor)
-                self._committed, committed_at, written = cursor, time.monotonic(), False
+                has_written = True
+            gap_s = _COMMIT_GAP_S if has_written else _CURSOR_ONLY_COMMIT_GAP_S
+            is_urgent = self._hurry if shipment is None else shipment.walk_ended
+            has_news = has_written or cursor != self._committed
+            if has_news and (is_urgent or time.monotonic() - committed_at >= gap_s):
+                await self._on_writer(self._writer.commit, cursor)
+                await self._update.call(self._state.save, cursor, self._writer.memory)
+                self._committed = cursor
+                committed_at = time.monotonic()
+                has_written = False
             if self._must_disown:
-                owners = self._updater.tx.meta.former_owners[self.name]
-                await self._on_writer(self.thread.call(self._writer.disown, owners))
-                await self._update.call(self._forget_owners)
-            if self.error and not written:
+                await self._on_writer(self._writer.disown, self._state.former_owners)
+                await self._update.call(self._state.forget_former_owners)
+            if self.error and not has_written:
                 log.info("index writer %s works again", self.name)
                 self.error = ""
-            self.progressed.set()
-            if idle:
+            self._on_progress()
+            if shipment is None:
                 await self._idle()
 
     async def _idle(self) -> None:
         caught_up = self.caught_up
-        self._refilling &= not caught_up
+        if caught_up:
+            self._refilling = False
         try:
             async with asyncio.timeout(self._writer.check_gap_s if caught_up else 0.25):
-                await self.wake.wait()
+                await self._wake.wait()
         except TimeoutError:
             if caught_up:
-                await self._on_writer(self.thread.call(self._writer.check))
+                await self._on_writer(self._writer.check)
 
     async def _send(self, shipment: Shipment, epoch: str) -> None:
-        rejected = await self._on_writer(self.thread.call(self._write, shipment, epoch))
-        self.sent += sum(doc["id"] not in rejected for doc in shipment.docs)
+        rejected = await self._on_writer(self._write, shipment, epoch)
+        self.sent += len([doc for doc in shipment.docs if doc["id"] not in rejected])
         for url, reason in list(rejected.items())[:_LOGGED_REJECTIONS]:
             log.warning("index writer %s: the server rejected %s: %s", self.name, url, reason)
         if (more := len(rejected) - _LOGGED_REJECTIONS) > 0:
             log.warning("index writer %s: the server rejected %d more pages", self.name, more)
-        if rejected or self.rejections.summary:
+        if rejected or self.rejections:
             urls = [*(str(doc["id"]) for doc in shipment.docs), *shipment.deletes]
-            await self._update.call(
-                self.rejections.record, self._updater.tx, urls, rejected, self._updater.commit
-            )
+            await self._update.call(self._state.record_rejections, urls, rejected)
 
-    async def _on_writer(self, call: "asyncio.Future[T]") -> T:
+    async def _on_writer(self, function: Callable[..., T], *arguments: object) -> T:
         try:
-            return await call
+            return await self.thread.call(function, *arguments)
         except asyncio.CancelledError:
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
@@ -216,16 +236,6 @@ class Indexer:
         if shipment.walk_ended:
             self._writer.delete_stale(epoch)
         return rejected or {}
-
-    def _forget_owners(self) -> None:
-        del self._updater.tx.meta.former_owners[self.name]
-        self._updater.commit()
-
-    def _save_cursor(self, cursor: str) -> None:
-        self._updater.tx.meta.cursors[self.name] = cursor
-        if self._writer.memory:
-            self._updater.tx.put_raw(self._memory_key, self._writer.memory.encode())
-        self._updater.commit()
 
     async def close(self) -> None:
         self._writer.interrupt()

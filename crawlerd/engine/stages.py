@@ -1,42 +1,147 @@
-"""The stages that share the update thread."""
+"""All that shares the update thread: the reducer, the followers, and compaction and purges."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from crawlerd.admin.compact import Compactor
+from crawlerd.admin.importing import Importer
 from crawlerd.admin.purge import Purger
+from crawlerd.admin.reparse import Reparser
+from crawlerd.followers.documents import Documents
+from crawlerd.followers.feed import trim_feed
 from crawlerd.followers.linkdb import Inverter
 from crawlerd.followers.linkrank import Ranker
+from crawlerd.followers.orphans import OrphanSweep
+from crawlerd.followers.writer_state import WriterState
+from crawlerd.index.fields import DocumentMaker
+from crawlerd.messages import PendingCommit, Supply, Want
 from crawlerd.plugins import Context
 from crawlerd.store.store import Store
-from crawlerd.update.background import Upkeep
-from crawlerd.update.generate import Generator
-from crawlerd.update.updater import Updater
+from crawlerd.update.background import BackgroundJobs
+from crawlerd.update.peers import OpenPeers
+from crawlerd.update.reducer import OnQueued, Reducer
 
 
 class Stages:
-    def __init__(self, store: Store, context: Context, schemes: Iterable[str], once: bool) -> None:
+    """The engine's one door to the update thread. It is made on that thread, and its methods are called there."""
+
+    def __init__(
+        self,
+        store: Store,
+        context: Context,
+        schemes: Iterable[str],
+        open_peers: OpenPeers,
+        on_queued: OnQueued,
+        once: bool,
+    ) -> None:
         store.check()
-        self.updater = Updater(store, context, schemes)
-        self.generator = Generator(self.updater)
-        self.inverter = Inverter(self.updater)
-        self.ranker = Ranker(self.updater, self.inverter)
-        self.compactor = Compactor(self.updater)
-        self.purger = Purger(self.updater, self.compactor)
-        self.upkeep = Upkeep(self.updater, self.generator, self.inverter, self.ranker, once)
+        settings = context.settings
+        now = context.now
+        self.reducer = reducer = Reducer(store, context, schemes, open_peers, on_queued)
+        self.meta = meta = reducer.meta
+        self._store = store
+        self._settings = settings
+        self._tx = tx = reducer.tx
+        self._records = records = reducer.records
+        self.peers = peers = reducer.peers
+        self._duplicates = reducer.duplicates
+        policy = reducer.policy
+        self.chain = chain = reducer.chain
+        self.committed_meta = tx.committed_meta  # Any thread may call this.
 
-    def keep_house(self) -> bool:
-        """A slice of the work that fetches nothing and judges nothing by the settings. Returns whether there was any."""
-        busy = self.updater.duplicates.repoint_some()
-        self.updater.commit()
-        busy |= bool(self.updater.shadows and self.updater.shadows.mail_noted())
-        busy |= self.purger.step(self.inverter.caught_up)
-        return self.compactor.step() or busy
+        self.background = BackgroundJobs(
+            meta,
+            records,
+            reducer.frontier,
+            reducer.generator,
+            reducer.rescanner,
+            on_queued,
+            settings,
+            now,
+            once,
+        )
+        self.inverter = inverter = Inverter(store, tx, records, peers)
+        self.ranker = Ranker(
+            store,
+            tx,
+            records,
+            policy,
+            peers,
+            inverter,
+            settings.scoring.linkrank,
+            "linkrank" in chain.filters,
+        )
+        self._orphans = OrphanSweep(
+            store, meta, records, chain, inverter, settings.scoring.orphan.gone_after_s, now
+        )
+        self.compactor = Compactor(store, tx, policy, settings.segments.keep_versions, now)
+        self._purger = Purger(store, tx, policy, reducer.duplicates, chain, peers, self.compactor)
+        self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
+        self.reparser = Reparser(store.crawldb, tx.reader, records, reducer.visits, now)
 
-    def tend(self, last_chance: bool = False) -> bool:
-        """A slice of all background work."""
-        return self.upkeep.step(last_chance) | self.keep_house()
+    def commit(self) -> None:
+        self._records.commit()
+
+    def supply(self, wants: list[Want], hand_on: Callable[[list[Supply]], None]) -> None:
+        """One generate cycle. The leases are handed on before the commit, so that fetch need not wait for its sync."""
+        hand_on(self.reducer.generator.take(wants))
+        self.commit()
+
+    def commit_pending(self, pending: PendingCommit) -> None:
+        self.reducer.commit_pending(pending)
+
+    def open_documents(self, maker: DocumentMaker, saved_cursor: str | None, local: bool) -> Documents:
+        return Documents(
+            self._store,
+            self._tx,
+            self._records,
+            self.peers,
+            self.inverter,
+            maker,
+            self._settings,
+            saved_cursor,
+            local,
+        )
+
+    def writer_state(self, name: str) -> WriterState:
+        return WriterState(name, self._tx, self._store.crawldb, self.commit)
+
+    def step_housekeeping(self) -> bool:
+        """A slice of each background job that fetches nothing and judges nothing by the settings.
+
+        Returns whether there was any such work.
+        """
+        return self._run_slices(
+            self._duplicates.repoint_some,
+            self.peers.send_linkdb_changes,
+            lambda: self._purger.step(self.inverter.caught_up),
+            self.compactor.step,
+        )
+
+    def step_background(self, last_chance: bool = False) -> bool:
+        """A slice of every background job. Returns whether there was any work."""
+        return self._run_slices(
+            lambda: self.background.step(last_chance),
+            lambda: self._orphans.step(last_chance),
+            self._trim_feed,
+            self.step_housekeeping,
+        )
+
+    def _run_slices(self, *jobs: Callable[[], bool]) -> bool:
+        """Each slice is committed before the next begins, since jobs scan what is committed."""
+        busy = False
+        for job in jobs:
+            if job():
+                busy = True
+            self.commit()
+        return busy
+
+    def _trim_feed(self) -> bool:
+        if not self._store.views:  # `verify` and `backup` need the feed as their view has it.
+            linkdb_seq = self.inverter.progress.seq
+            trim_feed(self._tx, linkdb_seq, self.ranker.feed_needed_after, self._settings.index.writers)
+        return False
 
     def housekeeping_left(self) -> bool:
-        meta = self.updater.tx.meta
+        meta = self.meta
         pending = meta.compaction or meta.purge or meta.doomed or meta.scrubbed != meta.purges
         return bool(pending) and not self.compactor.waiting_for_room

@@ -52,9 +52,7 @@ class Reporter:
             "index": max((each.thread.busy_s for each in pipeline.indexers), default=0.0),
         }
         rates = self._rates.sample({"pages": self._tally.pages, "bytes": pipeline.client.bytes} | busy_s)
-        status = stored_status(self._stages.updater.tx.committed_meta()) | self._extension.status(
-            self._stages
-        )
+        status = stored_status(self._stages.committed_meta()) | self._extension.status(self._stages)
         status |= {
             "state": "paused" if pipeline.is_paused() else "running",
             "paused_because": self._pause_reason(),
@@ -70,7 +68,7 @@ class Reporter:
             "active_hosts": len(pipeline.queues.hosts),
             "index": {
                 each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
-                | each.rejections.summary
+                | each.rejections
                 for each in pipeline.indexers
             },
             "filter_errors": self._filter_errors(),
@@ -81,7 +79,7 @@ class Reporter:
 
     def _filter_errors(self) -> dict[str, int]:
         # Each counter is copied first, because the update thread may add to it meanwhile.
-        errors = {f"scoring.{name}": count for name, count in dict(self._stages.updater.chain.errors).items()}
+        errors = {f"scoring.{name}": count for name, count in dict(self._stages.chain.errors).items()}
         for indexer in self._pipeline.indexers:
             errors |= {f"indexing.{name}": count for name, count in dict(indexer.maker.errors).items()}
         return errors

@@ -5,7 +5,7 @@ from contextlib import closing, suppress
 from itertools import islice
 
 from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Parse, Slot, rfc3339
+from crawlerd.model import CrawlDatum, Parse, rfc3339
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
@@ -110,7 +110,7 @@ class Explainer:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
-        if datum.slot <= Slot.RECRAWL:
+        if datum.slot.in_frontier:
             return f"{datum.status}: due, and waiting its turn"
         return f"{datum.status}: at {rfc3339(datum.fetched_at)}; due again at {rfc3339(datum.due_at)}"
 

@@ -8,7 +8,6 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from crawlerd.admin import importing
 from crawlerd.admin.archives import Capture
 from crawlerd.engine.background import Background
 from crawlerd.engine.pipeline import Pipeline
@@ -33,21 +32,19 @@ class Jobs:
     rank_progress: Callable[[], RankProgress]  # For the update thread.
 
     async def ingest(self, responses: list[tuple[str, float, Response]]) -> dict[str, int]:
-        updater = self.stages.updater
         captures = [Capture(url, at, response) for url, at, response in responses]
         counts: Counter[str] = Counter()
-        tasks = await call_guarded(self.update, importing.plan_import, updater, captures, counts)
+        tasks = await call_guarded(self.update, self.stages.importer.plan, captures, counts)
         reports = await asyncio.gather(*map(self.pipeline.pool.process, tasks))
-        await call_guarded(self.update, importing.apply_import, updater, tasks, reports, counts)
+        await call_guarded(self.update, self.stages.importer.apply, tasks, reports, counts)
         return dict(counts)
 
     async def reparse(self, after: str) -> Slice:
-        updater = self.stages.updater
         counts: Counter[str] = Counter()
-        work, last = await call_guarded(self.update, importing.plan_reparse, updater, after, counts)
+        work, last = await call_guarded(self.update, self.stages.reparser.plan, after, counts)
         reports = await asyncio.gather(*(self.pipeline.pool.process(task) for task, _ in work))
         refs = [ref for _, ref in work]
-        await call_guarded(self.update, importing.apply_reparse, updater, refs, reports, counts)
+        await call_guarded(self.update, self.stages.reparser.apply, refs, reports, counts)
         return Slice(dict(counts), last)
 
     async def settle_ranks(self) -> RankProgress:
@@ -60,25 +57,24 @@ class Jobs:
     async def compact(self, keep_versions: int | None) -> None:
         def begin() -> None:
             self.stages.compactor.begin(keep_versions or self.keep_versions or 1)
-            self.stages.updater.commit()
+            self.stages.commit()
 
         await call_guarded(self.update, begin)
 
     async def keep_house(self) -> Housekeeping:
         stages = self.stages
-        tx = stages.updater.tx
-        if not await self.update.call(stages.keep_house):
+        if not await self.update.call(stages.step_housekeeping):
             await asyncio.sleep(0.05)
         if stages.compactor.waiting_for_room:
             raise CrawlerdError("there is no room to rewrite a segment; it goes on when there is")
         is_building = stages.inverter.ceiling is None or any(
             each.is_building for each in self.pipeline.indexers
         )
-        if plan := tx.meta.compaction:
+        if plan := stages.meta.compaction:
             doing = f"{len(plan.todo) + 1} segments to go"
-        elif tx.meta.purge:
+        elif stages.meta.purge:
             doing = "erasing"
         else:
             doing = "building the linkdb or index"
-        size = sum(sum(info.lengths.values()) for info in list(tx.segments.values()))
+        size = await self.update.call(stages.compactor.segment_bytes)
         return Housekeeping(not is_building and not stages.housekeeping_left(), doing, size)

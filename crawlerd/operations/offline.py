@@ -11,7 +11,8 @@ from crawlerd.plugins import Context
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlerd.update.updater import Updater
+    from crawlerd.update.peers import OpenPeers
+    from crawlerd.update.reducer import Reducer
 
 R = TypeVar("R")
 
@@ -23,17 +24,22 @@ class OfflineCrawl:
     """
 
     def __init__(
-        self, context: Context, may_create: bool = False, before_writing: Callable[[], None] = lambda: None
+        self,
+        context: Context,
+        may_create: bool = False,
+        before_writing: Callable[[], None] = lambda: None,
+        open_peers: "OpenPeers | None" = None,
     ) -> None:
         self._context = context
         self._before_writing = before_writing
+        self._open_peers = open_peers
         if may_create:  # Wrong settings must not leave a new directory behind.
             from crawlerd.plugin_setup import check_plugins
 
             check_plugins(context)
         self._store = Store(context.directory, may_create, wait_s=0.1)
         self._reads = Reads(self._store, lambda: context)
-        self._updater: Updater | None = None
+        self._reducer: Reducer | None = None
 
     def call(self, operation: Operation[R]) -> R:
         """The arguments are checked, and the answer passes through JSON, just as on the control socket."""
@@ -49,19 +55,22 @@ class OfflineCrawl:
         if isinstance(operation, Write):
             from crawlerd.operations.write import Writes
 
-            return operation.run(Writes(self.updater()))
+            return operation.run(Writes(self.reducer()))
         raise needs_daemon(operation)
 
-    def updater(self) -> "Updater":
+    def reducer(self) -> "Reducer":
         from crawlerd.plugin_setup import protocols_by_scheme
-        from crawlerd.update.updater import Updater
+        from crawlerd.update.peers import no_peers
+        from crawlerd.update.reducer import Reducer
 
-        if self._updater is None:
+        if self._reducer is None:
             self._before_writing()
-            self._updater = Updater(self._store, self._context, protocols_by_scheme(self._context))
-        return self._updater
+            self._reducer = Reducer(
+                self._store, self._context, protocols_by_scheme(self._context), self._open_peers or no_peers
+            )
+        return self._reducer
 
     def close(self) -> None:
-        if self._updater is not None:
-            self._updater.tx.close()
+        if self._reducer is not None:
+            self._reducer.close()
         self._store.close()

@@ -36,9 +36,9 @@ from crawlerd.settings_file import flatten
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta, decode_datum, decode_host
 from crawlerd.store.ranks import Node, RankState, saved_node, saved_nodes, saved_state
-from crawlerd.store.rejections import Rejections
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
+from crawlerd.store.tables import rejection_summary
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
@@ -72,7 +72,7 @@ class Reads:
 
     def status(self) -> Row:
         meta = self._store.meta()
-        summaries = {name: Rejections(name).load(self._store.crawldb).summary for name in meta.cursors}
+        summaries = {name: rejection_summary(self._store.crawldb, name) for name in meta.cursors}
         rejecting = {name: summary for name, summary in summaries.items() if summary}
         return stored_status(meta) | ({"index": rejecting} if rejecting else {})
 

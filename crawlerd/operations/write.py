@@ -1,16 +1,17 @@
 """The work of the `Write` operations in table.py."""
 
-from crawlerd.admin.compact import Compactor
-from crawlerd.admin.purge import Purger
+from collections.abc import Callable
+
+from crawlerd.admin.purge import order_ban
 from crawlerd.errors import Refused
 from crawlerd.model import Seed
 from crawlerd.results import HostSettings, Injected, InjectMode, Slice
 from crawlerd.store.directory import condemn
 from crawlerd.store.disk import shortage
-from crawlerd.update.inject import inject
-from crawlerd.update.rescan import Rescanner
-from crawlerd.update.updater import Updater
+from crawlerd.update.reducer import Reducer
 from crawlerd.urls.bans import Ban, Bans
+
+OnSteered = Callable[[str, bool, float | None], None]  # A host, whether it is paused, and its own delay.
 
 
 class Writes:
@@ -19,47 +20,56 @@ class Writes:
     A method that raises `Refused` must not have changed anything.
     """
 
-    def __init__(self, updater: Updater) -> None:
-        self._updater = updater
+    def __init__(self, reducer: Reducer, on_steered: OnSteered = lambda host, paused, delay_s: None) -> None:
+        self._on_steered = on_steered
+        self._context = reducer.context
+        self._directory = reducer.store.directory
+        self._tx = reducer.tx
+        self._admission = reducer.admission
+        self._injector = reducer.injector
+        self._rescanner = reducer.rescanner
+        self._commit = reducer.commit
 
     def inject(self, seeds: list[Seed], mode: InjectMode, tally: Injected) -> Injected:
-        updater = self._updater
-        if reason := shortage(updater.context.directory, updater.settings.storage.min_free_bytes // 2):
+        storage = self._context.settings.storage
+        if reason := shortage(self._directory.path, storage.min_free_bytes // 2):
             raise Refused(reason)
-        return inject(updater, seeds, mode, tally)
+        return self._injector.inject(seeds, mode, tally)
 
     def freegen(self, seeds: list[Seed], tally: Injected) -> Injected:
-        return inject(self._updater, seeds, "freegen", tally)
+        return self._injector.inject(seeds, "freegen", tally)
 
     def ban(self, ban: Ban, lifted: bool) -> None:
         Bans([ban])  # Refuses a bad pattern.
-        Purger(self._updater, Compactor(self._updater)).ban(ban, lifted)
+        order_ban(self._tx, self._admission, ban, lifted, self._context.now())
+        self._commit()
 
     def mend(self, segments: tuple[str, ...], linkdb: bool, index: bool) -> None:
-        tx = self._updater.tx
         for name in segments:
-            tx.note_damage(name)
+            self._tx.note_damage(name)
         if segments:
-            self._updater.ask_review(full=False)
+            self._tx.meta.request_rescan(full=False)
         if linkdb:
-            condemn(tx.store.directory.linkdb)
+            condemn(self._directory.linkdb)
         if index:
-            condemn(tx.store.directory.indexes)
-        self._updater.commit()
+            condemn(self._directory.indexes)
+        self._commit()
 
     def steer_host(
         self, name: str, paused: bool | None, delay_s: float | None, default_delay: bool
     ) -> HostSettings:
-        host = self._updater.tx.edit_host(name)
+        host = self._tx.edit_host(name)
         if paused is not None:
             host.paused = paused
         if default_delay:
             host.delay_s = None
         elif delay_s is not None:
             host.delay_s = delay_s
-        self._updater.commit()
-        self._updater.on_steered(name, host.paused, host.delay_s)
+        self._commit()
+        self._on_steered(name, host.paused, host.delay_s)
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
 
     def apply_pattern(self, pattern: str, after: str) -> Slice:
-        return Slice({}, Rescanner(self._updater).judge_matching(Bans([Ban("pattern", pattern)]), after))
+        last = self._rescanner.judge_matching(Bans([Ban("pattern", pattern)]), after)
+        self._commit()
+        return Slice({}, last)

@@ -118,6 +118,17 @@ class Meta(Struct):
     mail: list[PeerCursor] = []  # In a shard: one for each shard, by number.
     former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
 
+    def feed_covers(self, seq: int) -> bool:
+        """Whether a follower that has read up to this entry can go on from there."""
+        return self.feed_tail <= seq <= self.feed_head
+
+    def request_rescan(self, full: bool) -> None:
+        """A full rescan starts from the beginning. A lesser one waits for any that is under way."""
+        if self.review is None or full:
+            self.review = Rescan(full)
+        else:
+            self.review.again = bool(self.review.after)
+
 
 encode = msgspec.msgpack.Encoder().encode
 decode_datum = msgspec.msgpack.Decoder(CrawlDatum).decode
@@ -145,6 +156,9 @@ class CrawlDb:
 
     def items(self, after: str = "") -> Iterator[tuple[str, CrawlDatum]]:
         return ((url, decode_datum(value)) for url, value in self.scan(keys.RECORD, after))
+
+    def urls(self, after: str = "") -> Iterator[str]:
+        return (url for url, _ in self.scan(keys.RECORD, after))
 
     def meta(self) -> Meta | None:
         value = self.raw(keys.META)

@@ -76,14 +76,14 @@ def queue_prefix(host: str, slot: Slot) -> bytes:
 def slot_key(url: str, datum: CrawlDatum) -> bytes | None:
     """The key that holds a record's place in the frontier or the due index, if it has one."""
     slot = datum.slot
-    if slot <= Slot.RECRAWL:
+    if slot.in_frontier:
         # Doubles that are not negative sort as their bytes do. Adding 0.0 turns -0.0 into 0.0.
         return (
             queue_prefix(host_of(url), slot)
             + _DOUBLE.pack(datum.sort + 0.0).translate(_INVERT)
             + url.encode()
         )
-    if slot <= Slot.WAITING:
+    if slot.in_due_index:
         return due_prefix(slot, datum.due_at) + url.encode()
     return None
 

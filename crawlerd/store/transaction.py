@@ -13,7 +13,7 @@ import msgspec
 
 from crawlerd.config import Segments
 from crawlerd.errors import CrawlerdError
-from crawlerd.model import CrawlDatum, Part, Ref, Slot, Status
+from crawlerd.model import CrawlDatum, Part, Ref, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
 from crawlerd.store.directory import delete_atomically, make_private_folder
@@ -144,6 +144,11 @@ class Transaction:
 
     def put_raw(self, key: bytes, value: bytes | None) -> None:
         self._raw[key] = value
+
+    @property
+    def next_feed_seq(self) -> int:
+        """The first feed entry that this transaction will write."""
+        return self.meta.feed_head + 1
 
     def announce_change(self, url: str) -> None:
         """Put the URL on the feed: its content, its links or its presence has changed."""
@@ -310,7 +315,7 @@ def _same_place(old: CrawlDatum, new: CrawlDatum) -> bool:
     """Whether both versions of a record have the same key in the frontier or the due index."""
     if old.slot is not new.slot:
         return False
-    return old.sort == new.sort if old.slot <= Slot.RECRAWL else old.due_at == new.due_at
+    return old.sort == new.sort if old.slot.in_frontier else old.due_at == new.due_at
 
 
 def _recount(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:

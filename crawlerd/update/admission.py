@@ -1,24 +1,33 @@
-"""What seeds open the crawl to: their sites, and the private addresses that they name. All shards are told."""
+"""Changes to what the crawl admits: the sites of seeds, the private addresses that seeds name, and bans."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from crawlerd.cluster.outbox import Outbox
+from msgspec.structs import replace
+
 from crawlerd.model import Status
 from crawlerd.protocols.addresses import grants_of
-from crawlerd.store import keys
+from crawlerd.store.tables import BANS, GRANTS, SCOPE_MARKS
 from crawlerd.store.transaction import Transaction
-from crawlerd.urls.scope import Scope, marks
+from crawlerd.update.peers import Peers
+from crawlerd.urls.bans import Ban, Bans
+from crawlerd.urls.policy import UrlPolicy
+from crawlerd.urls.scope import marks
 
 _REMEMBERED_PLACES = 10_000
 
 
 class Admission:
-    def __init__(
-        self, tx: Transaction, scope: Scope, post: Outbox | None, ask_review: Callable[[], None]
-    ) -> None:
-        self.grants = tx.store.crawldb.grants()
-        self._tx, self._scope, self._post, self._ask_review = tx, scope, post, ask_review
-        self._widened: set[str] = set()  # Folders whose marks are all in place.
+    """Writes the scope's marks, the grants and the bans, and keeps the `UrlPolicy` in step. For the update thread.
+
+    The event loop reads `grants`, which only ever grows.
+    """
+
+    def __init__(self, tx: Transaction, policy: UrlPolicy, peers: Peers, grants: set[str]) -> None:
+        self.grants = grants
+        self._tx = tx
+        self._policy = policy
+        self._peers = peers
+        self._widened: set[str] = set()  # The folders whose marks are all in place.
 
     def widen_scope(self, url: str) -> None:
         """Take in a seed's site."""
@@ -32,28 +41,49 @@ class Admission:
         self._admit_everywhere(marks(url).values(), ())
 
     def grant(self, url: str) -> None:
-        """Allow the private address that the operator named in a URL, if it names one."""
+        """Allow the private address that the operator named in a URL, if the URL names one."""
         if addresses := grants_of(url):
             self._admit_everywhere((), addresses)
 
     def _admit_everywhere(self, scope_marks: Iterable[str], grants: Iterable[str]) -> None:
         new_marks, new_grants = self.admit(scope_marks, grants)
-        for letter in self._post.letters_to_all() if self._post and (new_marks or new_grants) else ():
-            letter.marks += new_marks
-            letter.grants += new_grants
+        if new_marks or new_grants:
+            self._peers.share_admissions(new_marks, new_grants)
 
     def admit(self, scope_marks: Iterable[str], grants: Iterable[str]) -> tuple[list[str], list[str]]:
-        """Returns those of each that are new."""
-        tx = self._tx
-        new_marks = [mark for mark in scope_marks if tx.raw(keys.SCOPE + mark.encode()) is None]
+        """Returns the marks and the grants that are new."""
+        scope = self._policy.scope
+        meta = self._tx.meta
+        new_marks = [mark for mark in scope_marks if not SCOPE_MARKS.has(self._tx, mark)]
         new_grants = [address for address in grants if address not in self.grants]
-        for prefix, names in ((keys.SCOPE, new_marks), (keys.GRANT, new_grants)):
-            for name in names:
-                tx.put_raw(prefix + name.encode(), b"")
+        for mark in new_marks:
+            SCOPE_MARKS.add(self._tx, mark)
+        for address in new_grants:
+            GRANTS.add(self._tx, address)
         self.grants.update(new_grants)
-        if wider := any(map(self._scope.goes_by, new_marks)):
-            self._scope.widened()
-        # A shard may have refused a URL that came in the mail before its site's mark did.
-        if (wider or new_grants) and (tx.meta.visits or Status.BLOCKED in tx.meta.by_status):
-            self._ask_review()
+        is_wider = any(map(scope.goes_by, new_marks))
+        if is_wider:
+            scope.widened()
+        # Even before the first visit, a URL may have been refused: a peer's link can arrive before its site's mark.
+        may_have_refused = bool(meta.visits) or Status.BLOCKED in meta.by_status
+        if (is_wider or new_grants) and may_have_refused:
+            meta.request_rescan(full=False)
         return new_marks, new_grants
+
+    def set_ban(self, ban: Ban, lifted: bool) -> None:
+        """Add a ban or lift it. A purge is never weakened into an exclusion."""
+        name = f"{ban.kind} {ban.value}"
+        bans = self._policy.bans
+        earlier = BANS.get(self._tx, name)
+        others = [other for other in bans.all if other != earlier]
+        if lifted:
+            BANS.delete(self._tx, name)
+            self._policy.bans = Bans(others)
+            return
+        if earlier is not None and earlier.erases:
+            ban = replace(ban, erases=True)
+        BANS.put(self._tx, name, ban)
+        self._policy.bans = Bans([*others, ban])
+
+    def has_ban(self, ban: Ban) -> bool:
+        return BANS.has(self._tx, f"{ban.kind} {ban.value}")

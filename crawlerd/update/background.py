@@ -1,15 +1,17 @@
-"""The update thread's work between commits, in slices: due pages, reviews, and trimming the feed."""
+"""The update thread's work between visits: bringing due pages back into the frontier, and rescans."""
 
+import math
 import time
+from collections.abc import Callable
 from itertools import islice
 
-from crawlerd.followers.documents import MAX_FEED_ENTRIES, parse_cursor
-from crawlerd.followers.linkdb import Inverter
-from crawlerd.followers.linkrank import Ranker
+from crawlerd.config import Settings
 from crawlerd.model import Slot
+from crawlerd.store.crawldb import Meta
+from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.update.generate import Generator
+from crawlerd.update.records import Records
 from crawlerd.update.rescan import Rescanner
-from crawlerd.update.updater import Updater
 
 _QUEUES_PER_SLICE = 2000
 _MAX_RETRIED_AT_START = 20_000
@@ -17,89 +19,103 @@ _LOW_GAP_S = 600.0
 _CLOCK_JUMP_S = 5.0
 
 
-class Upkeep:
-    def __init__(
-        self, updater: Updater, generator: Generator, inverter: Inverter, ranker: Ranker, once: bool
-    ) -> None:
-        self._updater, self._generator, self._inverter = updater, generator, inverter
-        self._ranker = ranker
-        self._frontier = updater.frontier
-        self._reviewer = Rescanner(updater)
-        # `crawl` visits each URL once, so what falls due while it runs is left for the next run.
-        self._horizon = updater.now() if once else None
-        self._clock_offset = updater.now() - time.monotonic()
-        self._far_future_checked = False
-        self._low_visits, self._low_at = updater.tx.meta.visits, time.monotonic()
+class BackgroundJobs:
+    """Runs one slice of each background job in turn, and commits after each. For the update thread."""
 
-    def start(self) -> None:
-        """A new run gives servers that were down a new chance. Waits that they asked for still hold."""
-        self._generator.promote_urls(self._frontier.due(Slot.WAITING, float("inf"), _MAX_RETRIED_AT_START))
+    def __init__(
+        self,
+        meta: Meta,
+        records: Records,
+        frontier: Frontier,
+        generator: Generator,
+        rescanner: Rescanner,
+        on_queued: Callable[[dict[Queue, float]], None],
+        settings: Settings,
+        now: Callable[[], float],
+        once: bool,
+    ) -> None:
+        self._meta = meta
+        self._records = records
+        self._frontier = frontier
+        self._generator = generator
+        self._on_queued = on_queued
+        self._has_min_score = settings.generate.min_score is not None
+        self._max_interval_s = settings.schedule.max_interval_s
+        self._now = now
+        # `crawl` visits each URL once, so whatever falls due while it runs is left for the next run.
+        self._horizon = now() if once else None
+        self._clock_offset = now() - time.monotonic()
+        self._far_future_checked = False
+        self._visits_when_low_checked = meta.visits
+        self._low_checked_at = time.monotonic()
+        self._jobs: list[Callable[[], bool]] = [
+            self._list_queues,
+            lambda: generator.promote(Slot.WAITING, now()),
+            lambda: generator.promote(Slot.DUE, self._horizon or now()),
+            self._promote_far_future,
+            rescanner.expand_some,
+            rescanner.rescan_some,
+        ]
+
+    def retry_waiting(self) -> None:
+        """Make the short retries at once, which gives servers that were down a new chance.
+
+        A wait that a server asked for still holds, because its host keeps that.
+        """
+        self._generator.promote(Slot.WAITING, math.inf, _MAX_RETRIED_AT_START)
+        self._records.commit()
 
     def step(self, last_chance: bool = False) -> bool:
-        """Returns whether there may be more to do at once."""
-        updater, now = self._updater, self._updater.now()
-        self._mind_the_clock(now)
-        busy = not self._frontier.listed
-        if busy:
-            updater.on_entered(self._frontier.list_queues(_QUEUES_PER_SLICE))
-        busy |= self._generator.promote(Slot.WAITING, now)
-        busy |= self._generator.promote(Slot.DUE, self._horizon or now)
-        busy |= self._promote_far_future(now)
+        """Returns whether there may be more to do at once. `last_chance` says that a `crawl` is about to end."""
+        self._follow_clock_jump()
         self._reconsider_low(last_chance)
-        busy |= self._reviewer.expand_some()
-        busy |= self._reviewer.review_some()
-        if self._inverter.ceiling is not None:
-            busy |= self._reviewer.sweep_some(now, last_chance and self._inverter.caught_up)
-        self._trim_feed()
+        busy = False
+        for job in self._jobs:
+            if job():
+                busy = True
+                self._records.commit()
         return busy
 
     def next_retry_in_s(self) -> float | None:
         due_at = self._frontier.next_due(Slot.WAITING)
-        return None if due_at is None else due_at - self._updater.now()
+        return None if due_at is None else due_at - self._now()
+
+    def _list_queues(self) -> bool:
+        """Tell fetch of the queues that were in the frontier at the start."""
+        if self._frontier.listed:
+            return False
+        self._on_queued(self._frontier.list_queues(_QUEUES_PER_SLICE))
+        return True
 
     def _reconsider_low(self, last_chance: bool) -> None:
-        """Cash from OPIC's virtual page can lift a URL over `generate.min_score` with no link to say so."""
-        meta = self._updater.tx.meta
-        if (
-            self._updater.settings.generate.min_score is None
-            or meta.visits == self._low_visits
-            or meta.review
-        ):
+        """Cash from OPIC's virtual page can lift a URL over `generate.min_score`, with no link to say so."""
+        meta = self._meta
+        if not self._has_min_score or meta.visits == self._visits_when_low_checked or meta.review:
             return
-        if last_chance or time.monotonic() - self._low_at > _LOW_GAP_S:
-            self._low_visits, self._low_at = meta.visits, time.monotonic()
-            self._updater.ask_review(full=False)
+        if last_chance or time.monotonic() - self._low_checked_at > _LOW_GAP_S:
+            self._visits_when_low_checked = meta.visits
+            self._low_checked_at = time.monotonic()
+            meta.request_rescan(full=False)
 
-    def _mind_the_clock(self, now: float) -> None:
-        """If the clock went back, a wait of seconds would last as long as the jump."""
-        before, self._clock_offset = self._clock_offset, now - time.monotonic()
-        if self._clock_offset < before - _CLOCK_JUMP_S:
-            self.start()
+    def _follow_clock_jump(self) -> None:
+        """If the wall clock went back, a wait of seconds would otherwise last as long as the jump."""
+        offset = self._now() - time.monotonic()
+        jump_s = offset - self._clock_offset
+        self._clock_offset = offset
+        if jump_s < -_CLOCK_JUMP_S:
+            self.retry_waiting()
             self._far_future_checked = False
             if self._horizon is not None:
-                self._horizon += self._clock_offset - before
+                self._horizon += jump_s
 
-    def _promote_far_future(self, now: float) -> bool:
-        """A page that was fetched later than now was scheduled by a clock that was wrong."""
+    def _promote_far_future(self) -> bool:
+        """A page whose last request lies in the future was scheduled by a wrong clock, and is made due."""
         if self._far_future_checked:
             return False
-        limit = now + self._updater.settings.schedule.max_interval_s
-        ahead = (url for _, url in self._frontier.due_after(Slot.DUE, limit))
-        records = ((url, self._updater.tx.get(url)) for url in islice(ahead, 100_000))
+        now = self._now()
+        ahead = islice(self._frontier.due_after(Slot.DUE, now + self._max_interval_s), 100_000)
+        records = ((url, self._records.get(url)) for _, url in ahead)
         urls = list(islice((url for url, datum in records if datum and datum.requested_at > now + 60), 1000))
         self._generator.promote_urls(urls)
         self._far_future_checked = not urls
         return bool(urls)
-
-    def _trim_feed(self) -> None:
-        tx = self._updater.tx
-        if tx.store.views:
-            return
-        through = self._inverter.progress.seq
-        if self._ranker.in_chain or time.monotonic() - self._ranker.stepped_at < 30:
-            through = min(through, self._ranker.saved_seq)
-        for name in self._updater.settings.index.writers:
-            cursor = parse_cursor(tx.meta.cursors.get(name))
-            through = min(through, *((cursor.changed_seq, cursor.touched_seq) if cursor else (0,)))
-        tx.trim_feed(max(through, min(self._inverter.progress.seq, tx.meta.feed_head - MAX_FEED_ENTRIES)))
-        self._updater.commit()

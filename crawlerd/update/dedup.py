@@ -1,204 +1,221 @@
 """Duplicates, elected as a stream.
 
-Pages with the same text form a group, and its keeper is the member with the least standing: one
-that others name as canonical, then HTTPS, then the shortest URL. That order does not depend on
-scores or on who came first, so an election never flaps.
+Pages with the same text form a group. The member with the least election key is the keeper, and only the keeper
+is searchable. That key prefers a page that others name as canonical, then HTTPS, then the shortest URL. It does
+not depend on scores or on which page came first, so an election never flaps.
 
-Invariant: a group's record holds its keeper's standing, and every other member has a MEMBER key.
+Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from itertools import islice
 
-import msgspec
-from msgspec import Struct
+from msgspec.structs import replace
 
+from crawlerd import lifecycle
 from crawlerd.errors import DamageError
 from crawlerd.model import CrawlDatum, Page, Status
-from crawlerd.store import keys
-from crawlerd.store.crawldb import encode
+from crawlerd.store.crawldb import CrawlDb
+from crawlerd.store.tables import CANONICAL_VOTES, GROUP_BY_BAND, GROUP_MEMBERS, GROUPS, TO_REPOINT, Group
 from crawlerd.store.transaction import Transaction
 from crawlerd.update import near_duplicates
+from crawlerd.update.writer import RecordWriter
 
 _REPOINTED_PER_SLICE = 1000
-_STANDING_PREFIX = 7
+_URL_STARTS_AT = 7  # In an election key.
 
 
-class Group(Struct, array_like=True, omit_defaults=True, gc=False):
-    keeper: str  # Its standing.
-    others: int = 0
-    bands: list[bytes] = []
+def url_in(election_key: str) -> str:
+    return election_key[_URL_STARTS_AT:]
 
 
-decode_group = msgspec.msgpack.Decoder(Group).decode
+def member_name(group: str, election_key: str) -> str:
+    return f"{group} {election_key}"
 
 
-def url_in(standing: str) -> str:
-    return standing[_STANDING_PREFIX:]
-
-
-def member_key(name: str, standing: str) -> bytes:
-    return keys.MEMBER + f"{name} {standing}".encode()
+def members_of(crawldb: CrawlDb, name: str) -> Iterator[str]:
+    """The URLs in a group, as committed. The keeper comes first."""
+    if group := GROUPS.get(crawldb, name):
+        yield url_in(group.keeper)
+        yield from map(url_in, GROUP_MEMBERS.names(crawldb, within=member_name(name, "")))
 
 
 class Duplicates:
-    def __init__(
-        self, tx: Transaction, mode: str, put: Callable[[str, CrawlDatum, CrawlDatum], None]
-    ) -> None:
-        self._tx, self._mode, self._put = tx, mode, put
+    """Owns the crawldb's tables of groups. For the update thread."""
+
+    def __init__(self, tx: Transaction, crawldb: CrawlDb, writer: RecordWriter, mode: str) -> None:
+        self._tx = tx
+        self._crawldb = crawldb
+        self._writer = writer
+        self._mode = mode
 
     def place(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         """Bring `datum`, which is about to replace `old`, into the right group, and settle its status."""
-        page = (
-            datum.page
-            if datum.live and datum.page and not datum.page.noindex and self._mode != "off"
-            else None
-        )
-        page = page if page and page.text_digest else None
-        if datum.group:
-            before = old.page if old else None
-            same = (
-                page
-                and before
-                and (page.text_digest, page.canonical) == (before.text_digest, before.canonical)
-            )
-            if not (same and datum.group.startswith(self._mode[0])):
-                self._leave(url, datum, before)
+        page = self._competing_page(datum)
+        before = old.page if old else None
+        if datum.group and not self._stays_in_group(datum.group, before, page):
+            self._leave(url, datum, before)
         if page and not datum.group:
             self._join(url, datum, page)
-        if datum.group or datum.duplicate_of:
-            _show(url, datum, url_in(self._group(datum.group).keeper) if datum.group else url)
-        elif datum.status is Status.DUPLICATE:
-            _show(url, datum, url)
+        if datum.group:
+            _set_keeper(url, datum, self._keeper_of(datum.group))
+        elif datum.duplicate_of or datum.status is Status.DUPLICATE:
+            _set_keeper(url, datum, url)
+
+    def _competing_page(self, datum: CrawlDatum) -> Page | None:
+        """The record's page, if it could be in search and has a text to compare."""
+        page = datum.page
+        if self._mode == "off" or not datum.live or page is None:
+            return None
+        return page if page.text_digest and not page.noindex else None
+
+    def _stays_in_group(self, name: str, before: Page | None, page: Page | None) -> bool:
+        # A group's name starts with the first letter of the mode that formed it.
+        if before is None or page is None or not name.startswith(self._mode[0]):
+            return False
+        return page.text_digest == before.text_digest and page.canonical == before.canonical
 
     def _group(self, name: str) -> Group:
-        return decode_group(self._tx.raw(keys.GROUP + name.encode()) or b"")
+        group = GROUPS.get(self._tx, name)
+        if group is None:
+            raise DamageError(
+                "a group of duplicates is missing from the crawldb; run `crawlerd rebuild crawldb`"
+            )
+        return group
 
-    def _exists(self, name: str) -> bool:
-        return self._tx.raw(keys.GROUP + name.encode()) is not None
+    def _keeper_of(self, name: str) -> str:
+        return url_in(self._group(name).keeper)
 
-    def _standing(self, name: str, url: str, page: Page) -> str:
-        named = self._tx.raw(keys.VOTES + f"{name} {url}".encode()) is not None
-        claim = 0 if named else 1 if page.canonical == url else 3 if page.canonical else 2
-        return f"{claim}{0 if url.startswith('https:') else 1}{min(len(url), 99_999):05}{url}"
+    def _election_key(self, name: str, url: str, page: Page) -> str:
+        if CANONICAL_VOTES.has(self._tx, f"{name} {url}"):
+            claim = 0  # Another member names this page as canonical.
+        elif page.canonical == url:
+            claim = 1
+        elif not page.canonical:
+            claim = 2
+        else:
+            claim = 3
+        scheme = 0 if url.startswith("https:") else 1
+        return f"{claim}{scheme}{min(len(url), 99_999):05}{url}"
 
     def _join(self, url: str, datum: CrawlDatum, page: Page) -> None:
-        name, bands = self._mode[0] + page.text_digest, list[bytes]()
-        if self._mode == "near" and not self._exists(name):
+        name = self._mode[0] + page.text_digest
+        bands: list[bytes] = []
+        if self._mode == "near" and not GROUPS.has(self._tx, name):
             name, bands = self._near_group(name, page)
         self._vote(name, url, page.canonical, 1)
-        datum.group, datum.standing = name, self._standing(name, url, page)
-        if self._exists(name):
+        datum.group = name
+        datum.standing = self._election_key(name, url, page)
+        if GROUPS.has(self._tx, name):
             self._add(name, datum.standing, url)
             return
-        self._tx.put_raw(keys.GROUP + name.encode(), encode(Group(datum.standing, 0, bands)))
+        GROUPS.put(self._tx, name, Group(datum.standing, 0, bands))
         for band in bands:
-            self._tx.put_raw(keys.BAND + band, name.encode())
+            GROUP_BY_BAND.put(self._tx, band, name)
 
     def _leave(self, url: str, datum: CrawlDatum, page: Page | None) -> None:
-        name, standing = datum.group, datum.standing
-        datum.group = datum.standing = ""
-        self._remove(name, standing, url)
+        name = datum.group
+        self._remove(name, datum.standing, url)
+        datum.group = ""
+        datum.standing = ""
         self._vote(name, url, page.canonical if page else "", -1)
 
-    def _add(self, name: str, standing: str, busy: str) -> None:
+    def _add(self, name: str, key: str, in_hand: str) -> None:
+        """Here and below, `in_hand` is the URL whose record the caller is about to write, and is left to the caller."""
         group = self._group(name)
         before = group.keeper
-        group.keeper, loser = sorted((before, standing))
+        group.keeper, loser = sorted((before, key))
         group.others += 1
-        self._tx.put_raw(member_key(name, loser), b"")
-        self._elected(name, group, before, busy)
+        GROUP_MEMBERS.add(self._tx, member_name(name, loser))
+        self._store_election(name, group, before, in_hand)
 
-    def _remove(self, name: str, standing: str, busy: str) -> None:
+    def _remove(self, name: str, key: str, in_hand: str) -> None:
         group = self._group(name)
         if not group.others:
-            self._tx.put_raw(keys.GROUP + name.encode(), None)
+            GROUPS.delete(self._tx, name)
             for band in group.bands:
-                if self._tx.raw(keys.BAND + band) == name.encode():
-                    self._tx.put_raw(keys.BAND + band, None)
+                if GROUP_BY_BAND.get(self._tx, band) == name:
+                    GROUP_BY_BAND.delete(self._tx, band)
             return
         before = group.keeper
-        if standing == before:
-            standing = group.keeper = self._tx.first_key(member_key(name, ""))
+        if key == before:  # The next in line becomes the keeper, and gives up its row as a member.
+            key = self._tx.first_key(GROUP_MEMBERS.key(member_name(name, "")))
+            group.keeper = key
         group.others -= 1
-        self._tx.put_raw(member_key(name, standing), None)
-        self._elected(name, group, before, busy)
+        GROUP_MEMBERS.delete(self._tx, member_name(name, key))
+        self._store_election(name, group, before, in_hand)
 
-    def _elected(self, name: str, group: Group, before: str, busy: str) -> None:
-        """`busy` is the URL whose record the caller is about to put."""
-        self._tx.put_raw(keys.GROUP + name.encode(), encode(group))
-        if url_in(before) != url_in(group.keeper):
-            self._tx.put_raw(keys.REPOINT + name.encode(), b"")
-            for url in {url_in(before), url_in(group.keeper)} - {busy}:
-                self._point(url, name, url_in(group.keeper))
+    def _store_election(self, name: str, group: Group, before: str, in_hand: str) -> None:
+        """The old and the new keeper are told at once, and the other members in the background."""
+        GROUPS.put(self._tx, name, group)
+        keeper = url_in(group.keeper)
+        if url_in(before) != keeper:
+            TO_REPOINT.put(self._tx, name, "")
+            for url in {url_in(before), keeper} - {in_hand}:
+                self._repoint(url, name, keeper)
 
-    def _point(self, url: str, name: str, keeper: str) -> None:
+    def _repoint(self, url: str, name: str, keeper: str) -> None:
         old = self._tx.get(url)
         if old and old.group == name and (old.duplicate_of or url) != keeper:
             datum = old.copy()
-            _show(url, datum, keeper)
-            self._put(url, old, datum)
+            _set_keeper(url, datum, keeper)
+            self._writer.write(url, old, datum)
 
     def _vote(self, name: str, voter: str, target: str, step: int) -> None:
+        """Count a member's `rel=canonical` for `target`, or with a `step` of -1 take it back."""
         if not target or target == voter:
             return
-        key = keys.VOTES + f"{name} {target}".encode()
-        votes = int(self._tx.raw(key) or 0) + step
-        self._tx.put_raw(key, b"%d" % votes if votes > 0 else None)
+        row = f"{name} {target}"
+        votes = (CANONICAL_VOTES.get(self._tx, row) or 0) + step
+        if votes > 0:
+            CANONICAL_VOTES.put(self._tx, row, votes)
+        else:
+            CANONICAL_VOTES.delete(self._tx, row)
         old = self._tx.get(target)
-        if (
-            old
-            and old.page
-            and old.group == name
-            and (standing := self._standing(name, target, old.page)) != old.standing
-        ):
-            self._put(target, old, msgspec.structs.replace(old.copy(), standing=standing))
-            self._add(name, standing, voter)
+        if old is None or old.page is None or old.group != name:
+            return
+        key = self._election_key(name, target, old.page)
+        if key != old.standing:
+            self._writer.write(target, old, replace(old.copy(), standing=key))
+            self._add(name, key, voter)
             self._remove(name, old.standing, voter)
 
     def _near_group(self, name: str, page: Page) -> tuple[str, list[bytes]]:
-        """A group whose keeper is near this page, or else `name`; and the page's bands."""
-        if (mine := self._read(page)) is None:
+        """A group whose keeper is near this page, and no bands. Failing that, `name` and the page's bands."""
+        if (mine := self._title_and_words(page)) is None:
             return name, []
-        bands = near_duplicates.bands(*mine)
-        for candidate in dict.fromkeys(self._tx.raw(keys.BAND + band) for band in bands):
-            keeper = self._tx.get(url_in(self._group(candidate.decode()).keeper)) if candidate else None
-            theirs = self._read(keeper.page) if keeper and keeper.page else None
-            if candidate and theirs and theirs[0] == mine[0] and near_duplicates.are_near(mine[1], theirs[1]):
-                return candidate.decode(), []
+        title, words = mine
+        bands = near_duplicates.bands(title, words)
+        for candidate in filter(None, dict.fromkeys(GROUP_BY_BAND.get(self._tx, band) for band in bands)):
+            keeper = self._tx.get(self._keeper_of(candidate))
+            theirs = self._title_and_words(keeper.page) if keeper and keeper.page else None
+            if theirs and theirs[0] == title and near_duplicates.are_near(words, theirs[1]):
+                return candidate, []
         return name, bands
 
-    def _read(self, page: Page) -> tuple[str, list[str]] | None:
+    def _title_and_words(self, page: Page) -> tuple[str, list[str]] | None:
+        reader = self._tx.reader
         self._tx.flush_segment(page.parse_data)
         try:
-            return self._tx.reader.parse_data(page).title, near_duplicates.words_of(
-                self._tx.reader.parse_text(page)
-            )
-        except DamageError:  # A follower will meet it too, and have it fetched again.
+            return reader.parse_data(page).title, near_duplicates.words_of(reader.parse_text(page))
+        except DamageError:  # A follower will meet the damage too, and have the page fetched again.
             return None
 
     def repoint_some(self) -> bool:
-        """Tell a slice of some group's members of their new keeper. Returns whether any group needed it."""
-        crawldb = self._tx.store.crawldb
-        groups = list(islice(crawldb.scan(keys.REPOINT), 100))
+        """Tell a slice of the groups' members of their new keeper. Returns whether any group needed that."""
+        groups = list(islice(TO_REPOINT.items(self._crawldb), 100))
         left = _REPOINTED_PER_SLICE
         for name, after in groups:
-            members = [
-                standing for standing, _ in islice(crawldb.scan(member_key(name, ""), after.decode()), left)
-            ]
-            for standing in members:
-                self._point(url_in(standing), name, url_in(self._group(name).keeper))
+            members = list(islice(GROUP_MEMBERS.names(self._crawldb, after, member_name(name, "")), left))
+            for key in members:
+                self._repoint(url_in(key), name, self._keeper_of(name))
             left -= len(members)
-            self._tx.put_raw(keys.REPOINT + name.encode(), None if left else members[-1].encode())
             if not left:
+                TO_REPOINT.put(self._tx, name, members[-1])
                 break
+            TO_REPOINT.delete(self._tx, name)
         return bool(groups)
 
 
-def _show(url: str, datum: CrawlDatum, keeper: str) -> None:
-    datum.duplicate_of = "" if keeper == url else keeper
-    if datum.duplicate_of and datum.status in (Status.FETCHED, Status.NOTMODIFIED, Status.DUPLICATE):
-        datum.status = Status.DUPLICATE
-        datum.reason = datum.reason if datum.retries else f"duplicate of {keeper}"
-    elif datum.status is Status.DUPLICATE:
-        datum.status, datum.reason = Status.FETCHED, datum.reason if datum.retries else ""
+def _set_keeper(url: str, datum: CrawlDatum, keeper: str) -> None:
+    lifecycle.set_duplicate_of(datum, "" if keeper == url else keeper)

@@ -5,100 +5,132 @@ So after a crash, whatever was in flight is simply still due.
 """
 
 from collections import Counter
+from collections.abc import Callable
 from typing import Any
 
+from crawlerd import lifecycle
 from crawlerd.messages import Lease, Supply, Want
 from crawlerd.model import CrawlDatum, Slot
-from crawlerd.store.crawldb import Host
-from crawlerd.store.frontier import Queue
-from crawlerd.update.lifecycle import hold, make_due, refuse
-from crawlerd.update.updater import FIRST, Updater
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.crawldb import Host, Origin
+from crawlerd.store.frontier import Frontier, Queue
+from crawlerd.store.tables import ORIGINS
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.records import Records
+from crawlerd.update.trap_budgets import TrapBudgets
 from crawlerd.urls.parts import host_of, origin_of
+from crawlerd.urls.policy import UrlPolicy
 
-_SET_ASIDE_PER_CYCLE = 1000
+_WITHDRAWN_PER_CYCLE = 1000
 _PROMOTED_PER_SLICE = 1000
 
 
 class Generator:
-    def __init__(self, updater: Updater) -> None:
-        self._updater = updater
-        self._tx = updater.tx
-        self._budget = updater.settings.generate.max_per_host
-        self._first_visits: Counter[str] = Counter()  # Leased, and not yet counted against their host.
-        self._set_aside = 0
+    """Owns the leases: nothing else adds to `leased` or takes from it. For the update thread."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        records: Records,
+        frontier: Frontier,
+        leased: set[str],
+        policy: UrlPolicy,
+        chain: ScoringChain,
+        traps: TrapBudgets,
+        max_per_host: int | None,
+        now: Callable[[], float],
+    ) -> None:
+        self._tx = tx
+        self._records = records
+        self._frontier = frontier
+        self._leased = leased
+        self._policy = policy
+        self._chain = chain
+        self._traps = traps
+        self._max_per_host = max_per_host
+        self._now = now
+        self._first_visits: Counter[str] = (
+            Counter()
+        )  # By host: URLs that are leased, and not yet in its count.
+        self._withdrawn = 0
 
     def take(self, wants: list[Want]) -> list[Supply]:
         """One cycle. The caller hands on the supplies, and then commits."""
-        self._set_aside = 0
-        with self._updater.frontier.rows() as rows:
+        self._withdrawn = 0
+        with self._frontier.rows() as rows:
             return [self._supply(want, rows) for want in wants]
 
     def _supply(self, want: Want, rows: Any) -> Supply:
-        updater, name, now = self._updater, want.queue[0], self._updater.now()
-        supply = Supply(want.queue, [], None, self._tx.host(name), {})
-        for url, sort in updater.frontier.best_first(want.queue, updater.leased, rows):
-            if len(supply.jobs) == want.count or self._set_aside >= _SET_ASIDE_PER_CYCLE:
+        name = want.queue[0]
+        now = self._now()
+        host = self._tx.host(name)
+        supply = Supply(want.queue, [], None, host, {})
+        for url, sort in self._frontier.best_first(want.queue, self._leased, rows):
+            if len(supply.jobs) == want.count or self._withdrawn >= _WITHDRAWN_PER_CYCLE:
                 supply.best_left = sort
                 break
-            datum = self._tx.get(url)
-            if datum is None or datum.slot > Slot.RECRAWL or self._sets_aside(url, datum, supply.host):
+            datum = self._records.get(url)
+            if datum is None or not datum.slot.in_frontier or self._withdraw(url, datum, host):
                 continue
-            if self._budget and not datum.requested_at:
-                if supply.host.requested + self._first_visits[name] >= self._budget and sort != FIRST:
-                    break  # Some of those in flight may be blocked, and give their share back.
+            if self._max_per_host and not datum.requested_at:
+                is_spent = host.requested + self._first_visits[name] >= self._max_per_host
+                if is_spent and sort != lifecycle.FIRST:
+                    break  # The URL is not held yet: a lease in flight may turn out blocked, and free its share.
                 self._first_visits[name] += 1
-            updater.leased.add(url)
-            supply.jobs.append(Lease(url, sort, datum, now, host_is_new=not supply.host.requested))
+            self._leased.add(url)
+            supply.jobs.append(Lease(url, sort, datum, now, host_is_new=not host.requested))
             origin = origin_of(url)
             if origin not in want.known_origins and origin not in supply.origins:
-                supply.origins[origin] = self._tx.store.crawldb.origin(origin)
+                supply.origins[origin] = ORIGINS.get(self._tx, origin) or Origin()
         return supply
 
-    def _sets_aside(self, url: str, old: CrawlDatum, host: Host) -> bool:
-        """Take a URL out of the frontier, with the reason, if it may not be fetched as things stand."""
-        updater = self._updater
-        refusal, outside = updater.verdict(url, old)
-        if refusal:
+    def _withdraw(self, url: str, old: CrawlDatum, host: Host) -> bool:
+        """Take a URL out of the frontier, with the reason, if it may not be fetched. Returns whether it was taken out."""
+        verdict = self._policy.verdict(url, old)
+        if verdict.refusal:
             datum = old.copy()
-            refuse(datum, refusal)
-        elif old.sort != FIRST and (
-            reason := outside or updater.chain.refusal(url, old) or self._over_budget(url, old, host)
+            lifecycle.refuse(datum, verdict.refusal)
+        elif old.sort == lifecycle.FIRST:
+            return False
+        elif (
+            reason := verdict.not_fetched
+            or self._chain.refusal(url, old)
+            or self._over_budget(url, old, host)
         ):
             datum = old.copy()
-            hold(datum, reason)
+            lifecycle.hold(datum, reason)
         else:
             return False
-        updater.save(url, old, datum)
-        self._set_aside += 1
+        self._records.save(url, old, datum)
+        self._withdrawn += 1
         return True
 
     def _over_budget(self, url: str, datum: CrawlDatum, host: Host) -> str | None:
-        if self._budget and host.requested >= self._budget and not datum.requested_at:
-            return f"its host has had its {self._budget} pages (generate.max_per_host)"
-        return self._updater.traps.refusal(url, datum, host_is_new=not host.requested)
+        if self._max_per_host and host.requested >= self._max_per_host and not datum.requested_at:
+            return f"its host has had its {self._max_per_host} pages (generate.max_per_host)"
+        return self._traps.refusal(url, datum, host_is_new=not host.requested)
 
-    def returned(self, jobs: list[Lease]) -> dict[Queue, float]:
-        """These leases have ended. Returns the queues that were perhaps waiting for that."""
-        queues = {}
-        for job in jobs if self._budget else ():
-            if not job.datum.requested_at:
-                name = host_of(job.url)
-                self._first_visits[name] -= 1
-                if not self._first_visits[name]:
-                    del self._first_visits[name]
-                queues[name, job.datum.slot] = job.sort
-        return queues
+    def end_lease(self, lease: Lease) -> dict[Queue, float]:
+        """Returns the queue that may have been waiting for this, because its host's budget seemed spent."""
+        self._leased.discard(lease.url)
+        if not self._max_per_host or lease.datum.requested_at:
+            return {}
+        name = host_of(lease.url)
+        self._first_visits[name] -= 1
+        if not self._first_visits[name]:
+            del self._first_visits[name]
+        return {(name, lease.datum.slot): lease.sort}
 
-    def promote(self, slot: Slot, until: float) -> bool:
-        """Move a slice of what is due into the frontier. Returns whether there was any."""
-        urls = self._updater.frontier.due(slot, until, _PROMOTED_PER_SLICE)
+    def promote(self, slot: Slot, until: float, limit: int = _PROMOTED_PER_SLICE) -> bool:
+        """Move a slice of what is due by `until` into the frontier. Returns whether there was any."""
+        urls = self._frontier.due(slot, until, limit)
         self.promote_urls(urls)
         return bool(urls)
 
     def promote_urls(self, urls: list[str]) -> None:
         for url in urls:
-            if old := self._tx.get(url):
+            old = self._records.get(url)
+            if old is not None and old.slot is not Slot.REFUSED:
                 datum = old.copy()
-                make_due(datum, self._updater.now())
-                self._updater.save(url, old, datum)
-        self._updater.commit()
+                lifecycle.make_due(datum, self._now())
+                self._records.save(url, old, datum)

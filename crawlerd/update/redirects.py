@@ -1,64 +1,86 @@
-"""What to say of a redirect, and the one revisit that a loop is allowed if it set a cookie."""
+"""A redirect's `reason`, and the one extra visit that a redirect loop gets if it sets a cookie.
 
-from crawlerd.model import DAY_S, CrawlDatum, Outcome, Slot, Status
-from crawlerd.update.updater import MAX_HOPS, Updater
+Some sites redirect a new visitor away, set a cookie, and redirect back. The second visit carries the cookie.
+"""
 
+from crawlerd import lifecycle
+from crawlerd.model import DAY_S, MAX_HOPS, CrawlDatum, Outcome, Slot, Status
+from crawlerd.update.peers import Peers
+from crawlerd.update.records import Records
+from crawlerd.urls.policy import UrlPolicy
+
+# Keys of `CrawlDatum.state`.
 _SETS_COOKIE = "sets_cookie"
 _REVISITED_AT = "revisited_at"
 _REDIRECTS = (Status.REDIR_PERM, Status.REDIR_TEMP)
 
 
-def settle_redirect(updater: Updater, url: str, datum: CrawlDatum, outcome: Outcome, followed: bool) -> None:
-    if outcome.set_cookie:
-        datum.state[_SETS_COOKIE] = True
-    chain = _chain(updater, url, datum)
-    is_loop = chain[-1].moved_to == url
-    if (is_loop or (len(chain) > 1 and _leaves_shard(updater, chain))) and _sets_cookie(chain):
-        _revisit(updater, datum.moved_to, outcome.at, datum if datum.moved_to == url else None)
-    if is_loop:
-        datum.reason = f"redirect loop, by way of {datum.moved_to}"
-        return
-    datum.reason = f"redirects to {datum.moved_to}"
-    if datum.hops >= MAX_HOPS:
-        datum.reason += f", which is not followed: more than {MAX_HOPS} redirects in a row"
-    elif not followed and (refusal := updater.refusal(datum.moved_to)):
-        datum.reason += f", which is not followed: {refusal}"
+class Redirects:
+    """Follows chains of known redirects through the records. It keeps no state. For the update thread."""
 
+    def __init__(self, records: Records, policy: UrlPolicy, peers: Peers) -> None:
+        self._records = records
+        self._policy = policy
+        self._peers = peers
 
-def heed_mailed_redirect(updater: Updater, url: str) -> None:
-    """Another shard's URL redirects to this one. If this leads back out of the shard, that may be a loop."""
-    datum = updater.tx.get(url)
-    if datum and datum.status in _REDIRECTS:
-        chain = _chain(updater, url, datum)
-        if _leaves_shard(updater, chain) and _sets_cookie(chain):
-            _revisit(updater, url, updater.now())
+    def settle(self, url: str, datum: CrawlDatum, outcome: Outcome, followed: bool) -> None:
+        """`url` has just redirected, and the caller is about to write `datum` as its record."""
+        if outcome.set_cookie:
+            datum.state[_SETS_COOKIE] = True
+        chain = self._chain(url, datum)
+        is_loop = chain[-1].moved_to == url
+        may_be_loop = len(chain) > 1 and self._leads_to_peer(chain)
+        if (is_loop or may_be_loop) and _sets_cookie(chain):
+            if datum.moved_to == url:
+                _allow_revisit(datum, outcome.at)
+            else:
+                self._revisit(datum.moved_to, outcome.at)
+        if is_loop:
+            datum.reason = f"redirect loop, by way of {datum.moved_to}"
+            return
+        datum.reason = f"redirects to {datum.moved_to}"
+        if datum.hops >= MAX_HOPS:
+            datum.reason += f", which is not followed: more than {MAX_HOPS} redirects in a row"
+        elif not followed and (refusal := self._policy.refusal(datum.moved_to)):
+            datum.reason += f", which is not followed: {refusal}"
 
+    def arrived_from_peer(self, url: str, now: float) -> None:
+        """A peer's URL redirects to this one. If this one leads back to a peer, the two may be a loop."""
+        datum = self._records.get(url)
+        if datum and datum.status in _REDIRECTS:
+            chain = self._chain(url, datum)
+            if self._leads_to_peer(chain) and _sets_cookie(chain):
+                self._revisit(url, now)
 
-def _chain(updater: Updater, url: str, datum: CrawlDatum) -> list[CrawlDatum]:
-    """The known redirects in a row from this one, until they come back to it."""
-    chain = [datum]
-    while chain[-1].moved_to != url and len(chain) <= MAX_HOPS:
-        hop = updater.tx.get(chain[-1].moved_to)
-        if hop is None or hop.status not in _REDIRECTS:
-            break
-        chain.append(hop)
-    return chain
+    def _chain(self, url: str, datum: CrawlDatum) -> list[CrawlDatum]:
+        """The records of the known redirects in a row from `url`, until they come back to it."""
+        chain = [datum]
+        while chain[-1].moved_to != url and len(chain) <= MAX_HOPS:
+            hop = self._records.get(chain[-1].moved_to)
+            if hop is None or hop.status not in _REDIRECTS:
+                break
+            chain.append(hop)
+        return chain
 
+    def _leads_to_peer(self, chain: list[CrawlDatum]) -> bool:
+        end = chain[-1].moved_to
+        return bool(end) and not self._peers.owns(end)
 
-def _leaves_shard(updater: Updater, chain: list[CrawlDatum]) -> bool:
-    return bool(chain[-1].moved_to) and not updater.tx.store.holds(chain[-1].moved_to)
+    def _revisit(self, url: str, now: float) -> None:
+        if old := self._records.get(url):
+            datum = old.copy()
+            if _allow_revisit(datum, now):
+                self._records.put(url, old, datum)
 
 
 def _sets_cookie(chain: list[CrawlDatum]) -> bool:
     return any(_SETS_COOKIE in member.state for member in chain)
 
 
-def _revisit(updater: Updater, url: str, now: float, in_hand: CrawlDatum | None = None) -> None:
-    """`in_hand` is its record, if the caller is about to save that."""
-    old = in_hand or updater.tx.get(url)
-    if old is None or old.slot is not Slot.DUE or abs(now - old.state.get(_REVISITED_AT, 0.0)) < DAY_S / 2:
-        return
-    target = in_hand or old.copy()
-    target.slot, target.due_at, target.state[_REVISITED_AT] = Slot.WAITING, now, now
-    if in_hand is None:
-        updater.put(url, old, target)
+def _allow_revisit(datum: CrawlDatum, now: float) -> bool:
+    """Have the URL fetched again at once, unless it has had its extra visit lately. Returns whether it will be."""
+    if datum.slot is not Slot.DUE or abs(now - datum.state.get(_REVISITED_AT, 0.0)) < DAY_S / 2:
+        return False
+    lifecycle.retry_soon(datum, now)
+    datum.state[_REVISITED_AT] = now
+    return True

@@ -1,132 +1,162 @@
-"""Background passes that bring what is already known in line with the settings, the scope and new depths.
+"""Passes over known records, which bring them in line with the settings, the scope and new depths.
 
-Their progress is committed with their changes, so a crash neither loses nor repeats any.
+Each method does one short slice, and the caller commits it. A pass's progress is part of that commit,
+so a crash neither loses nor repeats any work.
 """
 
+import logging
 import time
+from collections.abc import Callable, Container
 from itertools import islice
 
 from msgspec.structs import replace
 
+from crawlerd import lifecycle
+from crawlerd.config import Settings
 from crawlerd.errors import DamageError
-from crawlerd.model import DAY_S, CrawlDatum, Slot, Status
-from crawlerd.store import keys
-from crawlerd.store.crawldb import Rescan
-from crawlerd.update.lifecycle import make_due, readmit, refuse
-from crawlerd.update.updater import FIRST, Updater
+from crawlerd.model import SLICE_S, CrawlDatum, Slot, Status
+from crawlerd.plugin_setup import fingerprints
+from crawlerd.store.crawldb import CrawlDb, Meta, Rescan
+from crawlerd.store.tables import TO_EXPAND
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.links import Links
+from crawlerd.update.outcomes import OutcomeRules
+from crawlerd.update.records import Records
 from crawlerd.urls.bans import Bans
+from crawlerd.urls.policy import UrlPolicy
 
-SLICE_S = 0.05
+log = logging.getLogger(__name__)
 _SLICE_RECORDS = 2000
+# The settings that records are judged by, as prefixes of their keys.
+_RULE_SETTINGS = (
+    "scope.",
+    "urls.",
+    "scoring.",
+    "schedule.",
+    "dedup.",
+    "traps.",
+    "plugin",
+    "agent.name",
+    "generate.max_per_host",
+    "generate.min_score",
+    "fetch.allow_networks",
+    "fetch.trust_proxy",
+    "fetch.file_roots",
+    "fetch.protocols",
+)
+
+
+def rescan_if_settings_changed(meta: Meta, settings: Settings) -> None:
+    rules = fingerprints(settings, *_RULE_SETTINGS)
+    changed = [key for key, value in rules.items() if meta.rules.get(key, value) != value]
+    if changed and meta.by_status:
+        changes = ", ".join(f"{key} ({meta.rules[key]} -> {rules[key]})" for key in changed)
+        log.info("these settings differ from last time, and will apply to known URLs too: %s", changes)
+        meta.request_rescan(full=True)
+    meta.rules = rules
 
 
 class Rescanner:
-    def __init__(self, updater: Updater) -> None:
-        self._updater = updater
-        self._tx = updater.tx
-        self._swept_visits = updater.tx.meta.visits
+    """Carries out `Meta.rescan`, and follows the links of pages whose depth fell. For the update thread."""
+
+    def __init__(
+        self,
+        tx: Transaction,
+        crawldb: CrawlDb,
+        records: Records,
+        links: Links,
+        policy: UrlPolicy,
+        outcome_rules: OutcomeRules,
+        leased: Container[str],
+        now: Callable[[], float],
+    ) -> None:
+        self._tx = tx
+        self._crawldb = crawldb
+        self._records = records
+        self._links = links
+        self._policy = policy
+        self._outcome_rules = outcome_rules
+        self._leased = leased
+        self._now = now
 
     def expand_some(self) -> bool:
         """Follow again the links of pages whose depth fell. Returns whether there were any."""
         deadline = time.monotonic() + SLICE_S
-        urls = [url for url, _ in islice(self._tx.store.crawldb.scan(keys.EXPAND), _SLICE_RECORDS)]
+        urls = list(islice(TO_EXPAND.names(self._crawldb), _SLICE_RECORDS))
         for url in urls:
-            self._tx.put_raw(keys.EXPAND + url.encode(), None)
-            self._updater.expand(url)
+            TO_EXPAND.delete(self._tx, url)
+            self._links.expand(url)
             if time.monotonic() > deadline:
                 break
-        self._updater.commit()
         return bool(urls)
 
-    def review_some(self) -> bool:
-        """Returns whether a review was under way."""
-        review = self._tx.meta.review
-        if review is None:
+    def rescan_some(self) -> bool:
+        """Returns whether a rescan was under way."""
+        meta = self._tx.meta
+        rescan = meta.review
+        if rescan is None:
             return False
         deadline = time.monotonic() + SLICE_S
-        for url, datum in self._tx.store.crawldb.items(review.after):
+        for url, datum in self._crawldb.items(rescan.after):
             self._check_refs(url, datum)
-            if (
-                review.full
-                or datum.slot is Slot.LOW
-                or datum.status is Status.BLOCKED
-                or (datum.kept and datum.slot is Slot.HELD)
-            ):
+            if rescan.full or _may_gain_from_wider_scope(datum):
                 self._judge(url)
             if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
-                self._updater.expand(url)
-            review.after = url
+                self._links.expand(url)
+            rescan.after = url
             if time.monotonic() > deadline:
-                break
-        else:
-            self._tx.meta.review = Rescan(full=False) if review.again else None
-            self._tx.meta.reviews += 1
-        self._updater.commit()
-        return True
-
-    def sweep_some(self, now: float, last_chance: bool) -> bool:
-        """Show the chain the records that no page links to. Returns whether a sweep was under way."""
-        updater, meta = self._updater, self._tx.meta
-        period_s = min(DAY_S, updater.settings.scoring.orphan.gone_after_s / 4)
-        due = not 0 <= now - meta.swept_at < period_s or (last_chance and meta.visits != self._swept_visits)
-        if not updater.chain.uses("orphaned_score") or (meta.sweep_after is None and not due):
-            return False
-        deadline = time.monotonic() + SLICE_S
-        for url, _ in self._tx.store.crawldb.items(meta.sweep_after or ""):
-            if next(self._tx.store.linkdb.inlinks(url), None) is None and (old := self._tx.get(url)):
-                datum = old.copy()
-                updater.chain.orphaned_score(url, datum)
-                if datum != old:
-                    updater.save(url, old, datum)
-            meta.sweep_after = url
-            if time.monotonic() > deadline:
-                break
-        else:
-            meta.sweep_after, meta.swept_at, self._swept_visits = None, now, meta.visits
-        updater.commit()
+                return True
+        meta.review = Rescan(full=False) if rescan.again else None
+        meta.reviews += 1
         return True
 
     def judge_matching(self, bans: Bans, after: str) -> str | None:
-        deadline, last = time.monotonic() + SLICE_S, None
-        for url, _ in self._tx.store.crawldb.scan(keys.RECORD, after):
+        """Judge the records that these bans match, ahead of any rescan. Returns where to go on from."""
+        deadline = time.monotonic() + SLICE_S
+        for url in self._crawldb.urls(after):
             if bans.match(url):
                 self._judge(url)
             if time.monotonic() > deadline:
-                last = url
-                break
-        self._updater.commit()
-        return last
+                return url
+        return None
 
     def _check_refs(self, url: str, datum: CrawlDatum) -> None:
-        """When a damaged segment has been rewritten, whatever still points into it is lost."""
-        page, segments = datum.page, self._tx.segments
-        refs = [page.content, page.parse_data] if page else [datum.response] if datum.response else []
-        if lost := next((ref.segment for ref in refs if ref.segment not in segments), None):
-            self._updater.lose(url, DamageError(f"its stored copy was lost in damage to segment {lost}"))
+        """Once a damaged segment has been rewritten, whatever still points into the old one is lost."""
+        segments = self._tx.segments
+        refs = [datum.page.content, datum.page.parse_data] if datum.page else [datum.response]
+        if lost := next((ref.segment for ref in refs if ref and ref.segment not in segments), None):
+            self._records.refetch_damaged(
+                url, DamageError(f"its stored copy was lost in damage to segment {lost}")
+            )
         elif datum.visit and datum.visit.crawl_fetch.segment not in segments and (old := self._tx.get(url)):
             self._tx.put(url, old, replace(old, visit=None))
 
     def _judge(self, url: str) -> None:
-        updater = self._updater
-        old = self._tx.get(url)
+        old = self._records.get(url)
         if old is None:
             return
         datum = old.copy()
-        if reason := updater.verdict(url, old)[0]:
-            refuse(datum, reason)
+        if reason := self._policy.verdict(url, old).refusal:
+            lifecycle.refuse(datum, reason)
         else:
             self._reopen(url, datum)
-        updater.save(url, old, datum)
+        self._records.save(url, old, datum)
 
     def _reopen(self, url: str, datum: CrawlDatum) -> None:
+        """The rules admit the URL, so undo whatever earlier settings decided about it."""
         if datum.slot is Slot.REFUSED:
-            readmit(datum)
+            lifecycle.readmit(datum)
         if datum.slot is Slot.HELD:
-            datum.slot, datum.reason = Slot.DUE if datum.fetched_at else Slot.LOW, ""
-        elif datum.slot <= Slot.RECRAWL:
-            if datum.sort != FIRST and url not in self._updater.leased:
-                datum.slot = Slot.LOW  # So that it gets its exact sort value.
+            lifecycle.release(datum)
+        elif datum.slot.in_frontier:
+            if datum.sort != lifecycle.FIRST and url not in self._leased:
+                lifecycle.park(datum)  # Saving the record then gives it its exact sort value.
         elif datum.status is Status.BLOCKED:
-            make_due(datum, self._updater.now())
+            lifecycle.make_due(datum, self._now())
         else:
-            self._updater.transitions.reschedule(url, datum)
+            self._outcome_rules.reschedule(url, datum)
+
+
+def _may_gain_from_wider_scope(datum: CrawlDatum) -> bool:
+    is_kept_outside = datum.kept and datum.slot is Slot.HELD
+    return datum.slot is Slot.LOW or datum.status is Status.BLOCKED or is_kept_outside

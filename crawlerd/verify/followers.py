@@ -9,7 +9,7 @@ from pathlib import Path
 import tantivy
 
 from crawlerd.errors import DamageError
-from crawlerd.followers.documents import Cursor, parse_cursor
+from crawlerd.followers.feed import Cursor, parse_cursor
 from crawlerd.index.embedded import read_cursor, stamp
 from crawlerd.index.schema import SCHEMA
 from crawlerd.model import CrawlDatum, Outlink, Slot

@@ -8,7 +8,8 @@ from crawlerd.scoring.ledger import KEY, Ledger
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, decode_host
 from crawlerd.store.level import count_keys
-from crawlerd.update.dedup import decode_group, member_key, url_in
+from crawlerd.store.tables import GROUP_MEMBERS, GROUPS, TO_REPOINT
+from crawlerd.update.dedup import member_name, url_in
 from crawlerd.urls.parts import host_of
 from crawlerd.verify.findings import Findings
 
@@ -39,12 +40,10 @@ class RecordCheck:
             self._check_group(url, datum)
 
     def _check_group(self, url: str, datum: CrawlDatum) -> None:
-        stored = self._crawldb.raw(keys.GROUP + datum.group.encode())
-        keeper = url_in(decode_group(stored).keeper) if stored else None
-        listed = keeper == url or self._crawldb.raw(member_key(datum.group, datum.standing)) is not None
-        told = (datum.duplicate_of or url) == keeper or self._crawldb.raw(
-            keys.REPOINT + datum.group.encode()
-        ) is not None
+        group = GROUPS.get(self._crawldb, datum.group)
+        keeper = url_in(group.keeper) if group else None
+        listed = keeper == url or GROUP_MEMBERS.has(self._crawldb, member_name(datum.group, datum.standing))
+        told = (datum.duplicate_of or url) == keeper or TO_REPOINT.has(self._crawldb, datum.group)
         if not (listed and told):
             self._findings.add("crawldb", "its group of duplicates does not agree with it", url)
 

@@ -41,9 +41,9 @@ def test_compaction_amid_recrawls_keeps_latest_content_and_what_revisits_point_t
         for _ in range(rng.randint(0, 12)):
             sim.stages.compactor.step()
         if rng.random() < 0.1:
-            sim.updater.commit()
+            sim.reducer.commit()
             sim.open()
-        if not sim.updater.tx.meta.doomed:
+        if not sim.reducer.meta.doomed:
             records = [
                 (kind, fields["WARC-Target-URI"], fields["WARC-Payload-Digest"])
                 for kind, fields, _ in warc_records(sim.directory)
@@ -96,7 +96,7 @@ def test_retention_bounds_the_disk(sim):
 def test_purging_a_keeper_elects_another_and_a_crash_does_not_stop_it(sim):
     two_editions(sim).add_page("twin", "the same words")
     sim.recrawl()
-    sim.stages.purger.ban(Ban("host", "twin.test", erases=True))
+    sim.ban(Ban("host", "twin.test", erases=True))
     sim.open().recrawl()
     assert (sim.datum("twin"), stored(sim, "twin"), sim.problems()) == (None, [], [])
     assert sim.row("twin2")["status"] in ("fetched", "notmodified")

@@ -58,20 +58,25 @@ def test_each_letter_counts_once_whatever_is_lost_or_repeated(shards, seed):
     for name in sources:
         sender.inject(name)
         sender.visit(name)
-        carried.append(sender.updater.post.next_parcel(1))
+        carried.append(sender.reducer.peers.outbox.next_batch(1))
         parcel = dice.choice(carried)
-        through = receive(receiver.updater, 0, parcel[dice.randrange(2) :])
+        through = receive(receiver.reducer, 0, parcel[dice.randrange(2) :])
         if dice.random() < 0.3:
-            sender.updater.post.taken(1, through)
+            sender.reducer.peers.outbox.acknowledge(1, through)
         if dice.random() < 0.5:
             dice.choice(shards).open()
-    sender.updater.post.taken(1, receive(receiver.updater, 0, sender.updater.post.next_parcel(1)))
+    sender.reducer.peers.outbox.acknowledge(
+        1, receive(receiver.reducer, 0, sender.reducer.peers.outbox.next_batch(1))
+    )
     for parcel in carried:
-        receive(receiver.updater, 0, parcel)
-    sender.updater.commit()
+        receive(receiver.reducer, 0, parcel)
+    sender.reducer.commit()
     for sim in shards:
         sim.settle()
-    assert (sender.updater.post.waiting, list(sender.store.crawldb.level.iterator(prefix=b"l"))) == (0, [])
+    assert (sender.reducer.peers.outbox.waiting, list(sender.store.crawldb.level.iterator(prefix=b"l"))) == (
+        0,
+        [],
+    )
     assert [source for source, _ in receiver.inlinks(target)] == sorted(map(url_of, sources))
     cash = [sim.state()["cash"] for sim in shards]
     assert cash[1] > len(sources) / 2
@@ -82,9 +87,9 @@ def test_each_letter_counts_once_whatever_is_lost_or_repeated(shards, seed):
 def test_a_shard_that_has_gone_back_in_time_is_named(shards):
     sender, receiver = shards
     sender.inject(names_on(sender)[0])
-    post = sender.updater.post
-    post.taken(1, receive(receiver.updater, 0, post.next_parcel(1)))
+    post = sender.reducer.peers.outbox
+    post.acknowledge(1, receive(receiver.reducer, 0, post.next_batch(1)))
     with pytest.raises(DamageError, match="shard 1 is older"):
-        post.taken(1, 0)
+        post.acknowledge(1, 0)
     with pytest.raises(DamageError, match="shard 0 is older"):
-        post.taken(1, 99)
+        post.acknowledge(1, 99)

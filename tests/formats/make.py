@@ -15,7 +15,6 @@ from crawlerd.cluster.reshard import reshard
 from crawlerd.model import Seed
 from crawlerd.results import Injected
 from crawlerd.store.directory import FORMAT, SUFFIX_FILE
-from crawlerd.update.inject import inject
 from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.small_web import two_editions
@@ -43,8 +42,8 @@ def split_with_mail_waiting(crawler, context):
     for path in crawler.directory.rglob(SUFFIX_FILE):
         path.write_text("test\n")
     with closing(OfflineShards(context)) as shards:
-        url, updaters = "http://late.test/", shards.updaters()
-        inject(updaters[updaters[0].post.shard_of(url)], [Seed(url)], "keep", Injected())
+        url, reducers = "http://late.test/", shards.reducers()
+        reducers[reducers[0].store.partition.shard_of(url)].injector.inject([Seed(url)], "keep", Injected())
 
 
 def make(archive, sharded):

@@ -4,7 +4,6 @@ import pytest
 
 from crawlerd.errors import UsageError
 from crawlerd.scoring.base import ScoringFilter
-from crawlerd.scoring.chain import ScoringChain
 from tests.support.cash import total_cash
 from tests.support.sim import G, url_of
 
@@ -24,11 +23,11 @@ def test_an_impossible_score_never_reaches_the_store(sim, score):
 
     sim.open().add_graph(G)
     sim.inject("a")
-    sim.updater.chain = ScoringChain(sim.updater.chain.filters | {"wild": Wild(sim.context)})
+    sim.reopen_with_filters(lambda filters: filters | {"wild": Wild(sim.context)})
     assert len(sim.crawl()) == 5
     assert all(0 <= value < math.inf for _, d in sim.store.crawldb.items() for value in (d.score, d.sort))
     assert total_cash(sim) == pytest.approx(1)
-    assert len(sim.updater.chain.errors) == 3
+    assert len(sim.reducer.chain.errors) == 3
 
 
 def test_a_change_of_chain_sorts_the_frontier_again(sim):
@@ -64,7 +63,7 @@ def test_a_filter_can_neither_mint_cash_nor_poison_a_record(sim):
 
     sim.open().add_graph(G)
     sim.inject("a")
-    sim.updater.chain = ScoringChain({"careless": Careless(sim.context)} | sim.updater.chain.filters)
+    sim.reopen_with_filters(lambda filters: {"careless": Careless(sim.context)} | filters)
     assert len(sim.crawl()) == 5
     assert (total_cash(sim), sim.row("a")["metadata"]) == (pytest.approx(1), {"count": "1"})
     assert sim.store.meta().scoring["opic"]["pool"] > -1e-9

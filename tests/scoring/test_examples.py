@@ -32,7 +32,7 @@ def test_depth(sim):
     sim.inject("a", max_depth=3)
     sim.crawl()
     assert sim.column("depth") == {"a": 1, "b": 2, "c": 2, "d": 3}
-    assert [sim.updater.chain.generator_sort_value(url_of(n), sim.datum(n)) for n in "abcd"] == [3, 2, 2, 1]
+    assert [sim.reducer.chain.generator_sort_value(url_of(n), sim.datum(n)) for n in "abcd"] == [3, 2, 2, 1]
     assert sim.row("d")["status"] == "fetched"
     assert sim.inlinks("e") == [(url_of("d"), "link")]
 

@@ -33,7 +33,7 @@ def test_cash_does_not_pile_up_where_it_cannot_be_spent(sim):
     sim.inject("a")
     sim.crawl()
     sim.recrawl()
-    assert sim.updater.chain.filters["opic"].generator_sort_value(
+    assert sim.reducer.chain.filters["opic"].generator_sort_value(
         url_of("a"), sim.datum("a"), 1
     ) == pytest.approx(1)
 
@@ -59,7 +59,7 @@ def test_reopened_links_are_paid_and_the_virtual_page_can_lift_a_url_over_the_th
     assert sim.row("b")["score"] > 0
     sim.inject("z")
     sim.crawl()
-    sim.upkeep.step(last_chance=True)
+    sim.stages.background.step(last_chance=True)
     assert url_of("b") in sim.crawl()
 
 

@@ -33,7 +33,9 @@ def wander(sim, rng, names, after_each=lambda: None):
                 case "error":
                     sim.pages[url_of(name)] = Reply(status=500)
         sim.visit(*batch)
-        for step in rng.choices([sim.inverter.step, sim.ranker.step, sim.upkeep.step], k=rng.randint(0, 4)):
+        for step in rng.choices(
+            [sim.inverter.step, sim.ranker.step, sim.stages.background.step], k=rng.randint(0, 4)
+        ):
             step()
         if rng.random() < 0.15:
             sim.open()  # Whatever was only in memory is lost.

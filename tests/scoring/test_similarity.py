@@ -22,7 +22,7 @@ def test_density_does_not_mark_a_short_page_down(sim, tmp_path):
         scoring__similarity__gold_file=str(tmp_path / "gold.txt"),
         scoring__similarity__measure="density",
     )
-    similarity = sim.updater.chain.filters["similarity"].similarity
+    similarity = sim.reducer.chain.filters["similarity"].similarity
     assert [
         similarity(" ".join(page)) for page in (words[:60], words, [*words[:60], *["other"] * 60], words[:5])
     ] == [1, 1, 0.5, 0.1]

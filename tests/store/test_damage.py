@@ -33,14 +33,14 @@ def test_damage_to_a_segment_costs_only_the_pages_in_it(crawl, part, missing):
     problems = " ".join(crawl.open().problems())
     assert f"segment {ref.segment} is damaged in {part}" in problems
     assert (url_of("d") in problems) is hasattr(datum.page, part)
-    crawl.updater.tx.note_damage(ref.segment)  # As the `verify` command does.
+    crawl.reducer.tx.note_damage(ref.segment)  # As the `verify` command does.
     refetched = crawl.crawl()
     assert refetched == ([url_of("d")] if hasattr(datum.page, part) else [])
     assert (crawl.problems(), crawl.state()) == ([], before)
 
 
 def test_seeds_and_bans_outlive_damage_to_their_log(crawl):
-    crawl.stages.purger.ban(Ban("host", "e.test", erases=True))
+    crawl.ban(Ban("host", "e.test", erases=True))
     crawl.settle()
     before = crawl.state()
     for path in crawl.directory.glob("segments/*/crawl_generate/*"):
@@ -49,7 +49,7 @@ def test_seeds_and_bans_outlive_damage_to_their_log(crawl):
     crawl.close()
     rebuild_crawldb(crawl.context, lambda text: None)
     crawl.open().settle()
-    assert (crawl.state(), crawl.datum("a").seed, len(crawl.updater.bans.all)) == (before, True, 1)
+    assert (crawl.state(), crawl.datum("a").seed, len(crawl.reducer.policy.bans.all)) == (before, True, 1)
     assert list(crawl.directory.glob("set-aside/crawldb-*"))
 
 

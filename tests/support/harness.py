@@ -27,6 +27,9 @@ DAY_S = 86_400
 
 def data_file(name):
     if not (DATA / name).exists():
+        assert not (os.environ.get("CI") == "true" and DATA.exists()), (
+            f"{name} is missing from ../shared/data"
+        )
         pytest.skip(f"{name} is not in ../shared/data")
     return DATA / name
 

@@ -1,23 +1,25 @@
 """The stages that decide, stepped by hand on real stores, so that a test chooses the order of events."""
 
+import pytest
+
+from crawlerd.admin.purge import order_ban
 from crawlerd.cli.commands.config import toml_value
+from crawlerd.cluster.peers import open_peers
 from crawlerd.engine.stages import Stages
-from crawlerd.followers.documents import Documents
 from crawlerd.index.embedded import EmbeddedWriter
 from crawlerd.index.fields import DocumentMaker
+from crawlerd.lifecycle import is_legal
 from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.model import Seed, Slot
 from crawlerd.operations.read import Reads
 from crawlerd.parse.page import Processor
-from crawlerd.plugins import Context
+from crawlerd.plugins import Context, load
 from crawlerd.protocols.base import Response
 from crawlerd.results import Injected
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.settings_file import SettingsSource
 from crawlerd.store import keys
 from crawlerd.store.store import Store
-from crawlerd.update.inject import inject
-from crawlerd.update.visits import commit_pending
 from crawlerd.verify.run import verify
 from tests.support.web import Reply, html
 
@@ -55,25 +57,35 @@ class Sim:
             SettingsSource(self.directory, None, overrides).load(), self.directory, lambda: self.time_s
         )
         self.store = Store(self.directory, may_create=True)
-        self.updater = None
-        self.stages = stages = Stages(self.store, self.context, SCHEMES, once=False)
-        self.updater, self.generator, self.inverter = stages.updater, stages.generator, stages.inverter
-        self.ranker, self.upkeep = stages.ranker, stages.upkeep
+        self.reducer = None
+        self.stages = stages = Stages(
+            self.store, self.context, SCHEMES, open_peers, lambda queues: None, once=False
+        )
+        self.reducer = stages.reducer
+        self.generator = stages.reducer.generator
+        self.inverter = stages.inverter
+        self.ranker = stages.ranker
         self.processor = Processor(self.context, SCHEMES)
-        maker = DocumentMaker(self.context, self.updater.chain)
+        maker = DocumentMaker(self.context, self.reducer.chain)
         if self.real_index:
             self.writer = EmbeddedWriter(self.context)
             self._cursor = self.writer.open(None)
-        self.documents = Documents(self.updater, self.inverter, maker, self._cursor)
+        self.documents = stages.open_documents(maker, self._cursor, local=True)
         self.reads = Reads(self.store, lambda: self.context)
         return self
+
+    def reopen_with_filters(self, change):
+        """A restart, with the scoring filters that `change` makes of the enabled ones."""
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("crawlerd.scoring.chain.load", lambda *arguments: change(load(*arguments)))
+            self.open()
 
     def close(self):
         if self.writer:
             self.writer.close()
         if self.store:
-            if self.updater:
-                self.updater.tx.close()
+            if self.reducer:
+                self.reducer.tx.close()
             self.store.close()
             self.store = None
 
@@ -89,7 +101,9 @@ class Sim:
         )
 
     def inject(self, *names, mode="keep", **values):
-        return inject(self.updater, [Seed(url_of(name), **values) for name in names], mode, Injected())
+        return self.reducer.injector.inject(
+            [Seed(url_of(name), **values) for name in names], mode, Injected()
+        )
 
     def report(self, job):
         reply = self.pages.get(job.url) or self.fallback(job.url)
@@ -109,7 +123,11 @@ class Sim:
         )
 
     def commit(self, jobs):
-        commit_pending(PendingCommit([(job, self.report(job)) for job in jobs]), self.updater, self.generator)
+        self.reducer.commit_pending(PendingCommit([(job, self.report(job)) for job in jobs]))
+
+    def ban(self, ban, lifted=False):
+        order_ban(self.reducer.tx, self.reducer.admission, ban, lifted, self.time_s)
+        self.reducer.commit()
 
     def visit(self, *names):
         """These URLs, due or not, in one commit."""
@@ -121,7 +139,7 @@ class Sim:
 
     def take(self, queue, count=1):
         (supply,) = self.generator.take([Want(queue, count, frozenset())])
-        self.updater.commit()
+        self.reducer.commit()
         return supply.jobs
 
     def crawl(self, limit=10**9):
@@ -135,6 +153,7 @@ class Sim:
             self.commit(jobs)
             order += [job.url for job in jobs]
         self.settle()
+        assert all(is_legal(d.status, d.slot, d.live) for _, d in self.store.crawldb.items())
         return order
 
     def recrawl(self, days=100):
@@ -142,7 +161,7 @@ class Sim:
         return self.crawl()
 
     def tend(self):
-        while self.stages.tend():
+        while self.stages.step_background():
             pass
 
     def settle(self):
@@ -152,7 +171,7 @@ class Sim:
             while self.inverter.step() or (self.ranker.in_chain and self.ranker.step()):
                 pass
             if (shipment := self.documents.next_shipment(hurry=True)) is None:
-                if self.updater.tx.meta.purge is None:
+                if self.reducer.meta.purge is None:
                     return
                 continue
             if self.writer:
@@ -169,7 +188,7 @@ class Sim:
             )
             for url in shipment.deletes + stale:
                 self.docs.pop(url, None)
-            self._cursor = self.updater.tx.meta.cursors["embedded"] = str(self.documents.cursor)
+            self._cursor = self.reducer.meta.cursors["embedded"] = str(self.documents.cursor)
 
     def problems(self):
         return [
@@ -196,7 +215,7 @@ class Sim:
                 for url, datum in records.items()
             },
             "texts": {
-                url: self.updater.tx.reader.parse_text(datum.page)
+                url: self.reducer.tx.reader.parse_text(datum.page)
                 for url, datum in records.items()
                 if datum.live
             },

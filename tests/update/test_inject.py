@@ -2,7 +2,6 @@ import pytest
 
 from crawlerd.model import Seed
 from crawlerd.results import Injected
-from crawlerd.update.inject import inject
 from tests.support.sim import G, url_of
 
 
@@ -35,8 +34,8 @@ def test_update_keeps_what_the_line_does_not_give(known):
 
 def test_repeats_merge_across_batches(sim):
     sim.open(scoring__opic__mode="nutch")
-    tally = inject(sim.updater, [Seed("HTTP://A.test", 3, metadata={"x": "1"})], "keep", Injected())
-    tally = inject(sim.updater, [Seed("http://a.test/#top", metadata={"y": "2"})], "keep", tally)
+    tally = sim.reducer.injector.inject([Seed("HTTP://A.test", 3, metadata={"x": "1"})], "keep", Injected())
+    tally = sim.reducer.injector.inject([Seed("http://a.test/#top", metadata={"y": "2"})], "keep", tally)
     assert (tally.added, tally.repeated) == (1, 1)
     assert (sim.row("a")["score"], sim.row("a")["metadata"]) == (3, {"x": "1", "y": "2"})
 

@@ -185,7 +185,7 @@ def test_new_followers_walk_the_crawldb(sim):
     sim.inject("a")
     sim.crawl()
     before = sim.inlinks("d"), {url: doc["anchor"] for url, doc in sim.docs.items()}
-    assert sim.updater.tx.meta.feed_tail > 0
+    assert sim.reducer.meta.feed_tail > 0
     sim.store.empty_linkdb()
     sim.docs["http://stale.test/"] = {"epoch": "old"}
     sim._cursor = None

@@ -1,0 +1,132 @@
+"""The parts of the streaming reducer, wired together for one store and one set of settings."""
+
+from collections.abc import Callable, Iterable
+
+from crawlerd.messages import PendingCommit
+from crawlerd.plugins import Context, Kind, load_one
+from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store.crawldb import Host
+from crawlerd.store.frontier import Frontier, Queue
+from crawlerd.store.store import Store
+from crawlerd.store.tables import ORIGINS, SCOPE_MARKS
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.admission import Admission
+from crawlerd.update.dedup import Duplicates
+from crawlerd.update.generate import Generator
+from crawlerd.update.inheritance import Inheritance
+from crawlerd.update.inject import Injector
+from crawlerd.update.links import Links
+from crawlerd.update.outage import Outages
+from crawlerd.update.outcomes import OutcomeRules
+from crawlerd.update.peers import OpenPeers
+from crawlerd.update.records import Records
+from crawlerd.update.redirects import Redirects
+from crawlerd.update.rescan import Rescanner, rescan_if_settings_changed
+from crawlerd.update.trap_budgets import TrapBudgets
+from crawlerd.update.visits import Visits
+from crawlerd.update.writer import RecordWriter
+from crawlerd.urls.bans import Bans
+from crawlerd.urls.policy import UrlPolicy
+from crawlerd.urls.rules import UrlRules
+from crawlerd.urls.scope import Scope
+
+OnQueued = Callable[[dict[Queue, float]], None]
+
+
+class Reducer:
+    """Owns the transaction, and makes each part with just the parts that it needs. For the update thread.
+
+    No part is handed the reducer itself. Whoever opens one takes from it the parts that it uses.
+    """
+
+    def __init__(
+        self,
+        store: Store,
+        context: Context,
+        schemes: Iterable[str],
+        open_peers: OpenPeers,
+        on_queued: OnQueued = lambda queues: None,
+    ) -> None:
+        """`on_queued` is told of the queues that gain URLs, each with the best new sort value."""
+        settings = context.settings
+        now = context.now
+        crawldb = store.crawldb
+        rules = UrlRules(context, schemes)
+        outcome_rules = OutcomeRules(settings, load_one(Kind.SCHEDULE, context))
+        leased: set[str] = set()
+        self._on_queued = on_queued
+        self.store = store
+        self.context = context
+        self.tx = tx = Transaction(store, settings.segments, now)
+        self.meta = tx.meta
+        self.chain = chain = ScoringChain.load(context, tx.meta.scoring)
+        self.peers = peers = open_peers(tx, chain)
+        self.frontier = Frontier(crawldb.level)
+
+        scope = Scope(settings.scope.mode, lambda mark: SCOPE_MARKS.has(tx, mark))
+        self.policy = policy = UrlPolicy(rules, scope, Bans(crawldb.bans()))
+        self.admission = admission = Admission(tx, policy, peers, crawldb.grants())
+
+        writer = RecordWriter(tx, chain, settings, leased, now)
+        inheritance = Inheritance(settings, now)
+        self.duplicates = Duplicates(tx, crawldb, writer, settings.dedup.mode)
+        self.records = records = Records(
+            tx, chain, inheritance, self.duplicates, writer, peers, self._note_new_keys, now
+        )
+        self.links = links = Links(records, policy, chain, inheritance, peers, settings)
+        self.redirects = Redirects(records, policy, peers)
+
+        traps = TrapBudgets(tx, settings.traps)
+        self.outages = Outages(tx, records, outcome_rules)
+        self.injector = Injector(
+            tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
+        )
+        self.generator = Generator(
+            tx, records, self.frontier, leased, policy, chain, traps, settings.generate.max_per_host, now
+        )
+        self.visits = Visits(
+            tx,
+            records,
+            links,
+            self.redirects,
+            policy,
+            admission,
+            chain,
+            outcome_rules,
+            self.outages,
+            traps,
+            now,
+        )
+        self.rescanner = Rescanner(tx, crawldb, records, links, policy, outcome_rules, leased, now)
+        rescan_if_settings_changed(tx.meta, settings)
+
+    def _note_new_keys(self, keys: list[bytes]) -> None:
+        if queues := self.frontier.entered(keys):
+            self._on_queued(queues)
+
+    def commit(self) -> None:
+        self.records.commit()
+
+    def commit_pending(self, pending: PendingCommit) -> None:
+        """Commit all that fetch and parse have brought since the last time."""
+        for name, origin in pending.origins.items():
+            ORIGINS.put(self.tx, name, origin)
+        for name, (not_before, crawl_delays) in pending.waits.items():
+            host = self.tx.edit_host(name)
+            host.not_before = not_before
+            host.crawl_delays = crawl_delays
+        for url, sitemaps in pending.sitemaps.items():
+            self.links.add_sitemaps(url, sitemaps)
+        freed: dict[Queue, float] = {}
+        for lease, report in pending.visits:
+            freed |= self.generator.end_lease(lease)
+            self.visits.add(lease, report)
+        self.visits.commit()
+        if freed:
+            self._on_queued(freed)
+
+    def host(self, name: str) -> Host:
+        return self.tx.host(name)
+
+    def close(self) -> None:
+        self.tx.close()
