@@ -12,6 +12,7 @@ from crawlerd.model import Part, Status
 # A JSON object that is only shown or passed on, and whose fields depend on the settings or on plugins.
 Row = dict[str, Any]
 Count = Annotated[int, Meta(ge=0, le=1 << 62)]
+StoredUrl = Annotated[str, Meta(pattern="^[^/]+://")]  # As the crawl has normalised it, not as typed.
 # What an inject does to a URL that is already known. In every mode the URL counts as a seed from then on.
 InjectMode = Literal["keep", "update", "overwrite"]
 Database = Literal["crawldb", "linkdb"]
@@ -119,7 +120,7 @@ class Activity(Answer, frozen=True):
 class Linker(Answer, frozen=True):
     """What `explain` needs to know of a page that links to a URL."""
 
-    url: str
+    url: StoredUrl
     depth: int
     max_depth: int
     paid: float = 0.0  # On the page's latest visit. This is looked up only for the best-scored pages.

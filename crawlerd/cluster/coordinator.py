@@ -11,7 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlerd.cluster import merge, table
 from crawlerd.cluster.finish import settle_indexes, wait_until_done
@@ -35,6 +35,9 @@ from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import SUFFIX_FILE, write_atomically
 from crawlerd.store.layout import Layout, layout_of
 from crawlerd.urls.partition import Partition, installed_suffixes
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -205,6 +208,16 @@ class Coordinator(Service):
         for each in heartbeats:
             results.update(each.results)
         return results, sum(each.received_bytes for each in heartbeats)
+
+    def _more_metrics(self, status: Row) -> list["Metric"]:
+        from crawlerd.daemon.metrics import gauges
+
+        up = {str(row["shard"]): row["state"] != "down" for row in status["shards"]}
+        waiting = {str(row["shard"]): row["mail_waiting"] for row in status["shards"]}
+        return [
+            gauges("shard_up", "1 while the shard answers.", "shard", up),
+            gauges("shard_mail_waiting", "Messages in the shard's outbox.", "shard", waiting),
+        ]
 
     def summary(self) -> Row:
         """For a shard that crashed, the counts are those of its last heartbeat."""

@@ -6,7 +6,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlerd.daemon.control_socket import QuickStatus, control_socket, group_id, set_access
 from crawlerd.daemon.state import Lifecycle, State
@@ -23,6 +23,9 @@ from crawlerd.plugins import Context
 from crawlerd.results import Row
 from crawlerd.settings_file import SettingsSource, flatten
 from crawlerd.store.directory import CrawlDirectory
+
+if TYPE_CHECKING:
+    from prometheus_client import Metric
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -106,7 +109,9 @@ class Service(ABC):
         from crawlerd.daemon.metrics import Snapshot
 
         status = await self.status()
-        return await asyncio.to_thread(Snapshot(status, *self.totals()).exposition)
+        return await asyncio.to_thread(
+            Snapshot(status, *self.totals(), self._more_metrics(status)).exposition
+        )
 
     async def reload(self) -> None:
         """Reads the settings again. If they are wrong, it raises and changes nothing."""
@@ -117,6 +122,8 @@ class Service(ABC):
             try:
                 context = await asyncio.to_thread(self._load_context)
                 await self._check_new_settings(context)
+                if self.lifecycle.has_stopped():
+                    raise CrawlerdError("the daemon has stopped")
                 set_access(self._directory, context.settings.control.group)
                 await self._listen(context)
             except CrawlerdError as error:
@@ -127,6 +134,9 @@ class Service(ABC):
             self.context = context
             adjust_logging(context.settings.log.level, context.settings.log.format)
             await self._apply_new_settings()
+
+    def _more_metrics(self, status: Row) -> list["Metric"]:
+        return []
 
     def _parse(self, path: str, arguments: Row, may_change: bool) -> Operation[Any]:
         return TABLE.parse(path, arguments, may_change)

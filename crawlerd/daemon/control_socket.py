@@ -47,6 +47,8 @@ def set_access(directory: CrawlDirectory, group: str | None) -> None:
             os.chown(path, -1, gid)
         path.chmod(0o600 if gid is None else 0o660)
         directory.admit_group(gid)
+    except FileNotFoundError:  # Someone has deleted the socket, which must not keep SIGHUP from reloading.
+        return
     except PermissionError:
         raise UsageError(f"control.group: this user is not a member of {group!r}") from None
 

@@ -1,10 +1,10 @@
 """Prometheus metrics, made from `status` when they are asked for.
 
-No label holds anything that was crawled: its values are statuses, results, stages, shards or the names of
-plugins, so the number of series does not grow with the crawl.
+No label holds anything that was crawled: its values are statuses, results, stages or the names of plugins.
+So the number of series does not grow with the crawl.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
@@ -30,6 +30,7 @@ class Snapshot:
     status: Row
     results: Mapping[Result, int]
     received_bytes: int
+    more: Sequence[Metric] = ()
 
     def exposition(self) -> bytes:
         registry = CollectorRegistry()
@@ -45,18 +46,14 @@ class Snapshot:
                 yield GaugeMetricFamily(f"crawlerd_{name}", meaning, float(status[field]))
         yield CounterMetricFamily("crawlerd_received_bytes", "Bytes downloaded.", self.received_bytes)
         counts = {each.value: status["by_status"].get(each.value, 0) for each in Status}
-        yield _gauges("urls", "URLs in the crawldb.", "status", counts)
+        yield gauges("urls", "URLs in the crawldb.", "status", counts)
         results = {each.value: self.results.get(each, 0) for each in Result}
         yield _counters("visits", "Visits that have been committed.", "result", results)
         errors = status.get("filter_errors", {})
         yield _counters(
             "filter_errors", "Calls of a scoring or indexing filter that failed.", "filter", errors
         )
-        if shards := status.get("shards"):
-            up = {str(row["shard"]): row["state"] != "down" for row in shards}
-            yield _gauges("shard_up", "1 while the shard answers.", "shard", up)
-            waiting = {str(row["shard"]): row["mail_waiting"] for row in shards}
-            yield _gauges("shard_mail_waiting", "Messages in the shard's outbox.", "shard", waiting)
+        yield from self.more
         yield from _writers(status.get("index", {}))
         yield from _stages(status.get("busy") or {}, status.get("limit"))
 
@@ -65,20 +62,20 @@ def _writers(writers: Mapping[str, Row]) -> Iterator[Metric]:
     sent = {name: writer["sent"] for name, writer in writers.items()}
     yield _counters("index_sent", "Documents sent to an index writer.", "writer", sent)
     caught_up = {name: bool(writer["caught_up"]) for name, writer in writers.items()}
-    yield _gauges("index_caught_up", "1 if the writer has every change.", "writer", caught_up)
+    yield gauges("index_caught_up", "1 if the writer has every change.", "writer", caught_up)
     failing = {name: bool(writer["error"]) for name, writer in writers.items()}
-    yield _gauges("index_failing", "1 while the writer has an error.", "writer", failing)
+    yield gauges("index_failing", "1 while the writer has an error.", "writer", failing)
 
 
 def _stages(busy: Mapping[str, float], limit: str | None) -> Iterator[Metric]:
     if busy:
-        yield _gauges("stage_busy_ratio", "How busy a stage is, from 0 to 1.", "stage", busy)
+        yield gauges("stage_busy_ratio", "How busy a stage is, from 0 to 1.", "stage", busy)
     if limit:
         stages = dict.fromkeys(busy, 0) | {limit: 1}
-        yield _gauges("limit", "1 for what limits the crawl's speed.", "stage", stages)
+        yield gauges("limit", "1 for what limits the crawl's speed.", "stage", stages)
 
 
-def _gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
+def gauges(name: str, meaning: str, label: str, values: Mapping[str, float]) -> Metric:
     family = GaugeMetricFamily(f"crawlerd_{name}", meaning, labels=[label])
     for key, value in values.items():
         family.add_metric([key], float(value))

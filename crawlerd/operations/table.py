@@ -34,6 +34,7 @@ from crawlerd.results import (
     Rows,
     SegmentSummary,
     Slice,
+    StoredUrl,
     Verification,
 )
 from crawlerd.urls.bans import Ban
@@ -220,7 +221,7 @@ class GetLinkers(Read[list[Linker]], frozen=True):
     """What `explain` needs to know of these sources of links to a URL."""
 
     url: str
-    sources: list[str]
+    sources: list[StoredUrl]
 
     def run(self, reads: "Reads") -> list[Linker]:
         return reads.linkers(self.url, self.sources)
@@ -275,7 +276,7 @@ class ExportLinks(Read[Rows[Row, str]], frozen=True):
 class GetLinkFaults(Read[dict[str, Row | None]], frozen=True):
     """For each URL, why a link to it leads to no page, or None."""
 
-    urls: list[str]
+    urls: list[StoredUrl]
 
     def run(self, reads: "Reads") -> dict[str, Row | None]:
         return {url: reads.exports.fault_of(url) for url in self.urls}

@@ -1,3 +1,7 @@
+import stat
+
+import pytest
+
 from tests.support.endless import endless_site
 from tests.support.harness import Crawler, wait_for
 
@@ -21,3 +25,15 @@ def test_a_running_crawl_verifies_and_its_backup_opens(crawler, site, web, tmp_p
     assert copy.status()["visits"] >= acknowledged
     copy.cli("crawl", "--max-pages", 5)
     assert len(copy.found("page", 10_000)) == copy.status()["by_status"]["fetched"]
+
+
+@pytest.mark.parametrize("made_beforehand", [False, True])
+async def test_a_backup_is_private_under_umask_022(crawler, site, tmp_path, made_beforehand):
+    await crawler.crawl(site.add_page("/"))
+    crawler.directory.chmod(0o755)  # As an earlier release left it.
+    copy = tmp_path / "copy"
+    if made_beforehand:
+        copy.mkdir()
+        copy.chmod(0o755)
+    crawler.cli("backup", copy, umask=0o022)
+    assert stat.S_IMODE(copy.stat().st_mode) == 0o700

@@ -62,3 +62,10 @@ async def test_a_running_crawl_is_steered_and_backed_up_as_one(crawler, web, sit
         assert b'crawlerd_shard_up{shard="1"} 1.0' in await daemon.metrics()
     await copy.crawl()
     assert state(copy) == state(single)
+
+
+async def test_the_shards_keep_the_coordinators_time(crawler, site):
+    crawler.shards = 2
+    await crawler.crawl(site.add_page("/"))
+    await crawler.recrawl()
+    assert site.paths() == ["/", "/"]

@@ -8,6 +8,7 @@ async def test_copies_are_only_read_and_a_change_makes_them_old(crawler, web, tm
     await crawler.crawl(*seeds_of(sites))
     shutil.copytree(folder.rename(tmp_path / "originals"), folder)
     assert len(crawler.found("common")) == 6
+    crawler.cli("backup", tmp_path / "backup")
     for command in (["linkrank"], ["host", sites[0].address, "--pause"]):
         assert "is a copy" in crawler.cli(*command, status=1).stderr
     folder.rename(tmp_path / "copies")

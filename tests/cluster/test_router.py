@@ -1,5 +1,11 @@
+from typing import get_args, get_origin
+
 import pytest
 
+from crawlerd.cluster.router import CUSTOM_ROUTES
+from crawlerd.cluster.table import SHARDED_TABLE
+from crawlerd.operations import table
+from crawlerd.operations.base import Operation, Route
 from tests.support.wide_web import apart, seeds_of, twin, unordered
 
 
@@ -55,3 +61,22 @@ async def test_ranks_on_demand_need_no_daemon(crawler, web, sites):
         {r["url"]: r["rank"] for r in each.json("linkrank", "--top", 999)} for each in (crawler, single)
     )
     assert ours == pytest.approx(theirs, rel=0.01)
+
+
+def declared_operations():
+    classes = [
+        value for value in vars(table).values() if isinstance(value, type) and issubclass(value, Operation)
+    ]
+    return {*SHARDED_TABLE.by_path.values(), *(each for each in classes if each.__module__ == table.__name__)}
+
+
+@pytest.mark.parametrize("operation", sorted(declared_operations(), key=str), ids=lambda each: each.__name__)
+def test_each_operation_has_a_route(operation):
+    assert SHARDED_TABLE.by_path[operation.path] is operation
+    assert (operation in CUSTOM_ROUTES) is (operation.route is Route.CUSTOM)
+    (answer,) = get_args(operation.__orig_bases__[0])
+    if operation.route is Route.BY_URL:
+        assert "url" in operation.__struct_fields__
+    if operation.route is Route.IN_TURN:
+        assert "after" in operation.__struct_fields__
+        assert "after" in (get_origin(answer) or answer).__struct_fields__

@@ -1,14 +1,22 @@
+import asyncio
+import errno
 import json
 import os
 import random
 import signal
 import stat
+import threading
 from collections import Counter
 from pathlib import Path
 
 import pytest
 
-from tests.support.harness import Crawler, wait_for
+from crawlerd.daemon import recovery
+from crawlerd.daemon.state import State
+from crawlerd.errors import CrawlerdError
+from crawlerd.model import Seed
+from crawlerd.operations.table import Inject, Mend
+from tests.support.harness import Crawler, eventually, wait_for
 from tests.support.web import Reply, gaps, redirect
 
 
@@ -131,3 +139,85 @@ def test_a_killed_worker_is_replaced_and_a_stuck_one_dies_with_the_daemon(crawle
     os.kill(workers()[0], signal.SIGSTOP)
     process.kill()
     process.communicate(timeout=30)  # The worker shares its stderr, so this returns only when that is gone.
+
+
+async def begin_reload(daemon, monkeypatch):
+    """Starts a reload of `agent.name`, and holds it where it reads the file. Returns it, and what lets it go on."""
+    reading = threading.Event()
+    go_on = threading.Event()
+    load = daemon._load_context
+
+    def load_slowly():
+        reading.set()
+        go_on.wait(30)
+        return load()
+
+    monkeypatch.setattr(daemon, "_load_context", load_slowly)
+    (daemon.context.directory / "crawlerd.toml").write_text('agent.name = "renamed"')
+    reloading = asyncio.create_task(daemon.reload())
+    await eventually(reading.is_set)
+    return reloading, go_on.set
+
+
+async def agent_in_use(daemon, site):
+    await daemon.call(Inject([Seed(site.add_page("/probe"))]))
+    await eventually(lambda: "/probe" in site.paths())
+    return site.log[-1].headers["user-agent"]
+
+
+def fail_update_thread(daemon, error):
+    def fail():
+        raise error
+
+    daemon.engine.update.call(fail).add_done_callback(lambda failed: failed.exception())
+
+
+@pytest.mark.parametrize("first", ["rebuild", "reload"])
+async def test_a_reload_applies_though_a_rebuild_restarts_the_engine_too(crawler, site, monkeypatch, first):
+    answer = threading.Event()
+
+    async def hold(seen):  # A restart waits for this request.
+        await asyncio.to_thread(answer.wait, 30)
+        return Reply("<p>held")
+
+    async with crawler.running(site.add("/held", hold)) as daemon:
+        await eventually(site.paths)
+        reloading, go_on = await begin_reload(daemon, monkeypatch)
+        if first == "reload":
+            go_on()
+            await daemon.lifecycle.until(State.RESTARTING)
+        rebuilding = asyncio.create_task(daemon.call(Mend(index=True)))
+        await daemon.lifecycle.until(State.RESTARTING)
+        go_on()
+        await eventually(lambda: daemon.context.settings.agent.name == "renamed")
+        answer.set()
+        await asyncio.gather(reloading, rebuilding)
+        assert (await agent_in_use(daemon, site)).startswith("renamed")
+        await eventually(lambda: crawler.status()["index"]["embedded"]["caught_up"])
+    assert crawler.found("held") == [site.url("/held")]
+
+
+async def test_a_reload_applies_though_the_engine_fails_meanwhile(crawler, site, monkeypatch):
+    monkeypatch.setattr(recovery, "_RETRY_GAP_S", 0.2)
+    async with crawler.running() as daemon:
+        reloading, go_on = await begin_reload(daemon, monkeypatch)
+        fail_update_thread(daemon, OSError(errno.ENOSPC, "No space left on device"))
+        await daemon.lifecycle.until(State.WAITING_FOR_ROOM)
+        go_on()
+        await reloading
+        await daemon.lifecycle.until(State.RUNNING)
+        assert (await agent_in_use(daemon, site)).startswith("renamed")
+
+
+async def test_a_reload_fails_if_the_engine_fails_for_good(crawler, monkeypatch):
+    daemon = crawler.daemon()
+    running = asyncio.create_task(daemon.run())
+    await daemon.lifecycle.settled()
+    reloading, go_on = await begin_reload(daemon, monkeypatch)
+    fail_update_thread(daemon, ValueError("beyond repair"))
+    await daemon.lifecycle.until(State.RESTARTING, State.STOPPED)
+    go_on()
+    with pytest.raises(CrawlerdError, match="stopped"):
+        await reloading
+    with pytest.raises(ValueError, match="beyond repair"):
+        await running

@@ -3,6 +3,8 @@ import time
 import pytest
 
 from crawlerd.config import Settings
+from crawlerd.engine.background import Background
+from crawlerd.engine.stats import Gauge
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.model import Slot
 from tests.support.harness import eventually
@@ -44,3 +46,17 @@ def test_favourites_whose_scores_rise_a_little_are_still_picked():
     for sort in (1.0, 1.08):
         queues.entered({("a.test", Slot.NEW): sort, ("b.test", Slot.NEW): sort})
     assert queues.pick() is not None
+
+
+async def test_when_two_stages_fail_at_once_neither_error_is_lost(crawler, monkeypatch, caplog):
+    def failing_with(error):
+        async def fail(self):
+            raise error
+
+        return fail
+
+    monkeypatch.setattr(Background, "invert_links", failing_with(RuntimeError("the first cause")))
+    monkeypatch.setattr(Gauge, "run", failing_with(KeyError("the second cause")))
+    with pytest.raises(RuntimeError, match="the first cause"):
+        await crawler.crawl()
+    assert "KeyError: 'the second cause'" in caplog.text

@@ -75,13 +75,15 @@ class Crawler:
     def overrides(self):
         return tuple(f"{key}={toml_value(value)}" for key, value in self.settings.items())
 
-    def _daemon(self, seeds, once, max_pages=None):
+    def daemon(self, mode=Mode.SERVE, max_pages=None):
+        """One that has not been started."""
         source = SettingsSource(self.directory, None, self.overrides())
-        mode = Mode.CRAWL if once else Mode.SERVE
         if self.shards > 1:
-            daemon = Coordinator(source, self.shards, ThisProcess, mode, max_pages, self.clock)
-        else:
-            daemon = Daemon(source, mode, max_pages, self.clock)
+            return Coordinator(source, self.shards, ThisProcess, mode, max_pages, self.clock)
+        return Daemon(source, mode, max_pages, self.clock)
+
+    def _daemon(self, seeds, once, max_pages=None):
+        daemon = self.daemon(Mode.CRAWL if once else Mode.SERVE, max_pages)
         file = self.directory.with_name("seeds.txt")
         file.write_text("\n".join(seeds))
         return daemon, daemon.run(
