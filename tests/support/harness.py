@@ -30,6 +30,8 @@ def data_file(name):
         assert not (os.environ.get("CI") == "true" and DATA.exists()), (
             f"{name} is missing from ../shared/data"
         )
+        data_is_expected = os.environ.get("CI") == "true" and DATA.exists()
+        assert not data_is_expected, f"{name} is missing from ../shared/data"
         pytest.skip(f"{name} is not in ../shared/data")
     return DATA / name
 
