@@ -1,5 +1,7 @@
 """Who can read a crawl directory. The other users are real, so most of these tests need root."""
 
+import asyncio
+import grp
 import os
 import stat
 import subprocess
@@ -11,6 +13,7 @@ import pytest
 
 from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.cluster.reshard import reshard
+from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.small_web import two_editions
 
@@ -123,3 +126,22 @@ def test_what_rebuild_and_reshard_make_is_private_by_itself(directory):
         assert readable_by(OUTSIDERS_GID, directory) == []
         directory.chmod(0o711)
         assert in_a_store(readable_by(OUTSIDERS_GID, directory)) == []
+
+
+@needs_root
+@pytest.mark.parametrize("case", ["new", "sharded", "old crawl of that group"])
+async def test_the_control_group_reaches_the_socket_but_no_page(directory, web, site, case):
+    members = grp.getgrnam(MEMBERS).gr_gid
+    crawler = Crawler(directory, web)
+    crawler.shards = 2 if case == "sharded" else 1
+    await crawler.crawl(site.add_page("/"))
+    if case == "old crawl of that group":  # As under the systemd unit, whose umask is 027.
+        open_to_all(directory, 0o750)
+        for path in [directory, *directory.rglob("*")]:
+            os.chown(path, -1, members)
+    crawler.settings["control.group"] = MEMBERS
+    async with crawler.running():
+        assert await asyncio.to_thread(socket_admits, members, directory)
+        assert not await asyncio.to_thread(socket_admits, OUTSIDERS_GID, directory)
+        assert in_a_store(readable_by(members, directory)) == []
+        assert readable_by(OUTSIDERS_GID, directory) == []
