@@ -5,6 +5,7 @@ schedule plugins say when each is fetched. Freshness is the share of time that t
 the present one. The fixed interval is set so that it makes at least as many requests.
 """
 
+import argparse
 import math
 import random
 from bisect import bisect_right
@@ -60,6 +61,7 @@ def compare(mix: str, pages: int, days: int, seed: int) -> dict[str, float]:
 def main() -> None:
     from benchmarks.harness import report
 
+    argparse.ArgumentParser(prog="python -m benchmarks.freshness", description=__doc__).parse_args()
     pages, days = 600, 730
     results = {mix: compare(mix, pages, days, seed=1) for mix in MIXES}
     for mix, row in results.items():
