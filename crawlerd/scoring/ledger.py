@@ -13,6 +13,7 @@ The shard's clock measures turns against `most`, the most cash that it has ever 
 the clock would race, and wipe all history, whenever the shard held next to nothing.
 """
 
+import math
 from typing import Any
 
 from crawlerd.model import CrawlDatum
@@ -86,6 +87,23 @@ class Ledger:
         totals["clock"] += turns
         totals["history"] = totals["history"] * fading + cash
         return history * fading + cash
+
+    def inject(self, datum: CrawlDatum) -> None:
+        """Set a seed's cash to its score, which may be less than it had."""
+        cash, history = self.read(datum)
+        totals = self.totals
+        if datum.score < cash:
+            totals["peak"] = max(totals.get("peak", 0.0), totals["injected"])
+        totals["injected"] += datum.score - cash
+        self.write(datum, datum.score, history)
+
+    def is_balanced(self, cash_in_accounts: float) -> bool:
+        """Whether the invariant holds, apart from rounding. Rounding is in proportion to the most cash ever held."""
+        totals = self.totals
+        rounding = 1e-9 + 1e-6 * totals["most"] + 1e-12 * totals.get("peak", 0.0)
+        return math.isclose(
+            cash_in_accounts + totals["pool"], totals["injected"], rel_tol=1e-6, abs_tol=rounding
+        )
 
     def cross(self, cash: float) -> None:
         """Cash has come from another shard; or, below 0, has left for one."""

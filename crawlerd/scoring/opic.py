@@ -74,9 +74,7 @@ class ConservingOpic(_Opic):
         self._totals = self._ledger.totals
 
     def injected_score(self, url: str, datum: CrawlDatum) -> None:
-        cash, history = self._ledger.read(datum)
-        self._totals["injected"] += datum.score - cash
-        self._ledger.write(datum, datum.score, history)
+        self._ledger.inject(datum)
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
         return value * max(0.0, self._ledger.read(datum)[0])

@@ -15,11 +15,17 @@ from crawlerd.verify.findings import Findings
 
 
 class RecordCheck:
+    """Call `record` for every record, and then `finish`, which compares the totals with the stored counters."""
+
     def __init__(self, crawldb: CrawlDb, meta: Meta, findings: Findings) -> None:
-        self._crawldb, self._meta, self._findings = crawldb, meta, findings
+        self._crawldb = crawldb
+        self._meta = meta
+        self._findings = findings
         self._ledger = Ledger(meta.scoring.get("opic", {}))
         self._hosts: defaultdict[str, Counter[Status]] = defaultdict(Counter)
-        self._placed = self._grouped = self._accounts = 0
+        self._placed = 0  # Records that belong in the frontier or the due index.
+        self._grouped = 0  # Records in a group of duplicates.
+        self._accounts = 0  # Records with an OPIC account.
         self._cash = [0.0]
 
     def record(self, url: str, datum: CrawlDatum) -> None:
@@ -43,12 +49,13 @@ class RecordCheck:
         group = GROUPS.get(self._crawldb, datum.group)
         keeper = url_in(group.keeper) if group else None
         listed = keeper == url or GROUP_MEMBERS.has(self._crawldb, member_name(datum.group, datum.standing))
-        told = (datum.duplicate_of or url) == keeper or TO_REPOINT.has(self._crawldb, datum.group)
-        if not (listed and told):
+        points_to_keeper = (datum.duplicate_of or url) == keeper or TO_REPOINT.has(self._crawldb, datum.group)
+        if not (listed and points_to_keeper):
             self._findings.add("crawldb", "its group of duplicates does not agree with it", url)
 
     def finish(self) -> None:
-        findings, level = self._findings, self._crawldb.level
+        findings = self._findings
+        level = self._crawldb.level
         total: Counter[Status] = Counter()
         for counts in self._hosts.values():
             total.update(counts)
@@ -71,11 +78,12 @@ class RecordCheck:
             self._grouped,
         )
         totals = self._ledger.totals
-        cash = math.fsum(self._cash) + totals["pool"]
+        cash = math.fsum(self._cash)
         # Pages erased while OPIC was out of the chain took their cash with them.
         if self._accounts >= totals["accounts"] or not self._meta.purges:
             findings.expect("crawldb", "OPIC's accounts", int(totals["accounts"]), self._accounts)
-            if not math.isclose(cash, totals["injected"], rel_tol=1e-6, abs_tol=1e-9 + 1e-6 * totals["most"]):
+            if not self._ledger.is_balanced(cash):
+                cash += totals["pool"]
                 findings.add(
                     "crawldb", f"OPIC's cash adds up to {cash:.9g}, but {totals['injected']:.9g} was injected"
                 )

@@ -70,3 +70,10 @@ def test_scores_survive_a_change_of_opic_mode(sim):
     sim.open(scoring__opic__mode="conserving").tend()
     assert min(sim.column("score").values()) > 0.3
     assert sim.frontier()[0][2] > 0
+
+
+def test_rounding_after_a_huge_seed_is_lowered_is_not_taken_for_damage(sim):
+    sim.open().inject("a", score=1e21)
+    sim.inject("b", "c")
+    sim.inject("a", mode="update", score=1)
+    assert sim.problems() == []
