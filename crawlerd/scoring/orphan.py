@@ -18,10 +18,8 @@ class Orphan(ScoringFilter):
             datum.state[_LINKED_AT] = self.context.now()
         if not lifecycle.is_orphaned(datum) or datum.slot is Slot.REFUSED:
             return
-        has_answered = datum.status not in (
-            Status.GONE,
-            Status.ORPHAN,
-        )  # The operator had it fetched by name.
+        # An orphan has another status only if the operator has had it fetched by name.
+        has_answered = datum.status not in (Status.GONE, Status.ORPHAN)
         if links or datum.seed or has_answered:
             lifecycle.adopt(datum)
 

@@ -8,6 +8,8 @@ _LISTED_FOR_EACH_STORE = 1000
 
 
 class Findings:
+    """Owns the problems that one run has found. Only the thread that runs `verify` may call it."""
+
     def __init__(self) -> None:
         self.problems: list[dict[str, str | None]] = []
         self.counts: Counter[Store] = Counter()

@@ -1,10 +1,12 @@
 """The linkdb and the embedded index against the crawldb. URLs still waiting in the feed may differ."""
 
 import json
+import os
 import zlib
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
+from typing import BinaryIO
 
 import tantivy
 
@@ -24,18 +26,26 @@ from crawlerd.verify.findings import Findings
 _ALL = 1 << 60
 
 
+def _waiting_in_feed(view: View, meta: Meta, after: int, touched: bool = False) -> set[str]:
+    _, urls = view.crawldb.feed(after, meta.feed_head, _ALL, touched)
+    return set(urls)
+
+
 class LinkCheck:
+    """Call `record` for every record, and then `finish`, which checks each stored link from its source."""
+
     def __init__(
         self, view: View, meta: Meta, reader: SegmentReader, holds: Callable[[str], bool], findings: Findings
     ) -> None:
         self._holds = holds
-        self._view, self._linkdb, self._reader, self._findings = view, view.linkdb, reader, findings
+        self._view = view
+        self._linkdb = view.linkdb
+        self._reader = reader
+        self._findings = findings
         progress = view.linkdb.progress()
-        current = progress.crawl_id == meta.crawl_id and meta.feed_tail <= progress.seq <= meta.feed_head
+        current = progress.crawl_id == meta.crawl_id and meta.feed_covers(progress.seq)
         self.usable = current and progress.walk_after is None
-        self._pending = (
-            set(view.crawldb.feed(progress.seq, meta.feed_head, _ALL)[1]) if self.usable else set()
-        )
+        self._pending = _waiting_in_feed(view, meta, progress.seq) if self.usable else set()
         if not current and meta.feed_tail:
             findings.add("linkdb", "it is missing, or belongs to another state of the crawl")
         elif not self.usable and meta.feed_head:
@@ -46,42 +56,51 @@ class LinkCheck:
             return
         edges = self._linkdb.edges(url)
         try:
-            links = self._reader.parse_data(datum.page).outlinks if datum.live and datum.page else None
+            expected = [(link.url, link.anchor) for link in self._links_of(datum) if link.url != url]
         except DamageError:
-            return  # That is the segment's fault.
-        moved = [Outlink(datum.moved_to)] if datum.moved_to and datum.slot is not Slot.REFUSED else []
-        expected = [
-            (link.url, link.anchor) for link in (moved if links is None else links) if link.url != url
-        ]
-        if [
-            (link.url, link.anchor) for link in edges.outlinks
-        ] != expected or edges.merged_into != datum.merged_into:
+            return  # SegmentCheck reports this.
+        stored = [(link.url, link.anchor) for link in edges.outlinks]
+        if stored != expected or edges.merged_into != datum.merged_into:
             self._findings.add("linkdb", "its outlinks differ from those of the stored page", url)
 
+    def _links_of(self, datum: CrawlDatum) -> list[Outlink]:
+        if datum.live and datum.page:
+            return self._reader.parse_data(datum.page).outlinks
+        if datum.moved_to and datum.slot is not Slot.REFUSED:
+            return [Outlink(datum.moved_to)]
+        return []
+
     def finish(self) -> None:
-        expected, after = 0, ""
-        while self.usable and (sources := self._linkdb.sources(after, 1000)):
-            for after in sources:
-                edges, name = self._linkdb.edges(after), after.encode()
-                inlinks = [anchor_prefix(link) + name for link in edges.outlinks if self._holds(link.url)]
-                inlinks += [inlink_key(after, inlink) for inlink in edges.anchors]
-                expected += len(inlinks) + bool(edges.merged_into and self._holds(edges.merged_into))
-                if any(self._linkdb.level.get(key) is None for key in inlinks):
-                    self._findings.add(
-                        "linkdb", "one of its links is missing from its target's inlinks", after
-                    )
-                key = (keys.RECORD if self._holds(after) else keys.SHADOW) + name
-                if after not in self._pending and self._view.crawldb.raw(key) is None:
-                    self._findings.add("linkdb", "it has outlinks but no record", after)
-        if self.usable:
-            for url, shadow in self._view.crawldb.scan(keys.SHADOW):
-                if url not in self._pending and self._linkdb.edges(url) != decode_edges(shadow):
-                    self._findings.add("linkdb", "its links differ from those that its shard has mailed", url)
-            self._findings.checked["links"] = expected
-            self._findings.expect("linkdb", "the inlinks", count_keys(self._linkdb.level, b"i"), expected)
+        if not self.usable:
+            return
+        expected = 0
+        after = ""
+        while sources := self._linkdb.sources(after, 1000):
+            expected += sum(map(self._check_source, sources))
+            after = sources[-1]
+        for url, remote_edges in self._view.crawldb.scan(keys.SHADOW):
+            if url not in self._pending and self._linkdb.edges(url) != decode_edges(remote_edges):
+                self._findings.add("linkdb", "its links differ from those that its shard has sent", url)
+        self._findings.checked["links"] = expected
+        self._findings.expect("linkdb", "the inlinks", count_keys(self._linkdb.level, b"i"), expected)
+
+    def _check_source(self, url: str) -> int:
+        """Returns how many inlink and alias keys this page should have in the linkdb."""
+        edges = self._linkdb.edges(url)
+        inlinks = [anchor_prefix(link) + url.encode() for link in edges.outlinks if self._holds(link.url)]
+        inlinks += [inlink_key(url, inlink) for inlink in edges.anchors]
+        if any(self._linkdb.level.get(key) is None for key in inlinks):
+            self._findings.add("linkdb", "one of its links is missing from its target's inlinks", url)
+        prefix = keys.RECORD if self._holds(url) else keys.SHADOW
+        if url not in self._pending and self._view.crawldb.raw(prefix + url.encode()) is None:
+            self._findings.add("linkdb", "it has outlinks but no record", url)
+        has_alias_key = edges.merged_into and self._holds(edges.merged_into)
+        return len(inlinks) + 1 if has_alias_key else len(inlinks)
 
 
 class IndexCheck:
+    """Call `record` for every record, and then `finish`, which looks for documents that should not be there."""
+
     def __init__(
         self,
         view: View,
@@ -90,7 +109,10 @@ class IndexCheck:
         is_left_out: Callable[[str, CrawlDatum], bool],
         findings: Findings,
     ) -> None:
-        self._view, self._searcher, self._is_left_out, self._findings = view, searcher, is_left_out, findings
+        self._view = view
+        self._searcher = searcher
+        self._is_left_out = is_left_out
+        self._findings = findings
         self._expected = 0
         self._pending: set[str] = set()
         self._touched: set[str] = set()
@@ -101,19 +123,15 @@ class IndexCheck:
             findings.add("index", "it is missing")
 
     def _follow(self, cursor: Cursor, meta: Meta) -> bool:
-        if (
-            cursor.crawl_id != meta.crawl_id
-            or cursor.walk_after is not None
-            or not meta.feed_tail <= cursor.touched_seq <= meta.feed_head
-        ):
+        """Note which URLs the index has still to be sent. Returns False if it is not following the feed at all."""
+        current = cursor.crawl_id == meta.crawl_id and meta.feed_covers(cursor.touched_seq)
+        if not current or cursor.walk_after is not None:
             self._findings.notes.append(
                 "the index is being built, or will be at the next start, and was not checked"
             )
             return False
-        self._pending = set(self._view.crawldb.feed(cursor.changed_seq, meta.feed_head, _ALL)[1])
-        self._touched = set(
-            self._view.crawldb.feed(cursor.touched_seq, meta.feed_head, _ALL, touched=True)[1]
-        )
+        self._pending = _waiting_in_feed(self._view, meta, cursor.changed_seq)
+        self._touched = _waiting_in_feed(self._view, meta, cursor.touched_seq, touched=True)
         return True
 
     def _docs(self, url: str) -> list[tantivy.Document]:
@@ -143,13 +161,12 @@ class IndexCheck:
         if self._searcher is not None:
             self._findings.checked["documents"] = self._expected
             waiting = sum(len(self._docs(url)) for url in self._pending)
-            self._findings.expect(
-                "index", "the documents", self._searcher.num_docs - 1 - waiting, self._expected
-            )
+            pages = self._searcher.num_docs - 1  # One document holds the cursor.
+            self._findings.expect("index", "the documents", pages - waiting, self._expected)
 
 
 def damaged_index_files(folder: Path) -> list[str]:
-    """A tantivy file ends in JSON that has its CRC, that JSON's length, and four bytes of magic."""
+    """The names of the index's files that fail their checksums."""
     damaged = []
     live = {
         segment["segment_id"].replace("-", "")
@@ -157,16 +174,23 @@ def damaged_index_files(folder: Path) -> list[str]:
     }
     for path in [path for path in folder.iterdir() if path.name[:32] in live]:
         with suppress(FileNotFoundError), path.open("rb") as file:  # Unless it has just been merged away.
-            try:
-                file.seek(-8, 2)
-                size = int.from_bytes(file.read(4), "little")
-                left = file.seek(-8 - size, 2)
-                stated, crc = json.loads(file.read(size))["crc"], 0
-                file.seek(0)
-                while left and (data := file.read(min(left, 1 << 20))):
-                    crc, left = zlib.crc32(data, crc), left - len(data)
-            except (OSError, ValueError, KeyError, TypeError):
-                stated, crc = None, 0
-            if stated != crc:
+            if not _passes_checksum(file):
                 damaged.append(path.name)
     return damaged
+
+
+def _passes_checksum(file: BinaryIO) -> bool:
+    """A tantivy file ends in a JSON footer with the CRC of all before it, the footer's length, and four magic bytes."""
+    try:
+        file.seek(-8, os.SEEK_END)
+        footer_size = int.from_bytes(file.read(4), "little")
+        left = file.seek(-8 - footer_size, os.SEEK_END)
+        stated = json.loads(file.read(footer_size))["crc"]
+        file.seek(0)
+        crc = 0
+        while left and (data := file.read(min(left, 1 << 20))):
+            crc = zlib.crc32(data, crc)
+            left -= len(data)
+    except (OSError, ValueError, KeyError, TypeError):
+        return False
+    return bool(crc == stated)

@@ -10,8 +10,13 @@ from crawlerd.verify.findings import Findings
 
 
 class SegmentCheck:
+    """Call `record` for every record, and then `finish`, which reads each segment through."""
+
     def __init__(self, crawldb: CrawlDb, meta: Meta, reader: SegmentReader, findings: Findings) -> None:
-        self._segments, self._meta, self._reader, self._findings = crawldb.segments(), meta, reader, findings
+        self._segments = crawldb.segments()
+        self._meta = meta
+        self._reader = reader
+        self._findings = findings
 
     def _damaged(self, error: DamageError, url: str | None = None) -> None:
         self._findings.damaged_segments.add(error.segment)
@@ -37,15 +42,19 @@ class SegmentCheck:
             self._damaged(error, url)
 
     def finish(self, keep_alive: Callable[[], object]) -> None:
-        plan, logged = self._meta.compaction, 0
+        compaction = self._meta.compaction
+        logged = 0
         for info in self._segments.values():
             self._findings.checked["segments"] += 1
             visits = 0
             for part in Part:
                 for ref in self._reader.frames(info, part, on_damage=self._damaged):
                     keep_alive()
-                    visits += len(self._reader.lines(part, ref)) if part is Part.CRAWL_FETCH else 0
+                    if part is Part.CRAWL_FETCH:
+                        visits += len(self._reader.lines(part, ref))
             if info.name not in self._findings.damaged_segments:
                 self._findings.expect("crawldb", f"the visits in segment {info.name}", info.visits, visits)
-            logged += 0 if plan and info.name == plan.target else info.visits
+            is_unfinished_copy = compaction is not None and info.name == compaction.target
+            if not is_unfinished_copy:
+                logged += info.visits
         self._findings.expect("crawldb", "the visits", self._meta.visits - self._meta.visits_dropped, logged)

@@ -1,4 +1,4 @@
-"""One pass over a still picture of the crawl. It changes nothing."""
+"""One pass over a snapshot of the crawl. It changes nothing."""
 
 from contextlib import closing
 from functools import cache
@@ -23,7 +23,9 @@ from crawlerd.verify.records import RecordCheck
 
 
 def verify(store: Store, context: Context) -> Findings:
-    findings, view = Findings(), store.views.open()
+    """Any thread may call this, even while the crawl runs."""
+    findings = Findings()
+    view = store.views.open()
     view.expires = float("inf")
     try:
         searcher = _open_index(store, findings)
@@ -67,13 +69,14 @@ def _compare(
         findings.add("linkdb", problem)
     links = None if problem else LinkCheck(view, meta, reader, store.holds, findings)
     if findings.counts["index"]:
-        meta.cursors.pop("embedded", None)
+        meta.cursors.pop("embedded", None)  # An index that is damaged is not also reported as missing.
 
     @cache
     def maker() -> DocumentMaker:
         return DocumentMaker(context, ScoringChain.load(context, meta.scoring))
 
     def is_left_out(url: str, datum: CrawlDatum) -> bool:
+        """Whether a page has a reason to lack a document: a filter refuses it, or its segment is damaged."""
         assert datum.page is not None
         try:
             parse = reader.parse_data(datum.page)
@@ -82,10 +85,8 @@ def _compare(
             return True
         return maker().make(url, datum, parse, []) is None
 
-    records, segments = (
-        RecordCheck(view.crawldb, meta, findings),
-        SegmentCheck(view.crawldb, meta, reader, findings),
-    )
+    records = RecordCheck(view.crawldb, meta, findings)
+    segments = SegmentCheck(view.crawldb, meta, reader, findings)
     index = IndexCheck(view, meta, searcher, is_left_out, findings)
     for url, datum in view.crawldb.items():
         store.views.get(view.id)  # Raises if the daemon is stopping.
@@ -96,9 +97,8 @@ def _compare(
         segments.record(url, datum)
         if links is not None:
             links.record(url, datum)
-        index.record(
-            url, datum, with_anchors=links is not None and links.usable and not findings.counts["linkdb"]
-        )
+        linkdb_is_sound = links is not None and links.usable and not findings.counts["linkdb"]
+        index.record(url, datum, with_anchors=linkdb_is_sound)
     records.finish()
     segments.finish(lambda: store.views.get(view.id))
     if links is not None:

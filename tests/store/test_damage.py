@@ -10,17 +10,16 @@ from crawlerd.model import Part
 from crawlerd.store.directory import condemn
 from crawlerd.store.segments import part_path
 from crawlerd.urls.bans import Ban
+from tests.support.ready_crawl import copy_of_two_editions
 from tests.support.sim import url_of
-from tests.support.small_web import publish, two_editions
+from tests.support.small_web import publish
 from tests.support.stored import flip
 from tests.support.web import Reply
 
 
 @pytest.fixture
-def crawl(sim):
-    two_editions(sim)
-    assert sim.problems() == []
-    return sim
+def crawl(sim, tmp_path_factory):
+    return copy_of_two_editions(sim, tmp_path_factory)
 
 
 @pytest.mark.parametrize("part", Part)

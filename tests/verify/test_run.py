@@ -8,8 +8,8 @@ from msgspec.structs import replace
 from crawlerd.model import Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import encode
+from tests.support.ready_crawl import copy_of_two_editions
 from tests.support.sim import url_of
-from tests.support.small_web import two_editions
 from tests.support.stored import flip
 
 
@@ -65,8 +65,7 @@ DAMAGE = {
 
 
 @pytest.mark.parametrize("message", DAMAGE)
-def test_verify_names_it(sim, message):
-    two_editions(sim)
-    assert sim.problems() == []
+def test_verify_names_it(sim, message, tmp_path_factory):
+    copy_of_two_editions(sim, tmp_path_factory)
     DAMAGE[message](sim)
     assert message in " ".join(sim.problems())
