@@ -35,9 +35,15 @@ class ParseTask(Struct, gc=False):
     elapsed_s: float
     response: Response
     retry_at: float = 0.0
-    failure: str = ""  # It has broken a worker: only archive it, with this reason.
-    stored: bool = False  # It is in a segment already: only parse it.
+    failure: str = ""  # If set, the task has broken a worker, and is only archived, with this reason.
+    stored: bool = False  # The response is in a segment already, and is only parsed.
     host_is_new: bool = False
+    spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
+
+    @property
+    def memory_bytes(self) -> int:
+        """The headers are held twice: as they were sent, and parsed."""
+        return len(self.response.body) + 2 * len(self.response.head)
 
 
 class VisitReport(Struct, gc=False):
@@ -51,12 +57,12 @@ class VisitReport(Struct, gc=False):
     refused: list[str] | None = None  # The outlinks that URL filters refused; None if they were not asked.
     errors: dict[str, int] = {}  # Of scoring filters.
     busy_s: float = 0.0
-    same_body: bool = False  # As the stored one, so `record` is a revisit.
+    same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
+    link_bytes: int = 0  # About the memory that its links take, until they are committed.
 
     @property
     def size(self) -> int:
-        links = len(self.parse.outlinks) if self.parse else 0
-        return len(self.record) + len(self.parse_data) + len(self.parse_text) + 250 * links
+        return len(self.record) + len(self.parse_data) + len(self.parse_text) + self.link_bytes
 
 
 class Want(Struct, gc=False):

@@ -113,6 +113,8 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     text_digest: str = ""  # Of title and text; empty if it has no text.
     canonical: str = ""
     likeness: str = ""  # For noticing maintenance pages.
+    # The present values of the headers that shape its parse, which a revisit can change. None: as in `content`.
+    headers: tuple[tuple[str, str], ...] | None = None
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):

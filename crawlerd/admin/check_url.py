@@ -6,8 +6,9 @@ from typing import Any
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.host_queues import HostQueues, OriginState
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.host_queues import HostQueues
+from crawlerd.fetch.limits import RequestSlot
+from crawlerd.fetch.robots_cache import RobotsCache, Verdict
 from crawlerd.messages import ParseTask
 from crawlerd.model import MAX_HOPS, CrawlDatum, Outcome, Parse
 from crawlerd.parse.pool import ParsePool
@@ -16,17 +17,20 @@ from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.protocols.base import FetchError, Request
-from crawlerd.store.crawldb import Host, Origin
+from crawlerd.store.crawldb import Host
 from crawlerd.store.segments import text_in
 from crawlerd.update.inject import admit_seed
-from crawlerd.urls.parts import host_of, origin_of, path_of
+from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
 
 
 class Checker:
+    """Owns a client and a parse worker of its own, for one call of `check`. For the event loop only."""
+
     def __init__(self, context: Context) -> None:
         self._context = context
-        protocols, commit_buffer = protocols_by_scheme(context), CommitBuffer()
+        protocols = protocols_by_scheme(context)
+        commit_buffer = CommitBuffer()  # Nothing ever takes from it.
         self._rules = UrlRules(context, protocols)
         self._grants: set[str] = set()
         self._queues = HostQueues(context.settings, context.now, after_crash=False)
@@ -43,11 +47,11 @@ class Checker:
             raise UsageError(f"cannot fetch that URL: {error}") from None
         self._grants.update(grants_of(url))
         self._client.unpaused.set()
-        await self._client.slots.enter()
         workers = asyncio.create_task(self._pool.run())
         try:
             for _ in range(MAX_HOPS + 1):
-                parsed = self._pool.process(await self._fetch(url, datum))
+                async with self._client.slots.slot() as slot:
+                    parsed = self._pool.process(await self._fetch(slot, url, datum))
                 either: list[asyncio.Future[Any]] = [workers, parsed]
                 await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
                 if workers.done():
@@ -67,24 +71,22 @@ class Checker:
             await asyncio.wait([workers])
             await self._client.close()
 
-    async def _fetch(self, url: str, datum: CrawlDatum) -> ParseTask:
+    async def _fetch(self, slot: RequestSlot, url: str, datum: CrawlDatum) -> ParseTask:
         if reason := self._rules.refusal(url, seed=True):
             raise CrawlerdError(f"{url}: {reason}")
-        host, addresses = self._queues.host(host_of(url)), await self._client.addresses(url)
-        site = host.sites.setdefault(origin_of(url), OriginState(Origin()))
-        if addresses and self._robots_cache.rules(site) is None:
-            await self._robots_cache.refresh(host, url, site)
-        if addresses and (robots := self._robots_cache.rules(site)) is None:
-            raise CrawlerdError(f"{url}: {site.stored.reason}")
-        if addresses and robots and (rule := robots.deciding_rule(path_of(url))) and not rule.allow:
-            raise CrawlerdError(f"{url}: {rule}")
-        request = Request(
-            url, addresses, self._context.settings.fetch.max_bytes, {}, Parsers(self._context).unwanted
-        )
-        answer = await self._client.fetch(host, request, first_attempt=True)
+        host = self._queues.host(host_of(url))
+        clearance = await self._robots_cache.clear(slot, host, url)
+        if clearance.verdict is Verdict.ASK_AGAIN:
+            clearance = await self._robots_cache.clear(slot, host, url)
+        if clearance.verdict is not Verdict.ALLOWED:
+            raise CrawlerdError(f"{url}: {clearance.reason}")
+        max_bytes = self._context.settings.fetch.max_bytes
+        request = Request(url, clearance.addresses, max_bytes, unwanted=Parsers(self._context).unwanted)
+        answer = await self._client.fetch(slot, host, request, first_attempt=True)
         if answer is None:
             raise CrawlerdError(f"{url}: its server asks for a wait of over a minute")
-        return ParseTask(url, datum, self._context.now(), answer[1], answer[0])
+        response, elapsed_s = answer
+        return ParseTask(url, datum, self._context.now(), elapsed_s, response)
 
 
 async def _no_stored_host(name: str) -> Host:

@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
 from crawlerd.model import CrawlDatum, Page, Ref, Status
+from crawlerd.responses import directives_of, with_present_headers
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.segments import SegmentReader
 from crawlerd.update.records import Records
@@ -59,7 +60,10 @@ class Reparser:
             if response.cut:
                 counts["failed"] += 1
                 continue
-            at = datum.page.fetched_at if datum.live and datum.page else datum.fetched_at
+            at = datum.fetched_at
+            if datum.live and datum.page:
+                at = datum.page.fetched_at
+                response = with_present_headers(response, datum.page)
             work.append((ParseTask(url, replace(datum, page=None), at, 0.0, response, stored=True), ref))
             size += len(response.body)
             if size > _BATCH_BYTES:
@@ -79,9 +83,12 @@ class Reparser:
             else:
                 outcome.made_by = "reparse"
                 report.same_body = True
-                if old.live and old.page:  # A later 304 or revisit may have brought newer validators.
+                if old.live and old.page:  # A later 304 or revisit may have brought newer headers.
                     outcome.page = replace(
-                        outcome.page, etag=old.page.etag, last_modified=old.page.last_modified
+                        outcome.page,
+                        etag=old.page.etag,
+                        last_modified=old.page.last_modified,
+                        headers=outcome.page.headers if old.page.headers is None else old.page.headers,
                     )
                 self._visits.add(Lease(outcome.url, 0.0, old, self._now()), report)
                 counts["changed"] += 1
@@ -98,4 +105,6 @@ def _has_parse(datum: CrawlDatum, new: Page) -> bool:
     old = datum.page
     if old is None or not datum.live:
         return False
+    if old.headers is not None and directives_of(old) != directives_of(new):
+        return True  # A revisit has changed the headers since `plan`, and so has parsed the page again.
     return old.parse_digest == new.parse_digest and old.signature == new.signature

@@ -1,6 +1,5 @@
 """A robots.txt that redirects to a host of another shard. That shard makes the request, to keep the host's delay."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
@@ -11,6 +10,7 @@ from crawlerd.fetch.client import PATIENCE_S
 from crawlerd.fetch.robots_cache import MustWait, RobotsCache
 from crawlerd.protocols.base import FetchError, Response, Trouble
 from crawlerd.protocols.robots import Robots
+from crawlerd.timeouts import RunningTimeout
 from crawlerd.urls.parts import host_of
 
 _SHARD_WAIT_S = 10.0  # Before a silent shard is asked again. It is short enough for `crawl` to wait.
@@ -42,7 +42,7 @@ class RobotsRelay:
 
     async def get(self, url: str) -> Response | Robots:
         try:
-            async with asyncio.timeout(self._patience_s):
+            async with RunningTimeout(self._patience_s):
                 answer = await self._ask_owner(url)
         except (CrawlerdError, TimeoutError):
             reason = f"its robots.txt is on {host_of(url)}, whose shard does not answer"

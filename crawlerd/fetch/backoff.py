@@ -12,23 +12,24 @@ _NOTICEABLE_S = 0.25
 
 
 class Backoff:
+    """One host's recent errors and latencies. Each method returns the rest that its event calls for."""
+
     __slots__ = ("_errors", "_latency_s", "_penalty_s", "_strikes", "_usual_s")
 
     def __init__(self) -> None:
         self._strikes = 0  # Back-offs in a row.
         self._errors = 0
-        self._penalty_s = (
-            0.0  # Outlasts a back-off, so that the pace that caused it does not come straight back.
-        )
-        self._latency_s = 0.0
-        self._usual_s = 0.0
+        # The least rest. It fades after a back-off, so that the pace which caused that does not return at once.
+        self._penalty_s = 0.0
+        self._latency_s = 0.0  # A quick average.
+        self._usual_s = 0.0  # A slow average.
 
     @property
     def troubled(self) -> bool:
         return bool(self._strikes or self._penalty_s)
 
     def answered(self, latency_s: float | None) -> float:
-        """The least rest after a sound answer: some, if the host has become much slower than it was."""
+        """After a sound answer. The rest is above 0 if the host has become much slower than it was."""
         self._strikes = self._errors = 0
         self._penalty_s = self._penalty_s * 0.8 if self._penalty_s > 0.01 else 0.0
         if latency_s is None:
@@ -36,21 +37,24 @@ class Backoff:
         if not self._usual_s:
             self._usual_s = self._latency_s = latency_s
         self._latency_s += 0.3 * (latency_s - self._latency_s)
-        self._usual_s += 0.02 * (self._latency_s - self._usual_s)  # What lasts becomes usual, but slowly.
+        self._usual_s += 0.02 * (self._latency_s - self._usual_s)
         # One slow page is not a slow host, so both the latest answer and the average must show it.
         excess_s = min(latency_s, self._latency_s) - max(3 * self._usual_s, self._usual_s + _NOTICEABLE_S)
         return max(self._penalty_s, min(4 * excess_s, _MAX_SLOWDOWN_S))
 
     def throttled(self, delay_s: float, first_attempt: bool) -> float:
         """After 429 or 503. A URL that has failed before says nothing new about its host."""
-        self._strikes += first_attempt or not self._strikes
+        if first_attempt or not self._strikes:
+            self._strikes += 1
         self._penalty_s = min(max(2 * self._penalty_s, 2 * delay_s, 0.1), _MAX_SLOWDOWN_S)
         return self._back_off_s(delay_s) if first_attempt else max(1.0, 2 * delay_s)
 
     def failed(self, delay_s: float, first_attempt: bool) -> float:
-        """After any other error. One is the page's fault; many in a row are the host's."""
-        self._errors += first_attempt
-        if not first_attempt or self._errors <= _ERRORS_BEFORE_BACK_OFF:
+        """After any other error. One error is the page's fault; many in a row are the host's."""
+        if not first_attempt:
+            return 0.0
+        self._errors += 1
+        if self._errors <= _ERRORS_BEFORE_BACK_OFF:
             return 0.0
         self._strikes += 1
         return min(self._back_off_s(delay_s), _MAX_ERROR_BACK_OFF_S)

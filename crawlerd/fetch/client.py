@@ -1,31 +1,35 @@
-"""The one door through which every request leaves, robots.txt and its redirects included."""
+"""Every request leaves through `PoliteClient.fetch`, including those for robots.txt and its redirects."""
 
 import asyncio
 import logging
 import resource
-import time
-from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager
+from collections.abc import Callable
 
 from crawlerd.errors import describe
 from crawlerd.fetch.backoff import retry_after_s
 from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.host_queues import HostQueue, HostQueues
-from crawlerd.fetch.limits import Gate
+from crawlerd.fetch.host import LiveHost
+from crawlerd.fetch.host_queues import HostQueues
+from crawlerd.fetch.limits import Gate, RequestSlot, RequestSlots
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import AddressPolicy
 from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
+from crawlerd.protocols.download import SpoolError
 from crawlerd.protocols.resolver import Resolver
 from crawlerd.urls.parts import domain_of
 
 log = logging.getLogger(__name__)
-PATIENCE_S = 60.0  # Nobody stands and waits for a host longer than this: not a request, and not `crawl`.
+PATIENCE_S = 60.0  # Neither a request nor `crawl` waits longer than this for a resting host.
 THROTTLING = (429, 503)
-_WORTH_STORING_S = 2.0
+_WORTH_STORING_S = 2.0  # A shorter rest is stored only when the run ends.
 
 
 class PoliteClient:
-    """A caller holds one of `slots`. It gives that up while it waits for a host or an address."""
+    """Owns the protocols, the resolver, and the limits that hosts share. For the event loop only.
+
+    A request passes up to three gates, always in this order: its host's, that of its domain or address
+    if `fetch.queue_mode` says so, and the one for `fetch.per_ip`.
+    """
 
     def __init__(
         self,
@@ -36,159 +40,152 @@ class PoliteClient:
         commit_buffer: CommitBuffer,
     ) -> None:
         settings = context.settings.fetch
-        self.slots = Gate(_within_open_files(settings.concurrency))
+        self.slots = RequestSlots(_within_open_files(settings.concurrency), queues.clock, queues.changed.set)
         self.unpaused = asyncio.Event()
         self.in_flight = 0
-        self.requests = 0
-        self.bytes = 0
-        self._settings, self._now = settings, context.now
-        self._protocols, self._queues, self._commit_buffer = protocols, queues, commit_buffer
-        self._resolver = Resolver(
-            AddressPolicy(settings.allow_networks, grants), settings.nameservers, settings.trust_proxy
-        )
-        self._shared: dict[str, Gate] = {}  # By domain or address, if that is the queue mode.
-        self._started = time.monotonic()
-        self._by_address: dict[str, Gate] = {}
-
-    def is_networked(self, url: str) -> bool:
-        return self._protocols[url.partition(":")[0]].networked
+        self.bytes = 0  # Of all bodies so far.
+        self._settings = settings
+        self._now = context.now
+        self._clock = queues.clock
+        self._hosts = queues.hosts
+        self._protocols = protocols
+        self._commit_buffer = commit_buffer
+        policy = AddressPolicy(settings.allow_networks, grants)
+        self._resolver = Resolver(policy, settings.nameservers, settings.trust_proxy)
+        self._started_at = queues.clock()
+        self._group_gates: dict[str, Gate] = {}  # By domain or address.
+        self._address_gates: dict[str, Gate] = {}
 
     async def addresses(self, url: str) -> tuple[str, ...]:
-        return await self._resolver.addresses(url) if self.is_networked(url) else ()
+        """Empty if the URL's protocol uses no network. Raises FetchError if none may be dialled."""
+        return await self._resolver.addresses(url) if self._protocol_for(url).networked else ()
 
     async def fetch(
         self,
-        host: HostQueue,
+        slot: RequestSlot,
+        host: LiveHost,
         request: Request,
         first_attempt: bool,
         wanted: Callable[[], bool] = lambda: True,
     ) -> tuple[Response, float] | None:
-        """The response and how long it took.
+        """The response, and how long it took. The caller's `slot` is lent to others during any wait.
 
-        None if the host rests for too long, or if the request was no longer `wanted` when its turn came.
+        Returns None if the host rests for too long, or if the request is no longer `wanted` when its turn comes.
         """
         address = request.addresses[0] if request.addresses else ""
         entered: list[Gate] = []
         try:
-            if not await self._enter(host.gate, entered):
+            if not await self._enter(slot, host.gate, entered):
                 return None
-            shared = self._shared_gate(host, address)
-            if shared and not await self._enter(shared, entered):
+            group = self._group_gate(host, address)
+            if group is not None and not await self._enter(slot, group, entered):
                 return None
-            if address not in self._by_address:
-                self._by_address[address] = Gate(self._settings.per_ip)
-            await self._enter(self._by_address[address], entered)
+            await self._enter(slot, self._address_gate(address), entered)
             await self.unpaused.wait()
             if not wanted():
                 return None
+            self._rest_group(group)
             try:
-                if shared:
-                    shared.rest(self._settings.delay_s)
                 return await self._send(host, request, first_attempt)
             finally:
-                if shared:
-                    shared.rest(self._settings.delay_s)
+                self._rest_group(group)
         finally:
             for gate in entered:
                 gate.leave()
-            if address in self._by_address and not self._by_address[address].busy:
-                del self._by_address[address]
+            if address in self._address_gates and not self._address_gates[address].busy:
+                del self._address_gates[address]
 
-    def _shared_gate(self, host: HostQueue, address: str) -> Gate | None:
+    def _protocol_for(self, url: str) -> Protocol:
+        return self._protocols[url.partition(":")[0]]
+
+    def _group_gate(self, host: LiveHost, address: str) -> Gate | None:
         if self._settings.queue_mode == "host" or not address:
             return None
         name = address if self._settings.queue_mode == "ip" else domain_of(host.name)
-        if name not in self._shared:
-            self._shared[name] = Gate(self._settings.per_host)
-            # These waits are not stored, so a restart owes a whole one.
-            self._shared[name].not_before = self._started + self._settings.delay_s
-        return self._shared[name]
+        if name not in self._group_gates:
+            gate = self._group_gates[name] = Gate(self._settings.per_host, self._clock)
+            # A group's rest is not stored, so each run begins with a whole one.
+            gate.rest_until(self._started_at + self._settings.delay_s)
+        return self._group_gates[name]
 
-    def tidy(self) -> None:
-        now = time.monotonic()
-        self._shared = {
-            name: gate for name, gate in self._shared.items() if gate.busy or gate.not_before > now
-        }
+    def _rest_group(self, group: Gate | None) -> None:
+        if group is not None:
+            group.rest_until(self._clock() + self._settings.delay_s)
 
-    async def _enter(self, gate: Gate, entered: list[Gate]) -> bool:
+    def _address_gate(self, address: str) -> Gate:
+        if address not in self._address_gates:
+            self._address_gates[address] = Gate(self._settings.per_ip, self._clock)
+        return self._address_gates[address]
+
+    async def _enter(self, slot: RequestSlot, gate: Gate, entered: list[Gate]) -> bool:
+        """Adds the gate to `entered` the moment that it is entered, so that a cancelled task still leaves it."""
         if gate.try_enter():
             entered.append(gate)
             return True
-        async with self.waiting():
-            if passed := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
+        async with slot.lent():
+            if has_entered := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
                 entered.append(gate)
-        return passed
+        return has_entered
 
-    @asynccontextmanager
-    async def waiting(self) -> AsyncIterator[None]:
-        """Lend the caller's slot to others meanwhile."""
-        self.slots.leave()
-        self._queues.changed.set()
+    async def _send(self, host: LiveHost, request: Request, first_attempt: bool) -> tuple[Response, float]:
+        started_at = self._clock()
+        if not request.addresses:  # No server is involved, so there is no delay to keep.
+            return await self._call_protocol(request), self._clock() - started_at
+        host.request_started()
         try:
-            yield
+            response = await self._call_protocol(request)
+        except FetchError:
+            host.request_failed("its requests keep failing", first_attempt)
+            raise
         except BaseException:
-            self.slots.busy += 1  # The caller gives it back.
+            host.request_abandoned()
             raise
-        try:
-            await self.slots.enter()
-        except asyncio.CancelledError:
-            self.slots.busy += 1
-            raise
-
-    async def _send(self, host: HostQueue, request: Request, first_attempt: bool) -> tuple[Response, float]:
-        delay_s = self._queues.delay_s(host) if request.addresses else 0.0
-        host.gate.rest(delay_s)  # Spaces the starts too, where a host may have several requests at once.
-        started, rest_s, why = time.monotonic(), 0.0, ""
-        self.in_flight += 1
-        self.requests += 1
-        try:
-            response = await self._protocols[request.url.partition(":")[0]].fetch(request)
-        except Exception as error:
-            if request.addresses:
-                rest_s, why = host.pace.failed(delay_s, first_attempt), "its requests keep failing"
-            raise (
-                error if isinstance(error, FetchError) else FetchError(Trouble.BROKEN, describe(error))
-            ) from None
         else:
-            elapsed_s = time.monotonic() - started
-            self.bytes += len(response.body)
-            if response.status in THROTTLING:
-                rest_s = max(
-                    host.pace.throttled(delay_s, first_attempt), retry_after_s(response.headers, self._now())
-                )
-                why = f"it answered HTTP {response.status}"
-            elif response.status >= 500:
-                rest_s, why = (
-                    host.pace.failed(delay_s, first_attempt),
-                    f"it keeps answering HTTP {response.status}",
-                )
-            else:
-                # robots.txt is mostly a plain file, beside which every computed page would look slow.
-                latency_s = None if request.url.endswith("/robots.txt") else response.latency_s
-                rest_s, why = host.pace.answered(latency_s), "it has become slow"
-            return response, elapsed_s
+            self._tell_host(host, request, response, first_attempt)
+            return response, self._clock() - started_at
+        finally:
+            if host.owed_s() >= _WORTH_STORING_S - 0.01:  # A moment of the rest has passed already.
+                self.store_wait(host)
+
+    async def _call_protocol(self, request: Request) -> Response:
+        self.in_flight += 1
+        try:
+            response = await self._protocol_for(request.url).fetch(request)
+        except (FetchError, SpoolError):
+            raise
+        except Exception as error:
+            raise FetchError(Trouble.BROKEN, describe(error)) from None
         finally:
             self.in_flight -= 1
-            delay_s = self._queues.delay_s(host) if request.addresses else 0.0  # It may have changed by now.
-            host.ended_at = time.monotonic()
-            host.asked_until = max(host.asked_until, host.ended_at + rest_s)
-            self.rest(host, max(rest_s, delay_s), why if rest_s > delay_s else "")
+        self.bytes += len(response.body) or request.download.size
+        return response
 
-    def rest(self, host: HostQueue, seconds: float, why: str) -> None:
-        host.gate.rest(seconds)
-        host.why_resting, host.owed_until = why, max(host.owed_until, time.monotonic() + seconds)
-        if seconds >= _WORTH_STORING_S:
-            self.store_wait(host)
+    def _tell_host(self, host: LiveHost, request: Request, response: Response, first_attempt: bool) -> None:
+        if response.status in THROTTLING:
+            host.request_throttled(
+                response.status, retry_after_s(response.headers, self._now()), first_attempt
+            )
+        elif response.status >= 500:
+            host.request_failed(f"it keeps answering HTTP {response.status}", first_attempt)
+        elif request.url.endswith("/robots.txt"):
+            host.request_answered(None)  # It is mostly a plain file, beside which every page would look slow.
+        else:
+            host.request_answered(response.latency_s)
 
-    def store_wait(self, host: HostQueue) -> None:
-        wait_s = host.owed_until - time.monotonic()
-        self._commit_buffer.add_wait(host.name, self._now() + wait_s, host.crawl_delays)
+    def store_wait(self, host: LiveHost) -> None:
+        """Have the next commit store the host's rest and Crawl-delays, so that the next run keeps to them."""
+        self._commit_buffer.add_wait(host.name, self._now() + host.owed_s(), host.crawl_delays)
 
     def store_waits(self) -> None:
-        """Have the next commit store every rest that is still owed, so that the next run keeps it."""
-        for host in self._queues.hosts.values():
-            if host.owed_until > time.monotonic():
+        for host in self._hosts.values():
+            if host.owed_s():
                 self.store_wait(host)
+
+    def tidy(self) -> None:
+        """Forget the gates of groups that are neither in use nor resting."""
+        now = self._clock()
+        gates = self._group_gates.items()
+        self._group_gates = {name: gate for name, gate in gates if gate.busy or gate.not_before > now}
 
     async def close(self) -> None:
         for protocol in set(self._protocols.values()):
@@ -197,9 +194,11 @@ class PoliteClient:
 
 
 def _within_open_files(concurrency: int) -> int:
-    """A request may dial two addresses at once; idle connections and the stores take their shares too."""
+    """A request takes two descriptors: for two addresses that it dials at once, or for its socket and its spool."""
     limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    most = max(1, (limit - limit // 8 - min(limit // 2, 600)) // 2)
+    for_idle_connections = limit // 8
+    for_stores = min(limit // 2, 600)
+    most = max(1, (limit - for_idle_connections - for_stores) // 2)
     if concurrency > most:
         log.warning(
             "the limit of %d open files allows %d requests at once, not fetch.concurrency", limit, most

@@ -3,16 +3,19 @@
 import asyncio
 import logging
 import math
-import time
 from collections.abc import Callable
+from enum import Enum, auto
 from functools import partial
+from typing import assert_never
 
 from crawlerd.fetch.backoff import retry_after_s
 from crawlerd.fetch.client import THROTTLING, PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.host_queues import HostQueue, HostQueues, OriginState
-from crawlerd.fetch.limits import BodyBudget
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.host import LiveHost
+from crawlerd.fetch.host_queues import HostQueues
+from crawlerd.fetch.limits import RequestSlot
+from crawlerd.fetch.robots_cache import RobotsCache, Verdict
+from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import DAY_S, Outcome, Result, Slot
 from crawlerd.parse.pool import ParsePool
@@ -20,19 +23,28 @@ from crawlerd.parsers.base import Parsers
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
+from crawlerd.protocols.download import Download, Spool, SpoolError
 from crawlerd.responses import conditions
-from crawlerd.urls.parts import origin_of, path_of
+from crawlerd.urls.parts import origin_of
 
 log = logging.getLogger(__name__)
-_MAX_WAITING_VISITS = 4096
+_MAX_WAITING_VISITS = 4096  # Tasks that have lent their slots, while they wait at a gate.
 _ROUNDS_IN_A_BUDGET = 100
-_DEFERRED_BEFORE_REST = 50
-_MISSES_BEFORE_PROBE = 2
-_PROBES_TO_CONFIRM = 4
-_ROUNDS_TO_CONFIRM = 4  # So that time when the crawler was stopped does not count against a server.
+_FAVOURITES_CHANGE_S = 0.05
+_SPOOL_RETRY_S = 300.0
+
+
+class Turn(Enum):
+    """What became of a URL on its host's turn."""
+
+    PARSING = auto()  # A parse worker will report its outcome.
+    REPORTED = auto()  # It got no response, and its outcome is in the commit buffer.
+    PUT_BACK = auto()  # It stays leased, and waits for another turn.
 
 
 class Fetcher:
+    """Owns the task of each visit, the page budget and the spool. For the event loop only."""
+
     def __init__(
         self,
         context: Context,
@@ -43,152 +55,166 @@ class Fetcher:
         commit_buffer: CommitBuffer,
         banned: Callable[[str], object],
     ) -> None:
-        self.pages_left: float = float("inf")
+        """`banned` gives the ban that covers a URL, or a false value."""
+        self.pages_left: float = math.inf
         self.visits: set[asyncio.Task[None]] = set()
         self.stopping = False
-        self._settings, self._now = context.settings, context.now
-        self._queues, self._client, self._robots_cache = queues, client, robots_cache
-        self._pool, self._commit_buffer, self._banned = pool, commit_buffer, banned
+        self._settings = context.settings
+        self._now = context.now
+        self._queues = queues
+        self._client = client
+        self._robots_cache = robots_cache
+        self._pool = pool
+        self._commit_buffer = commit_buffer
+        self._banned = banned
         self._unwanted = Parsers(context).unwanted
-        self._large_bodies = BodyBudget(self._settings.fetch.buffer_bytes // 2)
+        # One quarter is for bodies that are not yet parsed, one for reports, and one for the commit in progress.
+        self._quarter_bytes = max(1, context.settings.fetch.buffer_bytes // 4)
+        self._spool = Spool(context.directory, self._quarter_bytes, lambda: pool.bytes)
 
     async def run(self, has_room: Callable[[], bool]) -> None:
-        """Until `stopping`. Set `queues.changed` whenever `has_room` may have come true."""
-        queues, slots, loop = self._queues, self._client.slots, asyncio.get_running_loop()
-        most = self._settings.fetch.concurrency + _MAX_WAITING_VISITS
+        """Until `stopping`. The caller sets `queues.changed` whenever `has_room` may have come true."""
+        queues = self._queues
         if self.pages_left < math.inf:  # Spread over every ready host, a page budget would ignore the scores.
-            queues.favourites = max(2, int(self.pages_left) // _ROUNDS_IN_A_BUDGET)
+            queues.favour_best(max(2, int(self.pages_left) // _ROUNDS_IN_A_BUDGET))
         async with asyncio.TaskGroup() as group:
+            bounding = group.create_task(self._bound_reports())
             while not self.stopping:
                 timer = None
-                while self._may_start() and len(self.visits) < most and slots.has_room() and has_room():
+                while self._may_start() and has_room():
                     if (pick := queues.pick()) is None:
-                        ends = queues.next_rest_ends()
-                        if queues.has_ready():  # It is no favourite, but may become one.
-                            ends = min(ends or math.inf, time.monotonic() + 0.05)
-                        if ends is not None:
-                            timer = loop.call_later(ends - time.monotonic() + 0.001, queues.changed.set)
+                        timer = self._wake_for_next_host()
                         break
-                    slots.busy += 1
-                    self.visits.add(group.create_task(self._visit(*pick)))
+                    self.visits.add(group.create_task(self._visit(self._client.slots.slot(), *pick)))
                 queues.changed.clear()
                 await queues.changed.wait()
                 if timer is not None:
                     timer.cancel()
+            bounding.cancel()
 
     def _may_start(self) -> bool:
-        return self.pages_left > 0 and self._client.unpaused.is_set()
+        if self.pages_left <= 0 or not self._client.unpaused.is_set() or not self._client.slots.has_room():
+            return False
+        return len(self.visits) < self._settings.fetch.concurrency + _MAX_WAITING_VISITS
 
-    async def _visit(self, host: HostQueue, slot: Slot) -> None:
+    def _wake_for_next_host(self) -> asyncio.TimerHandle | None:
+        queues = self._queues
+        ends = queues.next_rest_ends()
+        wait_s = math.inf if ends is None else ends - queues.clock()
+        if queues.has_ready():  # A ready host was not picked because it is no favourite. It may become one.
+            wait_s = min(wait_s, _FAVOURITES_CHANGE_S)
+        if wait_s == math.inf:
+            return None
+        return asyncio.get_running_loop().call_later(wait_s + 0.001, queues.changed.set)
+
+    async def _bound_reports(self) -> None:
+        """A report can be far larger than its response, so the workers must wait when the commit is behind."""
+        while True:
+            await self._commit_buffer.wait_until_holding(self._quarter_bytes)
+            with self._pool.paused():
+                await self._commit_buffer.wait_until_taken()
+
+    async def _visit(self, slot: RequestSlot, host: LiveHost, lane: Slot) -> None:
         try:
-            job = await self._queues.next_job(host, slot)
-            if job is not None and not await self._handle(host, job):
-                self._queues.put_back(host, slot, job)
+            async with slot:
+                job = await self._queues.next_job(host, lane)
+                if job is not None and await self._handle(slot, host, job) is Turn.PUT_BACK:
+                    self._queues.put_back(host, lane, job)
         finally:
             self.visits.discard(asyncio.current_task())
-            self._client.slots.leave()
             self._queues.release(host)
             self._commit_buffer.arrived.set()  # The queues may have run dry, which hurries the commit.
 
-    async def _handle(self, host: HostQueue, job: Lease) -> bool:
-        """False if the job must wait for another turn."""
-        if host.held or host.paused or host.gate.not_before > time.monotonic():
-            return False
-        if ban := self._banned(job.url):  # Since it was generated.
+    async def _handle(self, slot: RequestSlot, host: LiveHost, job: Lease) -> Turn:
+        if not host.is_ready():
+            return Turn.PUT_BACK
+        if ban := self._banned(job.url):  # The ban is newer than the lease.
             return self._report(job, Result.DEFERRED, str(ban), self._now())
-        origin = origin_of(job.url)
-        site = host.sites[origin]
-        if site.retry_at > time.monotonic():
-            return self._defer(host, site, job)
-        try:
-            addresses = await self._client.addresses(job.url)
-        except FetchError as error:
-            if error.trouble is Trouble.FORBIDDEN:
-                return self._report(job, Result.FORBIDDEN, str(error))
-            self._robots_cache.failed(origin, site, error)
-            return self._defer(host, site, job)
-        if addresses:
-            robots = self._robots_cache.rules(site)
-            if robots is None:
-                if not host.held:
-                    await self._robots_cache.refresh(host, job.url, site)
-                return site.retry_at > time.monotonic() and self._defer(host, site, job)
-            if robots.rules and (rule := robots.deciding_rule(path_of(job.url))) and not rule.allow:
-                return self._report(job, Result.BLOCKED, str(rule))
-        host.deferred_in_a_row = 0
-        return await self._fetch(host, site, job, addresses)
+        asked_at = job.datum.due_at if job.sort == FIRST else 0.0
+        clearance = await self._robots_cache.clear(slot, host, job.url, asked_at)
+        match clearance.verdict:
+            case Verdict.ALLOWED:
+                host.url_allowed()
+                return await self._fetch(slot, host, job, clearance.addresses)
+            case Verdict.ASK_AGAIN:
+                return Turn.PUT_BACK
+            case Verdict.DISALLOWED:
+                return self._report(job, Result.BLOCKED, clearance.reason)
+            case Verdict.FORBIDDEN:
+                return self._report(job, Result.FORBIDDEN, clearance.reason)
+            case Verdict.DOWN:
+                return self._server_is_down(host, job)
+            case _:
+                assert_never(clearance.verdict)
 
-    async def _fetch(
-        self, host: HostQueue, site: OriginState, job: Lease, addresses: tuple[str, ...]
-    ) -> bool:
-        reserve = partial(self._large_bodies.grow, id(job))
-        last = self._queues.delay_s(host) >= KEEP_ALIVE_S
-        headers, max_bytes = (
-            conditions(job.datum.page),
+    async def _fetch(self, slot: RequestSlot, host: LiveHost, job: Lease, addresses: tuple[str, ...]) -> Turn:
+        download = Download(self._spool)
+        request = Request(
+            job.url,
+            addresses,
             max_bytes_for(job.datum, self._settings.fetch.max_bytes),
+            conditions(job.datum.page),
+            self._unwanted,
+            download,
+            last_for_now=host.delay_s >= KEEP_ALIVE_S,
         )
-        request = Request(job.url, addresses, max_bytes, headers, self._unwanted, reserve, last)
+        first_attempt = not job.datum.retries
         try:
             answer = await self._client.fetch(
-                host, request, not job.datum.retries, partial(self._spend_page, host, job)
+                slot, host, request, first_attempt, partial(self._spend_page, host, job)
             )
         except FetchError as error:
-            return self._missed(site, job, error)
+            return self._request_failed(host, job, error)
+        except SpoolError as error:
+            return self._report(job, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
         finally:
-            self._large_bodies.release(id(job))
+            await download.close()
         if answer is None:
-            return False
+            return Turn.PUT_BACK
         response, elapsed_s = answer
-        site.missed, now = 0, self._now()
+        host.origin(origin_of(job.url)).page_reached()
         log.debug("%d %s", response.status, job.url)
-        retry_at = now + retry_after_s(response.headers, now) if response.status in THROTTLING else 0.0
-        self._pool.submit(
-            job,
-            ParseTask(job.url, job.datum, now, elapsed_s, response, retry_at, host_is_new=job.host_is_new),
-        )
-        return True
+        task = ParseTask(job.url, job.datum, self._now(), elapsed_s, response, host_is_new=job.host_is_new)
+        if response.status in THROTTLING:
+            task.retry_at = task.at + retry_after_s(response.headers, task.at)
+        if download.spooled is None:
+            self._pool.submit(job, task)
+        else:
+            # The visit keeps its slot and its claim on the host meanwhile, which bounds the spool.
+            task.spooled_bytes = download.size
+            await self._pool.submit_spooled(job, task, download.spooled)
+        return Turn.PARSING
 
-    def _spend_page(self, host: HostQueue, job: Lease) -> bool:
-        """The last word, after any wait at the gates."""
-        if self.stopping or self.pages_left <= 0 or host.paused or self._banned(job.url):
+    def _spend_page(self, host: LiveHost, job: Lease) -> bool:
+        """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""
+        if self.stopping or self.pages_left <= 0 or host.is_paused or self._banned(job.url):
             return False
         self.pages_left -= 1
         return True
 
-    def _missed(self, site: OriginState, job: Lease, error: FetchError) -> bool:
+    def _request_failed(self, host: LiveHost, job: Lease, error: FetchError) -> Turn:
         if error.trouble is Trouble.FORBIDDEN:
             return self._report(job, Result.FORBIDDEN, str(error))
         if error.trouble is Trouble.HUNG_UP and not job.hung_up:
             job.hung_up = True  # The next try has a new connection.
-            return False
+            return Turn.PUT_BACK
         if error.trouble is not Trouble.BROKEN:
-            site.missed += 1
-            if site.missed >= _MISSES_BEFORE_PROBE:
-                site.stored.robots_at = 0.0  # So robots.txt takes the next blow, and no URL does.
+            host.origin(origin_of(job.url)).page_missed()
         log.debug("%s: %s", job.url, error)
         return self._report(job, Result.RETRY, str(error))
 
-    def _defer(self, host: HostQueue, site: OriginState, job: Lease) -> bool:
-        """Its server is down. A few URLs step aside, in case the host has another that is up."""
-        stored, wait_s = site.stored, site.retry_at - time.monotonic()
-        down_s = self._now() - stored.failing_since
-        seen_often = site.failures >= _PROBES_TO_CONFIRM and stored.failed_rounds >= _ROUNDS_TO_CONFIRM
-        if seen_often and down_s >= self._settings.schedule.grace_s:
-            return self._report(
-                job,
-                Result.GONE,
-                f"its server has been down for {down_s / 86400:.0f} days: {stored.reason}",
-                self._now() + DAY_S,
-            )
-        host.deferred_in_a_row += 1
-        if host.deferred_in_a_row >= _DEFERRED_BEFORE_REST:
-            host.deferred_in_a_row = 0
-            host.gate.rest(wait_s)
-            host.why_resting = stored.reason
-        return self._report(job, Result.DEFERRED, stored.reason, self._now() + wait_s)
+    def _server_is_down(self, host: LiveHost, job: Lease) -> Turn:
+        """The URL waits for the server's next probe, and uses up no retry."""
+        origin = host.origin(origin_of(job.url))
+        now = self._now()
+        if origin.is_gone(now, self._settings.schedule.grace_s):
+            days = (now - origin.stored.failing_since) / DAY_S
+            reason = f"its server has been down for {days:.0f} days: {origin.stored.reason}"
+            return self._report(job, Result.GONE, reason, now + DAY_S)
+        host.url_deferred(origin)
+        return self._report(job, Result.DEFERRED, origin.stored.reason, now + origin.wait_s())
 
-    def _report(self, job: Lease, result: Result, reason: str, retry_at: float = 0.0) -> bool:
-        self._commit_buffer.add_visit(
-            job, VisitReport(Outcome(job.url, result, self._now(), reason=reason, retry_at=retry_at))
-        )
-        return True
+    def _report(self, job: Lease, result: Result, reason: str, retry_at: float = 0.0) -> Turn:
+        outcome = Outcome(job.url, result, self._now(), reason=reason, retry_at=retry_at)
+        self._commit_buffer.add_visit(job, VisitReport(outcome))
+        return Turn.REPORTED

@@ -1,358 +1,334 @@
-"""Per-host queues, on the event loop.
+"""Per-host queues of leased URLs, and the choice of the next host to fetch from.
 
-A host with work is resting (in the timer heap), ready (in the heap of each lane that has work), or
-neither because it is fully claimed or held. Only a ready host is ever picked, so a slow one holds
-up no other, and of the ready ones the best sort value goes first. Heap entries carry a ticket and
-are void once the host has a newer one.
+A host with work is in one of three states. It is resting (in the timer heap), or ready (in the heap of
+each lane that has work), or in no heap because it is held or has all the requests that it may have.
+Only a ready host is ever picked, so a slow host holds up no other. Of the ready hosts, the one with the
+best sort value goes first. A heap entry carries a ticket, and is void once its host has a newer ticket.
 
-A lane holds a few leased URLs and knows the best value still on disk. It is topped up only once its
-host is being fetched, so idle hosts cost little memory.
+A host has two lanes, for new URLs and for recrawls. A lane holds a few leased URLs, and knows the best
+sort value that is still on disk. It is topped up only while its host is being fetched from, so idle
+hosts cost little memory.
 """
 
 import asyncio
 import heapq
 import itertools
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from crawlerd.config import Settings
-from crawlerd.fetch.backoff import MAX_ASKED_WAIT_S, Backoff
-from crawlerd.fetch.limits import Gate
+from crawlerd.fetch.host import LiveHost
+from crawlerd.fetch.limits import Clock
+from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, Supply, Want
 from crawlerd.model import Slot
-from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
 
 _LANES = (Slot.NEW, Slot.RECRAWL)
 _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a top-up takes.
-_NEARLY_AS_GOOD = 0.95
 _MAX_STOCK = 512
-_IDLE_S = 60.0
-_TROUBLE_MEMORY_S = 900.0
+_NEARLY_AS_GOOD = 0.95
+_REAL_RISE = 1.1  # A smaller rise of a host's best sort value does not move the host in the heaps.
+_PROMPT_S = 0.5
+_BAR_REST_FACTOR = 20  # Working out the favourites takes at most a twentieth of the time.
 
 
 @dataclass(slots=True)
-class OriginState:
-    """An origin's stored facts, and its health in this run."""
-
-    stored: Origin
-    failures: int = 0  # Attempts in a row that could not get its robots.txt.
-    missed: int = 0  # Page requests in a row that could not reach it.
-    retry_at: float = 0.0
-
-
-@dataclass(slots=True)
-class Lane:
+class _Lane:
     jobs: list[Lease] = field(default_factory=list)  # The best is last.
-    on_disk: float | None = None
-    stocked: asyncio.Event | None = None  # There while a top-up is on its way.
+    on_disk: float | None = None  # The best sort value that is not leased; None if there is no such URL.
+    stocked: asyncio.Event | None = None  # Not None while a top-up is on its way.
 
     def best(self) -> float | None:
         return self.jobs[-1].sort if self.jobs else self.on_disk
 
 
 @dataclass(slots=True, eq=False)
-class HostQueue:
-    name: str
-    gate: Gate
-    lanes: dict[Slot, Lane] = field(default_factory=dict)
-    sites: dict[str, OriginState] = field(default_factory=dict)
-    pace: Backoff = field(default_factory=Backoff)
-    crawl_delays: dict[str, float] = field(default_factory=dict)
-    crawl_delay_s: float = 0.0  # The longest of them.
-    loaded: bool = False  # Whether its stored waits have been read.
-    paused: bool = False
-    own_delay_s: float | None = None
-    held: bool = False  # Its robots.txt is being fetched.
-    claims: int = 0
+class _HostQueue:
+    host: LiveHost
+    lanes: dict[Slot, _Lane] = field(default_factory=dict)
+    claims: int = 0  # Picks that have not been released.
     ticket: int = 0
     offered: float | None = None  # Its best value when it entered the ready heaps; None if it is in none.
     resting: bool = False
     served: int = 0
-    deferred_in_a_row: int = 0
     turn_s: float = 1.0  # Recent time from one pick to the next.
-    picked_at: float = 0.0
-    why_resting: str = ""
-    ended_at: float = 0.0  # Its latest request.
-    asked_until: float = 0.0  # A back-off, which no change of delay shortens.
-    owed_until: float = 0.0  # The part of its rest that is owed to it, and so outlasts this run.
+    picked_at: float = -math.inf
 
     def has_work(self) -> bool:
         return any(lane.jobs or lane.on_disk is not None for lane in self.lanes.values())
 
 
+_Heap = list[tuple[float, int, _HostQueue]]
+
+
 class HostQueues:
-    def __init__(self, settings: Settings, now: Callable[[], float], after_crash: bool) -> None:
-        self.hosts: dict[str, HostQueue] = {}
-        self.changed = asyncio.Event()  # Something may have become ready.
-        self.hungry = asyncio.Event()
-        self.stock = 0
-        self.awaiting_supply = 0
-        self.favourites = 0  # If set, new URLs come only from about this many of the best hosts.
-        self._settings, self._now = settings, now
-        # A request may have ended just before the crash, with nothing stored to show it.
-        self._crashed_at = time.monotonic() if after_crash else None
-        self._resting: list[tuple[float, int, HostQueue]] = []
-        self._ready: dict[Slot, list[tuple[float, int, HostQueue]]] = {slot: [] for slot in _LANES}
+    """Owns every host of this run, and the URLs that are leased to them. For the event loop only."""
+
+    def __init__(
+        self, settings: Settings, now: Callable[[], float], after_crash: bool, clock: Clock = time.monotonic
+    ) -> None:
+        """`now` gives the time of day, for stored waits. `clock` times all of fetch/."""
+        self.clock = clock
+        self.hosts: dict[str, LiveHost] = {}
+        self.changed = asyncio.Event()  # A request may have become possible.
+        self.hungry = asyncio.Event()  # `take_wants` has something to give.
+        self.awaiting_supply = 0  # Tasks that wait for a top-up.
+        self._settings = settings
+        self._now = now
+        self._crashed_at = clock() if after_crash else None
+        self._queues: dict[str, _HostQueue] = {}
+        self._stock = 0  # Leased URLs in all lanes.
+        self._resting: _Heap = []
+        self._ready: dict[Slot, _Heap] = {slot: [] for slot in _LANES}
         self._wants: list[Want] = []
         self._tickets = itertools.count(1)
         self._recrawl_credit = 0.0
-        self._bar_value = self._bar_expires = 0.0
+        self._favourites = 0
+        self._bar_value = 0.0
+        self._bar_expires = -math.inf
 
-    def host(self, name: str) -> HostQueue:
-        host = self.hosts.get(name)
-        if host is None:
-            host = self.hosts[name] = HostQueue(name, Gate(self._settings.fetch.per_host))
-            if self._crashed_at is not None:
-                host.gate.not_before = self._crashed_at + self._settings.fetch.delay_s
-        return host
+    def host(self, name: str) -> LiveHost:
+        return self._queue(name).host
 
-    def delay_s(self, host: HostQueue) -> float:
-        return max(
-            self._settings.fetch.delay_s if host.own_delay_s is None else host.own_delay_s, host.crawl_delay_s
-        )
+    def _queue(self, name: str) -> _HostQueue:
+        queue = self._queues.get(name)
+        if queue is None:
+            host = self.hosts[name] = LiveHost(name, self._settings.fetch, self.clock, self._crashed_at)
+            queue = self._queues[name] = _HostQueue(host)
+        return queue
 
-    def set_crawl_delays(self, host: HostQueue, delays: dict[str, float]) -> None:
-        host.crawl_delays = {origin: delay_s for origin, delay_s in delays.items() if delay_s}
-        host.crawl_delay_s = min(max(delays.values(), default=0.0), MAX_ASKED_WAIT_S)
-        host.gate.limit = 1 if host.crawl_delay_s else self._settings.fetch.per_host
+    def favour_best(self, count: int) -> None:
+        """From now on, take new URLs only from about this many of the best hosts: the favourites."""
+        self._favourites = count
 
     def entered(self, queues: dict[Queue, float]) -> None:
-        """These queues have new URLs on disk, of at best these values."""
+        """These queues have new URLs on disk, with sort values up to these."""
         for (name, slot), sort in queues.items():
-            host = self.host(name)
-            lane = host.lanes.get(slot)
-            is_news = lane is None or lane.best() is None
+            queue = self._queue(name)
+            lane = queue.lanes.get(slot)
             if lane is None:
-                lane = host.lanes[slot] = Lane()
+                lane = queue.lanes[slot] = _Lane()
+            was_empty = lane.best() is None
             lane.on_disk = max(sort, lane.on_disk or 0.0)
-            if lane.jobs and sort > 2 * lane.jobs[-1].sort and len(lane.jobs) < 2 * self._wanted(host):
-                self._ask(host, slot, max(1, self._wanted(host) // 4))
-            if not host.resting and (
-                is_news or self.favourites or host.offered is None or sort > 1.1 * host.offered
-            ):
-                self.offer(host)
+            is_far_better = bool(lane.jobs) and sort > 2 * lane.jobs[-1].sort
+            if is_far_better and len(lane.jobs) < 2 * self._wanted(queue):
+                self._ask(queue, slot, max(1, self._wanted(queue) // 4))
+            has_risen = queue.offered is None or sort > _REAL_RISE * queue.offered
+            if not queue.resting and (was_empty or has_risen or self._favourites):
+                self._place(queue)
 
-    def offer(self, host: HostQueue) -> None:
-        """Put a host where its state says that it belongs."""
-        host.ticket, host.offered, host.resting = next(self._tickets), None, False
+    def _place(self, queue: _HostQueue) -> None:
+        """Void a host's heap entries, and put it into the heaps that its state now calls for."""
+        host = queue.host
+        queue.ticket = next(self._tickets)
+        queue.offered = None
+        queue.resting = False
         self.changed.set()
-        if host.held or host.paused or host.claims >= host.gate.limit or not host.has_work():
+        if host.is_held or queue.claims >= host.gate.limit or not queue.has_work():
             return
-        if host.gate.not_before > time.monotonic():
-            host.resting = True
-            heapq.heappush(self._resting, (host.gate.not_before, host.ticket, host))
+        if host.ready_at > self.clock():
+            queue.resting = True
+            heapq.heappush(self._resting, (host.ready_at, queue.ticket, queue))
             return
-        if host.picked_at:  # Of equals, the latest goes first: it has its robots.txt and a connection.
-            host.ticket = -host.ticket
-        for slot, lane in host.lanes.items():
+        # Among equals, the host that was fetched from last goes first: it has a robots.txt and a connection.
+        if queue.picked_at > -math.inf:
+            queue.ticket = -queue.ticket
+        for slot, lane in queue.lanes.items():
             if (best := lane.best()) is not None:
-                heapq.heappush(self._ready[slot], (-best, host.ticket, host))
-                host.offered = max(best, host.offered or 0.0)
+                heapq.heappush(self._ready[slot], (-best, queue.ticket, queue))
+                queue.offered = max(best, queue.offered or 0.0)
 
     def next_rest_ends(self) -> float | None:
-        return self._top(self._resting)
+        return _top(self._resting)
 
     def has_ready(self) -> bool:
-        return any(self._top(heap) is not None for heap in self._ready.values())
+        return any(_top(heap) is not None for heap in self._ready.values())
 
-    @staticmethod
-    def _top(heap: list[tuple[float, int, HostQueue]]) -> float | None:
-        while heap and heap[0][1] != heap[0][2].ticket:
-            heapq.heappop(heap)
-        return heap[0][0] if heap else None
+    def has_work(self) -> bool:
+        return any(queue.has_work() for queue in self._queues.values())
 
-    def pick(self) -> tuple[HostQueue, Slot] | None:
-        """Claim the best ready host. Recrawls get their share of picks, and any that new URLs leave."""
-        now = time.monotonic()
-        while (ends := self._top(self._resting)) is not None and ends <= now:
-            self.offer(heapq.heappop(self._resting)[2])
-        new, recrawl = (self._top(self._ready[slot]) for slot in _LANES)
-        if new is not None and self.favourites and -new < self._bar(now):
-            new = None
-        if new is None and recrawl is None:
+    def pick(self) -> tuple[LiveHost, Slot] | None:
+        """Claim the best ready host, with the lane to take a URL from. `release` ends the claim."""
+        now = self.clock()
+        while (ends := _top(self._resting)) is not None and ends <= now:
+            self._place(heapq.heappop(self._resting)[2])
+        slot = self._next_lane(now)
+        if slot is None:
             return None
-        slot = Slot.NEW if recrawl is None else Slot.RECRAWL
-        if new is not None and recrawl is not None:
-            self._recrawl_credit += self._settings.generate.recrawl_share
-            if self._recrawl_credit >= 1 and new != float("-inf"):
-                self._recrawl_credit = min(self._recrawl_credit - 1, 1.0)
-            else:
-                slot = Slot.NEW
-        host = heapq.heappop(self._ready[slot])[2]
-        host.claims += 1
-        host.turn_s += 0.2 * (min(now - host.picked_at, 1.0) - host.turn_s)
-        host.picked_at = now
-        self.offer(host)
-        return host, slot
+        queue = heapq.heappop(self._ready[slot])[2]
+        queue.claims += 1
+        queue.turn_s += 0.2 * (min(now - queue.picked_at, 1.0) - queue.turn_s)
+        queue.picked_at = now
+        self._place(queue)
+        return queue.host, slot
+
+    def _next_lane(self, now: float) -> Slot | None:
+        """Recrawls get their share of the picks, and all those that new URLs leave."""
+        has_recrawl = _top(self._ready[Slot.RECRAWL]) is not None
+        top = _top(self._ready[Slot.NEW])
+        if top is None or (self._favourites and -top < self._bar(now)):
+            return Slot.RECRAWL if has_recrawl else None
+        if not has_recrawl:
+            return Slot.NEW
+        self._recrawl_credit += self._settings.generate.recrawl_share
+        is_freegen = -top == FIRST
+        if self._recrawl_credit < 1 or is_freegen:
+            return Slot.NEW
+        self._recrawl_credit = min(self._recrawl_credit - 1, 1.0)
+        return Slot.RECRAWL
 
     def _bar(self, now: float) -> float:
-        """What a host's best URL must be worth for it to count among the favourites. Slow hosts set no bar."""
+        """What a host's best new URL must be worth for the host to be a favourite."""
         if now >= self._bar_expires:
-            prompt = now + self._settings.fetch.delay_s + 0.5
-            lanes = (
-                host.lanes.get(Slot.NEW)
-                for host in self.hosts.values()
-                if not host.paused
-                and host.gate.not_before <= prompt
-                and (not host.claims or now - host.picked_at < 0.5)
-            )
-            best = heapq.nlargest(self.favourites, (lane.best() or 0.0 for lane in lanes if lane))
-            self._bar_value = _NEARLY_AS_GOOD * best[-1] if len(best) == self.favourites else 0.0
-            self._bar_expires = now + 20 * (time.monotonic() - now)
+            best = heapq.nlargest(self._favourites, self._values_of_prompt_hosts(now))
+            self._bar_value = _NEARLY_AS_GOOD * best[-1] if len(best) == self._favourites else 0.0
+            self._bar_expires = now + _BAR_REST_FACTOR * (self.clock() - now)
         return self._bar_value
 
-    def release(self, host: HostQueue) -> None:
-        host.claims -= 1
-        self.offer(host)
+    def _values_of_prompt_hosts(self, now: float) -> Iterator[float]:
+        """A host that is slow or rests long does not count, or all others would wait for it."""
+        soon = now + self._settings.fetch.delay_s + _PROMPT_S
+        for queue in self._queues.values():
+            lane = queue.lanes.get(Slot.NEW)
+            is_slow = queue.claims and now - queue.picked_at >= _PROMPT_S
+            if lane is not None and not is_slow and not queue.host.is_paused and queue.host.ready_at <= soon:
+                yield lane.best() or 0.0
 
-    async def next_job(self, host: HostQueue, slot: Slot) -> Lease | None:
-        lane = host.lanes[slot]
+    def release(self, host: LiveHost) -> None:
+        queue = self._queues[host.name]
+        queue.claims -= 1
+        self._place(queue)
+
+    async def next_job(self, host: LiveHost, slot: Slot) -> Lease | None:
+        """The best URL of a claimed host's lane. If the lane is empty, this waits for a top-up."""
+        queue = self._queues[host.name]
+        lane = queue.lanes[slot]
         if not lane.jobs and lane.on_disk is not None:
             self.awaiting_supply += 1
-            await self._ask(host, slot, self._wanted(host)).wait()
+            await self._ask(queue, slot, self._wanted(queue)).wait()
             self.awaiting_supply -= 1
         if not lane.jobs:
             return None
         job = lane.jobs.pop()
-        self.stock -= 1
-        host.served += 1
-        if lane.on_disk is not None and lane.stocked is None and self.stock < self._settings.generate.top_n:
-            wanted = self._wanted(host)
+        self._stock -= 1
+        queue.served += 1
+        if lane.on_disk is not None and lane.stocked is None and self._stock < self._settings.generate.top_n:
+            wanted = self._wanted(queue)
             if len(lane.jobs) <= wanted // 2:
-                self._ask(host, slot, wanted - len(lane.jobs))
+                self._ask(queue, slot, wanted - len(lane.jobs))
         return job
 
-    def put_back(self, host: HostQueue, slot: Slot, job: Lease) -> None:
-        host.lanes[slot].jobs.append(job)
-        host.served -= 1
-        self.stock += 1
+    def put_back(self, host: LiveHost, slot: Slot, job: Lease) -> None:
+        queue = self._queues[host.name]
+        queue.lanes[slot].jobs.append(job)
+        queue.served -= 1
+        self._stock += 1
 
-    def _wanted(self, host: HostQueue) -> int:
-        """A young host is stocked lightly, because each of its pages still changes what is best."""
-        room = max(1, self._settings.generate.top_n - self.stock)
-        return min(2 + int(_STOCK_S / max(host.turn_s, 1e-4)), 2 + host.served // 10, _MAX_STOCK, room)
+    def _wanted(self, queue: _HostQueue) -> int:
+        """How many URLs a lane should hold."""
+        for_its_pace = 2 + int(_STOCK_S / max(queue.turn_s, 1e-4))
+        for_its_age = (
+            2 + queue.served // 10
+        )  # Each of a host's first pages still changes which URLs are best.
+        room = max(1, self._settings.generate.top_n - self._stock)
+        return min(for_its_pace, for_its_age, _MAX_STOCK, room)
 
-    def _ask(self, host: HostQueue, slot: Slot, count: int) -> asyncio.Event:
-        lane = host.lanes[slot]
+    def _ask(self, queue: _HostQueue, slot: Slot, count: int) -> asyncio.Event:
+        """Order a top-up, unless one is on its way. The event is set when it has come."""
+        lane = queue.lanes[slot]
         if lane.stocked is None:
             lane.stocked = asyncio.Event()
-            self._wants.append(Want((host.name, slot), count, frozenset(host.sites)))
+            self._wants.append(Want((queue.host.name, slot), count, frozenset(queue.host.origins)))
             self.hungry.set()
         return lane.stocked
 
     def take_wants(self) -> list[Want]:
         """The orders for one generate cycle, for at most `generate.top_n` URLs."""
-        room, taken = self._settings.generate.top_n, 0
-        while taken < len(self._wants) and room:
-            want = self._wants[taken]
+        room = self._settings.generate.top_n
+        wants = []
+        for want in self._wants:
+            if not room:
+                break
             want.count = min(want.count, room)
             room -= want.count
-            taken += 1
-        wants, self._wants = self._wants[:taken], self._wants[taken:]
+            wants.append(want)
+        del self._wants[: len(wants)]
         if not self._wants:
             self.hungry.clear()
         return wants
 
     def supplied(self, supplies: list[Supply]) -> None:
+        """Generate's answer to `take_wants`."""
         for supply in supplies:
             name, slot = supply.queue
-            host = self.hosts[name]
-            lane = host.lanes[slot]
+            queue = self._queues[name]
+            lane = queue.lanes[slot]
             lane.jobs = sorted(supply.jobs[::-1] + lane.jobs, key=lambda job: job.sort)
             lane.on_disk = supply.best_left
-            self.stock += len(supply.jobs)
+            self._stock += len(supply.jobs)
             for origin, stored in supply.origins.items():
-                host.sites.setdefault(origin, OriginState(stored))
-            if not host.loaded:
-                self.load(host, supply.host)
+                queue.host.origin(origin, stored)
+            queue.host.load(supply.host, self._now())
             if lane.stocked is not None:
                 lane.stocked.set()
                 lane.stocked = None
-            self.offer(host)
-
-    def load(self, host: HostQueue, stored: Host) -> None:
-        """Take up the waits that an earlier run stored."""
-        host.loaded, host.paused, host.own_delay_s = True, stored.paused, stored.delay_s
-        self.set_crawl_delays(host, stored.crawl_delays)
-        if (wait_s := stored.not_before - self._now()) > 0:
-            host.gate.rest(min(wait_s, MAX_ASKED_WAIT_S))
-            host.ended_at = min(time.monotonic(), host.gate.not_before - self.delay_s(host))
-            if wait_s > self.delay_s(host):
-                host.asked_until, host.why_resting = (
-                    host.gate.not_before,
-                    "it asked for a wait, or was failing",
-                )
-        if self._crashed_at is not None:
-            host.gate.not_before = max(host.gate.not_before, self._crashed_at + self.delay_s(host))
+            self._place(queue)
 
     def still_owes_crash_wait(self) -> bool:
         """Whether this run is so short that the next must go on with the wait after the crash."""
-        return (
-            self._crashed_at is not None
-            and time.monotonic() < self._crashed_at + self._settings.fetch.delay_s
-        )
+        return self._crashed_at is not None and self.clock() < self._crashed_at + self._settings.fetch.delay_s
 
     def steered(self, name: str, paused: bool, delay_s: float | None) -> None:
-        """The operator has paused or resumed a host, or changed its delay. A rest that has begun follows suit."""
-        if host := self.hosts.get(name):
-            host.paused, host.own_delay_s = paused, delay_s
-            if host.ended_at:
-                host.gate.not_before = host.owed_until = max(
-                    host.asked_until, host.ended_at + self.delay_s(host)
-                )
-            self.offer(host)
+        """The operator has paused or resumed a host, or changed its delay."""
+        if queue := self._queues.get(name):
+            queue.host.steer(paused, delay_s)
+            self._place(queue)
+
+    def forget_robots_and_failures(self, host_names: Collection[str] | None) -> None:
+        """For these hosts, or with None for all."""
+        for name in self._queues if host_names is None else host_names:
+            if queue := self._queues.get(name):
+                queue.host.forget_robots_and_failures()
+                self._place(queue)
 
     def inherit(self, earlier: "HostQueues") -> None:
         """After a reload, hosts that were slowed down stay so."""
         for name, host in earlier.hosts.items():
-            if host.pace.troubled:
-                self.host(name).pace = host.pace
+            if host.is_slowed_down():
+                self.host(name).inherit_backoff(host)
 
     def tidy(self) -> None:
-        """Forget hosts that have long had nothing to do, and void heap entries."""
-        now = time.monotonic()
-        for host in [
-            h for h in self.hosts.values() if h.gate.not_before < now - _IDLE_S and not h.has_work()
-        ]:
-            troubled_until = max(
-                (site.retry_at for site in host.sites.values() if site.failures), default=0.0
-            )
-            busy = host.claims or host.gate.busy or any(lane.stocked for lane in host.lanes.values())
-            if not busy and (not troubled_until or troubled_until < now - _TROUBLE_MEMORY_S):
-                del self.hosts[host.name]
+        """Forget hosts that have long had nothing to do, and drop void heap entries."""
+        for name, queue in list(self._queues.items()):
+            is_in_use = queue.claims or any(lane.stocked for lane in queue.lanes.values())
+            if not is_in_use and not queue.has_work() and queue.host.is_idle():
+                del self._queues[name]
+                del self.hosts[name]
         for heap in (self._resting, *self._ready.values()):
             heap[:] = [entry for entry in heap if entry[1] == entry[2].ticket]
             heapq.heapify(heap)
 
-    def has_work(self) -> bool:
-        return any(host.has_work() for host in self.hosts.values())
-
     def waits(self) -> dict[str, tuple[float, str]]:
-        """For each host that waits for more than its usual delay: the seconds left, and the reason."""
-        now, waits = time.monotonic(), {}
-        for host in self.hosts.values():
-            origin = max(host.sites.values(), key=lambda site: site.retry_at, default=None)
-            if origin is not None and origin.retry_at > now:
-                waits[host.name] = origin.retry_at - now, origin.stored.reason
-            elif host.why_resting and host.gate.not_before > now:
-                waits[host.name] = host.gate.not_before - now, host.why_resting
-        return waits
+        """For each host that waits for more than its delay: the seconds left, and the reason."""
+        return {name: wait for name, host in self.hosts.items() if (wait := host.unusual_wait())}
 
     def left_waiting(self, longer_than_s: float) -> dict[str, tuple[float | None, str]]:
         """The hosts that a finished `crawl` did not wait for: the seconds left (None if paused), and the reason."""
-        now = time.monotonic()
         left: dict[str, tuple[float | None, str]] = {}
-        for host in self.hosts.values():
-            waits = [(site.retry_at, site.stored.reason) for site in host.sites.values()]
-            if host.why_resting or (host.has_work() and host.crawl_delay_s):
-                waits.append(
-                    (host.gate.not_before, host.why_resting or f"Crawl-delay: {host.crawl_delay_s:g}")
-                )
-            until, reason = max(waits, default=(0.0, ""))
-            if host.paused and host.has_work():
-                left[host.name] = None, "paused by `crawlerd host --pause`"
-            elif until > now + longer_than_s:
-                left[host.name] = until - now, reason
+        for name, queue in self._queues.items():
+            wait = queue.host.unusual_wait(with_crawl_delay=queue.has_work())
+            if queue.host.is_paused and queue.has_work():
+                left[name] = None, "paused by `crawlerd host --pause`"
+            elif wait is not None and wait[0] > longer_than_s:
+                left[name] = wait
         return left
+
+
+def _top(heap: _Heap) -> float | None:
+    """The key of the first entry that is not void."""
+    while heap and heap[0][1] != heap[0][2].ticket:
+        heapq.heappop(heap)
+    return heap[0][0] if heap else None

@@ -1,41 +1,66 @@
-"""Limits that a task waits at: so many at once with a rest between, or so many bytes."""
+"""Limits that a task waits at: so many tasks at once, with a rest between them. For the event loop only."""
 
 import asyncio
 import math
-import time
 from collections import deque
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from typing import Self
+
+Clock = Callable[[], float]  # Monotonic seconds, so that a change of the date cannot shorten a rest.
 
 
 class Gate:
-    """First come, first served. Times are monotonic, so a clock that jumps cannot shorten a rest."""
+    """Lets in at most `limit` tasks at once, in the order that they came, and none before `not_before`."""
 
-    __slots__ = ("_waiters", "busy", "limit", "not_before")
+    __slots__ = ("_busy", "_clock", "_limit", "_not_before", "_waiters")
 
-    def __init__(self, limit: int) -> None:
-        self.limit = limit
-        self.busy = 0
-        self.not_before = 0.0
-        self._waiters: deque[asyncio.Future[None]] | None = None
+    def __init__(self, limit: int, clock: Clock) -> None:
+        self._limit = limit
+        self._clock = clock
+        self._busy = 0
+        self._not_before = -math.inf
+        self._waiters: deque[asyncio.Future[None]] | None = None  # Most gates never have a waiter.
+
+    @property
+    def limit(self) -> int:
+        return self._limit
+
+    @property
+    def busy(self) -> int:
+        return self._busy
+
+    @property
+    def not_before(self) -> float:
+        return self._not_before
+
+    def set_limit(self, limit: int) -> None:
+        self._limit = limit
+        self._admit_waiters()
+
+    def rest_until(self, moment: float) -> None:
+        """This replaces any earlier rest."""
+        self._not_before = moment
 
     def has_room(self) -> bool:
-        return not self._waiters and self.busy < self.limit
+        return not self._waiters and self._busy < self._limit
 
     def try_enter(self) -> bool:
-        if self.has_room() and self.not_before <= time.monotonic():
-            self.busy += 1
+        if self.has_room() and self._not_before <= self._clock():
+            self._busy += 1
             return True
         return False
 
     async def enter(self, patience_s: float = math.inf) -> bool:
-        """False, and not entered, if the rest is longer than `patience_s`."""
+        """Returns False, without entering, if the rest is longer than `patience_s`."""
         if self.has_room():
-            self.busy += 1
+            self._busy += 1
         else:
             await self._queue()
         entered = False
         try:
-            while 0 < (rest_s := self.not_before - time.monotonic()) <= patience_s:
-                await asyncio.sleep(rest_s + 0.001)
+            while 0 < (rest_s := self._not_before - self._clock()) <= patience_s:
+                await asyncio.sleep(rest_s + 0.001)  # A timer may fire a little early.
             entered = rest_s <= 0
             return entered
         finally:
@@ -50,44 +75,64 @@ class Gate:
         try:
             await turn
         except asyncio.CancelledError:
-            if not turn.cancelled():
+            if not turn.cancelled():  # The task had been let in already.
                 self.leave()
             raise
 
     def leave(self) -> None:
-        self.busy -= 1
-        while self._waiters and self.busy < self.limit:
-            if not (turn := self._waiters.popleft()).cancelled():
-                self.busy += 1
+        self._busy -= 1
+        self._admit_waiters()
+
+    def _admit_waiters(self) -> None:
+        while self._waiters and self._busy < self._limit:
+            turn = self._waiters.popleft()
+            if not turn.cancelled():
+                self._busy += 1
                 turn.set_result(None)
 
-    def rest(self, seconds: float) -> None:
-        self.not_before = max(self.not_before, time.monotonic() + seconds)
+
+class RequestSlots:
+    """The `fetch.concurrency` slots. A task holds one while it downloads, and until a large body is parsed."""
+
+    def __init__(self, limit: int, clock: Clock, on_free: Callable[[], None]) -> None:
+        self._gate = Gate(limit, clock)
+        self._on_free = on_free
+
+    def has_room(self) -> bool:
+        return self._gate.has_room()
+
+    def slot(self) -> "RequestSlot":
+        """For `async with`. A free slot is reserved at once, so that `has_room` counts a task not yet started."""
+        return RequestSlot(self._gate, self._on_free)
 
 
-class BodyBudget:
-    """Memory for downloads. When it is spent, one download at a time may go on, so none waits for ever."""
+class RequestSlot:
+    """One task's hold on a slot."""
 
-    def __init__(self, limit_bytes: int) -> None:
-        self._limit_bytes = limit_bytes
-        self._held: dict[object, int] = {}
-        self._total = 0
-        self._overdrawn: object = None
-        self._freed = asyncio.Event()
+    __slots__ = ("_gate", "_is_held", "_on_free")
 
-    async def grow(self, download: object, size: int) -> None:
-        self._total += size - self._held.get(download, 0)
-        self._held[download] = size
-        while self._total > self._limit_bytes and self._overdrawn != download:
-            if self._overdrawn is None:
-                self._overdrawn = download
-            else:
-                self._freed.clear()
-                await self._freed.wait()
+    def __init__(self, gate: Gate, on_free: Callable[[], None]) -> None:
+        self._gate = gate
+        self._on_free = on_free
+        self._is_held = gate.try_enter()
 
-    def release(self, download: object) -> None:
-        if download in self._held:
-            self._total -= self._held.pop(download)
-            if self._overdrawn == download:
-                self._overdrawn = None
-            self._freed.set()
+    async def __aenter__(self) -> Self:
+        if not self._is_held:
+            self._is_held = await self._gate.enter()
+        return self
+
+    async def __aexit__(self, *error: object) -> None:
+        self._release()
+
+    @asynccontextmanager
+    async def lent(self) -> AsyncIterator[None]:
+        """Let other tasks use the slot while this one waits. After an error, it is not taken back."""
+        self._release()
+        yield
+        self._is_held = await self._gate.enter()
+
+    def _release(self) -> None:
+        if self._is_held:
+            self._is_held = False
+            self._gate.leave()
+            self._on_free()

@@ -1,48 +1,67 @@
 """What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
 
-import re
 from collections.abc import Iterable
+from contextlib import closing
 
 from msgspec.structs import replace
 
-from crawlerd.errors import describe
+from crawlerd.errors import DamageError, describe
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
-from crawlerd.model import Content, Outcome, Outlink, Page, Parse, Result
+from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Result
+from crawlerd.parse.links import LinkResolver
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, refresh_target
 from crawlerd.parsers.signatures import Signature, digest, likeness
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
+from crawlerd.protocols.base import Response
 from crawlerd.protocols.coding import CodingError, decode
-from crawlerd.responses import location_of, result_of, status_text, validators
+from crawlerd.responses import (
+    BODY_HEADERS,
+    DIRECTIVE_HEADERS,
+    canonical_of,
+    kept_headers,
+    location_of,
+    result_of,
+    status_text,
+    validators,
+    with_present_headers,
+)
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.scoring.metadata import from_content
 from crawlerd.store import warc
-from crawlerd.store.segments import ParseText, frame
-from crawlerd.urls.normalise import resolve
+from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.segments import ParseText, SegmentReader, frame
 from crawlerd.urls.rules import UrlRules, may_lead_to
 from crawlerd.urls.traps import families, gist, subdomain_family
 
-_CANONICAL_HEADER = re.compile(r"""<([^<>]*)>[^,<]*;\s*rel="?canonical\b""", re.I)
 MAX_TITLE_CHARS = 500
-MAX_ANCHOR_CHARS = 100
-MAX_ANCHORS_PER_TARGET = 3
 MAX_METADATA_CHARS = 2000
+_LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
 class Processor:
+    """Turns a `ParseTask` into a `VisitReport`. Each worker has one, with plugins of its own."""
+
     def __init__(self, context: Context, schemes: Iterable[str]) -> None:
-        self._settings = context.settings
+        self._settings = settings = context.settings
+        self._segments = CrawlDirectory(context.directory).segments
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
+        self._links = LinkResolver(self._rules, settings.parse.max_outlinks, settings.urls.max_length)
         self._chain = ScoringChain.load(context)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
         self._errors_reported = self._chain.errors.copy()
+        metadata_keys = (*settings.index.metadata.content_keys, *settings.scoring.metadata.content_keys)
+        as_metadata = {key.lower() for key in metadata_keys} - {*BODY_HEADERS, "content-length"}
+        self._updatable_headers = tuple(sorted({*DIRECTIVE_HEADERS, *as_metadata}))  # By a 304.
 
     def process(self, task: ParseTask) -> VisitReport:
-        response, earlier = task.response, task.datum.page
+        response = task.response
+        earlier = task.datum.page
         outcome = Outcome(task.url, result_of(response.status), task.at, response.status)
-        outcome.retry_at, outcome.elapsed_s = task.retry_at, round(task.elapsed_s, 4)
+        outcome.retry_at = task.retry_at
+        outcome.elapsed_s = round(task.elapsed_s, 4)
         outcome.set_cookie = "set-cookie" in response.headers
         report = VisitReport(outcome)
         payload = warc.payload_digest(response.body)
@@ -53,12 +72,12 @@ class Processor:
         elif outcome.result is not Result.NOTMODIFIED:
             outcome.reason = status_text(response.status)
         elif earlier is None:
-            outcome.result, outcome.reason = Result.RETRY, "HTTP 304, though the request had no condition"
-        same = earlier is not None and outcome.page is not None and payload == earlier.payload_digest
-        if earlier and (same or outcome.result is Result.NOTMODIFIED):
+            outcome.result = Result.RETRY
+            outcome.reason = "HTTP 304, though the request had no condition"
+        else:
+            self._revalidate(task, earlier, report)
+        if earlier is not None and (report.same_body or response.status == 304):
             report.record = warc.revisit_record(task.url, task.at, response, earlier)
-            if outcome.page is not None:
-                self._reuse(earlier, outcome.page, report)
         elif not task.stored:
             report.record = warc.response_record(task.url, task.at, response, payload)
         if self._chain.errors:
@@ -66,53 +85,75 @@ class Processor:
             self._errors_reported = self._chain.errors.copy()
         return report
 
-    @staticmethod
-    def _reuse(earlier: Page, page: Page, report: VisitReport) -> None:
-        """The body is stored already, and so is its parse unless the settings or headers have changed that."""
-        report.outcome.page, report.same_body = replace(page, fetched_at=earlier.fetched_at), True
-        if page.parse_digest == earlier.parse_digest:
-            report.parse_data = report.parse_text = b""
+    def _revalidate(self, task: ParseTask, earlier: Page, report: VisitReport) -> None:
+        """A 304's headers replace those of the stored response (RFC 9111, section 4.3.4)."""
+        outcome = report.outcome
+        etag, last_modified = validators(task.response, earlier)
+        brought = kept_headers(task.response.headers, self._updatable_headers)
+        known = dict(earlier.headers or ())
+        has_new_headers = any(value != known.get(name, "") for name, value in brought.items())
+        if not has_new_headers and (etag, last_modified) == (earlier.etag, earlier.last_modified):
+            if earlier.headers is not None:
+                # Compaction keeps only the latest revisit, so each must repeat what the earlier ones changed.
+                _repeat_page(earlier, report)
+            return
+        try:
+            stored = self._stored_response(earlier)
+        except DamageError as error:
+            if task.datum.retries:  # The damage is real. Update finds it too, and has the page fetched whole.
+                _repeat_page(replace(earlier, etag="", last_modified=""), report)
+            else:  # Compaction has probably moved the response since this URL was leased.
+                outcome.result = Result.RETRY
+                outcome.reason = str(error)
+            return
+        updated = replace(stored, headers=stored.headers | brought)
+        self._page(replace(task, response=updated), earlier.payload_digest, report)
+        if outcome.page is not None:
+            outcome.page = replace(outcome.page, etag=etag, last_modified=last_modified)
+
+    def _stored_response(self, page: Page) -> Response:
+        # The file is not kept open, or compaction and `purge` could not free it.
+        with closing(SegmentReader(self._segments)) as reader:
+            return with_present_headers(reader.response(page.content), page)
 
     def _redirect(self, task: ParseTask, outcome: Outcome) -> None:
         try:
-            outcome.location = self._rules.normalise(location_of(task.response), task.url)
-            if not may_lead_to(task.url, outcome.location):
-                outcome.location = ""
+            location = self._rules.normalise(location_of(task.response), task.url)
+            if not may_lead_to(task.url, location):
                 raise ValueError("the web cannot lead to a local file")
         except ValueError as error:
+            status = status_text(outcome.http_status)
             outcome.result = Result.DENIED
-            outcome.reason = (
-                f"{status_text(outcome.http_status)}, but the redirect cannot be followed: {error}"
-            )
+            outcome.reason = f"{status}, but the redirect cannot be followed: {error}"
+        else:
+            outcome.location = location
 
     def _page(self, task: ParseTask, payload: str, report: VisitReport) -> None:
+        """Parse a body whose digest is `payload`, and put the page and its frames into the report."""
         outcome = report.outcome
         try:
             content, parse, report.refused = self.parse(task)
-            parse_text = frame([ParseText(task.url, parse.text)])
             signature = str(self._signature.signature(content, parse))
-            text, parse.text = parse.text, ""
+            del content  # The decoded body may be large.
+            text = parse.text
+            parse.text = ""
+            parse_text = frame([ParseText(task.url, text)])
             parse_data = frame([parse])
         except (KeyboardInterrupt, SystemExit):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
-            outcome.result, outcome.reason = Result.UNREADABLE, _reason(error)
+            outcome.result = Result.UNREADABLE
+            outcome.reason = _reason_for_error(error)
             return
         text_digest = digest(parse.title, text) if text else ""
-        facts = [
-            parse.title,
-            str(parse.noindex),
-            str(parse.metadata),
-            parse.content_type,
-            parse.canonical,
-            parse.kind,
-        ]
-        parse_digest = digest(
-            text_digest, *facts, *[f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks]
-        )
+        parse_digest = _parse_digest(parse, text_digest)
+        earlier = task.datum.page
+        if earlier is not None and earlier.payload_digest != payload:
+            earlier = None  # From here on, `earlier` is a stored page with this very body.
+        report.same_body = earlier is not None
         etag, last_modified = validators(task.response)
         outcome.page = Page(
-            task.at,
+            task.at if earlier is None else earlier.fetched_at,
             payload,
             parse_digest,
             signature,
@@ -122,99 +163,101 @@ class Processor:
             text_digest=text_digest,
             canonical=parse.canonical,
             likeness=likeness(parse.title, text, text_digest),
+            headers=self._headers_to_keep(task.response, report.same_body),
         )
-        outcome.reason = parse.note
-        if parse.noindex and not parse.note:
-            outcome.reason = (
-                "it asks not to be indexed (noindex)" if parse.kind == "page" else "a sitemap, so not indexed"
-            )
-        datum, targets = task.datum, (link.url for link in parse.outlinks)
-        if not datum.fetched_at and (
-            (task.host_is_new and subdomain_family(task.url))
-            or any(not family.exact for family in families(task.url, datum.depth, datum.parent))
-        ):
+        outcome.reason = _reason_for_page(parse)
+        if _may_be_trap(task):
+            targets = (link.url for link in parse.outlinks)
             outcome.gist = gist(task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page")
-        report.parse, report.parse_data, report.parse_text = parse, parse_data, parse_text
+        report.parse = parse
+        report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
+        if earlier is None or earlier.parse_digest != parse_digest:
+            report.parse_data = parse_data
+            report.parse_text = parse_text
+
+    def _headers_to_keep(self, response: Response, is_revisit: bool) -> tuple[tuple[str, str], ...] | None:
+        """`Page.headers`. Most pages need none: their stored response is up to date, and has no directive."""
+        kept = kept_headers(response.headers, self._updatable_headers)
+        if not is_revisit and not any(kept.values()):
+            return None
+        return tuple((kept | kept_headers(response.headers, BODY_HEADERS)).items())
 
     def parse(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
         """Also returns the outlinks that the URL filters refuse."""
-        url, response, limit = (
-            task.url,
-            task.response,
-            max_bytes_for(task.datum, self._settings.fetch.max_bytes),
-        )
-        if task.failure or response.cut:
-            raise ParseError(task.failure or response.cut)
-        body = decode(response.body, response.headers.get("content-encoding", ""), limit)
-        body = unzipped(body, limit, whole=True) if len(body) <= limit else body
-        if len(body) > limit:
-            raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
-        content = Content(url, body, self._parsers.type_of(response.headers, body), response.headers)
+        url = task.url
+        headers = task.response.headers
+        body = self._decoded_body(task)
+        content = Content(url, body, self._parsers.type_of(headers, body), headers)
         self._chain.pass_score_before_parsing(url, task.datum, content)
         parse = self._parsers.parse(content)
-        if header := response.headers.get("x-robots-tag"):
-            obey_header(header, self._settings.agent.name, parse)
-        if canonical := _CANONICAL_HEADER.search(response.headers.get("link", "")):
-            parse.canonical = parse.canonical or canonical[1]
-        parse.noindex = parse.noindex or bool(task.datum.sitemap_of and parse.kind == "feed")
-        if target := refresh_target(response.headers.get("refresh", "")):
+        if directives := headers.get("x-robots-tag"):
+            obey_header(directives, self._settings.agent.name, parse)
+        parse.canonical = parse.canonical or canonical_of(headers)
+        if task.datum.sitemap_of and parse.kind == "feed":
+            parse.noindex = True
+        if target := refresh_target(headers.get("refresh", "")):
             parse.outlinks.append(Outlink(target))
-        parse.url, parse.content_type, parse.content_length = url, content.content_type, len(body)
+        parse.url = url
+        parse.content_type = content.content_type
+        parse.content_length = len(body)
         parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
-        refused = self._resolve_links(parse)
+        refused = self._links.resolve(parse)
         self._chain.pass_score_after_parsing(url, content, parse)
         parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
         return content, parse, refused
 
-    def _resolve_links(self, parse: Parse) -> list[str]:
-        """Leaves each distinct pair of URL and anchor once, in page order, and no link to the page itself."""
-        found = [] if parse.nofollow else list(dict.fromkeys(parse.outlinks))
-        canonical = parse.canonical.partition("#")[0].strip()
-        found = [Outlink(canonical), *found] if canonical and not parse.nofollow else found
-        limit = self._settings.parse.max_outlinks
-        hrefs = list(dict.fromkeys([link.url for link in found]))
-        if len(hrefs) > limit:
-            parse.note = f"only the first {limit} of its {len(hrefs)} links are kept (parse.max_outlinks)"
-        try:
-            base = resolve(parse.base, parse.url) if parse.base else parse.url
-        except ValueError:
-            base = parse.url
-        targets = self._rules.links(hrefs[:limit], base)
-        named = self._rules.links([canonical], base)[canonical] if canonical else None
-        parse.canonical = named[0] if named else ""
-        modified: dict[str, float] = {}
-        anchors: dict[str, list[str]] = {}
-        refused = []
-        for link in found:
-            target = targets.get(link.url)
-            if target is None or target[0] == parse.url:
-                continue
-            url, refusal = target
-            if link.modified_at:
-                modified[url] = float(link.modified_at)
-            if url not in anchors:
-                if not may_lead_to(parse.url, url):
-                    continue
-                anchors[url] = []
-                if refusal:
-                    refused.append(url)
-            texts = anchors[url]
-            text = " ".join(link.anchor.replace("\0", " ").split())[:MAX_ANCHOR_CHARS]
-            if text and len(texts) < MAX_ANCHORS_PER_TARGET and text not in texts:
-                texts.append(text)
-        parse.outlinks = [
-            Outlink(url, text, modified.get(url, 0.0))
-            for url, texts in anchors.items()
-            for text in texts or [""]
-        ]
-        parse.base = ""
-        return refused
+    def _decoded_body(self, task: ParseTask) -> bytes:
+        response = task.response
+        if task.failure or response.cut:
+            raise ParseError(task.failure or response.cut)
+        limit = max_bytes_for(task.datum, self._settings.fetch.max_bytes)
+        body = decode(response.body, response.headers.get("content-encoding", ""), limit)
+        if len(body) <= limit:
+            body = unzipped(body, limit, whole=True)
+        if len(body) > limit:
+            raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
+        return body
 
 
-def _reason(error: BaseException) -> str:
+def _repeat_page(page: Page, report: VisitReport) -> None:
+    """Report the stored page again. Update fills in where its frames lie by then."""
+    report.outcome.page = replace(page, content=NOWHERE, parse_data=NOWHERE, parse_text=NOWHERE)
+    report.same_body = True
+
+
+def _parse_digest(parse: Parse, text_digest: str) -> str:
+    facts = [
+        parse.title,
+        str(parse.noindex),
+        str(parse.metadata),
+        parse.content_type,
+        parse.canonical,
+        parse.kind,
+    ]
+    links = [f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks]
+    return digest(text_digest, *facts, *links)
+
+
+def _may_be_trap(task: ParseTask) -> bool:
+    """Whether this is the first visit to a URL of a kind that the trap budgets watch."""
+    datum = task.datum
+    if datum.fetched_at:
+        return False
+    if task.host_is_new and subdomain_family(task.url):
+        return True
+    return any(not family.exact for family in families(task.url, datum.depth, datum.parent))
+
+
+def _reason_for_page(parse: Parse) -> str:
+    if parse.note or not parse.noindex:
+        return parse.note
+    return "it asks not to be indexed (noindex)" if parse.kind == "page" else "a sitemap, so not indexed"
+
+
+def _reason_for_error(error: BaseException) -> str:
     if isinstance(error, MemoryError):
         return "parsing it needs more memory than a worker may use"
-    return (
-        str(error) if isinstance(error, ParseError | CodingError) else f"its parser failed: {describe(error)}"
-    )
+    if isinstance(error, ParseError | CodingError):
+        return str(error)
+    return f"its parser failed: {describe(error)}"

@@ -1,28 +1,31 @@
 """What a protocol plugin is given, and what it gives back."""
 
 import typing
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC
 from email.utils import parsedate_to_datetime
 from enum import Enum, auto
 from functools import lru_cache
 
-from msgspec import Struct
+from msgspec import Struct, field
+
+from crawlerd.protocols.download import Download
 
 HEAD_BYTES = 1024  # Enough of a body to tell its type.
-SMALL_BODY_BYTES = 256 * 1024
 _SINGLE_HEADERS = frozenset({"location", "content-type", "etag", "last-modified", "retry-after"})
 
 
 class Request(Struct):
+    """What a protocol is to fetch, and within which limits."""
+
     url: str
     addresses: tuple[str, ...]  # Resolved and allowed by the address policy. Dial no other.
     max_bytes: int
     headers: dict[str, str] = {}
     # Given the headers and the first HEAD_BYTES of a successful body: why not to read on, if so.
     unwanted: Callable[[Mapping[str, str], bytes], str | None] | None = None
-    # To be awaited with the size so far, whenever a body of more than SMALL_BODY_BYTES has grown.
-    reserve: Callable[[int], Awaitable[None]] | None = None
+    # Write the body through this, so that a large one goes to disk. A protocol may also keep it in memory.
+    download: Download = field(default_factory=Download)
     last_for_now: bool = False  # The connection will not be wanted again soon.
 
 
@@ -31,22 +34,24 @@ class Response(Struct, gc=False):
 
     status: int
     headers: dict[str, str]  # Names in lower case, values as Latin-1.
-    body: bytes  # As sent, with any content coding.
+    body: bytes  # As sent, with any content coding: the result of `Download.finish`.
     head: bytes = b""  # The status line and headers as they are to be archived; made up if empty.
     address: str = ""
     cut: str = ""  # Why the body is not whole, if it is not.
-    latency_s: float = 0.0  # Until the headers came, which says more of a server's load than the whole time.
+    latency_s: float = 0.0  # Until the headers came. That says more of a server's load than the whole time.
 
     def add_header(self, name: str, value: str) -> None:
         if name in self.headers and name not in _SINGLE_HEADERS:
-            # Each X-Robots-Tag may name its own agent, so those stay apart.
-            value = self.headers[name] + ("\n" if name == "x-robots-tag" else ", ") + value
+            # Each X-Robots-Tag may name its own agent, so each keeps a line of its own.
+            separator = "\n" if name == "x-robots-tag" else ", "
+            value = self.headers[name] + separator + value
         self.headers[name] = value
 
 
 def archived_response(status: int, status_line: bytes, headers: Iterable[tuple[bytes, bytes]]) -> Response:
     """A response with no body yet, whose head is fit to be stored."""
-    response, lines = Response(status, {}, b""), [status_line]
+    response = Response(status, {}, b"")
+    lines = [status_line]
     for raw_name, raw_value in headers:
         name = raw_name.decode("latin-1").lower()
         if name == "set-cookie":  # A session cookie is a credential.
@@ -60,8 +65,10 @@ def archived_response(status: int, status_line: bytes, headers: Iterable[tuple[b
 
 
 class Trouble(Enum):
+    """Why a request gave no response."""
+
     FORBIDDEN = auto()  # By the address policy.
-    MISCONFIGURED = auto()  # No such name, or a bad certificate: seconds will not mend it.
+    MISCONFIGURED = auto()  # No such name, or a bad certificate: a quick retry will not help.
     UNREACHABLE = auto()  # Refused, or no answer in time.
     HUNG_UP = auto()  # Closed before answering, as a kept-alive connection may be.
     BROKEN = auto()  # The answer began, but was malformed, cut or too slow.
@@ -74,7 +81,10 @@ class FetchError(Exception):
 
 
 class Protocol(typing.Protocol):
-    """Made before the event loop runs, so it opens its connections on first use."""
+    """Fetches the URLs of some schemes, on the event loop.
+
+    A protocol is made before the loop runs, so it opens its connections on first use.
+    """
 
     schemes: tuple[str, ...]
     networked: bool  # If so, robots.txt, name resolution and the address policy apply.

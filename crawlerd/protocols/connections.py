@@ -15,10 +15,12 @@ from yarl import URL
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
 from crawlerd.protocols.base import FetchError, Request, Trouble
+from crawlerd.protocols.header_limit import MeteredResponse
 from crawlerd.urls.parts import origin_of
 
 KEEP_ALIVE_S = 10.0
-MAX_HEADER_BYTES = 64 * 1024
+_MAX_HEADER_LINE_BYTES = 64 * 1024
+_READ_AHEAD_BYTES = 64 * 1024  # aiohttp stops reading a socket when twice this much is unread.
 _MAX_IDLE = 8192
 _allowed: ContextVar[tuple[str, ...]] = ContextVar("allowed")
 
@@ -46,7 +48,7 @@ class _CheckedAddresses(AbstractResolver):
 
 
 def _checked_socket(info: aiohttp.AddrInfoType) -> socket.socket:
-    """The last word on what is dialled: an IP literal does not pass through the resolver."""
+    """Check each address again as it is dialled, because an IP literal does not pass through the resolver."""
     family, kind, proto, _, address = info
     if address[0] not in _allowed.get():
         raise PermissionError(f"{address[0]} has not passed the address policy")
@@ -66,6 +68,8 @@ async def _no_silent_retry(
 
 
 class Connections:
+    """Owns two sessions: one keeps its connections alive, and one closes each. For the event loop only."""
+
     def __init__(self, settings: Settings, headers: dict[str, str]) -> None:
         self._headers = headers
         self._per_address = settings.fetch.per_ip
@@ -83,7 +87,7 @@ class Connections:
                 raise UsageError(f"fetch.ca_file: cannot load {ca_file}: {error.strerror}") from None
 
     def session(self, request: Request) -> aiohttp.ClientSession:
-        """The session for this request, which the calling task must be the one to make."""
+        """The session for this request. The calling task must make the request: it carries the allowed addresses."""
         _allowed.set(request.addresses)
         keep = self._may_keep(request)
         if keep not in self._sessions:
@@ -91,7 +95,10 @@ class Connections:
         return self._sessions[keep]
 
     def _may_keep(self, request: Request) -> bool:
-        now, origin, address = time.monotonic(), origin_of(request.url), request.addresses[0]
+        """Whether the request's connection may stay open afterwards. If so, it is counted as kept."""
+        now = time.monotonic()
+        origin = origin_of(request.url)
+        address = request.addresses[0]
         kept = self._kept
         # aiohttp sweeps idle connections once a period, so one can last for two.
         while kept and next(iter(kept.values()))[0] < now - 2 * KEEP_ALIVE_S:
@@ -99,11 +106,10 @@ class Connections:
             self._kept_at[left] -= 1
             if not self._kept_at[left]:
                 del self._kept_at[left]
+        is_full = len(kept) >= self._max_idle or self._kept_at[address] >= self._per_address
         if origin in kept:
             address = kept.pop(origin)[1]
-        elif (
-            request.last_for_now or len(kept) >= self._max_idle or self._kept_at[address] >= self._per_address
-        ):
+        elif request.last_for_now or is_full:
             return False
         else:
             self._kept_at[address] += 1
@@ -123,7 +129,8 @@ class Connections:
         else:
             from aiohttp_socks import ProxyConnector
 
-            socks, proxy = str(proxy).replace("socks5h:", "socks5:", 1), None
+            socks = str(proxy).replace("socks5h:", "socks5:", 1)
+            proxy = None  # The connector speaks to the proxy, so the session must not.
             connector = ProxyConnector.from_url(socks, rdns=True, **options)
         return aiohttp.ClientSession(
             connector=connector,
@@ -132,9 +139,11 @@ class Connections:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
-            max_line_size=MAX_HEADER_BYTES,
-            max_field_size=MAX_HEADER_BYTES,
+            max_line_size=_MAX_HEADER_LINE_BYTES,
+            max_field_size=_MAX_HEADER_LINE_BYTES,
             max_headers=256,
+            read_bufsize=_READ_AHEAD_BYTES,
+            response_class=MeteredResponse,
             middlewares=(_no_silent_retry,),
         )
 

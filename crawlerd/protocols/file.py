@@ -15,8 +15,12 @@ from crawlerd.errors import UsageError
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import HEAD_BYTES, FetchError, Request, Response, Trouble
 
+_PIECE_BYTES = 256 * 1024
+
 
 class FileProtocol:
+    """Reads local files in threads. For the event loop only."""
+
     schemes: tuple[str, ...] = ("file",)
     networked = False
 
@@ -58,11 +62,12 @@ class FileProtocol:
 
 def _listing(url: str, path: Path) -> Response:
     real = path.as_uri().rstrip("/") + "/"
-    if unquote_to_bytes(url) != unquote_to_bytes(real):  # One name a folder, so symbolic links cannot loop.
+    if unquote_to_bytes(url) != unquote_to_bytes(
+        real
+    ):  # A folder has one URL, so symbolic links cannot loop.
         return Response(301, {"location": real}, b"")
-    names = sorted(
-        entry.name + "/" * entry.is_dir() for entry in os.scandir(path) if not entry.name.startswith(".")
-    )
+    entries = [entry for entry in os.scandir(path) if not entry.name.startswith(".")]
+    names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)
     links = "".join(f'<li><a href="./{quote(os.fsencode(name))}">{html.escape(name)}</a>' for name in names)
     body = f'<!doctype html><meta name="robots" content="noindex"><ul>{links}</ul>'.encode(errors="replace")
     return Response(200, {"content-type": "text/html; charset=utf-8"}, body)
@@ -81,8 +86,10 @@ async def _read(path: Path, found: os.stat_result, request: Request) -> Response
         cut = request.unwanted(headers, head) if request.unwanted else None
         if found.st_size > request.max_bytes:
             cut = cut or f"larger than fetch.max_bytes ({request.max_bytes} bytes)"
-        if not cut and request.reserve:
-            await request.reserve(found.st_size)
-        return Response(
-            200, headers, head if cut else head + await file.read(request.max_bytes), cut=cut or ""
-        )
+        if cut:
+            return Response(200, headers, head, cut=cut)
+        download = request.download
+        await download.write(head)
+        while piece := await file.read(min(_PIECE_BYTES, max(0, request.max_bytes - download.size))):
+            await download.write(piece)
+        return Response(200, headers, await download.finish())

@@ -1,8 +1,6 @@
 """HTTP and HTTPS: one request, with no redirect followed and the body left as it was sent."""
 
-import asyncio
 import os
-import time
 from importlib.metadata import version
 
 import aiohttp
@@ -12,7 +10,6 @@ from crawlerd.errors import describe
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import (
     HEAD_BYTES,
-    SMALL_BODY_BYTES,
     FetchError,
     Request,
     Response,
@@ -23,12 +20,16 @@ from crawlerd.protocols.coding import ACCEPT_ENCODING
 from crawlerd.protocols.connections import Connections
 from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.credentials import headers_by_origin
+from crawlerd.protocols.download import SpoolError
+from crawlerd.timeouts import RunningTimeout
 from crawlerd.urls.parts import origin_of
 
 _MAX_ERROR_BODY_BYTES = 64 * 1024
 
 
 class HttpProtocol:
+    """Owns the connections, cookies and credentials. For the event loop only."""
+
     schemes: tuple[str, ...] = ("http", "https")
     networked = True
 
@@ -44,12 +45,13 @@ class HttpProtocol:
         self._credentials = headers_by_origin(context.settings.fetch.credentials)
         self._cookies = CookieJar() if context.settings.fetch.cookies else None
         self._proxied = bool(context.settings.fetch.proxy)
+        self._socks_errors = _socks_errors(context.settings.fetch.proxy)
         self._timeout_s = context.settings.fetch.timeout_s
 
     async def fetch(self, request: Request) -> Response:
-        answer, started = None, time.monotonic()
+        answer = None
         try:
-            async with asyncio.timeout(self._timeout_s) as deadline:
+            async with RunningTimeout(self._timeout_s) as timeout:
                 session = self._connections.session(request)
                 url = URL(request.url, encoded=True)
                 answer = await session.get(url, headers=self._headers(request), allow_redirects=False)
@@ -60,15 +62,17 @@ class HttpProtocol:
                     response.address = request.addresses[0]
                 if self._cookies is not None and "set-cookie" in response.headers:
                     self._cookies.update(request.url, answer.headers.getall("Set-Cookie"))
-                response.latency_s = time.monotonic() - started
-                await _read_body(answer, request, response, deadline)
+                response.latency_s = timeout.elapsed_s()
+                await _read_body(answer, request, response)
                 return response
         except TimeoutError:
             trouble = Trouble.UNREACHABLE if answer is None else Trouble.BROKEN
             what = "no answer" if answer is None else "the response did not end"
             raise FetchError(trouble, f"{what} within fetch.timeout_s ({self._timeout_s:g} s)") from None
-        except FetchError:
+        except (FetchError, SpoolError):
             raise
+        except self._socks_errors as error:
+            raise FetchError(Trouble.UNREACHABLE, f"fetch.proxy failed: {describe(error)}") from None
         except Exception as error:
             raise _explain(error) from None
         finally:
@@ -81,10 +85,20 @@ class HttpProtocol:
         headers = request.headers
         if self._cookies is not None and (cookies := self._cookies.header(request.url)):
             headers = headers | {"Cookie": cookies}
-        return headers | self._credentials.get(origin_of(request.url), {}) if self._credentials else headers
+        if self._credentials:
+            headers = headers | self._credentials.get(origin_of(request.url), {})
+        return headers
 
     async def close(self) -> None:
         await self._connections.close()
+
+
+def _socks_errors(proxy: str | None) -> tuple[type[Exception], ...]:
+    if proxy is None or not proxy.startswith("socks"):
+        return ()
+    import aiohttp_socks  # Only a crawl with such a proxy pays for loading it.
+
+    return aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError
 
 
 def _begin(answer: aiohttp.ClientResponse) -> Response:
@@ -94,35 +108,27 @@ def _begin(answer: aiohttp.ClientResponse) -> Response:
     return archived_response(answer.status, status_line, answer.raw_headers)
 
 
-async def _read_body(
-    answer: aiohttp.ClientResponse, request: Request, response: Response, deadline: asyncio.Timeout
-) -> None:
-    success = 200 <= response.status < 300
-    limit = request.max_bytes if success else min(request.max_bytes, _MAX_ERROR_BODY_BYTES)
-    unwanted = request.unwanted if success else None
-    reserve = request.reserve
-    declared = answer.content_length or 0
-    chunks: list[bytes] = []
-    size = 0
-    while not answer.content.at_eof():
-        chunks.append(await answer.content.readany())
-        size += len(chunks[-1])
-        if unwanted and size >= HEAD_BYTES and not answer.content.at_eof():
-            response.cut = unwanted(response.headers, b"".join(chunks)) or ""
-            unwanted = None
-        if not response.cut and (
-            size > limit or (request.unwanted and size >= HEAD_BYTES and declared > limit)
-        ):
-            response.cut = f"larger than fetch.max_bytes ({limit} bytes)"
-        if response.cut:
-            break
-        if reserve and size > SMALL_BODY_BYTES:
-            loop = asyncio.get_running_loop()
-            left_s = (deadline.when() or 0) - loop.time()
-            deadline.reschedule(None)  # Waiting for our own memory is not the server's fault.
-            await reserve(size)
-            deadline.reschedule(loop.time() + left_s)
-    response.body = b"".join(chunks)[:limit]
+async def _read_body(answer: aiohttp.ClientResponse, request: Request, response: Response) -> None:
+    is_success = 200 <= response.status < 300
+    limit = request.max_bytes if is_success else min(request.max_bytes, _MAX_ERROR_BODY_BYTES)
+    unwanted = request.unwanted if is_success else None
+    # A page that is too large is useless, so its download ends early. The start of a robots.txt still counts.
+    is_declared_too_large = request.unwanted is not None and (answer.content_length or 0) > limit
+    download = request.download
+    start = b""  # The body so far, until `unwanted` has judged it.
+    while not response.cut and not answer.content.at_eof():
+        piece = await answer.content.readany()
+        size = download.size + len(piece)
+        if unwanted is not None and not answer.content.at_eof():
+            start += piece
+            if size >= HEAD_BYTES:
+                response.cut = unwanted(response.headers, start) or ""
+                unwanted = None
+                start = b""
+        if size > limit or (is_declared_too_large and size >= HEAD_BYTES):
+            response.cut = response.cut or f"larger than fetch.max_bytes ({limit} bytes)"
+        await download.write(piece[: limit - download.size])
+    response.body = await download.finish()
 
 
 def _explain(error: Exception) -> FetchError:
@@ -131,8 +137,6 @@ def _explain(error: Exception) -> FetchError:
             return FetchError(Trouble.UNREACHABLE, f"the proxy answered HTTP {error.status}")
         case aiohttp.ClientProxyConnectionError():
             return FetchError(Trouble.UNREACHABLE, f"cannot connect to fetch.proxy: {error.strerror}")
-        case _ if "socks" in type(error).__module__:
-            return FetchError(Trouble.UNREACHABLE, f"fetch.proxy failed: {describe(error)}")
         case aiohttp.ClientConnectorCertificateError():
             problem = getattr(error.certificate_error, "verify_message", error.certificate_error)
             reason = f"certificate not trusted: {problem} (for a private CA, set fetch.ca_file)"

@@ -1,6 +1,6 @@
 """The enabled normalisers and filters, as one chain."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import lru_cache
 
 from crawlerd.errors import describe
@@ -8,11 +8,16 @@ from crawlerd.plugins import Context, Kind, load
 from crawlerd.urls.filters import UrlFilter
 from crawlerd.urls.normalise import UrlNormaliser, resolve, without_userinfo
 
-_CACHED_HREF_CHARS = 200
+_CACHED_CHARS = 200  # Longer hrefs and folders are not cached, which bounds the cache's memory.
 _ABSOLUTE = ("https://", "http://")
 
 
+Target = tuple[str, str | None]  # A link's URL, and the reason if a filter refuses it.
+
+
 class UrlRules:
+    """Turns text into the crawl's URLs, and judges them. Each thread or process makes its own."""
+
     def __init__(self, context: Context, schemes: Iterable[str] | None) -> None:
         """With no `schemes`, any will do: the URL is only to be looked up."""
         self._prefixes = ("",) if schemes is None else tuple(f"{scheme}://" for scheme in schemes)
@@ -56,31 +61,31 @@ class UrlRules:
                 return f"URL filter {name} failed: {describe(error)}"
         return None
 
-    def links(self, hrefs: Iterable[str], base: str) -> dict[str, tuple[str, str | None] | None]:
-        """For each distinct href of a page: its URL and any refusal, or None if it is no usable link."""
+    def link_resolver(self, base: str | None) -> Callable[[str], Target | None]:
+        """A function from each href of one page to its target, or to None if it is no usable link."""
         # Most links mean the same from every page of a folder, so those share their cache entries.
-        path = base.partition("?")[0]
+        path = (base or "").partition("?")[0]
         folder = path[: path.rfind("/") + 1]
-        cached = self._cached_link
-        return {
-            href: cached(href, None if href.startswith(_ABSOLUTE) else folder)
-            if 0 < len(href) < _CACHED_HREF_CHARS
-            and (href[0] in "./" or (href[0].isalnum() and _no_scheme_trick(href)))
-            else self._link(href, base)
-            for href in hrefs
-        }
+        is_cached_folder = 0 < len(folder) < _CACHED_CHARS
 
-    def _link(self, href: str, base: str | None) -> tuple[str, str | None] | None:
+        def target_of(href: str) -> Target | None:
+            if 0 < len(href) < _CACHED_CHARS:
+                if href.startswith(_ABSOLUTE):
+                    return self._cached_link(href, None)
+                # Other hrefs, such as "?q" and "http:?q", can borrow the page's whole path.
+                needs_only_folder = href[0] in "./" or (href[0].isalnum() and ":" not in href)
+                if needs_only_folder and is_cached_folder:
+                    return self._cached_link(href, folder)
+            return self._link(href, base)
+
+        return target_of
+
+    def _link(self, href: str, base: str | None) -> Target | None:
         try:
             url = self.normalise(href, base)
         except ValueError:
             return None
         return url, self.refusal(url)
-
-
-def _no_scheme_trick(href: str) -> bool:
-    """False for "http:" and "http:?q", which borrow the whole path of the page."""
-    return ":" not in href or href.startswith(_ABSOLUTE)
 
 
 def may_lead_to(source: str, target: str) -> bool:

@@ -1,12 +1,7 @@
-import time
-
 import pytest
 
-from crawlerd.config import Settings
 from crawlerd.engine.background import Background
 from crawlerd.engine.stats import Gauge
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.model import Slot
 from tests.support.harness import eventually
 from tests.support.web import Reply, gaps
 
@@ -38,14 +33,6 @@ async def test_a_page_budget_goes_to_the_best_hosts(crawler, web):
         max_pages=12,
     )
     assert sum(len(site.paths()) for site in sites[-2:]) >= 10
-
-
-def test_favourites_whose_scores_rise_a_little_are_still_picked():
-    queues = HostQueues(Settings(), time.time, after_crash=False)
-    queues.favourites = 2
-    for sort in (1.0, 1.08):
-        queues.entered({("a.test", Slot.NEW): sort, ("b.test", Slot.NEW): sort})
-    assert queues.pick() is not None
 
 
 async def test_when_two_stages_fail_at_once_neither_error_is_lost(crawler, monkeypatch, caplog):

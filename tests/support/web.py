@@ -214,3 +214,23 @@ def chunked(body, size):
     pieces = [body[at : at + size] for at in range(0, len(body), size)]
     coded = b"".join(b"%x\r\n%s\r\n" % (len(piece), piece) for piece in [*pieces, b""])
     return Reply(coded, headers={"Transfer-Encoding": "chunked", "Content-Length": None})
+
+
+def chain_of(site, count, **reply):
+    """Pages that all link to each other. Returns the first."""
+    for n in range(count):
+        site.add_page(f"/{n}", links=[f"/{m}" for m in range(count)], **reply)
+    return site.url("/0")
+
+
+def endless(content_type, piece, pause_s=0):
+    """A handler whose body is `piece`, again and again."""
+
+    async def send(seen):
+        seen.writer.write(b"HTTP/1.1 200 OK\r\nContent-Type: %s\r\n\r\n" % content_type)
+        while True:
+            seen.writer.write(piece)
+            await seen.writer.drain()
+            await asyncio.sleep(pause_s)
+
+    return send

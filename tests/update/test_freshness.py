@@ -121,7 +121,7 @@ def test_the_default_schedule_keeps_more_pages_fresh_for_the_same_requests():
 
 
 async def test_a_dead_server_burns_no_urls_and_empties_nothing(crawler, web, site, monkeypatch):
-    monkeypatch.setattr("crawlerd.fetch.robots_cache._WAITS_S", (0.1, 0.1, 0.1, 120))
+    monkeypatch.setattr("crawlerd.fetch.host.PROBE_WAITS_S", (0.1, 0.1, 0.1, 120))
     urls = [site.add_page(f"/{n}") for n in range(120)]
     await crawler.crawl(*urls)
     web.stop(site)

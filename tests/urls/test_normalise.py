@@ -53,7 +53,7 @@ def test_cached_links_match_direct_ones_and_are_normal(href):
             expected = RULES.normalise(href, base), None
         except ValueError:
             expected = None
-        assert RULES.links([href], base)[href] == expected
+        assert RULES.link_resolver(base)(href) == expected
         assert expected is None or RULES.normalise(expected[0]) == expected[0]
 
 

@@ -1,0 +1,126 @@
+"""What a parse worker is told. Workers read what strangers send, so they are told no secret.
+
+Everything here is a list of what may pass. A setting or an environment variable that is added later
+therefore stays in the daemon, until someone names it here.
+"""
+
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from crawlerd.config import Section, Settings
+from crawlerd.plugins import Context, Kind, enabled
+
+# The text settings that a worker gets. Numbers and booleans always pass; other text has its default value.
+_PUBLIC_TEXTS = frozenset(
+    {
+        "agent.name",
+        "agent.contact",
+        "scope.mode",
+        "scope.include",
+        "scope.exclude",
+        "urls.normalisers",
+        "urls.filters",
+        "urls.filter_file",
+        "urls.normalise_file",
+        "fetch.protocols",
+        "parse.parsers",
+        "parse.signature",
+        "parse.metatags",
+        "schedule.mode",
+        "dedup.mode",
+        "scoring.chain",
+        "scoring.opic.mode",
+        "scoring.urlmeta.tags",
+        "scoring.metadata.db_keys",
+        "scoring.metadata.content_keys",
+        "scoring.metadata.parse_keys",
+        "scoring.tld.boosts",
+        "scoring.similarity.gold_file",
+        "scoring.similarity.stopword_file",
+        "scoring.similarity.measure",
+        "scoring.similarity.language",
+        "index.metadata.db_keys",
+        "index.metadata.content_keys",
+        "index.metadata.parse_keys",
+        "log.level",
+        "log.format",
+    }
+)
+_WORKER_PLUGINS = (Kind.PARSER, Kind.URL_NORMALISER, Kind.URL_FILTER, Kind.SCORING_FILTER, Kind.SIGNATURE)
+# What the interpreter needs to start as the daemon's did, and to log as the daemon does.
+_PUBLIC_VARIABLES = (
+    "GLIBC_TUNABLES",
+    "HOME",
+    "JOURNAL_STREAM",
+    "LANG",
+    "LC_ALL",
+    "LC_CTYPE",
+    "LD_LIBRARY_PATH",
+    "PATH",
+    "PYTHONDONTWRITEBYTECODE",
+    "PYTHONHASHSEED",
+    "PYTHONHOME",
+    "PYTHONNOUSERSITE",
+    "PYTHONPATH",
+    "PYTHONPYCACHEPREFIX",
+    "PYTHONUSERBASE",
+    "PYTHONUTF8",
+    "PYTHONWARNINGS",
+    "TMPDIR",
+    "TZ",
+)
+# A parse tree is thousands of small blocks that are freed together. glibc's caches of such blocks
+# would only scatter the next tree over the heap.
+_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.tcache_count=0"}
+_AnySection = TypeVar("_AnySection", bound=Section)
+
+
+class Briefing(msgspec.Struct):
+    """The first message to a worker: what it needs to make its plugins."""
+
+    settings: Settings
+    directory: str
+    schemes: list[str]
+    files: dict[str, str]  # By path, the text of the files that `settings` names.
+
+
+def briefing_for(context: Context, schemes: Iterable[str]) -> Briefing:
+    """A plugin's own options pass only if the plugin runs in the workers."""
+    settings = context.settings
+    in_workers = {name for kind in _WORKER_PLUGINS for name in enabled(kind, settings)}
+    options = {name: table for name, table in settings.plugin.items() if name in in_workers}
+    # `trust_proxy` is not valid without `proxy`, which may hold a password.
+    settings = replace(settings, fetch=replace(settings.fetch, trust_proxy=False))
+    settings = replace(_public_part(settings, ""), plugin=options)
+    named = set(_texts_in(msgspec.to_builtins(settings)))
+    files = {path: text for path, text in context.files.items() if path in named}
+    return Briefing(settings, str(context.directory), list(schemes), files)
+
+
+def worker_environment() -> dict[str, str]:
+    return _ALLOCATOR | {name: os.environ[name] for name in _PUBLIC_VARIABLES if name in os.environ}
+
+
+def _public_part(section: _AnySection, prefix: str) -> _AnySection:
+    values: dict[str, Any] = {}
+    for name in section.__struct_fields__:
+        value = getattr(section, name)
+        if isinstance(value, Section):
+            values[name] = _public_part(value, f"{prefix}{name}.")
+        elif isinstance(value, int | float) or prefix + name in _PUBLIC_TEXTS:
+            values[name] = value
+    return type(section)(**values)
+
+
+def _texts_in(value: object) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict):
+        yield from _texts_in(list(value.values()))
+    elif isinstance(value, list | tuple):
+        for item in value:
+            yield from _texts_in(item)

@@ -1,0 +1,101 @@
+"""A page's links, from the hrefs that its parser found to absolute URLs, within limits on number and size."""
+
+from crawlerd.model import Outlink, Parse
+from crawlerd.urls.normalise import resolve
+from crawlerd.urls.rules import Target, UrlRules, may_lead_to
+
+MAX_ANCHOR_CHARS = 100
+MAX_ANCHORS_PER_TARGET = 3
+# Later stages keep the page's own URL with each link, so a link's size counts both of its ends, and its anchor.
+# A page's links may have this size on average, if there are `parse.max_outlinks` of them.
+_CHARS_PER_LINK = 320
+_MIN_TOTAL_CHARS = 16_000_000
+
+
+class LinkResolver:
+    """For one parse worker."""
+
+    def __init__(self, rules: UrlRules, max_links: int, max_url_chars: int) -> None:
+        self._rules = rules
+        self._max_links = max_links
+        self._max_url_chars = max_url_chars
+        self._max_total_chars = max(_MIN_TOTAL_CHARS, _CHARS_PER_LINK * max_links)
+
+    def resolve(self, parse: Parse) -> list[str]:
+        """Make the links of `parse` absolute. Returns those that the URL filters refuse.
+
+        Each distinct pair of URL and anchor is left once, in page order. A link to the page itself is dropped.
+        """
+        target_of = self._rules.link_resolver(self._base_of(parse))
+        found = list(dict.fromkeys(parse.outlinks))
+        canonical = parse.canonical.partition("#")[0].strip()
+        parse.base = parse.canonical = ""
+        if canonical:
+            found.insert(0, Outlink(canonical))
+            if target := target_of(canonical):
+                parse.canonical = target[0]
+        if parse.nofollow:
+            found = []
+
+        targets: dict[str, Target | None] = {}  # By href.
+        anchors: dict[str, list[str]] = {}  # By URL, as are the next two.
+        modified: dict[str, float] = {}
+        refused: list[str] = []
+        source = parse.url
+        room_chars = self._max_total_chars
+        is_over_count = False
+        for link in found:
+            if link.url in targets:
+                target = targets[link.url]
+            elif len(targets) < self._max_links:
+                target = targets[link.url] = target_of(link.url)
+            else:
+                is_over_count = True
+                continue
+            if target is None:
+                continue
+            url, refusal = target
+            if url == source or not may_lead_to(source, url):
+                targets[link.url] = None
+                continue
+            # Repeats count too: each distinct href has cost the memory of its URL.
+            room_chars -= len(source) + len(url) + min(len(link.anchor), MAX_ANCHOR_CHARS)
+            if room_chars < 0:
+                break
+            if url not in anchors:
+                anchors[url] = []
+                if refusal:
+                    refused.append(url)
+            if link.modified_at:
+                modified[url] = float(link.modified_at)
+            texts = anchors[url]
+            text = " ".join(link.anchor.replace("\0", " ").split(None, MAX_ANCHOR_CHARS))[:MAX_ANCHOR_CHARS]
+            if text and len(texts) < MAX_ANCHORS_PER_TARGET and text not in texts:
+                texts.append(text)
+        if room_chars < 0:
+            parse.note = self._too_long(len(anchors))
+        elif is_over_count:
+            parse.note = self._too_many(found)
+        parse.outlinks = [
+            Outlink(url, text, modified.get(url, 0.0))
+            for url, texts in anchors.items()
+            for text in texts or [""]
+        ]
+        return refused
+
+    def _base_of(self, parse: Parse) -> str | None:
+        """None if the base is longer than any URL may be. Relative links are then dropped."""
+        try:
+            base = resolve(parse.base, parse.url) if parse.base else parse.url
+        except ValueError:
+            return parse.url
+        return base if len(base) <= self._max_url_chars else None
+
+    def _too_many(self, found: list[Outlink]) -> str:
+        count = len({link.url for link in found})
+        return f"only the first {self._max_links} of its {count} links are kept (parse.max_outlinks)"
+
+    def _too_long(self, kept: int) -> str:
+        return (
+            f"only its first {kept} links are kept: together they have {self._max_total_chars:,} characters"
+        )

@@ -1,0 +1,111 @@
+"""Which host is picked next, on a clock that the test moves."""
+
+import asyncio
+import math
+
+import pytest
+
+from crawlerd.config import Settings
+from crawlerd.fetch.host_queues import HostQueues
+from crawlerd.messages import Lease, Supply
+from crawlerd.model import CrawlDatum, Slot
+from crawlerd.protocols.base import FetchError, Trouble
+from crawlerd.store.crawldb import Host
+from tests.support.fetching import ManualClock
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def queues(clock):
+    return HostQueues(Settings(), clock, after_crash=False, clock=clock)
+
+
+def enter(queues, slot=Slot.NEW, **sorts):
+    queues.entered({(name, slot): sort for name, sort in sorts.items()})
+
+
+def picks(queues):
+    """The names of the hosts that can be picked now, in order. They stay claimed."""
+    return [host.name for host, _ in iter(queues.pick, None)]
+
+
+def test_the_best_ready_host_goes_first_and_a_claimed_one_is_not_picked_again(queues):
+    enter(queues, a=1, b=3, c=2)
+    assert picks(queues) == ["b", "c", "a"]
+    queues.release(queues.host("a"))
+    assert picks(queues) == ["a"]
+
+
+def test_a_resting_host_holds_up_no_other_and_returns_on_time(queues, clock):
+    enter(queues, best=9, other=1)
+    host, _ = queues.pick()
+    host.request_answered(0.1)
+    queues.release(host)
+    assert picks(queues) == ["other"]
+    assert queues.next_rest_ends() == clock() + 1
+    clock.advance(1)
+    assert picks(queues) == ["best"]
+
+
+def test_recrawls_get_their_share_but_freegen_goes_first(queues):
+    def next_lane():
+        host, slot = queues.pick()
+        queues.release(host)
+        return slot
+
+    enter(queues, new=100)
+    enter(queues, Slot.RECRAWL, old=1)
+    assert [next_lane() for _ in range(40)].count(Slot.RECRAWL) == 10
+    enter(queues, new=math.inf)
+    assert {next_lane() for _ in range(10)} == {Slot.NEW}
+
+
+def test_a_paused_host_is_picked_only_when_it_is_resumed(queues):
+    enter(queues, a=1)
+    queues.steered("a", paused=True, delay_s=None)
+    assert picks(queues) == []
+    assert list(queues.left_waiting(longer_than_s=60)) == ["a"]
+    queues.steered("a", paused=False, delay_s=None)
+    assert picks(queues) == ["a"]
+
+
+def test_only_favourites_are_picked(queues):
+    queues.favour_best(2)
+    enter(queues, a=9, b=8, c=1)
+    assert picks(queues) == ["a", "b"]
+
+
+def test_favourites_whose_scores_rise_a_little_are_still_picked(queues):
+    queues.favour_best(2)
+    enter(queues, a=1.0, b=1.0)
+    enter(queues, a=1.08, b=1.08)
+    assert sorted(picks(queues)) == ["a", "b"]
+
+
+async def test_a_lane_is_stocked_on_demand_and_gives_its_best_url_first(queues):
+    enter(queues, a=2)
+    assert not queues.hungry.is_set()
+    host, slot = queues.pick()
+    waiting = asyncio.create_task(queues.next_job(host, slot))
+    await queues.hungry.wait()
+    (want,) = queues.take_wants()
+    best, second = (Lease(f"http://a/{sort}", sort, CrawlDatum(), 0.0) for sort in (2, 1))
+    queues.supplied([Supply(want.queue, [best, second], None, Host(), {})])
+    assert await waiting is best
+    queues.put_back(host, slot, best)
+    assert [await queues.next_job(host, slot) for _ in range(3)] == [best, second, None]
+    assert not queues.has_work()
+
+
+def test_tidying_forgets_only_hosts_with_nothing_to_do_or_to_remember(queues, clock):
+    enter(queues, working=1)
+    queues.host("idle").request_answered(0.1)
+    queues.host("asked").request_throttled(429, retry_after_s=3600, first_attempt=True)
+    queues.host("down").origin("http://down").robots_failed(FetchError(Trouble.UNREACHABLE, "no"), clock(), 1)
+    clock.advance(100)
+    queues.tidy()
+    assert set(queues.hosts) == {"working", "asked", "down"}
