@@ -72,8 +72,8 @@ class Compactor:
     def step(self) -> bool:
         """One slice. Returns whether there was anything to do."""
         meta = self._meta
-        if meta.doomed and not self._views:
-            self._tx.delete_doomed()
+        if meta.replaced_segments and not self._views:
+            self._tx.delete_replaced_segments()
         if meta.compaction is None:
             self._begin_if_needed()
         plan = meta.compaction
@@ -245,7 +245,7 @@ class Compactor:
                 "segment %s was damaged; the pages that it has lost will be fetched again", source.name
             )
             meta.damaged.remove(source.name)
-            meta.worth_keeping.append(source.name)
+            meta.segments_to_keep.append(source.name)
             meta.request_rescan(full=False)
         self._tx.replace_segment(source.name, target)
         if plan.again:

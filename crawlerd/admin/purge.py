@@ -72,7 +72,7 @@ class Purger:
             self._erase_remote_pages(purge, purge.shadows_after)
         elif purge.after is not None:
             self._erase_records(purge, purge.after)
-        elif meta.compaction is not None or meta.doomed or not linkdb_caught_up:
+        elif meta.compaction is not None or meta.replaced_segments or not linkdb_caught_up:
             return False
         else:
             shutil.rmtree(self._set_aside, ignore_errors=True)

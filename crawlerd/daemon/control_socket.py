@@ -92,7 +92,7 @@ async def control_socket(
         with directory.socket_address() as address:
             listener.bind(address)
         set_access(directory, group)  # Nobody can connect until the socket listens.
-        directory.hand_back()
+        directory.restore_ownership()
         await _on(own_loop, web.SockSite(runner, listener).start)
         yield
     finally:

@@ -11,7 +11,7 @@ from crawlerd.daemon.systemd import notify
 from crawlerd.engine.indexer import LocalWriterFailed
 from crawlerd.errors import CrawlerdError, describe
 from crawlerd.operations.guard import OperationFailed
-from crawlerd.store.directory import condemn
+from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import is_out_of_space, shortage
 from crawlerd.store.level import LevelDamage
 from crawlerd.store.store import Store
@@ -41,7 +41,7 @@ class Recovery:
             await asyncio.to_thread(self._store.check, thoroughly=True)
         elif isinstance(error, LocalWriterFailed) and error.name == "embedded" and self._may_rebuild("index"):
             log.warning("%s; the index will be rebuilt", error)
-            condemn(self._store.directory.indexes)
+            mark_for_rebuild(self._store.directory.indexes)
         else:
             raise error
 

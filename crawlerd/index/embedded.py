@@ -14,7 +14,7 @@ from crawlerd.scoring.base import Fields
 from crawlerd.store.directory import (
     CrawlDirectory,
     delete_atomically,
-    is_condemned,
+    is_marked_for_rebuild,
     make_private_folder,
     sync_directory,
 )
@@ -46,7 +46,7 @@ class EmbeddedWriter(IndexWriter):
         return self._opened
 
     def open(self, saved_cursor: str | None) -> str | None:
-        if is_condemned(self._path):
+        if is_marked_for_rebuild(self._path):
             delete_atomically(self._path)
         try:
             return self._open()

@@ -6,7 +6,7 @@ from crawlerd.admin.purge import order_ban
 from crawlerd.errors import Refused
 from crawlerd.model import Seed
 from crawlerd.results import HostSettings, Injected, InjectMode, Slice
-from crawlerd.store.directory import condemn
+from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import shortage
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.bans import Ban, Bans
@@ -50,9 +50,9 @@ class Writes:
         if segments:
             self._tx.meta.request_rescan(full=False)
         if linkdb:
-            condemn(self._directory.linkdb)
+            mark_for_rebuild(self._directory.linkdb)
         if index:
-            condemn(self._directory.indexes)
+            mark_for_rebuild(self._directory.indexes)
         self._commit()
 
     def steer_host(

@@ -11,7 +11,7 @@ from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Resu
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, refresh_target
-from crawlerd.parsers.signatures import Signature, digest, likeness
+from crawlerd.parsers.signatures import Signature, digest, outage_digest
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
@@ -33,7 +33,7 @@ from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import ParseText, SegmentReader, frame
 from crawlerd.urls.rules import UrlRules, may_lead_to
-from crawlerd.urls.traps import families, gist, subdomain_family
+from crawlerd.urls.traps import families, subdomain_family, trap_digest
 
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
@@ -162,13 +162,15 @@ class Processor:
             noindex=parse.noindex,
             text_digest=text_digest,
             canonical=parse.canonical,
-            likeness=likeness(parse.title, text, text_digest),
+            likeness=outage_digest(parse.title, text, text_digest),
             headers=self._headers_to_keep(task.response, report.same_body),
         )
         outcome.reason = _reason_for_page(parse)
         if _may_be_trap(task):
             targets = (link.url for link in parse.outlinks)
-            outcome.gist = gist(task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page")
+            outcome.gist = trap_digest(
+                task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page"
+            )
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
         if earlier is None or earlier.parse_digest != parse_digest:

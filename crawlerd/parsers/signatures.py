@@ -36,6 +36,6 @@ _SHORT_PAGE_CHARS = 1500
 _NOISE = re.compile(r"\b(?=[\w-]*\d)[\w-]{8,}|\d\d?:\d\d\S*")
 
 
-def likeness(title: str, text: str, text_digest: str) -> str:
+def outage_digest(title: str, text: str, text_digest: str) -> str:
     """A digest that is the same for copies of a short page that differ only in request ids and times."""
     return (digest(title, _NOISE.sub("", text)) if len(text) < _SHORT_PAGE_CHARS else text_digest)[:12]

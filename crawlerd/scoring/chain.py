@@ -112,7 +112,7 @@ class ScoringChain:
             try:
                 hook(links, inward)
             except Exception as error:
-                self._failed(name, "links_crossed", "mail", describe(error))
+                self._failed(name, "links_crossed", "links between shards", describe(error))
         if inward or not self._untrusted_states:
             return
         for link in links:  # These are about to be written to the outbox.

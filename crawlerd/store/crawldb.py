@@ -110,8 +110,10 @@ class Meta(Struct):
     compacted_bytes: int = 0  # The segments' size after the last pass.
     visits_dropped: int = 0  # By compaction.
     damaged: list[str] = []  # Segments that are to be rewritten for that reason.
-    doomed: list[str] = []  # Segments that have been replaced, and are still to be deleted.
-    worth_keeping: list[str] = []  # Of those, the damaged ones, which are only set aside.
+    # Segments that have been rewritten, and whose files are still to be deleted.
+    replaced_segments: list[str] = msgspec.field(default_factory=list, name="doomed")
+    # The damaged ones among them, which are moved to `set-aside/` instead.
+    segments_to_keep: list[str] = msgspec.field(default_factory=list, name="worth_keeping")
     purge: Purge | None = None
     purges: int = 0
     scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.

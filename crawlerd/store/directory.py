@@ -71,13 +71,13 @@ def delete_atomically(folder: Path) -> None:
         shutil.rmtree(renamed)
 
 
-def condemn(folder: Path) -> None:
+def mark_for_rebuild(folder: Path) -> None:
     """Mark the linkdb or the index, so that the next engine to start builds it again."""
     make_private_folder(folder)
     (folder / "REBUILD").touch()
 
 
-def is_condemned(folder: Path) -> bool:
+def is_marked_for_rebuild(folder: Path) -> bool:
     return (folder / "REBUILD").exists()
 
 
@@ -217,11 +217,11 @@ class CrawlDirectory:
 
     def unlock(self) -> None:
         if self._lock is not None:
-            self.hand_back()
+            self.restore_ownership()
             os.close(self._lock)
             self._lock = None
 
-    def hand_back(self) -> None:
+    def restore_ownership(self) -> None:
         """After `sudo crawlerd ...`, give whatever root made here to the directory's owner."""
         owner = self.path.stat()
         if os.geteuid() != 0 or owner.st_uid == 0:

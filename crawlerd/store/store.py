@@ -20,9 +20,9 @@ from crawlerd.store.directory import (
     LOCK_WAIT_S,
     SUFFIX_FILE,
     CrawlDirectory,
-    condemn,
     delete_atomically,
-    is_condemned,
+    is_marked_for_rebuild,
+    mark_for_rebuild,
     sync_directory,
     write_atomically,
 )
@@ -84,7 +84,7 @@ class Store:
             self._open(create=is_new or new_crawldb is not None)
             if is_new:
                 self.directory.mark_created()
-            self.directory.hand_back()
+            self.directory.restore_ownership()
         except BaseException:
             self.close()
             raise
@@ -173,8 +173,8 @@ class Store:
             raise crawldb_damage(self.directory, problem)
         if worth_reading(self.linkdb.level) and (problem := read_through(self.linkdb.level)):
             log.warning("the linkdb is damaged, and will be rebuilt: %s", problem)
-            condemn(self.directory.linkdb)
-        if is_condemned(self.directory.linkdb):
+            mark_for_rebuild(self.directory.linkdb)
+        if is_marked_for_rebuild(self.directory.linkdb):
             self.empty_linkdb()
 
     @contextmanager

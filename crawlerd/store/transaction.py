@@ -48,7 +48,7 @@ class Transaction:
         self.reader = SegmentReader(store.directory.segments)
         self._saved_meta = encode(self.meta)
         self._check_mounted()
-        self.delete_doomed()
+        self.delete_replaced_segments()
         set_aside_uncommitted(store.directory, self.segments)
         for info in self.segments.values():
             if not is_whole(self.reader.root, info):
@@ -220,7 +220,7 @@ class Transaction:
     def _drop_segment(self, name: str) -> None:
         del self.segments[name]
         self._raw[keys.SEGMENT + name.encode()] = None
-        self.meta.doomed.append(name)
+        self.meta.replaced_segments.append(name)
 
     def finish_rewriting(self) -> None:
         if self._rewriter is not None:
@@ -232,16 +232,16 @@ class Transaction:
         writer.sync()
         self._raw[keys.SEGMENT + writer.info.name.encode()] = encode(writer.info)
 
-    def delete_doomed(self) -> None:
+    def delete_replaced_segments(self) -> None:
         """Delete the files of replaced segments, but move damaged ones to `set-aside/`.
 
         Call this only between commits, so that each replacement has been committed.
         """
-        while self.meta.doomed:
-            name = self.meta.doomed.pop()
+        while self.meta.replaced_segments:
+            name = self.meta.replaced_segments.pop()
             self.reader.forget(name)
-            if name in self.meta.worth_keeping:
-                self.meta.worth_keeping.remove(name)
+            if name in self.meta.segments_to_keep:
+                self.meta.segments_to_keep.remove(name)
                 if (self.reader.root / name).exists():
                     make_private_folder(self.store.directory.set_aside)
                     shutil.move(self.reader.root / name, self.store.directory.set_aside / f"damaged-{name}")

@@ -103,7 +103,7 @@ def subdomain_family(url: str) -> Family | None:
     return Family(f"hosts {domain}", "wildcard subdomains", 0.25, 50)
 
 
-def gist(url: str, text: str, targets: Iterable[str], every_target: bool = False) -> str:
+def trap_digest(url: str, text: str, targets: Iterable[str], every_target: bool = False) -> str:
     """A digest of a page's words and links. A page is barren if another of its site had the same digest.
 
     The digest leaves out what a trap varies: dates, ids, words from the page's own URL, and (unless

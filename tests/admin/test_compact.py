@@ -43,7 +43,7 @@ def test_compaction_amid_recrawls_keeps_latest_content_and_what_revisits_point_t
         if rng.random() < 0.1:
             sim.reducer.commit()
             sim.open()
-        if not sim.reducer.meta.doomed:
+        if not sim.reducer.meta.replaced_segments:
             records = [
                 (kind, fields["WARC-Target-URI"], fields["WARC-Payload-Digest"])
                 for kind, fields, _ in warc_records(sim.directory)

@@ -7,7 +7,7 @@ import pytest
 from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Part
-from crawlerd.store.directory import condemn
+from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.segments import part_path
 from crawlerd.urls.bans import Ban
 from tests.support.ready_crawl import copy_of_two_editions
@@ -84,7 +84,7 @@ def table_of(sim, name):
         pytest.param(
             lambda sim: (sim.directory / "indexes" / "meta.json").write_text("{"), id="index-unreadable"
         ),
-        pytest.param(lambda sim: condemn(sim.directory / "indexes"), id="index-condemned"),
+        pytest.param(lambda sim: mark_for_rebuild(sim.directory / "indexes"), id="index-marked-for-rebuild"),
     ],
 )
 def test_a_damaged_follower_is_rebuilt(crawl, damage):

@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, settings
 
-from crawlerd.urls.traps import absurdity, families, gist
+from crawlerd.urls.traps import absurdity, families, trap_digest
 from tests.support.fuzzing import pieces
 
 
@@ -11,7 +11,7 @@ def test_fuzz_trap_shapes(text):
     url = f"http://a.test/{text}"
     assert all(family.allowance > 0 for family in families(url, 200, url))
     assert absurdity(url) != ""
-    assert len(gist(url, text, [url])) == 20
+    assert len(trap_digest(url, text, [url])) == 20
 
 
 @pytest.mark.parametrize(
