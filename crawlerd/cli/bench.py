@@ -29,7 +29,7 @@ _HEAD = b"HTTP/1.1 %d X\r\nContent-Type: text/html; charset=utf-8\r\nContent-Len
 
 
 class _Server(asyncio.Protocol):
-    """As cheap as can be, since it shares the daemon's loop. Every folder holds the same pages."""
+    """A web server that is as cheap as can be, since it shares the daemon's loop. Every folder holds the same pages."""
 
     def __init__(self, replies: dict[bytes, bytes]) -> None:
         self._replies = replies
@@ -115,7 +115,8 @@ def _report(row: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json([row])
         return
-    size, cores = size_text(row["mean_page_bytes"]), counted(row["cores"], "core")
+    size = size_text(row["mean_page_bytes"])
+    cores = counted(row["cores"], "core")
     say(f"{row['pages']:,} pages of {size} in {row['seconds']:g} s, on {cores}")
     say(
         f"{row['pages_per_s']:,} pages/s, {row['pages_per_cpu_s']:,} for each CPU-second; the limit was: {row['limit'] or '-'}"

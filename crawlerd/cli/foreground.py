@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import os
 import signal
 import sys
-import threading
 from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import Any
@@ -30,16 +28,9 @@ _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8
 
 
-def run(main: Coroutine[Any, Any, None], exit_after: bool = True) -> None:
+def run(main: Coroutine[Any, Any, None]) -> None:
     tune_process()
-    loop = uvloop.new_event_loop()
-    loop.run_until_complete(main)
-    if not exit_after:
-        return
-    # Everything is on disk. A thread that waits on standard input or a dead server must not hold up the exit.
-    deadline = threading.Timer(0.5, os._exit, [0])
-    deadline.daemon = True
-    deadline.start()
+    uvloop.new_event_loop().run_until_complete(main)
 
 
 def _seeding(daemon: Service, seeds: list[str]) -> FirstTask | None:

@@ -49,7 +49,7 @@ def run_job(options: Options, job: Callable[[Call], Awaitable[T]], may_create: b
     except NoDaemon:
         from crawlerd.cli import foreground
 
-        foreground.run(foreground.maintain(options.source, run, may_create), exit_after=False)
+        foreground.run(foreground.maintain(options.source, run, may_create))
     else:
         asyncio.run(run(call_daemon))
     if not results:

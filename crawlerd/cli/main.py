@@ -3,6 +3,7 @@
 import io
 import os
 import sys
+import threading
 from typing import Annotated
 
 import typer
@@ -23,6 +24,8 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError
 from crawlerd.logs import start_logging
+
+_EXIT_WAIT_S = 0.5
 
 
 def _show_version(wanted: bool) -> None:
@@ -51,6 +54,11 @@ def main() -> None:
     except BrokenPipeError:  # The reader, such as `head`, has all that it wants.
         os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
         status = 0
+    # All is on disk and printed. Python would now wait for any thread that is blocked on standard input or on
+    # a dead index server, so the exit gets a deadline.
+    deadline = threading.Timer(_EXIT_WAIT_S, os._exit, [status])
+    deadline.daemon = True
+    deadline.start()
     sys.exit(status)
 
 

@@ -42,15 +42,7 @@ def status(rows: Sequence[Row]) -> Row:
     whole |= summed({name: row[name] for name in _SUMMED if name in row} for row in rows)
     whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "compacting")}
     if whole["state"] != "stopped":
-        live = [row for row in rows if "limit" in row]
-        limits = Counter(row["limit"] for row in live if row["limit"] != "idle")
-        whole |= {name: whole.get(name, 0) for name in _SUMMED} | {
-            "paused_because": _first(rows, "paused_because"),
-            "limit": max(limits, key=limits.__getitem__, default="idle"),
-            "busy": {stage: max(row["busy"][stage] for row in live) for stage in _first(live, "busy") or ()},
-            "filter_errors": summed(row["filter_errors"] for row in live),
-            "index": {},
-        }
+        whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
     if index := _indexes(rows):
         whole["index"] = index
     if ranks := [row["linkrank"] for row in rows if "linkrank" in row]:
@@ -67,6 +59,20 @@ def status(rows: Sequence[Row]) -> Row:
         for index, row in enumerate(rows)
     ]
     return whole
+
+
+def _running_fields(rows: Sequence[Row]) -> Row:
+    """The fields that only a running daemon has. The busiest shard gives each stage's `busy`."""
+    up = [row for row in rows if "limit" in row]
+    limits = Counter(row["limit"] for row in up if row["limit"] != "idle")
+    stages = up[0]["busy"] if up else []
+    return {
+        "paused_because": _first(rows, "paused_because"),
+        "limit": max(limits, key=limits.__getitem__, default="idle"),
+        "busy": {stage: max(row["busy"][stage] for row in up) for stage in stages},
+        "filter_errors": summed(row["filter_errors"] for row in up),
+        "index": {},
+    }
 
 
 def _indexes(rows: Sequence[Row]) -> Row:

@@ -19,17 +19,17 @@ _CONNECT_TIMEOUT_S = 5.0
 
 
 def prepare(address: str | None) -> None:
-    """Call before Ray is imported. It refuses what cannot work, far sooner than Ray would."""
+    """Call before Ray is imported. This refuses what cannot work, far sooner than Ray would."""
     if find_spec("ray") is None:
         raise UsageError(
             "shards need Ray, which is not installed; in crawlerd's source run: pip install '.[cluster]'"
         )
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
-    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # It takes SIGTERM for a crash.
+    os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # Ray's handler would report SIGTERM as a crash.
     if address is None:
         # Whoever can reach a Ray can run any code on it. This one's token is known to its own processes alone.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
-        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Its name aside, it keeps Ray to loopback.
+        os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Despite its name, this keeps Ray to loopback.
         return
     parts = re.fullmatch(r"\[?([^/\s]+?)\]?:([0-9]{1,5})", address)
     if parts is None or int(parts[2]) > 65535:
@@ -51,7 +51,7 @@ def connected(address: str | None) -> Iterator[None]:
     from ray._private import worker
     from ray.exceptions import AuthenticationError
 
-    # Ray tells of every death on stdout, which is for results. The coordinator says what matters.
+    # Ray reports every dead actor on stdout, which is for results. The coordinator logs those that matter.
     worker.print_to_stdstream = lambda data, ignore_prefix: log.debug("Ray: %s", *data["lines"][:1])
     with ExitStack() as held:
         try:
@@ -77,7 +77,7 @@ def connected(address: str | None) -> Iterator[None]:
 def _own_ray(held: ExitStack) -> dict[str, Any]:
     from ray._private.node import Node
 
-    # With dashboard and usage reports both off, this process still starts, and probes cloud metadata services.
+    # Even with the dashboard and usage reports off, Ray starts its API server, which probes cloud metadata services.
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
     # Ray's usual folder, which has its sockets, is open to every user and is never cleared.
     folder = TemporaryDirectory(prefix="ray", dir=os.environ.get("RAY_TMPDIR"), ignore_cleanup_errors=True)
@@ -85,5 +85,5 @@ def _own_ray(held: ExitStack) -> dict[str, Any]:
         "include_dashboard": False,
         "object_store_memory": 128 * MIB,
         "_node_ip_address": "127.0.0.1",
-        "_temp_dir": f"{held.enter_context(folder)}/r",  # Ray opens this one up too.
+        "_temp_dir": f"{held.enter_context(folder)}/r",  # Ray makes this subfolder world-writable.
     }

@@ -193,7 +193,7 @@ class Shard:
             results=dict(results),
             tried=daemon.tally.tried,
             received_bytes=received_bytes,
-            pages_left=engine.pipeline.fetcher.pages_left,
+            pages_left=engine.pages_left,
             has_former_owners=engine.has_former_owners(),
             log=self.log_book.take(),
         )

@@ -105,10 +105,9 @@ class Daemon(Service):
     async def _run_engine(self, engine: Engine) -> None:
         """Leaves the state RESTARTING if another engine is to follow, and STOPPED if not."""
         if self._engine is not None:
-            engine.pipeline.queues.inherit(self._engine.pipeline.queues)
-            engine.pipeline.fetcher.pages_left = self._engine.pipeline.fetcher.pages_left
+            engine.take_over_from(self._engine)
         else:
-            engine.pipeline.fetcher.pages_left = self._max_pages
+            engine.limit_pages(self._max_pages)
             if self._ends_pause:
                 await engine.set_paused(False)
         self._engine = engine
@@ -125,7 +124,10 @@ class Daemon(Service):
             self.lifecycle.move(State.STOPPED)
 
     async def _restart(self) -> None:
-        """Returns when the next engine to start, or the one that then runs, has seen every change made so far."""
+        """Replaces the engine, so that new settings or a requested rebuild take effect.
+
+        On a full disk it returns early, since the next engine will start with them. It raises if none will start.
+        """
         if await self.lifecycle.settled() is State.RUNNING and not self.interrupted:
             self.lifecycle.move(State.RESTARTING)
             self.engine.stop(patiently=True)
@@ -150,7 +152,7 @@ class Daemon(Service):
 
     def _announce(self) -> None:
         is_quiet = self.mode.ends_when_idle or self._extension.is_supervised
-        paused = "; paused until `crawlerd resume`" if self.engine.pipeline.is_paused() else ""
+        paused = "; paused until `crawlerd resume`" if self.engine.is_paused() else ""
         log.log(
             logging.DEBUG if is_quiet else logging.INFO, "running in %s%s", self._source.directory, paused
         )
@@ -172,7 +174,7 @@ class Daemon(Service):
                     await engine.update.call(lambda: None)
                     if period_s and not any(each.is_stuck(period_s) for each in engine.indexers):
                         notify("WATCHDOG=1")
-                notify(status_line(engine.reporter.status()))
+                notify(status_line(engine.status()))
             await asyncio.sleep(min(1.0, (period_s or 4) / 4))
 
     async def _carry_out(self, operation: Operation[R]) -> R:
@@ -242,19 +244,19 @@ class Daemon(Service):
         if not self.has_started:
             await self.lifecycle.settled()
         if self.lifecycle.state is State.WAITING_FOR_ROOM and self._reads is not None:
-            last = self.engine.reporter.status() if self.has_started else self._reads.status()
+            last = self.engine.status() if self.has_started else self._reads.status()
             return last | {"state": "paused", "paused_because": self.lifecycle.reason}
         if not self.has_started:
             raise CrawlerdError("the daemon could not start")
-        return self.engine.reporter.status()
+        return self.engine.status()
 
     def quick_status(self) -> Row | None:
         if not self.has_started or self.lifecycle.state is State.WAITING_FOR_ROOM:
             return None
-        return self.engine.reporter.status()
+        return self.engine.status()
 
     def summary(self) -> Row:
         return self.engine.reporter.summary()
 
     def totals(self) -> tuple[Mapping[Result, int], int]:
-        return self.tally.results, self.engine.pipeline.client.bytes if self.has_started else 0
+        return self.tally.results, self.engine.received_bytes if self.has_started else 0

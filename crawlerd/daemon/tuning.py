@@ -20,7 +20,8 @@ def tune_process() -> None:
     sys.setswitchinterval(0.001)  # So that a commit in progress does not keep the loop waiting.
     gc.freeze()
     gc.set_threshold(50_000)
-    # Left to itself, glibc raises both until each of its arenas keeps the large tables of an ended tantivy thread.
+    # By default glibc raises these two thresholds as it runs. Each malloc arena then keeps the memory that a
+    # finished tantivy thread has freed. Fixed thresholds give that memory back to the system.
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, MIB)
         mallopt(_M_TRIM_THRESHOLD, 4 * MIB)

@@ -32,6 +32,7 @@ from crawlerd.loops import on_this_loop
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context, Kind
+from crawlerd.results import Row
 from crawlerd.store.disk import shortage
 from crawlerd.store.store import Store
 from crawlerd.work_thread import WorkThread
@@ -208,6 +209,30 @@ class Engine:
 
         await self.update.call(store)
         self._apply_pause()
+
+    @property
+    def pages_left(self) -> float:
+        """Of the budget that `--max-pages` gave."""
+        return self.pipeline.fetcher.pages_left
+
+    @property
+    def received_bytes(self) -> int:
+        return self.pipeline.client.bytes
+
+    def is_paused(self) -> bool:
+        return self.pipeline.is_paused()
+
+    def limit_pages(self, count: float) -> None:
+        self.pipeline.fetcher.pages_left = count
+
+    def take_over_from(self, previous: "Engine") -> None:
+        """Carries on with the previous engine's page budget, and with the rests that its hosts are owed."""
+        self.pipeline.queues.inherit(previous.pipeline.queues)
+        self.limit_pages(previous.pages_left)
+
+    def status(self) -> Row:
+        """Any thread may call this."""
+        return self.reporter.status()
 
     def has_former_owners(self) -> bool:
         """Whether an index server may still hold documents that were sent under an earlier owner's mark."""

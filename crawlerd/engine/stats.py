@@ -20,12 +20,12 @@ WINDOW_S = 10.0
 
 @dataclass
 class Tally:
-    """Counts only what has been committed."""
+    """Counts the visits that have been committed, across restarts of the engine. Only the event loop may add to it."""
 
     results: Counter[Result] = field(default_factory=Counter)
-    reasons: dict[str, tuple[int, str]] = field(default_factory=dict)  # How often, and one URL.
+    reasons: dict[str, tuple[int, str]] = field(default_factory=dict)  # A count and one URL for each.
     tried: int = 0
-    # Visits and errors, by host.
+    # For each recent commit: its time, and its visits and errors by host.
     recent: deque[tuple[float, Counter[str], Counter[str]]] = field(default_factory=deque)
     errors: deque[Outcome] = field(default_factory=lambda: deque(maxlen=_RECENT_ERRORS))
     started: float = field(default_factory=time.monotonic)
@@ -51,7 +51,7 @@ class Tally:
             outcome = report.outcome
             self.results[outcome.result] += 1
             if job.datum.status is Status.BLOCKED and not outcome.http_status:
-                continue  # A block that was looked at again, and stands.
+                continue  # The URL is still blocked by robots.txt, and no request was made.
             self.tried += 1
             if outcome.result not in SUCCESSES:
                 reason = (
@@ -63,7 +63,7 @@ class Tally:
 
 
 class Rates:
-    """How fast some totals have grown over the last few seconds."""
+    """How fast some totals have grown over the last few seconds. Any thread may call it."""
 
     def __init__(self) -> None:
         self._samples: deque[tuple[float, dict[str, float]]] = deque()
@@ -85,11 +85,15 @@ class Rates:
 
 
 class Gauge:
-    """What has most often held the crawl back over the last few seconds, and the event loop's CPU time."""
+    """What has most often held the crawl back over the last few seconds, and the event loop's CPU time.
+
+    It samples on the event loop, and any thread may read it.
+    """
 
     def __init__(self, bottleneck: Callable[[], str], is_paused: Callable[[], bool]) -> None:
         self.loop_cpu_s = time.thread_time()
-        self._bottleneck, self._is_paused = bottleneck, is_paused
+        self._bottleneck = bottleneck
+        self._is_paused = is_paused
         self._commonest = "idle"
 
     @property

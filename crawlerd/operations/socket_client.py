@@ -62,9 +62,9 @@ class SocketClient:
         """Stops the daemon, if there is one. Returns only when no process holds the directory's lock."""
         began = time.monotonic()
         told = self._tell_to_stop()
-        if not told and not self._is_locked():
+        if not told and not self._directory.is_locked():
             self._directory.check()
-        while self._is_locked():
+        while self._directory.is_locked():
             waited_s = time.monotonic() - began
             if waited_s > STOP_WAIT_S:
                 raise CrawlerdError(f"the daemon has not stopped after {STOP_WAIT_S:g} s")
@@ -84,9 +84,6 @@ class SocketClient:
         except DaemonGone:  # It was stopping already.
             return True
         return True
-
-    def _is_locked(self) -> bool:
-        return (self._directory.path / "lock").exists() and self._directory.is_locked()
 
     def _check_alive(self, waiting: http.client.HTTPConnection) -> None:
         """Raises TimeoutError if neither a ping nor the waiting request is answered in time."""

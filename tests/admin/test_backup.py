@@ -7,7 +7,7 @@ from tests.support.harness import Crawler, wait_for
 
 
 def test_a_running_crawl_verifies_and_its_backup_opens(crawler, site, web, tmp_path):
-    crawler.settings["fetch.delay_s"] = 0.005
+    crawler.settings["fetch.delay_s"] = 0.02
     crawler.start_daemon(endless_site(site))
     wait_for(lambda: len(site.log) > 50 and crawler.found("page"))
     crawler.cli("verify")

@@ -71,7 +71,7 @@ async def test_a_shard_that_is_down_holds_up_no_other_and_gets_its_mail(crawler,
             with pytest.raises(CrawlerdError, match="shard 1 is down"):
                 await daemon.perform(operation, {})
         assert (await daemon.perform("status", {}))["state"] == "running"
-        assert "hosts" in await daemon.perform("activity", {})
+        assert isinstance((await daemon.perform("activity", {})).hosts, list)
         hidden.rename(card)
         await eventually(lambda: shards()[1]["state"] != "down")
     await crawler.crawl()

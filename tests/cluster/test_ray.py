@@ -25,6 +25,7 @@ def isolated(test):
     @wraps(test)
     def run(**fixtures):
         if namespace.is_inside():
+            fixtures["crawler"].may_fork = False
             return test(**fixtures)
         if namespace.prefix() is None:
             pytest.skip("Ray may run only in a network namespace, and none can be made")

@@ -16,7 +16,7 @@ from tests.support.harness import ROOT, eventually
 
 URL = "http://a.test/"
 BAN = {"kind": "url", "value": "http://b.test/", "erases": False}
-SEED = {"url": URL, "score": 1e25, "interval_s": 9, "max_depth": 2, "metadata": {"a": "b"}}
+SEED = {"url": URL, "score": 1, "interval_s": 9, "max_depth": 2, "metadata": {"a": "b"}}
 TALLY = {"id": 7, "added": 0, "known": 0, "updated": 0, "repeated": 0, "refused": [[0, "why"]]}
 RESPONSE = {"status": 200, "headers": {"content-type": "text/html"}, "body": "aGk=", "head": "", "cut": ""}
 # A usable value for each argument, by the argument's name.

@@ -19,6 +19,7 @@ from crawlerd.daemon.service import Daemon
 from crawlerd.engine.mode import Mode
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.settings_file import SettingsSource
+from tests.support.forked import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
@@ -72,6 +73,7 @@ class Crawler:
         self.settings = {"fetch.delay_s": 0, "parse.workers": 1, "fetch.nameservers": [web.nameserver]}
         self.shards = 1  # Any number of them run in this process, without Ray.
         self.env = {}
+        self.may_fork = True  # See forked.py.
         self.processes = []
 
     def overrides(self):
@@ -156,28 +158,26 @@ class Crawler:
         )
         self.env["PYTHONPATH"] = str(site)
 
-    def start(self, command, *arguments, plain=False, **popen):
-        """With `plain`, without the test settings: for commands that make no request."""
+    def _arguments(self, command, *arguments, plain=False):
+        """With `plain`, the test settings are left out. That is for commands that make no request."""
         sets = [] if plain else [part for override in self.overrides() for part in ("--set", override)]
-        line = [
-            sys.executable,
-            "-m",
-            "crawlerd",
-            command,
-            "--dir",
-            str(self.directory),
-            *sets,
-            *map(str, arguments),
-        ]
+        return [command, "--dir", str(self.directory), *sets, *map(str, arguments)]
+
+    def _environment(self):
         env = {key: value for key, value in os.environ.items() if not key.startswith("CRAWLERD")} | self.env
         env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles the whole package again.
+        return env
+
+    def start(self, *arguments, plain=False, **popen):
+        """Starts a command in a fresh interpreter."""
+        line = [sys.executable, "-m", "crawlerd", *self._arguments(*arguments, plain=plain)]
         popen = {
             "stdout": subprocess.PIPE,
             "stderr": subprocess.PIPE,
             "stdin": subprocess.PIPE,
             "text": True,
         } | popen
-        self.processes.append(subprocess.Popen(line, env=env, **popen))
+        self.processes.append(subprocess.Popen(line, env=self._environment(), **popen))
         return self.processes[-1]
 
     def start_daemon(self, *arguments, **options):
@@ -186,12 +186,17 @@ class Crawler:
         assert process.poll() is None, process.stderr.read()
         return process
 
-    def cli(self, *arguments, status=0, input=None, **options):
-        process = self.start(*arguments, **options)
-        stdout, stderr = process.communicate(input, timeout=100)
-        assert process.returncode == status, stderr
-        assert "Traceback" not in str(stderr)
-        return subprocess.CompletedProcess(arguments, status, stdout, stderr)
+    def cli(self, *arguments, status=0, input=None, plain=False, **popen):
+        """Runs a command to its end, in a process of its own."""
+        if self.may_fork and can_fork() and not (popen or self.env or input):
+            done = run_forked(self._arguments(*arguments, plain=plain), self._environment(), timeout_s=100)
+        else:
+            process = self.start(*arguments, plain=plain, **popen)
+            stdout, stderr = process.communicate(input, timeout=100)
+            done = subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        assert done.returncode == status, done.stderr
+        assert "Traceback" not in str(done.stderr)
+        return done
 
     def json(self, *arguments, **options):
         return [json.loads(line) for line in self.cli(*arguments, "--json", **options).stdout.splitlines()]

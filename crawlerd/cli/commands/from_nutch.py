@@ -41,12 +41,12 @@ def from_nutch(
 def _toml_lines(conversion: "Conversion") -> list[str]:
     lines = ["# From a Nutch configuration. What that does not set has crawlerd's default, not Nutch's."]
     for section, keys in groupby(sorted(conversion.values, key=_section), _section):
-        lines += "", f"[{section}]"
+        lines += ["", f"[{section}]"]
         for key in keys:
             value = toml_value(conversion.values[key])
             lines.append(f"{key.rpartition('.')[2]} = {value}  {_comment(conversion.sources[key])}")
     if conversion.left:
-        lines += "", "# Not carried over:"
+        lines += ["", "# Not carried over:"]
         lines += (_comment(f"  {name}: {why}") for name, why in conversion.left.items())
     return lines
 

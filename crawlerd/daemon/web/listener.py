@@ -80,7 +80,8 @@ class Listener:
         log.info("the web page is at %s", self.url)
 
     async def aclose(self) -> None:
-        server, recording = self._server, self._recording
+        server = self._server
+        recording = self._recording
         self._server = self._recording = None
         if recording:
             recording.cancel()

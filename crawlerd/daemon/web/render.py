@@ -41,7 +41,7 @@ def _duration(seconds: float) -> str:
 
 
 def _without_controls(value: Any) -> Any:
-    """Marks that reorder text could disguise a URL. Markup is a macro's output, which has been through here."""
+    """Escapes control characters, which could disguise a URL. `Markup` comes from a macro, and is clean already."""
     return (
         printable(value, keep="\n\t") if isinstance(value, str) and not isinstance(value, Markup) else value
     )

@@ -76,10 +76,12 @@ class Routes:
         except web.HTTPException:
             raise
         except CrawlerdError as error:
-            problem, status = str(error), _status_of(error)
+            problem = str(error)
+            status = _status_of(error)
         except Exception:
             log.exception("the web page failed at %s", request.path)
-            problem, status = "something failed; the daemon's log says what", 500
+            problem = "something failed; the daemon's log says what"
+            status = 500
         if request.path.endswith(".json"):
             return _json({"error": problem}, status)
         return await _html("problem", status, problem=problem)

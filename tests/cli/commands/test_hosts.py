@@ -2,7 +2,6 @@ import asyncio
 import os
 import pty
 import re
-import time
 
 from tests.support.endless import endless_site
 from tests.support.harness import eventually, wait_for
@@ -15,7 +14,8 @@ def test_a_hosts_pause_and_delay_apply_at_once_and_survive_a_restart(crawler, we
     crawler.start_daemon(endless_site(steered), endless_site(other))
     wait_for(lambda: len(steered.log) > 3)
     crawler.cli("host", steered.url(), "--pause", "--delay", 0.2)
-    time.sleep(0.1)
+    told_at = len(other.log)
+    wait_for(lambda: len(other.log) > told_at + 5)  # By then, any request that had begun has been logged.
     paused_at = len(steered.log)
     for restart in (False, True):
         if restart:
@@ -78,6 +78,10 @@ async def test_a_new_delay_or_pause_reaches_a_host_that_is_already_waiting(crawl
         await daemon.perform("host", {"name": queued.address, "paused": True})
         await eventually(backing_off.paths)
         await daemon.perform("host", {"name": backing_off.address, "delay_s": 300})
-        await asyncio.sleep(5)
+        await asyncio.sleep(5)  # Past both the Retry-After and the address's delay.
+        (host,) = [
+            each for each in (await daemon.perform("activity", {})).hosts if each.host == backing_off.address
+        ]
+        assert host.wait_s > 200
     assert backing_off.paths() == ["/"]
     assert queued.paths() == []
