@@ -30,6 +30,7 @@ _MAX_DEFAULT_WORKERS = 8
 _MAX_FALSE_STARTS = 3
 _MAX_DEATHS = 3
 _MEMORY_PER_BODY_BYTE = 8  # About what a worker needs to parse a body.
+_LATER_WORK_FACTOR = 2  # Committing and indexing a large page may take this many times as long as parsing it.
 
 
 class _LargeQueue:
@@ -72,6 +73,8 @@ class ParsePool:
         self._small: deque[Work] = deque()
         self._large = _LargeQueue()
         self._paused = False
+        self._has_small_traffic = False  # Whether a small body has come since the last large one was parsed.
+        self._lingering_bytes = 0  # Of large bodies that are parsed, and still count against `_max_large_bytes`.
 
     def submit(self, job: Lease, task: ParseTask, deliver: Deliver | None = None) -> None:
         """Exactly one report will be delivered for the task."""
@@ -128,6 +131,7 @@ class ParsePool:
             self._extra_wanted.set()
         else:
             self._small.append(work)
+            self._has_small_traffic = True
         self.wanted.set()
         self._hand_out()
 
@@ -140,10 +144,9 @@ class ParsePool:
             self._send(self._small.popleft(), min(free, key=lambda worker: len(worker.pending)))
 
     def _worker_for_large(self, work: Work) -> WorkerProcess | None:
-        being_parsed = sum(worker.large_bytes for worker in self._workers)
-        if being_parsed and being_parsed + work.body_bytes > self._max_large_bytes:
+        in_progress = self._lingering_bytes + sum(worker.large_bytes for worker in self._workers)
+        if in_progress and in_progress + work.body_bytes > self._max_large_bytes:
             return None
-        # Always the same worker if possible, because a heap that has grown stays large.
         return next((each for each in reversed(self._workers) if each.takes_large and each.has_room()), None)
 
     def _send(self, work: Work, worker: WorkerProcess) -> None:
@@ -161,7 +164,20 @@ class ParsePool:
         self.busy_s += report.busy_s
         if work.spooled is not None:  # The last close frees the file's blocks, which can take a while.
             asyncio.get_running_loop().run_in_executor(None, work.spooled.close)
+        if work.is_large and self._has_small_traffic:
+            self._has_small_traffic = False
+            self._linger(work.body_bytes, _LATER_WORK_FACTOR * report.busy_s)
         work.deliver(work.job, report)
+
+    def _linger(self, size_bytes: int, seconds: float) -> None:
+        """Give the later stages time for a large page. If they fell behind, fetching would stop for every host."""
+
+        def end() -> None:
+            self._lingering_bytes -= size_bytes
+            self._hand_out()
+
+        self._lingering_bytes += size_bytes
+        asyncio.get_running_loop().call_later(seconds, end)
 
     async def run(self) -> None:
         """Until cancelled."""

@@ -24,6 +24,7 @@ from crawlerd.messages import ParseTask
 from crawlerd.parse.briefing import Briefing
 from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context
+from crawlerd.protocols.download import LARGE_BODY_BYTES
 
 RETIRED = 75  # The exit status of a worker that leaves because it has grown.
 LENGTH_BYTES = 4
@@ -67,6 +68,12 @@ def _answer(task: ParseTask, files: socket.socket, processor: Processor) -> byte
     return framed(report)
 
 
+def _return_free_memory() -> None:
+    """Left to itself, glibc keeps what a large page needed. Other C libraries have no such function, and no need."""
+    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        malloc_trim(0)
+
+
 def _limit_process(max_body_bytes: int) -> None:
     memory = _resident_bytes() + max(MAX_MEMORY_BYTES, 64 * max_body_bytes)
     with suppress(ValueError):  # A lower limit is in force.
@@ -95,7 +102,12 @@ def main(tasks_descriptor: int, files_descriptor: int) -> None:
     next_check = 0.0
     channel.sendall(bytes(LENGTH_BYTES))
     while True:
-        channel.sendall(_answer(_decode_task(_receive(stream)), files, processor))
+        task = _decode_task(_receive(stream))
+        channel.sendall(_answer(task, files, processor))
+        was_large = len(task.response.body) > LARGE_BODY_BYTES
+        del task
+        if was_large:
+            _return_free_memory()
         if time.monotonic() > next_check:
             next_check = time.monotonic() + 0.5
             if _resident_bytes() > retire_at_bytes:
