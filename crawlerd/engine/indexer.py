@@ -18,6 +18,7 @@ from crawlerd.work_thread import WorkThread
 log = logging.getLogger(__name__)
 _COMMIT_GAP_S = 1.5
 _CURSOR_ONLY_COMMIT_GAP_S = 6.0
+_MAX_UNCOMMITTED_CHARS = 24_000_000  # A local writer may hold the text in memory until it commits.
 _MAX_ENTRIES_BEHIND = 16
 _MAX_RETRY_GAP_S = 30.0
 _LOGGED_REJECTIONS = 10  # Of one shipment.
@@ -173,6 +174,7 @@ class Indexer:
         self._committed = saved or ""
         committed_at = 0.0
         has_written = False
+        uncommitted_chars = 0
         while True:
             self._wake.clear()
             shipment = await self._update.call(documents.next_shipment, self._hurry)
@@ -180,15 +182,18 @@ class Indexer:
             if shipment is not None and (shipment.docs or shipment.deletes or shipment.walk_ended):
                 await self._send(shipment, documents.cursor.epoch)
                 has_written = True
+                uncommitted_chars += sum(len(str(doc.get("content", ""))) for doc in shipment.docs)
             gap_s = _COMMIT_GAP_S if has_written else _CURSOR_ONLY_COMMIT_GAP_S
             is_urgent = self._hurry if shipment is None else shipment.walk_ended
+            is_full = self._writer.local and uncommitted_chars >= _MAX_UNCOMMITTED_CHARS
             has_news = has_written or cursor != self._committed
-            if has_news and (is_urgent or time.monotonic() - committed_at >= gap_s):
+            if has_news and (is_urgent or is_full or time.monotonic() - committed_at >= gap_s):
                 await self._on_writer(self._writer.commit, cursor)
                 await self._update.call(self._state.save, cursor, self._writer.memory)
                 self._committed = cursor
                 committed_at = time.monotonic()
                 has_written = False
+                uncommitted_chars = 0
             if self._must_disown:
                 await self._on_writer(self._writer.disown, self._state.former_owners)
                 await self._update.call(self._state.forget_former_owners)
