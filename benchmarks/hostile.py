@@ -40,13 +40,14 @@ class Case:
 
 
 CASES = {
-    "alone": Case("no hostile host", None, 0, 12),
+    "alone": Case("no hostile host", None, 0, 10),
     "links": Case("a 4,000-character <base> and 50,000 links", hostile_web.long_base, 1, 15),
-    "bodies": Case("100 hosts with 15 MiB bodies", hostile_web.large_body, 100, 30),
-    "headers": Case("100 hosts with 250 header lines of 60 kB", hostile_web.large_headers, 100, 12),
+    "bodies": Case("100 hosts with 15 MiB bodies", hostile_web.large_body, 100, 25),
+    "packed": Case("100 hosts with 15 MB bodies, gzipped 100:1", hostile_web.packed_body, 100, 15),
+    "headers": Case("100 hosts with 250 header lines of 60 kB", hostile_web.large_headers, 100, 10),
     "drip-12": Case("12 hosts that send 12 MiB at 300 kB/s", hostile_web.dripping_body, 12, 48),
-    "drip-30": Case("30 such hosts", hostile_web.dripping_body, 30, 20),
-    "continue": Case("endless 100 Continue", hostile_web.endless_continue, 1, 12),
+    "drip-30": Case("30 such hosts", hostile_web.dripping_body, 30, 15),
+    "continue": Case("endless 100 Continue", hostile_web.endless_continue, 1, 10),
 }
 
 

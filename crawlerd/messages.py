@@ -39,6 +39,7 @@ class ParseTask(Struct, gc=False):
     stored: bool = False  # The response is in a segment already, and is only parsed.
     host_is_new: bool = False
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
+    small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
 
     @property
     def memory_bytes(self) -> int:
@@ -59,6 +60,7 @@ class VisitReport(Struct, gc=False):
     busy_s: float = 0.0
     same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
+    handed_back_bytes: int = 0  # If above 0, nothing was done: a `small_only` task has a body of this size.
 
     @property
     def size(self) -> int:

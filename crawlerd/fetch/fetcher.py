@@ -179,6 +179,7 @@ class Fetcher:
             task.retry_at = task.at + retry_after_s(response.headers, task.at)
         if download.spooled is None:
             self._pool.submit(job, task)
+            await self._pool.wait_for_handed_back(host.name)
         else:
             # The visit keeps its slot and its claim on the host meanwhile, which bounds the spool.
             task.spooled_bytes = download.size

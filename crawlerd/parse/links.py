@@ -45,33 +45,38 @@ class LinkResolver:
         room_chars = self._max_total_chars
         is_over_count = False
         for link in found:
-            if link.url in targets:
-                target = targets[link.url]
-            elif len(targets) < self._max_links:
-                target = targets[link.url] = target_of(link.url)
+            is_new_href = link.url not in targets
+            if is_new_href:
+                if len(targets) >= self._max_links:
+                    is_over_count = True
+                    continue
+                target = target_of(link.url)
+                if target is not None and (target[0] == source or not may_lead_to(source, target[0])):
+                    target = None
+                targets[link.url] = target
             else:
-                is_over_count = True
-                continue
+                target = targets[link.url]
             if target is None:
                 continue
             url, refusal = target
-            if url == source or not may_lead_to(source, url):
-                targets[link.url] = None
-                continue
-            # Repeats count too: each distinct href has cost the memory of its URL.
-            room_chars -= len(source) + len(url) + min(len(link.anchor), MAX_ANCHOR_CHARS)
-            if room_chars < 0:
-                break
-            if url not in anchors:
-                anchors[url] = []
+            texts = anchors.get(url)
+            text = " ".join(link.anchor.replace("\0", " ").split(None, MAX_ANCHOR_CHARS))[:MAX_ANCHOR_CHARS]
+            if texts and (len(texts) >= MAX_ANCHORS_PER_TARGET or text in texts):
+                text = ""
+            if (
+                is_new_href or text
+            ):  # Each distinct href has cost the memory of its URL, and each anchor will.
+                room_chars -= len(source) + len(url) + len(text)
+                if room_chars < 0:
+                    break
+            if texts is None:
+                texts = anchors[url] = []
                 if refusal:
                     refused.append(url)
+            if text:
+                texts.append(text)
             if link.modified_at:
                 modified[url] = float(link.modified_at)
-            texts = anchors[url]
-            text = " ".join(link.anchor.replace("\0", " ").split(None, MAX_ANCHOR_CHARS))[:MAX_ANCHOR_CHARS]
-            if text and len(texts) < MAX_ANCHORS_PER_TARGET and text not in texts:
-                texts.append(text)
         if room_chars < 0:
             parse.note = self._too_long(len(anchors))
         elif is_over_count:
@@ -96,6 +101,4 @@ class LinkResolver:
         return f"only the first {self._max_links} of its {count} links are kept (parse.max_outlinks)"
 
     def _too_long(self, kept: int) -> str:
-        return (
-            f"only its first {kept} links are kept: together they have {self._max_total_chars:,} characters"
-        )
+        return f"only its first {kept} links are kept: more would pass the limit of {self._max_total_chars:,} characters"

@@ -16,6 +16,7 @@ from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
 from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.protocols.download import LARGE_BODY_BYTES
 from crawlerd.responses import (
     BODY_HEADERS,
     DIRECTIVE_HEADERS,
@@ -40,6 +41,11 @@ MAX_METADATA_CHARS = 2000
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
+class _HandBack(Exception):
+    def __init__(self, body_bytes: int) -> None:
+        self.body_bytes = body_bytes
+
+
 class Processor:
     """Turns a `ParseTask` into a `VisitReport`. Each worker has one, with plugins of its own."""
 
@@ -57,6 +63,14 @@ class Processor:
         self._updatable_headers = tuple(sorted({*DIRECTIVE_HEADERS, *as_metadata}))  # By a 304.
 
     def process(self, task: ParseTask) -> VisitReport:
+        try:
+            return self._process(task)
+        except _HandBack as large:
+            return VisitReport(
+                Outcome(task.url, Result.DEFERRED, task.at), handed_back_bytes=large.body_bytes
+            )
+
+    def _process(self, task: ParseTask) -> VisitReport:
         response = task.response
         earlier = task.datum.page
         outcome = Outcome(task.url, result_of(response.status), task.at, response.status)
@@ -139,7 +153,7 @@ class Processor:
             parse.text = ""
             parse_text = frame([ParseText(task.url, text)])
             parse_data = frame([parse])
-        except (KeyboardInterrupt, SystemExit):
+        except (KeyboardInterrupt, SystemExit, _HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
             outcome.result = Result.UNREADABLE
@@ -219,6 +233,8 @@ class Processor:
             body = unzipped(body, limit, whole=True)
         if len(body) > limit:
             raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
+        if task.small_only and len(body) > LARGE_BODY_BYTES:
+            raise _HandBack(len(body))
         return body
 
 

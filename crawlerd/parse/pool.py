@@ -5,6 +5,7 @@ order, so when it hangs or dies the oldest task is to blame, and the rest go to 
 
 Large bodies have a queue of their own. The first worker takes none, so a small page never waits
 behind them; one extra worker is started for them, so that they do not lose that worker's share.
+A body that proves large only when it is decoded is handed back by its worker, and joins that queue.
 """
 
 import asyncio
@@ -24,6 +25,7 @@ from crawlerd.parse.briefing import briefing_for
 from crawlerd.parse.worker import framed
 from crawlerd.parse.worker_process import Deliver, End, Work, WorkerProcess
 from crawlerd.plugins import Context
+from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
 _MAX_DEFAULT_WORKERS = 8
@@ -62,6 +64,7 @@ class ParsePool:
         self.size = settings.workers or max(2, min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_WORKERS))
         self.count = 0  # Tasks taken and not yet delivered.
         self.bytes = 0  # The memory that those tasks hold in this process.
+        self.handed_back = 0  # Of `count`, the tasks that have proved large when decoded.
         self.busy_s = 0.0
         self.wanted = asyncio.Event()  # No worker is started before this is set.
         self._extra_wanted = asyncio.Event()
@@ -72,9 +75,12 @@ class ParsePool:
         self._workers: list[WorkerProcess] = []
         self._small: deque[Work] = deque()
         self._large = _LargeQueue()
+        self._handed_back_by_host: dict[str, asyncio.Event] = {}  # Set when one of the host's is parsed.
         self._paused = False
         self._has_small_traffic = False  # Whether a small body has come since the last large one was parsed.
-        self._lingering_bytes = 0  # Of large bodies that are parsed, and still count against `_max_large_bytes`.
+        self._lingering_bytes = (
+            0  # Of large bodies that are parsed, and still count against `_max_large_bytes`.
+        )
 
     def submit(self, job: Lease, task: ParseTask, deliver: Deliver | None = None) -> None:
         """Exactly one report will be delivered for the task."""
@@ -94,6 +100,11 @@ class ParsePool:
         finally:
             if taken.cancelled():
                 body.close()
+
+    async def wait_for_handed_back(self, host_name: str) -> None:
+        """If the host has tasks that proved large, wait until one of them is parsed. That keeps them few."""
+        if parsed := self._handed_back_by_host.get(host_name):
+            await parsed.wait()
 
     def process(self, task: ParseTask) -> asyncio.Future[VisitReport]:
         """For a task that has no lease, and whose report goes to the caller."""
@@ -158,7 +169,20 @@ class ParsePool:
             self._count_in(work)
         worker.send(work)
 
+    def _take_report(self, work: Work, report: VisitReport) -> None:
+        if not report.handed_back_bytes:
+            self._finish(work, report)
+            return
+        work.decoded_bytes = report.handed_back_bytes
+        self.handed_back += 1
+        self._handed_back_by_host.setdefault(host_of(work.task.url), asyncio.Event())
+        self._enqueue(work)
+
     def _finish(self, work: Work, report: VisitReport) -> None:
+        if work.decoded_bytes:
+            self.handed_back -= 1
+            if parsed := self._handed_back_by_host.pop(host_of(work.task.url), None):
+                parsed.set()
         self.count -= 1
         self.bytes -= work.memory_bytes
         self.busy_s += report.busy_s
@@ -192,7 +216,7 @@ class ParsePool:
         """Run one worker, and another whenever that one has ended."""
         false_starts = 0
         while false_starts < _MAX_FALSE_STARTS:
-            worker = WorkerProcess(takes_large, self._finish, self._hand_out)
+            worker = WorkerProcess(takes_large, self._take_report, self._hand_out)
             worker.set_paused(self._paused)
             self._workers.append(worker)
             try:

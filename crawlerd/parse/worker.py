@@ -24,7 +24,6 @@ from crawlerd.messages import ParseTask
 from crawlerd.parse.briefing import Briefing
 from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context
-from crawlerd.protocols.download import LARGE_BODY_BYTES
 
 RETIRED = 75  # The exit status of a worker that leaves because it has grown.
 LENGTH_BYTES = 4
@@ -104,9 +103,8 @@ def main(tasks_descriptor: int, files_descriptor: int) -> None:
     while True:
         task = _decode_task(_receive(stream))
         channel.sendall(_answer(task, files, processor))
-        was_large = len(task.response.body) > LARGE_BODY_BYTES
-        del task
-        if was_large:
+        if not task.small_only:
+            del task
             _return_free_memory()
         if time.monotonic() > next_check:
             next_check = time.monotonic() + 0.5

@@ -40,11 +40,12 @@ class Work:
     memory_bytes: int
     spooled: io.FileIO | None = None  # The body, if the task does not hold it.
     taken: asyncio.Future[None] | None = None  # Set while its submitter waits for a worker to take it.
+    decoded_bytes: int = 0  # Known only once a worker has handed the task back.
     deaths: int = 0  # Of workers that were parsing it.
 
     @property
     def body_bytes(self) -> int:
-        return self.task.spooled_bytes or len(self.task.response.body)
+        return self.decoded_bytes or self.task.spooled_bytes or len(self.task.response.body)
 
     @property
     def is_large(self) -> bool:
@@ -99,6 +100,7 @@ class WorkerProcess(asyncio.Protocol):
                 ConnectionError
             ):  # The worker has died, and the pool will hand its tasks out again.
                 socket.send_fds(self._files, [b"\0"], [work.spooled.fileno()])
+        work.task.small_only = not work.is_large
         self._transport.write(framed(work.task))
 
     def set_paused(self, paused: bool) -> None:

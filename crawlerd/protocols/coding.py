@@ -26,7 +26,9 @@ def decode(body: bytes, content_encoding: str, max_bytes: int, whole: bool = Tru
     names = [name for part in content_encoding.lower().split(",") if (name := part.strip()) in _DECODERS]
     if len(names) > _MAX_LAYERS:
         raise CodingError(f"more than {_MAX_LAYERS} content codings")
-    for name in reversed(names) if body else ():
+    if not body:
+        return body
+    for name in reversed(names):
         try:
             body, ended = _DECODERS[name](body, max_bytes + 1)
         except (zlib.error, IsalError, brotli.error, zstandard.ZstdError) as error:
@@ -51,7 +53,8 @@ def _gzip(body: bytes, limit: int) -> tuple[bytes, bool]:
 
 
 def _deflate(body: bytes, limit: int) -> tuple[bytes, bool]:
-    wrapped = body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0  # RFC 9110, 8.4.1.2: some omit it.
+    # Some servers omit the zlib wrapper (RFC 9110, section 8.4.1.2).
+    wrapped = len(body) > 0 and body[0] & 0x0F == 8 and int.from_bytes(body[:2]) % 31 == 0
     stream = zlib.decompressobj(15 if wrapped else -15)
     return stream.decompress(body, limit), stream.eof
 
@@ -64,7 +67,8 @@ def _brotli(body: bytes, limit: int) -> tuple[bytes, bool]:
 def _zstd(body: bytes, limit: int) -> tuple[bytes, bool]:
     codec = zstandard.ZstdDecompressor(max_window_size=1 << 27)
     output = io.BufferedReader(codec.stream_reader(body, read_across_frames=True)).read(limit)
-    while body and len(output) < limit:  # The reader has bounded the size, but cannot tell a cut frame.
+    # The reader cannot tell a frame that ends early. It has shown the output to be small, so a second pass is safe.
+    while body and len(output) < limit:
         frame = codec.decompressobj()
         frame.decompress(body)
         if not frame.eof:

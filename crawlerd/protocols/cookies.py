@@ -21,6 +21,8 @@ class _Cookie(NamedTuple):
 
 
 class CookieJar:
+    """The cookies of the hosts that were used most lately. For the event loop only."""
+
     def __init__(self) -> None:
         self._hosts: OrderedDict[str, dict[tuple[str, str], _Cookie]] = OrderedDict()  # By name and path.
 
@@ -28,7 +30,9 @@ class CookieJar:
         if not self._hosts or (cookies := self._hosts.get(host_of(url))) is None:
             return ""
         self._hosts.move_to_end(host_of(url))
-        path, secure, now = path_of(url).partition("?")[0] + "/", url.startswith("https:"), time.time()
+        path = path_of(url).partition("?")[0] + "/"
+        secure = url.startswith("https:")
+        now = time.time()
         return "; ".join(
             cookie.pair
             for (_, folder), cookie in cookies.items()
@@ -36,7 +40,7 @@ class CookieJar:
         )
 
     def update(self, url: str, headers: Iterable[str]) -> None:
-        """RFC 6265, section 5.2. Past a limit, the oldest go."""
+        """RFC 6265, section 5.2. Past a limit, the oldest cookies or hosts are dropped."""
         cookies = self._hosts.setdefault(host_of(url), {})
         for header in headers:
             pair, *rest = (part.strip() for part in header.split(";"))

@@ -1,4 +1,4 @@
-"""Credentials, as the headers for each origin. No redirect is followed in place, so they reach no other."""
+"""Credentials, as the headers for each origin. A redirect is a new request, so they reach no other origin."""
 
 import base64
 from collections.abc import Iterable

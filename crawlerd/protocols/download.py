@@ -9,9 +9,10 @@ import os
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-import aiofiles.tempfile
-from aiofiles.threadpool.binary import AsyncBufferedIOBase
+if TYPE_CHECKING:
+    from aiofiles.threadpool.binary import AsyncBufferedIOBase
 
 LARGE_BODY_BYTES = 1 << 20  # A larger body is always spooled.
 _SMALL_BODY_BYTES = 64 * 1024  # A smaller body is never spooled, and no smaller piece is written.
@@ -39,7 +40,9 @@ class Spool:
     def is_memory_spent(self) -> bool:
         return self._downloading_bytes + self._waiting_bytes() > self._memory_bytes
 
-    async def new_file(self) -> AsyncBufferedIOBase:
+    async def new_file(self) -> "AsyncBufferedIOBase":
+        import aiofiles.tempfile  # Every command imports this module, and most need no asyncio.
+
         return await aiofiles.tempfile.TemporaryFile("w+b", dir=self._folder, executor=self._threads)
 
 

@@ -18,8 +18,11 @@ _NO_SUCH_NAME = (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA, aiodns.
 
 
 class Resolver:
+    """Owns the DNS client and its cache. For the event loop only."""
+
     def __init__(self, policy: AddressPolicy, nameservers: Sequence[str], trust_proxy: bool = False) -> None:
-        self._policy, self._trust_proxy = policy, trust_proxy
+        self._policy = policy
+        self._trust_proxy = trust_proxy
         self._nameservers = list(nameservers) or None
         self._dns: aiodns.DNSResolver | None = None
         self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
@@ -27,7 +30,9 @@ class Resolver:
     async def addresses(self, url: str) -> tuple[str, ...]:
         """Raises FetchError if the host has none, or none that the policy allows."""
         host, port = host_of(url), port_of(url)
-        if self._trust_proxy:  # It resolves names under its own policy, so the name stands for an address.
+        if (
+            self._trust_proxy
+        ):  # The proxy resolves names under its own policy, so the name stands for an address.
             return (host,)
         expires, found = self._answers.get(host, (0.0, ()))
         if expires < time.monotonic():

@@ -11,7 +11,7 @@ from crawlerd.urls.normalise import tidy_escapes
 MAX_BYTES = 512 * 1024  # Section 2.5 asks for at least 500 KiB.
 MAX_SITEMAPS = 1000
 
-# Besides the standard spellings, the slips that show a clear wish to keep crawlers out.
+# This also accepts misspellings that show a clear wish to keep crawlers out.
 _LINE = re.compile(
     r"\s*(?:(?P<agent>user[- ]?agent)|(?P<allow>allow)|(?P<disallow>d[ie]s+al+[oa]w|diasllow)"
     r"|(?P<delay>crawl[- ]?delay)|(?P<sitemap>site-?map))(?:\s*:|\s)",
@@ -35,7 +35,7 @@ class Rule(Struct, array_like=True, frozen=True, gc=False):
         at = len(pieces[0])
         if len(pieces) == 1:
             return not self.anchored or at == len(path)
-        for piece in pieces[1:-1]:  # The earliest place is always the best, so nothing backtracks.
+        for piece in pieces[1:-1]:  # A piece's earliest match is always the best, so nothing backtracks.
             at = path.find(piece, at)
             if at < 0:
                 return False
@@ -69,11 +69,17 @@ def _rule(allow: bool, text: str, line: int) -> Rule:
     return Rule(allow, pieces, text.endswith("$"), line, text[:200])
 
 
+def _precedence(rule: Rule) -> tuple[int, bool]:
+    """The longest pattern decides, and Allow wins a tie (section 2.2.2)."""
+    pattern = "*".join(rule.pieces) + ("$" if rule.anchored else "")
+    return len(pattern), rule.allow
+
+
 def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
     """All groups that name `agent` apply; if none does, all that name "*" (section 2.2.1)."""
     lines = re.split("\r\n|\r|\n", html_to_unicode("text/plain; charset=utf-8", body[:MAX_BYTES])[1])
     if not whole or len(body) > MAX_BYTES:
-        lines.pop()  # Half a rule would say something else.
+        lines.pop()  # The last line is cut, and part of a rule would mean something else.
     agent = agent.lower()
     rules: dict[str, list[Rule]] = {}
     delays: dict[str, float] = {}
@@ -88,8 +94,10 @@ def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
             continue
         value = line[match.end() :].strip()
         if match["agent"]:
-            group = set() if after_rule else group
-            delay_group = set() if after_rule or after_delay else delay_group
+            if after_rule:
+                group = set()
+            if after_rule or after_delay:
+                delay_group = set()
             after_rule = after_delay = False
             token = _TOKEN.findall(value)[0].lower()
             if token in (agent, "*"):
@@ -105,9 +113,9 @@ def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
                     delays[token] = max(delays.get(token, 0.0), float(seconds[0]))
         else:
             after_rule = True
-            for token in group if value else ():
-                rules[token].append(_rule(bool(match["allow"]), value, number))
+            if value:
+                for token in group:
+                    rules[token].append(_rule(bool(match["allow"]), value, number))
     ours = agent if agent in rules else "*"
-    # The longest pattern decides, and Allow wins a tie (section 2.2.2).
-    ranked = sorted(rules.get(ours, []), key=lambda r: (-len("*".join(r.pieces)) - r.anchored, not r.allow))
+    ranked = sorted(rules.get(ours, []), key=_precedence, reverse=True)
     return Robots(tuple(ranked), delays.get(ours, 0.0), tuple(dict.fromkeys(sitemaps))[:MAX_SITEMAPS])

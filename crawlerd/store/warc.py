@@ -33,9 +33,9 @@ def response_record(url: str, at: float, response: Response, digest: str) -> byt
 
 def revisit_record(url: str, at: float, response: Response, earlier: Page) -> bytes:
     """For a 304, or a body that is byte for byte that of `earlier`."""
+    profile = "server-not-modified" if response.status == 304 else "identical-payload-digest"
     fields = _about(url, response) | {
-        "WARC-Profile": _REVISIT
-        + ("server-not-modified" if response.status == 304 else "identical-payload-digest"),
+        "WARC-Profile": _REVISIT + profile,
         "WARC-Refers-To-Target-URI": url,
         "WARC-Refers-To-Date": rfc3339(earlier.fetched_at) or "",
         "WARC-Payload-Digest": earlier.payload_digest,

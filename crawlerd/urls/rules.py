@@ -19,7 +19,7 @@ class UrlRules:
     """Turns text into the crawl's URLs, and judges them. Each thread or process makes its own."""
 
     def __init__(self, context: Context, schemes: Iterable[str] | None) -> None:
-        """With no `schemes`, any will do: the URL is only to be looked up."""
+        """With `schemes` of None, every scheme passes. That is for URLs which are only looked up."""
         self._prefixes = ("",) if schemes is None else tuple(f"{scheme}://" for scheme in schemes)
         self._max_length = context.settings.urls.max_length
         self._normalisers: dict[str, UrlNormaliser] = load(Kind.URL_NORMALISER, context)
@@ -50,7 +50,7 @@ class UrlRules:
             raise ValueError(f"longer than urls.max_length ({self._max_length} characters)")
 
     def refusal(self, url: str, seed: bool = False) -> str | None:
-        """The first filter's objection. A filter that fails has not let the URL pass."""
+        """The first filter's objection, or None. A filter that raises counts as refusing the URL."""
         if not url.startswith(self._prefixes):
             return "no protocol in fetch.protocols handles it"
         for name, url_filter in self._filters.items():

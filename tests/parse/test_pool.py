@@ -1,6 +1,7 @@
 """Workers that hang, die or are frozen, and the bodies that wait for them."""
 
 import asyncio
+import gzip
 import io
 import os
 import signal
@@ -91,6 +92,20 @@ async def test_large_bodies_wait_uncounted_and_smaller_ones_overtake_them(pool, 
         (report.outcome.url.rpartition("/")[2], report.parse.content_length) for report in pool.delivered
     ]
     assert parsed == [(name, sizes[name]) for name in ("large", "huge1", "huge2")]
+    assert pool.count == 0
+
+
+async def test_a_small_body_that_decodes_to_a_large_one_waits_with_the_large_and_holds_its_own_host(pool):
+    task = task_for("packed", 3 * MIB)
+    task.response = Response(200, {"content-encoding": "gzip"}, gzip.compress(task.response.body))
+    packed = pool.process(task)
+    await pool.process(task_for("small"))
+    assert pool.handed_back == 1
+    await pool.wait_for_handed_back("other.test")
+    assert not packed.done()
+    await pool.wait_for_handed_back("a.test")
+    assert packed.result().parse.content_length == 3 * MIB
+    assert pool.handed_back == 0
     assert pool.count == 0
 
 

@@ -183,6 +183,9 @@ class FetchRig:
     def submit(self, job, task):
         self.parsed.append(job.url)
 
+    async def wait_for_handed_back(self, host_name):
+        return
+
 
 def parse_workers(daemon_pid):
     return [
