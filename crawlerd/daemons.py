@@ -52,11 +52,11 @@ def crawling(source: SettingsSource, spread: Spread, mode: Mode, max_pages: int 
                 "--ray is for a crawl of two shards or more; give --shards for a new one, or see `crawlerd reshard`"
             )
         return Daemon(source, mode, max_pages)
-    from crawlerd.cluster import ray_start
     from crawlerd.cluster.coordinator import Coordinator
+    from crawlerd.cluster.on_ray import start as ray_start
 
     def on_ray() -> "Nodes":
-        from crawlerd.cluster.ray_nodes import RayNodes
+        from crawlerd.cluster.on_ray.actors import RayNodes
 
         return RayNodes(spread.ray)
 

@@ -11,8 +11,7 @@ from typing import Any
 import uvloop
 
 from crawlerd import daemons
-from crawlerd.cli.output import counted, print_json, remark, say, size_text
-from crawlerd.cli.seeding import counts_text
+from crawlerd.cli.output import counted, print_json, remark, say, seed_counts_text, size_text
 from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.daemons import Spread
@@ -38,7 +37,7 @@ def _seeding(daemon: Service, seeds: list[str]) -> FirstTask | None:
 
     async def seed() -> None:
         tell = logging.getLogger(__name__).info if daemon.context.settings.log.format == "json" else remark
-        tell(counts_text(await inject_sources(sources, "keep", daemon.call, remark)))
+        tell(seed_counts_text(await inject_sources(sources, "keep", daemon.call, remark)))
 
     return seed if seeds else None
 

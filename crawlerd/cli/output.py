@@ -12,6 +12,13 @@ from msgspec import Struct
 from crawlerd.logs import printable, printable_json
 
 Printable = Mapping[str, Any] | Struct
+_SEED_COUNTS = {
+    "added": "new",
+    "updated": "updated",
+    "known": "already known",
+    "repeated": "repeated",
+    "bad": "bad",
+}
 
 
 def say(text: str = "") -> None:
@@ -89,3 +96,8 @@ def size_text(size: float) -> str:
 
 def counted(count: int, noun: str) -> str:
     return f"{count:,} {noun}{'' if count == 1 else 's'}"
+
+
+def seed_counts_text(counts: dict[str, int]) -> str:
+    parts = [f"{count:,} {_SEED_COUNTS[name]}" for name, count in counts.items() if count]
+    return f"{counted(sum(counts.values()), 'seed')}: {', '.join(parts)}"

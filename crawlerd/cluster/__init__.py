@@ -1,1 +1,1 @@
-"""Shards: the engine many times over, on Ray. Only `ray_nodes` and `ray_start` import it."""
+"""Shards: the engine many times over, each with its own hosts and its own directory."""

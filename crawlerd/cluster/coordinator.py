@@ -13,13 +13,14 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from crawlerd.cluster import merge, table
+from crawlerd.cluster import table
 from crawlerd.cluster.finish import settle_indexes, wait_until_done
 from crawlerd.cluster.members import Members
 from crawlerd.cluster.nodes import Nodes
-from crawlerd.cluster.router import route
+from crawlerd.cluster.routing import merge
+from crawlerd.cluster.routing.router import route
+from crawlerd.cluster.routing.shard_calls import Shards
 from crawlerd.cluster.shard import Heartbeat
-from crawlerd.cluster.shard_calls import Shards
 from crawlerd.daemon.base import FirstTask, Service, status_line
 from crawlerd.daemon.state import State
 from crawlerd.daemon.systemd import notify

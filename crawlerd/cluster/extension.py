@@ -5,10 +5,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlerd.cluster.merge import mail_status
 from crawlerd.cluster.outbox import MessageBatch, Outbox
 from crawlerd.cluster.peers import as_shard, open_peers
 from crawlerd.cluster.robots_relay import Relayed, RobotsRelay
+from crawlerd.cluster.routing.merge import mail_status
 from crawlerd.cluster.sender import Sender
 from crawlerd.config import Settings
 from crawlerd.engine.extension import Extension

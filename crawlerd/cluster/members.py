@@ -11,8 +11,8 @@ from typing import TypeVar
 
 from msgspec.structs import replace
 
-from crawlerd.cluster import merge
 from crawlerd.cluster.nodes import Nodes, Placement, ShardLost
+from crawlerd.cluster.routing import merge
 from crawlerd.cluster.shard import Assignment, Handle, Heartbeat, LogLines, Shard, perform
 from crawlerd.cluster.table import GetPeerCursors
 from crawlerd.config import Control, Settings, Web

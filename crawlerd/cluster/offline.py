@@ -7,8 +7,8 @@ from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, TypeVar, cast
 
-from crawlerd.cluster.router import route
-from crawlerd.cluster.shard_calls import Shards
+from crawlerd.cluster.routing.router import route
+from crawlerd.cluster.routing.shard_calls import Shards
 from crawlerd.cluster.table import HoldMessages
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError

@@ -31,7 +31,7 @@ class UnknownOperation(UsageError):
 
 
 class Route(Enum):
-    """Which shards of a sharded crawl get an operation. cluster/router.py acts on it."""
+    """Which shards of a sharded crawl get an operation. cluster/routing/router.py acts on it."""
 
     BY_URL = auto()  # The shard that owns the operation's `url`.
     IN_TURN = auto()  # One shard after another, as the operation's `after` moves on.

@@ -20,7 +20,7 @@ from ray.exceptions import (
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from crawlerd.cluster.nodes import Placement, ShardLost, raise_if_error
-from crawlerd.cluster.ray_start import connected
+from crawlerd.cluster.on_ray.start import connected
 from crawlerd.cluster.shard import Shard
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.errors import CrawlerdError, ShardDown, describe

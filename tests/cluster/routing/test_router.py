@@ -2,7 +2,7 @@ from typing import get_args, get_origin
 
 import pytest
 
-from crawlerd.cluster.router import CUSTOM_ROUTES
+from crawlerd.cluster.routing.router import CUSTOM_ROUTES
 from crawlerd.cluster.table import SHARDED_TABLE
 from crawlerd.operations import table
 from crawlerd.operations.base import Operation, Route

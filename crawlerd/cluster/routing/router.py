@@ -11,8 +11,8 @@ from typing import Any, TypeVar, assert_never
 
 from msgspec.structs import replace
 
-from crawlerd.cluster import merge
-from crawlerd.cluster.shard_calls import Shards
+from crawlerd.cluster.routing import merge
+from crawlerd.cluster.routing.shard_calls import Shards
 from crawlerd.cluster.table import GetPeerCursors, OnShard
 from crawlerd.errors import CrawlerdError, ShardDown, UsageError
 from crawlerd.operations import export

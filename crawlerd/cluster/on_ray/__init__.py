@@ -1,0 +1,1 @@
+"""Running shards as Ray actors. Nothing else in the package imports Ray."""

@@ -1,0 +1,1 @@
+"""Putting an operation to the right shards, and merging their answers."""
