@@ -112,7 +112,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     noindex: bool = False
     text_digest: str = ""  # Of title and text; empty if it has no text.
     canonical: str = ""
-    likeness: str = ""  # For noticing maintenance pages.
+    unused: str = ""  # A place that format 1 reserves.
     # The present values of the headers that shape its parse, which a revisit can change. None: as in `content`.
     headers: tuple[tuple[str, str], ...] | None = None
 
@@ -270,6 +270,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
     gist: str = ""  # For the first visit of a URL that may be part of a trap.
+    held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # If this visit ended a live page's grace.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
 

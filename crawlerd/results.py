@@ -180,6 +180,7 @@ class Coverage(Answer, frozen=True):
     urls: int
     stored: int  # How many of those URLs have stored content.
     examples: list[str]
+    duplicates: list[str]  # Other URLs with the same text, which would take the place of those in search.
     after: str | None
 
 

@@ -21,7 +21,6 @@ from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
-from crawlerd.urls.parts import host_of
 from crawlerd.urls.policy import UrlPolicy
 
 log = logging.getLogger(__name__)
@@ -174,10 +173,7 @@ class Compactor:
         # Versions are counted as of the start of the pass. One that was the present version then may have
         # revisit records that the pass has not seen.
         newest = [at for at in datum.versions if at <= plan.began_at][-plan.keep_versions :]
-        if not newest or outcome.at >= newest[0]:
-            return True
-        turning = self._tx.host(host_of(outcome.url)).turning
-        return bool(turning and any(_owns_frame_of(outcome, page, None) for _, page in turning.believed))
+        return not newest or outcome.at >= newest[0]
 
     def _copy(self, plan: Compaction, source: SegmentInfo, target_name: str) -> None:
         target = self._tx.rewriting(target_name, source.opened_at)

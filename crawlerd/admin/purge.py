@@ -2,6 +2,7 @@
 
 import shutil
 import time
+from collections.abc import Iterable
 from itertools import islice
 
 from crawlerd import lifecycle
@@ -17,22 +18,31 @@ from crawlerd.store.tables import ERASED
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
 from crawlerd.update.dedup import Duplicates
+from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.peers import Peers
 from crawlerd.urls.bans import Ban
-from crawlerd.urls.parts import host_of
+from crawlerd.urls.parts import host_of, origin_of
 from crawlerd.urls.policy import UrlPolicy
 
 _SLICE_REMOTE_PAGES = 5000
 
 
-def order_ban(tx: Transaction, admission: Admission, ban: Ban, lifted: bool, now: float) -> None:
-    """Add or lift a ban, log that in the segment, and start the pass that applies it. The caller commits."""
+def order_ban(
+    tx: Transaction, admission: Admission, ban: Ban, lifted: bool, now: float, duplicates: Iterable[str] = ()
+) -> None:
+    """Add or lift a ban, log that in the segment, and start the pass that applies it. The caller commits.
+
+    A purge also covers `duplicates`, the other URLs that have the text of its pages.
+    """
     if lifted and not admission.has_ban(ban):
         raise UsageError(f"the {ban.kind} {ban.value} has not been purged or excluded")
     if lifted and tx.meta.purge is not None:
         raise UsageError("a purge is still under way; run this again when it has ended")
-    admission.set_ban(ban, lifted)
-    tx.segment().append(Part.CRAWL_GENERATE, frame([GenerateLine("", now, ban=ban, lifted=lifted)]))
+    bans = [ban, *(Ban("url", url, erases=True, duplicate_of=ban.name) for url in duplicates)]
+    admission.set_bans(bans, lifted)
+    tx.segment().append(
+        Part.CRAWL_GENERATE, frame(GenerateLine("", now, ban=each, lifted=lifted) for each in bans)
+    )
     if ban.erases and not lifted:
         tx.meta.purge = Purge()
     else:
@@ -50,6 +60,7 @@ class Purger:
         duplicates: Duplicates,
         chain: ScoringChain,
         peers: Peers,
+        outages: OutageMonitor,
         compactor: Compactor,
     ) -> None:
         self._crawldb = store.crawldb
@@ -60,6 +71,7 @@ class Purger:
         self._duplicates = duplicates
         self._chain = chain
         self._peers = peers
+        self._outages = outages
         self._compactor = compactor
 
     def step(self, linkdb_caught_up: bool) -> bool:
@@ -111,5 +123,6 @@ class Purger:
         tx.announce_change(url)
         if old.changed_seq:  # The page may have been exported, and then the next export must name it.
             ERASED.put(tx, url, tx.next_feed_seq)
-        tx.edit_host(host_of(url)).turning = None
+        tx.edit_host(host_of(url)).unused = None
+        self._outages.forget(origin_of(url))  # A watch holds URLs, and hashes of words.
         self._meta.reviews += 1

@@ -139,9 +139,8 @@ class Replay:
         injects: deque[Ref] = deque()
         for ref in self._frames(info, Part.CRAWL_GENERATE):
             lines = self._reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine)
-            for line in lines:
-                if line.ban is not None:
-                    self._admission.set_ban(line.ban, line.lifted)
+            if bans := [line.ban for line in lines if line.ban]:
+                self._admission.set_bans(bans, lifted=any(line.lifted for line in lines))
             if any(line.inject for line in lines):
                 injects.append(ref)
         return injects
@@ -206,7 +205,7 @@ class Replay:
             if error.segment:
                 self._note_damage(info.name, error)
             return  # The record stays as it was before this visit, and so is fetched again in time.
-        after, _ = self._visits.apply(url, old, outcome, parse, None)
+        after = self._visits.replay(url, old, outcome, parse)
         if after.live and logged.ended_as:  # The failures that used up the page's grace were compacted away.
             datum = after.copy()
             status = logged.ended_as if lifecycle.is_legal(logged.ended_as, Slot.DUE, False) else Status.GONE

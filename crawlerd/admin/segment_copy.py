@@ -9,7 +9,6 @@ from crawlerd.errors import DamageError
 from crawlerd.model import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Visit
 from crawlerd.store.segments import SegmentReader, SegmentWriter, frame
 from crawlerd.store.transaction import Transaction
-from crawlerd.urls.parts import host_of
 
 PAGE_PARTS = (Part.CONTENT, Part.PARSE_DATA, Part.PARSE_TEXT)
 
@@ -82,9 +81,6 @@ class SegmentCopier:
             self._tx.put(
                 outcome.url, old, replace(old, page=page, response=_response_at(old.response, copies))
             )
-            if copies and (turning := self._tx.host(host_of(outcome.url)).turning) and turning.believed:
-                believed = [(url, _page_at(page, copies)) for url, page in turning.believed]
-                self._tx.edit_host(host_of(outcome.url)).turning = replace(turning, believed=believed)
         return True
 
 

@@ -142,6 +142,10 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
         )
     for row in summary["reasons"][:_SHOWN]:
         say(f"  {row['count']:>5} x {row['reason']}  ({row['example']})")
+    if outages := summary["outages"]:
+        say(f"In an outage: {counted(len(outages), 'site')}. The daemon or the next `crawl` looks again.")
+        for row in outages[:_SHOWN]:
+            say(f"  {row['origin']}: {row['reason']}")
     if left := summary["hosts_left"]:
         say(f"Left for later: {counted(len(left), 'host')} with a wait of over a minute.")
         for row in left[:_SHOWN]:

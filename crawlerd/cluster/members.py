@@ -56,7 +56,7 @@ class Member:
     def status(self) -> Row:
         status = self.heartbeat.status
         if self.trouble:
-            status = stored_status(Meta()) | {name: status[name] for name in _LASTING if name in status}
+            status = stored_status(Meta(), []) | {name: status[name] for name in _LASTING if name in status}
             status |= {"state": "down", "trouble": self.trouble}
         return status | {"node": self.placement.node}
 

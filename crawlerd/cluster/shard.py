@@ -71,7 +71,7 @@ class Assignment:
 class Heartbeat:
     """What a shard tells its coordinator about once a second. The defaults stand for one that has never answered."""
 
-    status: Row = field(default_factory=lambda: stored_status(Meta()))
+    status: Row = field(default_factory=lambda: stored_status(Meta(), []))
     life: str = ""  # It is different after each start.
     results: dict[Result, int] = field(default_factory=dict)
     tried: int = 0

@@ -108,9 +108,10 @@ class Splitter:
         for name, value in source.store.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for origin, value in source.store.crawldb.scan(keys.ORIGIN):
-            self._target(f"{origin}/").tx.put_raw(keys.ORIGIN + origin.encode(), value)
-            self._step("copying hosts")
+        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY):
+            for origin, value in source.store.crawldb.scan(prefix):
+                self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
+                self._step("copying hosts")
 
     def _shared(self, source: Reducer) -> None:
         """Trap budgets are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
@@ -120,9 +121,8 @@ class Splitter:
                     for target in self._targets:
                         target.tx.put_raw(key, value)
                 self._step("copying the scope")
-        for ban in source.policy.bans.all:
-            for target in self._targets:
-                target.admission.set_ban(ban, lifted=False)
+        for target in self._targets:
+            target.admission.set_bans(source.policy.bans.all, lifted=False)
 
     def _segments(self) -> None:
         """A new name must differ from every old one, or a ref that has moved could be taken for one that has not."""

@@ -30,7 +30,7 @@ from crawlerd.operations.guard import OperationFailed, call_guarded
 from crawlerd.operations.jobs import Jobs
 from crawlerd.operations.read import Reads
 from crawlerd.operations.table import Mend
-from crawlerd.operations.write import Writes
+from crawlerd.operations.write import HostListener, Writes
 from crawlerd.plugins import Context, Kind
 from crawlerd.results import Row
 from crawlerd.settings_file import SettingsSource
@@ -204,8 +204,11 @@ class Daemon(Service):
             return operation.run(self._reads)
 
     def _writes(self, engine: Engine) -> Writes:
-        queues = engine.pipeline.queues
-        return Writes(engine.stages.reducer, on_this_loop(queues.steered))
+        pipeline = engine.pipeline
+        hosts = HostListener(
+            on_this_loop(pipeline.queues.steered), on_this_loop(pipeline.robots_cache.forget)
+        )
+        return Writes(engine.stages.reducer, hosts)
 
     def _jobs(self, engine: Engine) -> Jobs:
         return Jobs(

@@ -46,6 +46,7 @@ class Stages:
         self._duplicates = reducer.duplicates
         policy = reducer.policy
         self.chain = chain = reducer.chain
+        self.outages = reducer.outages.outages  # Any thread may call this.
         self.committed_meta = tx.committed_meta  # Any thread may call this.
 
         self.background = BackgroundJobs(
@@ -53,7 +54,7 @@ class Stages:
             records,
             reducer.frontier,
             reducer.generator,
-            reducer.rescanner,
+            reducer.background_jobs,
             on_queued,
             settings,
             now,
@@ -74,7 +75,9 @@ class Stages:
             store, meta, records, chain, inverter, settings.scoring.orphan.gone_after_s, now
         )
         self.compactor = Compactor(store, tx, policy, settings.segments.keep_versions, now)
-        self._purger = Purger(store, tx, policy, reducer.duplicates, chain, peers, self.compactor)
+        self._purger = Purger(
+            store, tx, policy, reducer.duplicates, chain, peers, reducer.outages, self.compactor
+        )
         self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
         self.reparser = Reparser(store.crawldb, tx.reader, records, reducer.visits, now)
 

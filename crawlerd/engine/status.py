@@ -52,7 +52,9 @@ class Reporter:
             "index": max((each.thread.busy_s for each in pipeline.indexers), default=0.0),
         }
         rates = self._rates.sample({"pages": self._tally.pages, "bytes": pipeline.client.bytes} | busy_s)
-        status = stored_status(self._stages.committed_meta()) | self._extension.status(self._stages)
+        status = stored_status(
+            self._stages.committed_meta(), self._stages.outages()
+        ) | self._extension.status(self._stages)
         status |= {
             "state": "paused" if pipeline.is_paused() else "running",
             "paused_because": self._pause_reason(),
@@ -107,6 +109,7 @@ class Reporter:
                 {"host": name, "wait_s": None if wait_s is None else round(wait_s), "reason": reason}
                 for name, (wait_s, reason) in queues.left_waiting(longer_than_s=PATIENCE_S - 5).items()
             ],
+            "outages": status["outages"],
             "index": status["index"],
             "out_of_pages": self._pipeline.fetcher.pages_left <= 0,
         }

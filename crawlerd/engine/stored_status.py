@@ -1,11 +1,16 @@
 """The part of `status` that the crawldb's counters give, whether or not a daemon runs."""
 
+import msgspec
+
 from crawlerd.model import Status
 from crawlerd.results import Row
 from crawlerd.store.crawldb import Meta
+from crawlerd.store.watches import Outage
+
+_SHOWN_OUTAGES = 100
 
 
-def stored_status(meta: Meta) -> Row:
+def stored_status(meta: Meta, outages: list[Outage]) -> Row:
     return {
         "state": "stopped",
         "urls": sum(meta.by_status.values()),
@@ -15,4 +20,5 @@ def stored_status(meta: Meta) -> Row:
         "visits": meta.visits,
         "reviewing": meta.review is not None,
         "compacting": bool(meta.compaction or meta.purge),
+        "outages": msgspec.to_builtins(outages[:_SHOWN_OUTAGES]),
     }

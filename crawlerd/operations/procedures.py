@@ -4,8 +4,22 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
+from msgspec.structs import replace
+
+from crawlerd.errors import CrawlerdError
 from crawlerd.operations.base import Call, Operation
-from crawlerd.operations.table import ApplyPattern, KeepHouse, Mend, Reparse, SetBan, SettleRanks, Verify
+from crawlerd.operations.table import (
+    ApplyPattern,
+    GetRecord,
+    KeepHouse,
+    Mend,
+    Recrawl,
+    Reparse,
+    SetBan,
+    SettleRanks,
+    Spell,
+    Verify,
+)
 from crawlerd.results import Verification
 from crawlerd.urls.bans import Ban
 
@@ -36,6 +50,31 @@ async def exclude(call: Call, pattern: str, lifted: bool) -> None:
     after: str | None = ""
     while after is not None:
         after = (await call(ApplyPattern(pattern, after))).after
+
+
+async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | None) -> Counter[str]:
+    """Makes due the named URLs, and those that match both `host` and `pattern`. With none of the three, all."""
+    known = []
+    for url in urls:
+        if (record := await call(GetRecord(url))) is None:
+            raise CrawlerdError(f"{url} is not in the crawl; `crawlerd inject` adds it")
+        known.append(record.url)
+    operations = [Recrawl(urls=tuple(dict.fromkeys(known)))] if known else []
+    if host is not None or pattern is not None or not urls:
+        name = None if host is None else await call(Spell(host, host=True))
+        operations.insert(
+            0, Recrawl(host=name, pattern=pattern)
+        )  # A bad pattern is refused before any change.
+    counts = Counter(due=0, left_out=0)
+    for operation in operations:
+        after: str | None = ""
+        while after is not None:
+            done = await call(replace(operation, after=after))
+            counts.update(done.counts)
+            after = done.after
+    if not counts.total() and (host is not None or pattern is not None):
+        raise CrawlerdError("no known URL matches; `crawlerd readdb` lists them")
+    return counts
 
 
 async def reparse(call: Call, show: Show) -> Counter[str]:

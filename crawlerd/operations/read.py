@@ -38,7 +38,8 @@ from crawlerd.store.crawldb import Meta, decode_datum, decode_host
 from crawlerd.store.ranks import Node, RankState, saved_node, saved_nodes, saved_state
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.store.tables import rejection_summary
+from crawlerd.store.tables import group_members, rejection_summary
+from crawlerd.store.watches import stored_outages
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
@@ -74,7 +75,9 @@ class Reads:
         meta = self._store.meta()
         summaries = {name: rejection_summary(self._store.crawldb, name) for name in meta.cursors}
         rejecting = {name: summary for name, summary in summaries.items() if summary}
-        return stored_status(meta) | ({"index": rejecting} if rejecting else {})
+        return stored_status(meta, stored_outages(self._store.crawldb)) | (
+            {"index": rejecting} if rejecting else {}
+        )
 
     def settings(self) -> Row:
         return dict(flatten(self._context().settings))
@@ -112,16 +115,26 @@ class Reads:
 
     def covered(self, ban: Ban, after: str = "") -> Coverage:
         bans = Bans([replace(ban, erases=True)])
+        crawldb = self._store.crawldb
         urls = []
         stored = 0
-        for number, (url, record) in enumerate(self._store.crawldb.scan(keys.RECORD, after), 1):
+        duplicates: list[str] = []
+        last = None
+        for number, (url, record) in enumerate(crawldb.scan(keys.RECORD, after), 1):
             if bans.erases(url):
                 urls.append(url)
-                if decode_datum(record).response is not None:
+                datum = decode_datum(record)
+                if datum.response is not None:
                     stored += 1
+                # A host or a pattern that covers only some copies of a page leaves the original alone.
+                if datum.group and (ban.kind == "url" or not datum.duplicate_of):
+                    duplicates += [
+                        each for each in group_members(crawldb, datum.group) if not bans.erases(each)
+                    ]
             if number == _PREVIEWED_RECORDS:
-                return Coverage(len(urls), stored, urls[:_EXAMPLES], url)
-        return Coverage(len(urls), stored, urls[:_EXAMPLES], None)
+                last = url
+                break
+        return Coverage(len(urls), stored, urls[:_EXAMPLES], duplicates, last)
 
     def verify(self) -> Verification:
         from crawlerd.verify.run import verify

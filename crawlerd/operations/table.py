@@ -306,6 +306,19 @@ class Freegen(Write[Injected], frozen=True):
         return writes.freegen(self.seeds, self.tally or Injected())
 
 
+@TABLE.add("recrawl", Route.IN_TURN)
+class Recrawl(Write[Slice], frozen=True):
+    """Makes due the `urls`, as the crawl spells them. Without any, a slice of the URLs that match both other fields."""
+
+    urls: tuple[str, ...] = ()
+    host: str | None = None
+    pattern: str | None = None
+    after: str = ""
+
+    def run(self, writes: "Writes") -> Slice:
+        return writes.recrawl(self.urls, self.host, self.pattern, self.after)
+
+
 @TABLE.add("host", Route.CUSTOM)
 class SteerHost(Write[HostSettings], frozen=True):
     name: str
@@ -336,9 +349,10 @@ class PreviewBan(Read[Coverage], frozen=True):
 class SetBan(Write[None], frozen=True):
     ban: Ban
     lifted: bool = False
+    duplicates: tuple[str, ...] = ()  # For a purge: the URLs that go with it, as `PreviewBan` lists them.
 
     def run(self, writes: "Writes") -> None:
-        writes.ban(self.ban, self.lifted)
+        writes.ban(self.ban, self.lifted, self.duplicates)
 
 
 @TABLE.add("apply_pattern", Route.IN_TURN)

@@ -1,6 +1,8 @@
 """The work of the `Write` operations in table.py."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
+from itertools import islice
 
 from crawlerd.admin.purge import order_ban
 from crawlerd.errors import Refused
@@ -11,7 +13,15 @@ from crawlerd.store.disk import shortage
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.bans import Ban, Bans
 
-OnSteered = Callable[[str, bool, float | None], None]  # A host, whether it is paused, and its own delay.
+_RECRAWL_SLICE = 2000
+
+
+@dataclass(frozen=True)
+class HostListener:
+    """How a running engine's host queues hear of a write. By default nobody listens."""
+
+    steered: Callable[[str, bool, float | None], None] = lambda host, paused, delay_s: None
+    forget_robots: Callable[[set[str]], None] = lambda hosts: None
 
 
 class Writes:
@@ -20,14 +30,15 @@ class Writes:
     A method that raises `Refused` must not have changed anything.
     """
 
-    def __init__(self, reducer: Reducer, on_steered: OnSteered = lambda host, paused, delay_s: None) -> None:
-        self._on_steered = on_steered
+    def __init__(self, reducer: Reducer, hosts: HostListener | None = None) -> None:
+        self._hosts = hosts or HostListener()
         self._context = reducer.context
         self._directory = reducer.store.directory
         self._tx = reducer.tx
         self._admission = reducer.admission
         self._injector = reducer.injector
         self._rescanner = reducer.rescanner
+        self._recrawler = reducer.recrawler
         self._commit = reducer.commit
 
     def inject(self, seeds: list[Seed], mode: InjectMode, tally: Injected) -> Injected:
@@ -39,9 +50,22 @@ class Writes:
     def freegen(self, seeds: list[Seed], tally: Injected) -> Injected:
         return self._injector.inject(seeds, "freegen", tally)
 
-    def ban(self, ban: Ban, lifted: bool) -> None:
+    def recrawl(self, urls: tuple[str, ...], host: str | None, pattern: str | None, after: str) -> Slice:
+        wanted = None if pattern is None else Bans([Ban("pattern", pattern)])
+        last = None
+        if not urls:
+            scanned = list(islice(self._recrawler.urls_of(host, after), _RECRAWL_SLICE))
+            if len(scanned) == _RECRAWL_SLICE:
+                last = scanned[-1]
+            urls = tuple(url for url in scanned if wanted is None or wanted.match(url))
+        counts, hosts = self._recrawler.recrawl(urls)
+        self._hosts.forget_robots(hosts)  # Before the commit, which lets fetch see the URLs.
+        self._commit()
+        return Slice(dict(counts), last)
+
+    def ban(self, ban: Ban, lifted: bool, duplicates: tuple[str, ...]) -> None:
         Bans([ban])  # Refuses a bad pattern.
-        order_ban(self._tx, self._admission, ban, lifted, self._context.now())
+        order_ban(self._tx, self._admission, ban, lifted, self._context.now(), duplicates)
         self._commit()
 
     def mend(self, segments: tuple[str, ...], linkdb: bool, index: bool) -> None:
@@ -66,7 +90,7 @@ class Writes:
         elif delay_s is not None:
             host.delay_s = delay_s
         self._commit()
-        self._on_steered(name, host.paused, host.delay_s)
+        self._hosts.steered(name, host.paused, host.delay_s)
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
 
     def apply_pattern(self, pattern: str, after: str) -> Slice:

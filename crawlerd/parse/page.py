@@ -11,7 +11,7 @@ from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Resu
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, refresh_target
-from crawlerd.parsers.signatures import Signature, digest, outage_digest
+from crawlerd.parsers.signatures import Signature, digest
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
@@ -176,7 +176,6 @@ class Processor:
             noindex=parse.noindex,
             text_digest=text_digest,
             canonical=parse.canonical,
-            likeness=outage_digest(parse.title, text, text_digest),
             headers=self._headers_to_keep(task.response, report.same_body),
         )
         outcome.reason = _reason_for_page(parse)

@@ -1,7 +1,6 @@
 """Signatures: a page has changed when its signature has."""
 
 import hashlib
-import re
 from typing import Protocol
 
 from crawlerd.model import Content, Parse
@@ -30,12 +29,3 @@ class BodySignature(Plugin):
 
     def signature(self, content: Content, parse: Parse) -> str:
         return hashlib.md5(content.body or content.url.encode(), usedforsecurity=False).hexdigest()
-
-
-_SHORT_PAGE_CHARS = 1500
-_NOISE = re.compile(r"\b(?=[\w-]*\d)[\w-]{8,}|\d\d?:\d\d\S*")
-
-
-def outage_digest(title: str, text: str, text_digest: str) -> str:
-    """A digest that is the same for copies of a short page that differ only in request ids and times."""
-    return (digest(title, _NOISE.sub("", text)) if len(text) < _SHORT_PAGE_CHARS else text_digest)[:12]

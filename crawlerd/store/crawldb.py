@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.model import CrawlDatum, Page, Part, Status
+from crawlerd.model import CrawlDatum, Part, Status
 from crawlerd.protocols.robots import Robots
 from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from
@@ -15,21 +15,12 @@ from crawlerd.store.segments import SegmentInfo
 from crawlerd.urls.bans import Ban
 
 
-class OutageVote(Struct, array_like=True, gc=False):
-    """The one page that a host's pages may all be turning into."""
-
-    into: str
-    lead: int = 0
-    clear: bool = False
-    believed: list[tuple[str, Page]] = []  # Those that have turned, each with the page that it had.
-
-
 class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     by_status: dict[Status, int] = {}
     requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
     not_before: float = 0.0
     crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
-    turning: OutageVote | None = None
+    unused: Any = None  # A place that format 1 reserves. Older crawls may have some of the host's URLs here.
     paused: bool = False
     delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
 
@@ -151,6 +142,9 @@ class CrawlDb:
         """The rest of each key that has `prefix`, with its value, in order."""
         start = prefix + after.encode() + b"\0" if after else prefix
         return ((key[len(prefix) :].decode(), value) for key, value in rows_from(self.level, start, prefix))
+
+    def has_key_with(self, prefix: bytes) -> bool:
+        return next(rows_from(self.level, prefix, prefix), None) is not None
 
     def get(self, url: str) -> CrawlDatum | None:
         value = self.raw(keys.RECORD + url.encode())

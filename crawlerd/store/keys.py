@@ -7,6 +7,8 @@ w DUE(8) URL                    due index: short retries, and URLs whose server 
 x URL                           its stored links are to be looked at again
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
+W ORIGIN                        Watch: the evidence for an outage
+R ORIGIN                        Recovery: a pass over the origin's records after an outage
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
 k GROUP                         duplicates: the Group, with its keeper
@@ -22,6 +24,7 @@ r WRITER 00 URL                 why its server rejected the page
 g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
+#                               how many commits there have been (8); see commits.py
 
 Only in a shard:
 
@@ -44,6 +47,8 @@ WAITING = b"w"
 EXPAND = b"x"
 HOST = b"h"
 ORIGIN = b"o"
+WATCH = b"W"
+RECOVERY = b"R"
 SCOPE = b"s"
 GRANT = b"a"
 GROUP = b"k"

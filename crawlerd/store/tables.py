@@ -77,7 +77,7 @@ class Group(Struct, array_like=True, omit_defaults=True, gc=False):
     bands: list[bytes] = []  # The MinHash bands of the first member's text, in mode "near".
 
 
-def _structs(prefix: bytes, kind: type[V]) -> Table[V]:
+def struct_table(prefix: bytes, kind: type[V]) -> Table[V]:
     return Table(prefix, encode, msgspec.msgpack.Decoder(kind).decode)
 
 
@@ -92,14 +92,14 @@ def _counts(prefix: bytes) -> Table[list[int]]:
 
 
 TO_EXPAND = NameSet(keys.EXPAND)
-ORIGINS = _structs(keys.ORIGIN, Origin)
+ORIGINS = struct_table(keys.ORIGIN, Origin)
 SCOPE_MARKS = NameSet(keys.SCOPE)
 GRANTS = NameSet(keys.GRANT)
-BANS = _structs(keys.BAN, Ban)
-SEGMENTS = _structs(keys.SEGMENT, SegmentInfo)
+BANS = struct_table(keys.BAN, Ban)
+SEGMENTS = struct_table(keys.SEGMENT, SegmentInfo)
 ERASED: Table[int] = Table(keys.ERASED, lambda seq: seq.to_bytes(8), int.from_bytes)
 
-GROUPS = _structs(keys.GROUP, Group)
+GROUPS = struct_table(keys.GROUP, Group)
 GROUP_MEMBERS = NameSet(keys.MEMBER)
 CANONICAL_VOTES: Table[int] = Table(keys.VOTES, lambda votes: b"%d" % votes, int)
 GROUP_BY_BAND = _texts(keys.BAND)
@@ -111,10 +111,26 @@ TRAP_SEEN = NameSet(keys.TRAP)
 WRITER_MEMORY = _texts(keys.WRITER)
 REJECTED = _texts(keys.REJECTED)
 
-REMOTE_EDGES = _structs(keys.SHADOW, Edges)
-REMOTE_SHARES = _structs(keys.SHARE, Share)
-SENT_DIGESTS = _structs(keys.COPIED, dict[int, bytes])
+REMOTE_EDGES = struct_table(keys.SHADOW, Edges)
+REMOTE_SHARES = struct_table(keys.SHARE, Share)
+SENT_DIGESTS = struct_table(keys.COPIED, dict[int, bytes])
 TO_SEND = NameSet(keys.NOTED)
+
+
+def url_in(election_key: str) -> str:
+    """An election key is seven characters that rank a member of a group, and then its URL."""
+    return election_key[7:]
+
+
+def member_name(group: str, election_key: str) -> str:
+    return f"{group} {election_key}"
+
+
+def group_members(crawldb: CrawlDb, name: str) -> Iterator[str]:
+    """The URLs in a group of duplicates. The keeper comes first."""
+    if group := GROUPS.get(crawldb, name):
+        yield url_in(group.keeper)
+        yield from map(url_in, GROUP_MEMBERS.names(crawldb, within=member_name(name, "")))
 
 
 def rejection_summary(crawldb: CrawlDb, writer: str, count: int | None = None) -> dict[str, Any]:

@@ -2,8 +2,6 @@
 
 from collections.abc import Iterable
 
-from msgspec.structs import replace
-
 from crawlerd.model import Status
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.store.tables import BANS, GRANTS, SCOPE_MARKS
@@ -70,20 +68,20 @@ class Admission:
             meta.request_rescan(full=False)
         return new_marks, new_grants
 
-    def set_ban(self, ban: Ban, lifted: bool) -> None:
-        """Add a ban or lift it. A purge is never weakened into an exclusion."""
-        name = f"{ban.kind} {ban.value}"
-        bans = self._policy.bans
-        earlier = BANS.get(self._tx, name)
-        others = [other for other in bans.all if other != earlier]
-        if lifted:
-            BANS.delete(self._tx, name)
-            self._policy.bans = Bans(others)
-            return
-        if earlier is not None and earlier.erases:
-            ban = replace(ban, erases=True)
-        BANS.put(self._tx, name, ban)
-        self._policy.bans = Bans([*others, ban])
+    def set_bans(self, bans: Iterable[Ban], lifted: bool) -> None:
+        """Add these bans, or lift them. A purge is never weakened into an exclusion."""
+        present = {ban.name: ban for ban in self._policy.bans.all}
+        for ban in bans:
+            if lifted:
+                for name in [
+                    name for name, other in present.items() if ban.name in (name, other.duplicate_of)
+                ]:
+                    del present[name]
+                    BANS.delete(self._tx, name)
+            elif ban.name not in present or not present[ban.name].erases:
+                present[ban.name] = ban
+                BANS.put(self._tx, ban.name, ban)
+        self._policy.bans = Bans(present.values())
 
     def has_ban(self, ban: Ban) -> bool:
-        return BANS.has(self._tx, f"{ban.kind} {ban.value}")
+        return BANS.has(self._tx, ban.name)

@@ -1,8 +1,8 @@
-"""The update thread's work between visits: bringing due pages back into the frontier, and rescans."""
+"""The update thread's work between visits: bringing due pages back into the frontier, and the reducer's other jobs."""
 
 import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from itertools import islice
 
 from crawlerd.config import Settings
@@ -11,7 +11,6 @@ from crawlerd.store.crawldb import Meta
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.update.generate import Generator
 from crawlerd.update.records import Records
-from crawlerd.update.rescan import Rescanner
 
 _QUEUES_PER_SLICE = 2000
 _MAX_RETRIED_AT_START = 20_000
@@ -28,7 +27,7 @@ class BackgroundJobs:
         records: Records,
         frontier: Frontier,
         generator: Generator,
-        rescanner: Rescanner,
+        more_jobs: Iterable[Callable[[], bool]],
         on_queued: Callable[[dict[Queue, float]], None],
         settings: Settings,
         now: Callable[[], float],
@@ -53,8 +52,7 @@ class BackgroundJobs:
             lambda: generator.promote(Slot.WAITING, now()),
             lambda: generator.promote(Slot.DUE, self._horizon or now()),
             self._promote_far_future,
-            rescanner.expand_some,
-            rescanner.rescan_some,
+            *more_jobs,
         ]
 
     def retry_waiting(self) -> None:

@@ -7,7 +7,6 @@ not depend on scores or on which page came first, so an election never flaps.
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
-from collections.abc import Iterator
 from itertools import islice
 
 from msgspec.structs import replace
@@ -16,28 +15,21 @@ from crawlerd import lifecycle
 from crawlerd.errors import DamageError
 from crawlerd.model import CrawlDatum, Page, Status
 from crawlerd.store.crawldb import CrawlDb
-from crawlerd.store.tables import CANONICAL_VOTES, GROUP_BY_BAND, GROUP_MEMBERS, GROUPS, TO_REPOINT, Group
+from crawlerd.store.tables import (
+    CANONICAL_VOTES,
+    GROUP_BY_BAND,
+    GROUP_MEMBERS,
+    GROUPS,
+    TO_REPOINT,
+    Group,
+    member_name,
+    url_in,
+)
 from crawlerd.store.transaction import Transaction
 from crawlerd.update import near_duplicates
 from crawlerd.update.writer import RecordWriter
 
 _REPOINTED_PER_SLICE = 1000
-_URL_STARTS_AT = 7  # In an election key.
-
-
-def url_in(election_key: str) -> str:
-    return election_key[_URL_STARTS_AT:]
-
-
-def member_name(group: str, election_key: str) -> str:
-    return f"{group} {election_key}"
-
-
-def members_of(crawldb: CrawlDb, name: str) -> Iterator[str]:
-    """The URLs in a group, as committed. The keeper comes first."""
-    if group := GROUPS.get(crawldb, name):
-        yield url_in(group.keeper)
-        yield from map(url_in, GROUP_MEMBERS.names(crawldb, within=member_name(name, "")))
 
 
 class Duplicates:

@@ -12,6 +12,8 @@
 | deferred           | no change                      | no change                                 |
 
 (*) Until the failure has lasted `schedule.grace_s`, over several visits. So an outage empties nothing.
+
+Before any of this, `outage/monitor.py` may hold an answer back until the site is known to be well.
 """
 
 import logging
@@ -51,9 +53,7 @@ class OutcomeRules:
         result = outcome.result
         datum.reason = outcome.reason
         if result not in _NOT_REQUESTED:
-            datum.requested_at = outcome.at
-            datum.http_status = outcome.http_status
-            datum.response = outcome.response or old.response
+            _note_request(datum, outcome)
         match result:
             case Result.DEFERRED:
                 lifecycle.retry_soon(datum, outcome.retry_at)
@@ -112,8 +112,7 @@ class OutcomeRules:
     def _doubt(self, datum: CrawlDatum, outcome: Outcome) -> None:
         """Take an answer that may be part of an outage. An error first gets short retries, seconds apart."""
         is_error = outcome.result is Result.RETRY
-        datum.retries += 1
-        datum.failing_since = datum.failing_since or outcome.at
+        _count_failure(datum, outcome)
         long_retries = datum.retries - (self._attempts if is_error else 1)
         is_confirmed = long_retries >= _LONG_RETRIES_TO_CONFIRM and self._grace_is_over(datum, outcome.at)
         has_nothing_to_lose = datum.status is Status.GONE if is_error else not datum.live
@@ -124,8 +123,28 @@ class OutcomeRules:
         else:
             if outcome.result is Result.REDIR_TEMP:
                 lifecycle.redirect_for_now(datum, outcome.location)
-            wait_s = min(_FIRST_LONG_RETRY_S * 2 ** min(long_retries, 9), DAY_S, self._base_interval_s(datum))
-            lifecycle.schedule(datum, max(outcome.retry_at, outcome.at + wait_s))
+            self._retry_later(datum, outcome, long_retries)
+
+    def after_held_visit(self, old: CrawlDatum, outcome: Outcome) -> CrawlDatum:
+        """The answer may be part of an outage. The record keeps its status and its page, and its grace period runs."""
+        datum = old.copy()
+        _note_request(datum, outcome)
+        _count_failure(datum, outcome)
+        if outcome.page:
+            answer = "it gave another page"
+        elif outcome.location:
+            answer = f"it redirects to {outcome.location}"
+        else:
+            answer = outcome.reason
+        datum.reason = (
+            f"{answer}, which is not believed while its site may be in an outage or under maintenance"
+        )
+        self._retry_later(datum, outcome, datum.retries - 1)
+        return datum
+
+    def _retry_later(self, datum: CrawlDatum, outcome: Outcome, long_retries: int) -> None:
+        wait_s = min(_FIRST_LONG_RETRY_S * 2 ** min(long_retries, 9), DAY_S, self._base_interval_s(datum))
+        lifecycle.schedule(datum, max(outcome.retry_at, outcome.at + wait_s))
 
     def reschedule(self, url: str, datum: CrawlDatum) -> None:
         """Bring a waiting page's due time in line with the schedule's settings."""
@@ -149,6 +168,17 @@ class OutcomeRules:
             except Exception as error:
                 log.warning("the schedule failed on %s: %s", url, describe(error))
         return self._base_interval_s(datum)
+
+
+def _note_request(datum: CrawlDatum, outcome: Outcome) -> None:
+    datum.requested_at = outcome.at
+    datum.http_status = outcome.http_status
+    datum.response = outcome.response or datum.response
+
+
+def _count_failure(datum: CrawlDatum, outcome: Outcome) -> None:
+    datum.retries += 1
+    datum.failing_since = datum.failing_since or outcome.at
 
 
 def _wait(datum: CrawlDatum, since: float, interval_s: float) -> None:

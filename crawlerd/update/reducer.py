@@ -16,10 +16,11 @@ from crawlerd.update.generate import Generator
 from crawlerd.update.inheritance import Inheritance
 from crawlerd.update.inject import Injector
 from crawlerd.update.links import Links
-from crawlerd.update.outage import Outages
+from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.peers import OpenPeers
 from crawlerd.update.records import Records
+from crawlerd.update.recrawl import Recrawler
 from crawlerd.update.redirects import Redirects
 from crawlerd.update.rescan import Rescanner, rescan_if_settings_changed
 from crawlerd.update.trap_budgets import TrapBudgets
@@ -77,7 +78,8 @@ class Reducer:
         self.redirects = Redirects(records, policy, peers)
 
         traps = TrapBudgets(tx, settings.traps)
-        self.outages = Outages(tx, records, outcome_rules)
+        self.outages = OutageMonitor(tx, crawldb, records, outcome_rules, leased, settings.schedule, now)
+        self.recrawler = Recrawler(tx, crawldb, records, now)
         self.injector = Injector(
             tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
         )
@@ -98,6 +100,12 @@ class Reducer:
             now,
         )
         self.rescanner = Rescanner(tx, crawldb, records, links, policy, outcome_rules, leased, now)
+        self.background_jobs = (
+            self.visits.step_outages,
+            self.recrawler.recover_some,
+            self.rescanner.expand_some,
+            self.rescanner.rescan_some,
+        )
         rescan_if_settings_changed(tx.meta, settings)
 
     def _note_new_keys(self, keys: list[bytes]) -> None:

@@ -7,12 +7,12 @@ from msgspec.structs import replace
 from crawlerd import lifecycle
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, VisitReport
-from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Parse, Part, Result, Slot
+from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Page, Parse, Part, Result, Slot
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
 from crawlerd.update.links import Links
-from crawlerd.update.outage import Outages
+from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.update.redirects import Redirects
@@ -20,6 +20,7 @@ from crawlerd.update.trap_budgets import TrapBudgets
 from crawlerd.update.visit_log import VisitLog
 from crawlerd.urls.policy import UrlPolicy
 
+_HELD_ANSWER_KEEPS_S = 120.0
 _REDIRECTS = (Result.REDIR_PERM, Result.REDIR_TEMP)
 
 
@@ -36,7 +37,7 @@ class Visits:
         admission: Admission,
         chain: ScoringChain,
         outcome_rules: OutcomeRules,
-        outages: Outages,
+        outages: OutageMonitor,
         traps: TrapBudgets,
         now: Callable[[], float],
     ) -> None:
@@ -52,6 +53,7 @@ class Visits:
         self._traps = traps
         self._now = now
         self._log = VisitLog(tx)
+        self._started_at = now()
 
     def add(self, lease: Lease, report: VisitReport) -> None:
         url = lease.url
@@ -73,13 +75,31 @@ class Visits:
         except DamageError as error:
             self._refetch_in_full(url, old, outcome, error)
             return
-        datum, paid = self.apply(url, old, whole, parse, report.refused)
-        if paid is not None:
-            self._log.add_payments(url, datum, paid)
-        if outcome.location:
-            outcome.reason = datum.reason
-        if old.live and not datum.live and outcome.result not in (Result.GONE, Result.REDIR_PERM):
-            outcome.ended_as = datum.status
+        if outcome.made_by == "fetch" and self._outages.weigh(old, whole):
+            outcome.held = True
+            self._records.save(url, old, self._outcome_rules.after_held_visit(old, whole))
+        else:
+            datum = self._apply(url, old, whole, parse, report.refused, logs_payments=True)
+            if outcome.location:
+                outcome.reason = datum.reason
+            if old.live and not datum.live and outcome.result not in (Result.GONE, Result.REDIR_PERM):
+                outcome.ended_as = datum.status
+        self._apply_released(refetch_if_stale=True)
+
+    def replay(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
+        """Fold in a visit that is in the log already. Returns the new record."""
+        if outcome.made_by == "fetch" and self._outages.weigh(old, outcome, may_hold=outcome.held):
+            self._records.save(url, old, self._outcome_rules.after_held_visit(old, outcome))
+        else:
+            self._apply(url, old, outcome, parse, None, logs_payments=False)
+        self._apply_released(refetch_if_stale=False)
+        return self._records.get(url) or old
+
+    def step_outages(self) -> bool:
+        """A slice of the outage monitor's background work, which the caller commits. Returns whether there was any."""
+        has_worked = self._outages.step()
+        self._apply_released(refetch_if_stale=True)
+        return has_worked
 
     def commit(self) -> None:
         self._log.flush()
@@ -108,33 +128,74 @@ class Visits:
             lifecycle.retry_soon(datum, self._now())
         self._records.save(url, old, datum)
 
-    def apply(
-        self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None, filtered: list[str] | None
-    ) -> tuple[CrawlDatum, list[Link] | None]:
-        """Change the record, for a new visit or for one that is replayed from the log.
+    def _apply_released(self, refetch_if_stale: bool) -> None:
+        """The site has turned out to be well, so the answers that were held take effect."""
+        for url in self._outages.take_released():
+            old = self._records.get(url)
+            if old is None or not old.retries or old.slot is not Slot.DUE:
+                continue  # The URL has answered again since, or is about to, or has left the crawl.
+            try:
+                logged = self._log.latest_outcome(url, old)
+                if logged is None or not logged.held:
+                    continue
+                if refetch_if_stale and self._is_stale(old, logged):
+                    self._refetch(url, old)
+                    continue
+                outcome = with_stored_frames(old, logged)
+                parse = self._stored_parse(outcome.page) if outcome.page else None
+            except DamageError as error:
+                self._tx.note_damage(error.segment)
+                self._refetch(url, old)
+                continue
+            self._apply(url, old, outcome, parse, None, logs_payments=self._log.has_visit_of(url))
 
-        Returns the new record, and the links that it paid, which are None if the visit was not one that pays.
+    def _is_stale(self, old: CrawlDatum, held: Outcome) -> bool:
+        """Whether an outage could have ended between the held answer and the good one.
+
+        Within one run, a URL is fetched again for that reason only once, so that a slow host still gets a verdict.
         """
+        if held.at < self._started_at:
+            return True
+        return old.retries == 1 and self._now() - held.at > _HELD_ANSWER_KEEPS_S
+
+    def _refetch(self, url: str, old: CrawlDatum) -> None:
+        datum = old.copy()
+        lifecycle.make_due(datum, self._now())
+        self._records.save(url, old, datum)
+
+    def _stored_parse(self, page: Page) -> Parse:
+        self._tx.flush_segment(page.parse_data)
+        return self._tx.reader.parse_data(page)
+
+    def _apply(
+        self,
+        url: str,
+        old: CrawlDatum,
+        outcome: Outcome,
+        parse: Parse | None,
+        filtered: list[str] | None,
+        logs_payments: bool,
+    ) -> CrawlDatum:
+        """Let an answer take effect. Returns the new record."""
         if outcome.made_by == "reparse" and old.live:  # The page's links were paid when it was fetched.
             datum = replace(old.copy(), page=outcome.page)
             self._records.save(url, old, datum)
             self._links.expand(url, parse)
-            return datum, None
-        outcome = self._outages.judge(old, outcome)
-        old = self._records.get(url) or old  # Restoring other pages may have changed this one's group.
+            return datum
         datum = self._record_after(url, old, outcome, parse)
         moves_scope = outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         if moves_scope and not self._policy.rules.refusal(outcome.location, seed=True):
             self._admission.widen_scope(outcome.location)
             filtered = []
         self._records.score(url, old, datum)
-        paid = None
         if datum.slot is not Slot.WAITING:  # A short retry keeps its cash for the visit that succeeds.
             paid = self._pay_links(url, datum, outcome, parse, filtered)
+            if logs_payments:
+                self._log.add_payments(url, datum, paid)
             if moves_scope and paid:
                 self._links.extend_scope_to(paid[0])
         self._records.put(url, old, datum)
-        return datum, paid
+        return datum
 
     def _record_after(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
         before = old

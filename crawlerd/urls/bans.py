@@ -12,6 +12,13 @@ class Ban(Struct, frozen=True):
     kind: Literal["url", "host", "pattern"]
     value: str
     erases: bool = False  # A purge. Otherwise what is stored stays, as with `scope.exclude`.
+    duplicate_of: str = (
+        ""  # The name of the purge that this one came with, if it did. They are lifted together.
+    )
+
+    @property
+    def name(self) -> str:
+        return f"{self.kind} {self.value}"
 
     def __str__(self) -> str:
         return f"{'purged' if self.erases else 'excluded'} by {self.kind} {self.value}"

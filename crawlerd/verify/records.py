@@ -8,8 +8,7 @@ from crawlerd.scoring.ledger import KEY, Ledger
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, decode_host
 from crawlerd.store.level import count_keys
-from crawlerd.store.tables import GROUP_MEMBERS, GROUPS, TO_REPOINT
-from crawlerd.update.dedup import member_name, url_in
+from crawlerd.store.tables import GROUP_MEMBERS, GROUPS, TO_REPOINT, member_name, url_in
 from crawlerd.urls.parts import host_of
 from crawlerd.verify.findings import Findings
 

@@ -19,7 +19,7 @@ def keepers(sim):
 @pytest.mark.parametrize("seed", range(12))
 def test_the_election_depends_only_on_the_present_pages(sim, seed):
     rng = random.Random(seed)
-    urls = [f"{rng.choice(['http', 'https'])}://a.test/{'x' * rng.randint(0, 3)}{n}" for n in range(8)]
+    urls = [f"{rng.choice(['http', 'https'])}://h{n}.test/{'x' * rng.randint(0, 3)}{n}" for n in range(8)]
     sim.open(dedup__mode=rng.choice(["exact", "near"])).inject(*urls)
     pages = {}
     for _ in range(25):

@@ -126,6 +126,9 @@ def purge(
         str | None, typer.Option(metavar="REGEX", help="Every URL that this is found in.")
     ] = None,
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    keep_duplicates: Annotated[
+        bool, typer.Option("--keep-duplicates", help="Let other URLs with the same text take their place.")
+    ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let what was purged be crawled again.")] = False,
     show: Annotated[bool, typer.Option("--list", help="List what has been purged or excluded.")] = False,
 ) -> None:
@@ -139,35 +142,44 @@ def purge(
             client.call(SetBan(ban, lifted=True))
             print_fields({ban.kind: ban.value, "banned": False}, options.json)
             return
-        urls = _preview(client, ban)
+        urls, duplicates = _preview(client, ban, keep_duplicates)
     if not yes:
         print("Erase them, and never fetch them again? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise CrawlerdError("nothing was erased; --yes goes ahead without asking")
-    sizes = _see_through(options, SetBan(Ban(ban.kind, ban.value, erases=True)))
-    print_fields({"erased": urls} | sizes, options.json)
+    sizes = _see_through(options, SetBan(Ban(ban.kind, ban.value, erases=True), duplicates=duplicates))
+    print_fields({"erased": urls + len(duplicates)} | sizes, options.json)
 
 
-def _preview(client: Client, ban: Ban) -> int:
-    """Says what a purge would erase. Returns how many URLs that is."""
+def _preview(client: Client, ban: Ban, keep_duplicates: bool) -> tuple[int, tuple[str, ...]]:
+    """Says what a purge would erase. Returns how many URLs the ban covers, and the duplicates that go with them."""
     urls = stored = 0
     examples: list[str] = []
+    duplicates: list[str] = []
     after: str | None = ""
     while after is not None:
         page = client.call(PreviewBan(ban, after))
         urls += page.urls
         stored += page.stored
         examples = [*examples, *page.examples][:10]
+        if not keep_duplicates:
+            duplicates += page.duplicates
         after = page.after
     remark(f"The {ban.kind} {ban.value} covers {counted(urls, 'known URL')}, {stored:,} with stored content.")
     for url in examples:
         remark(f"  {url}")
     if urls > len(examples):
         remark("  ...")
+    if duplicates:
+        remark(
+            f"The same text is at {counted(len(duplicates), 'other URL')}, to be erased too (see --keep-duplicates)."
+        )
+    for url in duplicates:
+        remark(f"  {url}")
     for folder in (client.directory.set_aside, *client.directory.path.glob("shards-*/*/set-aside")):
         if folder.exists():
             remark(f"{folder} may hold them too, and goes as a whole.")
-    return urls
+    return urls, tuple(duplicates)
 
 
 class Rebuilt(StrEnum):

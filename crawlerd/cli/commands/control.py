@@ -6,9 +6,10 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
-from crawlerd.cli.output import print_fields, print_json, print_table, say, size_text
+from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
 from crawlerd.client import Client
 from crawlerd.errors import UsageError
+from crawlerd.operations import procedures
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
 from crawlerd.results import Answer, NewState
 
@@ -45,6 +46,31 @@ def freegen(
     inject_now(options, seeds, "freegen")
 
 
+@command("crawlerd recrawl --host example.org")
+def recrawl(
+    options: Options,
+    urls: Annotated[list[str] | None, typer.Argument(metavar="[URL...]")] = None,
+    host: Annotated[
+        str | None, typer.Option("--host", metavar="HOST", help="The pages of this very host.")
+    ] = None,
+    pattern: Annotated[
+        str | None, typer.Option(metavar="REGEX", help="The URLs that this is found in.")
+    ] = None,
+) -> None:
+    """Make known pages due now, or all without arguments, and have their robots.txt fetched again."""
+    from crawlerd.cli.jobs import run_task
+
+    counts = run_task(options, lambda call: procedures.recrawl(call, urls or [], host, pattern))
+    if options.json:
+        print_json([dict(counts)])
+        return
+    say(f"{counted(counts['due'], 'URL')} due now; the daemon or the next `crawl` fetches them.")
+    if counts["left_out"]:
+        say(
+            f"{counted(counts['left_out'], 'URL')} left out by the scope, a rule or a budget; `crawlerd explain URL` says why."
+        )
+
+
 @command("crawlerd status --json")
 def status(
     options: Options, hosts: Annotated[bool, typer.Option("--hosts", help="A row for each host.")] = False
@@ -59,7 +85,12 @@ def status(
         print_json([row])
         return
     shards = row.pop("shards", None)
+    outages = row.pop("outages")
     print_fields(row | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
+    if outages:
+        say()
+        say(f"In an outage: {counted(len(outages), 'site')}.")
+        print_table(outages, ("origin", "since", "next_look_at", "reason"), as_json=False)
     if shards:
         say()
         print_table(shards, list(shards[0]), as_json=False)

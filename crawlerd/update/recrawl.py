@@ -1,0 +1,98 @@
+"""Making known URLs due before their time: for `crawlerd recrawl`, and after a site's outage."""
+
+import time
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from itertools import takewhile
+
+from msgspec.structs import replace
+
+from crawlerd import lifecycle
+from crawlerd.model import SLICE_S, CrawlDatum, Status
+from crawlerd.store.crawldb import CrawlDb
+from crawlerd.store.tables import ORIGINS
+from crawlerd.store.transaction import Transaction
+from crawlerd.store.watches import RECOVERIES, Recovery
+from crawlerd.update.records import Records
+from crawlerd.urls.parts import host_of, origin_of
+
+_NOTICED_WITHIN_S = (
+    3600.0  # An outage's first answers may have been believed, this long before it was noticed.
+)
+
+
+class Recrawler:
+    """Each method does one slice, which the caller commits. It keeps no state. For the update thread."""
+
+    def __init__(self, tx: Transaction, crawldb: CrawlDb, records: Records, now: Callable[[], float]) -> None:
+        self._tx = tx
+        self._crawldb = crawldb
+        self._records = records
+        self._now = now
+
+    def recrawl(self, urls: Iterable[str]) -> tuple[Counter[str], set[str]]:
+        """Make these URLs due, and expire their stored robots.txt. Returns the counts, and the URLs' hosts."""
+        counts: Counter[str] = Counter()
+        origins = set()
+        for url in urls:
+            if (old := self._records.get(url)) is None:
+                continue
+            origins.add(origin_of(url))
+            is_due = self._make_due(url, old) or old.slot.in_frontier
+            counts["due" if is_due else "left_out"] += 1
+        for origin in origins:
+            if stored := ORIGINS.get(self._tx, origin):
+                ORIGINS.put(self._tx, origin, replace(stored, robots_at=0.0))
+        return counts, {host_of(f"{origin}/") for origin in origins}
+
+    def urls_of(self, host: str | None, after: str) -> Iterator[str]:
+        """In order, the known URLs of one host, or of all."""
+        if host is None:
+            yield from self._crawldb.urls(after)
+            return
+        for prefix in sorted(
+            f"{scheme}://{host}{end}" for scheme in ("file", "http", "https") for end in "/:"
+        ):
+            yield from self._urls_with(prefix, after)
+
+    def recover_some(self) -> bool:
+        """Make due a slice of the URLs that an outage has touched. Returns whether a recovery was under way."""
+        origin, recovery = next(RECOVERIES.items(self._crawldb), ("", None))
+        if recovery is None:
+            return False
+        deadline = time.monotonic() + SLICE_S
+        for url in self._urls_with(f"{origin}/", recovery.after):
+            old = self._records.get(url)
+            if old is not None and url != recovery.ended_by and _was_touched(old, recovery):
+                self._make_due(url, old)
+            if time.monotonic() > deadline:
+                RECOVERIES.put(self._tx, origin, replace(recovery, after=url))
+                return True
+        RECOVERIES.delete(self._tx, origin)
+        return True
+
+    def _urls_with(self, prefix: str, after: str) -> Iterator[str]:
+        if after < prefix and self._records.get(prefix) is not None:
+            yield prefix
+        yield from takewhile(lambda url: url.startswith(prefix), self._crawldb.urls(max(after, prefix)))
+
+    def _make_due(self, url: str, old: CrawlDatum) -> bool:
+        """Returns False for a URL that was not waiting for a due time: it is queued, or the settings keep it back."""
+        if not old.slot.in_due_index:
+            return False
+        datum = old.copy()
+        lifecycle.make_due(datum, self._now())
+        self._records.save(url, old, datum)
+        return True
+
+
+def _was_touched(datum: CrawlDatum, recovery: Recovery) -> bool:
+    if datum.status is Status.BLOCKED:  # Checking a ban again costs no request.
+        return True
+    if not recovery.began_at - _NOTICED_WITHIN_S <= datum.requested_at <= recovery.ended_at:
+        return False
+    has_no_document = not datum.searchable and datum.requested_at >= recovery.began_at
+    lost_its_document = not datum.searchable and datum.page is not None and not datum.duplicate_of
+    return (
+        bool(datum.retries) or has_no_document or lost_its_document or datum.modified_at >= recovery.began_at
+    )
