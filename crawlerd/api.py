@@ -7,11 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from crawlerd.client import Client
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Inlink, Part
 from crawlerd.operations.table import GetRecord, GetStatus, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.results import Answer, Hit, Record
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentInfo, SegmentReader
 

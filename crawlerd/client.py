@@ -8,11 +8,12 @@ from typing import Any, Protocol, TypeVar
 
 from msgspec.structs import replace
 
+from crawlerd.errors import UsageError
+from crawlerd.lasting_settings import Memory, SettingsSource, Unreadable, read_memory, write_memory
 from crawlerd.operations.base import Operation
 from crawlerd.operations.socket_client import NoDaemon, SocketClient
-from crawlerd.operations.table import GetSettings
+from crawlerd.operations.table import GetSettings, Ping, Reload
 from crawlerd.results import Rows
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import LOCK_WAIT_S, CrawlDirectory, Locked
 from crawlerd.store.layout import Layout, layout_of
 
@@ -35,6 +36,7 @@ class Client:
         self.directory = CrawlDirectory(source.directory)
         self._source = source
         self._may_create = may_create
+        self._has_new_settings = source.lasting
         self._offline: _OpenCrawl | None = None
 
     def call(self, operation: Operation[R]) -> R:
@@ -47,11 +49,38 @@ class Client:
             except Locked:  # The holder may be a daemon that is starting or stopping.
                 if time.monotonic() > give_up:
                     raise
+        if not operation.only_reads:
+            self._source = self._source.remember()
         return self._offline.call(operation)
 
     def call_daemon(self, operation: Operation[R]) -> R:
         """Raises NoDaemon if none runs."""
+        if not operation.only_reads and self._has_new_settings:
+            self._hand_settings_to_daemon()
         return self._socket().call(operation)
+
+    def change_settings(self, memory: Memory) -> None:
+        """Store what the crawl is to remember, and have any daemon reload. If that refuses, nothing changes."""
+        before = read_memory(self.directory.path)
+        write_memory(self.directory.path, memory)
+        try:
+            self._socket().call(Reload())
+        except NoDaemon:
+            pass
+        except UsageError:
+            write_memory(self.directory.path, before)
+            raise
+
+    def _hand_settings_to_daemon(self) -> None:
+        """A command's `--config` and `--set` change the crawl whether or not a daemon runs."""
+        self._socket().call(Ping())
+        try:
+            if self._source.changes_crawl():
+                self.change_settings(self._source.resolve().memory)
+        except Unreadable:
+            if self._source.overrides:  # A member of control.group may well have CRAWLERD_CONFIG set.
+                raise
+        self._has_new_settings = False
 
     def stop_daemon(self) -> None:
         self._socket().stop()
@@ -98,9 +127,11 @@ class Client:
     def _open(self) -> _OpenCrawl:
         # These modules are slow to import, and a command beside a daemon does not need them.
         from crawlerd.operations.offline import OfflineCrawl
-        from crawlerd.plugins import Context
+        from crawlerd.plugins import Context, check_names
 
         context = Context(self._source.load(), self._source.directory)
+        if self._source.lasting:
+            check_names(context.settings)  # A misspelt plugin must not be remembered.
         if self.layout() is None:
             return OfflineCrawl(context, self._may_create)
         from crawlerd.cluster.offline import OfflineShards

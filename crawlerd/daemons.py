@@ -7,7 +7,7 @@ from crawlerd.daemon.base import Service
 from crawlerd.daemon.service import Daemon
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import UsageError
-from crawlerd.settings_file import SettingsSource
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.store.directory import RESHARDING_FILE, CrawlDirectory
 from crawlerd.store.layout import layout_of
 

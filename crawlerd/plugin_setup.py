@@ -12,7 +12,7 @@ from crawlerd import plugins
 from crawlerd.config import PATH_KEYS, Settings
 from crawlerd.errors import UsageError
 from crawlerd.plugins import Context, Kind
-from crawlerd.settings_file import flatten
+from crawlerd.settings_file import flatten, flatten_with_secrets
 
 _SHOWN_BYTES = 60
 
@@ -42,15 +42,22 @@ def check_shardable(settings: Settings) -> None:
 
 
 def fingerprints(settings: Settings, *prefixes: str) -> dict[str, str]:
-    """For each setting under these prefixes, a short text that changes when it does, or a file it names."""
+    """For each setting under these prefixes, a short text that changes when its value does, or a file that it names.
+
+    The texts are logged. So a long value is given as a hash, and so is any that may hold a secret.
+    """
+    shown = dict(flatten(settings))
     found = {}
-    for key, value in flatten(settings):
+    for key, value in flatten_with_secrets(settings):
         if key.startswith(prefixes):
             data = msgspec.json.encode(value, order="sorted")
             if key in PATH_KEYS and value and Path(value).is_file():
                 data += Path(value).read_bytes().ljust(_SHOWN_BYTES)
-            shown = len(data) <= _SHOWN_BYTES and (key != "plugin" or not value)  # A plugin's may be secret.
-            found[key] = data.decode() if shown else "#" + hashlib.sha256(data).hexdigest()[:12]
+            may_be_secret = value != shown[key] or (key == "plugin" and bool(value))
+            if may_be_secret or len(data) > _SHOWN_BYTES:
+                found[key] = "#" + hashlib.sha256(data).hexdigest()[:12]
+            else:
+                found[key] = data.decode()
     return found
 
 

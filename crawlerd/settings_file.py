@@ -1,10 +1,9 @@
-"""Settings from a TOML file and `--set` overrides. Every error names its key."""
+"""Reading, checking and showing settings: TOML files and `--set` overrides. Every error names its key."""
 
 import difflib
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -18,27 +17,64 @@ FILE_NAME = "crawlerd.toml"
 WITHHELD = "***"
 _SECRET = re.compile(r"password|secret|token|bearer|^headers$|(^|_)key$", re.I)
 Table = dict[str, Any]
+KeyPath = tuple[str, ...]  # A key, with the sections that it lies in.
 
 
-@dataclass(frozen=True)
-class SettingsSource:
-    """Where settings come from, kept so that `reload` can read them again."""
+def read_table(path: Path) -> Table:
+    """A settings file, with its keys checked. A relative path in it starts from the file's folder."""
+    try:
+        table = tomllib.loads(read_text(path, "settings"))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}") from None
+    _check_keys(table, Settings, "", f"{path}: ")
+    _anchor_paths(table, path.resolve().parent if path.is_file() else Path.cwd())
+    return table
 
-    directory: Path
-    file: Path | None = None
-    overrides: tuple[str, ...] = ()
 
-    def load(self) -> Settings:
-        path = self.file or self.directory / FILE_NAME
-        table: Table = {}
-        if self.file or path.is_symlink() or path.exists():
-            table = _read(path)
-            _check_keys(table, Settings, "", f"{path}: ")
-            _anchor_paths(table, path.resolve().parent)
-        for override in self.overrides:
-            _merge(table, _parse_override(override))
-        _anchor_paths(table, Path.cwd())
-        return from_table(table)
+def parse_override(override: str) -> Table:
+    """One `--set KEY=VALUE`, with its key checked. The value is TOML, or else a string."""
+    key, equals, text = (part.strip() for part in override.partition("="))
+    if not equals or not key:
+        raise UsageError(f"--set takes key=value, not {override!r}")
+    try:
+        value = tomllib.loads(f"value = {text}")["value"]
+    except tomllib.TOMLDecodeError:
+        value = text
+    table: Table = {}
+    set_value(table, tuple(key.split(".")), value)
+    _check_keys(table, Settings, "", "")
+    _anchor_paths(table, Path.cwd())
+    return table
+
+
+def leaves(table: Table, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
+    """Each value that is not a table with keys of its own, and the way to it."""
+    for name, value in table.items():
+        if isinstance(value, dict) and value:
+            yield from leaves(value, (*above, name))
+        else:
+            yield (*above, name), value
+
+
+def value_at(table: Table, key: KeyPath) -> Any:
+    """None if the table has no such key."""
+    value: Any = table
+    for name in key:
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
+
+
+def set_value(table: Table, key: KeyPath, value: Any) -> None:
+    """Tables merge, so an empty one leaves a table that is there as it is."""
+    *sections, name = key
+    for section in sections:
+        if not isinstance(table.get(section), dict):
+            table[section] = {}
+        table = table[section]
+    if value != {}:
+        table[name] = value
+    elif not isinstance(table.get(name), dict):
+        table[name] = {}
 
 
 def from_table(table: Table) -> Settings:
@@ -49,14 +85,19 @@ def from_table(table: Table) -> Settings:
         raise UsageError(_explain(str(error))) from None
 
 
-def flatten(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
-    """Each dotted key with its value, in the order of the reference. Secrets are withheld."""
+def flatten(section: Section) -> Iterator[tuple[str, Any]]:
+    """For showing to people: each dotted key with its value, in the order of the reference. Secrets are withheld."""
+    for key, value in flatten_with_secrets(section):
+        yield key, _withheld(key.rpartition(".")[2], value)
+
+
+def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
     for name in section.__struct_fields__:
         value = getattr(section, name)
         if isinstance(value, Section):
-            yield from flatten(value, f"{prefix}{name}.")
+            yield from flatten_with_secrets(value, f"{prefix}{name}.")
         else:
-            yield prefix + name, _withheld(name, msgspec.to_builtins(value))
+            yield prefix + name, msgspec.to_builtins(value)
 
 
 def _withheld(name: str, value: Any) -> Any:
@@ -87,43 +128,11 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"; did you mean {best[0]}?" if best else ""
 
 
-def _read(path: Path) -> Table:
-    try:
-        return tomllib.loads(read_text(path, "settings"))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}") from None
-
-
-def _parse_override(override: str) -> Table:
-    key, equals, text = (part.strip() for part in override.partition("="))
-    if not equals or not key:
-        raise UsageError(f"--set takes key=value, not {override!r}")
-    try:
-        value = tomllib.loads(f"value = {text}")["value"]
-    except tomllib.TOMLDecodeError:
-        value = text
-    for name in reversed(key.split(".")):
-        value = {name: value}
-    table: Table = value
-    return table
-
-
-def _merge(table: Table, update: Table) -> None:
-    for name, value in update.items():
-        if isinstance(value, dict) and isinstance(table.get(name), dict):
-            _merge(table[name], value)
-        else:
-            table[name] = value
-
-
 def _anchor_paths(table: Table, base: Path) -> None:
-    for key in PATH_KEYS:
-        *sections, name = key.split(".")
-        parent: Any = table
-        for section in sections:
-            parent = parent.get(section) if isinstance(parent, dict) else None
-        if isinstance(parent, dict) and isinstance(parent.get(name), str):
-            parent[name] = str(base / Path(parent[name]).expanduser())
+    for dotted in PATH_KEYS:
+        key = tuple(dotted.split("."))
+        if isinstance(path := value_at(table, key), str):
+            set_value(table, key, str(base / Path(path).expanduser()))
 
 
 def _check_keys(table: Table, section: type[Section], prefix: str, where: str) -> None:

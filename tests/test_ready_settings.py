@@ -1,7 +1,7 @@
 import pytest
 
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.plugin_setup import check_plugins, context_for
-from crawlerd.settings_file import SettingsSource
 from tests.support.harness import ROOT
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
-from crawlerd.settings_file import SettingsSource, flatten, from_table
+from crawlerd.lasting_settings import SettingsSource
+from crawlerd.settings_file import flatten, from_table
 from tests.support.harness import ROOT
 
 DEFAULTS = dict(flatten(Settings()))

@@ -16,8 +16,8 @@ from benchmarks.harness.commands import WGET_OK, wget_crawl
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.measure import measure
 from crawlerd.client import Client
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import Search
-from crawlerd.settings_file import SettingsSource
 
 Page = tuple[str, str]
 

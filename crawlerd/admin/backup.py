@@ -16,6 +16,7 @@ import aiofiles
 from crawlerd.client import Client
 from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.lasting_settings import own_settings_file
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
 from crawlerd.results import Database, SegmentSummary
@@ -23,6 +24,7 @@ from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
     IDENTITY_FILE,
     LAYOUT_FILE,
+    SETTINGS_FILE,
     SUFFIX_FILE,
     CrawlDirectory,
     make_private_folder,
@@ -90,7 +92,14 @@ async def back_up(client: Client, destination: Path) -> int:
         for part, view in views.items():
             await _copy_stores(part, view, frozen[part], keep_alive)
         for folder in {source.path, *folders}:
-            for name in (FILE_NAME, LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE):
+            for name in {
+                FILE_NAME,
+                own_settings_file(folder),
+                SETTINGS_FILE,
+                LAYOUT_FILE,
+                IDENTITY_FILE,
+                SUFFIX_FILE,
+            }:
                 if (file := folder / name).is_file():
                     await _copy(file, copy_of(file), keep_alive)
                     shutil.copymode(file, copy_of(file))

@@ -8,11 +8,11 @@ from crawlerd import lifecycle
 from crawlerd.admin.check_url import Checker
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.fields import DocumentMaker
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import CrawlDatum, Parse
 from crawlerd.plugin_setup import check_plugins
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.settings_file import SettingsSource
 from crawlerd.urls.seed_lines import with_scheme
 
 

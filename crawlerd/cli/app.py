@@ -3,6 +3,7 @@
 import inspect
 import os
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated, Any
@@ -10,7 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from crawlerd.client import Client
-from crawlerd.settings_file import SettingsSource
+from crawlerd.lasting_settings import SettingsSource, Unreadable
 
 app = typer.Typer(
     help="Crawl, score and search sites with one daemon. Start with: crawlerd demo",
@@ -28,12 +29,14 @@ _SHARED = {
     "config": Annotated[
         str | None,
         typer.Option(
-            "--config", metavar="FILE", help="Settings [default: $CRAWLERD_CONFIG, PATH/crawlerd.toml]."
+            "--config",
+            metavar="FILE",
+            help="Settings [default: $CRAWLERD_CONFIG, the last one, PATH/crawlerd.toml].",
         ),
     ],
     "overrides": Annotated[
         list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Override a setting; may be repeated."),
+        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
     ],
     "json": Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")],
 }
@@ -47,14 +50,18 @@ class Options:
 
     def client(self, may_create: bool = False) -> Client:
         if self.source.overrides or self.source.file:
-            self.source.load()  # A mistake in them is one whether or not a daemon answers.
+            with suppress(Unreadable):
+                self.source.load()  # A mistake in them is one whether or not a daemon answers.
         return Client(self.source, may_create)
 
 
 def command(
-    example: str, name: str | None = None, **settings: Any
+    example: str, name: str | None = None, changes_crawl: bool = False, **settings: Any
 ) -> Callable[[Callable[..., None]], Callable[..., None]]:
-    """Register a command. Its first parameter gets the shared options."""
+    """Register a command. Its first parameter gets the shared options.
+
+    If the command `changes_crawl`, the crawl remembers the settings that it is given.
+    """
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
         def invoke(
@@ -63,7 +70,9 @@ def command(
             directory = directory or os.environ.get("CRAWLERD_DIR")
             config = config or os.environ.get("CRAWLERD_CONFIG")
             file = Path(config).expanduser() if config else None
-            source = SettingsSource(Path(directory or "crawl").expanduser(), file, tuple(overrides or ()))
+            source = SettingsSource(
+                Path(directory or "crawl").expanduser(), file, tuple(overrides or ()), changes_crawl
+            )
             function(Options(source, json, bool(directory)), **own)
 
         shared = [

@@ -17,10 +17,10 @@ from crawlerd.daemon.tuning import tune_process
 from crawlerd.daemons import Spread
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.logs import start_logging
 from crawlerd.operations.base import Call
 from crawlerd.operations.seeding import inject_sources
-from crawlerd.settings_file import SettingsSource
 from crawlerd.urls.seed_files import find_sources
 
 _PLAIN_PROGRESS_GAP_S = 5.0

@@ -26,13 +26,13 @@ from crawlerd.daemon.state import State
 from crawlerd.daemon.systemd import notify
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Result
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import Pause, Resume
 from crawlerd.plugin_setup import check_shardable
 from crawlerd.plugins import Context
 from crawlerd.results import Row
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.directory import SUFFIX_FILE, write_atomically
 from crawlerd.store.layout import Layout, layout_of
 from crawlerd.urls.partition import Partition, installed_suffixes

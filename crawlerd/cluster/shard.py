@@ -7,7 +7,7 @@ import asyncio
 import logging
 import uuid
 from collections import deque
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
@@ -22,12 +22,12 @@ from crawlerd.engine.engine import Engine
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.errors import CrawlerdError, Refused, ShardDown, UsageError, describe
+from crawlerd.lasting_settings import Loaded, Memory, SettingsSource
 from crawlerd.logs import adjust_logging
 from crawlerd.model import Result
 from crawlerd.operations.base import Operation
 from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.results import Row
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.layout import Layout, ShardIdentity, read_identity
 from crawlerd.store.store import make_shard_folder
@@ -87,8 +87,8 @@ class _SentSettings(SettingsSource):
 
     latest: Callable[[], Settings] = field(kw_only=True)
 
-    def load(self) -> Settings:
-        return self.latest()
+    def resolve(self, keep_all: bool = False, unset: Iterable[str] = ()) -> Loaded:
+        return Loaded(self.latest(), {}, Memory(), [])
 
 
 class LogBook(logging.Handler):

@@ -14,6 +14,7 @@ from crawlerd.daemon.systemd import notify
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.logs import adjust_logging
 from crawlerd.model import Result
 from crawlerd.operations.base import Control, Operation
@@ -21,7 +22,7 @@ from crawlerd.operations.table import TABLE
 from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.plugins import Context
 from crawlerd.results import Row
-from crawlerd.settings_file import SettingsSource, flatten
+from crawlerd.settings_file import flatten
 from crawlerd.store.directory import CrawlDirectory
 
 if TYPE_CHECKING:
@@ -40,7 +41,7 @@ class Service(ABC):
         self.mode = mode
         self._source = source
         self._now = now
-        self.context = self._load_context()
+        self.context, self._setting_sources = self._load_context()
         self.lifecycle = Lifecycle()
         self.web = Listener(self.call, self.metrics)
         self._directory = CrawlDirectory(source.directory)
@@ -95,6 +96,9 @@ class Service(ABC):
     def settings(self) -> Row:
         return dict(flatten(self.context.settings))
 
+    def setting_sources(self) -> dict[str, str]:
+        return self._setting_sources
+
     async def call(self, operation: Operation[R]) -> R:
         if isinstance(operation, Control):
             answer: R = await operation.run(self)
@@ -120,7 +124,7 @@ class Service(ABC):
             if self.interrupted:
                 raise CrawlerdError("the daemon is stopping")
             try:
-                context = await asyncio.to_thread(self._load_context)
+                context, sources = await asyncio.to_thread(self._load_context)
                 await self._check_new_settings(context)
                 if self.lifecycle.has_stopped():
                     raise CrawlerdError("the daemon has stopped")
@@ -132,6 +136,8 @@ class Service(ABC):
                 raise type(error)(f"{error} (the daemon keeps its old settings)") from None
             notify("RELOADING=1", f"MONOTONIC_USEC={time.monotonic_ns() // 1000}")
             self.context = context
+            self._setting_sources = sources
+            await asyncio.to_thread(self._source.remember)
             adjust_logging(context.settings.log.level, context.settings.log.format)
             await self._apply_new_settings()
 
@@ -141,15 +147,18 @@ class Service(ABC):
     def _parse(self, path: str, arguments: Row, may_change: bool) -> Operation[Any]:
         return TABLE.parse(path, arguments, may_change)
 
-    def _load_context(self) -> Context:
-        context = context_for(self._source.load(), self._source.directory, self._now)
+    def _load_context(self) -> tuple[Context, dict[str, str]]:
+        """Also returns where each setting comes from."""
+        loaded = self._source.resolve()
+        context = context_for(loaded.settings, self._source.directory, self._now)
         check_plugins(context)
         group_id(context.settings.control.group)
-        return context
+        return context, loaded.sources
 
     @asynccontextmanager
     async def _serving(self, quick_status: QuickStatus) -> AsyncIterator[None]:
-        """Opens the control socket and the web page. The caller holds the directory's lock."""
+        """Stores the settings, and opens the control socket and the web page. The caller holds the directory's lock."""
+        self._source = await asyncio.to_thread(self._source.remember)
         group = self.context.settings.control.group
         async with (
             aclosing(self.web),

@@ -23,6 +23,7 @@ from crawlerd.engine.extension import Extension
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stats import Tally
 from crawlerd.errors import CrawlerdError
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.loops import on_this_loop, unless_set
 from crawlerd.model import Result
 from crawlerd.operations.base import Job, Operation, Read, Write
@@ -33,7 +34,6 @@ from crawlerd.operations.table import Mend
 from crawlerd.operations.write import HostListener, Writes
 from crawlerd.plugins import Context, Kind
 from crawlerd.results import Row
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.store import Store
 from crawlerd.work_thread import Interrupted
 

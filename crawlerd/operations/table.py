@@ -74,6 +74,16 @@ class GetSettings(Control[Row], frozen=True, forbid_unknown_fields=False):
         return reads.settings()
 
 
+@TABLE.add("setting_sources", Route.WHOLE)
+class GetSettingSources(Control[dict[str, str]], frozen=True):
+    """Where each of the daemon's settings comes from."""
+
+    only_reads = True
+
+    async def run(self, daemon: Controls) -> dict[str, str]:
+        return daemon.setting_sources()
+
+
 @TABLE.add("ping", Route.WHOLE)
 class Ping(Control[None], frozen=True):
     """An answer shows that the daemon's event loop is turning."""

@@ -27,7 +27,10 @@ IDENTITY_FILE = "SHARD"
 SUFFIX_FILE = "suffixes.dat"
 RESHARDING_FILE = "RESHARDING"
 _FORMAT_LINE = "crawlerd format "
-_MAY_PRECEDE_A_CRAWL = frozenset({"crawlerd.toml", "lock", "lost+found", "FORMAT.new"})
+SETTINGS_FILE = "SETTINGS"  # See lasting_settings.py.
+_MAY_PRECEDE_A_CRAWL = frozenset(
+    {"crawlerd.toml", SETTINGS_FILE, f"{SETTINGS_FILE}.new", "lock", "lost+found", "FORMAT.new"}
+)
 _LEFT_BY_AN_INTERRUPTED_START = frozenset(
     {"crawldb", "linkdb", COMMIT_FILE, LAYOUT_FILE, f"{LAYOUT_FILE}.new", SUFFIX_FILE, f"{SUFFIX_FILE}.new"}
 )
@@ -51,9 +54,10 @@ def sync_directory(path: Path) -> None:
         os.close(descriptor)
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def write_atomically(path: Path, data: bytes, mode: int = 0o666) -> None:
     draft = path.with_name(path.name + ".new")
-    with draft.open("wb") as file:
+    draft.unlink(missing_ok=True)
+    with open(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
         file.write(data)
         file.flush()
         os.fsync(file.fileno())

@@ -3,8 +3,8 @@ import shutil
 import pytest
 
 from crawlerd.cluster import reshard
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.plugins import Context
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store.layout import layout_of
 from tests.support.wide_web import publish, seeds_of, state, twin, unordered
 

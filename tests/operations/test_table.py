@@ -9,9 +9,9 @@ import pytest
 from crawlerd.client import Client
 from crawlerd.cluster.table import SHARDED_TABLE
 from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Seed
 from crawlerd.operations.table import TABLE, GetRecord, Inject, Verify
-from crawlerd.settings_file import SettingsSource
 from tests.support.harness import ROOT, eventually
 
 URL = "http://a.test/"

@@ -17,8 +17,8 @@ from crawlerd.cluster.coordinator import Coordinator
 from crawlerd.cluster.nodes import ThisProcess
 from crawlerd.daemon.service import Daemon
 from crawlerd.engine.mode import Mode
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.seeding import inject_sources
-from crawlerd.settings_file import SettingsSource
 from tests.support.forked import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]

@@ -8,6 +8,7 @@ from crawlerd.cluster.peers import open_peers
 from crawlerd.engine.stages import Stages
 from crawlerd.index.embedded import EmbeddedWriter
 from crawlerd.index.fields import DocumentMaker
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.lifecycle import is_legal
 from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.model import Seed, Slot
@@ -17,7 +18,6 @@ from crawlerd.plugins import Context, load
 from crawlerd.protocols.base import Response
 from crawlerd.results import Injected
 from crawlerd.scoring.ledger import Ledger
-from crawlerd.settings_file import SettingsSource
 from crawlerd.store import keys
 from crawlerd.store.store import Store
 from crawlerd.verify.run import verify

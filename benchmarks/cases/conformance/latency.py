@@ -9,9 +9,9 @@ from benchmarks.fixtures.sites import Host, Served, serve
 from benchmarks.harness.coverage import searchable_count
 from benchmarks.harness.daemon import run_daemon
 from crawlerd.client import Client
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Seed
 from crawlerd.operations.table import Inject
-from crawlerd.settings_file import SettingsSource
 
 LIMIT_S = 5.0
 _PROBES = 3

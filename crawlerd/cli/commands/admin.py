@@ -88,7 +88,7 @@ def _see_through(options: Options, operation: Operation[Any]) -> Row:
     return run_job(options, job)
 
 
-@command("crawlerd compact --keep 3")
+@command("crawlerd compact --keep 3", changes_crawl=True)
 def compact(
     options: Options,
     keep: Annotated[
@@ -115,7 +115,7 @@ def _chosen_ban(client: Client, url: str | None, host: str | None, pattern: str 
     raise UsageError("give one of a URL, --host and --pattern")
 
 
-@command("crawlerd purge --host tracker.example.org")
+@command("crawlerd purge --host tracker.example.org", changes_crawl=True)
 def purge(
     options: Options,
     url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
@@ -188,7 +188,7 @@ class Rebuilt(StrEnum):
     INDEX = "index"
 
 
-@command("crawlerd rebuild index")
+@command("crawlerd rebuild index", changes_crawl=True)
 def rebuild(
     options: Options,
     what: Annotated[Rebuilt, typer.Argument(case_sensitive=False)],
@@ -214,7 +214,7 @@ def rebuild(
     print_fields(row, options.json)
 
 
-@command("crawlerd reshard 4")
+@command("crawlerd reshard 4", changes_crawl=True)
 def reshard(
     options: Options,
     shards: Annotated[int, typer.Argument(min=1, max=MAX_SHARDS, metavar="N", help="1 for none.")],

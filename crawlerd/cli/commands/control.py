@@ -16,7 +16,7 @@ from crawlerd.results import Answer, NewState
 SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
 
 
-@command("crawlerd inject seeds.txt https://example.org/")
+@command("crawlerd inject seeds.txt https://example.org/", changes_crawl=True)
 def inject(
     options: Options,
     seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)],
@@ -36,7 +36,7 @@ def inject(
         inject_now(options, seeds, "update" if update else "keep")
 
 
-@command("crawlerd freegen https://example.org/news/")
+@command("crawlerd freegen https://example.org/news/", changes_crawl=True)
 def freegen(
     options: Options, seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)]
 ) -> None:
@@ -46,7 +46,7 @@ def freegen(
     inject_now(options, seeds, "freegen")
 
 
-@command("crawlerd recrawl --host example.org")
+@command("crawlerd recrawl --host example.org", changes_crawl=True)
 def recrawl(
     options: Options,
     urls: Annotated[list[str] | None, typer.Argument(metavar="[URL...]")] = None,
@@ -115,11 +115,11 @@ def resume(options: Options) -> None:
     _done(options, Client(options.source).call_daemon(Resume()), "running")
 
 
-@command("crawlerd reload")
+@command("crawlerd reload", changes_crawl=True)
 def reload(options: Options) -> None:
     """Have the daemon read its settings again. If they are wrong, it keeps the old ones."""
     if options.source.overrides:
-        raise UsageError("reload takes no --set: edit the daemon's settings file, which it then reads again")
+        raise UsageError("reload takes no --set: use `crawlerd config set`, or edit the settings file first")
     _done(options, Client(options.source).call_daemon(Reload()), "reloaded")
 
 

@@ -20,7 +20,7 @@ Ray = Annotated[
 ]
 
 
-@command("crawlerd crawl https://example.org/ --max-pages 100")
+@command("crawlerd crawl https://example.org/ --max-pages 100", changes_crawl=True)
 def crawl(
     options: Options,
     seeds: Seeds = None,
@@ -50,7 +50,7 @@ def crawl(
     )
 
 
-@command("crawlerd run --config /etc/crawlerd/crawlerd.toml")
+@command("crawlerd run --config /etc/crawlerd/crawlerd.toml", changes_crawl=True)
 def run(options: Options, seeds: Seeds = None, shards: Shards = None, ray: Ray = None) -> None:
     """The daemon: crawl for ever, and fetch pages again as they fall due."""
     from crawlerd import daemons

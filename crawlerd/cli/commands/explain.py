@@ -60,7 +60,7 @@ class Measure(StrEnum):
     OUTLINKS = "outlinks"
 
 
-@command("crawlerd linkrank --hosts --by inlinks")
+@command("crawlerd linkrank --hosts --by inlinks", changes_crawl=True)
 def linkrank(
     options: Options,
     top: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 20,

@@ -50,7 +50,7 @@ def top(options: Options) -> None:
         top_view.show_once(look)
 
 
-@command("crawlerd host example.org --delay 5")
+@command("crawlerd host example.org --delay 5", changes_crawl=True)
 def host(
     options: Options,
     name: Annotated[str, typer.Argument(metavar="HOST")],
@@ -72,7 +72,7 @@ def host(
         print_fields(client.call(SteerHost(name, pause, delay, default_delay)), options.json)
 
 
-@command("crawlerd exclude '/calendar/'")
+@command("crawlerd exclude '/calendar/'", changes_crawl=True)
 def exclude(
     options: Options,
     pattern: Annotated[

@@ -11,7 +11,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.operations import procedures
 
 
-@command("crawlerd import old-crawl.warc.gz", name="import")
+@command("crawlerd import old-crawl.warc.gz", name="import", changes_crawl=True)
 def import_archives(
     options: Options,
     files: Annotated[list[str], typer.Argument(metavar="FILE...", help="WARC or ARC, plain or gzipped.")],
@@ -31,7 +31,7 @@ def import_archives(
         raise CrawlerdError("not everything could be read; all good records before the damage are in")
 
 
-@command("crawlerd reparse")
+@command("crawlerd reparse", changes_crawl=True)
 def reparse(options: Options) -> None:
     """Parse each page's stored content again, after a change of parsers or filters."""
     from crawlerd.cli.jobs import Progress, run_job

@@ -6,8 +6,8 @@ import pytest
 
 from crawlerd.cli.commands.export import csv_cell
 from crawlerd.client import Client
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import ExportLinks, ExportPages
-from crawlerd.settings_file import SettingsSource
 from tests.support.web import Reply, redirect
 
 
