@@ -169,10 +169,10 @@ class Coordinator(Service):
     async def set_paused(self, paused: bool) -> None:
         await self._carry_out(Pause() if paused else Resume())
 
-    def _load_context(self) -> Context:
-        context = super()._load_context()
+    def _load_context(self) -> tuple[Context, dict[str, str]]:
+        context, sources = super()._load_context()
         check_shardable(context.settings)
-        return context
+        return context, sources
 
     async def _check_new_settings(self, context: Context) -> None:
         await self.members.check(context.settings)

@@ -98,6 +98,12 @@ class OutageMonitor:
                 watch.good_answers += 1
                 self._decide(origin, watch, verdicts.verdict(watch))
             return False
+        if (
+            sign.replacement
+            and not is_at_stake(old)
+            and not (watch and verdicts.twin_of(watch, sign.replacement))
+        ):
+            return False  # A URL that had lost its page has a new one, so nothing can be lost.
         is_held = sign.kind in _HELD_KINDS and self._has_grace_left(old, outcome)
         if watch is None:
             watch = Watch(outcome.at)
