@@ -93,17 +93,11 @@ class OutageMonitor:
                 return sign.kind in _HELD_KINDS and self._has_grace_left(old, outcome)
             self._end_outage(origin, watch, outcome)
             watch = None
-        if sign.kind is Kind.GOOD:
-            if watch is not None:
+        if sign.kind is Kind.GOOD or _has_returned(old, sign, watch):
+            if watch is not None and (sign.kind is Kind.GOOD or url in watch.examples):
                 watch.good_answers += 1
                 self._decide(origin, watch, verdicts.verdict(watch))
             return False
-        if (
-            sign.replacement
-            and not is_at_stake(old)
-            and not (watch and verdicts.twin_of(watch, sign.replacement))
-        ):
-            return False  # A URL that had lost its page has a new one, so nothing can be lost.
         is_held = sign.kind in _HELD_KINDS and self._has_grace_left(old, outcome)
         if watch is None:
             watch = Watch(outcome.at)
@@ -210,6 +204,13 @@ class OutageMonitor:
             self._records.save(url, old, datum)
 
 
+def _has_returned(old: CrawlDatum, sign: Sign, watch: Watch | None) -> bool:
+    """Whether a URL that had lost its page gives a new one, which is not what has replaced other pages."""
+    if sign.replacement is None or is_at_stake(old):
+        return False
+    return watch is None or verdicts.twin_of(watch, sign.replacement) is None
+
+
 def _ends_outage(watch: Watch, url: str, old: CrawlDatum, sign: Sign) -> bool:
     if sign.kind is Kind.REPLACED:
         assert sign.replacement is not None
@@ -221,4 +222,4 @@ def _ends_outage(watch: Watch, url: str, old: CrawlDatum, sign: Sign) -> bool:
     if was_hit or (sign.kind is Kind.REPLACED and url in watch.examples):
         return True
     # A page that the outage never touched speaks for the others only if they were all simply missing.
-    return watch.missing == watch.suspects and url not in watch.examples
+    return watch.missing == watch.suspects
