@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any
 
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Inlink, Part
 from crawlerd.operations.table import GetRecord, GetStatus, ListInlinks, ListRecords, ListSegments, Search

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 DAY_S = 86_400.0
@@ -101,8 +101,8 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     """A whole, parsed version of a page. Its refs are filled in at commit."""
 
     fetched_at: float
-    payload_digest: str  # Of the body as sent.
-    parse_digest: str  # Of all that the linkdb and the index take from it.
+    payload_digest: str  # The digest of the body, as it was sent.
+    parse_digest: str  # The digest of all that the linkdb and the index take from the page.
     signature: str
     content: Ref = NOWHERE
     parse_data: Ref = NOWHERE
@@ -110,7 +110,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
-    text_digest: str = ""  # Of title and text; empty if it has no text.
+    text_digest: str = ""  # The digest of the title and the text. It is empty if there is no text.
     canonical: str = ""
     unused: str = ""  # A place that format 1 reserves.
     # The present values of the headers that shape its parse, which a revisit can change. None: as in `content`.
@@ -126,48 +126,61 @@ class Visit(Struct, array_like=True, frozen=True, gc=False):
 
 
 class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
-    """All that the crawl knows about one URL."""
+    """A record: all that the crawl knows about one URL.
+
+    The fields stand in the order in which they are stored. By subject, they are:
+
+    - its state, which only `lifecycle.py` sets: `status`, `slot`, `live`, with `before_refusal`;
+    - its place in the queue: `sort`, `due_at`, `interval_s`, `seed_interval_s`, `fixed_interval`, `listed_at`;
+    - its score: `score`, `state`, `metadata`, `donor_score`, `indexed_score`;
+    - its way from a seed: `depth`, `parent`, `max_depth`, `hops`;
+    - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `urls/policy.py`);
+    - its latest visits: `reason`, `http_status`, `retries`, `moved_to`, and the times;
+    - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
+    - its duplicates: `group`, `election_key`, `duplicate_of`.
+    """
 
     status: Status = Status.UNFETCHED
     slot: Slot = Slot.LOW
-    sort: float = 0.0  # The sort value in its frontier key.
+    sort: float = 0.0  # The sort value in the record's frontier key.
     due_at: float = 0.0
     score: float = 0.0
     depth: int = 1
-    state: dict[str, Any] = {}  # Scoring filters' and schedules' own values. Replace one; never edit it.
-    parent: str = ""  # The link on the shortest known path from a seed.
-    donor_score: float = 0.0  # Of the link that `metadata` came from.
+    # Values of scoring filters, schedules, imports and redirects, each under its own key. Replace one; never edit it.
+    state: dict[str, Any] = {}
+    parent: str = ""  # The page that links here on the shortest known path from a seed.
+    donor_score: float = 0.0  # The score of the link that `metadata` came from.
     metadata: dict[str, str] = {}
     seed: bool = False
-    inject_id: int = 0  # The inject that last set its values, which may merge repeats into it.
-    sets_scope: bool = False  # If its first fetch redirects permanently, the scope follows.
+    inject_id: int = 0  # The inject that last set the seed's values. A repeat within that inject is merged.
+    sets_scope: bool = False  # If the URL's first fetch redirects permanently, the scope takes in the target.
     max_depth: int = 0  # Handed down from a seed line; 0 leaves it to the settings.
-    hops: int = 0  # Redirects in a row that lead here.
+    hops: int = 0  # How many redirects in a row lead here.
     seed_interval_s: float = 0.0  # From a seed line; 0 leaves it to the settings.
     fixed_interval: bool = False
     interval_s: float = 0.0  # The schedule's latest answer.
     reason: str = ""
     http_status: int = 0
-    retries: int = 0
-    requested_at: float = 0.0
-    fetched_at: float = 0.0
-    modified_at: float = 0.0
+    retries: int = 0  # How many visits in a row have failed.
+    requested_at: float = 0.0  # The latest request, whatever came of it.
+    fetched_at: float = 0.0  # The latest answer that was believed.
+    modified_at: float = 0.0  # The latest visit that found the page new or changed.
     failing_since: float = 0.0
     visit: Visit | None = None
     response: Ref | None = None  # The latest stored response, whatever its status.
-    page: Page | None = None  # The latest whole version. It outlasts the page's going.
+    page: Page | None = None  # The latest whole version. It stays even when the page is gone.
     live: bool = False  # Whether `page` stands for the URL today, in the linkdb and the index.
-    moved_to: str = ""  # The target of its redirect.
+    moved_to: str = ""  # The target of the URL's redirect.
     indexed_score: float = 0.0  # The score that the index was last told of.
-    changed_seq: int = 0  # The feed entry of its latest change.
-    before_refusal: tuple[Status, bool, str] | None = None  # Status, live and reason, to restore.
-    kept: bool = False  # It was imported or asked for by name, so it stays even if it is out of scope.
-    sitemap_of: str = ""  # If it is a sitemap: a URL of the site that named it, whose scope it shares.
-    listed_at: float = 0.0  # The latest `lastmod` that a sitemap or feed gave for it.
-    group: str = ""  # Its group of duplicates, which may have no other member.
-    standing: str = ""  # Its place in that group's election.
-    duplicate_of: str = ""
-    versions: tuple[float, ...] = ()  # When its latest few bodies were fetched.
+    changed_seq: int = 0  # The feed entry of the latest change.
+    before_refusal: tuple[Status, bool, str] | None = None  # The status, `live` and reason to go back to.
+    kept: bool = False  # The URL was imported or asked for by name, so it stays even if it is out of scope.
+    sitemap_of: str = ""  # For a sitemap: a URL of the site that named it, whose scope it shares.
+    listed_at: float = 0.0  # The latest `lastmod` that a sitemap or feed gave for the URL.
+    group: str = ""  # The page's group of duplicates, which may have no other member.
+    election_key: str = ""  # The member of a group with the least key is its keeper.
+    duplicate_of: str = ""  # The group's keeper, if that is another URL.
+    versions: tuple[float, ...] = ()  # When the latest few bodies were fetched.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -181,7 +194,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
 
     @property
     def dormant(self) -> bool:
-        """Whether a link to it leads nowhere: it is gone, blocked or over a budget."""
+        """Whether a link to this URL leads nowhere, because the URL is gone, blocked or over a budget."""
         return self.slot in _WITHHELD_SLOTS or self.status in _DORMANT
 
     @property
@@ -269,9 +282,11 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
-    gist: str = ""  # For the first visit of a URL that may be part of a trap.
+    trap_digest: str = field(
+        default="", name="gist"
+    )  # Only on the first visit of a URL that may be in a trap.
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
-    ended_as: Status | None = None  # If this visit ended a live page's grace.
+    ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
 
 

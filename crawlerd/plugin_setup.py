@@ -10,7 +10,6 @@ import msgspec
 
 from crawlerd import plugins
 from crawlerd.config import PATH_KEYS, Settings
-from crawlerd.errors import UsageError
 from crawlerd.plugins import Context, Kind
 from crawlerd.settings_file import flatten, flatten_with_secrets
 
@@ -31,14 +30,6 @@ def check_plugins(context: Context) -> None:
     """Make every enabled plugin once, so that a bad one stops a start or a reload before it begins."""
     for kind in Kind:
         plugins.load(kind, context)
-
-
-def check_shardable(settings: Settings) -> None:
-    if settings.fetch.queue_mode == "ip":
-        raise UsageError(
-            'fetch.queue_mode: "ip" cannot work with shards, since the hosts at one address are spread over them; '
-            'use "host" or "domain"'
-        )
 
 
 def fingerprints(settings: Settings, *prefixes: str) -> dict[str, str]:

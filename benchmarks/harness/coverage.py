@@ -15,7 +15,7 @@ from benchmarks.harness.access_log import Request
 from benchmarks.harness.commands import WGET_OK, wget_crawl
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.measure import measure
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import Search
 

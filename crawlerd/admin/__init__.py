@@ -1,1 +1,1 @@
-"""Work that an operator asks for: compaction, purges, imports, rebuilds, backups and checking one URL."""
+"""Work that an operator asks for: compaction, purges, imports, rebuilds and checking one URL."""

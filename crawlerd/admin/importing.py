@@ -11,7 +11,7 @@ from crawlerd import lifecycle
 from crawlerd.admin.archives import Capture
 from crawlerd.messages import Lease, ParseTask, VisitReport
 from crawlerd.model import DAY_S, CrawlDatum, Result
-from crawlerd.responses import result_of
+from crawlerd.protocols.responses import result_of
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Meta
 from crawlerd.update.records import Records
@@ -90,7 +90,7 @@ class Importer:
         if old is None:
             self._chain.injected_score(url, datum)
             if url not in self._policy.scope:
-                self._meta.reviews += 1  # Links to the URL now count for LinkRank.
+                self._meta.scope_version += 1  # Links to the URL now count for LinkRank.
         self._records.save(url, old, datum)
         return True
 

@@ -80,8 +80,8 @@ class Purger:
         purge = meta.purge
         if purge is None:
             return False
-        if purge.shadows_after is not None:
-            self._erase_remote_pages(purge, purge.shadows_after)
+        if purge.remote_after is not None:
+            self._erase_remote_pages(purge, purge.remote_after)
         elif purge.after is not None:
             self._erase_records(purge, purge.after)
         elif meta.compaction is not None or meta.replaced_segments or not linkdb_caught_up:
@@ -97,7 +97,7 @@ class Purger:
         urls = list(islice(self._peers.remote_pages(after), _SLICE_REMOTE_PAGES))
         for url in filter(self._policy.erases, urls):
             self._peers.forget_remote_page(url)
-        purge.shadows_after = urls[-1] if urls else None
+        purge.remote_after = urls[-1] if urls else None
 
     def _erase_records(self, purge: Purge, after: str) -> None:
         deadline = time.monotonic() + SLICE_S
@@ -125,4 +125,4 @@ class Purger:
             ERASED.put(tx, url, tx.next_feed_seq)
         tx.edit_host(host_of(url)).unused = None
         self._outages.forget(origin_of(url))  # A watch holds URLs, and hashes of words.
-        self._meta.reviews += 1
+        self._meta.scope_version += 1

@@ -114,7 +114,7 @@ class Replay:
         for info, own_injects in zip(segments, injects, strict=True):
             yield from self._replay_segment(info, own_injects)
         yield math.inf
-        self._meta.fetching = (
+        self._meta.is_fetching = (
             True  # Nothing says when each host was last asked, so the next run waits as after a crash.
         )
         self._meta.request_rescan(full=bool(self._policy.bans))

@@ -14,7 +14,7 @@ from msgspec.structs import replace
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
 from crawlerd.model import CrawlDatum, Page, Ref, Status
-from crawlerd.responses import directives_of, with_present_headers
+from crawlerd.protocols.responses import directives_of, with_present_headers
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.segments import SegmentReader
 from crawlerd.update.records import Records

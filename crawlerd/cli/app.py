@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.lasting_settings import SettingsSource, Unreadable
 
 app = typer.Typer(

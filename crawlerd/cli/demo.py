@@ -15,11 +15,11 @@ from pathlib import Path
 
 from aiohttp import web
 
+from crawlerd.access.daemons import Spread
 from crawlerd.cli import foreground
 from crawlerd.cli.app import Options
 from crawlerd.cli.commands.read import show_search
 from crawlerd.cli.output import remark, say
-from crawlerd.daemons import Spread
 from crawlerd.errors import UsageError
 from crawlerd.store.directory import CrawlDirectory
 

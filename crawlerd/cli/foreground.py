@@ -10,11 +10,11 @@ from typing import Any
 
 import uvloop
 
-from crawlerd import daemons
+from crawlerd.access import daemons
+from crawlerd.access.daemons import Spread
 from crawlerd.cli.output import counted, print_json, remark, say, seed_counts_text, size_text
 from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
-from crawlerd.daemons import Spread
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
 from crawlerd.lasting_settings import SettingsSource

@@ -20,6 +20,7 @@ from crawlerd.cluster.nodes import Nodes
 from crawlerd.cluster.routing import merge
 from crawlerd.cluster.routing.router import route
 from crawlerd.cluster.routing.shard_calls import Shards
+from crawlerd.cluster.settings import check_shardable
 from crawlerd.cluster.shard import Heartbeat
 from crawlerd.daemon.base import FirstTask, Service, status_line
 from crawlerd.daemon.state import State
@@ -30,7 +31,6 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Result
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import Pause, Resume
-from crawlerd.plugin_setup import check_shardable
 from crawlerd.plugins import Context
 from crawlerd.results import Row
 from crawlerd.store.directory import SUFFIX_FILE, write_atomically

@@ -10,16 +10,16 @@ from crawlerd.cluster.peers import as_shard, open_peers
 from crawlerd.cluster.robots_relay import Relayed, RobotsRelay
 from crawlerd.cluster.routing.merge import mail_status
 from crawlerd.cluster.sender import Sender
+from crawlerd.concurrency.loops import on_this_loop
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.config import Settings
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages
-from crawlerd.loops import on_this_loop
 from crawlerd.results import RankProgress, Row
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.peers import Peers
-from crawlerd.work_thread import WorkThread
 
 
 def outbox_of(stages: Stages) -> Outbox:

@@ -15,11 +15,11 @@ from crawlerd.cluster.nodes import Nodes, Placement, ShardLost
 from crawlerd.cluster.routing import merge
 from crawlerd.cluster.shard import Assignment, Handle, Heartbeat, LogLines, Shard, perform
 from crawlerd.cluster.table import GetPeerCursors
+from crawlerd.concurrency.loops import unless_set
 from crawlerd.config import Control, Settings, Web
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.errors import CrawlerdError, ShardDown
-from crawlerd.loops import unless_set
 from crawlerd.operations.base import Operation
 from crawlerd.results import Row
 from crawlerd.store.crawldb import Meta

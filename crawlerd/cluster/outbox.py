@@ -50,11 +50,11 @@ class Outbox:
     """
 
     def __init__(self, tx: Transaction, crawldb: CrawlDb, index: int, shard_count: int) -> None:
-        if not tx.meta.mail:
-            tx.meta.mail = [PeerCursor() for _ in range(shard_count)]
+        if not tx.meta.peer_cursors:
+            tx.meta.peer_cursors = [PeerCursor() for _ in range(shard_count)]
         self.index = index
         self.others = [other for other in range(shard_count) if other != index]
-        self.cursors = tx.meta.mail  # By shard.
+        self.cursors = tx.meta.peer_cursors  # By shard.
         self._tx = tx
         self._crawldb = crawldb
         self._drafts: defaultdict[int, ShardMessage] = defaultdict(ShardMessage)
@@ -99,7 +99,7 @@ class Outbox:
             cursor = self.cursors[shard]
             cursor.sent += 1
             cursor.sent_bytes += len(data)
-            self._tx.put_raw(keys.letter_key(shard, cursor.sent), data)
+            self._tx.put_raw(keys.message_key(shard, cursor.sent), data)
         return list(drafts)
 
     def next_batch(self, shard: int) -> MessageBatch:
@@ -108,7 +108,7 @@ class Outbox:
         batch = MessageBatch()
         size = 0
         for number in range(cursor.taken + 1, min(cursor.sent, cursor.taken + _BATCH_MESSAGES) + 1):
-            data = self._crawldb.raw(keys.letter_key(shard, number))
+            data = self._crawldb.raw(keys.message_key(shard, number))
             if data is None:
                 raise DamageError(
                     f"message {number} for shard {shard} is lost; run `crawlerd rebuild crawldb`"
@@ -128,4 +128,4 @@ class Outbox:
             raise DamageError(f"shard {self.index} {TOO_OLD}")
         while cursor.taken < through:
             cursor.taken += 1
-            self._tx.put_raw(keys.letter_key(shard, cursor.taken), None)
+            self._tx.put_raw(keys.message_key(shard, cursor.taken), None)

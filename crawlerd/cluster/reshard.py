@@ -14,11 +14,12 @@ from pathlib import Path
 
 from crawlerd.cluster.peers import open_peers
 from crawlerd.cluster.receiver import exchange_all
+from crawlerd.cluster.settings import check_shardable
 from crawlerd.cluster.split import Splitter
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.remote import OWNER_FILE
-from crawlerd.plugin_setup import check_shardable, protocols_by_scheme
+from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.store.directory import (
     LAYOUT_FILE,

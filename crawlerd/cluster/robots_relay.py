@@ -4,13 +4,13 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
+from crawlerd.concurrency.timeouts import RunningTimeout
 from crawlerd.config import Settings
 from crawlerd.errors import CrawlerdError
 from crawlerd.fetch.client import PATIENCE_S
 from crawlerd.fetch.robots_cache import MustWait, RobotsCache
 from crawlerd.protocols.base import FetchError, Response, Trouble
 from crawlerd.protocols.robots import Robots
-from crawlerd.timeouts import RunningTimeout
 from crawlerd.urls.parts import host_of
 
 _SHARD_WAIT_S = 10.0  # Before a silent shard is asked again. It is short enough for `crawl` to wait.

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 
 from crawlerd.cluster.outbox import MessageBatch, Outbox
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.errors import CrawlerdError
-from crawlerd.work_thread import WorkThread
 
 log = logging.getLogger(__name__)
 _GAP_PER_SHARD_S = 0.05  # A shard then takes in at most about 20 batches a second, each with a sync.

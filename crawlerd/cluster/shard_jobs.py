@@ -9,10 +9,10 @@ from crawlerd.cluster.outbox import MessageBatch
 from crawlerd.cluster.peers import as_shard
 from crawlerd.cluster.receiver import receive
 from crawlerd.cluster.robots_relay import Relayed, answer_relay
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.ending import Ending
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
-from crawlerd.work_thread import WorkThread
 
 
 @dataclass(frozen=True)

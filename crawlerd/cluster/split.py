@@ -74,8 +74,8 @@ class Splitter:
         for target in self._targets:
             meta = target.meta
             meta.paused = any(old.paused for old in olds)
-            meta.fetching = any(old.fetching for old in olds)
-            meta.review = Rescan(full=True) if any(old.review for old in olds) else None
+            meta.is_fetching = any(old.is_fetching for old in olds)
+            meta.rescan = Rescan(full=True) if any(old.rescan for old in olds) else None
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
                 if name != "opic":
@@ -94,7 +94,7 @@ class Splitter:
         for url, datum in source.store.crawldb.items():
             target = self._target(url)
             ledgers[id(target)].take_over(datum, earlier)
-            target.tx.put(url, None, replace(datum, group="", standing="", changed_seq=0))
+            target.tx.put(url, None, replace(datum, group="", election_key="", changed_seq=0))
             self._step(f"copying records: {url[:80]}")
         for name in ("pool", "injected"):
             _ledger(self._targets[0]).totals[name] += earlier.totals["pool"]

@@ -50,7 +50,7 @@ class GetPeerCursors(Read[list[PeerCursor]], frozen=True):
     """How many messages a shard has exchanged with each shard."""
 
     def run(self, reads: "Reads") -> list[PeerCursor]:
-        return reads.meta().mail
+        return reads.meta().peer_cursors
 
 
 class ShardJob(Operation[R], frozen=True):

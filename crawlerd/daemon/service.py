@@ -14,6 +14,8 @@ from functools import partial
 from typing import TypeVar
 
 from crawlerd import plugins
+from crawlerd.concurrency.loops import on_this_loop, unless_set
+from crawlerd.concurrency.work_thread import Interrupted
 from crawlerd.daemon.base import FirstTask, Service, status_line
 from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
 from crawlerd.daemon.state import State
@@ -24,7 +26,6 @@ from crawlerd.engine.mode import Mode
 from crawlerd.engine.stats import Tally
 from crawlerd.errors import CrawlerdError
 from crawlerd.lasting_settings import SettingsSource
-from crawlerd.loops import on_this_loop, unless_set
 from crawlerd.model import Result
 from crawlerd.operations.base import Job, Operation, Read, Write
 from crawlerd.operations.guard import OperationFailed, call_guarded
@@ -35,7 +36,6 @@ from crawlerd.operations.write import HostListener, Writes
 from crawlerd.plugins import Context, Kind
 from crawlerd.results import Row
 from crawlerd.store.store import Store
-from crawlerd.work_thread import Interrupted
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
-from crawlerd.work_thread import WorkThread
 
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
@@ -69,11 +69,11 @@ class Background:
         meta = self._stages.meta
 
         def mark_scrubbed(purges: int) -> None:
-            meta.scrubbed = purges
+            meta.purges_compacted = purges
             self._stages.commit()
 
         while True:
-            if (purges := meta.purges) != meta.scrubbed:
+            if (purges := meta.purges) != meta.purges_compacted:
                 self._wake_indexers()  # A purge that found no page here has put nothing on the feed.
                 await asyncio.to_thread(rewrite_files)
                 await self._update.call(mark_scrubbed, purges)

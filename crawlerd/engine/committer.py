@@ -3,10 +3,10 @@
 import asyncio
 import time
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
-from crawlerd.work_thread import WorkThread
 
 COMMIT_GAP_S = 0.25
 

@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.fetch.client import PATIENCE_S
-from crawlerd.work_thread import WorkThread
 
 _PARSE_GRACE_S = 1.0
 _FOLLOWER_GRACE_S = 1.5
@@ -108,7 +108,7 @@ class Ending:
 
     def _mark_clean_stop(self) -> None:
         if self._mode.fetches:
-            self._stages.meta.fetching = self._pipeline.queues.still_owes_crash_wait()
+            self._stages.meta.is_fetching = self._pipeline.queues.still_owes_crash_wait()
         self._stages.commit()
 
 

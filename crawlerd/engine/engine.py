@@ -11,6 +11,8 @@ from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
 from crawlerd import plugins
+from crawlerd.concurrency.loops import on_this_loop
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
@@ -28,14 +30,12 @@ from crawlerd.fetch.fetcher import Fetcher
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.robots_cache import RobotsCache
 from crawlerd.index.fields import DocumentMaker
-from crawlerd.loops import on_this_loop
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context, Kind
 from crawlerd.results import Row
 from crawlerd.store.disk import shortage
 from crawlerd.store.store import Store
-from crawlerd.work_thread import WorkThread
 
 log = logging.getLogger(__name__)
 _DISK_GAP_S = 0.2
@@ -61,7 +61,7 @@ class Engine:
             update = WorkThread("update", fragile=True)
             closing_stores = ExitStack()
             opened.push_async_callback(update.finish, closing_stores.close)
-            after_crash = (await update.call(store.meta)).fetching
+            after_crash = (await update.call(store.meta)).is_fetching
             queues = HostQueues(context.settings, context.now, after_crash)
             # The queues must hear of the frontier's changes in the order in which those happened.
             open_stages = partial(
@@ -283,7 +283,7 @@ def _start_stages(open_stages: Callable[[], Stages], mode: Mode, closing: ExitSt
     stages = open_stages()
     closing.callback(stages.reducer.close)
     if mode.fetches:
-        stages.meta.fetching = True
+        stages.meta.is_fetching = True
         stages.background.retry_waiting()
     stages.commit()
     return stages

@@ -3,6 +3,7 @@
 from collections.abc import Coroutine
 from typing import Any
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.config import Settings
 from crawlerd.engine.stages import Stages
 from crawlerd.fetch.robots_cache import RemoteHosts
@@ -11,7 +12,6 @@ from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.peers import NoPeers, Peers
-from crawlerd.work_thread import WorkThread
 
 
 class Extension:

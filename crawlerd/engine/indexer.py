@@ -7,13 +7,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.errors import CrawlerdError, describe
 from crawlerd.followers.documents import Documents, Shipment
 from crawlerd.followers.feed import parse_cursor
 from crawlerd.followers.writer_state import WriterState
 from crawlerd.index.base import IndexLost, IndexWriter
 from crawlerd.index.fields import DocumentMaker
-from crawlerd.work_thread import WorkThread
 
 log = logging.getLogger(__name__)
 _COMMIT_GAP_S = 1.5

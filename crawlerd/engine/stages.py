@@ -146,5 +146,7 @@ class Stages:
 
     def housekeeping_left(self) -> bool:
         meta = self.meta
-        pending = meta.compaction or meta.purge or meta.replaced_segments or meta.scrubbed != meta.purges
+        pending = (
+            meta.compaction or meta.purge or meta.replaced_segments or meta.purges_compacted != meta.purges
+        )
         return bool(pending) and not self.compactor.waiting_for_room

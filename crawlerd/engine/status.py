@@ -5,6 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
@@ -14,7 +15,6 @@ from crawlerd.fetch.client import PATIENCE_S
 from crawlerd.model import Result, rfc3339
 from crawlerd.results import Activity, HostActivity, RecentError, Row
 from crawlerd.urls.parts import host_of
-from crawlerd.work_thread import WorkThread
 
 
 class Reporter:

@@ -18,7 +18,7 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
         "pages_per_s": 0.0,
         "bytes_per_s": 0.0,
         "visits": meta.visits,
-        "reviewing": meta.review is not None,
+        "reviewing": meta.rescan is not None,
         "compacting": bool(meta.compaction or meta.purge),
         "outages": msgspec.to_builtins(outages[:_SHOWN_OUTAGES]),
     }

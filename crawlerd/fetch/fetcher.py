@@ -24,7 +24,7 @@ from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.protocols.download import Download, Spool, SpoolError
-from crawlerd.responses import conditions
+from crawlerd.protocols.responses import conditions
 from crawlerd.urls.parts import origin_of
 
 log = logging.getLogger(__name__)

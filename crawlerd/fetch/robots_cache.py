@@ -15,8 +15,8 @@ from crawlerd.fetch.limits import RequestSlot
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.coding import CodingError, decode
+from crawlerd.protocols.responses import location_of
 from crawlerd.protocols.robots import MAX_BYTES, Robots, Rule, parse_robots
-from crawlerd.responses import location_of
 from crawlerd.store.crawldb import Host
 from crawlerd.urls.normalise import resolve, without_userinfo
 from crawlerd.urls.parts import host_of, origin_of, path_of

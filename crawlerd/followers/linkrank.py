@@ -75,7 +75,7 @@ class Ranker:
     @property
     def _has_work(self) -> bool:
         state = self.graph.state
-        must_walk = state.walk_after is not None or state.reviews != self._meta.reviews
+        must_walk = state.walk_after is not None or state.scope_version != self._meta.scope_version
         return bool(state.queued) or must_walk or not self._is_usable
 
     @property
@@ -103,9 +103,9 @@ class Ranker:
             self._start_over(ceiling)
             return True
         if (
-            state.reviews != self._meta.reviews
+            state.scope_version != self._meta.scope_version
         ):  # Which targets count may have changed, so every page is walked.
-            state.reviews = self._meta.reviews
+            state.scope_version = self._meta.scope_version
             state.walk_after = ""
         deadline = time.monotonic() + SLICE_S
         while time.monotonic() < deadline and graph.weight < _MAX_WEIGHT:
@@ -151,7 +151,7 @@ class Ranker:
         self.graph.state = RankState()
         if not self.graph.wipe_some():
             self.graph.state = RankState(
-                self._recipe, self._settings.damping, ceiling, self._meta.reviews, ""
+                self._recipe, self._settings.damping, ceiling, self._meta.scope_version, ""
             )
             self._saved_seq = ceiling
 

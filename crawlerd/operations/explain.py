@@ -17,6 +17,7 @@ from crawlerd.store.store import Store
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
+from crawlerd.urls.policy import UrlPolicy
 from crawlerd.urls.rules import UrlRules
 from crawlerd.urls.scope import Scope
 
@@ -71,20 +72,21 @@ class Explainer:
         return self._chain.steps("indexer_score", url, {}, datum.copy(), parse, anchors)
 
     def _checks(self, url: str, datum: CrawlDatum | None) -> list[Check]:
-        named = bool(datum and (datum.seed or datum.sets_scope or datum.sitemap_of))
         mode = self._settings.scope.mode
         host = host_of(url)
-        outside = None if named else Scope(mode, self._crawldb.is_marked).refusal(url)
-        ban = Bans(self._crawldb.bans()).match(url)
-        filtered = str(ban or "") or self._rules.refusal(url, named or bool(datum and datum.kept))
+        policy = UrlPolicy(self._rules, Scope(mode, self._crawldb.is_marked), Bans(self._crawldb.bans()))
+        outside = policy.scope_refusal(url, datum or CrawlDatum())
+        filtered = policy.ban_on(url) or policy.filter_refusal(url, datum or CrawlDatum())
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
         checks = [
             Check("scope", not outside, outside or inside),
             Check("rules", not filtered, filtered or "no URL filter objects"),
         ]
         if host == "localhost" or is_address(host):
-            policy = AddressPolicy(self._settings.fetch.allow_networks, self._crawldb.grants())
-            refusal = policy.refusal(LOCALHOST[0] if host == "localhost" else host.strip("[]"), port_of(url))
+            addresses = AddressPolicy(self._settings.fetch.allow_networks, self._crawldb.grants())
+            refusal = addresses.refusal(
+                LOCALHOST[0] if host == "localhost" else host.strip("[]"), port_of(url)
+            )
             checks.append(Check("address", not refusal, refusal or "the address policy allows it"))
         origin = self._crawldb.origin(origin_of(url))
         if origin.robots is None:

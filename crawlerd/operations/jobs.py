@@ -9,6 +9,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from crawlerd.admin.archives import Capture
+from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.background import Background
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
@@ -16,7 +17,6 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.operations.guard import call_guarded
 from crawlerd.protocols.base import Response
 from crawlerd.results import Activity, Housekeeping, RankProgress, Slice
-from crawlerd.work_thread import WorkThread
 
 
 @dataclass(frozen=True)

@@ -193,7 +193,7 @@ class Reads:
         """A rank depends on the size of the whole graph, which includes the pages that peers hold."""
         state = saved_state(self._store.linkdb)
         if identity := self._store.identity:
-            peers = enumerate(self._store.meta().mail)
+            peers = enumerate(self._store.meta().peer_cursors)
             state.nodes += sum(peer.rank_nodes for index, peer in peers if index != identity.index)
         return state
 

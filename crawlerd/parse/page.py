@@ -17,7 +17,7 @@ from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.protocols.download import LARGE_BODY_BYTES
-from crawlerd.responses import (
+from crawlerd.protocols.responses import (
     BODY_HEADERS,
     DIRECTIVE_HEADERS,
     canonical_of,
@@ -181,7 +181,7 @@ class Processor:
         outcome.reason = _reason_for_page(parse)
         if _may_be_trap(task):
             targets = (link.url for link in parse.outlinks)
-            outcome.gist = trap_digest(
+            outcome.trap_digest = trap_digest(
                 task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page"
             )
         report.parse = parse

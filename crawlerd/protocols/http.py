@@ -6,6 +6,7 @@ from importlib.metadata import version
 import aiohttp
 from yarl import URL
 
+from crawlerd.concurrency.timeouts import RunningTimeout
 from crawlerd.errors import describe
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import (
@@ -21,7 +22,6 @@ from crawlerd.protocols.connections import Connections
 from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.credentials import headers_by_origin
 from crawlerd.protocols.download import SpoolError
-from crawlerd.timeouts import RunningTimeout
 from crawlerd.urls.parts import origin_of
 
 _MAX_ERROR_BODY_BYTES = 64 * 1024

@@ -16,9 +16,11 @@ from crawlerd.urls.bans import Ban
 
 
 class Host(Struct, array_like=True, omit_defaults=True, gc=False):
+    """One host name, on any scheme and port."""
+
     by_status: dict[Status, int] = {}
-    requested: int = 0  # Distinct URLs, for `generate.max_per_host`.
-    not_before: float = 0.0
+    requested: int = 0  # How many distinct URLs have been requested, for `generate.max_per_host`.
+    not_before: float = 0.0  # No request may start before this time.
     crawl_delays: dict[str, float] = {}  # By origin. The longest holds for the whole host.
     unused: Any = None  # A place that format 1 reserves. Older crawls may have some of the host's URLs here.
     paused: bool = False
@@ -26,90 +28,110 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
-    """One scheme, host and port."""
+    """One scheme, host and port: its robots.txt, and whether its server is down."""
 
     robots: Robots | None = None
     robots_at: float = 0.0
-    agent: str = ""  # Whose rules those are.
+    agent: str = ""  # The `agent.name` that the rules were chosen for.
     failing_since: float = 0.0
     reason: str = ""
-    failed_rounds: int = 0  # Failures a quarter of the grace period apart, or more.
-    round_at: float = 0.0
+    failed_rounds: int = (
+        0  # How many failures there have been that lie a quarter of the grace period apart, or more.
+    )
+    round_at: float = 0.0  # The time of the last such failure.
 
 
 class Entry(Struct, array_like=True, gc=False):
-    """URLs that followers must look at. It says nothing of how they changed."""
+    """One entry of the change feed: URLs that followers must look at. It says nothing of how they changed."""
 
-    changed: list[str]  # In content, links or presence.
-    touched: list[str]  # Only in anchors or score, which can wait.
+    changed: list[str]  # Their content or links have changed, or they have come or gone.
+    touched: list[str]  # Only their anchors or scores have changed, which can wait.
 
 
 class Rescan(Struct):
-    """A pass over all records, after the settings or the scope changed."""
+    """A pass over all records, after the settings or the scope have changed."""
 
-    full: bool  # Otherwise the scope has only widened, and most records need no thought.
-    after: str = ""
-    again: bool = False
+    full: bool  # False if the scope has only widened, so that most records need not be judged again.
+    after: str = ""  # The last URL done.
+    again: bool = False  # Whether another pass is to follow, because the scope widened during this one.
 
 
 class Compaction(Struct):
     """A pass that rewrites segments."""
 
-    todo: list[str]  # Oldest first; taken from the end.
+    todo: list[str]  # The segments that are left, oldest first. They are taken from the end.
     keep_versions: int | None
     began_at: float
-    source: str | None = None
-    target: str | None = None  # Set once the source is known to need rewriting.
+    source: str | None = None  # The segment in hand.
+    target: str | None = None  # Its successor, once it is known to need rewriting.
     part: Part = Part.CRAWL_FETCH
-    offset: int = 0
-    again: bool = False
-    salvage_after: str | None = None  # How far the search for what a damaged source still holds is.
+    offset: int = 0  # How far that part of the source has been read.
+    again: bool = False  # Whether the successor is to be looked at too, because a purge came meanwhile.
+    # While the records are searched for what a damaged source still holds: the last URL done. Otherwise None.
+    salvage_after: str | None = None
 
 
 class Purge(Struct):
-    after: str | None = ""  # How far the erasing of records is. Then the segments are rewritten.
-    shadows_after: str | None = ""  # The same, for what a shard holds of other shards' pages.
+    """A purge's two passes. Each field holds the last URL done, and is None once its pass has ended."""
+
+    after: str | None = ""  # The pass over the records, which comes second.
+    remote_after: str | None = msgspec.field(
+        default="", name="shadows_after"
+    )  # The pass over the peers' pages.
 
 
 class PeerCursor(Struct, array_like=True, gc=False):
-    """A shard's count of its letters to and from one other."""
+    """A shard's counts of the messages between it and one other shard."""
 
     sent: int = 0
-    taken: int = 0
+    taken: int = 0  # How many of those sent the other shard has committed.
     received: int = 0
     sent_bytes: int = 0
-    rank_nodes: int = 0  # The size of that shard's part of LinkRank's graph, as last mailed.
+    rank_nodes: int = 0  # The size of the other shard's part of LinkRank's graph, as last reported.
 
 
 class Meta(Struct):
+    """The crawl's counters, and the progress of its background passes. Every commit stores it, by field name."""
+
     crawl_id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     by_status: dict[Status, int] = {}
     visits: int = 0
     injects: int = 0
+    paused: bool = False
+    # True while a daemon fetches. If it is already true at start-up, the last run crashed.
+    is_fetching: bool = msgspec.field(default=False, name="fetching")
+    scoring: dict[str, dict[str, Any]] = {}  # Each scoring filter's state.
+
+    # The change feed and the index writers.
     feed_head: int = 0  # The latest entry.
     feed_tail: int = 0  # The latest entry that has been trimmed away.
-    cursors: dict[str, str] = {}  # Each index writer's, as last acknowledged.
-    scoring: dict[str, dict[str, Any]] = {}  # Each scoring filter's state.
-    rules: dict[str, str] = {}  # The settings that records were last judged by.
-    review: Rescan | None = None
-    fetching: bool = False  # Still set at start: the last run ended in a crash.
-    paused: bool = False
-    reviews: int = 0  # Goes up whenever the set of URLs that belong may have changed.
+    cursors: dict[str, str] = {}  # Each index writer's place in the feed, as it last committed it.
+    former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
+
+    # Passes over the records.
+    rules: dict[str, str] = {}  # Fingerprints of the settings that records were last judged by.
+    rescan: Rescan | None = msgspec.field(default=None, name="review")
+    # It goes up whenever the set of URLs that belong to the crawl may have changed.
+    scope_version: int = msgspec.field(default=0, name="reviews")
     swept_at: float = 0.0  # When the last pass for orphans ended.
-    sweep_after: str | None = None  # How far the present one is.
+    sweep_after: str | None = None  # During a pass for orphans: the last URL done. Otherwise None.
+
+    # Compaction, damage and purges.
     compaction: Compaction | None = None
-    compacted_bytes: int = 0  # The segments' size after the last pass.
-    visits_dropped: int = 0  # By compaction.
-    damaged: list[str] = []  # Segments that are to be rewritten for that reason.
+    compacted_bytes: int = 0  # The segments' size after the last compaction.
+    visits_dropped: int = 0  # How many visits compaction has taken out of the log.
+    damaged: list[str] = []  # Segments that are to be rewritten because they are damaged.
     # Segments that have been rewritten, and whose files are still to be deleted.
     replaced_segments: list[str] = msgspec.field(default_factory=list, name="doomed")
     # The damaged ones among them, which are moved to `set-aside/` instead.
     segments_to_keep: list[str] = msgspec.field(default_factory=list, name="worth_keeping")
     purge: Purge | None = None
     purges: int = 0
-    scrubbed: int = 0  # The purges whose traces are gone from LevelDB's files.
-    mail: list[PeerCursor] = []  # In a shard: one for each shard, by number.
-    former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
+    # How many purges have had their traces compacted out of LevelDB's files.
+    purges_compacted: int = msgspec.field(default=0, name="scrubbed")
+
+    # In a shard: one for each shard, by number.
+    peer_cursors: list[PeerCursor] = msgspec.field(default_factory=list, name="mail")
 
     def feed_covers(self, seq: int) -> bool:
         """Whether a follower that has read up to this entry can go on from there."""
@@ -117,10 +139,10 @@ class Meta(Struct):
 
     def request_rescan(self, full: bool) -> None:
         """A full rescan starts from the beginning. A lesser one waits for any that is under way."""
-        if self.review is None or full:
-            self.review = Rescan(full)
+        if self.rescan is None or full:
+            self.rescan = Rescan(full)
         else:
-            self.review.again = bool(self.review.after)
+            self.rescan.again = bool(self.rescan.after)
 
 
 encode = msgspec.msgpack.Encoder().encode
@@ -183,7 +205,7 @@ class CrawlDb:
         }
 
     def feed(self, after: int, through: int, max_urls: int, touched: bool = False) -> tuple[int, list[str]]:
-        """The distinct URLs in one lane of the next entries, and the last entry read."""
+        """The last entry read, and the distinct changed (or else touched) URLs in the entries after `after`."""
         urls: dict[str, None] = {}
         while after < through and len(urls) < max_urls:
             after += 1

@@ -4,7 +4,7 @@ u URL                           CrawlDatum
 f HOST 00 SLOT ~SORT(8) URL     frontier: best sort value first, within a host and slot
 d DUE(8) URL                    due index: scheduled visits
 w DUE(8) URL                    due index: short retries, and URLs whose server is down
-x URL                           its stored links are to be looked at again
+x URL                           a page whose stored links are to be looked at again
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 W ORIGIN                        Watch: the evidence for an outage
@@ -12,13 +12,13 @@ R ORIGIN                        Recovery: a pass over the origin's records after
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
 k GROUP                         duplicates: the Group, with its keeper
-c GROUP 20 STANDING             duplicates: each other member, next in line first
+c GROUP 20 ELECTION_KEY         duplicates: each other member, next in line first
 v GROUP 20 URL                  duplicates: how many members name URL as canonical
 n BAND(10)                      duplicates: a group whose text has this MinHash band
 y GROUP                         duplicates: its members are to be told of a new keeper
-t HASH(12)                      traps: a family's counts, or a gist or parameter that has been seen
+t HASH(12)                      traps: a family's counts, or a digest or parameter that has been seen
 b KIND 20 VALUE                 Ban
-z URL                           a purged page: the feed entry of its going (8), for `export`
+z URL                           a purged page: the feed entry that removed it (8), for `export`
 i WRITER                        an index writer's memory
 r WRITER 00 URL                 why its server rejected the page
 g NAME                          SegmentInfo
@@ -28,11 +28,11 @@ m                               Meta
 
 Only in a shard:
 
-l SHARD(2) NUMBER(8)            the outbox: a Letter, compressed
+l SHARD(2) NUMBER(8)            the outbox: a ShardMessage, compressed
 p SOURCE                        the Edges of another shard's page that lead into this one
 q SOURCE                        the Share of rank that such a page gives
 j KIND SOURCE                   digests of the p or q values that other shards hold for one of our pages
-K URL                           its rank or anchors may have changed, and are to be mailed
+K URL                           a page whose rank or anchors may have changed, and are to be sent
 """
 
 import struct
@@ -64,11 +64,11 @@ REJECTED = b"r"
 SEGMENT = b"g"
 FEED = b"e"
 META = b"m"
-LETTER = b"l"
-SHADOW = b"p"
-SHARE = b"q"
-COPIED = b"j"
-NOTED = b"K"
+MESSAGE = b"l"
+REMOTE_EDGES = b"p"
+REMOTE_SHARE = b"q"
+SENT_DIGESTS = b"j"
+TO_SEND = b"K"
 
 _DOUBLE = struct.Struct(">d")
 _INVERT = bytes(range(255, -1, -1))
@@ -112,5 +112,5 @@ def feed_key(seq: int) -> bytes:
     return FEED + seq.to_bytes(8)
 
 
-def letter_key(shard: int, number: int) -> bytes:
-    return LETTER + shard.to_bytes(2) + number.to_bytes(8)
+def message_key(shard: int, number: int) -> bytes:
+    return MESSAGE + shard.to_bytes(2) + number.to_bytes(8)

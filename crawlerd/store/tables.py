@@ -111,10 +111,10 @@ TRAP_SEEN = NameSet(keys.TRAP)
 WRITER_MEMORY = _texts(keys.WRITER)
 REJECTED = _texts(keys.REJECTED)
 
-REMOTE_EDGES = struct_table(keys.SHADOW, Edges)
-REMOTE_SHARES = struct_table(keys.SHARE, Share)
-SENT_DIGESTS = struct_table(keys.COPIED, dict[int, bytes])
-TO_SEND = NameSet(keys.NOTED)
+REMOTE_EDGES = struct_table(keys.REMOTE_EDGES, Edges)
+REMOTE_SHARES = struct_table(keys.REMOTE_SHARE, Share)
+SENT_DIGESTS = struct_table(keys.SENT_DIGESTS, dict[int, bytes])
+TO_SEND = NameSet(keys.TO_SEND)
 
 
 def url_in(election_key: str) -> str:

@@ -88,7 +88,7 @@ class BackgroundJobs:
     def _reconsider_low(self, last_chance: bool) -> None:
         """Cash from OPIC's virtual page can lift a URL over `generate.min_score`, with no link to say so."""
         meta = self._meta
-        if not self._has_min_score or meta.visits == self._visits_when_low_checked or meta.review:
+        if not self._has_min_score or meta.visits == self._visits_when_low_checked or meta.rescan:
             return
         if last_chance or time.monotonic() - self._low_checked_at > _LOW_GAP_S:
             self._visits_when_low_checked = meta.visits

@@ -97,19 +97,19 @@ class Duplicates:
             name, bands = self._near_group(name, page)
         self._vote(name, url, page.canonical, 1)
         datum.group = name
-        datum.standing = self._election_key(name, url, page)
+        datum.election_key = self._election_key(name, url, page)
         if GROUPS.has(self._tx, name):
-            self._add(name, datum.standing, url)
+            self._add(name, datum.election_key, url)
             return
-        GROUPS.put(self._tx, name, Group(datum.standing, 0, bands))
+        GROUPS.put(self._tx, name, Group(datum.election_key, 0, bands))
         for band in bands:
             GROUP_BY_BAND.put(self._tx, band, name)
 
     def _leave(self, url: str, datum: CrawlDatum, page: Page | None) -> None:
         name = datum.group
-        self._remove(name, datum.standing, url)
+        self._remove(name, datum.election_key, url)
         datum.group = ""
-        datum.standing = ""
+        datum.election_key = ""
         self._vote(name, url, page.canonical if page else "", -1)
 
     def _add(self, name: str, key: str, in_hand: str) -> None:
@@ -167,10 +167,10 @@ class Duplicates:
         if old is None or old.page is None or old.group != name:
             return
         key = self._election_key(name, target, old.page)
-        if key != old.standing:
-            self._writer.write(target, old, replace(old.copy(), standing=key))
+        if key != old.election_key:
+            self._writer.write(target, old, replace(old.copy(), election_key=key))
             self._add(name, key, voter)
-            self._remove(name, old.standing, voter)
+            self._remove(name, old.election_key, voter)
 
     def _near_group(self, name: str, page: Page) -> tuple[str, list[bytes]]:
         """A group whose keeper is near this page, and no bands. Failing that, `name` and the page's bands."""

@@ -146,7 +146,7 @@ class Injector:
             tally.added += 1
             self._chain.injected_score(url, datum)
             if datum.kept:
-                self._tx.meta.reviews += 1  # Links to the URL now count for LinkRank.
+                self._tx.meta.scope_version += 1  # Links to the URL now count for LinkRank.
         else:
             tally.known += 1
         self._records.save(url, old, datum)

@@ -67,7 +67,7 @@ class Records:
         self._writer.write(url, old, datum)
 
     def _may_change_group(self, old: CrawlDatum | None, datum: CrawlDatum) -> bool:
-        if old is None or self._tx.meta.review is not None:  # A rescan may be applying another `dedup.mode`.
+        if old is None or self._tx.meta.rescan is not None:  # A rescan may be applying another `dedup.mode`.
             return True
         return old.page is not datum.page or old.live != datum.live or old.status is not datum.status
 

@@ -93,7 +93,7 @@ class Rescanner:
     def rescan_some(self) -> bool:
         """Returns whether a rescan was under way."""
         meta = self._tx.meta
-        rescan = meta.review
+        rescan = meta.rescan
         if rescan is None:
             return False
         deadline = time.monotonic() + SLICE_S
@@ -106,8 +106,8 @@ class Rescanner:
             rescan.after = url
             if time.monotonic() > deadline:
                 return True
-        meta.review = Rescan(full=False) if rescan.again else None
-        meta.reviews += 1
+        meta.rescan = Rescan(full=False) if rescan.again else None
+        meta.scope_version += 1
         return True
 
     def judge_matching(self, bans: Bans, after: str) -> str | None:

@@ -89,7 +89,7 @@ def _families(url: str, datum: CrawlDatum, host_is_new: bool) -> list[Family]:
 
 def _content(url: str, outcome: Outcome, family: Family) -> str:
     """What the answer said, as this family compares it: a digest of the page, or else the redirect's target."""
-    digest = outcome.gist
+    digest = outcome.trap_digest
     if family.exact:
         digest = outcome.page.text_digest if outcome.page else ""
     if digest:

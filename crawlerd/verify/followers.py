@@ -78,7 +78,7 @@ class LinkCheck:
         while sources := self._linkdb.sources(after, 1000):
             expected += sum(map(self._check_source, sources))
             after = sources[-1]
-        for url, remote_edges in self._view.crawldb.scan(keys.SHADOW):
+        for url, remote_edges in self._view.crawldb.scan(keys.REMOTE_EDGES):
             if url not in self._pending and self._linkdb.edges(url) != decode_edges(remote_edges):
                 self._findings.add("linkdb", "its links differ from those that its shard has sent", url)
         self._findings.checked["links"] = expected
@@ -91,7 +91,7 @@ class LinkCheck:
         inlinks += [inlink_key(url, inlink) for inlink in edges.anchors]
         if any(self._linkdb.level.get(key) is None for key in inlinks):
             self._findings.add("linkdb", "one of its links is missing from its target's inlinks", url)
-        prefix = keys.RECORD if self._holds(url) else keys.SHADOW
+        prefix = keys.RECORD if self._holds(url) else keys.REMOTE_EDGES
         if url not in self._pending and self._view.crawldb.raw(prefix + url.encode()) is None:
             self._findings.add("linkdb", "it has outlinks but no record", url)
         has_alias_key = edges.merged_into and self._holds(edges.merged_into)

@@ -47,7 +47,9 @@ class RecordCheck:
     def _check_group(self, url: str, datum: CrawlDatum) -> None:
         group = GROUPS.get(self._crawldb, datum.group)
         keeper = url_in(group.keeper) if group else None
-        listed = keeper == url or GROUP_MEMBERS.has(self._crawldb, member_name(datum.group, datum.standing))
+        listed = keeper == url or GROUP_MEMBERS.has(
+            self._crawldb, member_name(datum.group, datum.election_key)
+        )
         points_to_keeper = (datum.duplicate_of or url) == keeper or TO_REPOINT.has(self._crawldb, datum.group)
         if not (listed and points_to_keeper):
             self._findings.add("crawldb", "its group of duplicates does not agree with it", url)

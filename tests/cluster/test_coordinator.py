@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from crawlerd import daemons
+from crawlerd.access import daemons
 from crawlerd.lasting_settings import SettingsSource
 from tests.support.harness import eventually
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin

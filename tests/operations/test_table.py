@@ -6,7 +6,7 @@ import sys
 import msgspec
 import pytest
 
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.cluster.table import SHARDED_TABLE
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lasting_settings import SettingsSource

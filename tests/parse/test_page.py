@@ -7,7 +7,7 @@ import pytest
 from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.messages import Lease
 from crawlerd.model import Part
-from crawlerd.responses import conditions
+from crawlerd.protocols.responses import conditions
 from crawlerd.store.segments import part_path
 from tests.support.sim import url_of
 from tests.support.stored import flip

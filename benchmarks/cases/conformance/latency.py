@@ -8,7 +8,7 @@ from benchmarks.cases.conformance import Verdict
 from benchmarks.fixtures.sites import Host, Served, serve
 from benchmarks.harness.coverage import searchable_count
 from benchmarks.harness.daemon import run_daemon
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Seed
 from crawlerd.operations.table import Inject

@@ -7,6 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
+from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import (
     counted,
@@ -18,7 +19,6 @@ from crawlerd.cli.output import (
     say,
     size_text,
 )
-from crawlerd.client import Client
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import MAX_VERSIONS
 from crawlerd.operations import procedures
@@ -64,7 +64,7 @@ def backup(
     """Make a consistent copy of the crawl, which may be running."""
     import asyncio
 
-    from crawlerd.admin.backup import back_up
+    from crawlerd.access.backup import back_up
 
     with options.client() as client:
         size = asyncio.run(back_up(client, Path(destination)))

@@ -8,9 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
+from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, print_table, say
-from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import DEFAULT, SettingsSource, lies_in
 from crawlerd.operations.socket_client import NoDaemon

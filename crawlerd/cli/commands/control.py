@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
+from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
-from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.operations import procedures
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume

@@ -14,9 +14,9 @@ from typing import Annotated, Any
 
 import typer
 
+from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, remark
-from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.logs import printable
 from crawlerd.model import Status

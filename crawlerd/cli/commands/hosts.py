@@ -6,9 +6,9 @@ from typing import Annotated
 
 import typer
 
+from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table
-from crawlerd.client import Client
 from crawlerd.errors import UsageError
 from crawlerd.model import CENTURY_S
 from crawlerd.operations import procedures

@@ -4,8 +4,8 @@ import json
 
 import pytest
 
+from crawlerd.access.client import Client
 from crawlerd.cli.commands.export import csv_cell
-from crawlerd.client import Client
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import ExportLinks, ExportPages
 from tests.support.web import Reply, redirect

@@ -13,7 +13,7 @@ from typing import TypeVar
 
 import aiofiles
 
-from crawlerd.client import Client
+from crawlerd.access.client import Client
 from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lasting_settings import own_settings_file

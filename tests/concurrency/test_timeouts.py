@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from crawlerd.timeouts import RunningTimeout
+from crawlerd.concurrency.timeouts import RunningTimeout
 from tests.support.fetching import run_jumping
 
 

@@ -1,0 +1,73 @@
+import pytest
+
+from tests.support.sim import G, url_of
+from tests.support.web import Reply, redirect
+
+
+def test_a_changed_page_replaces_its_edges_and_document(sim):
+    sim.open().add_graph({"a": [("b", "old words")], "b": "", "c": ""})
+    sim.inject("a")
+    sim.crawl()
+    sim.add_page("a", "second", [("c", "new words")])
+    sim.recrawl()
+    assert (sim.inlinks("b"), sim.inlinks("c")) == ([], [(url_of("a"), "new words")])
+    assert sim.docs[url_of("b")]["anchor"] == []
+    assert "second" in sim.docs[url_of("a")]["content"]
+    assert (sim.row("a")["status"], sim.row("b")["status"]) == ("fetched", "notmodified")
+
+
+def test_payments_do_not_each_rewrite_a_document(sim):
+    sim.open().add_graph({f"p{n}": ["hub"] for n in range(100)} | {"hub": ""})
+    sim.inject("hub", *(f"p{n}" for n in range(100)))
+    sim.visit("hub")
+    for n in range(100):
+        sim.visit(f"p{n}")
+        sim.settle()
+    assert 101 < sim.docs_sent < 112
+    assert sim.docs[url_of("hub")]["boost"] > 1.2 * sim.docs[url_of("p99")]["boost"]
+
+
+@pytest.mark.parametrize(
+    ("reply", "at_once", "in_the_end"),
+    [
+        pytest.param(Reply(status=404), "gone", "gone", id="404"),
+        pytest.param(Reply(status=410), "gone", "gone", id="410"),
+        pytest.param(redirect(url_of("b")), "redir_perm", "redir_perm", id="moved"),
+        pytest.param(Reply("<meta name=robots content=noindex>"), "fetched", "notmodified", id="noindex"),
+        pytest.param(Reply(status=500), None, "gone", id="500"),
+        pytest.param(Reply(status=403), None, "gone", id="403"),
+        pytest.param(redirect(url_of("login"), 302), None, "redir_temp", id="expired-login"),
+        pytest.param(Reply("<b>" * 50_000), None, "parse_failed", id="unreadable"),
+    ],
+)
+def test_when_a_page_leaves_the_index(sim, reply, at_once, in_the_end):
+    sim.open(schedule__mode="fixed").add_page("a", "precious")
+    sim.inject("a")
+    sim.crawl()
+    sim.pages[url_of("a")] = reply
+    sim.recrawl(days=100)  # A long silence is no confirmation.
+    for day in range(12):
+        if day < 7:
+            assert (url_of("a") in sim.docs) is (at_once is None)
+        if day == 0 and at_once:
+            assert sim.row("a")["status"] == at_once
+        assert sim.datum("a").due_at > sim.time_s
+        sim.recrawl(days=1)
+    assert (sim.row("a")["status"], url_of("a") in sim.docs) == (in_the_end, False)
+    assert sim.row("a")["reason"]
+    sim.add_page("a", "precious")
+    sim.recrawl()
+    assert (sim.row("a")["status"], url_of("a") in sim.docs) == ("fetched", True)
+
+
+def test_new_followers_walk_the_crawldb(sim):
+    sim.open().add_graph(G)
+    sim.inject("a")
+    sim.crawl()
+    before = sim.inlinks("d"), {url: doc["anchor"] for url, doc in sim.docs.items()}
+    assert sim.reducer.meta.feed_tail > 0
+    sim.store.empty_linkdb()
+    sim.docs["http://stale.test/"] = {"epoch": "old"}
+    sim._cursor = None
+    sim.open().settle()
+    assert (sim.inlinks("d"), {url: doc["anchor"] for url, doc in sim.docs.items()}) == before
