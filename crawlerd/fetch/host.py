@@ -14,7 +14,9 @@ A host rests until the latest of these moments, which `LiveHost._reschedule` alo
 import math
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 
+import msgspec
 from msgspec.structs import replace
 
 from crawlerd.config import Fetch
@@ -35,6 +37,14 @@ _ROUNDS_TO_CONFIRM = 4  # So that time in which the crawler was stopped does not
 _DEFERRED_BEFORE_REST = 50
 _IDLE_S = 60.0
 _TROUBLE_MEMORY_S = 900.0
+_MAX_UNPACKED_RULES = (
+    2000  # A rule takes ten times the memory of its packed form, so longer lists stay packed.
+)
+
+
+@lru_cache(maxsize=4)
+def _unpack(packed: bytes) -> Robots:
+    return msgspec.msgpack.decode(packed, type=Robots)
 
 
 class OriginState:
@@ -43,14 +53,21 @@ class OriginState:
     An argument named `now` is the time of day, as stored. `retry_at` is on the monotonic clock.
     """
 
-    __slots__ = ("_clock", "_failures", "_misses", "retry_at", "stored")
+    __slots__ = ("_clock", "_failures", "_misses", "_packed", "retry_at", "stored")
 
     def __init__(self, stored: Origin, clock: Clock) -> None:
-        self.stored = stored
+        self._keep(stored)
         self.retry_at = _NEVER  # No request goes to this origin before then.
         self._clock = clock
         self._failures = 0  # Attempts in a row that could not get its robots.txt.
         self._misses = 0  # Page requests in a row that could not reach it.
+
+    def _keep(self, stored: Origin) -> None:
+        self.stored = stored
+        self._packed = b""  # If not empty, this stands for `stored.robots`.
+        if stored.robots is not None and len(stored.robots.rules) > _MAX_UNPACKED_RULES:
+            self.stored = replace(stored, robots=None)
+            self._packed = msgspec.msgpack.encode(stored.robots)
 
     def wait_s(self) -> float:
         return max(0.0, self.retry_at - self._clock())
@@ -59,12 +76,17 @@ class OriginState:
         """None if robots.txt must be fetched first. A copy serves for a day at most (RFC 9309, section 2.4)."""
         stored = self.stored
         is_fresh = 0 <= now - stored.robots_at < DAY_S and stored.agent == agent
-        return stored.robots if is_fresh else None
+        if not is_fresh:
+            return None
+        return _unpack(self._packed) if self._packed else stored.robots
 
-    def robots_fetched(self, robots: Robots, agent: str, now: float) -> None:
-        self.stored = Origin(robots, now, agent)
+    def robots_fetched(self, robots: Robots, agent: str, now: float) -> Origin:
+        """Returns what is to be stored."""
+        stored = Origin(robots, now, agent)
+        self._keep(stored)
         self._failures = 0
         self._misses = 0
+        return stored
 
     def robots_postponed(self, wait_s: float, reason: str) -> None:
         """The request could not be made, through no fault of this server."""

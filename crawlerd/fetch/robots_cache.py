@@ -142,8 +142,7 @@ class RobotsCache:
         except MustWait as wait:
             origin.robots_postponed(wait.wait_s, wait.reason)
             return
-        origin.robots_fetched(robots, self._agent, self._now())
-        self._commit_buffer.add_origin(name, origin.stored)
+        self._commit_buffer.add_origin(name, origin.robots_fetched(robots, self._agent, self._now()))
         if robots.sitemaps:
             self._commit_buffer.add_sitemaps(url, robots.sitemaps)
         if robots.delay_s != host.crawl_delays.get(name, 0.0):

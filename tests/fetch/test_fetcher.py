@@ -1,8 +1,12 @@
 """Which URL is fetched next, and that no host holds up another."""
 
+import asyncio
+
 import aiofiles
 
 from crawlerd.config import MIB
+from crawlerd.messages import VisitReport
+from crawlerd.model import Outcome, Result
 from crawlerd.protocols.download import Spool
 from tests.support.fetching import FetchRig
 from tests.support.harness import eventually
@@ -75,6 +79,23 @@ async def test_dripping_downloads_beyond_the_buffer_do_not_hold_up_a_fast_host(c
         pages = [{"url": fast.add_page(f"/{n}", f"fast {n} " * 40_000)} for n in range(8)]
         await daemon.perform("inject", {"seeds": pages})
         await eventually(lambda: len(crawler.found("fast")) == 8)
+
+
+def test_the_pool_is_paused_while_reports_fill_a_quarter_of_the_buffer():
+    rig = FetchRig()
+    report = VisitReport(Outcome("http://a.test/", Result.FETCHED, 0.0), link_bytes=20 * MIB)
+
+    async def is_paused_after(action, *arguments):
+        action(*arguments)
+        await asyncio.sleep(1)
+        return rig.is_pool_paused
+
+    async def fill_and_take():
+        assert not await is_paused_after(rig.commit_buffer.add_visit, None, report)
+        assert await is_paused_after(rig.commit_buffer.add_visit, None, report)
+        assert not await is_paused_after(rig.commit_buffer.take)
+
+    rig.run(then=fill_and_take)
 
 
 async def test_a_spool_that_cannot_be_written_costs_no_retry(crawler, site, monkeypatch):

@@ -6,7 +6,7 @@ from crawlerd.config import Fetch
 from crawlerd.fetch.host import LiveHost
 from crawlerd.model import DAY_S
 from crawlerd.protocols.base import FetchError, Trouble
-from crawlerd.protocols.robots import Robots
+from crawlerd.protocols.robots import Robots, parse_robots
 from crawlerd.store.crawldb import Host
 from tests.support.fetching import ManualClock
 
@@ -100,6 +100,17 @@ def test_robots_txt_serves_for_a_day_and_for_one_agent(host):
     assert origin.rules("crawlerd", NOW + DAY_S) is None
     assert origin.rules("crawlerd", NOW - 1) is None
     assert origin.rules("other", NOW) is None
+
+
+def test_a_very_long_robots_txt_is_held_packed_and_still_applies_whole(host):
+    lines = "".join(f"Disallow: /{n}/\n" for n in range(3000))
+    robots = parse_robots(f"User-agent: *\n{lines}".encode(), "crawlerd")
+    origin = host.origin(ORIGIN)
+    assert origin.robots_fetched(robots, "crawlerd", NOW).robots == robots
+    assert origin.stored.robots is None
+    assert origin.rules("crawlerd", NOW) == robots
+    origin.robots_fetched(Robots(), "crawlerd", NOW)
+    assert origin.rules("crawlerd", NOW) == Robots()
 
 
 def test_a_server_that_is_down_is_probed_at_growing_intervals(host):

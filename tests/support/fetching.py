@@ -3,6 +3,7 @@
 import asyncio
 import selectors
 from collections import defaultdict
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -122,6 +123,7 @@ class FetchRig:
     def __init__(self):
         self.fetch_settings = {"allow_networks": ["127.0.0.0/8"]}
         self.parsed = []  # The URLs whose responses went to the pool.
+        self.is_pool_paused = False
         self._sites = {}
         self._frontier = defaultdict(list)
 
@@ -182,6 +184,12 @@ class FetchRig:
 
     def submit(self, job, task):
         self.parsed.append(job.url)
+
+    @contextmanager
+    def paused(self):
+        self.is_pool_paused = True
+        yield
+        self.is_pool_paused = False
 
     async def wait_for_handed_back(self, host_name):
         return
