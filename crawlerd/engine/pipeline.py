@@ -40,7 +40,9 @@ class Pipeline:
         """The stage after fetch that is not keeping up, if there is one."""
         pool = self.pool
         pending = self.commit_buffer.pending
-        if pool.count >= min(_TASKS_PER_WORKER * pool.size, 2 * pool.size + self.visits_so_far() // _YOUTH):
+        # Bodies that proved large wait in a queue of their own, and hold up only their own hosts.
+        parsing = pool.count - pool.handed_back
+        if parsing >= min(_TASKS_PER_WORKER * pool.size, 2 * pool.size + self.visits_so_far() // _YOUTH):
             return "parse"
         if (
             pool.bytes + pending.size >= self.buffer_bytes // 2
