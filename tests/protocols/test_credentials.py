@@ -15,16 +15,25 @@ def unpacked(path):
     return gzip.decompress(data) if path.suffix == ".gz" else data
 
 
-def test_credentials_reach_their_origin_and_nothing_else(crawler, web):
+def test_credentials_reach_their_origin_and_nothing_else(crawler, web, tmp_path):
     basic, bearer = web.site(), web.site()
     other_port = web.site(address=basic.address)
     basic.add("/", redirect(other_port.add_page("/", "public"), 302))
     crawler.settings |= {"log.level": "debug", "fetch.allow_networks": ["127.0.0.0/8"]}
-    crawler.settings["fetch.credentials"] = [
-        {"origin": basic.url(), "username": "me", "password": "hunter2"},
-        {"origin": bearer.origin, "bearer": "hunter3", "headers": {"X-Key": "hunter4"}},
-    ]
-    result = crawler.cli("crawl", basic.url(), bearer.add_page("/", headers={"Set-Cookie": "id=hunter5"}))
+    config = tmp_path / "secrets.toml"
+    config.write_text(f"""
+        [[fetch.credentials]]
+        origin = "{basic.url()}"
+        username = "me"
+        password = "hunter2"
+
+        [[fetch.credentials]]
+        origin = "{bearer.origin}"
+        bearer = "hunter3"
+        headers = {{ X-Key = "hunter4" }}
+    """)
+    bearer.add_page("/", headers={"Set-Cookie": "id=hunter5"})
+    result = crawler.cli("crawl", "--config", config, basic.url(), bearer.url())
     encoded = base64.b64encode(b"me:hunter2").decode()
     assert basic.log[-1].headers["authorization"] == f"Basic {encoded}"
     assert [bearer.log[-1].headers[name] for name in ("authorization", "x-key")] == [
@@ -39,7 +48,7 @@ def test_credentials_reach_their_origin_and_nothing_else(crawler, web):
         [
             result.stdout,
             result.stderr,
-            crawler.cli("config").stdout,
+            crawler.cli("config", "--config", config).stdout,
             [s.headers for s in other_port.log],
             stored,
         ]
