@@ -1,1 +1,1 @@
-"""The stages wired into a service, and the ways to talk to it."""
+"""The service around an engine: its states, the control socket, systemd and the web page."""
