@@ -9,7 +9,7 @@ if TYPE_CHECKING:
     from crawlerd.errors import CrawlerdError, UsageError
     from crawlerd.index.base import IndexingFilter, IndexLost, IndexWriter
     from crawlerd.model import Content, CrawlDatum, Inlink, Link, Outlink, Page, Parse, Slot, Status
-    from crawlerd.parsers.base import ParseError, Parser
+    from crawlerd.parsers.base import ParseError, ParseFilter, Parser
     from crawlerd.parsers.signatures import Signature
     from crawlerd.plugins import Context, Plugin
     from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
@@ -22,8 +22,8 @@ if TYPE_CHECKING:
 __all__ = [
     "Content", "Context", "Crawl", "CrawlDatum", "CrawlerdError", "FetchError", "Fields", "Hit",
     "IndexLost", "IndexWriter", "IndexingFilter", "Inlink", "Link", "Outlink", "Page", "Parse",
-    "ParseError", "Parser", "Plugin", "Protocol", "Record", "Request", "Response", "Schedule",
-    "ScoringFilter", "Segment", "Settings", "Signature", "Slot", "Status", "Trouble", "UrlFilter",
+    "ParseError", "ParseFilter", "Parser", "Plugin", "Protocol", "Record", "Request", "Response",
+    "Schedule", "ScoringFilter", "Segment", "Settings", "Signature", "Slot", "Status", "Trouble", "UrlFilter",
     "UrlNormaliser", "UsageError", "open_crawl",
 ]  # fmt: skip
 
@@ -46,6 +46,7 @@ _HOMES = {
     "Page": "crawlerd.model",
     "Parse": "crawlerd.model",
     "ParseError": "crawlerd.parsers.base",
+    "ParseFilter": "crawlerd.parsers.base",
     "Parser": "crawlerd.parsers.base",
     "Plugin": "crawlerd.plugins",
     "Protocol": "crawlerd.protocols.base",

@@ -113,11 +113,21 @@ class Fetch(Section, frozen=True):
 
 class Parsing(Section, frozen=True):
     parsers: tuple[str, ...] = ("html", "text", "sitemap", "pdf", "office")
+    filters: tuple[str, ...] = ()
     signature: str = "text"
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout_s: Period = 30.0
     max_outlinks: Count = 50_000
     metatags: tuple[str, ...] = ("description", "keywords")
+
+
+class Site(Section, frozen=True, forbid_unknown_fields=True):
+    """Settings for the URLs that start with `url`."""
+
+    url: str
+    main: str | None = None  # A CSS selector for the main content.
+    drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
+    fields: dict[str, str] = field(default_factory=dict)
 
 
 class Schedule(Section, frozen=True):
@@ -295,7 +305,13 @@ class Settings(Section, frozen=True):
     control: Control = Control()
     web: Web = Web()
     log: Log = Log()
+    sites: tuple[Site, ...] = ()
     plugin: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+    def site_for(self, url: str) -> Site | None:
+        """The entry of `sites` with the longest match."""
+        matching = [site for site in self.sites if url.startswith(site.url)]
+        return max(matching, key=lambda site: len(site.url), default=None)
 
     def __post_init__(self) -> None:
         if self.scope.mode == "web" and not self.agent.contact:

@@ -249,8 +249,8 @@ class Parse(Struct, omit_defaults=True, gc=False):
     """What a parser found. It may leave links relative; from the scoring chain on they are absolute."""
 
     title: str = ""
-    text: str = ""
-    outlinks: list[Outlink] = []
+    text: str = ""  # The main content, with an empty line between paragraphs.
+    outlinks: list[Outlink] = []  # From the whole page.
     metadata: dict[str, str] = {}
     base: str = ""  # What relative links start from, if not the page's URL.
     noindex: bool = False
@@ -258,6 +258,17 @@ class Parse(Struct, omit_defaults=True, gc=False):
     canonical: str = ""
     kind: Literal["page", "feed", "sitemap", "sitemap_index"] = "page"
     note: str = ""  # What was left out, and why.
+    other_text: str = ""  # The rest of the page's text: menus, headers, footers and the like.
+    headings: list[str] = []  # Those within the main content.
+    # The hrefs of the links within the main content. None means that all links are. They are not stored.
+    content_links: list[str] | None = None
+    redirect: str = ""  # If the page is only a stub that leads on at once: the href that it leads to.
+    language: str = ""  # A language tag, such as "en" or "pt-BR".
+    description: str = ""
+    author: str = ""
+    published_at: float = 0.0
+    modified_at: float = 0.0  # As the document itself declares it.
+    fields: dict[str, str | list[str]] = {}  # Those that `[[sites]]` asks for, or that a parse filter adds.
     # Set by the worker, for the stored copy:
     url: str = ""
     content_type: str = ""

@@ -20,6 +20,7 @@ class Kind(StrEnum):
 
     PROTOCOL = "protocols"
     PARSER = "parsers"
+    PARSE_FILTER = "parse_filters"
     URL_NORMALISER = "url_normalisers"
     URL_FILTER = "url_filters"
     SCORING_FILTER = "scoring_filters"
@@ -32,6 +33,7 @@ class Kind(StrEnum):
 ENABLED_BY = {
     Kind.PROTOCOL: "fetch.protocols",
     Kind.PARSER: "parse.parsers",
+    Kind.PARSE_FILTER: "parse.filters",
     Kind.URL_NORMALISER: "urls.normalisers",
     Kind.URL_FILTER: "urls.filters",
     Kind.SCORING_FILTER: "scoring.chain",

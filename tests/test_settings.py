@@ -29,14 +29,14 @@ def test_the_example_shows_every_setting_with_its_default():
         section = header or section
         if key:
             keys[f"{section}.{key}"] = bool(is_example)
-    assert keys.keys() == DEFAULTS.keys() - {"plugin"}
+    assert keys.keys() == DEFAULTS.keys() - {"plugin", "sites"}
     for key, is_example in keys.items():
         assert not DEFAULTS[key] if is_example else shown[key] == DEFAULTS[key], key
 
 
 def test_the_docs_list_every_setting():
     listed = set(re.findall(r"(?m)^\| `([a-z_]+\.[a-z_.]+)` \|", (ROOT / "docs" / "settings.md").read_text()))
-    assert listed == DEFAULTS.keys() - {"plugin"}
+    assert listed == DEFAULTS.keys() - {"plugin", "sites"}
 
 
 @pytest.mark.parametrize(

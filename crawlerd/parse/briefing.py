@@ -30,6 +30,8 @@ _PUBLIC_TEXTS = frozenset(
         "parse.parsers",
         "parse.signature",
         "parse.metatags",
+        "parse.filters",
+        "sites",
         "schedule.mode",
         "dedup.mode",
         "scoring.chain",
@@ -50,7 +52,14 @@ _PUBLIC_TEXTS = frozenset(
         "log.format",
     }
 )
-_WORKER_PLUGINS = (Kind.PARSER, Kind.URL_NORMALISER, Kind.URL_FILTER, Kind.SCORING_FILTER, Kind.SIGNATURE)
+_WORKER_PLUGINS = (
+    Kind.PARSER,
+    Kind.PARSE_FILTER,
+    Kind.URL_NORMALISER,
+    Kind.URL_FILTER,
+    Kind.SCORING_FILTER,
+    Kind.SIGNATURE,
+)
 # What the interpreter needs to start as the daemon's did, and to log as the daemon does.
 _PUBLIC_VARIABLES = (
     "GLIBC_TUNABLES",

@@ -1,7 +1,7 @@
 """The parser interface, and the choice of a parser for a body."""
 
 from collections.abc import Iterable, Mapping
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from w3lib.encoding import html_to_unicode
 
@@ -10,6 +10,9 @@ from crawlerd.parsers.sniff import media_type, unzipped
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.protocols.base import HEAD_BYTES
 from crawlerd.protocols.coding import CodingError, decode
+
+if TYPE_CHECKING:
+    import turbohtml
 
 ANCHOR_SOURCE_CHARS = 1000
 
@@ -23,6 +26,14 @@ class Parser(Protocol):
 
     def parse(self, content: Content) -> Parse:
         """Runs in a worker process, under `parse.timeout_s`. Any exception costs this page alone."""
+
+
+class ParseFilter(Protocol):
+    def filter(self, content: Content, tree: "turbohtml.Document", parse: Parse) -> None:
+        """Add to the parse of an HTML page, or change it. `parse` has the title and the links, which are still relative.
+
+        The filters run in the order of `parse.filters`, in a worker process. Any exception costs this page alone.
+        """
 
 
 def text_of(content: Content) -> str:

@@ -2,7 +2,7 @@ import pytest
 
 from crawlerd.model import Content
 from crawlerd.parsers.base import ParseError
-from crawlerd.parsers.html import HtmlParser
+from crawlerd.parsers.html.parser import HtmlParser
 from crawlerd.plugins import Context
 from tests.support.parsing import parse
 

@@ -8,7 +8,7 @@ from lxml import etree
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.base import ANCHOR_SOURCE_CHARS, ParseError, anchor_from, text_of
 from crawlerd.parsers.directives import obey, refresh_target
-from crawlerd.parsers.flatten import flattened
+from crawlerd.parsers.html.flatten import flattened
 from crawlerd.plugins import Context
 
 MAX_TAGS = 1_500_000
