@@ -269,7 +269,10 @@ class Parse(Struct, omit_defaults=True, gc=False):
     published_at: float = 0.0
     modified_at: float = 0.0  # As the document itself declares it.
     fields: dict[str, str | list[str]] = {}  # Those that `[[sites]]` asks for, or that a parse filter adds.
+    # Other readings of words in `title`, `text` and `fields`, for the index alone. See `words.word_parts`.
+    word_parts: list[str] = []
     # Set by the worker, for the stored copy:
+    other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""
     content_type: str = ""
     content_length: int = 0

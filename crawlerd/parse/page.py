@@ -9,6 +9,7 @@ from crawlerd.errors import DamageError, describe
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Result
 from crawlerd.parse.links import LinkResolver
+from crawlerd.parse.marks import remove_invisible_marks
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, refresh_target
 from crawlerd.parsers.signatures import Signature, digest
@@ -215,6 +216,7 @@ class Processor:
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(body)
+        remove_invisible_marks(parse)
         parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
         refused = self._links.resolve(parse)
         self._chain.pass_score_after_parsing(url, content, parse)
