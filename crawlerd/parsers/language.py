@@ -1,0 +1,48 @@
+"""A document's language as a tag of BCP 47: from what it declares, or else from its text."""
+
+import re
+
+SAMPLE_CHARS = 600
+_MIN_SAMPLE_BYTES = 60  # In UTF-8, since a script with many characters needs fewer of them.
+_MIN_CONFIDENCE = 0.9
+_TAG = re.compile(r"([a-z]{2,3})(?:-([a-z]{4}))?(?:-([a-z]{2}|[0-9]{3}))?(?:[-.@][-a-z0-9]*)?")
+_NO_LANGUAGE = ("und", "mul", "mis", "zxx")
+# BCP 47 has a language by its two letters if it has them. These are the languages that the detector knows,
+# and the codes that ISO 639 has withdrawn or keeps for libraries.
+_SHORT_CODES = dict(
+    pair.split(":")
+    for pair in """afr:af aka:ak amh:am ara:ar aze:az bel:be ben:bn bul:bg cat:ca ces:cs cmn:zh cym:cy dan:da
+    deu:de ell:el eng:en epo:eo est:et fin:fi fra:fr guj:gu heb:he hin:hi hrv:hr hun:hu hye:hy ind:id ita:it
+    jav:jv jpn:ja kan:kn kat:ka khm:km kor:ko lat:la lav:lv lit:lt mal:ml mar:mr mkd:mk mya:my nep:ne nld:nl
+    nob:nb ori:or pan:pa pes:fa pol:pl por:pt ron:ro rus:ru sin:si slk:sk slv:sl sna:sn spa:es srp:sr swe:sv
+    tam:ta tel:te tgl:tl tha:th tuk:tk tur:tr ukr:uk urd:ur uzb:uz vie:vi yid:yi zul:zu
+    fas:fa nor:no zho:zh chi:zh cze:cs dut:nl fre:fr ger:de gre:el in:id iw:he ji:yi""".split()  # noqa: SIM905
+)
+
+
+def language_tag(declared: str) -> str:
+    """`pt_br` becomes `pt-BR`. Empty unless `declared` is the tag of one language."""
+    parts = _TAG.fullmatch(declared.strip().lower().replace("_", "-"))
+    if parts is None or parts[1] in _NO_LANGUAGE:
+        return ""
+    language, script, region = parts.groups("")
+    return "-".join(filter(None, (_SHORT_CODES.get(language, language), script.title(), region.upper())))
+
+
+def detected_language(text: str) -> str:
+    """Empty if the text is too short or too mixed to tell."""
+    from turbohtml.detect import detect_language  # Only a worker needs to load the library.
+
+    sample = _sample(text)
+    if len(sample.encode(errors="replace")) < _MIN_SAMPLE_BYTES:
+        return ""
+    found = detect_language(sample)
+    return language_tag(found.language or "") if found.confidence >= _MIN_CONFIDENCE else ""
+
+
+def _sample(text: str) -> str:
+    """Pieces from three places, so that a quotation or an abstract in another language does not decide."""
+    if len(text) <= SAMPLE_CHARS:
+        return text
+    starts = (0, len(text) // 3, 2 * len(text) // 3)
+    return " ".join(text[start : start + SAMPLE_CHARS // 3] for start in starts)
