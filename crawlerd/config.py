@@ -113,7 +113,7 @@ class Fetch(Section, frozen=True):
 
 class Parsing(Section, frozen=True):
     parsers: tuple[str, ...] = ("html", "text", "sitemap", "pdf", "office")
-    filters: tuple[str, ...] = ()
+    filters: tuple[str, ...] = ("content",)
     signature: str = "text"
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout_s: Period = 30.0

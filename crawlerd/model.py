@@ -271,6 +271,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     fields: dict[str, str | list[str]] = {}  # Those that `[[sites]]` asks for, or that a parse filter adds.
     # Other readings of words in `title`, `text` and `fields`, for the index alone. See `words.word_parts`.
     word_parts: list[str] = []
+    unmatched: list[str] = []  # The settings whose selectors found nothing here, such as "sites[0].main".
     # Set by the worker, for the stored copy:
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""

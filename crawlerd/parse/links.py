@@ -25,6 +25,7 @@ class LinkResolver:
         """Make the links of `parse` absolute. Returns those that the URL filters refuse.
 
         Each distinct pair of URL and anchor is left once, in page order. A link to the page itself is dropped.
+        `content_links` keeps the URLs of those that are left. A `redirect` stays only if it leads to another page.
         """
         target_of = self._rules.link_resolver(self._base_of(parse))
         found = list(dict.fromkeys(parse.outlinks))
@@ -34,6 +35,8 @@ class LinkResolver:
             found.insert(0, Outlink(canonical))
             if target := target_of(canonical):
                 parse.canonical = target[0]
+        if parse.redirect:
+            parse.redirect = _other_page(target_of(parse.redirect.partition("#")[0]), parse.url)
         if parse.nofollow:
             found = []
 
@@ -51,7 +54,7 @@ class LinkResolver:
                     is_over_count = True
                     continue
                 target = target_of(link.url)
-                if target is not None and (target[0] == source or not may_lead_to(source, target[0])):
+                if not _other_page(target, source):
                     target = None
                 targets[link.url] = target
             else:
@@ -86,6 +89,9 @@ class LinkResolver:
             for url, texts in anchors.items()
             for text in texts or [""]
         ]
+        if parse.content_links is not None:
+            kept = [targets.get(href) for href in parse.content_links]
+            parse.content_links = list(dict.fromkeys([target[0] for target in kept if target]))
         return refused
 
     def _base_of(self, parse: Parse) -> str | None:
@@ -102,3 +108,10 @@ class LinkResolver:
 
     def _too_long(self, kept: int) -> str:
         return f"only its first {kept} links are kept: more would pass the limit of {self._max_total_chars:,} characters"
+
+
+def _other_page(target: Target | None, source: str) -> str:
+    """The target's URL, if that is another page to which the source may lead."""
+    if target is None or target[0] == source or not may_lead_to(source, target[0]):
+        return ""
+    return target[0]

@@ -7,11 +7,11 @@ from msgspec.structs import replace
 
 from crawlerd.errors import DamageError, describe
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
-from crawlerd.model import NOWHERE, Content, Outcome, Outlink, Page, Parse, Result
+from crawlerd.model import NOWHERE, Content, Outcome, Page, Parse, Result
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parse.marks import remove_invisible_marks
 from crawlerd.parsers.base import ParseError, Parsers
-from crawlerd.parsers.directives import obey_header, refresh_target
+from crawlerd.parsers.directives import obey_header, obey_refresh
 from crawlerd.parsers.signatures import Signature, digest
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
@@ -211,8 +211,7 @@ class Processor:
         parse.canonical = parse.canonical or canonical_of(headers)
         if task.datum.sitemap_of and parse.kind == "feed":
             parse.noindex = True
-        if target := refresh_target(headers.get("refresh", "")):
-            parse.outlinks.append(Outlink(target))
+        obey_refresh(headers.get("refresh", ""), parse)
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(body)

@@ -33,6 +33,7 @@ class ParseFilter(Protocol):
         """Add to the parse of an HTML page, or change it. `parse` has the title and the links, which are still relative.
 
         The filters run in the order of `parse.filters`, in a worker process. Any exception costs this page alone.
+        A filter that changes the tree must have `changes_tree = True`. The next filter then gets a new tree.
         """
 
 

@@ -2,10 +2,14 @@
 
 import re
 
-from crawlerd.model import Parse
+from crawlerd.model import Outlink, Parse
 
 # These take a value after a colon; any other word before a colon names an agent.
 _WITH_VALUE = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
+# What comes before the URL, by the HTML standard. A browser ignores a value that does not start with a number.
+_REFRESH = re.compile(
+    r"\s*+(?=[\d.])(?P<seconds>\d*+)[\d.]*+(?=[\s;,])\s*+[;,]?\s*+(?:url\s*+=\s*+)?", re.I | re.A
+)
 
 
 def obey(directives: str, parse: Parse) -> None:
@@ -26,7 +30,15 @@ def obey_header(header: str, agent: str, parse: Parse) -> None:
                 obey(item, parse)
 
 
-def refresh_target(value: str) -> str:
-    """From a Refresh header or meta tag, such as "0; url=/new"."""
-    found = re.match(r"""\s*[\d.]*\s*[;,]?\s*(?:url\s*=\s*)?["']?([^"']*)""", value, re.I) if value else None
-    return found[1] if found else ""
+def obey_refresh(value: str, parse: Parse) -> None:
+    """A Refresh header or meta tag, such as "0; url=/new", is a link. Without a delay it is also a redirect."""
+    found = _REFRESH.match(value)
+    if not found:
+        return
+    href = value[found.end() :]
+    if href.startswith(("'", '"')):
+        href = href[1:].partition(href[0])[0]
+    if href := href.strip():
+        parse.outlinks.append(Outlink(href))
+        if not found["seconds"].strip("0"):
+            parse.redirect = parse.redirect or href

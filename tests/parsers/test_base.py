@@ -6,12 +6,11 @@ import json
 import random
 
 import pytest
-from w3lib.encoding import resolve_encoding
 
 from crawlerd.messages import ParseTask
 from crawlerd.model import Content, CrawlDatum, Result
-from crawlerd.parsers import base
 from crawlerd.parsers.base import ParseError, Parsers
+from crawlerd.parsers.html.tree import parse_tree
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Response
 from tests.support.harness import data_file, data_rows
@@ -22,34 +21,14 @@ def test_a_bom_outranks_the_header():
     assert parse("<p>café".encode("utf-8-sig"), "text/html; charset=iso-8859-1").text == "café"
 
 
-# Where w3lib chooses another encoding than the HTML standard's prescan does.
-KNOWN_CHARSET_FAILURES = {
-    "tests1/12": "obeys a http-equiv that has a space after Content-Type",
-    "tests1/13": "the same, with the attributes swapped",
-    "tests1/55": "passes over a meta tag inside document.write",
-    "tests1/56": "passes over a meta tag inside a script",
-    "tests1/57": "passes over a meta tag inside a style",
-    "tests2/5": "obeys a meta tag that is never closed",
-    "tests2/11": "misses a charset in single quotes within content",
-}
-
-
-def test_charset_cases(monkeypatch):
+def test_charset_cases():
     """Most cases are ASCII, so this looks at the encoding chosen, not at the text."""
-    chosen, real = [], base.html_to_unicode
-    monkeypatch.setattr(base, "html_to_unicode", lambda *a, **k: chosen.append(real(*a, **k)) or chosen[-1])
     cases = data_rows("charset/cases.jsonl")
-    for case in cases:  # A byte above 127 that is not UTF-8 makes "nothing declared" mean windows-1252.
-        base.text_of(
-            Content("http://a.test/", base64.b64decode(case["html_b64"]) + b" caf\xe9 ", "text/html")
-        )
-    wrong = {
-        case["id"]
-        for (got, _), case in zip(chosen, cases, strict=True)
-        if resolve_encoding(got) != resolve_encoding(case["encoding"])
-    }
     assert len(cases) == 82
-    assert wrong == KNOWN_CHARSET_FAILURES.keys()
+    for case in cases:
+        body = base64.b64decode(case["html_b64"])
+        tree = parse_tree(Content("http://a.test/", body, "text/html"))
+        assert tree.encoding.lower() == case["encoding"], case["id"]
 
 
 LABELS = ["", "application/octet-stream", "text/html"]

@@ -15,7 +15,9 @@ def links(body):
     ("body", "text"),
     [
         pytest.param(
-            "<p>one</p><div>two<br>three</div><td>four<td>five", "one two three four five", id="blocks"
+            "<p>one</p><div>two<br>three</div><table><td>four<td>five",
+            "one\n\ntwo\nthree\n\nfour five",
+            id="blocks",
         ),
         pytest.param("<p>un<b>bro</b>ken", "unbroken", id="inline"),
         pytest.param(
@@ -24,9 +26,9 @@ def links(body):
         pytest.param(
             '<?xml version="1.0" encoding="utf-8"?><html><p>é</p></html>', "é", id="xml-declaration"
         ),
-        pytest.param("<p>one\0 two", "one\ufffd two", id="nul"),
-        pytest.param("<html><body>in</body></html>after", "in after", id="after-the-end"),
-        pytest.param("<b><i>" * 4000 + "de<u>ep<p>&lt;er<script>x</script>", "deep <er", id="deep"),
+        pytest.param("<p>one\0 two", "one two", id="nul"),
+        pytest.param("<html><body>in</body></html> after", "in after", id="after-the-end"),
+        pytest.param("<b><i>" * 4000 + "de<u>ep<p>&lt;er<script>x</script>", "deep\n\n<er", id="deep"),
         pytest.param("<p>cut<meta", "cut", id="ends-in-meta"),
         pytest.param("", "", id="empty"),
     ],
@@ -64,10 +66,11 @@ def test_nesting_that_would_lose_text_is_refused():
         pytest.param("<font>" * 3000 + '<a href="a">A</a>', [("/dir/a", "A")], id="deep"),
         pytest.param('<base href="/b/"><a href="a">A</a>', [("/b/a", "A")], id="base"),
         pytest.param(
-            '<frameset><frame src="f"></frameset><iframe src="i"></iframe>',
-            [("/dir/f", ""), ("/dir/i", "")],
+            '<frameset><frame src="f"></frameset><noframes><a href="n">N</a></noframes>',
+            [("/dir/f", "")],
             id="frames",
         ),
+        pytest.param('<iframe src="i"></iframe>', [("/dir/i", "")], id="iframe"),
         pytest.param("""<meta http-equiv="Refresh" content="0; URL='/new'">""", [("/new", "")], id="refresh"),
         pytest.param('<a rel="noopener NoFollow" href="a">A</a>', [], id="rel-nofollow"),
         pytest.param(
@@ -81,7 +84,7 @@ def test_links(body, expected):
 
 @pytest.mark.parametrize("inside", ["y" * 10_000, f"<img alt={'y' * 10_000}>"], ids=["text", "alt"])
 def test_nested_links_do_not_each_copy_one_long_text(inside):
-    body = "<a href=x><div>" * 8 + inside
+    body = "<a href=x><object>" * 8 + inside
     found = HtmlParser(Context()).parse(Content("http://a.test/", body.encode(), "text/html"))
     assert len(found.outlinks) == 8
     assert 990 <= max(len(link.anchor) for link in found.outlinks) <= 1000
