@@ -59,11 +59,21 @@ class Hit(Answer, frozen=True):
     snippet: str
     score: float
     highlights: tuple[tuple[int, int], ...]  # Where the query's words lie in the snippet, in characters.
+    language: str | None  # The page's language tag.
+    corrected: str | None = None  # As in `Results`.
 
 
 class Results(Answer, frozen=True):
     total: int
     hits: list[Hit]
+    corrected: str | None = None  # The query that was searched for, if a word was corrected or completed.
+    corrections: dict[str, str] = {}  # Each word that no page has, and the word that took its place.
+    completions: dict[str, str] = {}  # An unfinished last word, and its commonest ending.
+    excluded: tuple[str, ...] = ()  # What `-` and NOT ruled out, as typed.
+    missing: tuple[str, ...] = ()  # The words that no page has, and that could not be corrected.
+    outside_content: bool = False  # No page's main content answered, so menus and footers were searched.
+    # On request: for "host", "type" and "lang", the commonest values among all hits, commonest first.
+    counts: dict[str, dict[str, int]] = {}
 
 
 class Rank(Answer, frozen=True):

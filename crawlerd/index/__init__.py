@@ -1,1 +1,1 @@
-"""Index documents, the writers that take them, and search."""
+"""Index documents, and the writers that take them."""

@@ -7,6 +7,7 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Inlink, Parse
 from crawlerd.plugins import Plugin
 from crawlerd.scoring.base import Fields
+from crawlerd.search.base import Searcher
 
 
 class IndexingFilter(Protocol):
@@ -66,6 +67,10 @@ class IndexWriter(Plugin):
 
     def check(self) -> None:
         """Raise `IndexLost` if the index has lost documents, or any other error if it is out of reach."""
+
+    def searcher(self) -> Searcher | None:
+        """What `crawlerd search` asks of this index, if anything. This is called on a writer that is never opened."""
+        return None
 
     def interrupt(self) -> None:
         """Called from another thread before the last `close`: give up any call that waits for a server."""

@@ -8,9 +8,9 @@ import tantivy
 from tantivy import Document, Occur, Query
 
 from crawlerd.index.base import IndexWriter
-from crawlerd.index.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
+from crawlerd.search.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
 from crawlerd.store.directory import (
     CrawlDirectory,
     delete_atomically,

@@ -46,7 +46,7 @@ from crawlerd.urls.parts import host_of
 from crawlerd.urls.seed_lines import with_scheme
 
 if TYPE_CHECKING:
-    from crawlerd.index.search import Search
+    from crawlerd.search.local import Search
     from crawlerd.urls.rules import UrlRules
 
 PAGE_ROWS = 2000
@@ -183,9 +183,12 @@ class Reads:
     def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
         return self._search.search(query, limit, offset)
 
+    def complete(self, query: str, limit: int) -> list[str]:
+        return self._search.complete(query, limit)
+
     @cached_property
     def _search(self) -> "Search":
-        from crawlerd.index.search import Search
+        from crawlerd.search.local import Search
 
         return Search(self._store)
 

@@ -201,9 +201,23 @@ class Search(Read[Results], frozen=True):
     query: str
     limit: int = 10
     offset: int = 0
+    exact: bool = False  # Every word is needed, as typed.
+    counts: bool = False
+    filters: dict[str, str] = {}  # Such as {"host": "example.org"}. They hold whatever the query says.
 
     def run(self, reads: "Reads") -> Results:
         return reads.search(self.query, self.limit, self.offset)
+
+
+@TABLE.add("complete", Route.CUSTOM)
+class Complete(Read[list[str]], frozen=True):
+    """Whole queries that finish the last word of `query`, the likeliest first."""
+
+    query: str
+    limit: Annotated[int, Meta(ge=1, le=50)] = 8
+
+    def run(self, reads: "Reads") -> list[str]:
+        return reads.complete(self.query, self.limit)
 
 
 @TABLE.add("spelling", Route.CUSTOM)

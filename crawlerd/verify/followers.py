@@ -13,8 +13,8 @@ import tantivy
 from crawlerd.errors import DamageError
 from crawlerd.followers.feed import Cursor, parse_cursor
 from crawlerd.index.embedded import read_cursor, stamp
-from crawlerd.index.schema import SCHEMA
 from crawlerd.model import CrawlDatum, Outlink, Slot
+from crawlerd.search.schema import SCHEMA
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import count_keys

@@ -8,10 +8,10 @@ import tantivy
 
 from crawlerd.errors import DamageError, describe
 from crawlerd.index.fields import DocumentMaker
-from crawlerd.index.schema import open_for_searching
 from crawlerd.model import CrawlDatum
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.search.schema import open_for_searching
 from crawlerd.store.level import read_through
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store

@@ -123,13 +123,18 @@ def _segments(shards: Shards, operation: ops.ListSegments) -> list[SegmentSummar
 
 @_routes(ops.Search)
 def _search(shards: Shards, operation: ops.Search) -> Results:
-    from crawlerd.index.search import check_range
+    from crawlerd.search.local import check_range
 
     check_range(operation.limit, operation.offset)
     end = operation.offset + operation.limit
     answers = shards.all(ops.Search(operation.query, limit=end))
     hits = sorted((hit for each in answers for hit in each.hits), key=lambda hit: -hit.score)
     return Results(sum(each.total for each in answers), hits[operation.offset : end])
+
+
+@_routes(ops.Complete)
+def _complete(shards: Shards, operation: ops.Complete) -> list[str]:
+    return list(dict.fromkeys(text for own in shards.all(operation) for text in own))[: operation.limit]
 
 
 @_routes(ops.GetLinkers)

@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 from urllib.parse import urlencode
 
 from crawlerd.errors import UsageError
-from crawlerd.index.query import compile_query
 from crawlerd.operations.table import Search
+from crawlerd.search.query import compile_query
 
 MAX_QUERY_CHARS = 500
 MAX_PAGE = 100

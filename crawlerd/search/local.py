@@ -7,9 +7,9 @@ from contextlib import closing
 import tantivy
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
-from crawlerd.index.query import compile_query
-from crawlerd.index.schema import SCHEMA, applied_factor, open_for_searching
 from crawlerd.results import Hit, Results
+from crawlerd.search.query import compile_query
+from crawlerd.search.schema import SCHEMA, applied_factor, open_for_searching
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
@@ -60,6 +60,16 @@ class Search:
             )
         return Results(0, [])
 
+    def complete(self, text: str, limit: int) -> list[str]:
+        start, space, last = text.rpartition(" ")
+        searcher = self.searcher()
+        if searcher is None or not last:
+            return []
+        return [
+            start + space + word
+            for word, _ in searcher.terms_with_prefix("content", last.lower(), limit=limit)
+        ]
+
     def _search(self, searcher: tantivy.Searcher, query: tantivy.Query, limit: int, offset: int) -> Results:
         # tantivy applies a boost only within a range, so take some spare hits and apply it exactly.
         found = searcher.search(query, offset + limit + 100, weight_by_field="weight")
@@ -90,4 +100,4 @@ class Search:
             (len(fragment[: r.start].decode()), len(fragment[: r.end].decode()))
             for r in snippet.highlighted()
         ]
-        return Hit(url, title, fragment.decode() or text[:_SNIPPET_CHARS], score, tuple(spans))
+        return Hit(url, title, fragment.decode() or text[:_SNIPPET_CHARS], score, tuple(spans), None)

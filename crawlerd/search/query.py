@@ -12,7 +12,7 @@ import re
 from tantivy import Occur, Query
 
 from crawlerd.errors import UsageError
-from crawlerd.index.schema import SCHEMA, words
+from crawlerd.search.schema import SCHEMA, words
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
 

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 
 from crawlerd.errors import UsageError
-from crawlerd.index.query import compile_query
+from crawlerd.search.query import compile_query
 from tests.support.fuzzing import pieces
 
 

@@ -1,0 +1,27 @@
+"""The interface by which an index takes part in search. An index writer offers its searcher."""
+
+from collections.abc import Callable, Sequence
+from typing import Protocol
+
+from msgspec import Struct
+
+# Of these URLs, those that obey the query's filters, quotes, ANDs and exclusions.
+Admit = Callable[[Sequence[str]], set[str]]
+
+
+class Match(Struct, frozen=True, omit_defaults=True):
+    url: str
+    score: float  # Higher is better. One searcher's scores must be comparable between shards.
+    # Where in the page's main text the match lies, in characters. A snippet with no query word starts there.
+    start: int = 0
+    is_named: bool = False  # The query is this page's name.
+
+
+class Searcher(Protocol):
+    """Adds pages to those that the query's words find. Any thread may call it, even while its writer writes."""
+
+    def find(self, text: str, limit: int, admit: Admit) -> list[Match]:
+        """The best pages for `text` among those that `admit` keeps, best first, and each once.
+
+        `text` is the query as typed and corrected, without its operators, filters and excluded words.
+        """
