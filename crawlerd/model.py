@@ -16,6 +16,8 @@ DAY_S = 86_400.0
 CENTURY_S = 36_500 * DAY_S
 MAX_SCORE = 1e30
 MAX_VERSIONS = 10
+# It goes up when a release reads pages so differently that the stored ones must be parsed again. See admin/upgrade.py.
+PARSER_VERSION = 1
 MAX_HOPS = 10  # Redirects in a row that are followed.
 SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
@@ -110,11 +112,15 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
-    text_digest: str = ""  # The digest of the title and the text. It is empty if there is no text.
+    text_digest: str = (
+        ""  # The digest of the title, the text and the fields. It is empty if there is no text.
+    )
     canonical: str = ""
     unused: str = ""  # A place that format 1 reserves.
     # The present values of the headers that shape its parse, which a revisit can change. None: as in `content`.
     headers: tuple[tuple[str, str], ...] | None = None
+    export_digest: str = ""  # The digest of the main content, its links and the metadata, without the menus.
+    parser_version: int = 0
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):
@@ -172,7 +178,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     live: bool = False  # Whether `page` stands for the URL today, in the linkdb and the index.
     moved_to: str = ""  # The target of the URL's redirect.
     indexed_score: float = 0.0  # The score that the index was last told of.
-    changed_seq: int = 0  # The feed entry of the latest change.
+    changed_seq: int = 0  # The feed entry of the latest change that `export` must pass on.
     before_refusal: tuple[Status, bool, str] | None = None  # The status, `live` and reason to go back to.
     kept: bool = False  # The URL was imported or asked for by name, so it stays even if it is out of scope.
     sitemap_of: str = ""  # For a sitemap: a URL of the site that named it, whose scope it shares.
@@ -260,7 +266,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     note: str = ""  # What was left out, and why.
     other_text: str = ""  # The rest of the page's text: menus, headers, footers and the like.
     headings: list[str] = []  # Those within the main content.
-    # The hrefs of the links within the main content. None means that all links are. They are not stored.
+    # The targets of the links within the main content. None means that all links are. They are not stored.
     content_links: list[str] | None = None
     redirect: str = ""  # If the page is only a stub that leads on at once: the href that it leads to.
     language: str = ""  # A language tag, such as "en" or "pt-BR".

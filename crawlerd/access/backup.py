@@ -116,8 +116,11 @@ async def back_up(client: Client, destination: Path) -> int:
                 part.call(CloseView(view))
     for path, _, _ in os.walk(destination):
         sync_directory(Path(path))
-    for folder in dict.fromkeys([*map(copy_of, folders), destination]):
-        CrawlDirectory(folder).mark_created()
+    for folder in dict.fromkeys([*folders, source.path]):
+        # The copy keeps the format, so that the release which wrote the crawl can open its backup.
+        format_file = CrawlDirectory(folder).format_file
+        write_atomically(copy_of(format_file), format_file.read_bytes())
+    sync_directory(destination.resolve().parent)
     return sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
 
 

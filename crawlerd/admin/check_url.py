@@ -18,7 +18,7 @@ from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.protocols.base import FetchError, Request
 from crawlerd.store.crawldb import Host
-from crawlerd.store.segments import text_in
+from crawlerd.store.segments import restore_text
 from crawlerd.update.inject import admit_seed
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
@@ -58,7 +58,7 @@ class Checker:
                     workers.result()
                 report = parsed.result()
                 if report.parse is not None:
-                    report.parse.text = text_in(report.parse_text)
+                    restore_text(report.parse, report.parse_text)
                     return report.outcome, report.parse
                 if not report.outcome.location:
                     raise CrawlerdError(f"{url}: {report.outcome.reason}")

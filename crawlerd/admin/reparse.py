@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
-from crawlerd.model import CrawlDatum, Page, Ref, Status
+from crawlerd.model import PARSER_VERSION, CrawlDatum, Page, Ref, Status
 from crawlerd.protocols.responses import directives_of, with_present_headers
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.segments import SegmentReader
@@ -42,14 +42,17 @@ class Reparser:
         self._visits = visits
         self._now = now
 
-    def plan(self, after: str, counts: Counter[str]) -> tuple[list[tuple[ParseTask, Ref]], str | None]:
+    def plan(
+        self, after: str, counts: Counter[str], outdated_only: bool = False
+    ) -> tuple[list[tuple[ParseTask, Ref]], str | None]:
         """The next stored responses, each with where it lies, and where to go on from."""
         work = []
         size = 0
         last = None
         for url, datum in islice(self._crawldb.items(after), _BATCH_RECORDS):
             last = url
-            if (ref := _parsable(datum)) is None:
+            ref = _parsable(datum)
+            if ref is None or (outdated_only and not _is_outdated(datum)):
                 continue
             try:
                 response = self._reader.response(ref)
@@ -75,7 +78,7 @@ class Reparser:
         for ref, report in zip(refs, reports, strict=True):
             outcome = report.outcome
             old = self._records.get(outcome.url)
-            if outcome.page is None:
+            if outcome.page is None and not outcome.location:
                 counts["failed"] += 1  # The record keeps any parse that it had.
                 log.info("%s: %s", outcome.url, outcome.reason)
             elif old is None or _parsable(old) != ref or _has_parse(old, outcome.page):
@@ -83,7 +86,8 @@ class Reparser:
             else:
                 outcome.made_by = "reparse"
                 report.same_body = True
-                if old.live and old.page:  # A later 304 or revisit may have brought newer headers.
+                if old.live and old.page and outcome.page:
+                    # A later 304 or revisit may have brought newer headers.
                     outcome.page = replace(
                         outcome.page,
                         etag=old.page.etag,
@@ -101,9 +105,14 @@ def _parsable(datum: CrawlDatum) -> Ref | None:
     return datum.response if datum.status is Status.PARSE_FAILED else None
 
 
-def _has_parse(datum: CrawlDatum, new: Page) -> bool:
+def _is_outdated(datum: CrawlDatum) -> bool:
+    """A response that no parser could read counts too, since a later release may read it."""
+    return not datum.live or datum.page is None or datum.page.parser_version < PARSER_VERSION
+
+
+def _has_parse(datum: CrawlDatum, new: Page | None) -> bool:
     old = datum.page
-    if old is None or not datum.live:
+    if old is None or new is None or not datum.live:
         return False
     if old.headers is not None and directives_of(old) != directives_of(new):
         return True  # A revisit has changed the headers since `plan`, and so has parsed the page again.

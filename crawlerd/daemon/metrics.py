@@ -19,6 +19,7 @@ _GAUGES = {  # By the field of `status` that each shows.
     "parsing": ("pages_parsing", "Pages that are being parsed, or wait to be."),
     "active_hosts": ("active_hosts", "Hosts that have a queue in memory."),
     "reviewing": ("reviewing", "1 while changed settings are applied to known URLs."),
+    "upgrading": ("upgrading", "1 while stored pages are parsed again after an upgrade."),
     "compacting": ("compacting", "1 during a compaction or purge."),
 }
 

@@ -1,4 +1,4 @@
-"""Pacing the update thread's background work: the linkdb, LinkRank, rescans, compaction and purges."""
+"""Pacing the update thread's background work: the linkdb, LinkRank, rescans, upgrades, compaction and purges."""
 
 import asyncio
 import time
@@ -9,6 +9,7 @@ from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
+from crawlerd.messages import ParseTask, VisitReport
 
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
@@ -63,6 +64,26 @@ class Background:
             took_s = min(self._update.busy_s - busy_before_s, 1.0)
             await asyncio.sleep(took_s * (1 - self._rank_share) / self._rank_share)
         return True
+
+    async def upgrade(self, may_fetch: asyncio.Event) -> None:
+        """Has the stored pages parsed again, one at a time for each worker, so that fetched pages wait little."""
+        upgrader = self._stages.upgrader
+        pool = self._pipeline.pool
+        turns = asyncio.Semaphore(pool.size)
+
+        async def parse(task: ParseTask) -> VisitReport:
+            async with turns:
+                return await pool.process(task)
+
+        await may_fetch.wait()
+        while upgrader.is_running:
+            if self._pipeline.is_paused():  # The disk may be nearly full.
+                await asyncio.sleep(_UPKEEP_GAP_S)
+                continue
+            work = await self._update.call(upgrader.plan)
+            reports = await asyncio.gather(*(parse(task) for task, _ in work))
+            await self._update.call(upgrader.apply, [ref for _, ref in work], reports)
+            self.wake()
 
     async def scrub(self, rewrite_files: Callable[[], None]) -> None:
         """After a purge, has LevelDB rewrite its files. That can take minutes, so it gets a thread."""

@@ -98,6 +98,8 @@ class Ending:
         )
         if worked or stages.housekeeping_left() or not stages.inverter.caught_up or stages.peers.has_unsent:
             return False
+        if self._mode.fetches and stages.upgrader.is_running and not self._pipeline.is_paused():
+            return False
         if self._mode.fetches and stages.ranker.in_chain and not stages.ranker.settled:
             return False
         return not (self._may_fetch_more() and self._has_retry_soon())

@@ -174,7 +174,7 @@ class Engine:
             self._gauge.run(),
         ]
         if self._mode.fetches:
-            work.append(self.background.keep_up(may_fetch))
+            work += [self.background.keep_up(may_fetch), self.background.upgrade(may_fetch)]
         if self.stages.ranker.in_chain:
             work.append(self.background.rank())
         work += self._extension.tasks(self.stages, self.update)

@@ -6,6 +6,7 @@ from crawlerd.admin.compact import Compactor
 from crawlerd.admin.importing import Importer
 from crawlerd.admin.purge import Purger
 from crawlerd.admin.reparse import Reparser
+from crawlerd.admin.upgrade import Upgrader
 from crawlerd.followers.documents import Documents
 from crawlerd.followers.feed import trim_feed
 from crawlerd.followers.linkdb import Inverter
@@ -22,7 +23,7 @@ from crawlerd.update.reducer import OnQueued, Reducer
 
 
 class Stages:
-    """The engine's one door to the update thread. It is made on that thread, and its methods are called there."""
+    """Builds the update thread's parts, and runs their slices. It is made on that thread, and called there."""
 
     def __init__(
         self,
@@ -80,6 +81,7 @@ class Stages:
         )
         self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
         self.reparser = Reparser(store.crawldb, tx.reader, records, reducer.visits, now)
+        self.upgrader = Upgrader(tx, records, reducer.duplicates, self.reparser)
 
     def commit(self) -> None:
         self._records.commit()

@@ -19,6 +19,7 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
         "bytes_per_s": 0.0,
         "visits": meta.visits,
         "reviewing": meta.rescan is not None,
+        "upgrading": meta.upgrade is not None,
         "compacting": bool(meta.compaction or meta.purge),
         "outages": msgspec.to_builtins(outages[:_SHOWN_OUTAGES]),
     }

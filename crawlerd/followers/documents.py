@@ -18,7 +18,7 @@ from crawlerd.config import Settings
 from crawlerd.errors import DamageError
 from crawlerd.followers.feed import MAX_FEED_ENTRIES, Cursor, parse_cursor
 from crawlerd.followers.linkdb import Inverter
-from crawlerd.index.fields import DocumentMaker
+from crawlerd.index.fields import LOCAL_FIELDS, DocumentMaker
 from crawlerd.model import CrawlDatum
 from crawlerd.plugin_setup import fingerprint
 from crawlerd.scoring.base import Fields
@@ -218,6 +218,8 @@ class Documents:
         if doc is None or datum is None or datum.page is None:
             shipment.deletes.append(url)
             return 0
+        if not self._local:
+            doc = {name: value for name, value in doc.items() if name not in LOCAL_FIELDS}
         boost = doc.get("boost")
         sent = _Sent(hash(str(doc.get("anchor"))), boost if isinstance(boost, float) else 1.0)
         if touched_only and before and _is_nearly_same(before, sent):
@@ -227,13 +229,12 @@ class Documents:
         self._sent[url] = sent
         if len(self._sent) > _REMEMBERED_DOCUMENTS:
             self._sent.popitem(last=False)
-        return len(str(doc.get("content", "")))
+        return len(str(doc.get("content", ""))) + len(str(doc.get("other_text", "")))
 
     def _document(self, url: str, datum: CrawlDatum, rows: Any) -> Fields | None:
         assert datum.page is not None
         try:
-            parse = self._reader.parse_data(datum.page)
-            parse.text = self._reader.parse_text(datum.page)
+            parse = self._reader.parse(datum.page)
         except DamageError as error:
             self._records.refetch_damaged(url, error)
             return None

@@ -15,6 +15,16 @@ from crawlerd.scoring.urlmeta import picked
 from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
+# The embedded index ranks by these. A server is not sent them, since it would store and return them.
+LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts")
+_OWN_FIELDS = frozenset(
+    {
+        *("id", "url", "host", "title", "content", "anchor", "type", "contentLength", "boost"),
+        *("lang", "description", "author", "tstamp", "date", "lastModified", "publishedDate"),
+        *("segment", "digest", "epoch", "version", "crawlerd_owner", "crawlerd_epoch"),
+        *LOCAL_FIELDS,
+    }
+)
 
 
 class BasicFields(Plugin):
@@ -24,6 +34,19 @@ class BasicFields(Plugin):
         doc.update(url=url, host=host_of(url), title=parse.title, content=parse.text)
         if datum.page and (tstamp := rfc3339(datum.page.fetched_at)):
             doc["tstamp"] = tstamp
+        optional = {
+            "lang": parse.language,
+            "description": parse.description,
+            "author": parse.author,
+            "publishedDate": rfc3339(parse.published_at),
+            "headings": parse.headings,
+            "word_parts": parse.word_parts,
+            "other_text": parse.other_text,
+            "other_word_parts": parse.other_word_parts,
+        }
+        doc.update({name: value for name, value in optional.items() if value})
+        for name, value in parse.fields.items():
+            doc[f"field_{name}" if name in _OWN_FIELDS else name] = value
         return doc
 
 
@@ -44,7 +67,8 @@ class MoreFields(Plugin):
         header = datum.page.last_modified if datum.page else ""
         if modified := rfc3339(http_date(header) or 0.0):
             doc["lastModified"] = modified
-        if date := modified or rfc3339(datum.modified_at):
+        declared = rfc3339(parse.modified_at or parse.published_at)
+        if date := declared or modified or rfc3339(datum.modified_at):
             doc["date"] = date
         return doc
 

@@ -40,9 +40,9 @@ class FieldKind(Enum):
 
 
 FIELDS = {
-    **dict.fromkeys(("id", "host", "segment", "digest", OWNER, EPOCH), FieldKind.KEYWORD),
+    **dict.fromkeys(("id", "host", "segment", "digest", "lang", OWNER, EPOCH), FieldKind.KEYWORD),
     **dict.fromkeys(("url", "title", "content"), FieldKind.TEXT),
-    **dict.fromkeys(("tstamp", "date", "lastModified"), FieldKind.DATE),
+    **dict.fromkeys(("tstamp", "date", "lastModified", "publishedDate"), FieldKind.DATE),
     "anchor": FieldKind.TEXTS,
     "type": FieldKind.KEYWORDS,
     "contentLength": FieldKind.INTEGER,

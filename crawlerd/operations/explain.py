@@ -65,8 +65,7 @@ class Explainer:
             return []
         parse = Parse()
         with closing(SegmentReader(self._store.directory.segments)) as reader, suppress(DamageError):
-            parse = reader.parse_data(datum.page)
-            parse.text = reader.parse_text(datum.page)
+            parse = reader.parse(datum.page)
         with self._store.linkdb.keys() as rows:
             anchors = self._store.linkdb.anchors(url, rows)
         return self._chain.steps("indexer_score", url, {}, datum.copy(), parse, anchors)

@@ -65,7 +65,7 @@ class Exports:
             if statuses and datum.status not in statuses:
                 return False
             if since_seq is not None:
-                return datum.changed_seq > since_seq
+                return datum.changed_seq > since_seq or (datum.live and meta.upgraded_seq > since_seq)
             return datum.searchable or bool(statuses)
 
         def row_of(url: str, datum: CrawlDatum | None) -> Row | None:

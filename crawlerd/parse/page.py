@@ -7,12 +7,13 @@ from msgspec.structs import replace
 
 from crawlerd.errors import DamageError, describe
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
-from crawlerd.model import NOWHERE, Content, Outcome, Page, Parse, Result
+from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
+from crawlerd.parse.digests import digests_of
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parse.marks import remove_invisible_marks
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, obey_refresh
-from crawlerd.parsers.signatures import Signature, digest
+from crawlerd.parsers.signatures import Signature
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
@@ -33,7 +34,7 @@ from crawlerd.scoring.chain import ScoringChain
 from crawlerd.scoring.metadata import from_content
 from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory
-from crawlerd.store.segments import ParseText, SegmentReader, frame
+from crawlerd.store.segments import SegmentReader, frame, take_text
 from crawlerd.urls.rules import UrlRules, may_lead_to
 from crawlerd.urls.traps import families, subdomain_family, trap_digest
 
@@ -107,7 +108,8 @@ class Processor:
         brought = kept_headers(task.response.headers, self._updatable_headers)
         known = dict(earlier.headers or ())
         has_new_headers = any(value != known.get(name, "") for name, value in brought.items())
-        if not has_new_headers and (etag, last_modified) == (earlier.etag, earlier.last_modified):
+        has_new_validators = (etag, last_modified) != (earlier.etag, earlier.last_modified)
+        if not (has_new_headers or has_new_validators or earlier.parser_version < PARSER_VERSION):
             if earlier.headers is not None:
                 # Compaction keeps only the latest revisit, so each must repeat what the earlier ones changed.
                 _repeat_page(earlier, report)
@@ -150,9 +152,10 @@ class Processor:
             content, parse, report.refused = self.parse(task)
             signature = str(self._signature.signature(content, parse))
             del content  # The decoded body may be large.
+            digests = digests_of(parse)
             text = parse.text
-            parse.text = ""
-            parse_text = frame([ParseText(task.url, text)])
+            parse.content_links = None
+            parse_text = frame([take_text(parse)])
             parse_data = frame([parse])
         except (KeyboardInterrupt, SystemExit, _HandBack):
             raise
@@ -160,8 +163,10 @@ class Processor:
             outcome.result = Result.UNREADABLE
             outcome.reason = _reason_for_error(error)
             return
-        text_digest = digest(parse.title, text) if text else ""
-        parse_digest = _parse_digest(parse, text_digest)
+        if parse.redirect:
+            outcome.result = Result.REDIR_PERM
+            outcome.location = parse.redirect
+            return
         earlier = task.datum.page
         if earlier is not None and earlier.payload_digest != payload:
             earlier = None  # From here on, `earlier` is a stored page with this very body.
@@ -170,12 +175,14 @@ class Processor:
         outcome.page = Page(
             task.at if earlier is None else earlier.fetched_at,
             payload,
-            parse_digest,
+            digests.parse,
             signature,
             etag=etag,
             last_modified=last_modified,
             noindex=parse.noindex,
-            text_digest=text_digest,
+            text_digest=digests.text,
+            export_digest=digests.export,
+            parser_version=PARSER_VERSION,
             canonical=parse.canonical,
             headers=self._headers_to_keep(task.response, report.same_body),
         )
@@ -187,7 +194,7 @@ class Processor:
             )
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
-        if earlier is None or earlier.parse_digest != parse_digest:
+        if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
 
@@ -242,19 +249,6 @@ def _repeat_page(page: Page, report: VisitReport) -> None:
     """Report the stored page again. Update fills in where its frames lie by then."""
     report.outcome.page = replace(page, content=NOWHERE, parse_data=NOWHERE, parse_text=NOWHERE)
     report.same_body = True
-
-
-def _parse_digest(parse: Parse, text_digest: str) -> str:
-    facts = [
-        parse.title,
-        str(parse.noindex),
-        str(parse.metadata),
-        parse.content_type,
-        parse.canonical,
-        parse.kind,
-    ]
-    links = [f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks]
-    return digest(text_digest, *facts, *links)
 
 
 def _may_be_trap(task: ParseTask) -> bool:

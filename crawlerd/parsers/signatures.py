@@ -17,11 +17,18 @@ def digest(*texts: str) -> str:
     return hashlib.sha256(b"\0".join(map(str.encode, texts))).hexdigest()[:32]
 
 
+def content_targets(parse: Parse) -> list[str]:
+    """Where the links within the main content lead."""
+    if parse.content_links is None:
+        return [link.url for link in parse.outlinks]
+    return parse.content_links
+
+
 class TextSignature(Plugin):
-    """Title, text and link targets, so that a CSRF token or the like in the markup is no change."""
+    """The title, the main content with its links' targets, and the fields. A new menu or CSRF token is no change."""
 
     def signature(self, content: Content, parse: Parse) -> str:
-        return digest(parse.title, parse.text, *[link.url for link in parse.outlinks])
+        return digest(parse.title, parse.text, str(parse.fields), *content_targets(parse))
 
 
 class BodySignature(Plugin):

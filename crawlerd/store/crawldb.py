@@ -80,6 +80,13 @@ class Purge(Struct):
     )  # The pass over the peers' pages.
 
 
+class Upgrade(Struct):
+    """A pass that parses again what an earlier version of the parser has parsed."""
+
+    after: str = ""  # The last URL done.
+    owes_export: bool = False  # Whether it has changed any page. `export` hears of those at the end.
+
+
 class PeerCursor(Struct, array_like=True, gc=False):
     """A shard's counts of the messages between it and one other shard."""
 
@@ -113,6 +120,9 @@ class Meta(Struct):
     rescan: Rescan | None = msgspec.field(default=None, name="review")
     # It goes up whenever the set of URLs that belong to the crawl may have changed.
     scope_version: int = msgspec.field(default=0, name="reviews")
+    parser_version: int = 0  # The version for which the last upgrade has ended.
+    upgrade: Upgrade | None = None
+    upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.
     sweep_after: str | None = None  # During a pass for orphans: the last URL done. Otherwise None.
 

@@ -18,7 +18,7 @@ from pathlib import Path
 from crawlerd.errors import CrawlerdError, UsageError
 
 log = logging.getLogger(__name__)
-FORMAT = 1
+FORMAT = 2
 LOCK_WAIT_S = 3.0
 COMMIT_FILE = "COMMITTED"  # See commits.py.
 # The files of a sharded crawl: see layout.py.
@@ -137,6 +137,12 @@ class CrawlDirectory:
             raise UsageError(
                 f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"
             )
+
+    def mark_present_format(self) -> None:
+        """Call this before writing to the crawl, which earlier releases then refuse to open."""
+        if self.format_file.read_text().strip() != f"{_FORMAT_LINE}{FORMAT}":
+            self.mark_created()
+            self.restore_ownership()
 
     def mark_created(self) -> None:
         write_atomically(self.format_file, f"{_FORMAT_LINE}{FORMAT}\n".encode())

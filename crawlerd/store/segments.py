@@ -57,9 +57,15 @@ class SegmentInfo(Struct):
     closed: bool = False
 
 
-class ParseText(Struct):
+class ParseText(Struct, omit_defaults=True):
+    """The long parts of a `Parse`. They are stored apart, since most readers want only the links."""
+
     url: str
     text: str
+    other_text: str = ""
+    headings: list[str] = []
+    word_parts: list[str] = []
+    other_word_parts: list[str] = []
 
 
 class _Codecs(threading.local):
@@ -78,8 +84,25 @@ def frame(lines: Iterable[Any]) -> bytes:
     return _codecs.compress(_encode_lines(lines))
 
 
-def text_in(parse_text_frame: bytes) -> str:
-    return _decode_text(_codecs.decompress(parse_text_frame)).text
+def take_text(parse: Parse) -> ParseText:
+    """Move the long parts out of `parse`."""
+    taken = ParseText(
+        parse.url, parse.text, parse.other_text, parse.headings, parse.word_parts, parse.other_word_parts
+    )
+    _set_text(parse, ParseText(parse.url, ""))
+    return taken
+
+
+def restore_text(parse: Parse, parse_text_frame: bytes) -> None:
+    _set_text(parse, _decode_text(_codecs.decompress(parse_text_frame)))
+
+
+def _set_text(parse: Parse, texts: ParseText) -> None:
+    parse.text = texts.text
+    parse.other_text = texts.other_text
+    parse.headings = texts.headings
+    parse.word_parts = texts.word_parts
+    parse.other_word_parts = texts.other_word_parts
 
 
 def part_path(root: Path, segment: str, part: Part) -> Path:
@@ -115,9 +138,18 @@ class SegmentReader:
         except _CODEC_ERRORS as error:
             raise _damage(Part.PARSE_DATA, page.parse_data, error) from None
 
+    def parse(self, page: Page) -> Parse:
+        """The whole parse, with its texts."""
+        return self._with_text(self.parse_data(page), page)
+
     def parse_text(self, page: Page) -> str:
+        """The main content."""
+        return self._with_text(Parse(), page).text
+
+    def _with_text(self, parse: Parse, page: Page) -> Parse:
         try:
-            return text_in(self.raw(Part.PARSE_TEXT, page.parse_text))
+            restore_text(parse, self.raw(Part.PARSE_TEXT, page.parse_text))
+            return parse
         except _CODEC_ERRORS as error:
             raise _damage(Part.PARSE_TEXT, page.parse_text, error) from None
 

@@ -66,6 +66,7 @@ class Store:
         self.linkdb = LinkDb(None)
         self._commit_file = commits.CommitFile(path / COMMIT_FILE)
         self._commit_count = 0
+        self._has_written = False
         self._is_draft = new_crawldb is not None
         self._readers = 0
         self._idle = threading.Condition()
@@ -129,6 +130,9 @@ class Store:
 
     def write_commit(self, batch: Any) -> None:
         """Write a synced batch of the crawldb, and count it. Only `Transaction` calls this."""
+        if not self._has_written:
+            self.directory.mark_present_format()
+            self._has_written = True
         batch.put(commits.KEY, (self._commit_count + 1).to_bytes(8))
         batch.write()
         self._commit_count += 1

@@ -22,7 +22,7 @@ from typing import assert_never
 from crawlerd import lifecycle
 from crawlerd.config import Settings
 from crawlerd.errors import describe
-from crawlerd.model import CENTURY_S, DAY_S, MAX_VERSIONS, CrawlDatum, Outcome, Result, Slot, Status
+from crawlerd.model import CENTURY_S, DAY_S, MAX_VERSIONS, CrawlDatum, Outcome, Page, Result, Slot, Status
 from crawlerd.schedules import Schedule
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class OutcomeRules:
         page = outcome.page or old.page
         if page is None:
             raise ValueError(f"{outcome.url} cannot be unmodified: no version of it is stored")
-        changed = None if old.page is None else page.signature != old.page.signature
+        changed = _has_changed(old.page, page)
         is_same = changed is False and old.live and old.status is not Status.UNFETCHED
         lifecycle.accept_page(datum, page, Status.NOTMODIFIED if is_same else Status.FETCHED)
         lifecycle.end_failures(datum)
@@ -168,6 +168,17 @@ class OutcomeRules:
             except Exception as error:
                 log.warning("the schedule failed on %s: %s", url, describe(error))
         return self._base_interval_s(datum)
+
+
+def _has_changed(before: Page | None, page: Page) -> bool | None:
+    """None if that cannot be told. The signatures of two versions of the parser cannot be compared."""
+    if before is None:
+        return None
+    if page.signature == before.signature:
+        return False
+    if page.parser_version == before.parser_version:
+        return True
+    return False if page.payload_digest == before.payload_digest else None
 
 
 def _note_request(datum: CrawlDatum, outcome: Outcome) -> None:

@@ -177,7 +177,8 @@ class Visits:
         logs_payments: bool,
     ) -> CrawlDatum:
         """Let an answer take effect. Returns the new record."""
-        if outcome.made_by == "reparse" and old.live:  # The page's links were paid when it was fetched.
+        if outcome.made_by == "reparse" and old.live and outcome.page:
+            # The page's links were paid when it was fetched.
             datum = replace(old.copy(), page=outcome.page)
             self._records.save(url, old, datum)
             self._links.expand(url, parse)

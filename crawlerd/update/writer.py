@@ -43,13 +43,20 @@ class RecordWriter:
             TO_EXPAND.add(self._tx, url)
         if _differs_for_followers(old, datum):
             datum.indexed_score = datum.score
-            datum.changed_seq = self._tx.next_feed_seq
             self._tx.announce_change(url)
+            self._mark_for_export(old, datum)
         elif datum.live and _has_moved(datum.indexed_score, datum.score, self._real_score_move):
             datum.indexed_score = datum.score
             self._tx.announce_touch(url)
         self._chain.make_storable(url, datum)
         self._tx.put(url, old, datum)
+
+    def _mark_for_export(self, old: CrawlDatum | None, datum: CrawlDatum) -> None:
+        upgrade = self._tx.meta.upgrade
+        if old is not None and upgrade is not None and _may_come_from_upgrade(old, datum):
+            upgrade.owes_export = True
+        elif old is None or _differs_for_export(old, datum):
+            datum.changed_seq = self._tx.next_feed_seq
 
     def _links_reach_further(self, old: CrawlDatum, datum: CrawlDatum) -> bool:
         """Whether a limit on depth or on redirects may no longer cut the record's stored links."""
@@ -94,10 +101,25 @@ def _has_moved(before: float, after: float, ratio: float) -> bool:
 def _differs_for_followers(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
     if old is None:
         return datum.live or bool(datum.moved_to)
+    if _differs_for_export(old, datum):
+        return True
+    return bool(datum.live and old.page and datum.page and old.page.parse_digest != datum.page.parse_digest)
+
+
+def _differs_for_export(old: CrawlDatum, datum: CrawlDatum) -> bool:
     if old.live != datum.live or old.moved_to != datum.moved_to or old.duplicate_of != datum.duplicate_of:
         return True
     if old.status is not datum.status and datum.moved_to:
         return True
     if not (datum.live and old.page and datum.page):
         return False
-    return old.page.parse_digest != datum.page.parse_digest or old.metadata != datum.metadata
+    return old.page.export_digest != datum.page.export_digest or old.metadata != datum.metadata
+
+
+def _may_come_from_upgrade(old: CrawlDatum, datum: CrawlDatum) -> bool:
+    """Whether the page has the body that it had, and only its parser or its place among duplicates is new."""
+    if not (old.live and datum.live and old.page and datum.page):
+        return False
+    if old.page.payload_digest != datum.page.payload_digest or old.page.noindex != datum.page.noindex:
+        return False
+    return old.page.parser_version != datum.page.parser_version or old.duplicate_of != datum.duplicate_of

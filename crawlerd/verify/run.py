@@ -79,8 +79,7 @@ def _compare(
         """Whether a page has a reason to lack a document: a filter refuses it, or its segment is damaged."""
         assert datum.page is not None
         try:
-            parse = reader.parse_data(datum.page)
-            parse.text = reader.parse_text(datum.page)
+            parse = reader.parse(datum.page)
         except DamageError:
             return True
         return maker().make(url, datum, parse, []) is None

@@ -28,6 +28,7 @@ USABLE = {
     "database": "crawldb",
     "default_delay": False,
     "delay_s": 1,
+    "duplicates": [URL],
     "host": False,
     "hosts": ["a.test"],
     "index": False,

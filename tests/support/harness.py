@@ -28,9 +28,6 @@ DAY_S = 86_400
 
 def data_file(name):
     if not (DATA / name).exists():
-        assert not (os.environ.get("CI") == "true" and DATA.exists()), (
-            f"{name} is missing from ../shared/data"
-        )
         data_is_expected = os.environ.get("CI") == "true" and DATA.exists()
         assert not data_is_expected, f"{name} is missing from ../shared/data"
         pytest.skip(f"{name} is not in ../shared/data")

@@ -12,6 +12,7 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.lifecycle import is_legal
 from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.model import Seed, Slot
+from crawlerd.operations.export import Exports
 from crawlerd.operations.read import Reads
 from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context, load
@@ -189,6 +190,18 @@ class Sim:
             for url in shipment.deletes + stale:
                 self.docs.pop(url, None)
             self._cursor = self.reducer.meta.cursors["embedded"] = str(self.documents.cursor)
+
+    def upgrade_some(self):
+        work = self.stages.upgrader.plan()
+        self.stages.upgrader.apply(
+            [ref for _, ref in work], [self.processor.process(task) for task, _ in work]
+        )
+
+    def export_since(self, cursor):
+        """The URLs that changed, and the next cursor."""
+        exports = Exports(self.store)
+        next_cursor = exports.cursor(cursor)
+        return [row["url"] for row in exports.pages(cursor, (), (), False, "").rows], next_cursor
 
     def problems(self):
         return [

@@ -40,7 +40,7 @@ def status(rows: Sequence[Row]) -> Row:
         "pages_per_s": round(sum(row["pages_per_s"] for row in rows), 1),
     }
     whole |= summed({name: row[name] for name in _SUMMED if name in row} for row in rows)
-    whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "compacting")}
+    whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "upgrading", "compacting")}
     whole["outages"] = [outage for row in rows for outage in row.get("outages", ())]
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)

@@ -78,9 +78,9 @@ class OutageMonitor:
 
     def weigh(self, old: CrawlDatum, outcome: Outcome, may_hold: bool = True) -> bool:
         """Count an answer as evidence. Returns whether it is to be held."""
-        if (
-            old.page is None and not self._due_at
-        ):  # This is the usual case in a first crawl, so it is kept quick.
+        if old.page is None and not self._due_at:
+            return False  # This is the usual case in a first crawl, so it is kept quick.
+        if old.slot is Slot.REFUSED:  # The URL left the crawl while it was in flight.
             return False
         url = outcome.url
         origin = origin_of(url)

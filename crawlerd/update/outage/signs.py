@@ -87,8 +87,8 @@ class SignReader:
 
     def _title_and_text(self, page: Page) -> tuple[str, str]:
         self._tx.flush_segment(page.parse_data)
-        reader = self._tx.reader
-        return reader.parse_data(page).title, reader.parse_text(page)
+        parse = self._tx.reader.parse(page)
+        return parse.title, f"{parse.text} {parse.other_text}"
 
 
 def _sign_of_first_answer(answer: Replacement, watch: Watch | None) -> Sign:

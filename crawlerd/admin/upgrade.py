@@ -1,0 +1,64 @@
+"""After a release that reads pages differently, the stored pages are parsed again in the background.
+
+While that goes on, old and new texts stand side by side, and a page may change its place among duplicates more than
+once. So `export` hears of none of that until the end, and then sends each page once.
+"""
+
+import logging
+from collections import Counter
+
+from crawlerd.admin.reparse import Reparser
+from crawlerd.messages import ParseTask, VisitReport
+from crawlerd.model import PARSER_VERSION, Ref
+from crawlerd.store.crawldb import Upgrade
+from crawlerd.store.transaction import Transaction
+from crawlerd.update.dedup import Duplicates
+from crawlerd.update.records import Records
+
+log = logging.getLogger(__name__)
+
+
+class Upgrader:
+    """Owns `Meta.upgrade`. For the update thread, but the event loop may read `is_running`."""
+
+    def __init__(self, tx: Transaction, records: Records, duplicates: Duplicates, reparser: Reparser) -> None:
+        self._tx = tx
+        self._meta = meta = tx.meta
+        self._records = records
+        self._duplicates = duplicates
+        self._reparser = reparser
+        self._planned_through: str | None = None
+        if not meta.feed_head and not meta.visits:
+            meta.parser_version = PARSER_VERSION
+        elif meta.parser_version < PARSER_VERSION and meta.upgrade is None:
+            meta.upgrade = Upgrade()
+
+    @property
+    def is_running(self) -> bool:
+        return self._meta.upgrade is not None
+
+    def plan(self) -> list[tuple[ParseTask, Ref]]:
+        """The next stored responses. Hand their parses to `apply`, even if there are none."""
+        assert self._meta.upgrade is not None
+        after = self._meta.upgrade.after
+        work, self._planned_through = self._reparser.plan(after, Counter(), outdated_only=True)
+        return work
+
+    def apply(self, refs: list[Ref], reports: list[VisitReport]) -> None:
+        upgrade = self._meta.upgrade
+        assert upgrade is not None
+        if self._planned_through is not None:
+            upgrade.after = self._planned_through
+            self._reparser.apply(refs, reports, Counter())
+            return
+        if not self._duplicates.repoint_some():
+            self._finish(upgrade)
+        self._records.commit()
+
+    def _finish(self, upgrade: Upgrade) -> None:
+        if upgrade.owes_export:
+            log.info("the stored pages have been parsed again")
+            self._meta.upgraded_seq = self._tx.next_feed_seq
+            self._tx.announce_touch(upgrade.after)  # That makes sure that the feed gets this entry.
+        self._meta.parser_version = PARSER_VERSION
+        self._meta.upgrade = None

@@ -1,0 +1,69 @@
+from collections import Counter
+
+import pytest
+
+from crawlerd.model import PARSER_VERSION, Status
+from tests.support.sim import url_of
+from tests.support.web import Reply
+
+NAMES = ["dddd", "ccc", "bb", "e"]
+
+
+def page(menu, text):
+    return Reply(f"<title>Title</title><nav>{menu}</nav><main><p>{text}</p></main>")
+
+
+@pytest.fixture
+def old(sim, monkeypatch):
+    """A crawl as an earlier parser left it: menus are part of the text, and so only two pages are duplicates."""
+    sim.pages = {url_of(name): page(f"menu {len(name) % 2}", "the same text") for name in NAMES[:3]}
+    sim.pages[url_of("e")] = page("menu", "another text")
+    with monkeypatch.context() as patch:
+        patch.setattr("crawlerd.parse.page.PARSER_VERSION", 0)
+        patch.setattr("crawlerd.admin.upgrade.PARSER_VERSION", 0)
+        sim.open(parse__filters=[], schedule__name="adaptive").inject(*NAMES)
+        sim.crawl()
+    assert len(sim.docs) == 3
+    monkeypatch.setattr("crawlerd.admin.reparse._BATCH_RECORDS", 1)
+    return sim.open(parse__filters=None)
+
+
+def test_export_sends_each_page_once_however_often_it_runs(old):
+    due = {name: old.datum(name).due_at for name in NAMES}
+    _, cursor = old.export_since(None)
+    sent = Counter()
+    while old.stages.upgrader.is_running:
+        old.upgrade_some()
+        old.open().settle()
+        urls, cursor = old.export_since(cursor)
+        sent.update(urls)
+    assert sent == dict.fromkeys(map(url_of, NAMES), 1)
+    assert {url: doc["content"] for url, doc in old.docs.items()} == {
+        url_of("bb"): "the same text",
+        url_of("e"): "another text",
+    }
+    assert {name: old.datum(name).due_at for name in NAMES} == due
+    assert not old.open().stages.upgrader.is_running
+
+
+def test_a_real_change_is_exported_during_an_upgrade(old):
+    _, cursor = old.export_since(None)
+    old.pages[url_of("e")] = page("menu", "another text, and more of it")
+    old.visit("e")
+    assert old.export_since(cursor)[0] == [url_of("e")]
+
+
+@pytest.mark.parametrize("answers_304", [False, True])
+def test_a_visit_before_the_upgrade_finds_no_change(old, answers_304):
+    before = old.datum("e")
+    if answers_304:
+        old.pages[url_of("e")] = Reply(status=304)
+    old.time_s = before.due_at
+    old.visit("e")
+    after = old.datum("e")
+    assert (after.status, after.modified_at) == (Status.NOTMODIFIED, before.modified_at)
+    assert after.page.parser_version == PARSER_VERSION
+
+
+def test_a_new_crawl_needs_no_upgrade(sim):
+    assert not sim.open().stages.upgrader.is_running
