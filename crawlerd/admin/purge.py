@@ -21,7 +21,7 @@ from crawlerd.update.dedup import Duplicates
 from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.peers import Peers
 from crawlerd.urls.bans import Ban
-from crawlerd.urls.parts import host_of, origin_of
+from crawlerd.urls.parts import host_of
 from crawlerd.urls.policy import UrlPolicy
 
 _SLICE_REMOTE_PAGES = 5000
@@ -93,7 +93,7 @@ class Purger:
         return True
 
     def _erase_remote_pages(self, purge: Purge, after: str) -> None:
-        """Their owner will withdraw them too, but perhaps only after this process has rewritten its files."""
+        """Erase the copies of peers' purged pages. The peers withdraw them too, but perhaps after the files' rewriting."""
         urls = list(islice(self._peers.remote_pages(after), _SLICE_REMOTE_PAGES))
         for url in filter(self._policy.erases, urls):
             self._peers.forget_remote_page(url)
@@ -124,5 +124,5 @@ class Purger:
         if old.changed_seq:  # The page may have been exported, and then the next export must name it.
             ERASED.put(tx, url, tx.next_feed_seq)
         tx.edit_host(host_of(url)).unused = None
-        self._outages.forget(origin_of(url))  # A watch holds URLs, and hashes of words.
+        self._outages.erase(url)
         self._meta.scope_version += 1

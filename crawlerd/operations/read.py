@@ -131,10 +131,23 @@ class Reads:
                     duplicates += [
                         each for each in group_members(crawldb, datum.group) if not bans.erases(each)
                     ]
+                if ban.kind == "url" and datum.page and datum.page.text_digest:
+                    copies = self._urls_with_text(datum.page.text_digest)
+                    duplicates = [each for each in dict.fromkeys(duplicates + copies) if each != url]
             if number == _PREVIEWED_RECORDS:
                 last = url
                 break
         return Coverage(len(urls), stored, urls[:_EXAMPLES], duplicates, last)
+
+    def _urls_with_text(self, text_digest: str) -> list[str]:
+        """A copy that is excluded, gone or noindex is in no group of duplicates, but it can come back."""
+        wanted = text_digest.encode()
+        records = (
+            (url, decode_datum(record))
+            for url, record in self._store.crawldb.scan(keys.RECORD)
+            if wanted in record
+        )
+        return [url for url, datum in records if datum.page and datum.page.text_digest == text_digest]
 
     def verify(self) -> Verification:
         from crawlerd.verify.run import verify

@@ -9,6 +9,7 @@ h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 W ORIGIN                        Watch: the evidence for an outage
 R ORIGIN                        Recovery: a pass over the origin's records after an outage
+L ORIGIN                        SecondLook: a lost page that is fetched again early
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
 k GROUP                         duplicates: the Group, with its keeper
@@ -49,6 +50,7 @@ HOST = b"h"
 ORIGIN = b"o"
 WATCH = b"W"
 RECOVERY = b"R"
+SECOND_LOOK = b"L"
 SCOPE = b"s"
 GRANT = b"a"
 GROUP = b"k"

@@ -16,6 +16,8 @@ class Replacement(Struct, array_like=True, gc=False):
     new_words: frozenset[int] = frozenset()
     target: str = ""
     has_twin: bool = False  # Whether another page was replaced by the same thing.
+    old_title: int = 0
+    new_title: int = 0
 
 
 class Watch(Struct, omit_defaults=True, gc=False):
@@ -34,6 +36,8 @@ class Watch(Struct, omit_defaults=True, gc=False):
     asked: list[str] = []  # The good pages that were fetched early, as witnesses.
     next_look_at: float = 0.0  # Set once the watch has been found to be an outage.
     looks: int = 0
+    # During an outage: the latest URLs in a row that gave a new text of their own.
+    rewritten: list[str] = []
 
     @property
     def is_outage(self) -> bool:
@@ -49,6 +53,14 @@ class Recovery(Struct, array_like=True, gc=False):
     after: str = ""
 
 
+class SecondLook(Struct, array_like=True, gc=False):
+    """A page whose loss has been believed, but may have come from a fault of its site."""
+
+    url: str
+    lost_at: float
+    next_at: float
+
+
 class Outage(Struct, frozen=True):
     """An outage, as `status` shows it."""
 
@@ -60,6 +72,7 @@ class Outage(Struct, frozen=True):
 
 
 WATCHES = struct_table(keys.WATCH, Watch)
+SECOND_LOOKS = struct_table(keys.SECOND_LOOK, SecondLook)
 RECOVERIES = struct_table(keys.RECOVERY, Recovery)
 
 

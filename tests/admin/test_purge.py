@@ -25,6 +25,18 @@ def test_a_purge_lists_the_duplicates_that_would_bring_the_text_back(sim, ban, d
     assert sorted(PreviewBan(ban).run(sim.reads).duplicates) == duplicates
 
 
+@pytest.mark.parametrize("excluded", [KEEPER, COPIES[1]])
+def test_a_purge_lists_a_copy_that_is_out_of_search_for_now(sim, excluded):
+    sim.open()
+    for url in [KEEPER, *COPIES]:
+        sim.add_page(url, "secret")
+        sim.inject(url)
+    sim.crawl()
+    sim.ban(Ban("url", excluded))
+    sim.settle()
+    assert sorted(PreviewBan(Ban("url", KEEPER)).run(sim.reads).duplicates) == COPIES
+
+
 async def test_purge_erases_the_whole_group_and_undo_lets_it_back(crawler, site):
     urls = [site.add_page(path, "secret words") for path in ("/a", "/copy", "/other-copy")]
     await crawler.crawl(site.add_page("/", links=urls))

@@ -16,12 +16,13 @@ from collections.abc import Callable, Container
 
 from crawlerd import lifecycle
 from crawlerd.config import Schedule
-from crawlerd.model import DAY_S, CrawlDatum, Outcome, Slot
+from crawlerd.model import DAY_S, CrawlDatum, Outcome, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.transaction import Transaction
 from crawlerd.store.watches import RECOVERIES, WATCHES, Outage, Recovery, Watch, outage_of
 from crawlerd.update.outage import verdicts
+from crawlerd.update.outage.second_looks import SecondLooks
 from crawlerd.update.outage.signs import Kind, Sign, SignReader, is_at_stake
 from crawlerd.update.outage.verdicts import Verdict
 from crawlerd.update.outage.witnesses import Witnesses
@@ -56,6 +57,7 @@ class OutageMonitor:
         self._leased = leased
         self._signs = SignReader(tx)
         self._witnesses = Witnesses(tx, crawldb, leased)
+        self._second_looks = SecondLooks(tx, crawldb, records, now)
         self._longest_watch_s = schedule.grace_s + schedule.interval_s
         self._now = now
         self._released: list[str] = []
@@ -82,6 +84,7 @@ class OutageMonitor:
             return False  # This is the usual case in a first crawl, so it is kept quick.
         if old.slot is Slot.REFUSED:  # The URL left the crawl while it was in flight.
             return False
+        self._second_looks.hear(outcome)
         url = outcome.url
         origin = origin_of(url)
         watch = WATCHES.get(self._tx, origin) if origin in self._due_at else None
@@ -89,7 +92,9 @@ class OutageMonitor:
         if sign.kind is Kind.NEUTRAL or (sign.kind in _HELD_KINDS and not may_hold):
             return False
         if watch is not None and watch.is_outage:
-            if not _ends_outage(watch, url, old, sign):
+            if not verdicts.ends_outage(watch, url, old, sign):
+                if sign.replacement is not None:
+                    self._follow_up(origin, watch)
                 return sign.kind in _HELD_KINDS and self._has_grace_left(old, outcome)
             self._end_outage(origin, watch, outcome)
             watch = None
@@ -113,13 +118,24 @@ class OutageMonitor:
             return False
         return is_held
 
+    def _follow_up(self, origin: str, watch: Watch) -> None:
+        """After a page has given a new text during an outage, another page must show at once what that means."""
+        WATCHES.put(self._tx, origin, watch)
+        if watch.rewritten:
+            self._due_at[origin] = 0.0
+
     def _has_grace_left(self, old: CrawlDatum, outcome: Outcome) -> bool:
         return not self._outcome_rules.would_confirm(old, outcome.at)
 
     def _decide(self, origin: str, watch: Watch, verdict: Verdict) -> None:
         if verdict is Verdict.SITE_IS_WELL:
             self._released += watch.held
-            self.forget(origin)
+            if watch.missing >= verdicts.ENOUGH_SUSPECTS:
+                self._second_looks.begin(watch.examples[0], watch.since)
+            self._forget(origin)
+        elif verdict is Verdict.OUTAGE and self._is_lone_loss(watch):
+            self._second_looks.begin(watch.examples[0], watch.since)
+            self._forget(origin)
         elif verdict is Verdict.OUTAGE:
             log.warning("%s seems to be in an outage: %s", origin, watch.reason)
             watch.held = []
@@ -128,15 +144,37 @@ class OutageMonitor:
             WATCHES.put(self._tx, origin, watch)
             self._due_at[origin] = 0.0
 
+    def _is_lone_loss(self, watch: Watch) -> bool:
+        """Whether the origin's only page has left search, by its own answer."""
+        datum = self._records.get(watch.examples[0])
+        if watch.suspects > 1 or watch.asked or datum is None:
+            return False
+        return not is_at_stake(datum) and datum.status is not Status.BLOCKED
+
     def _end_outage(self, origin: str, watch: Watch, outcome: Outcome) -> None:
         log.info("%s is well again", origin)
-        self.forget(origin)
+        self._forget(origin)
         began_at = watch.since
         if unfinished := RECOVERIES.get(self._tx, origin):
             began_at = min(began_at, unfinished.began_at)
         RECOVERIES.put(self._tx, origin, Recovery(began_at, outcome.at, outcome.url))
 
-    def forget(self, origin: str) -> None:
+    def erase(self, url: str) -> None:
+        """Keep nothing of a purged page: neither its URL, nor hashes that may be of its words."""
+        self._second_looks.forget(url)
+        origin = origin_of(url)
+        if (watch := WATCHES.get(self._tx, origin)) is None:
+            return
+        watch.replacements = []
+        for urls in (watch.examples, watch.held, watch.asked, watch.rewritten):
+            urls[:] = [each for each in urls if each != url]
+        watch.examples = watch.examples or watch.held[:1] or watch.asked[:1]
+        if watch.examples:
+            WATCHES.put(self._tx, origin, watch)
+        else:
+            self._forget(origin)
+
+    def _forget(self, origin: str) -> None:
         if self._due_at.pop(origin, None) is not None:
             self._outages.pop(origin, None)
             WATCHES.delete(self._tx, origin)
@@ -159,7 +197,7 @@ class OutageMonitor:
             attended += 1
             if attended == _ORIGINS_PER_SLICE:
                 break
-        return attended > 0
+        return self._second_looks.step() or attended > 0
 
     def _awaits_answers(self, origin: str, watch: Watch) -> bool:
         """Whether evidence is on its way without a further request."""
@@ -171,7 +209,7 @@ class OutageMonitor:
     def _hear_witness(self, origin: str, watch: Watch) -> None:
         witness = None
         if not verdicts.has_heard_enough(watch):
-            witness = self._witnesses.choose(watch.examples[0], watch.asked, nearby=not watch.failures)
+            witness = self._witnesses.choose(watch)
         if witness is None:
             self._decide(origin, watch, verdicts.final_verdict(watch))
             return
@@ -181,13 +219,17 @@ class OutageMonitor:
 
     def _look(self, origin: str, watch: Watch) -> None:
         if watch.looks and self._now() - watch.since > self._longest_watch_s:
-            self.forget(origin)  # The change has lasted, and the pages' own schedules take over.
+            self._forget(origin)  # The change has lasted, and the pages' own schedules take over.
             return
-        # The witnesses come first, since they are the least likely to have been removed meanwhile.
-        pages = list(dict.fromkeys(watch.asked[:2] + watch.examples))
+        pages = verdicts.pages_to_look_at(watch)
+        pages = [url for url in pages if url not in watch.rewritten] or pages
         self._fetch_first(pages[watch.looks % len(pages)])
-        watch.looks += 1
-        self._plan_next_look(origin, watch)
+        if self._now() < watch.next_look_at <= self._now() + DAY_S:
+            # An extra look, as at a start, does not widen the gaps.
+            self._due_at[origin] = watch.next_look_at
+        else:
+            watch.looks += 1
+            self._plan_next_look(origin, watch)
 
     def _plan_next_look(self, origin: str, watch: Watch) -> None:
         gap_s = min(math.ldexp(FIRST_LOOK_AFTER_S, min(watch.looks, 20)), DAY_S)
@@ -209,17 +251,3 @@ def _has_returned(old: CrawlDatum, sign: Sign, watch: Watch | None) -> bool:
     if sign.replacement is None or is_at_stake(old):
         return False
     return watch is None or verdicts.twin_of(watch, sign.replacement) is None
-
-
-def _ends_outage(watch: Watch, url: str, old: CrawlDatum, sign: Sign) -> bool:
-    if sign.kind is Kind.REPLACED:
-        assert sign.replacement is not None
-        if verdicts.twin_of(watch, sign.replacement):
-            return False
-    elif sign.kind is not Kind.GOOD:
-        return False
-    was_hit = bool(old.retries) or not is_at_stake(old)
-    if was_hit or (sign.kind is Kind.REPLACED and url in watch.examples):
-        return True
-    # A page that the outage never touched speaks for the others only if they were all simply missing.
-    return watch.missing == watch.suspects

@@ -4,7 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from crawlerd.errors import DamageError
-from crawlerd.model import SUCCESSES, CrawlDatum, Outcome, Page, Result
+from crawlerd.model import SUCCESSES, CrawlDatum, Outcome, Page, Parse, Result
 from crawlerd.store.transaction import Transaction
 from crawlerd.store.watches import Replacement, Watch
 from crawlerd.update.outage.replacements import are_same, is_copy_of, redirect_replacement, text_change
@@ -35,14 +35,21 @@ def is_at_stake(datum: CrawlDatum) -> bool:
     return datum.live and datum.page is not None and not datum.page.noindex
 
 
+def has_come_with(watch: Watch, datum: CrawlDatum) -> bool:
+    """Whether a redirect has led to the page since the watch began. That may be a sign-in page, so it proves nothing."""
+    return bool(datum.hops and datum.page and datum.page.fetched_at >= watch.since)
+
+
 class SignReader:
-    """Reads the stored texts that it needs for that. It keeps no state. For the update thread."""
+    """Judges one answer, by comparing it with the stored page. It keeps no state. For the update thread."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
 
     def sign_of(self, old: CrawlDatum, outcome: Outcome, watch: Watch | None) -> Sign:
         result = outcome.result
+        if watch is not None and has_come_with(watch, old):
+            return _NEUTRAL
         if result in SUCCESSES:
             try:
                 return self._sign_of_page(old, outcome, watch)
@@ -69,15 +76,14 @@ class SignReader:
         if old.page is None:
             if watch is None or not watch.twins:
                 return _NEUTRAL
-            title, text = self._title_and_text(page)
-            return _sign_of_first_answer(text_change(outcome.url, "", f"{title} {text}").replacement(), watch)
+            return _sign_of_first_answer(
+                text_change(outcome.url, Parse(), self._parse(page)).replacement(), watch
+            )
         if page.noindex and not is_at_stake(old):
             return _NEUTRAL
         if page.text_digest != old.page.text_digest:
-            old_title, old_text = self._title_and_text(old.page)
-            title, text = self._title_and_text(page)
-            change = text_change(outcome.url, f"{old_title} {old_text}", f"{title} {text}")
-            if change.looks_like_replacement(is_marked=page.noindex or title != old_title):
+            change = text_change(outcome.url, self._parse(old.page), self._parse(page))
+            if change.looks_like_replacement(page.noindex):
                 return Sign(Kind.REPLACED, _SAME_PAGE, change.replacement())
             if watch is not None:
                 replacement = change.replacement()
@@ -85,10 +91,9 @@ class SignReader:
                     return Sign(Kind.REPLACED, _SAME_PAGE, replacement)
         return Sign(Kind.REFUSED, "its pages have begun to say noindex") if page.noindex else _GOOD
 
-    def _title_and_text(self, page: Page) -> tuple[str, str]:
+    def _parse(self, page: Page) -> Parse:
         self._tx.flush_segment(page.parse_data)
-        parse = self._tx.reader.parse(page)
-        return parse.title, f"{parse.text} {parse.other_text}"
+        return self._tx.reader.parse(page)
 
 
 def _sign_of_first_answer(answer: Replacement, watch: Watch | None) -> Sign:

@@ -2,9 +2,10 @@
 
 from enum import Enum, auto
 
+from crawlerd.model import CrawlDatum
 from crawlerd.store.watches import Replacement, Watch
 from crawlerd.update.outage.replacements import are_same
-from crawlerd.update.outage.signs import Kind, Sign
+from crawlerd.update.outage.signs import Kind, Sign, is_at_stake
 
 ENOUGH_SUSPECTS = 5
 _ENOUGH_EVIDENCE = 3  # Among that many suspects. The others may be pages that were really rewritten.
@@ -52,9 +53,8 @@ def verdict(watch: Watch) -> Verdict:
     if watch.twins >= ENOUGH_SUSPECTS:
         return Verdict.OUTAGE
     if watch.suspects >= ENOUGH_SUSPECTS and watch.failures + watch.twins < _ENOUGH_EVIDENCE:
-        return (
-            Verdict.SITE_IS_WELL
-        )  # Each page has changed in its own way, as when a site is rewritten or moves.
+        # Each page has changed in its own way, as when a site is rewritten or moves.
+        return Verdict.SITE_IS_WELL
     return Verdict.OPEN
 
 
@@ -70,4 +70,35 @@ def final_verdict(watch: Watch) -> Verdict:
     """The verdict when no further witness is to be heard."""
     if watch.good_answers:
         return Verdict.OUTAGE if watch.twins >= _ENOUGH_EVIDENCE else Verdict.SITE_IS_WELL
+    has_kept_title = any(each.old_title == each.new_title for each in watch.replacements if not each.target)
+    if has_kept_title and not watch.twins:  # One page was only rewritten, so the site still serves pages.
+        return Verdict.SITE_IS_WELL
     return Verdict.OUTAGE if watch.failures + watch.twins > watch.suspects / 2 else Verdict.SITE_IS_WELL
+
+
+def ends_outage(watch: Watch, url: str, old: CrawlDatum, sign: Sign) -> bool:
+    """Count an answer that comes during an outage. Returns whether the site is well again."""
+    if sign.replacement is not None:
+        return _count_replacement(watch, url, sign.replacement)
+    if sign.kind is not Kind.GOOD:
+        return False
+    was_hit = bool(old.retries) or not is_at_stake(old)
+    # A page that the outage never touched speaks for the others only if they were all simply missing.
+    return was_hit or watch.missing == watch.suspects
+
+
+def _count_replacement(watch: Watch, url: str, replacement: Replacement) -> bool:
+    """One new text may be the outage's next form. It takes a few pages, each with a text of its own, to end it."""
+    if twin := twin_of(watch, replacement):
+        twin.has_twin = True
+        watch.rewritten = []
+        return False
+    watch.replacements = [*watch.replacements[1 - 2 * ENOUGH_SUSPECTS :], replacement]
+    if url not in watch.rewritten:
+        watch.rewritten.append(url)
+    return len(watch.rewritten) >= min(_ENOUGH_EVIDENCE, len(pages_to_look_at(watch)))
+
+
+def pages_to_look_at(watch: Watch) -> list[str]:
+    """The witnesses come first, since they are the least likely to have been removed meanwhile."""
+    return list(dict.fromkeys(watch.asked[:2] + watch.examples))

@@ -6,7 +6,8 @@ from itertools import chain, islice, takewhile
 from crawlerd.model import CrawlDatum, Slot
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.transaction import Transaction
-from crawlerd.update.outage.signs import is_at_stake
+from crawlerd.store.watches import Watch
+from crawlerd.update.outage.signs import has_come_with, is_at_stake
 from crawlerd.urls.parts import origin_of
 
 _RECORDS_LOOKED_AT = 300  # From the suspect on, and again from the start of its origin.
@@ -22,22 +23,28 @@ class Witnesses:
         self._leased = leased
 
     def exist_for(self, suspect: str) -> bool:
+        """Whether the origin has another page in search, even one that is failing just now."""
         return next(self._candidates(suspect), None) is not None
 
-    def choose(self, suspect: str, asked: list[str], nearby: bool) -> str | None:
-        """With `nearby`, the page whose URL is most like the suspect's, since a sign-in may guard just one part of a site.
+    def choose(self, watch: Watch) -> str | None:
+        """If pages were replaced, the one whose URL is most like theirs, since a sign-in may guard one part of a site.
 
         Otherwise the page that was last found good, and after that the page nearest to a seed. Those two are
         the least likely to have been removed along with the suspect.
         """
+        suspect = watch.examples[0]
+        asked = watch.asked
         candidates = {
             url: datum
             for url, datum in self._candidates(suspect)
-            if url not in asked and url not in self._leased
+            if url not in asked
+            and url not in self._leased
+            and not datum.retries
+            and not has_come_with(watch, datum)
         }
         if not candidates:
             return None
-        if nearby:
+        if not watch.failures:
             return max(candidates, key=lambda url: _shared_start(url, suspect))
         if asked:
             return min(candidates, key=lambda url: (candidates[url].depth, len(url)))
@@ -52,7 +59,7 @@ class Witnesses:
             datum = self._tx.get(url)
             if datum is None or url == suspect or origin_of(url) != origin:
                 continue
-            if is_at_stake(datum) and not datum.retries and datum.slot is not Slot.HELD:
+            if is_at_stake(datum) and datum.slot is not Slot.HELD:
                 yield url, datum
 
     def _ancestors(self, url: str) -> Iterator[str]:

@@ -4,7 +4,7 @@ import random
 import pytest
 
 from crawlerd.admin.rebuild import rebuild_crawldb
-from crawlerd.model import Status
+from crawlerd.model import Slot, Status
 from crawlerd.operations.table import ExportPages, GetExportCursor
 from crawlerd.urls.bans import Ban
 from tests.support.harness import DAY_S, eventually
@@ -35,6 +35,11 @@ BAD_HOURS = {
     "sign in within the menu": lambda url: page(url, "Permission denied. Please sign in.", NOINDEX),
     "two pages by turns": lambda url: Reply(html("Bitte anmelden" if url[-1] in "wy" else "Please sign in")),
     "moved to one page": lambda url: redirect(f"{HOME}maintenance?from={url}"),
+    "keeps its title": lambda url: Reply(
+        html(f"{prose(url, 6)} Please sign in", title=url[-2:], head=NOINDEX)
+    ),
+    "suggests pages": lambda url: Reply(html(f"Try {prose(url * 2, 30)}", title="Not found")),
+    "has long terms": lambda url: Reply(html(prose("terms", 300), title="Sign in")),
     "404 or a page": lambda url: Reply(status=404) if url[-1] in "wy" else Reply(html("Back soon")),
 }
 
@@ -56,9 +61,8 @@ def outages(sim):
 
 
 def store_problems(sim):
-    return [
-        problem for problem in sim.problems() if not problem.startswith("index")
-    ]  # `sim.docs` plays the index.
+    # `sim.docs` plays the index.
+    return [problem for problem in sim.problems() if not problem.startswith("index")]
 
 
 def wait(sim, seconds):
@@ -122,7 +126,7 @@ def test_the_removal_of_a_section_takes_effect_at_once(sim, removed):
     "change",
     [
         pytest.param(lambda url: page(url, prose(url + "new")), id="rewritten"),
-        pytest.param(lambda url: Reply(html(f"A new menu {prose(url, 3)}")), id="redesigned"),
+        pytest.param(lambda url: Reply(html(f"A new menu {prose(url)}")), id="redesigned"),
         pytest.param(lambda url: redirect(url.replace("http:", "https:")), id="moved"),
     ],
 )
@@ -133,6 +137,13 @@ def test_a_site_may_change_every_page(sim, change):
     assert not texts(sim).items() & before.items()
     assert outages(sim) == []
     assert len([url for url in requested if url in URLS]) <= len(URLS) + 1
+
+
+def test_a_page_that_is_rewritten_under_its_title_shows_that_the_others_are_gone(sim):
+    crawled(sim, URLS[:3])
+    sim.pages = {HOME: page(HOME, "We have closed the wiki.")}
+    sim.recrawl(8)
+    assert list(texts(sim)) == [HOME]
 
 
 def test_an_edit_needs_no_witness(sim):
@@ -234,6 +245,88 @@ def test_compaction_and_a_rebuild_keep_both_a_removal_and_an_outage(sim, bad_hou
     sim.open().crawl()
     assert texts(sim) == before
     assert sim.datum(URLS[5]).status is Status.GONE
+
+
+@pytest.mark.parametrize("first", ["404", "not found"])
+@pytest.mark.parametrize("second", ["sign in within the menu", "moved to one page", "has long terms"])
+def test_an_outage_may_change_its_form(sim, first, second):
+    before = crawled(sim)
+    good = sim.pages
+    for bad_hour in (first, second):
+        sim.pages = {url: BAD_HOURS[bad_hour](url) for url in good}
+        sim.recrawl(8 if bad_hour == first else 1)
+        assert texts(sim) == before
+        assert len(outages(sim)) == 1
+    sim.pages = good
+    wait(sim, 3600)
+    assert outages(sim) == []
+
+
+def test_a_site_may_come_back_rewritten(sim):
+    crawled(sim)
+    sim.pages = {}
+    sim.recrawl(8)
+    sim.pages = {url: page(url, prose(url + "new")) for url in URLS}
+    wait(sim, 61)
+    assert outages(sim) == []
+    assert all(prose(url + "new") in texts(sim)[url] for url in URLS)
+
+
+def test_a_sign_in_page_that_redirects_lead_to_is_no_witness(sim):
+    crawled(sim)
+    sim.pages = {url: redirect(f"{HOME}login?next={url}", 302) for url in URLS}
+    sim.fallback = lambda url: Reply(html("Please sign in"))
+    sim.recrawl(8)
+    assert len(outages(sim)) == 1
+
+
+@pytest.mark.parametrize(("urls", "kept"), [(URLS, [HOME]), ([HOME], [])], ids=["front page", "one page"])
+def test_a_loss_that_is_believed_gets_a_second_look(sim, urls, kept):
+    before = crawled(sim, urls)
+    good = sim.pages
+    sim.pages = {url: good[url] for url in kept}
+    sim.recrawl(8)
+    assert list(texts(sim)) == kept
+    assert sim.open().crawl() == []
+    assert [minute for minute in range(1, 20) if wait(sim, 60)] == [1, 4, 16]
+    sim.pages = good
+    wait(sim, 3600)
+    assert texts(sim) == before
+
+
+def test_restarts_do_not_widen_the_gaps_between_looks(sim):
+    crawled(sim)
+    sim.pages = {}
+    sim.recrawl(8)
+    for _ in range(5):
+        assert len(sim.open().crawl()) == 1
+    assert [minute for minute in range(1, 8) if wait(sim, 60)] == [1, 3, 7]
+
+
+def test_a_url_may_be_excluded_while_it_is_in_flight_during_an_outage(sim):
+    crawled(sim)
+    sim.pages = {url: BAD_HOURS["not found"](url) for url in URLS}
+    sim.recrawl(8)
+    sim.time_s += 7200
+    sim.tend()
+    (lease,) = sim.take(("a.test", Slot.RECRAWL))
+    sim.ban(Ban("url", lease.url))
+    sim.tend()
+    sim.commit([lease])
+    assert sim.datum(lease.url).slot is Slot.REFUSED
+
+
+@pytest.mark.parametrize("bad_hour", ["404", "not found"])
+def test_the_purge_of_one_page_does_not_end_an_outage(sim, bad_hour):
+    before = crawled(sim)
+    sim.pages = {url: BAD_HOURS[bad_hour](url) for url in URLS}
+    sim.recrawl(8)
+    sim.ban(Ban("url", URLS[1], erases=True))
+    sim.recrawl(1)
+    del before[URLS[1]]
+    assert texts(sim) == before
+    assert len(outages(sim)) == 1
+    assert not any(URLS[1].encode() in value for _, value in sim.store.crawldb.level.iterator(prefix=b"W"))
 
 
 def test_a_purge_leaves_no_url_in_a_watch(sim):
