@@ -58,9 +58,8 @@ class _Value(Struct, frozen=True):
 class Memory(Struct, frozen=True, omit_defaults=True):
     """The content of `SETTINGS`."""
 
-    file: str | None = (
-        None  # It is relative if the file lies in the crawl directory, so that the two move together.
-    )
+    # It is relative if the file lies in the crawl directory, so that the two move together.
+    file: str | None = None
     values: tuple[_Value, ...] = ()
     unused_file_had: str = ""  # A digest of the directory's `crawlerd.toml`, if `file` is another one.
 
@@ -80,9 +79,8 @@ class SettingsSource:
     directory: Path
     file: Path | None = None
     overrides: tuple[str, ...] = ()
-    lasting: bool = (
-        False  # Whether this command changes the crawl, so that `remember` is to store its settings.
-    )
+    # Whether this command changes the crawl, so that `remember` is to store its settings.
+    lasting: bool = False
 
     def load(self) -> Settings:
         return self.resolve().settings

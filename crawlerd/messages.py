@@ -17,7 +17,9 @@ class Lease(Struct, gc=False):
     sort: float
     datum: CrawlDatum  # A copy from generate time. Nothing in it is ever written back.
     generated_at: float
-    hung_up: bool = False  # It has had its one free repeat.
+    hung_up: bool = (
+        False  # The server has hung up on this URL once, and it was tried again without using a retry.
+    )
     host_is_new: bool = False  # No page of its host had been requested.
 
 
@@ -75,7 +77,7 @@ class Want(Struct, gc=False):
 
 class Supply(Struct, gc=False):
     queue: Queue
-    jobs: list[Lease]
+    leases: list[Lease]
     best_left: float | None  # The next sort value on disk; None if the queue has no more for now.
     host: Host
     origins: dict[str, Origin]

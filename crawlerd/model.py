@@ -112,9 +112,8 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
-    text_digest: str = (
-        ""  # The digest of the title, the text and the fields. It is empty if there is no text.
-    )
+    # The digest of the title, the text and the fields. It is empty if there is no text.
+    text_digest: str = ""
     canonical: str = ""
     unused: str = ""  # A place that format 1 reserves.
     # The present values of the headers that shape its parse, which a revisit can change. None: as in `content`.
@@ -303,9 +302,8 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
-    trap_digest: str = field(
-        default="", name="gist"
-    )  # Only on the first visit of a URL that may be in a trap.
+    # Only on the first visit of a URL that may be in a trap.
+    trap_digest: str = field(default="", name="gist")
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.

@@ -82,8 +82,8 @@ class Client:
                 raise
         self._has_new_settings = False
 
-    def stop_daemon(self) -> None:
-        self._socket().stop()
+    def stop_daemon(self) -> bool:
+        return self._socket().stop()
 
     def pages(self, operation: Operation[Rows[R, Any]], release: bool = False) -> Iterator[R]:
         """Every row of a long list. With `release`, the lock is not held while the caller handles rows."""

@@ -63,9 +63,8 @@ class Compactor:
             self._meta.compaction = Compaction(names, keep_versions, self._now())
             return
         running.todo = names
-        running.again = (
-            running.source is not None
-        )  # The segment in hand is finished as begun, and then taken again.
+        # The segment in hand is finished as begun, and then taken again.
+        running.again = running.source is not None
         running.keep_versions = keep_versions or running.keep_versions
 
     def step(self) -> bool:

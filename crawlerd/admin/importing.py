@@ -53,9 +53,8 @@ class Importer:
                 continue
             datum = self._records.get(url) or CrawlDatum()
             at = capture.at
-            if (
-                capture.response.status == 200
-            ):  # An archive's dates go by seconds, and within one the page wins.
+            # An archive's dates are whole seconds. Within one second, a 200 counts as newer than any other answer.
+            if capture.response.status == 200:
                 at += 0.001
             has_possible_date = 0 < capture.at < self._now() + DAY_S
             if url.startswith("file:") or self._policy.refusal(url, seed=True):

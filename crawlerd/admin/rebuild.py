@@ -87,7 +87,7 @@ def _segments_on_disk(root: Path) -> list[SegmentInfo]:
 
 
 class Replay:
-    """Plays the log of every segment into an empty crawldb. It is the only user of that crawldb's reducer."""
+    """Plays the log of every segment into an empty crawldb. It alone uses that crawldb's reducer, on one thread."""
 
     def __init__(self, reducer: Reducer, progress: Progress) -> None:
         self._tx = reducer.tx
@@ -114,14 +114,12 @@ class Replay:
         for info, own_injects in zip(segments, injects, strict=True):
             yield from self._replay_segment(info, own_injects)
         yield math.inf
-        self._meta.is_fetching = (
-            True  # Nothing says when each host was last asked, so the next run waits as after a crash.
-        )
+        # Nothing says when each host was last asked, so the next run waits as after a crash.
+        self._meta.is_fetching = True
         self._meta.request_rescan(full=bool(self._policy.bans))
         self._records.commit()
-        while (
-            self._policy.bans and self._rescanner.rescan_some()
-        ):  # Or what is excluded would be searchable again.
+        # Apply the exclusions now, or the excluded pages would be searchable again.
+        while self._policy.bans and self._rescanner.rescan_some():
             self._records.commit()
             self._progress("taking out what is excluded")
 
@@ -221,9 +219,8 @@ class Replay:
             if line:
                 old = CrawlDatum(depth=line.depth, sitemap_of=line.sitemap_of, metadata=line.metadata or {})
             self._records.save(url, None, old)
-        if (
-            line and line.sets_scope and not old.sets_scope
-        ):  # The seed's own visit may come later, or be gone.
+        # The seed's own visit may come later, or be gone.
+        if line and line.sets_scope and not old.sets_scope:
             datum = replace(old.copy(), sets_scope=True)
             self._records.save(url, old, datum)
             return datum

@@ -27,6 +27,8 @@ def outbox_of(stages: Stages) -> Outbox:
 
 
 class ShardExtension(Extension):
+    """Makes an engine one shard of a crawl. Its methods run where those of `Extension` do."""
+
     is_supervised = True
 
     def __init__(

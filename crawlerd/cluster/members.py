@@ -39,7 +39,7 @@ _LASTING = ("urls", "by_status", "visits", "pages", "mail")  # What `status` kee
 
 @dataclass
 class Member:
-    """One shard, as its coordinator knows it."""
+    """One shard, as its coordinator knows it. Only the coordinator's event loop may use it."""
 
     index: int
     placement: Placement

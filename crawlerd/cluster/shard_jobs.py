@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from crawlerd.cluster.extension import outbox_of
 from crawlerd.cluster.outbox import MessageBatch
 from crawlerd.cluster.peers import as_shard
-from crawlerd.cluster.receiver import receive
+from crawlerd.cluster.receiver import Receiver
 from crawlerd.cluster.robots_relay import Relayed, answer_relay
 from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.ending import Ending
@@ -35,7 +35,7 @@ class ShardJobs:
     may_fetch: asyncio.Event
 
     async def deliver(self, sender: int, batch: MessageBatch) -> int:
-        return await self.update.call(receive, self.stages.reducer, sender, batch)
+        return await self.update.call(Receiver(self.stages.reducer).receive, sender, batch)
 
     async def hold_messages(self, seconds: float) -> None:
         def hold() -> None:
@@ -57,7 +57,7 @@ class ShardJobs:
 
     def give_pages(self, count: int) -> None:
         self.pipeline.fetcher.pages_left += count
-        self.pipeline.queues.changed.set()
+        self.pipeline.wake()
 
     def take_pages(self) -> int:
         count = int(self.pipeline.fetcher.pages_left)

@@ -27,7 +27,10 @@ _COMMIT_BYTES = 32 << 20
 
 
 class Splitter:
-    """Copies records, hosts and segments from the sources to the targets. It is the only user of all those reducers."""
+    """Copies records, hosts and segments from the sources to the targets.
+
+    It is the only user of all those reducers, on the thread of the `reshard` command.
+    """
 
     def __init__(
         self,
@@ -84,50 +87,50 @@ class Splitter:
         for source in self._sources:
             for name, owners in source.meta.former_owners.items():
                 first.former_owners.setdefault(name, []).extend(owners)
-            for name, memory in source.store.crawldb.scan(keys.WRITER):
+            for name, memory in source.crawldb.scan(keys.WRITER):
                 if owner := owner_in(memory):
                     first.former_owners.setdefault(name, []).append(owner)
 
     def _records(self, source: Reducer) -> None:
         earlier = _ledger(source)
         ledgers = {id(target): _ledger(target) for target in self._targets}
-        for url, datum in source.store.crawldb.items():
+        for url, datum in source.crawldb.items():
             target = self._target(url)
             ledgers[id(target)].take_over(datum, earlier)
             target.tx.put(url, None, replace(datum, group="", election_key="", changed_seq=0))
             self._step(f"copying records: {url[:80]}")
         for name in ("pool", "injected"):
             _ledger(self._targets[0]).totals[name] += earlier.totals["pool"]
-        for url in TO_EXPAND.names(source.store.crawldb):
+        for url in TO_EXPAND.names(source.crawldb):
             TO_EXPAND.add(self._target(url).tx, url)
             self._step("copying records")
 
     def _hosts(self, source: Reducer) -> None:
         """Each host's stored row replaces the counts that copying its records has made, which are the same."""
         self._commit()
-        for name, value in source.store.crawldb.scan(keys.HOST):
+        for name, value in source.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY):
-            for origin, value in source.store.crawldb.scan(prefix):
+        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY, keys.SECOND_LOOK):
+            for origin, value in source.crawldb.scan(prefix):
                 self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
                 self._step("copying hosts")
 
     def _shared(self, source: Reducer) -> None:
         """Trap budgets are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
         for prefix in (keys.SCOPE, keys.GRANT, keys.TRAP):
-            for key, value in rows_from(source.store.crawldb.level, prefix, prefix):
+            for key, value in rows_from(source.crawldb.level, prefix, prefix):
                 if _counts(value) >= _counts(self._targets[0].tx.raw(key) or b""):
                     for target in self._targets:
                         target.tx.put_raw(key, value)
                 self._step("copying the scope")
         for target in self._targets:
-            target.admission.set_bans(source.policy.bans.all, lifted=False)
+            target.admission.set_bans(source.crawldb.bans(), lifted=False)
 
     def _segments(self) -> None:
         """A new name must differ from every old one, or a ref that has moved could be taken for one that has not."""
         olds = sorted(
-            ((info, source) for source in self._sources for info in source.tx.segments.values()),
+            ((info, source) for source in self._sources for info in source.crawldb.segments().values()),
             key=lambda pair: pair[0].name,
         )
         generation = 1 + max((int(info.name.partition("-")[2] or 0) for info, _ in olds), default=0)
@@ -141,7 +144,7 @@ class Splitter:
             self._commit()
 
     def _segment(self, source: Reducer, info: SegmentInfo, name: str) -> None:
-        reader = source.tx.reader
+        reader = source.reader
         doing = f"copying segment {info.name}"
 
         def writer(shard: int) -> SegmentWriter:
@@ -168,7 +171,7 @@ class Splitter:
                 self._step(doing, len(lines))
 
     def _visits(self, source: Reducer, ref: Ref) -> Iterator[tuple[int, list[tuple[Outcome, bool]]]]:
-        outcomes: list[Outcome] = source.tx.reader.lines(Part.CRAWL_FETCH, ref, Outcome)
+        outcomes: list[Outcome] = source.reader.lines(Part.CRAWL_FETCH, ref, Outcome)
         last = {outcome.url: outcome for outcome in outcomes}
         groups = defaultdict(list)
         for outcome in outcomes:
@@ -179,10 +182,10 @@ class Splitter:
     def _elect_and_announce(self, target: Reducer) -> None:
         """Elect a new directory's duplicates, and put its pages on the feed, which sends their links to the other shards."""
         tx = target.tx
-        if bans := target.policy.bans.all:
+        if bans := target.crawldb.bans():
             lines = (GenerateLine("", target.context.now(), ban=ban) for ban in bans)
             tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
-        for number, (url, stored) in enumerate(tx.store.crawldb.items(), 1):
+        for number, (url, stored) in enumerate(target.crawldb.items(), 1):
             if _is_followed(stored) and (old := tx.get(url)):
                 datum = replace(old.copy(), changed_seq=tx.next_feed_seq)
                 target.duplicates.place(url, old, datum)

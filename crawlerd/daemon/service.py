@@ -165,9 +165,8 @@ class Daemon(Service):
         period_s = watchdog_period_s()
         while True:
             if await self.lifecycle.until(State.RUNNING, State.WAITING_FOR_ROOM) is State.WAITING_FOR_ROOM:
-                notify(
-                    "WATCHDOG=1", f"STATUS=paused: {self.lifecycle.reason}"
-                )  # A restart would not make room.
+                # A restart would not make room.
+                notify("WATCHDOG=1", f"STATUS=paused: {self.lifecycle.reason}")
             else:
                 engine = self.engine
                 with suppress(Exception):  # The engine is ending, and reports the cause itself.
@@ -208,7 +207,7 @@ class Daemon(Service):
         hosts = HostListener(
             on_this_loop(pipeline.queues.steered), on_this_loop(pipeline.robots_cache.forget)
         )
-        return Writes(engine.stages.reducer, hosts)
+        return Writes(engine.reducer, hosts)
 
     def _jobs(self, engine: Engine) -> Jobs:
         return Jobs(

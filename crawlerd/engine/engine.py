@@ -142,6 +142,7 @@ class Engine:
         self.settings = context.settings
         self.update = update
         self.stages = stages
+        self.reducer = stages.reducer
         self.pipeline = pipeline
         self.indexers = pipeline.indexers
         self.closed = closed
@@ -152,7 +153,7 @@ class Engine:
         self._grace_s = _STOP_GRACE_S
         self._low_disk = shortage(store.directory.path, self.settings.storage.min_free_bytes)
         self._gauge = Gauge(pipeline.bottleneck, pipeline.is_paused)
-        self._committer = committer = Committer(pipeline, stages, update, tally)
+        self._committer = committer = Committer(pipeline, stages.commit_pending, update, tally)
         rank_share = self.settings.scoring.linkrank.cpu_share
         self.background = Background(pipeline, stages, update, tally, committer.committed, rank_share)
         self.ending = Ending(pipeline, stages, update, committer, mode, self.settings.fetch.delay_s)

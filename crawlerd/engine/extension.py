@@ -15,7 +15,10 @@ from crawlerd.update.peers import NoPeers, Peers
 
 
 class Extension:
-    """This base class adds nothing, which suits an engine that is the whole crawl."""
+    """This base class adds nothing, which suits an engine that is the whole crawl.
+
+    The event loop calls it, but `open_peers` runs on the update thread, and `status` on any.
+    """
 
     # If so, another process decides when the crawl is done, and tells the user of starts and reloads.
     is_supervised = False

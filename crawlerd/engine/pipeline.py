@@ -84,6 +84,10 @@ class Pipeline:
         rest_ends = self.queues.next_rest_ends()
         return self.queues.has_ready() or (rest_ends is not None and rest_ends <= time.monotonic() + seconds)
 
+    def wake(self) -> None:
+        """Have the fetcher look again whether it may start a request."""
+        self.queues.changed.set()
+
     def is_paused(self) -> bool:
         return not self.client.unpaused.is_set()
 
@@ -92,4 +96,4 @@ class Pipeline:
             self.client.unpaused.clear()
         elif self.is_paused():
             self.client.unpaused.set()
-            self.queues.changed.set()
+            self.wake()

@@ -41,24 +41,26 @@ class Tally:
         self.recent.append(
             (
                 now,
-                Counter(host_of(job.url) for job, _ in visits),
+                Counter(host_of(lease.url) for lease, _ in visits),
                 Counter(host_of(each.url) for each in failed),
             )
         )
         while self.recent[0][0] < now - WINDOW_S:
             self.recent.popleft()
-        for job, report in visits:
+        for lease, report in visits:
             outcome = report.outcome
             self.results[outcome.result] += 1
-            if job.datum.status is Status.BLOCKED and not outcome.http_status:
+            if lease.datum.status is Status.BLOCKED and not outcome.http_status:
                 continue  # The URL is still blocked by robots.txt, and no request was made.
             self.tried += 1
             if outcome.result not in SUCCESSES:
-                reason = (
-                    "redirected" if outcome.reason == f"redirects to {outcome.location}" else outcome.reason
+                is_plain_redirect = outcome.location and outcome.reason in (
+                    "",
+                    f"redirects to {outcome.location}",
                 )
+                reason = "redirected" if is_plain_redirect else outcome.reason
                 if reason in self.reasons or len(self.reasons) < _MAX_REASONS:
-                    count, example = self.reasons.get(reason, (0, job.url))
+                    count, example = self.reasons.get(reason, (0, lease.url))
                     self.reasons[reason] = count + 1, example
 
 

@@ -12,7 +12,7 @@ _NOTICEABLE_S = 0.25
 
 
 class Backoff:
-    """One host's recent errors and latencies. Each method returns the rest that its event calls for."""
+    """One host's recent errors and latencies. Each method returns the rest that its event calls for. For the event loop."""
 
     __slots__ = ("_errors", "_latency_s", "_penalty_s", "_strikes", "_usual_s")
 

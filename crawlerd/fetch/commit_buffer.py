@@ -17,8 +17,8 @@ class CommitBuffer:
         self._filled = asyncio.Event()
         self._taken = asyncio.Event()
 
-    def add_visit(self, job: Lease, report: VisitReport) -> None:
-        self.pending.visits.append((job, report))
+    def add_visit(self, lease: Lease, report: VisitReport) -> None:
+        self.pending.visits.append((lease, report))
         self.pending.size += report.size
         self.arrived.set()
         if self.pending.size >= self._full_bytes:

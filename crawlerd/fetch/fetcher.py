@@ -117,105 +117,109 @@ class Fetcher:
     async def _visit(self, slot: RequestSlot, host: LiveHost, lane: Slot) -> None:
         try:
             async with slot:
-                job = await self._queues.next_job(host, lane)
-                if job is not None and await self._handle(slot, host, job) is Turn.PUT_BACK:
-                    self._queues.put_back(host, lane, job)
+                lease = await self._queues.next_job(host, lane)
+                if lease is not None and await self._handle(slot, host, lease) is Turn.PUT_BACK:
+                    self._queues.put_back(host, lane, lease)
         finally:
             self.visits.discard(asyncio.current_task())
             self._queues.release(host)
             self._commit_buffer.arrived.set()  # The queues may have run dry, which hurries the commit.
 
-    async def _handle(self, slot: RequestSlot, host: LiveHost, job: Lease) -> Turn:
+    async def _handle(self, slot: RequestSlot, host: LiveHost, lease: Lease) -> Turn:
         if not host.is_ready():
             return Turn.PUT_BACK
-        if ban := self._banned(job.url):  # The ban is newer than the lease.
-            return self._report(job, Result.DEFERRED, str(ban), self._now())
-        asked_at = job.datum.due_at if job.sort == FIRST else 0.0
-        clearance = await self._robots_cache.clear(slot, host, job.url, asked_at)
+        if ban := self._banned(lease.url):  # The ban is newer than the lease.
+            return self._report(lease, Result.DEFERRED, str(ban), self._now())
+        asked_at = lease.datum.due_at if lease.sort == FIRST else 0.0
+        clearance = await self._robots_cache.clear(slot, host, lease.url, asked_at)
         match clearance.verdict:
             case Verdict.ALLOWED:
                 host.url_allowed()
-                return await self._fetch(slot, host, job, clearance.addresses)
+                return await self._fetch(slot, host, lease, clearance.addresses)
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
             case Verdict.DISALLOWED:
-                return self._report(job, Result.BLOCKED, clearance.reason)
+                return self._report(lease, Result.BLOCKED, clearance.reason)
             case Verdict.FORBIDDEN:
-                return self._report(job, Result.FORBIDDEN, clearance.reason)
+                return self._report(lease, Result.FORBIDDEN, clearance.reason)
             case Verdict.DOWN:
-                return self._server_is_down(host, job)
+                return self._server_is_down(host, lease)
             case _:
                 assert_never(clearance.verdict)
 
-    async def _fetch(self, slot: RequestSlot, host: LiveHost, job: Lease, addresses: tuple[str, ...]) -> Turn:
+    async def _fetch(
+        self, slot: RequestSlot, host: LiveHost, lease: Lease, addresses: tuple[str, ...]
+    ) -> Turn:
         download = Download(self._spool)
         request = Request(
-            job.url,
+            lease.url,
             addresses,
-            max_bytes_for(job.datum, self._settings.fetch.max_bytes),
-            conditions(job.datum.page),
+            max_bytes_for(lease.datum, self._settings.fetch.max_bytes),
+            conditions(lease.datum.page),
             self._unwanted,
             download,
             last_for_now=host.delay_s >= KEEP_ALIVE_S,
         )
-        first_attempt = not job.datum.retries
+        first_attempt = not lease.datum.retries
         try:
             answer = await self._client.fetch(
-                slot, host, request, first_attempt, partial(self._spend_page, host, job)
+                slot, host, request, first_attempt, partial(self._spend_page, host, lease)
             )
         except FetchError as error:
-            return self._request_failed(host, job, error)
+            return self._request_failed(host, lease, error)
         except SpoolError as error:
-            return self._report(job, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
+            return self._report(lease, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
         finally:
             await download.close()
         if answer is None:
             return Turn.PUT_BACK
         response, elapsed_s = answer
-        host.origin(origin_of(job.url)).page_reached()
-        log.debug("%d %s", response.status, job.url)
-        task = ParseTask(job.url, job.datum, self._now(), elapsed_s, response, host_is_new=job.host_is_new)
+        host.origin(origin_of(lease.url)).page_reached()
+        log.debug("%d %s", response.status, lease.url)
+        task = ParseTask(
+            lease.url, lease.datum, self._now(), elapsed_s, response, host_is_new=lease.host_is_new
+        )
         if response.status in THROTTLING:
             task.retry_at = task.at + retry_after_s(response.headers, task.at)
         if download.spooled is None:
-            self._pool.submit(job, task)
+            self._pool.submit(lease, task)
             await self._pool.wait_for_handed_back(host.name)
         else:
             # The visit keeps its slot and its claim on the host meanwhile, which bounds the spool.
             task.spooled_bytes = download.size
-            await self._pool.submit_spooled(job, task, download.spooled)
+            await self._pool.submit_spooled(lease, task, download.spooled)
         return Turn.PARSING
 
-    def _spend_page(self, host: LiveHost, job: Lease) -> bool:
+    def _spend_page(self, host: LiveHost, lease: Lease) -> bool:
         """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""
-        if self.stopping or self.pages_left <= 0 or host.is_paused or self._banned(job.url):
+        if self.stopping or self.pages_left <= 0 or host.is_paused or self._banned(lease.url):
             return False
         self.pages_left -= 1
         return True
 
-    def _request_failed(self, host: LiveHost, job: Lease, error: FetchError) -> Turn:
+    def _request_failed(self, host: LiveHost, lease: Lease, error: FetchError) -> Turn:
         if error.trouble is Trouble.FORBIDDEN:
-            return self._report(job, Result.FORBIDDEN, str(error))
-        if error.trouble is Trouble.HUNG_UP and not job.hung_up:
-            job.hung_up = True  # The next try has a new connection.
+            return self._report(lease, Result.FORBIDDEN, str(error))
+        if error.trouble is Trouble.HUNG_UP and not lease.hung_up:
+            lease.hung_up = True  # The next try has a new connection.
             return Turn.PUT_BACK
         if error.trouble is not Trouble.BROKEN:
-            host.origin(origin_of(job.url)).page_missed()
-        log.debug("%s: %s", job.url, error)
-        return self._report(job, Result.RETRY, str(error))
+            host.origin(origin_of(lease.url)).page_missed()
+        log.debug("%s: %s", lease.url, error)
+        return self._report(lease, Result.RETRY, str(error))
 
-    def _server_is_down(self, host: LiveHost, job: Lease) -> Turn:
+    def _server_is_down(self, host: LiveHost, lease: Lease) -> Turn:
         """The URL waits for the server's next probe, and uses up no retry."""
-        origin = host.origin(origin_of(job.url))
+        origin = host.origin(origin_of(lease.url))
         now = self._now()
         if origin.is_gone(now, self._settings.schedule.grace_s):
             days = (now - origin.stored.failing_since) / DAY_S
             reason = f"its server has been down for {days:.0f} days: {origin.stored.reason}"
-            return self._report(job, Result.GONE, reason, now + DAY_S)
+            return self._report(lease, Result.GONE, reason, now + DAY_S)
         host.url_deferred(origin)
-        return self._report(job, Result.DEFERRED, origin.stored.reason, now + origin.wait_s())
+        return self._report(lease, Result.DEFERRED, origin.stored.reason, now + origin.wait_s())
 
-    def _report(self, job: Lease, result: Result, reason: str, retry_at: float = 0.0) -> Turn:
-        outcome = Outcome(job.url, result, self._now(), reason=reason, retry_at=retry_at)
-        self._commit_buffer.add_visit(job, VisitReport(outcome))
+    def _report(self, lease: Lease, result: Result, reason: str, retry_at: float = 0.0) -> Turn:
+        outcome = Outcome(lease.url, result, self._now(), reason=reason, retry_at=retry_at)
+        self._commit_buffer.add_visit(lease, VisitReport(outcome))
         return Turn.REPORTED

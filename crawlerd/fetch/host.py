@@ -37,9 +37,8 @@ _ROUNDS_TO_CONFIRM = 4  # So that time in which the crawler was stopped does not
 _DEFERRED_BEFORE_REST = 50
 _IDLE_S = 60.0
 _TROUBLE_MEMORY_S = 900.0
-_MAX_UNPACKED_RULES = (
-    2000  # A rule takes ten times the memory of its packed form, so longer lists stay packed.
-)
+# A rule takes ten times the memory of its packed form, so longer lists stay packed.
+_MAX_UNPACKED_RULES = 2000
 
 
 @lru_cache(maxsize=4)

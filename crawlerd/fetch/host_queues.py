@@ -37,12 +37,12 @@ _BAR_REST_FACTOR = 20  # Working out the favourites takes at most a twentieth of
 
 @dataclass(slots=True)
 class _Lane:
-    jobs: list[Lease] = field(default_factory=list)  # The best is last.
+    leases: list[Lease] = field(default_factory=list)  # The best is last.
     on_disk: float | None = None  # The best sort value that is not leased; None if there is no such URL.
     stocked: asyncio.Event | None = None  # Not None while a top-up is on its way.
 
     def best(self) -> float | None:
-        return self.jobs[-1].sort if self.jobs else self.on_disk
+        return self.leases[-1].sort if self.leases else self.on_disk
 
 
 @dataclass(slots=True, eq=False)
@@ -58,7 +58,7 @@ class _HostQueue:
     picked_at: float = -math.inf
 
     def has_work(self) -> bool:
-        return any(lane.jobs or lane.on_disk is not None for lane in self.lanes.values())
+        return any(lane.leases or lane.on_disk is not None for lane in self.lanes.values())
 
 
 _Heap = list[tuple[float, int, _HostQueue]]
@@ -113,8 +113,8 @@ class HostQueues:
                 lane = queue.lanes[slot] = _Lane()
             was_empty = lane.best() is None
             lane.on_disk = max(sort, lane.on_disk or 0.0)
-            is_far_better = bool(lane.jobs) and sort > 2 * lane.jobs[-1].sort
-            if is_far_better and len(lane.jobs) < 2 * self._wanted(queue):
+            is_far_better = bool(lane.leases) and sort > 2 * lane.leases[-1].sort
+            if is_far_better and len(lane.leases) < 2 * self._wanted(queue):
                 self._ask(queue, slot, max(1, self._wanted(queue) // 4))
             has_risen = queue.offered is None or sort > _REAL_RISE * queue.offered
             if not queue.resting and (was_empty or has_risen or self._favourites):
@@ -206,33 +206,32 @@ class HostQueues:
         """The best URL of a claimed host's lane. If the lane is empty, this waits for a top-up."""
         queue = self._queues[host.name]
         lane = queue.lanes[slot]
-        if not lane.jobs and lane.on_disk is not None:
+        if not lane.leases and lane.on_disk is not None:
             self.awaiting_supply += 1
             await self._ask(queue, slot, self._wanted(queue)).wait()
             self.awaiting_supply -= 1
-        if not lane.jobs:
+        if not lane.leases:
             return None
-        job = lane.jobs.pop()
+        lease = lane.leases.pop()
         self._stock -= 1
         queue.served += 1
         if lane.on_disk is not None and lane.stocked is None and self._stock < self._settings.generate.top_n:
             wanted = self._wanted(queue)
-            if len(lane.jobs) <= wanted // 2:
-                self._ask(queue, slot, wanted - len(lane.jobs))
-        return job
+            if len(lane.leases) <= wanted // 2:
+                self._ask(queue, slot, wanted - len(lane.leases))
+        return lease
 
-    def put_back(self, host: LiveHost, slot: Slot, job: Lease) -> None:
+    def put_back(self, host: LiveHost, slot: Slot, lease: Lease) -> None:
         queue = self._queues[host.name]
-        queue.lanes[slot].jobs.append(job)
+        queue.lanes[slot].leases.append(lease)
         queue.served -= 1
         self._stock += 1
 
     def _wanted(self, queue: _HostQueue) -> int:
         """How many URLs a lane should hold."""
         for_its_pace = 2 + int(_STOCK_S / max(queue.turn_s, 1e-4))
-        for_its_age = (
-            2 + queue.served // 10
-        )  # Each of a host's first pages still changes which URLs are best.
+        # Each of a host's first pages still changes which URLs are best.
+        for_its_age = 2 + queue.served // 10
         room = max(1, self._settings.generate.top_n - self._stock)
         return min(for_its_pace, for_its_age, _MAX_STOCK, room)
 
@@ -266,9 +265,9 @@ class HostQueues:
             name, slot = supply.queue
             queue = self._queues[name]
             lane = queue.lanes[slot]
-            lane.jobs = sorted(supply.jobs[::-1] + lane.jobs, key=lambda job: job.sort)
+            lane.leases = sorted(supply.leases[::-1] + lane.leases, key=lambda lease: lease.sort)
             lane.on_disk = supply.best_left
-            self._stock += len(supply.jobs)
+            self._stock += len(supply.leases)
             for origin, stored in supply.origins.items():
                 queue.host.origin(origin, stored)
             queue.host.load(supply.host, self._now())

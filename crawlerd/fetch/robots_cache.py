@@ -50,9 +50,8 @@ class Verdict(Enum):
     DISALLOWED = auto()  # By robots.txt.
     FORBIDDEN = auto()  # By the address policy.
     DOWN = auto()  # The robots.txt cannot be had for now, and without it nothing is allowed.
-    ASK_AGAIN = (
-        auto()
-    )  # The robots.txt has just been fetched, or is being fetched. The host's delay comes first.
+    # The robots.txt has just been fetched, or is being fetched. The host's delay comes first.
+    ASK_AGAIN = auto()
 
 
 @dataclass(slots=True)

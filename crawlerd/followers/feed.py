@@ -16,9 +16,8 @@ class Cursor(Struct):
     epoch: str  # The mark on every document that was sent since the last walk began.
     changed_seq: int
     touched_seq: int
-    walk_after: str | None = (
-        None  # During a walk, which sends every page again: the last URL done. Otherwise None.
-    )
+    # During a walk, which sends every page again: the last URL done. Otherwise None.
+    walk_after: str | None = None
 
     def __str__(self) -> str:
         return msgspec.json.encode(self).decode()

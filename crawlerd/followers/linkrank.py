@@ -102,9 +102,8 @@ class Ranker:
         if not self._is_usable:
             self._start_over(ceiling)
             return True
-        if (
-            state.scope_version != self._meta.scope_version
-        ):  # Which targets count may have changed, so every page is walked.
+        # Which targets count may have changed, so every page is walked.
+        if state.scope_version != self._meta.scope_version:
             state.scope_version = self._meta.scope_version
             state.walk_after = ""
         deadline = time.monotonic() + SLICE_S

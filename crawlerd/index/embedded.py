@@ -83,9 +83,8 @@ class EmbeddedWriter(IndexWriter):
         self._writer.commit()
 
     def close(self) -> None:
-        self._opened = (
-            None  # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
-        )
+        # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
+        self._opened = None
 
 
 def read_cursor(searcher: tantivy.Searcher) -> str | None:

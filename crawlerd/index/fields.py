@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from crawlerd.errors import describe
 from crawlerd.index.base import IndexingFilter
 from crawlerd.model import CrawlDatum, Inlink, Parse, rfc3339
+from crawlerd.parsers.dates import last_modified_at
 from crawlerd.plugins import Context, Kind, Plugin, load
 from crawlerd.protocols.base import http_date
 from crawlerd.scoring.base import Fields
@@ -67,8 +68,7 @@ class MoreFields(Plugin):
         header = datum.page.last_modified if datum.page else ""
         if modified := rfc3339(http_date(header) or 0.0):
             doc["lastModified"] = modified
-        declared = rfc3339(parse.modified_at or parse.published_at)
-        if date := declared or modified or rfc3339(datum.modified_at):
+        if date := rfc3339(last_modified_at(parse, datum)):
             doc["date"] = date
         return doc
 

@@ -62,9 +62,8 @@ async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | 
     operations = [Recrawl(urls=tuple(dict.fromkeys(known)))] if known else []
     if host is not None or pattern is not None or not urls:
         name = None if host is None else await call(Spell(host, host=True))
-        operations.insert(
-            0, Recrawl(host=name, pattern=pattern)
-        )  # A bad pattern is refused before any change.
+        # A bad pattern is refused before any change.
+        operations.insert(0, Recrawl(host=name, pattern=pattern))
     counts = Counter(due=0, left_out=0)
     for operation in operations:
         after: str | None = ""

@@ -58,8 +58,8 @@ class SocketClient:
         kind = UsageError if response.status in (400, 404, 413) else CrawlerdError
         raise kind(msgspec.json.decode(body)["error"])
 
-    def stop(self) -> None:
-        """Stops the daemon, if there is one. Returns only when no process holds the directory's lock."""
+    def stop(self) -> bool:
+        """Returns whether there was a daemon to stop, and only when no process holds the directory's lock."""
         began = time.monotonic()
         told = self._tell_to_stop()
         if not told and not self._directory.is_locked():
@@ -75,6 +75,7 @@ class SocketClient:
                 )
             time.sleep(0.02)
             told = told or self._tell_to_stop()  # A daemon takes the lock before it opens its socket.
+        return told
 
     def _tell_to_stop(self) -> bool:
         try:

@@ -66,9 +66,8 @@ class LinkResolver:
             text = " ".join(link.anchor.replace("\0", " ").split(None, MAX_ANCHOR_CHARS))[:MAX_ANCHOR_CHARS]
             if texts and (len(texts) >= MAX_ANCHORS_PER_TARGET or text in texts):
                 text = ""
-            if (
-                is_new_href or text
-            ):  # Each distinct href has cost the memory of its URL, and each anchor will.
+            # Each distinct href has cost the memory of its URL, and each anchor will.
+            if is_new_href or text:
                 room_chars -= len(source) + len(url) + len(text)
                 if room_chars < 0:
                     break

@@ -78,9 +78,8 @@ class ParsePool:
         self._handed_back_by_host: dict[str, asyncio.Event] = {}  # Set when one of the host's is parsed.
         self._paused = False
         self._has_small_traffic = False  # Whether a small body has come since the last large one was parsed.
-        self._lingering_bytes = (
-            0  # Of large bodies that are parsed, and still count against `_max_large_bytes`.
-        )
+        # Of large bodies that are parsed, and still count against `_max_large_bytes`.
+        self._lingering_bytes = 0
 
     def submit(self, job: Lease, task: ParseTask, deliver: Deliver | None = None) -> None:
         """Exactly one report will be delivered for the task."""

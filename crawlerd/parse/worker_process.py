@@ -96,9 +96,8 @@ class WorkerProcess(asyncio.Protocol):
         if work.is_large:
             self.large_bytes = work.body_bytes
         if work.spooled is not None:
-            with suppress(
-                ConnectionError
-            ):  # The worker has died, and the pool will hand its tasks out again.
+            # The worker has died, and the pool will hand its tasks out again.
+            with suppress(ConnectionError):
                 socket.send_fds(self._files, [b"\0"], [work.spooled.fileno()])
         work.task.small_only = not work.is_large
         self._transport.write(framed(work.task))

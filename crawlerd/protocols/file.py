@@ -62,9 +62,8 @@ class FileProtocol:
 
 def _listing(url: str, path: Path) -> Response:
     real = path.as_uri().rstrip("/") + "/"
-    if unquote_to_bytes(url) != unquote_to_bytes(
-        real
-    ):  # A folder has one URL, so symbolic links cannot loop.
+    # A folder has one URL, so symbolic links cannot loop.
+    if unquote_to_bytes(url) != unquote_to_bytes(real):
         return Response(301, {"location": real}, b"")
     entries = [entry for entry in os.scandir(path) if not entry.name.startswith(".")]
     names = sorted(f"{entry.name}/" if entry.is_dir() else entry.name for entry in entries)

@@ -30,9 +30,8 @@ class Resolver:
     async def addresses(self, url: str) -> tuple[str, ...]:
         """Raises FetchError if the host has none, or none that the policy allows."""
         host, port = host_of(url), port_of(url)
-        if (
-            self._trust_proxy
-        ):  # The proxy resolves names under its own policy, so the name stands for an address.
+        # The proxy resolves names under its own policy, so the name stands for an address.
+        if self._trust_proxy:
             return (host,)
         expires, found = self._answers.get(host, (0.0, ()))
         if expires < time.monotonic():

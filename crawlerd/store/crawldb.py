@@ -35,9 +35,8 @@ class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
     agent: str = ""  # The `agent.name` that the rules were chosen for.
     failing_since: float = 0.0
     reason: str = ""
-    failed_rounds: int = (
-        0  # How many failures there have been that lie a quarter of the grace period apart, or more.
-    )
+    # How many failures there have been that lie a quarter of the grace period apart, or more.
+    failed_rounds: int = 0
     round_at: float = 0.0  # The time of the last such failure.
 
 
@@ -75,9 +74,8 @@ class Purge(Struct):
     """A purge's two passes. Each field holds the last URL done, and is None once its pass has ended."""
 
     after: str | None = ""  # The pass over the records, which comes second.
-    remote_after: str | None = msgspec.field(
-        default="", name="shadows_after"
-    )  # The pass over the peers' pages.
+    # The pass over the peers' pages.
+    remote_after: str | None = msgspec.field(default="", name="shadows_after")
 
 
 class Upgrade(Struct):
@@ -163,6 +161,8 @@ _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
 class CrawlDb:
+    """Reads what is committed to the crawldb. Any thread may call it."""
+
     def __init__(self, level: Level) -> None:
         self.level = level
 

@@ -36,9 +36,8 @@ class Edges(Struct, array_like=True, omit_defaults=True, gc=False):
 class Progress(Struct):
     crawl_id: str = ""
     seq: int = 0  # The feed is applied up to here.
-    walk_after: str | None = (
-        None  # While the linkdb is refilled from the crawldb, the last URL done; else None.
-    )
+    # While the linkdb is refilled from the crawldb, the last URL done; else None.
+    walk_after: str | None = None
 
 
 _encode = msgspec.msgpack.Encoder().encode

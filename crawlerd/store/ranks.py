@@ -53,9 +53,8 @@ class RankState(Struct):
     recipe: str = ""  # The settings that the graph was built with.
     damping: float = 0.0
     seq: int = 0  # The feed is applied up to here.
-    scope_version: int = msgspec.field(
-        default=0, name="reviews"
-    )  # `Meta.scope_version` when the last walk began.
+    # `Meta.scope_version` when the last walk began.
+    scope_version: int = msgspec.field(default=0, name="reviews")
     walk_after: str | None = None
     nodes: int = 0
     queued: int = 0

@@ -49,9 +49,8 @@ class Generator:
         self._traps = traps
         self._max_per_host = max_per_host
         self._now = now
-        self._first_visits: Counter[str] = (
-            Counter()
-        )  # By host: URLs that are leased, and not yet in its count.
+        # By host: URLs that are leased, and not yet in its count.
+        self._first_visits: Counter[str] = Counter()
         self._withdrawn = 0
 
     def take(self, wants: list[Want]) -> list[Supply]:
@@ -66,7 +65,7 @@ class Generator:
         host = self._tx.host(name)
         supply = Supply(want.queue, [], None, host, {})
         for url, sort in self._frontier.best_first(want.queue, self._leased, rows):
-            if len(supply.jobs) == want.count or self._withdrawn >= _WITHDRAWN_PER_CYCLE:
+            if len(supply.leases) == want.count or self._withdrawn >= _WITHDRAWN_PER_CYCLE:
                 supply.best_left = sort
                 break
             datum = self._records.get(url)
@@ -78,7 +77,7 @@ class Generator:
                     break  # The URL is not held yet: a lease in flight may turn out blocked, and free its share.
                 self._first_visits[name] += 1
             self._leased.add(url)
-            supply.jobs.append(Lease(url, sort, datum, now, host_is_new=not host.requested))
+            supply.leases.append(Lease(url, sort, datum, now, host_is_new=not host.requested))
             origin = origin_of(url)
             if origin not in want.known_origins and origin not in supply.origins:
                 supply.origins[origin] = ORIGINS.get(self._tx, origin) or Origin()

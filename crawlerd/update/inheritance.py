@@ -9,7 +9,7 @@ from crawlerd.update.writer import reaches_further
 
 
 class Inheritance:
-    """Edits the copy of a record that it is given, and does no I/O."""
+    """Edits the copy of a record that it is given, and does no I/O. For the update thread."""
 
     def __init__(self, settings: Settings, now: Callable[[], float]) -> None:
         self._max_depth = settings.scoring.depth.max

@@ -155,9 +155,8 @@ class OutcomeRules:
         return datum.seed_interval_s or self._settings.interval_s
 
     def _interval_s(self, url: str, datum: CrawlDatum, changed: bool | None, elapsed_s: float) -> float:
-        if (
-            datum.sitemap_of
-        ):  # A sitemap tells of changes to many pages for one request, so it is fetched daily.
+        # A sitemap tells of changes to many pages for one request, so it is fetched daily.
+        if datum.sitemap_of:
             return min(self._base_interval_s(datum), DAY_S)
         if not datum.fixed_interval:
             try:

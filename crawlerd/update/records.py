@@ -4,7 +4,8 @@ A change takes two steps, which `save` does together. `score` folds in the links
 and runs the scoring chain. `put` elects duplicates and writes the record. All links to one URL within a commit
 are merged into one change.
 
-Only code that moves stored frames, or erases a record, goes straight to the transaction.
+Code that only changes where a record's frames lie, erases a record or copies it to another shard goes straight to the
+transaction.
 """
 
 import logging

@@ -16,9 +16,8 @@ from crawlerd.store.watches import RECOVERIES, Recovery
 from crawlerd.update.records import Records
 from crawlerd.urls.parts import host_of, origin_of
 
-_NOTICED_WITHIN_S = (
-    3600.0  # An outage's first answers may have been believed, this long before it was noticed.
-)
+# An outage's first answers may have been believed, this long before it was noticed.
+_NOTICED_WITHIN_S = 3600.0
 
 
 class Recrawler:
@@ -87,7 +86,8 @@ class Recrawler:
 
 
 def _was_touched(datum: CrawlDatum, recovery: Recovery) -> bool:
-    if datum.status is Status.BLOCKED:  # Checking a ban again costs no request.
+    if datum.status is Status.BLOCKED:
+        # robots.txt may have blocked the URL only during the outage, and checking again costs no page request.
         return True
     if not recovery.began_at - _NOTICED_WITHIN_S <= datum.requested_at <= recovery.ended_at:
         return False

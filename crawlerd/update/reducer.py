@@ -51,7 +51,7 @@ class Reducer:
         """`on_queued` is told of the queues that gain URLs, each with the best new sort value."""
         settings = context.settings
         now = context.now
-        crawldb = store.crawldb
+        self.crawldb = crawldb = store.crawldb
         rules = UrlRules(context, schemes)
         outcome_rules = OutcomeRules(settings, load_one(Kind.SCHEDULE, context))
         leased: set[str] = set()
@@ -60,6 +60,7 @@ class Reducer:
         self.context = context
         self.tx = tx = Transaction(store, settings.segments, now)
         self.meta = tx.meta
+        self.reader = tx.reader
         self.chain = chain = ScoringChain.load(context, tx.meta.scoring)
         self.peers = peers = open_peers(tx, chain)
         self.frontier = Frontier(crawldb.level)

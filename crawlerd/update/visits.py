@@ -200,20 +200,17 @@ class Visits:
 
     def _record_after(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
         before = old
-        if (
-            old.slot is Slot.REFUSED
-        ):  # The rules changed while the URL was in flight. The answer is still kept.
+        # The rules changed while the URL was in flight. The answer is still kept.
+        if old.slot is Slot.REFUSED:
             before = old.copy()
             lifecycle.readmit(before)
         datum = self._outcome_rules.after_visit(before, outcome)
-        if outcome.made_by == "fetch" and (
-            outcome.page or outcome.location
-        ):  # An error is no sign of a trap.
+        # An error is no sign of a trap.
+        if outcome.made_by == "fetch" and (outcome.page or outcome.location):
             self._traps.count_first_answer(url, old, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":
-            datum.sitemap_of = (
-                ""  # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
-            )
+            # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
+            datum.sitemap_of = ""
             if reason := self._policy.verdict(url, datum).refusal:
                 lifecycle.refuse(datum, reason)
         if old.slot is Slot.REFUSED:

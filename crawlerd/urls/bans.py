@@ -12,9 +12,8 @@ class Ban(Struct, frozen=True):
     kind: Literal["url", "host", "pattern"]
     value: str
     erases: bool = False  # A purge. Otherwise what is stored stays, as with `scope.exclude`.
-    duplicate_of: str = (
-        ""  # The name of the purge that this one came with, if it did. They are lifted together.
-    )
+    # The name of the purge that this one came with, if it did. They are lifted together.
+    duplicate_of: str = ""
 
     @property
     def name(self) -> str:

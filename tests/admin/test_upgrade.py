@@ -21,7 +21,7 @@ def old(sim, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("crawlerd.parse.page.PARSER_VERSION", 0)
         patch.setattr("crawlerd.admin.upgrade.PARSER_VERSION", 0)
-        sim.open(parse__filters=[], schedule__name="adaptive").inject(*NAMES)
+        sim.open(parse__filters=[], schedule__mode="adaptive").inject(*NAMES)
         sim.crawl()
     assert len(sim.docs) == 3
     monkeypatch.setattr("crawlerd.admin.reparse._BATCH_RECORDS", 1)

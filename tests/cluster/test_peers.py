@@ -15,6 +15,7 @@ async def test_links_that_go_are_taken_from_other_shards(crawler, single, sites)
     for each in (single, crawler):
         each.cli("freegen", *(site.url(path) for site in sites for path in ("/0", "/older", "/5")))
         await each.crawl()
+        await each.recrawl()  # Each crawl has asked witnesses of its own choice, and this evens that out.
     assert state(crawler) == state(single)
     assert state(crawler)["by anchor"]["heirloom0"] == []
     assert ranks(crawler) == pytest.approx(ranks(single), rel=0.01)

@@ -115,9 +115,8 @@ def test_kill_9_changes_nothing_in_the_end(crawler, site, tmp_path, web):
         process = crawler.start("crawl", site.url("/0"), "--delay", 0.01)
         wait_for(lambda: len(site.log) >= requests)  # noqa: B023
         process.kill()
-        process.communicate(
-            timeout=30
-        )  # Returns only when the workers, which share its stderr, are gone too.
+        # Returns only when the workers, which share its stderr, are gone too.
+        process.communicate(timeout=30)
     summary = json.loads(crawler.cli("crawl", site.url("/0"), "--delay", 0.01, "--json").stdout)
     assert 0 < summary["pages"] < 100
     assert snapshot(crawler, site) == snapshot(undisturbed, site)

@@ -34,18 +34,16 @@ async def test_the_pages_of_format_1_are_parsed_again_without_a_request(crawler,
     crawler.shards = 2 if "shards" in name else 1
     crawler.settings |= {"scope.mode": "web", "agent.contact": "tests@example.org"}
     before = contents(crawler.directory)
-    schedule = {url: (record.status, record.next_fetch_at) for url, record in crawler.records().items()}
+    schedule = {url: (record.status, record.due_at) for url, record in crawler.records().items()}
     cursor = crawler.directory.with_name("cursor")
-    crawler.cli("export", "--cursor", cursor)
+    crawler.cli("export", "--cursor-file", cursor)
     assert (await crawler.crawl(max_pages=0))["tried"] == 0
     assert contents(crawler.directory) == before
-    assert {
-        url: (record.status, record.next_fetch_at) for url, record in crawler.records().items()
-    } == schedule
-    rows = crawler.json("export", "--cursor", cursor)
+    assert {url: (record.status, record.due_at) for url, record in crawler.records().items()} == schedule
+    rows = crawler.json("export", "--cursor-file", cursor)
     assert sorted(row["url"] for row in rows if not row["deleted"]) == before["searchable"]
     await crawler.crawl(max_pages=0)
-    assert crawler.json("export", "--cursor", cursor) == []
+    assert crawler.json("export", "--cursor-file", cursor) == []
     assert crawler.json("verify")[0]["ok"]
     assert {path.read_text() for path in crawler.directory.rglob("crawldb/../FORMAT")} == {
         "crawlerd format 2\n"

@@ -106,25 +106,25 @@ class Sim:
             [Seed(url_of(name), **values) for name in names], mode, Injected()
         )
 
-    def report(self, job):
-        reply = self.pages.get(job.url) or self.fallback(job.url)
+    def report(self, lease):
+        reply = self.pages.get(lease.url) or self.fallback(lease.url)
         body = reply.body.encode() if isinstance(reply.body, str) else reply.body
         headers = {"content-type": reply.content_type or ""} | {
             k.lower(): v for k, v in reply.headers.items()
         }
         return self.processor.process(
             ParseTask(
-                job.url,
-                job.datum,
+                lease.url,
+                lease.datum,
                 self.time_s,
                 0.0,
                 Response(reply.status, headers, body),
-                host_is_new=job.host_is_new,
+                host_is_new=lease.host_is_new,
             )
         )
 
-    def commit(self, jobs):
-        self.reducer.commit_pending(PendingCommit([(job, self.report(job)) for job in jobs]))
+    def commit(self, leases):
+        self.reducer.commit_pending(PendingCommit([(lease, self.report(lease)) for lease in leases]))
 
     def ban(self, ban, lifted=False):
         order_ban(self.reducer.tx, self.reducer.admission, ban, lifted, self.time_s)
@@ -141,7 +141,7 @@ class Sim:
     def take(self, queue, count=1):
         (supply,) = self.generator.take([Want(queue, count, frozenset())])
         self.reducer.commit()
-        return supply.jobs
+        return supply.leases
 
     def crawl(self, limit=10**9):
         """Best first, a commit for each page, until nothing is due. Returns the order."""
@@ -150,9 +150,9 @@ class Sim:
             self.tend()
             if not (waiting := self.frontier()):
                 break
-            jobs = self.take((waiting[0][0], Slot(waiting[0][1])))
-            self.commit(jobs)
-            order += [job.url for job in jobs]
+            leases = self.take((waiting[0][0], Slot(waiting[0][1])))
+            self.commit(leases)
+            order += [lease.url for lease in leases]
         self.settle()
         assert all(is_legal(d.status, d.slot, d.live) for _, d in self.store.crawldb.items())
         return order

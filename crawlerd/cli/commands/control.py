@@ -126,5 +126,5 @@ def reload(options: Options) -> None:
 @command("crawlerd stop")
 def stop(options: Options) -> None:
     """Stop the daemon, and wait until it has let go of the directory."""
-    Client(options.source).stop_daemon()
-    _done(options, NewState("stopped"), "stopped")
+    was_running = Client(options.source).stop_daemon()
+    _done(options, NewState("stopped"), "stopped" if was_running else "no daemon was running")

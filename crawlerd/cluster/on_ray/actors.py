@@ -29,9 +29,8 @@ from crawlerd.store.layout import Layout, ShardIdentity, read_identity
 P = ParamSpec("P")
 R = TypeVar("R")
 _PROBE_TIMEOUT_S = 60.0
-_CALLS_AT_ONCE = (
-    100_000  # Requests for other shards' robots.txt may wait long, and must not keep messages out.
-)
+# Requests for other shards' robots.txt may wait long, and must not keep messages out.
+_CALLS_AT_ONCE = 100_000
 
 # What a node has in a shard's folder, and whether that is the very directory that was last started.
 _Found = tuple[ShardIdentity | None, bool]
@@ -95,9 +94,8 @@ class RayNodes:
         chosen = []
         for at, index in enumerate(indexes):
             found = [(node, *held[at]) for node, held in held_by]
-            if (
-                index in self._placed
-            ):  # The shard has run since any copy was made, so only the original will do.
+            # The shard has run since any copy was made, so only the original will do.
+            if index in self._placed:
                 found = [
                     (node, identity if original else None, original) for node, identity, original in found
                 ]
