@@ -15,7 +15,7 @@ from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
 from crawlerd.model import PARSER_VERSION, CrawlDatum, Page, Ref, Status
 from crawlerd.protocols.responses import directives_of, with_present_headers
-from crawlerd.store.crawldb import CrawlDb
+from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.segments import SegmentReader
 from crawlerd.update.records import Records
 from crawlerd.update.visits import Visits
@@ -30,12 +30,14 @@ class Reparser:
 
     def __init__(
         self,
+        meta: Meta,
         crawldb: CrawlDb,
         reader: SegmentReader,
         records: Records,
         visits: Visits,
         now: Callable[[], float],
     ) -> None:
+        self._meta = meta
         self._crawldb = crawldb
         self._reader = reader
         self._records = records
@@ -46,6 +48,8 @@ class Reparser:
         self, after: str, counts: Counter[str], outdated_only: bool = False
     ) -> tuple[list[tuple[ParseTask, Ref]], str | None]:
         """The next stored responses, each with where it lies, and where to go on from."""
+        if not (after or outdated_only):
+            self._meta.unmatched = {}
         work = []
         size = 0
         last = None
@@ -78,6 +82,8 @@ class Reparser:
         for ref, report in zip(refs, reports, strict=True):
             outcome = report.outcome
             old = self._records.get(outcome.url)
+            if report.parse:
+                self._meta.count_unmatched(report.parse.unmatched)
             if outcome.page is None and not outcome.location:
                 counts["failed"] += 1  # The record keeps any parse that it had.
                 log.info("%s: %s", outcome.url, outcome.reason)

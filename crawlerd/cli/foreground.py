@@ -142,6 +142,10 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
         )
     for row in summary["reasons"][:_SHOWN]:
         say(f"  {row['count']:>5} x {row['reason']}  ({row['example']})")
+    for setting, count in summary["unmatched"].items():
+        say(
+            f"{setting} has matched nothing in {counted(count, 'page')}; `crawlerd parsechecker URL` shows its effect."
+        )
     if outages := summary["outages"]:
         say(f"In an outage: {counted(len(outages), 'site')}. The daemon or the next `crawl` looks again.")
         for row in outages[:_SHOWN]:

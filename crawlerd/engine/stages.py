@@ -80,7 +80,7 @@ class Stages:
             store, tx, policy, reducer.duplicates, chain, peers, reducer.outages, self.compactor
         )
         self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
-        self.reparser = Reparser(store.crawldb, tx.reader, records, reducer.visits, now)
+        self.reparser = Reparser(meta, store.crawldb, tx.reader, records, reducer.visits, now)
         self.upgrader = Upgrader(tx, records, reducer.duplicates, self.reparser)
 
     def commit(self) -> None:

@@ -110,6 +110,7 @@ class Reporter:
                 for name, (wait_s, reason) in queues.left_waiting(longer_than_s=PATIENCE_S - 5).items()
             ],
             "outages": status["outages"],
+            "unmatched": status["unmatched"],
             "index": status["index"],
             "out_of_pages": self._pipeline.fetcher.pages_left <= 0,
         }

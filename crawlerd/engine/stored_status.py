@@ -21,5 +21,6 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
         "reviewing": meta.rescan is not None,
         "upgrading": meta.upgrade is not None,
         "compacting": bool(meta.compaction or meta.purge),
+        "unmatched": meta.unmatched,
         "outages": msgspec.to_builtins(outages[:_SHOWN_OUTAGES]),
     }

@@ -102,6 +102,8 @@ class Meta(Struct):
     by_status: dict[Status, int] = {}
     visits: int = 0
     injects: int = 0
+    # By setting: how often a site's selector has found nothing in a page, since the last `reparse` began.
+    unmatched: dict[str, int] = {}
     paused: bool = False
     # True while a daemon fetches. If it is already true at start-up, the last run crashed.
     is_fetching: bool = msgspec.field(default=False, name="fetching")
@@ -144,6 +146,10 @@ class Meta(Struct):
     def feed_covers(self, seq: int) -> bool:
         """Whether a follower that has read up to this entry can go on from there."""
         return self.feed_tail <= seq <= self.feed_head
+
+    def count_unmatched(self, settings: list[str]) -> None:
+        for name in settings:
+            self.unmatched[name] = self.unmatched.get(name, 0) + 1
 
     def request_rescan(self, full: bool) -> None:
         """A full rescan starts from the beginning. A lesser one waits for any that is under way."""

@@ -42,6 +42,7 @@ class Visits:
         now: Callable[[], float],
     ) -> None:
         self._tx = tx
+        self._meta = tx.meta
         self._records = records
         self._links = links
         self._redirects = redirects
@@ -69,6 +70,8 @@ class Visits:
         if self._policy.erases(url):  # A purge covers the URL, but has not reached its record yet.
             return
         self._log.add(lease, report)
+        if report.parse and report.parse_data and outcome.made_by != "reparse":
+            self._meta.count_unmatched(report.parse.unmatched)
         try:
             whole = with_stored_frames(old, outcome)
             parse = self._parse_of(old, report)

@@ -150,3 +150,14 @@ def test_a_304_whose_stored_response_is_damaged_leads_to_a_whole_fetch(sim):
     flip(part_path(sim.directory / "segments", ref.segment, Part.CONTENT), ref.offset + ref.length // 2)
     answer(sim, not_modified(NOINDEX), not_modified(NOINDEX))
     assert conditions(sim.datum("a").page) == {}
+
+
+async def test_a_stub_that_refreshes_at_once_is_a_redirect(crawler, site):
+    site.add("/old", Reply('<meta http-equiv=refresh content="0; url=/new"><title>Moved</title>Redirecting'))
+    site.add_page("/new", "the real page")
+    await crawler.crawl(site.add_page("/", links=[("/old", "heirloom")]))
+    for _ in range(2):
+        assert crawler.statuses(site) == {"/": "fetched", "/old": "redir_perm", "/new": "fetched"}
+        assert crawler.found("redirecting") == []
+        assert site.url("/new") in crawler.found("heirloom")
+        crawler.cli("rebuild", "crawldb")

@@ -41,6 +41,7 @@ def status(rows: Sequence[Row]) -> Row:
     }
     whole |= summed({name: row[name] for name in _SUMMED if name in row} for row in rows)
     whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "upgrading", "compacting")}
+    whole["unmatched"] = summed(row["unmatched"] for row in rows)
     whole["outages"] = [outage for row in rows for outage in row.get("outages", ())]
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
@@ -108,6 +109,7 @@ def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
         "reasons": sorted(reasons.values(), key=lambda row: -row["count"]),
         "work_left": any(row["work_left"] for row in rows),
         "out_of_pages": all(row["out_of_pages"] for row in rows),
+        "unmatched": summed(row.get("unmatched", {}) for row in rows),
         "outages": [outage for row in rows for outage in row.get("outages", ())],
         "hosts_left": joined(rows, "hosts_left"),
         "index": index,
