@@ -4,6 +4,7 @@ import shutil
 import socket
 from contextlib import asynccontextmanager
 from html import escape
+from importlib.util import find_spec
 from typing import NamedTuple
 
 import aiohttp
@@ -11,6 +12,7 @@ import lxml.html
 import pytest
 from yarl import URL
 
+from tests.support.isolation import isolated
 from tests.support.web import Reply
 
 MARKUP = """"'><img src=x onerror=alert(1)><script>alert(2)</script>"""
@@ -64,13 +66,18 @@ async def crawl_orchard(crawler, web):
     return site, other
 
 
+def with_browser(test):
+    """Chromium looks up its maker's hosts as it starts, so a test that opens it runs in a network namespace."""
+    is_installed = shutil.which("chromium") and find_spec("playwright")
+    return pytest.mark.skipif(not is_installed, reason="needs chromium and playwright")(isolated(test))
+
+
 @asynccontextmanager
 async def browser_tab(**options):
-    if not (path := shutil.which("chromium")):
-        pytest.skip("chromium is not installed")
-    playwright = pytest.importorskip("playwright.async_api")
-    async with playwright.async_playwright() as driver:
-        browser = await driver.chromium.launch(executable_path=path, args=_QUIET)
+    from playwright.async_api import async_playwright
+
+    async with async_playwright() as driver:
+        browser = await driver.chromium.launch(executable_path=shutil.which("chromium"), args=_QUIET)
         try:
             yield await browser.new_page(**options)
         finally:

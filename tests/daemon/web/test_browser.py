@@ -1,6 +1,7 @@
-from tests.support.browsing import MARKUP, browser_tab, crawl_orchard
+from tests.support.browsing import MARKUP, browser_tab, crawl_orchard, with_browser
 
 
+@with_browser
 async def test_a_visitor_searches_reads_and_watches(crawler, web):
     async with browser_tab() as tab:
         complaints, requests = [], []
