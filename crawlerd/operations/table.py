@@ -7,7 +7,7 @@ does the work is imported only for its types.
 
 from typing import TYPE_CHECKING, Annotated
 
-from msgspec import Meta
+from msgspec import Meta, field
 
 from crawlerd.config import Seconds
 from crawlerd.model import MAX_VERSIONS, Inlink, Part, Seed, Status
@@ -203,7 +203,8 @@ class Search(Read[Results], frozen=True):
     offset: int = 0
     exact: bool = False  # Every word is needed, as typed.
     counts: bool = False
-    filters: dict[str, str] = {}  # Such as {"host": "example.org"}. They hold whatever the query says.
+    # Such as {"host": "example.org"}. They hold whatever the query says.
+    filters: dict[str, str] = field(default_factory=dict)
 
     def run(self, reads: "Reads") -> Results:
         return reads.search(self.query, self.limit, self.offset)
