@@ -1,6 +1,9 @@
 """A body's media type. Servers mislabel, so clear signs in the bytes outrank the header."""
 
+import io
 import re
+import zipfile
+import zlib
 from collections.abc import Container
 
 from crawlerd.protocols.base import HEAD_BYTES
@@ -10,8 +13,37 @@ HTML = "text/html"
 TEXT = "text/plain"
 XML = "application/xml"
 DOCX = "application/vnd.openxmlformats-officedocument.wordprocessingml.document"
+PPTX = "application/vnd.openxmlformats-officedocument.presentationml.presentation"
+XLSX = "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet"
 ODT = "application/vnd.oasis.opendocument.text"
+ODP = "application/vnd.oasis.opendocument.presentation"
+ODS = "application/vnd.oasis.opendocument.spreadsheet"
+EPUB = "application/epub+zip"
 BINARY = "application/octet-stream"
+# All that zipfile raises for a damaged or encrypted file.
+ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
+
+_SELF_NAMING = (ODT, ODP, ODS, EPUB)  # These have their type in a member named "mimetype".
+_DOCUMENTS = (DOCX, PPTX, XLSX, *_SELF_NAMING)
+_MAIN_MEMBERS = {
+    DOCX: re.compile(r"word/document\d*\.xml"),
+    PPTX: re.compile(r"ppt/presentation\.xml"),
+    XLSX: re.compile(r"xl/workbook\.xml"),
+    EPUB: re.compile(r"META-INF/container\.xml"),
+    ODT: re.compile(r"content\.xml"),
+}
+# How the name of a document's first member may begin. The first four are common to DOCX, PPTX and XLSX.
+_FIRST_MEMBERS = {
+    DOCX: (b"[Content_Types].xml", b"_rels/", b"docProps/", b"customXml/", b"word/"),
+    PPTX: (b"ppt/",),
+    XLSX: (b"xl/",),
+    EPUB: (b"META-INF/container.xml", b"OEBPS/", b"OPS/", b"EPUB/"),
+    ODT: (
+        b"mimetype", b"content.xml", b"meta.xml", b"styles.xml", b"settings.xml", b"manifest.rdf",
+        b"META-INF/manifest.xml", b"Configurations2/", b"Thumbnails/",
+    ),
+}  # fmt: skip
+_FIRST_NAME_OFFSET = 30
 
 _PROLOGUE = rb"(?:\xef\xbb\xbf)?(?:\s|<\?[^>]*>|<!--.*?-->)*+"
 _HTML_PAGE = re.compile(_PROLOGUE + rb"<(?:!doctype\s+html|html)[\s>]", re.I | re.S)
@@ -61,17 +93,41 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
 
 
 def _zip_type(declared: str, body: bytes, readable: Container[str]) -> str:
-    """The type of a zip file. `body` may be just its start, so only the name of the first member is looked at."""
-    if ODT.encode() in body[:100]:
-        return ODT
-    if declared in readable and declared not in (HTML, TEXT, "application/pdf"):
-        return declared
-    office = body[30:].startswith((b"[Content_Types].xml", b"_rels/", b"docProps/", b"word/"))
-    if office and "openxmlformats" not in declared:  # A spreadsheet begins alike, but is declared as one.
-        return DOCX
-    if "/" in declared and declared not in readable:
+    """The type of a zip file. Its list of members is at its end, so the type of just a start is a guess."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(body)) as archive:
+            found = document_type(archive)
+    except ZIP_ERRORS:
+        found = _guess_from_start(body[_FIRST_NAME_OFFSET:HEAD_BYTES])
+    is_read_as_zip = declared in readable and declared not in (HTML, TEXT, "application/pdf")
+    is_for_a_plugin = (
+        is_read_as_zip and declared.startswith("application/vnd.") and declared not in _DOCUMENTS
+    )
+    if found and not is_for_a_plugin and (found in readable or not is_read_as_zip):
+        return found
+    if is_read_as_zip or ("/" in declared and declared not in readable):
         return declared
     return "application/zip"
+
+
+def document_type(archive: zipfile.ZipFile) -> str:
+    """Empty if the zip file is no office document or EPUB."""
+    names = archive.namelist()
+    if "mimetype" in names and archive.getinfo("mimetype").compress_type <= zipfile.ZIP_DEFLATED:
+        with archive.open("mimetype") as file:
+            return _named_in(file.read(100))
+    return next((kind for kind, main in _MAIN_MEMBERS.items() if any(map(main.fullmatch, names))), "")
+
+
+def _guess_from_start(start: bytes) -> str:
+    """`start` begins with the name of the first member."""
+    if start.startswith(b"mimetypeapplication/"):
+        return _named_in(start[:100])
+    return next((kind for kind, names in _FIRST_MEMBERS.items() if start.startswith(names)), "")
+
+
+def _named_in(data: bytes) -> str:
+    return next((kind for kind in _SELF_NAMING if kind.encode() in data), "")
 
 
 def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:

@@ -1,10 +1,18 @@
 """Plain text. If it is nothing but URLs, one a line, it is a sitemap."""
 
+import re
+from itertools import pairwise
+
+from w3lib.encoding import html_to_unicode, to_unicode
+
 from crawlerd.model import Content, Outlink, Parse
-from crawlerd.parsers.base import text_of
 from crawlerd.plugins import Plugin
 
 _SCHEMES = ("http://", "https://")
+_FENCE = re.compile(r" {0,3}(```+|~~~+)")
+_HASH_HEADING = re.compile(r"#{1,6}[ \t]+(.*)")
+_MARKDOWN_UNDERLINE = re.compile(r"=+|-{2,}")
+_RST_UNDERLINE = re.compile(r"([-=~^\"'`#*+])\1{2,}+")
 
 
 class TextParser(Plugin):
@@ -18,9 +26,54 @@ class TextParser(Plugin):
     )
 
     def parse(self, content: Content) -> Parse:
-        text = text_of(content).strip()
+        text = _decoded(content).replace("\r\n", "\n").replace("\r", "\n").strip()
         if text.startswith(_SCHEMES):
             lines = [line.strip() for line in text.splitlines() if line.strip()]
             if all(line.startswith(_SCHEMES) and " " not in line for line in lines):
                 return Parse(outlinks=[Outlink(line) for line in lines], noindex=True, kind="sitemap")
-        return Parse(text=text)
+        parse = Parse(text=text)
+        if content.content_type == "text/markdown":
+            parse.headings = _markdown_headings(text.split("\n"))
+        elif content.content_type.endswith("rst"):
+            parse.headings = _rst_headings(text.split("\n"))
+        return parse
+
+
+def _decoded(content: Content) -> str:
+    """By the byte order mark, the header or the bytes. Tags are hidden from the choice: text only quotes them."""
+    without_tags = content.body.replace(b"<", b"=")
+    encoding, _ = html_to_unicode(content.headers.get("content-type"), without_tags, url=content.url)
+    return to_unicode(content.body, encoding).removeprefix("\ufeff")
+
+
+def _markdown_headings(lines: list[str]) -> list[str]:
+    headings = []
+    fence = ""
+    for at, line in enumerate(lines):
+        if fence:
+            if line.lstrip().startswith(fence):
+                fence = ""
+        elif opening := _FENCE.match(line):
+            fence = opening[1]
+        elif heading := _HASH_HEADING.match(line):
+            headings.append(heading[1].removesuffix(_closing_hashes(heading[1])).strip())
+        elif _MARKDOWN_UNDERLINE.fullmatch(line.rstrip()) and _stands_alone(lines, at - 1):
+            headings.append(lines[at - 1].strip())
+    return [heading for heading in headings if heading]
+
+
+def _closing_hashes(heading: str) -> str:
+    last_word = heading.rpartition(" ")[2]
+    return "" if last_word.strip("#") else last_word
+
+
+def _stands_alone(lines: list[str], at: int) -> bool:
+    return at == 0 or (at > 0 and not lines[at - 1].strip() and not lines[at].startswith("#"))
+
+
+def _rst_headings(lines: list[str]) -> list[str]:
+    return [
+        title.strip()
+        for title, line in pairwise(lines)
+        if _RST_UNDERLINE.fullmatch(line.rstrip()) and 0 < len(title.strip()) <= len(line)
+    ]

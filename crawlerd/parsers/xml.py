@@ -40,3 +40,17 @@ def parse_xml(data: bytes, encoding: str | None = None) -> Any:
 
 def local_name(element: Any) -> str:
     return str(element.tag).rpartition("}")[2].rpartition(":")[2]
+
+
+def attribute(element: Any, name: str) -> str:
+    """The attribute with this local name, in any namespace. It is empty if it or the element is absent."""
+    if element is not None:
+        for key, value in element.items():
+            if key.rpartition("}")[2] == name:
+                return str(value)
+    return ""
+
+
+def integer(text: str | None, default: int) -> int:
+    """A count or an index, which cannot be negative."""
+    return int(text) if text and text.isdecimal() and len(text) < 19 else default

@@ -23,8 +23,13 @@ def parse(body, content_type="text/html", **headers):
 SITEMAP = '<?xml version="1.0"?><urlset><url><loc>http://a.test/p?a=1&b=2&amp;c</loc></url></urlset>'
 
 
-def docx(body_xml):
+def zipped(files, method=zipfile.ZIP_DEFLATED):
     file = io.BytesIO()
-    with zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED) as archive:
-        archive.writestr("word/document.xml", f'<w:document xmlns:w="w">{body_xml}</w:document>')
+    with zipfile.ZipFile(file, "w", method) as archive:
+        for name, data in files.items():
+            archive.writestr(name, data, zipfile.ZIP_STORED if name == "mimetype" else method)
     return file.getvalue()
+
+
+def docx(body_xml):
+    return zipped({"word/document.xml": f'<w:document xmlns:w="w">{body_xml}</w:document>'})

@@ -1,0 +1,33 @@
+import pytest
+
+from tests.support.parsing import parse
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding", "label"),
+    [
+        ('Write <meta charset="koi8-r"> for café', "utf-8", "text/plain"),
+        ('<?xml version="1.0" encoding="koi8-r"?> café', "utf-8", "text/plain"),
+        ('Write <meta charset="utf-8"> for un café très léger', "cp1252", "text/plain"),
+        ("привет <", "koi8-r", "text/plain; charset=koi8-r"),
+        ("a < é", "utf-16", "text/plain"),
+        ("café <meta", "utf-8-sig", "text/plain; charset=iso-8859-1"),
+    ],
+)
+def test_decoding_ignores_what_the_text_quotes(text, encoding, label):
+    assert parse(text.encode(encoding), label).text == text
+
+
+def test_paragraphs_are_kept_whatever_ends_a_line():
+    assert parse("a\r\nb\r\n\r\nc\r\rd\n", "text/plain").text == "a\nb\n\nc\n\nd"
+
+
+@pytest.mark.parametrize(
+    ("label", "text"),
+    [
+        ("text/markdown", "---\nkey: 1\n---\n# One #\n```\n# comment\n```\n\nC#\n---\n"),
+        ("text/x-rst", "===\nOne\n===\n\ntext\n\n----\n\nC#\n~~~\n"),
+    ],
+)
+def test_headings(label, text):
+    assert parse(text, label).headings == ["One", "C#"]
