@@ -10,7 +10,7 @@ from typing import Any
 
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.base import ANCHOR_SOURCE_CHARS, ParseError
-from crawlerd.parsers.pdf_layout import Line, Sheet, body_and_margins, settle_hyphens
+from crawlerd.parsers.pdf_layout import LINE_END_HYPHEN, Line, Sheet, body_and_margins, settle_hyphens
 from crawlerd.parsers.properties import set_properties
 from crawlerd.plugins import Plugin
 
@@ -18,6 +18,7 @@ _MAX_BOOKMARKS = 5000
 _MAX_HEADING_CHARS = 500
 _MAX_ANCHORS_PER_PAGE = 300  # Finding an anchor takes a pass over all of the page's characters.
 _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:([-+]\d\d)'?(\d\d)?)?")
+_LINE = re.compile(f"[^\\n{LINE_END_HYPHEN}]*+[\\n{LINE_END_HYPHEN}]?")
 _DIGIT_AFTER_WORD = re.compile(r"\d(?<=[^\W\d]{4}\d)")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
 
@@ -77,10 +78,10 @@ class _PageText:
         _, bottom, _, top = self._box
         lines = []
         start = 0
-        for text in self._characters.get_text_range(errors="replace").split("\r\n"):
+        for text in _LINE.findall(self._characters.get_text_range(errors="replace")):
             if line := self._line(text, start):
                 lines.append(line)
-            start += _units(text) + len("\r\n")
+            start += _units(text)
         return Sheet(top - bottom, lines)
 
     def anchor(self, link: Any) -> str:
@@ -110,7 +111,7 @@ class _PageText:
         is_beside = max(first_x, last_x) < left - size or min(first_x, last_x) > right
         if is_beside or max(first_y, last_y) < bottom - size or min(first_y, last_y) > top:
             return None
-        return Line(shown, first_x - left, first_y - bottom, last_y - bottom, size)
+        return Line(shown, first_x - left, first_y - bottom, size)
 
     def _with_marks_apart(self, text: str, start: int) -> str:
         """A raised number after a word is a footnote's mark, and no part of the word."""

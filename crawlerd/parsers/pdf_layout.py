@@ -25,12 +25,11 @@ _MIN_WORD_CHARS = 4  # A shorter word, such as "in" or "for", is as likely to be
 
 
 class Line(Struct, gc=False):
-    """Places are in points from the page's lower left corner. A line runs on after a hyphen, so it may end lower."""
+    """Places are in points from the page's lower left corner."""
 
     text: str
     left: float
-    first_baseline: float
-    last_baseline: float
+    baseline: float
     size: float
 
 
@@ -94,7 +93,7 @@ def _line_spacing(sheets: list[Sheet]) -> float:
 
 
 def _step(above: Line, line: Line) -> float:
-    return (above.last_baseline - line.first_baseline) / line.size
+    return (above.baseline - line.baseline) / line.size
 
 
 def _paragraphs(lines: list[Line], spacing: float) -> list[list[Line]]:
@@ -128,7 +127,7 @@ def _ends_in_hyphen(text: str) -> bool:
 def _joined(paragraph: list[Line]) -> str:
     pieces = []
     for line, below in pairwise(paragraph):
-        if _ends_in_hyphen(line.text) and below.text[0].isalpha():
+        if _ends_in_hyphen(line.text) and below.text[0].isalnum():
             pieces.append(line.text[:-1] + LINE_END_HYPHEN)
         else:
             pieces.append(line.text + " ")
@@ -143,8 +142,8 @@ def _headers_and_footers(sheets: list[Sheet], pages: list[list[list[Line]]]) -> 
     for number, (sheet, page) in enumerate(zip(sheets, pages, strict=True)):
         margin = _MARGIN_SHARE * sheet.height
         for paragraph in page:
-            from_bottom = paragraph[0].first_baseline
-            from_top = sheet.height - paragraph[-1].last_baseline
+            from_bottom = paragraph[0].baseline
+            from_top = sheet.height - paragraph[-1].baseline
             if min(from_bottom, from_top) < margin and paragraph[0].size <= largest and len(page) > 1:
                 place = round(from_bottom) if from_bottom < margin else -round(from_top)
                 by_height[place].append((number, _without_numbers(_joined(paragraph)), paragraph))

@@ -117,7 +117,7 @@ class _Section:
             return "".join(shown)
         value = Decimal(f"{number:.15g}").scaleb(self._shift)
         if self._exponent:
-            mantissa, _, exponent = f"{float(value):.{len(self._decimals)}E}".partition("E")
+            mantissa, _, exponent = f"{value or 0.0:.{len(self._decimals)}E}".partition("E")
             value = Decimal(mantissa)
             shown[self._exponent_at] = f"E{int(exponent):+0{len(self._exponent) + 1}d}"
         rounded = _ROUNDING.quantize(value, Decimal(1).scaleb(-len(self._decimals)))

@@ -14,16 +14,24 @@ _XML_BYTES_PER_BODY_BYTE = 4  # Markup outweighs text.
 
 
 class Budget:
-    """What one document may grow to. Each file that is unzipped counts, and each use of a shared text or link."""
+    """What one document may grow to. Each file that is unzipped counts, and each use of a link."""
 
     def __init__(self, max_body_bytes: int) -> None:
         self._max_bytes = _XML_BYTES_PER_BODY_BYTE * max_body_bytes
         self._left = self._max_bytes
+        self._max_cell_chars = max_body_bytes
+        self._cell_chars = 0
 
     def spend(self, size: int) -> None:
         self._left -= size
         if self._left < 0:
             raise ParseError(f"unzipped, it is larger than {self._max_bytes} bytes (4 times fetch.max_bytes)")
+
+    def spend_on_cell(self, text: str) -> None:
+        """Any number of cells may show one shared string, so a small file can stand for a very large text."""
+        self._cell_chars += len(text)
+        if self._cell_chars > self._max_cell_chars:
+            raise ParseError(f"its text is larger than fetch.max_bytes ({self._max_cell_chars} bytes)")
 
 
 class Package:

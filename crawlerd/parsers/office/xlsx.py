@@ -102,7 +102,7 @@ class _SheetReader:
                 text = _plain(value).removesuffix("T00:00:00").replace("T", " ")
             case _:
                 text = _plain(value)
-        self._document.budget.spend(max(0, len(text) - len(value)))
+        self._document.budget.spend_on_cell(text)
         return text
 
 

@@ -10,7 +10,7 @@ from crawlerd.parsers.base import ParseError
 from crawlerd.parsers.office.parser import OfficeParser
 from crawlerd.plugins import Context
 from crawlerd.settings_file import from_table
-from tests.support.documents import SAMPLES, epub, markdown, odf, pptx, relations, shape, slide, word, xlsx
+from tests.support.documents import SAMPLES, epub, markdown, odf, pptx, relations, shape, slide, word
 from tests.support.parsing import docx, parse, zipped
 
 
@@ -31,9 +31,6 @@ def test_nested_links_do_not_each_copy_one_long_text():
     [
         pytest.param(pptx({name: slide(shape("x" * 30_000)) for name in "abcd"}), id="slides"),
         pytest.param(epub(dict.fromkeys("abcd", "x" * 30_000)), id="chapters"),
-        pytest.param(
-            xlsx('<row><c t="s"><v>0</v></c></row>' * 50, f"<si><t>{'x' * 9000}</t></si>"), id="strings"
-        ),
         pytest.param(
             word(
                 '<w:hyperlink r:id="a"/>' * 50,

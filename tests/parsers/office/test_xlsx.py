@@ -1,3 +1,6 @@
+import pytest
+
+from crawlerd.parsers.base import ParseError
 from tests.support.documents import markdown, relations, xlsx
 from tests.support.parsing import parse
 
@@ -24,3 +27,9 @@ def test_a_row_is_a_line_of_cells_as_they_are_shown():
         "| --- | --- | --- |",
         "| 25.6% | 2024-03-05 | TRUE |",
     ]
+
+
+def test_a_shared_string_cannot_blow_up():
+    body = xlsx('<row><c t="s"><v>0</v></c></row>' * 600, f"<si><t>{'x' * 30_000}</t></si>")
+    with pytest.raises(ParseError, match="its text is larger"):
+        parse(body, "")
