@@ -2,8 +2,10 @@
 
 import ipaddress
 import re
+from collections import Counter
 from contextlib import suppress
 from typing import Annotated, Any, Literal
+from urllib.parse import unquote
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
@@ -11,6 +13,7 @@ from msgspec.structs import force_setattr
 from crawlerd.model import CENTURY_S, DAY_S, MAX_SCORE, MAX_VERSIONS
 
 MIB = 1 << 20
+MAX_SITE_FIELDS = 50
 
 Count = Annotated[int, Meta(ge=1, le=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=CENTURY_S)]
@@ -113,7 +116,7 @@ class Fetch(Section, frozen=True):
 
 class Parsing(Section, frozen=True):
     parsers: tuple[str, ...] = ("html", "text", "sitemap", "pdf", "office")
-    filters: tuple[str, ...] = ("content",)
+    filters: tuple[str, ...] = ("metadata", "fields", "content")
     signature: str = "text"
     workers: Annotated[int, Meta(ge=1, le=256)] | None = None
     timeout_s: Period = 30.0
@@ -128,6 +131,32 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     main: str | None = None  # A CSS selector for the main content.
     drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
     fields: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        force_setattr(self, "url", _site_url(self.url.strip()))
+        if len(self.fields) > MAX_SITE_FIELDS:
+            raise ValueError(f"fields: there are {len(self.fields)}, and a site may have {MAX_SITE_FIELDS}")
+        for name in self.fields:
+            if not re.fullmatch(r"[\w-]{1,64}", name):
+                raise ValueError(f"fields: {name!r} is not a name of letters, digits, _ and -")
+
+
+def _site_url(typed: str) -> str:
+    """The start of a URL, spelt as the crawl spells URLs."""
+    from ada_url import URL  # Settings without sites need not load it.
+
+    if not re.match(r"[a-z][a-z0-9+.-]*://", typed, re.I):
+        raise ValueError(f"url: {typed!r} has no scheme; start it with https:// or http://, as the site does")
+    if "*" in typed or "#" in typed:
+        raise ValueError(f"url: {typed!r} has a * or a #; give only what the URLs start with")
+    try:
+        url = URL(typed)
+    except ValueError:
+        raise ValueError(f"url: {typed!r} is not a URL") from None
+    if url.username or url.password:
+        raise ValueError("url: it has a user name or password, which belong in fetch.credentials")
+    url.hostname = url.hostname.removesuffix(".")
+    return str(url.href)
 
 
 class Schedule(Section, frozen=True):
@@ -310,10 +339,16 @@ class Settings(Section, frozen=True):
 
     def site_for(self, url: str) -> Site | None:
         """The entry of `sites` with the longest match."""
-        matching = [site for site in self.sites if url.startswith(site.url)]
-        return max(matching, key=lambda site: len(site.url), default=None)
+        url = unquote(url)  # A character may be written with or without an escape.
+        matching = [site for site in self.sites if url.startswith(unquote(site.url))]
+        return max(matching, key=lambda site: len(unquote(site.url)), default=None)
 
     def __post_init__(self) -> None:
+        starts = [unquote(site.url) for site in self.sites]
+        if repeated := next((start for start, count in Counter(starts).items() if count > 1), None):
+            raise ValueError(
+                f"sites: two entries have the url {repeated}, and only one could apply; join them"
+            )
         if self.scope.mode == "web" and not self.agent.contact:
             raise ValueError(
                 'agent.contact: scope "web" needs a URL or mail address where you can be reached'

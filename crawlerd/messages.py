@@ -42,6 +42,7 @@ class ParseTask(Struct, gc=False):
     host_is_new: bool = False
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
+    markdown: bool = False  # Only the page's Markdown is wanted.
 
     @property
     def memory_bytes(self) -> int:
@@ -63,6 +64,7 @@ class VisitReport(Struct, gc=False):
     same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
     handed_back_bytes: int = 0  # If above 0, nothing was done: a `small_only` task has a body of this size.
+    markdown: str | None = None  # For a task that asks for it. None if it could not be made.
 
     @property
     def size(self) -> int:

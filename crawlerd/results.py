@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from crawlerd.model import Part, Status
+from crawlerd.model import Parse, Part, Status, rfc3339
 
 # A JSON object that is only shown or passed on, and whose fields depend on the settings or on plugins.
 Row = dict[str, Any]
@@ -220,3 +220,14 @@ class NewState(Answer, frozen=True):
 
 class Reloaded(Answer, frozen=True):
     reloaded: bool
+
+
+def declared_by(parse: Parse) -> Row:
+    """A page's metadata and fields, as `export` and `parsechecker` show them."""
+    return {
+        "language": parse.language or None,
+        "description": parse.description or None,
+        "author": parse.author or None,
+        "published_at": rfc3339(parse.published_at),
+        "fields": parse.fields,
+    }

@@ -1,7 +1,9 @@
 """One page through fetch, parse, the scoring chain and the indexing filters."""
 
+from dataclasses import dataclass
 from typing import Any
 
+import msgspec
 import uvloop
 
 from crawlerd import lifecycle
@@ -9,14 +11,25 @@ from crawlerd.admin.check_url import Checker
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.lasting_settings import SettingsSource
-from crawlerd.model import CrawlDatum, Parse
+from crawlerd.model import CrawlDatum, Parse, rfc3339
+from crawlerd.parsers.dates import last_modified_at
 from crawlerd.plugin_setup import check_plugins
 from crawlerd.plugins import Context
+from crawlerd.results import declared_by
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.urls.seed_lines import with_scheme
 
 
-def _visit(source: SettingsSource, text: str) -> tuple[Context, ScoringChain, CrawlDatum, Parse]:
+@dataclass(frozen=True)
+class _Visit:
+    context: Context
+    chain: ScoringChain
+    datum: CrawlDatum
+    parse: Parse
+    markdown: str
+
+
+def _visit(source: SettingsSource, text: str, with_markdown: bool) -> _Visit:
     context = Context(source.load(), source.directory)
     check_plugins(context)
     url = with_scheme(text) or text
@@ -24,34 +37,49 @@ def _visit(source: SettingsSource, text: str) -> tuple[Context, ScoringChain, Cr
     datum = CrawlDatum(score=context.settings.scoring.injected, seed=True)
     chain.injected_score(url, datum)
 
-    async def check() -> Parse:
-        outcome, parse = await Checker(context).check(url, datum)
+    async def check() -> _Visit:
+        outcome, parse, markdown = await Checker(context, with_markdown).check(url, datum)
         assert outcome.page is not None
         lifecycle.accept_page(datum, outcome.page)
         datum.http_status = outcome.http_status
         datum.fetched_at = datum.modified_at = outcome.at
-        return parse
+        return _Visit(context, chain, datum, parse, markdown)
 
-    return context, chain, datum, uvloop.run(check())
+    return uvloop.run(check())
 
 
 def parse_row(source: SettingsSource, url: str) -> dict[str, Any]:
-    _, _, datum, parse = _visit(source, url)
-    row = {
+    visit = _visit(source, url, with_markdown=True)
+    parse = visit.parse
+    datum = visit.datum
+    return {
         "url": parse.url,
         "http_status": datum.http_status,
         "signature": datum.page and datum.page.signature,
+        "content_type": parse.content_type,
+        "title": parse.title,
+        **declared_by(parse),
+        "modified_at": rfc3339(last_modified_at(parse, datum)),
+        "metadata": parse.metadata,
+        "noindex": parse.noindex,
+        "nofollow": parse.nofollow,
+        "note": parse.note,
+        "site": msgspec.to_builtins(visit.context.settings.site_for(parse.url)),
+        "unmatched": parse.unmatched,
+        "headings": parse.headings,
+        "text": parse.text,
+        "other_text": parse.other_text,
+        "markdown": visit.markdown,
+        "outlinks": [{"url": link.url, "anchor": link.anchor} for link in parse.outlinks],
     }
-    fields = ("content_type", "title", "metadata", "noindex", "nofollow", "note", "text")
-    outlinks = [{"url": link.url, "anchor": link.anchor} for link in parse.outlinks]
-    return row | {name: getattr(parse, name) for name in fields} | {"outlinks": outlinks}
 
 
 def document_row(source: SettingsSource, url: str) -> dict[str, Any]:
-    context, chain, datum, parse = _visit(source, url)
+    visit = _visit(source, url, with_markdown=False)
+    parse = visit.parse
     if parse.noindex:
         raise CrawlerdError(f"{parse.url} would not be indexed: it asks not to be (noindex)")
-    doc = DocumentMaker(context, chain).make(parse.url, datum, parse, [])
+    doc = DocumentMaker(visit.context, visit.chain).make(parse.url, visit.datum, parse, [])
     if doc is None:
         raise CrawlerdError(f"{parse.url} would not be indexed: a filter refused it")
     return doc

@@ -1,7 +1,8 @@
 """Fetch and parse one page as the crawl would, with its politeness and its limits, and store nothing."""
 
 import asyncio
-from typing import Any
+
+from msgspec.structs import replace
 
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.fetch.client import PoliteClient
@@ -11,8 +12,9 @@ from crawlerd.fetch.limits import RequestSlot
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
 from crawlerd.messages import ParseTask
 from crawlerd.model import MAX_HOPS, CrawlDatum, Outcome, Parse
-from crawlerd.parse.pool import ParsePool
+from crawlerd.parse.pool import ParsePool, report_from
 from crawlerd.parsers.base import Parsers
+from crawlerd.parsers.markdown import from_text
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import grants_of
@@ -27,7 +29,8 @@ from crawlerd.urls.rules import UrlRules
 class Checker:
     """Owns a client and a parse worker of its own, for one call of `check`. For the event loop only."""
 
-    def __init__(self, context: Context) -> None:
+    def __init__(self, context: Context, with_markdown: bool = False) -> None:
+        self._with_markdown = with_markdown
         self._context = context
         protocols = protocols_by_scheme(context)
         commit_buffer = CommitBuffer()  # Nothing ever takes from it.
@@ -39,8 +42,8 @@ class Checker:
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
 
-    async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse]:
-        """Follows redirects. Raises CrawlerdError, with the reason, unless it ends at a page."""
+    async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse, str]:
+        """Follows redirects, and also returns the Markdown. Raises CrawlerdError, with the reason, unless it ends at a page."""
         try:
             url = admit_seed(self._rules, text)
         except ValueError as error:
@@ -51,15 +54,11 @@ class Checker:
         try:
             for _ in range(MAX_HOPS + 1):
                 async with self._client.slots.slot() as slot:
-                    parsed = self._pool.process(await self._fetch(slot, url, datum))
-                either: list[asyncio.Future[Any]] = [workers, parsed]
-                await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-                if workers.done():
-                    workers.result()
-                report = parsed.result()
+                    task = await self._fetch(slot, url, datum)
+                report = await report_from(self._pool, workers, task)
                 if report.parse is not None:
                     restore_text(report.parse, report.parse_text)
-                    return report.outcome, report.parse
+                    return report.outcome, report.parse, await self._markdown(workers, task, report.parse)
                 if not report.outcome.location:
                     raise CrawlerdError(f"{url}: {report.outcome.reason}")
                 url = report.outcome.location
@@ -70,6 +69,12 @@ class Checker:
             workers.cancel()
             await asyncio.wait([workers])
             await self._client.close()
+
+    async def _markdown(self, workers: asyncio.Task[None], task: ParseTask, parse: Parse) -> str:
+        if not self._with_markdown:
+            return ""
+        report = await report_from(self._pool, workers, replace(task, markdown=True))
+        return from_text(parse.text) if report.markdown is None else report.markdown
 
     async def _fetch(self, slot: RequestSlot, url: str, datum: CrawlDatum) -> ParseTask:
         if reason := self._rules.refusal(url, seed=True):

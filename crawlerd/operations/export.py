@@ -5,6 +5,7 @@ higher `changed_seq`, so the next export includes it, whether or not this export
 """
 
 import re
+import time
 from collections.abc import Collection
 from contextlib import closing
 from functools import cache
@@ -12,7 +13,9 @@ from itertools import islice
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
 from crawlerd.model import CrawlDatum, Slot, Status, rfc3339
-from crawlerd.results import Row, Rows
+from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.parsers.dates import last_modified_at
+from crawlerd.results import Row, Rows, declared_by
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.segments import SegmentReader
@@ -21,6 +24,7 @@ from crawlerd.urls.parts import host_of
 
 PAGE_RECORDS = 5000
 _PAGE_CHARS = 4_000_000
+_MARKDOWN_PAGE_S = 2.0  # Other commands wait for the directory's lock while a page of rows is made.
 _PAGE_LINKS = 20_000
 MAX_REDIRECTS = 10
 ENDLESS = "its redirects never end"
@@ -30,8 +34,9 @@ START_AFRESH = "export everything again, without a cursor, and replace what the 
 class Exports:
     """Reads what is committed, so any thread may call it."""
 
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, markdown: StoredMarkdown) -> None:
         self._store = store
+        self._markdown = markdown
 
     def cursor(self, since: str | None) -> str:
         meta = self._store.meta()
@@ -53,7 +58,13 @@ class Exports:
         return Rows(rows, page[-1][0] if len(page) == PAGE_RECORDS else None)
 
     def pages(
-        self, since: str | None, hosts: Collection[str], statuses: Collection[Status], text: bool, after: str
+        self,
+        since: str | None,
+        hosts: Collection[str],
+        statuses: Collection[Status],
+        text: bool,
+        after: str,
+        markdown: bool = False,
     ) -> Rows[Row, str]:
         crawldb = self._store.crawldb
         meta = self._store.meta()
@@ -69,10 +80,16 @@ class Exports:
             return datum.searchable or bool(statuses)
 
         def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
-            return _page_row(url, datum, reader, text) if datum and is_wanted(datum) else None
+            if datum is None or not is_wanted(datum):
+                return None
+            row = _page_row(url, datum, reader, text)
+            if markdown and datum.searchable and datum.page:
+                row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
+            return row
 
         rows = []
         chars = 0
+        started = time.monotonic()
         with closing(SegmentReader(self._store.directory.segments)) as reader:
             for number, (url, datum) in enumerate(crawldb.items(after), 1):
                 try:
@@ -84,8 +101,9 @@ class Exports:
                         raise DamageError(f"cannot export {url}: {error}; run `crawlerd verify`") from None
                 if row:
                     rows.append(row)
-                    chars += len(row.get("text", ""))
-                if number == PAGE_RECORDS or chars > _PAGE_CHARS:
+                    chars += _chars_in(row)
+                is_late = markdown and time.monotonic() - started > _MARKDOWN_PAGE_S
+                if number == PAGE_RECORDS or chars > _PAGE_CHARS or is_late:
                     return Rows(rows, url)
         return Rows(rows, None)
 
@@ -171,15 +189,19 @@ def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) ->
     if datum.searchable and datum.page:
         parse = reader.parse_data(datum.page)
         row |= {
-            "modified_at": rfc3339(datum.modified_at),
+            "modified_at": rfc3339(last_modified_at(parse, datum)),
             "content_type": parse.content_type,
             "signature": datum.page.signature,
             "metadata": parse.metadata | datum.metadata,
             "title": parse.title,
-        }
+        } | declared_by(parse)
         if text:
             row["text"] = reader.parse_text(datum.page)
     return row
+
+
+def _chars_in(row: Row) -> int:
+    return sum(len(str(row.get(name) or "")) for name in ("text", "markdown", "description", "fields"))
 
 
 def _is_on(url: str, hosts: Collection[str]) -> bool:

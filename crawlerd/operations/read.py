@@ -15,6 +15,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.linkers import linkers_of
+from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.plugins import Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
@@ -58,7 +59,8 @@ class Reads:
     """Reads what is committed, so any thread may call it. Long lists come a page at a time."""
 
     def __init__(self, store: Store, context: Callable[[], Context]) -> None:
-        self.exports = Exports(store)
+        self._markdown = StoredMarkdown(context)
+        self.exports = Exports(store, self._markdown)
         self.snapshots = Snapshots(store)
         self._store = store
         self._context = context
@@ -67,6 +69,9 @@ class Reads:
     def keeping_open(self) -> AbstractContextManager[None]:
         """Read inside this block while an engine runs, so that it does not reopen the databases meanwhile."""
         return self._store.reading()
+
+    def close(self) -> None:
+        self._markdown.close()
 
     def meta(self) -> Meta:
         return self._store.meta()
@@ -165,6 +170,16 @@ class Reads:
             why = f": {datum.reason}" if datum.reason else ""
             raise CrawlerdError(f"no {part} is stored for {url}, which is {datum.status}{why}")
         return {"url": url} | row
+
+    def markdown(self, url: str) -> str:
+        url = self._spelling(url)
+        datum = self._store.crawldb.get(url)
+        if datum is None:
+            raise CrawlerdError(f"{url} is not in the crawl")
+        if datum.page is None:
+            raise CrawlerdError(f"no page is stored for {url}, which is {datum.status}")
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            return self._markdown.of(url, datum, datum.page, reader)
 
     def ranks(self, after: str = "") -> Rows[Rank, str]:
         state = self._rank_state()

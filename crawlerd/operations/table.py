@@ -180,6 +180,16 @@ class GetPart(Read[Row], frozen=True):
         return reads.part(self.url, self.part)
 
 
+@TABLE.add("markdown", Route.BY_URL)
+class GetMarkdown(Read[str], frozen=True):
+    """The main content of a stored page, as Markdown."""
+
+    url: str
+
+    def run(self, reads: "Reads") -> str:
+        return reads.markdown(self.url)
+
+
 @TABLE.add("ranks", Route.IN_TURN)
 class ListRanks(Read[Rows[Rank, str]], frozen=True):
     after: str = ""
@@ -282,9 +292,12 @@ class ExportPages(Read[Rows[Row, str]], frozen=True):
     statuses: tuple[Status, ...] = ()
     text: bool = True
     after: str = ""
+    markdown: bool = False
 
     def run(self, reads: "Reads") -> Rows[Row, str]:
-        return reads.exports.pages(self.since, self.hosts, self.statuses, self.text, self.after)
+        return reads.exports.pages(
+            self.since, self.hosts, self.statuses, self.text, self.after, self.markdown
+        )
 
 
 @TABLE.add("export_links", Route.CUSTOM)

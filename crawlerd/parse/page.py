@@ -1,10 +1,12 @@
 """What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
 
+import logging
 from collections.abc import Iterable
 from contextlib import closing
 
 from msgspec.structs import replace
 
+from crawlerd.config import MIB
 from crawlerd.errors import DamageError, describe
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
@@ -13,6 +15,7 @@ from crawlerd.parse.links import LinkResolver
 from crawlerd.parse.marks import remove_invisible_marks
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, obey_refresh
+from crawlerd.parsers.language import detected_language, language_tag
 from crawlerd.parsers.signatures import Signature
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
@@ -37,7 +40,10 @@ from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentReader, frame, take_text
 from crawlerd.urls.rules import UrlRules, may_lead_to
 from crawlerd.urls.traps import families, subdomain_family, trap_digest
+from crawlerd.words import as_typed
 
+log = logging.getLogger(__name__)
+MAX_MARKDOWN_BYTES = 32 * MIB
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
@@ -66,11 +72,26 @@ class Processor:
 
     def process(self, task: ParseTask) -> VisitReport:
         try:
-            return self._process(task)
+            return self._markdown(task) if task.markdown else self._process(task)
         except _HandBack as large:
             return VisitReport(
                 Outcome(task.url, Result.DEFERRED, task.at), handed_back_bytes=large.body_bytes
             )
+
+    def _markdown(self, task: ParseTask) -> VisitReport:
+        report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
+        try:
+            text = as_typed(self._parsers.markdown(self._content(task)))
+            if len(text.encode()) > MAX_MARKDOWN_BYTES:
+                raise ParseError(f"it would have more than {MAX_MARKDOWN_BYTES:,} bytes")
+            report.markdown = text
+        except (KeyboardInterrupt, SystemExit, _HandBack):
+            raise
+        except BaseException as error:  # A panic in a Rust library is no Exception.
+            log.warning(
+                "the plain text of %s stands for its Markdown: %s", task.url, _reason_for_error(error)
+            )
+        return report
 
     def _process(self, task: ParseTask) -> VisitReport:
         response = task.response
@@ -209,8 +230,7 @@ class Processor:
         """Also returns the outlinks that the URL filters refuse."""
         url = task.url
         headers = task.response.headers
-        body = self._decoded_body(task)
-        content = Content(url, body, self._parsers.type_of(headers, body), headers)
+        content = self._content(task)
         self._chain.pass_score_before_parsing(url, task.datum, content)
         parse = self._parsers.parse(content)
         if directives := headers.get("x-robots-tag"):
@@ -221,14 +241,26 @@ class Processor:
         obey_refresh(headers.get("refresh", ""), parse)
         parse.url = url
         parse.content_type = content.content_type
-        parse.content_length = len(body)
+        parse.content_length = len(content.body)
         remove_invisible_marks(parse)
-        parse.title = " ".join(parse.title[: 4 * MAX_TITLE_CHARS].split())[:MAX_TITLE_CHARS]
+        parse.title = _one_line(parse.title, MAX_TITLE_CHARS)
+        parse.author = _one_line(parse.author, MAX_TITLE_CHARS)
+        parse.description = _one_line(parse.description, MAX_METADATA_CHARS)
+        parse.language = (
+            language_tag(parse.language)
+            or language_tag(headers.get("content-language", ""))
+            or detected_language(parse.text)
+        )
         refused = self._links.resolve(parse)
         self._chain.pass_score_after_parsing(url, content, parse)
         parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
         return content, parse, refused
+
+    def _content(self, task: ParseTask) -> Content:
+        headers = task.response.headers
+        body = self._decoded_body(task)
+        return Content(task.url, body, self._parsers.type_of(headers, body), headers)
 
     def _decoded_body(self, task: ParseTask) -> bytes:
         response = task.response
@@ -243,6 +275,10 @@ class Processor:
         if task.small_only and len(body) > LARGE_BODY_BYTES:
             raise _HandBack(len(body))
         return body
+
+
+def _one_line(text: str, max_chars: int) -> str:
+    return " ".join(text[: 4 * max_chars].split())[:max_chars]
 
 
 def _repeat_page(page: Page, report: VisitReport) -> None:

@@ -17,6 +17,7 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 from crawlerd.errors import CrawlerdError
 from crawlerd.messages import Lease, ParseTask, VisitReport
@@ -251,3 +252,13 @@ class ParsePool:
             self._finish(worker.pending.popleft(), VisitReport(outcome))
         elif end is End.HUNG or work.deaths > 1:  # One crash may be no fault of the page.
             task.failure = task.failure or reason
+
+
+async def report_from(pool: ParsePool, running: asyncio.Task[None], task: ParseTask) -> VisitReport:
+    """For a caller that has a pool of its own, whose `run` is `running`. If that fails, this raises its error."""
+    report = pool.process(task)
+    either: list[asyncio.Future[Any]] = [running, report]
+    await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+    if running.done():
+        running.result()
+    return report.result()

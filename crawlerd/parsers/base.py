@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Protocol
 from w3lib.encoding import html_to_unicode
 
 from crawlerd.model import Content, Parse
+from crawlerd.parsers.markdown import from_text
 from crawlerd.parsers.sniff import media_type, unzipped
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.protocols.base import HEAD_BYTES
@@ -65,6 +66,13 @@ class Parsers:
         if content.content_type not in self._by_type:
             raise ParseError(_no_parser(content.content_type))
         return self._by_type[content.content_type].parse(content)
+
+    def markdown(self, content: Content) -> str:
+        """What the parser's optional method `markdown` gives, or else the escaped text."""
+        if markdown_of := getattr(self._by_type.get(content.content_type), "markdown", None):
+            return str(markdown_of(content))
+        text = self.parse(content).text
+        return text if content.content_type == "text/markdown" else from_text(text)
 
     def type_of(self, headers: Mapping[str, str], body: bytes) -> str:
         return media_type(headers.get("content-type", ""), body, self._by_type)

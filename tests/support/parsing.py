@@ -12,12 +12,22 @@ from crawlerd.protocols.base import Response
 PROCESSOR = Processor(Context(), ["http", "https"])
 
 
-def parse(body, content_type="text/html", **headers):
+def task_for(body, content_type="text/html", **headers):
     headers = {"content-type": content_type} | {
         name.replace("_", "-"): value for name, value in headers.items()
     }
     response = Response(200, headers, body.encode() if isinstance(body, str) else body)
-    return PROCESSOR.parse(ParseTask("http://a.test/dir/page", CrawlDatum(), 0, 0, response))[1]
+    return ParseTask("http://a.test/dir/page", CrawlDatum(), 0, 0, response)
+
+
+def parse(body, content_type="text/html", **headers):
+    return PROCESSOR.parse(task_for(body, content_type, **headers))[1]
+
+
+def markdown(body, content_type="text/html"):
+    task = task_for(body, content_type)
+    task.markdown = True
+    return PROCESSOR.process(task).markdown
 
 
 SITEMAP = '<?xml version="1.0"?><urlset><url><loc>http://a.test/p?a=1&b=2&amp;c</loc></url></urlset>'

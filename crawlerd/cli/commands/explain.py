@@ -106,10 +106,20 @@ def parsechecker(options: Options, url: Url) -> None:
         print_json([row])
         return
     links = row.pop("outlinks")
-    text = row.pop("text")
+    sections = {
+        "Headings": "\n".join(row.pop("headings")),
+        "Main content": row.pop("text"),
+        "Other text": row.pop("other_text"),
+        "Markdown": row.pop("markdown"),
+    }
     print_fields(row, as_json=False)
-    for line in ("", text, ""):
-        say(line)
+    for heading, text in sections.items():
+        if text:
+            say()
+            say(heading)
+            for line in text.expandtabs().split("\n"):
+                say(f"  {line}" if line else "")
+    say()
     if links:
         print_table(links, ("url", "anchor"), as_json=False)
 

@@ -42,6 +42,7 @@ _COLUMNS = {
     Exported.PAGES: (
         *("url", "deleted", "status", "http_status", "reason", "fetched_at", "modified_at"),
         *("content_type", "signature", "metadata", "title", "text"),
+        *("language", "description", "author", "published_at", "fields"),
     ),
     Exported.LINKS: ("from", "to", "anchor"),
     Exported.BROKEN: ("from", "to", "anchor", "status", "http_status", "reason", "redirected_to"),
@@ -69,17 +70,22 @@ def export(
         typer.Option(metavar="FILE", help="Take --since from this file, and save the next cursor in it."),
     ] = None,
     no_text: Annotated[bool, typer.Option("--no-text", help="Leave out the pages' text.")] = False,
+    markdown: Annotated[
+        bool, typer.Option("--markdown", help="Add each page's main content as Markdown.")
+    ] = False,
 ) -> None:
     """Write out pages, the link graph or broken links, as JSON Lines or CSV."""
     if options.json and form is Format.CSV:
         raise UsageError("give --json or --format csv, not both")
-    if what is not Exported.PAGES and (status or since is not None or cursor_file or no_text):
-        raise UsageError("--status, --since, --cursor-file and --no-text go only with pages")
+    if what is not Exported.PAGES and (status or since is not None or cursor_file or no_text or markdown):
+        raise UsageError("--status, --since, --cursor-file, --no-text and --markdown go only with pages")
     if cursor_file:
         if since is not None:
             raise UsageError("give --since or --cursor-file, not both")
         since = _read_cursor(cursor_file)
     columns = [name for name in _COLUMNS[what] if not (no_text and name == "text")]
+    if markdown:
+        columns.append("markdown")
     with options.client() as client:
         hosts = tuple(client.call(Spell(name, host=True)) for name in host or ())
         if what is not Exported.PAGES:
@@ -87,7 +93,8 @@ def export(
             _write(links, columns, form)
             return
         cursor = client.call(GetExportCursor(since))
-        _write(_pages(client, ExportPages(since, hosts, tuple(status or ()), not no_text)), columns, form)
+        wanted = ExportPages(since, hosts, tuple(status or ()), not no_text, markdown=markdown)
+        _write(_pages(client, wanted), columns, form)
         client.call(GetExportCursor(cursor))  # This is refused if the crawldb was replaced meanwhile.
     if cursor_file:
         _save_cursor(cursor_file, cursor)

@@ -19,9 +19,9 @@ from crawlerd.daemon.web.render import render
 from crawlerd.daemon.web.searching import MAX_QUERY_CHARS, Asked, page_count
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable_json
-from crawlerd.model import Inlink, Part
+from crawlerd.model import Inlink, Parse, Part, rfc3339
 from crawlerd.operations.base import Call, Read
-from crawlerd.operations.table import Explain, GetPart, GetStatus, ListInlinks
+from crawlerd.operations.table import Explain, GetMarkdown, GetPart, GetStatus, ListInlinks
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -119,15 +119,20 @@ class Routes:
             raise UsageError(f"give a url of at most {_MAX_URL_CHARS} characters")
         explained = await self._read(Explain(url))
         url = explained.url
-        title = ""
-        text = None
+        text = ""
+        markdown = ""
+        parse = Parse()
         problems: dict[str, str] = {}
         try:
             text = (await self._read(GetPart(url, Part.PARSE_TEXT)))["text"]
             with suppress(CrawlerdError):
-                title = (await self._read(GetPart(url, Part.PARSE_DATA))).get("title", "")
+                parse = msgspec.convert(await self._read(GetPart(url, Part.PARSE_DATA)), Parse)
         except CrawlerdError as error:
             problems["text"] = str(error)
+        try:
+            markdown = await self._read(GetMarkdown(url)) if text else ""
+        except CrawlerdError as error:
+            problems["markdown"] = str(error)
         after = None
         inlinks = []
         if source := request.query.get("after"):
@@ -140,9 +145,13 @@ class Routes:
             "page",
             200 if explained.record else 404,
             explained=explained,
-            title=title,
-            text=text and text[:MAX_TEXT_CHARS],
-            text_chars=len(text or ""),
+            title=parse.title,
+            declared=_declared(parse),
+            fields=parse.fields,
+            text=text[:MAX_TEXT_CHARS],
+            text_chars=len(text),
+            markdown=markdown[:MAX_TEXT_CHARS],
+            markdown_chars=len(markdown),
             inlinks=inlinks[:PAGE_INLINKS],
             more_inlinks=len(inlinks) > PAGE_INLINKS,
             problems=problems,
@@ -159,6 +168,18 @@ class Routes:
     async def _file(self, request: web.Request) -> web.Response:
         name = request.path.removeprefix("/")
         return web.Response(body=self._static[name], content_type=_STATIC[name], charset="utf-8")
+
+
+def _declared(parse: Parse) -> dict[str, str]:
+    """What a page says about itself, by the labels that the web page shows."""
+    facts = {
+        "Description": parse.description,
+        "Author": parse.author,
+        "Language": parse.language,
+        "Published": rfc3339(parse.published_at),
+        "Modified": rfc3339(parse.modified_at),
+    }
+    return {label: value for label, value in facts.items() if value}
 
 
 def _status_of(error: CrawlerdError) -> int:

@@ -11,6 +11,7 @@ class HtmlParser:
     content_types = ("text/html", "application/xhtml+xml")
 
     def __init__(self, context: Context) -> None:
+        self._settings = context.settings
         self._robots_names = ("robots", context.settings.agent.name.lower())
         self._metatags = frozenset(name.lower() for name in context.settings.parse.metatags)
         self._filters: dict[str, ParseFilter] = load(Kind.PARSE_FILTER, context)
@@ -37,3 +38,8 @@ class HtmlParser:
             is_changed = getattr(parse_filter, "changes_tree", False)
         parse.title = parse.title or heading
         return parse
+
+    def markdown(self, content: Content) -> str:
+        from crawlerd.parsers.html.markdown import page_markdown
+
+        return page_markdown(content, self._settings.site_for(content.url))

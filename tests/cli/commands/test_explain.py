@@ -1,6 +1,6 @@
 import pytest
 
-from tests.support.web import redirect
+from tests.support.web import Reply, redirect
 
 
 def test_explain(crawler, site):
@@ -50,7 +50,7 @@ def test_checkers_obey_robots_and_store_nothing(crawler, site):
     site.add_page("/page", "some words", [("/x", "ex")], "Title")
     (parse,) = crawler.json("parsechecker", site.add("/", redirect("/page")))
     assert parse["url"] == site.url("/page")
-    assert parse["text"] == "some words ex"
+    assert parse["text"] == "some words\n\nex"
     assert parse["outlinks"] == [{"url": site.url("/x"), "anchor": "ex"}]
     (doc,) = crawler.json("indexchecker", site.url("/page"))
     assert doc["title"] == "Title"
@@ -60,3 +60,16 @@ def test_checkers_obey_robots_and_store_nothing(crawler, site):
     assert "HTTP 404" in crawler.cli("indexchecker", site.url("/missing"), status=1).stderr
     assert "/private" not in site.paths()
     assert not crawler.directory.exists()
+
+
+def test_parsechecker_shows_what_a_sites_settings_do(crawler, site):
+    fields = {"sku": ".sku", "price": "json-ld:offers.price"}
+    crawler.settings["sites"] = [{"url": site.origin, "main": "article", "fields": fields}]
+    url = site.add("/", Reply('<p>Menu</p><article><h2>Hose</h2><p class="sku">H_1*</p></article>'))
+    shown = crawler.cli("parsechecker", url).stdout
+    lines = [" ".join(line.split()) for line in shown.splitlines()]
+    assert "fields sku H_1*" in lines
+    assert "unmatched sites[0].fields.price" in lines
+    assert any(line.startswith(f"site url {site.url()}, main article") for line in lines)
+    assert "Headings\n  Hose\n\nMain content\n  Hose\n\n  H_1*\n\nOther text\n  Menu\n" in shown
+    assert "Markdown\n  ## Hose\n\n  H_1\\*\n" in shown

@@ -1,3 +1,4 @@
+import asyncio
 import csv
 import io
 import json
@@ -113,3 +114,31 @@ async def test_links_and_broken_links(crawler, site, monkeypatch):
 )
 def test_a_cell_is_no_formula_and_no_escape(text, cell):
     assert csv_cell(text) == cell
+
+
+PRODUCT = """<html lang="en_gb"><title>Hose</title><meta name="description" content="=Long">
+<meta name="author" content="Ann"><meta property="article:published_time" content="2020-01-02">
+<article><h1>Hose</h1><ul><li><a href="spec" class="sku">H-1</a></ul><p class="ad">Buy</p></article>"""
+
+
+async def test_rows_have_metadata_fields_and_on_request_markdown(crawler, site):
+    fields = {"sku": ".sku"}
+    crawler.settings["sites"] = [{"url": site.origin, "main": "article", "drop": [".ad"], "fields": fields}]
+    crawler.cli(
+        "crawl", site.add("/", Reply(PRODUCT, headers={"Last-Modified": "Fri, 03 Jan 2020 00:00:00 GMT"}))
+    )
+    (row,) = export(crawler, "--markdown")
+    assert dict(list(row.items())[-6:]) == {
+        "language": "en-GB",
+        "description": "=Long",
+        "author": "Ann",
+        "published_at": "2020-01-02T00:00:00Z",
+        "fields": {"sku": "H-1"},
+        "markdown": f"# Hose\n\n- [H-1]({site.url('/spec')})",
+    }
+    assert row["modified_at"] == "2020-01-03T00:00:00Z"
+    async with crawler.running():
+        assert await asyncio.to_thread(export, crawler, "--markdown") == [row]
+    (cells,) = csv.DictReader(io.StringIO(crawler.cli("export", "--format", "csv", plain=True).stdout))
+    assert list(cells)[-6:] == ["text", "language", "description", "author", "published_at", "fields"]
+    assert (cells["description"], cells["fields"]) == ("'=Long", '{"sku": "H-1"}')

@@ -19,7 +19,7 @@ async def test_commands_answer_for_the_whole(crawler, single, sites):
 
     same("export", "links")
     same("export", "broken")
-    same("export", keep=("url", "status", "text"))
+    same("export", "--markdown", keep=("url", "status", "text", "markdown"))
     same("status", "--hosts")
     same("readlinkdb", sites[3].url("/1").removeprefix("http://"))
     same("readseg", "--url", sites[4].url("/2"))

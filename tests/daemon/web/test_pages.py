@@ -11,6 +11,7 @@ from crawlerd.daemon.web.searching import Asked, page_count
 from crawlerd.errors import UsageError
 from crawlerd.results import Hit, Results
 from tests.support.browsing import MARKUP, ask, crawl_orchard
+from tests.support.web import Reply
 
 
 async def test_search_pages_and_filters_alike_in_html_and_json(crawler, web):
@@ -57,7 +58,8 @@ async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monk
         unknown = await ask(daemon, "page", url="javascript:alert(1)")
         assert (await ask(daemon, "page")).status == 400
 
-    assert (page.texts("//h1"), page.texts("//pre")) == (["Dee"], ["a stored "])
+    assert (page.texts("//h1"), page.texts("//*[@id='text']/pre")) == (["Dee"], ["a stored "])
+    assert page.texts("//*[@id='markdown']/pre") == ["a stored "]
     assert len(page.texts("//td[2]")) == 2
     assert sorted(page.texts("//td[2]") + rest.texts("//td[2]")) == [f"to d from {name}" for name in "abc"]
     assert page.texts("//*[@id='explain']//li") == [site.url("/a"), site.url("/d")]
@@ -122,3 +124,16 @@ def test_the_dashboard_shows_the_limit_but_no_writers_error():
     assert page.xpath("string(//*[@id='busy']/label)").split() == ["parse", "97%"]
     assert "failing" in page.text_content()
     assert "private.test" not in page.text_content()
+
+
+async def test_a_page_shows_its_metadata_and_its_markdown_as_text(crawler, site):
+    body = """<html lang=de><meta name=author content="<i>Ann</i>"><title>T</title>
+        <h1>Head</h1><p>One <b class=sku>&lt;script></b></p><p>Two</p>"""
+    crawler.settings["sites"] = [{"url": site.url(), "main": "body", "fields": {"sku": ".sku"}}]
+    await crawler.crawl(site.add("/", Reply(body)))
+    crawler.settings["web.listen"] = "127.0.0.1:0"
+    async with crawler.running() as daemon:
+        page = await ask(daemon, "page", url=site.url())
+    assert page.texts("//*[@id='metadata']//dd") == ["<i>Ann</i>", "de", "<script>"]
+    assert page.values("//*[@id='text']/pre/text()") == ["Head\n\nOne <script>\n\nTwo"]
+    assert page.values("//*[@id='markdown']/pre/text()") == ["# Head\n\nOne **\\<script>**\n\nTwo"]
