@@ -85,6 +85,7 @@ class Daemon(Service):
                     notify("STOPPING=1")
                     watching.cancel()
                     preparing.cancel()
+                    self._reads.close()
                 if preparing.done() and not preparing.cancelled():
                     preparing.result()
 

@@ -14,6 +14,7 @@ from crawlerd.parse.pool import ParsePool, report_from
 from crawlerd.plugins import Context
 
 _IDLE_S = 30.0
+_CLOSE_WAIT_S = 2.0
 
 
 @dataclass
@@ -45,12 +46,12 @@ class MarkdownWorker:
         return request.answer.result()
 
     def close(self) -> None:
-        """Ends the worker at once. No other call may be in progress."""
+        """Ends the worker without waiting for it to be idle. A page in hand is still finished."""
         with self._lock:
             if thread := self._thread:
                 self._requests.put(None)
         if thread:
-            thread.join()
+            thread.join(_CLOSE_WAIT_S)
 
     def _serve(self) -> None:
         request = self._next_request()

@@ -37,6 +37,7 @@ USABLE = {
     "limit": 1,
     "linkdb": False,
     "linkers": [{"url": URL, "depth": 1, "max_depth": 0, "paid": 1}],
+    "markdown": True,
     "mode": "update",
     "name": "a.test",
     "offset": 0,
