@@ -9,20 +9,20 @@ The exit status is 1 if a site misses the target with the default settings.
 
 import argparse
 import os
-import subprocess
 import tempfile
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlsplit
 
 from lxml import html
 
 import crawlerd
 from benchmarks.fixtures.sites import POSTGRESQL, PYTHON, Host, Site, serve
-from benchmarks.harness.commands import crawlerd_crawl
+from benchmarks.harness.commands import run_crawl
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.report import write_json
 
-TARGET = 0.85
+TARGETS = {PYTHON.name: 0.95, POSTGRESQL.name: 0.99}
 _POWERS = {"default": (), "0.5": ("scoring.opic.index_power=0.5",)}
 _LISTS = {
     PYTHON: ("py-modindex.html", "//a[contains(@href, '#module-')]"),
@@ -39,20 +39,16 @@ def named_pages(site: Site) -> dict[str, str]:
     }
 
 
-def measure(host: Host, settings: tuple[str, ...]) -> dict[str, Any]:
+def measure(host: Host, settings: tuple[str, ...], directory: Path) -> dict[str, Any]:
+    if not directory.exists():
+        run_crawl([host.seed], directory, settings)
     pages = named_pages(host.site)
     misses = {}
-    with tempfile.TemporaryDirectory(prefix="bench-search-") as folder:
-        directory = Path(folder) / "crawl"
-        command = crawlerd_crawl([host.seed], directory, settings=settings)
-        done = subprocess.run(command, capture_output=True, text=True)
-        if done.returncode:
-            raise BenchmarkError(f"the crawl of {host.site.name} failed: {done.stderr}")
-        with crawlerd.open_crawl(directory) as crawl:
-            for name, path in pages.items():
-                first = next((hit.url for hit in crawl.search(name, 1)), "")
-                if first != host.url(path):
-                    misses[name] = {"wanted": path, "first": first.removeprefix(host.url(""))}
+    with crawlerd.open_crawl(directory) as crawl:
+        for name, path in pages.items():
+            first = next((urlsplit(hit.url).path for hit in crawl.search(name, 1)), "")
+            if first != path:
+                misses[name] = {"wanted": path, "first": first}
     right = len(pages) - len(misses)
     return {"names": len(pages), "right": right, "share": round(right / len(pages), 4), "misses": misses}
 
@@ -61,19 +57,21 @@ def main() -> None:
     parser = argparse.ArgumentParser(
         "python -m benchmarks.search", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.parse_args()
+    parser.add_argument("--dir", type=Path, help="keep the crawls here; one that exists is only searched")
+    arguments = parser.parse_args()
     results: dict[str, dict[str, Any]] = {}
     print(f"{'site':<12}{'index power':<13}{'names':>6}{'page first':>12}")
-    with serve(sites=list(_LISTS)) as served:
+    with serve(sites=list(_LISTS)) as served, tempfile.TemporaryDirectory(prefix="bench-search-") as folder:
         for host in served.hosts:
             for power, settings in _POWERS.items():
-                found = results.setdefault(host.site.name, {})[power] = measure(host, settings)
+                directory = (arguments.dir or Path(folder)) / f"{host.site.name}-{power}"
+                found = results.setdefault(host.site.name, {})[power] = measure(host, settings, directory)
                 print(
                     f"{host.site.name:<12}{power:<13}{found['names']:>6}{found['share']:>12.1%}", flush=True
                 )
-    print("Wrote", os.path.relpath(write_json("search", {"target": TARGET, "sites": results})))
-    if short := [name for name, found in results.items() if found["default"]["share"] < TARGET]:
-        raise BenchmarkError(f"below the target of {TARGET:.0%}: {', '.join(short)}")
+    print("Wrote", os.path.relpath(write_json("search", {"targets": TARGETS, "sites": results})))
+    if short := [name for name, found in results.items() if found["default"]["share"] < TARGETS[name]]:
+        raise BenchmarkError(f"below the target: {', '.join(short)}")
 
 
 if __name__ == "__main__":

@@ -11,7 +11,7 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Inlink, Part
 from crawlerd.operations.table import GetRecord, GetStatus, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
-from crawlerd.results import Answer, Hit, Record
+from crawlerd.results import Answer, Hit, Record, Results
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentInfo, SegmentReader
 
@@ -136,8 +136,14 @@ class Crawl:
             for row in rows
         ]
 
-    def search(self, query: str, limit: int = 10) -> list[Hit]:
-        return self._client.call(Search(query, limit)).hits
+    def search(self, query: str, limit: int = 10, *, exact: bool = False) -> list[Hit]:
+        return self.results(query, limit, exact=exact).hits
+
+    def results(
+        self, query: str, limit: int = 10, *, offset: int = 0, exact: bool = False, counts: bool = False
+    ) -> Results:
+        """The hits of `search`, with their total and what was corrected or excluded."""
+        return self._client.call(Search(query, limit, offset, exact, counts))
 
     def status(self) -> dict[str, Any]:
         return self._client.call(GetStatus())

@@ -1,6 +1,7 @@
 """The command lines of crawlerd and wget, as the benchmarks run them."""
 
 import shutil
+import subprocess
 import sys
 from collections.abc import Sequence
 from pathlib import Path
@@ -14,6 +15,12 @@ def crawlerd_crawl(
     """Each of `settings` is "key=value"."""
     command = [sys.executable, "-m", "crawlerd", "crawl", *seeds, "--dir", str(directory)]
     return [*command, "--delay", f"{delay_s:g}", "--json", *options, *(f"--set={pair}" for pair in settings)]
+
+
+def run_crawl(seeds: Sequence[str], directory: Path, settings: Sequence[str] = ()) -> None:
+    done = subprocess.run(crawlerd_crawl(seeds, directory, settings=settings), capture_output=True, text=True)
+    if done.returncode:
+        raise BenchmarkError(f"the crawl of {seeds[0]} failed: {done.stderr}")
 
 
 def wget_crawl(seeds: Sequence[str], directory: Path) -> list[str]:

@@ -1,13 +1,16 @@
 """The interfaces of indexing filters and index writers."""
 
 from collections.abc import Sequence
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Inlink, Parse
 from crawlerd.plugins import Plugin
 from crawlerd.scoring.base import Fields
 from crawlerd.search.base import Searcher
+
+if TYPE_CHECKING:
+    from crawlerd.search.word_index import WordIndex
 
 
 class IndexingFilter(Protocol):
@@ -68,7 +71,7 @@ class IndexWriter(Plugin):
     def check(self) -> None:
         """Raise `IndexLost` if the index has lost documents, or any other error if it is out of reach."""
 
-    def searcher(self) -> Searcher | None:
+    def searcher(self) -> "Searcher | WordIndex | None":
         """What `crawlerd search` asks of this index, if anything. This is called on a writer that is never opened."""
         return None
 

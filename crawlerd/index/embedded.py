@@ -1,7 +1,12 @@
 """The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
 
 import logging
+import os
+import shutil
 import zlib
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
 
 import msgspec
 import tantivy
@@ -10,23 +15,48 @@ from tantivy import Document, Occur, Query
 from crawlerd.index.base import IndexWriter
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
-from crawlerd.search.schema import SCHEMA, SENTINEL, open_for_writing, weight_of
+from crawlerd.search.schema import PREVIOUS, SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
+from crawlerd.search.tokens import prepared
+from crawlerd.search.word_index import WordIndex
 from crawlerd.store.directory import (
     CrawlDirectory,
     delete_atomically,
     is_marked_for_rebuild,
     make_private_folder,
+    mark_for_rebuild,
     sync_directory,
 )
 from crawlerd.store.disk import is_out_of_space
 from crawlerd.urls.parts import host_of, is_address
-from crawlerd.words import spaced
 
 log = logging.getLogger(__name__)
 _HEAP_BYTES = 48_000_000
 _NOT_SEARCHED = frozenset(
-    {"id", "url", "host", "segment", "digest", "tstamp", "boost", "epoch", "version", "date", "lastModified"}
+    {
+        "id",
+        "url",
+        "host",
+        "segment",
+        "digest",
+        "tstamp",
+        "epoch",
+        "version",
+        "date",
+        "lastModified",
+        "publishedDate",
+    }
 )
+# The index's field for each of these fields of a document. Any other text goes to `extra`, and is a tag too.
+_TEXT_FIELDS = {
+    "title": "title",
+    "content": "content",
+    "anchor": "anchor",
+    "headings": "heading",
+    "word_parts": "extra",
+    "other_text": "other",
+    "other_word_parts": "other",
+}
+_MAX_NAME_CHARS = 300
 _MAX_TAG_CHARS = 100
 
 
@@ -38,6 +68,7 @@ class EmbeddedWriter(IndexWriter):
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._path = CrawlDirectory(context.directory).indexes
+        self._previous = self._path / PREVIOUS
         self._opened: tantivy.IndexWriter | None = None
 
     @property
@@ -48,6 +79,10 @@ class EmbeddedWriter(IndexWriter):
     def open(self, saved_cursor: str | None) -> str | None:
         if is_marked_for_rebuild(self._path):
             delete_atomically(self._path)
+        self._drop_previous_if_replaced()
+        if is_format_1(self._path):
+            log.info("the index is of an earlier release, and answers until a new one has been built")
+            _move_into(self._path, self._previous)
         try:
             return self._open()
         except ValueError as error:
@@ -76,15 +111,45 @@ class EmbeddedWriter(IndexWriter):
         current = Query.term_query(SCHEMA, "epoch", epoch, "basic")
         stale = Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, current)])
         self._writer.delete_documents_by_query(stale)
+        if self._previous.exists():
+            mark_for_rebuild(self._previous)  # Every page has been sent, so the next commit replaces it.
 
     def commit(self, cursor: str) -> None:
         self._writer.delete_documents_by_term("id", SENTINEL)
         self._writer.add_document(Document(id=SENTINEL, cursor=cursor.encode()))
         self._writer.commit()
+        self._drop_previous_if_replaced()
+
+    def _drop_previous_if_replaced(self) -> None:
+        # With no such folder, this removes what a crash has left of its deletion.
+        if is_marked_for_rebuild(self._previous) or not self._previous.exists():
+            delete_atomically(self._previous)
+
+    def searcher(self) -> WordIndex:
+        return WordIndex(self._path)
 
     def close(self) -> None:
         # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
         self._opened = None
+
+
+def _move_into(folder: Path, inner: Path) -> None:
+    """Move an index into a folder within its own. At every moment one of the two has all of it."""
+    files = [path for path in folder.iterdir() if path.is_file()]
+    if not inner.exists():
+        draft = inner.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        make_private_folder(draft)
+        for path in files:
+            os.link(path, draft / path.name)
+        sync_directory(draft)
+        draft.rename(inner)
+        sync_directory(folder)
+    for path in files:
+        if path.name != "meta.json":
+            path.unlink()
+    sync_directory(folder)
+    (folder / "meta.json").unlink()  # While this file is there, the next start takes the move up again.
 
 
 def read_cursor(searcher: tantivy.Searcher) -> str | None:
@@ -110,20 +175,36 @@ def _document(doc: Fields) -> Document:
     document.add_float("boost", boost)
     document.add_float("weight", weight_of(boost))
     host = host_of(url)
+    document.add_text("host", host)
     while host:  # So that host:example.org finds docs.example.org too.
         document.add_text("site", host)
         host = "" if is_address(host) else host.partition(".")[2]
+    with suppress(ValueError):
+        document.add_integer("date", int(datetime.fromisoformat(str(doc.get("date"))).timestamp()))
+    names = _texts(doc.get("title"))[:1] + _texts(doc.get("headings"))[:1]
+    document.add_bytes("names", "\n".join(name[:_MAX_NAME_CHARS] for name in names).encode())
     for name, value in doc.items():
-        if name in _NOT_SEARCHED or not isinstance(value, str | list):
-            continue
-        texts = [value] if isinstance(value, str) else map(str, value)
-        for text in texts:
-            if name in ("title", "content", "anchor"):
-                document.add_text(name, spaced(text))
-            elif name == "type":
-                document.add_text("type", text.lower())
-            else:
-                document.add_text("extra", spaced(text))
-                if len(text) <= _MAX_TAG_CHARS:
-                    document.add_text("tag", f"{name}={text}".lower())
+        if name not in _NOT_SEARCHED:
+            for text in _texts(value):
+                _add_text(document, name, text)
     return document
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return [value] if isinstance(value, str) else []
+
+
+def _add_text(document: Document, name: str, text: str) -> None:
+    if name in _TEXT_FIELDS:
+        document.add_text(_TEXT_FIELDS[name], prepared(text))
+    elif name == "type":
+        document.add_text("type", text.lower())
+    elif name == "lang":
+        for tag in {text.lower(), text.lower().partition("-")[0]}:  # So that lang:pt finds pt-BR too.
+            document.add_text("lang", tag)
+    else:
+        document.add_text("extra", prepared(text))
+        if len(text) <= _MAX_TAG_CHARS:
+            document.add_text("tag", f"{name}={text}".lower())

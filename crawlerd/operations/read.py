@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
-from functools import cached_property
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -26,7 +25,6 @@ from crawlerd.results import (
     Linker,
     Rank,
     Record,
-    Results,
     Row,
     Rows,
     SegmentSummary,
@@ -47,7 +45,7 @@ from crawlerd.urls.parts import host_of
 from crawlerd.urls.seed_lines import with_scheme
 
 if TYPE_CHECKING:
-    from crawlerd.search.local import Search
+    from crawlerd.search.local import LocalSteps
     from crawlerd.urls.rules import UrlRules
 
 PAGE_ROWS = 2000
@@ -65,6 +63,7 @@ class Reads:
         self._store = store
         self._context = context
         self._rules: tuple[Context, UrlRules] | None = None
+        self._search_steps: LocalSteps | None = None
 
     def keeping_open(self) -> AbstractContextManager[None]:
         """Read inside this block while an engine runs, so that it does not reopen the databases meanwhile."""
@@ -208,17 +207,13 @@ class Reads:
         except (ValueError, IndexError):
             raise UsageError(f"{text!r} is not a {'host name' if host else 'URL'}") from None
 
-    def search(self, query: str, limit: int = 10, offset: int = 0) -> Results:
-        return self._search.search(query, limit, offset)
+    def search_steps(self) -> "LocalSteps":
+        from crawlerd.search.local import LocalSteps
 
-    def complete(self, query: str, limit: int) -> list[str]:
-        return self._search.complete(query, limit)
-
-    @cached_property
-    def _search(self) -> "Search":
-        from crawlerd.search.local import Search
-
-        return Search(self._store)
+        context = self._context()
+        if self._search_steps is None or self._search_steps.context is not context:
+            self._search_steps = LocalSteps(self._store, context)
+        return self._search_steps
 
     def _rank_state(self) -> RankState:
         """A rank depends on the size of the whole graph, which includes the pages that peers hold."""

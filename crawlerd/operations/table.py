@@ -18,6 +18,7 @@ from crawlerd.results import (
     Coverage,
     Database,
     Explanation,
+    Hit,
     HostSettings,
     HostSummary,
     Housekeeping,
@@ -37,12 +38,15 @@ from crawlerd.results import (
     StoredUrl,
     Verification,
 )
+from crawlerd.search.base import Match
+from crawlerd.search.steps import MAX_HITS, Found, Plan, Vocabulary
 from crawlerd.urls.bans import Ban
 
 if TYPE_CHECKING:
     from crawlerd.operations.jobs import Jobs
     from crawlerd.operations.read import Reads
     from crawlerd.operations.write import Writes
+    from crawlerd.search.pipeline import Steps
 
 TABLE = Table()
 
@@ -217,7 +221,12 @@ class Search(Read[Results], frozen=True):
     filters: dict[str, str] = field(default_factory=dict)
 
     def run(self, reads: "Reads") -> Results:
-        return reads.search(self.query, self.limit, self.offset)
+        return self.run_with(reads.search_steps())
+
+    def run_with(self, steps: "Steps") -> Results:
+        from crawlerd.search.pipeline import search
+
+        return search(steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters)
 
 
 @TABLE.add("complete", Route.CUSTOM)
@@ -228,7 +237,56 @@ class Complete(Read[list[str]], frozen=True):
     limit: Annotated[int, Meta(ge=1, le=50)] = 8
 
     def run(self, reads: "Reads") -> list[str]:
-        return reads.complete(self.query, self.limit)
+        return self.run_with(reads.search_steps())
+
+    def run_with(self, steps: "Steps") -> list[str]:
+        from crawlerd.search.pipeline import complete
+
+        return complete(steps, self.query, self.limit)
+
+
+# The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/pipeline.py describes them.
+
+
+@TABLE.add("search_words", Route.ONE)
+class LookUpWords(Read[Vocabulary], frozen=True):
+    words: dict[str, bool]
+    passages: list[str]
+    query: str
+
+    def run(self, reads: "Reads") -> Vocabulary:
+        return reads.search_steps().look_up(self.words, self.passages, self.query)
+
+
+@TABLE.add("search_endings", Route.ONE)
+class FindEndings(Read[dict[str, int]], frozen=True):
+    prefix: str
+    before: list[str]
+
+    def run(self, reads: "Reads") -> dict[str, int]:
+        return reads.search_steps().endings(self.prefix, self.before)
+
+
+@TABLE.add("search_pages", Route.ONE)
+class FindPages(Read[Found], frozen=True):
+    plan: Plan
+    limit: Annotated[int, Meta(ge=1, le=MAX_HITS)]
+    counts: bool
+
+    def run(self, reads: "Reads") -> Found:
+        return reads.search_steps().find(self.plan, self.limit, self.counts)
+
+
+@TABLE.add("search_hits", Route.ONE)
+class MakeHits(Read[list[Hit]], frozen=True):
+    plan: Plan
+    matches: list[Match]
+
+    def run(self, reads: "Reads") -> list[Hit]:
+        return reads.search_steps().hits(self.plan, self.matches)
+
+
+# Spelling and explaining URLs
 
 
 @TABLE.add("spelling", Route.CUSTOM)

@@ -20,8 +20,9 @@ class Match(Struct, frozen=True, omit_defaults=True):
 class Searcher(Protocol):
     """Adds pages to those that the query's words find. Any thread may call it, even while its writer writes."""
 
-    def find(self, text: str, limit: int, admit: Admit) -> list[Match]:
+    def find(self, text: str, limit: int, admit: Admit, typed: str) -> list[Match]:
         """The best pages for `text` among those that `admit` keeps, best first, and each once.
 
-        `text` is the query as typed and corrected, without its operators, filters and excluded words.
+        `text` is the query without its operators, filters and excluded words, and with its corrections.
+        `typed` is the same without the corrections, since a word that no page has may still be a real word.
         """

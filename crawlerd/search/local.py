@@ -1,54 +1,57 @@
-"""Search in the embedded index: BM25 times the page's boost. Titles and snippets come from the segments."""
+"""The steps of a search, in one store. Titles and snippets come from the segments."""
 
-import threading
-import unicodedata
-from contextlib import closing
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 
-import tantivy
-
-from crawlerd.errors import CrawlerdError, DamageError, UsageError
-from crawlerd.results import Hit, Results
-from crawlerd.search.query import compile_query
-from crawlerd.search.schema import SCHEMA, applied_factor, open_for_searching
+from crawlerd.errors import CrawlerdError, DamageError
+from crawlerd.model import Page
+from crawlerd.plugins import Context, Kind, load
+from crawlerd.results import Hit
+from crawlerd.search import snippets, word_index
+from crawlerd.search.base import Match, Searcher
+from crawlerd.search.fusion import DEPTH
+from crawlerd.search.lexicon import Lexicon
+from crawlerd.search.matching import Matching
+from crawlerd.search.snapshot import Snapshot
+from crawlerd.search.steps import Found, Plan, Vocabulary
+from crawlerd.search.word_index import WordIndex
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
-MAX_HITS = 10_000
-_SNIPPET_CHARS = 200
-_SNIPPET_SOURCE_CHARS = 500_000
+_MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
+_MIN_PAGES_READ_EACH = 3
 
 
-def check_range(limit: int, offset: int) -> None:
-    if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
-        raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
+class LocalSteps:
+    """Owns the searchers that the index writers offer. Any thread may call it."""
 
-
-class Search:
-    """Owns a reader of the embedded index, which sees what has been committed. Any thread may call it."""
-
-    def __init__(self, store: Store) -> None:
+    def __init__(self, store: Store, context: Context) -> None:
+        self.context = context
         self._store = store
-        self._lock = threading.Lock()
-        self._index: tantivy.Index | None = None
+        offers = {
+            name: writer.searcher()
+            for name, writer in load(Kind.INDEX_WRITER, context).items()
+            if hasattr(writer, "searcher")
+        }
+        # An index that is no longer written still answers.
+        self._words = next(
+            (offer for offer in offers.values() if isinstance(offer, WordIndex)),
+            WordIndex(store.directory.indexes),
+        )
+        self._others: dict[str, Searcher] = {
+            name: offer for name, offer in offers.items() if offer is not None and offer is not self._words
+        }
 
-    def searcher(self) -> tantivy.Searcher | None:
-        path = self._store.directory.indexes
-        with self._lock:
-            if not (path / "meta.json").exists():
-                return None
-            self._index = self._index or open_for_searching(path)
-            self._index.reload()
-            return self._index.searcher()
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot | None]:
+        """None if nothing has been crawled yet."""
+        with self._words.snapshot() as snapshot:
+            if snapshot is None:
+                self._explain_missing_index()
+            yield snapshot
 
-    def search(self, text: str, limit: int, offset: int = 0) -> Results:
-        check_range(limit, offset)
-        query = compile_query(text)
-        try:
-            searcher = self.searcher()
-            if searcher is not None:
-                return self._search(searcher, query, limit, offset)
-        except ValueError as error:
-            raise DamageError(f"the index cannot be read ({error}); run `crawlerd rebuild index`") from None
+    def _explain_missing_index(self) -> None:
         meta = self._store.meta()
         if "embedded" in meta.cursors:
             raise DamageError("the index is missing; `crawlerd rebuild index` or the next run makes it again")
@@ -58,46 +61,102 @@ class Search:
             raise CrawlerdError(
                 'there is no index yet; with "embedded" in index.writers, `crawlerd rebuild index` makes it'
             )
-        return Results(0, [])
 
-    def complete(self, text: str, limit: int) -> list[str]:
-        start, space, last = text.rpartition(" ")
-        searcher = self.searcher()
-        if searcher is None or not last:
-            return []
-        return [
-            start + space + word
-            for word, _ in searcher.terms_with_prefix("content", last.lower(), limit=limit)
-        ]
+    def look_up(self, words: dict[str, bool], passages: list[str], query: str) -> Vocabulary:
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                return Vocabulary()
+            lexicon = Lexicon(snapshot)
+            usages = {word: lexicon.usage(word, may_vary) for word, may_vary in words.items()}
+            quoted = self._quoted(snapshot, passages, query)
+            return Vocabulary(snapshot.pages, usages, quoted, snapshot.is_format_1)
 
-    def _search(self, searcher: tantivy.Searcher, query: tantivy.Query, limit: int, offset: int) -> Results:
-        # tantivy applies a boost only within a range, so take some spare hits and apply it exactly.
-        found = searcher.search(query, offset + limit + 100, weight_by_field="weight")
-        addresses = [address for _, address in found.hits]
-        boosts = [float(boost or 0) for boost in searcher.fast_field_values("boost", addresses)]
-        scores = [
-            hit[0] / applied_factor(boost) * boost for hit, boost in zip(found.hits, boosts, strict=True)
-        ]
-        best = sorted(range(len(scores)), key=lambda i: -scores[i])[offset : offset + limit]
-        snippets = tantivy.SnippetGenerator.create(searcher, query, SCHEMA, "content")
-        snippets.set_max_num_chars(_SNIPPET_CHARS)
+    def _quoted(self, snapshot: Snapshot, passages: list[str], query: str) -> list[str]:
+        """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
+        texts: dict[str, str] = {}
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            hits = [self._hit(searcher.doc(addresses[i])["id"][0], scores[i], reader, snippets) for i in best]
-        return Results(getattr(found, "count", len(hits)), hits)
+            for passage in passages:
+                limit = max(_MAX_PAGES_READ // len(passages), _MIN_PAGES_READ_EACH)
+                pattern = _word_for_word(passage)
+                if any(map(pattern.search, texts.values())):
+                    continue
+                for url in word_index.likely_to_quote(snapshot, passage, query, limit):
+                    if url in texts or len(texts) >= _MAX_PAGES_READ or not (page := self._page(url)):
+                        continue
+                    with suppress(DamageError):
+                        texts[url] = f"{reader.parse_data(page).title}\n{reader.parse_text(page)}"
+                        if pattern.search(texts[url]):
+                            break
+        return [passage for passage in passages if any(map(_word_for_word(passage).search, texts.values()))]
 
-    def _hit(self, url: str, score: float, reader: SegmentReader, snippets: tantivy.SnippetGenerator) -> Hit:
+    def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
+        with self._snapshot() as snapshot:
+            return Lexicon(snapshot).endings(prefix, before) if snapshot else {}
+
+    def find(self, plan: Plan, limit: int, counts: bool) -> Found:
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                return Found()
+            asks_others = bool(self._others and plan.text)
+            found = word_index.find(snapshot, plan, max(limit, DEPTH) if asks_others else limit, counts)
+            if snapshot.is_format_1:  # Such an index is no longer told of deletions.
+                live = [match for match in found.matches if self._page(match.url)]
+                found.total -= len(found.matches) - len(live)
+                found.matches = live
+            if asks_others:
+                self._ask_others(snapshot, plan, found)
+            return found
+
+    def _ask_others(self, snapshot: Snapshot, plan: Plan, found: Found) -> None:
+        matching = Matching(snapshot, plan)
+        admitted = matching.admitted()
+
+        def admit(urls: Sequence[str]) -> set[str]:
+            return word_index.among(snapshot, admitted, urls)
+
+        found.others = {
+            name: searcher.find(plan.text, DEPTH, admit, plan.typed) for name, searcher in self._others.items()
+        }
+        urls = list({match.url for matches in found.others.values() for match in matches})
+        found.added = sorted(set(urls) - word_index.among(snapshot, matching.pages, urls))
+
+    def _page(self, url: str) -> Page | None:
         datum = self._store.crawldb.get(url)
-        title = text = ""
-        if datum and datum.page:
-            try:
-                title, text = reader.parse_data(datum.page).title, reader.parse_text(datum.page)
-            except DamageError as error:
-                text = f"({error})"
-        text = " ".join(unicodedata.normalize("NFKC", text[:_SNIPPET_SOURCE_CHARS]).split())
-        snippet = snippets.snippet_from_doc(tantivy.Document(content=text))
-        fragment = snippet.fragment().encode()
-        spans = [
-            (len(fragment[: r.start].decode()), len(fragment[: r.end].decode()))
-            for r in snippet.highlighted()
-        ]
-        return Hit(url, title, fragment.decode() or text[:_SNIPPET_CHARS], score, tuple(spans), None)
+        return datum.page if datum and datum.searchable else None
+
+    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            return [self._hit(plan, match, reader) for match in matches]
+
+    def _hit(self, plan: Plan, match: Match, reader: SegmentReader) -> Hit:
+        datum = self._store.crawldb.get(match.url)
+        if datum is None or datum.page is None:
+            return Hit(match.url, "", "", match.score, (), None)
+        try:
+            parse = reader.parse(datum.page)
+        except DamageError as error:
+            return Hit(match.url, "", f"({error})", match.score, (), None)
+        shown, highlights = snippets.snippet(parse.text, plan, match.start)
+        if not highlights or plan.outside_content:
+            elsewhere = [parse.description, parse.author, *_lines(parse.fields)]
+            if plan.outside_content or any(word.is_outside_content for word in plan.words.values()):
+                elsewhere += [parse.text, parse.other_text]
+            other, its_highlights = snippets.snippet("\n\n".join(elsewhere), plan)
+            if its_highlights:
+                shown, highlights = other, its_highlights
+        return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None)
+
+
+def _lines(fields: dict[str, str | list[str]]) -> list[str]:
+    return [
+        f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in fields.items()
+    ]
+
+
+def _word_for_word(passage: str) -> re.Pattern[str]:
+    """Case is ignored, but a NOT must be in capitals unless it stands within a passage that is all capitals."""
+    pieces = [re.escape(piece) for piece in passage.split()]
+    if pieces[0] == "NOT" or not passage.isupper():
+        pieces = ["(?-i:NOT)" if piece == "NOT" else piece for piece in pieces]
+    end = r"(?!\w)" if passage[-1].isalnum() else ""
+    return re.compile(r"(?<!\w)" + r"\s+".join(pieces) + end, re.IGNORECASE)

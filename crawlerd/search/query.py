@@ -1,44 +1,98 @@
-"""The search language.
+"""The search language. These are pure functions.
 
 query  = all { "OR" all }
 all    = clause { ["AND"] clause }
 clause = ["-" | "NOT" | "+"] ( "(" query ")" | [field ":"] (word | '"' phrase '"') )
 
-Anything else is text to search for, so `std::vector` and `os.path` are phrases, not syntax.
+People paste code and error messages, so whatever does not fit this grammar is text to search for. So is an
+exclusion or a filter that some page has word for word, as in `IF NOT EXISTS`. Only an exact search refuses a query.
 """
 
 import re
-
-from tantivy import Occur, Query
+from collections.abc import Callable, Collection, Iterator, Mapping
+from dataclasses import dataclass, field
 
 from crawlerd.errors import UsageError
-from crawlerd.search.schema import SCHEMA, words
-from crawlerd.urls.normalise import resolve
-from crawlerd.urls.parts import host_of
+from crawlerd.search import filters, tokens
+from crawlerd.search.steps import Clause, Either, Group, Text
 
 MAX_CHARS = 1000
 _MAX_NESTING = 10
-_FIELD_WEIGHTS = {"title": 3.0, "anchor": 2.0, "content": 1.0, "extra": 0.5}
+_TEXT_FIELDS = ("title", "anchor")
 _TOKEN = re.compile(
-    r"""(?P<sign>[-+](?=[^\s+-]))?
+    rf"""(?P<sign>(?<![^\s(])[-+](?=[^\s+)-]))?
         (?: (?P<paren>[()])
-          | (?:(?P<field>host|site|type|tag|title|anchor):(?!:))?
-            (?: "(?P<phrase>[^"]*)(?P<closed>"?) | (?P<word>(?:[^\s()"]|(?<=\w)\([^\s()"]*\))+) ) )""",
+          | (?:(?P<field>{"|".join(filters.NAMES + _TEXT_FIELDS)}):(?!:))?
+            (?: "(?P<phrase>[^"]*)" | (?P<word>(?:[^\s()"]|(?<=\w)\([^\s()"]*\))+) )
+          | (?P<stray_quote>") )""",
     re.X,
 )
+Token = re.Match[str]
 
 
-def compile_query(text: str) -> Query:
+@dataclass
+class Query:
+    text: str
+    clause: Clause | None = None  # None if there is nothing to search for.
+    sequence: list[str] = field(default_factory=list)  # The words that are not excluded, in order.
+    spans: list[tuple[int, int]] = field(default_factory=list)  # Where in `text` those words were typed.
+    loose_spans: list[tuple[int, int]] = field(
+        default_factory=list
+    )  # Those whose words may take other forms.
+    excluded: list[str] = field(default_factory=list)
+    # If a page has one of these passages word for word, the query should be parsed again with it as `quoted`.
+    passages: list[str] = field(default_factory=list)
+
+
+def parse(
+    text: str,
+    exact: bool = False,
+    quoted: Collection[str] = (),
+    split: Callable[[str], list[str]] = tokens.words,
+) -> Query:
     if len(text) > MAX_CHARS:
         raise UsageError(f"the query is longer than {MAX_CHARS} characters")
-    text = text.encode(errors="replace").decode().replace("“", '"').replace("”", '"')
-    parser = _Parser(list(_TOKEN.finditer(text)))
-    query = parser.any_of(0)
-    if parser.tokens:
-        raise _malformed('a ")" has no "("')
-    if query is None:
+    text = text.encode(errors="replace").decode()
+    query = _Parser(re.sub("[“”„]", '"', text), exact, quoted, split).parse()
+    if exact and text.strip() and query.clause is None:
         raise _malformed("it has no word to search for")
     return query
+
+
+def narrowed(clause: Clause | None, wanted: Mapping[str, str]) -> Clause | None:
+    """`clause`, with filters that were given apart from the query."""
+    try:
+        required = [filters.parse_filter(name, value) for name, value in wanted.items()]
+    except ValueError as error:
+        raise UsageError(str(error)) from None
+    if not required:
+        return clause
+    return Group(required if clause is None else [clause, *required])
+
+
+def texts_in(clause: Clause) -> Iterator[Text]:
+    """Those that a page may match, and not those that exclude it."""
+    match clause:
+        case Text():
+            yield clause
+        case Either(choices):
+            for choice in choices:
+                yield from texts_in(choice)
+        case Group(required, optional):
+            for part in (*required, *optional):
+                yield from texts_in(part)
+
+
+def is_strict(clause: Clause) -> bool:
+    """Whether the clause asks for more than some of its words."""
+    match clause:
+        case Text():
+            return clause.as_typed
+        case Either(choices):
+            return any(map(is_strict, choices))
+        case Group(required, optional, excluded):
+            return bool(required or excluded) or any(map(is_strict, optional))
+    return True
 
 
 def _malformed(problem: str) -> UsageError:
@@ -46,82 +100,164 @@ def _malformed(problem: str) -> UsageError:
 
 
 class _Parser:
-    """Recursive descent. `tokens` is reversed, so that the next token is the last."""
+    """Recursive descent. `_at` is the place of the next token."""
 
-    def __init__(self, tokens: list[re.Match[str]]) -> None:
-        self.tokens = tokens[::-1]
+    def __init__(
+        self, text: str, exact: bool, quoted: Collection[str], split: Callable[[str], list[str]]
+    ) -> None:
+        self._query = Query(text)
+        self._exact = exact
+        self._quoted = quoted
+        self._split = split
+        self._tokens = self._paired(list(_TOKEN.finditer(text)))
+        self._at = 0
+        self._may_exclude = True
 
-    def _next_is(self, *texts: str) -> bool:
-        return bool(self.tokens) and self.tokens[-1][0] in texts
+    def parse(self) -> Query:
+        self._query.clause = self._any_of(is_excluded=False)
+        return self._query
 
-    def _skip_operator(self, operator: str) -> bool:
-        if not self._next_is(operator):
+    def _complain(self, problem: str) -> None:
+        if self._exact:
+            raise _malformed(problem)
+
+    def _paired(self, found: list[Token]) -> list[Token]:
+        """Without the brackets and quotation marks that have no partner, or that lie too deep."""
+        dropped = set()
+        opened: list[Token] = []
+        for token in found:
+            if token["stray_quote"]:
+                self._complain("a quotation mark is not closed")
+                dropped.add(token)
+            elif token["paren"] == "(":
+                opened.append(token)
+            elif token["paren"] and not opened:
+                self._complain('a ")" has no "("')
+                dropped.add(token)
+            elif token["paren"]:
+                partner = opened.pop()
+                if len(opened) >= _MAX_NESTING:
+                    self._complain(f"brackets are nested more than {_MAX_NESTING} deep")
+                    dropped |= {partner, token}
+        if opened:
+            self._complain('a "(" is not closed')
+        dropped.update(opened)
+        return [token for token in found if token not in dropped]
+
+    def _peek(self, ahead: int = 0) -> str:
+        """The end of the query reads as a closing bracket."""
+        at = self._at + ahead
+        return self._tokens[at][0] if at < len(self._tokens) else ")"
+
+    def _is_operator(self, name: str, has_word_before: bool = True) -> bool:
+        if self._peek() != name:
             return False
-        self.tokens.pop()
-        if not self.tokens or self._next_is("AND", "OR", ")"):
-            raise _malformed(f"{operator} needs a word after it")
+        if not has_word_before:
+            self._complain(f"{name} needs a word before it")
+            return False
+        if self._peek(1) in ("AND", "OR", ")"):
+            self._complain(f"{name} needs a word after it")
+            return False
         return True
 
-    def any_of(self, nesting: int) -> Query | None:
-        if nesting > _MAX_NESTING:
-            raise _malformed(f"brackets are nested more than {_MAX_NESTING} deep")
-        if self._next_is("AND", "OR"):
-            raise _malformed(f"{self.tokens[-1][0]} needs a word before it")
-        choices = [self._all_of(nesting)]
-        while self._skip_operator("OR"):
-            choices.append(self._all_of(nesting))
-        clauses = [(Occur.Should, choice) for choice in choices if choice is not None]
-        return Query.boolean_query(clauses) if clauses else None
+    def _skip_operator(self, is_excluded: bool) -> None:
+        """The operator stays in the sequence of words, so that a page with `CREATE OR REPLACE` ranks first."""
+        if not is_excluded:
+            self._query.sequence.append(self._peek().lower())
+        self._at += 1
 
-    def _all_of(self, nesting: int) -> Query | None:
-        clauses = []
-        while self.tokens and not self._next_is("OR", ")"):
-            self._skip_operator("AND")
-            negated = self._skip_operator("NOT")
-            token = self.tokens.pop()
-            query = self._group(token, nesting) if token["paren"] else _leaf(token)
-            if query is not None:
-                clauses.append((Occur.MustNot if negated or token["sign"] == "-" else Occur.Must, query))
-        if clauses and all(occur == Occur.MustNot for occur, _ in clauses):
-            raise _malformed("it only excludes; add a word to search for")
-        return Query.boolean_query(clauses) if clauses else None
+    def _any_of(self, is_excluded: bool) -> Clause | None:
+        choices = [self._all_of(is_excluded)]
+        while self._peek() == "OR":
+            self._skip_operator(is_excluded)
+            choices.append(self._all_of(is_excluded))
+        kept: list[Clause] = [choice for choice in choices if choice is not None]
+        return Either(kept) if kept else None
 
-    def _group(self, token: re.Match[str], nesting: int) -> Query | None:
-        if token["paren"] == ")":
-            raise _malformed(f'"{token["sign"]}" needs a word after it')
-        query = self.any_of(nesting + 1)
-        if not self._next_is(")"):
-            raise _malformed('a "(" is not closed')
-        self.tokens.pop()
-        return query
+    def _all_of(self, is_excluded: bool) -> Group | None:
+        start = self._at
+        told = len(self._query.excluded)
+        group = Group()
+        last: Clause | None = None
+        while self._peek() != ")" and not self._is_operator("OR", self._at > start):
+            follows_and = self._is_operator("AND", self._at > start)
+            if follows_and:
+                self._skip_operator(is_excluded)
+                if group.optional and group.optional[-1] is last:
+                    group.required.append(group.optional.pop())
+            if self._is_exclusion():
+                self._exclude(group)
+                last = None
+            elif last := self._clause(is_excluded):
+                is_needed = follows_and or is_excluded or is_strict(last)
+                (group.required if is_needed else group.optional).append(last)
+        if group.required or group.optional:
+            return group
+        if not group.excluded:
+            return None
+        self._complain("it only excludes; add a word to search for")
+        del self._query.excluded[told:]
+        self._at = start
+        self._may_exclude = False
+        as_text = self._all_of(is_excluded)
+        self._may_exclude = True
+        return as_text
 
+    def _is_exclusion(self) -> bool:
+        token = self._tokens[self._at]
+        is_not = self._is_operator("NOT")
+        if not self._may_exclude or not (is_not or token["sign"] == "-"):
+            return False
+        if self._exact:
+            return True
+        if not is_not and re.fullmatch("-[A-Za-z0-9]", token[0]):  # A command's option, or a number.
+            return False
+        operand = self._tokens[self._at + 1] if is_not else token
+        before = self._tokens[max(self._at - 1, 0)]
+        passages = [self._query.text[before.start() : operand.end()]]
+        if is_not and operand[0].isupper():
+            passages.append(self._query.text[token.start() : operand.end()])
+        return not self._is_quoted(*passages)
 
-def _leaf(token: re.Match[str]) -> Query | None:
-    if token["word"] is None and not token["closed"]:
-        raise _malformed("a quotation mark is not closed")
-    field = token["field"]
-    text = token["word"] or token["phrase"]
-    if field in ("host", "site"):
-        try:
-            return _exactly("site", host_of(resolve(text if "://" in text else f"http://{text}")))
-        except (ValueError, IndexError):
-            raise _malformed(f"{text!r} is not a host name") from None
-    if field in ("type", "tag"):
-        return _exactly(field, text.lower())
-    if not (terms := words(text)):
-        return None
-    weights = {field: 1.0} if field else _FIELD_WEIGHTS
-    return Query.boolean_query(
-        [(Occur.Should, Query.boost_query(_phrase(name, terms), weight)) for name, weight in weights.items()]
-    )
+    def _is_quoted(self, *passages: str) -> bool:
+        self._query.passages += passages
+        return any(passage in self._quoted for passage in passages)
 
+    def _exclude(self, group: Group) -> None:
+        if self._peek() == "NOT":
+            self._at += 1
+        start = self._tokens[self._at].start()
+        if clause := self._clause(is_excluded=True):
+            group.excluded.append(clause)
+            typed = self._query.text[start : self._tokens[self._at - 1].end()]
+            self._query.excluded.append(typed.removeprefix("-"))
 
-def _exactly(field: str, value: str) -> Query:
-    """A term that narrows a search, but adds too little to the score to reorder the hits."""
-    return Query.const_score_query(Query.term_query(SCHEMA, field, value, "basic"), 0.001)
-
-
-def _phrase(field: str, terms: list[str]) -> Query:
-    if len(terms) == 1:
-        return Query.term_query(SCHEMA, field, terms[0], "freq")
-    return Query.phrase_query(SCHEMA, field, list(terms))
+    def _clause(self, is_excluded: bool) -> Clause | None:
+        token = self._tokens[self._at]
+        self._at += 1
+        if token["paren"]:
+            clause = self._any_of(is_excluded)
+            self._at += 1
+            return Group([clause]) if clause and token["sign"] == "+" else clause
+        part = "word" if token["word"] else "phrase"
+        start, end = token.span(part)
+        name = token["field"] or ""
+        is_pasted = bool(name) and len(self._tokens) > 1 and self._is_quoted(self._query.text.strip())
+        if name in filters.NAMES and not is_pasted:
+            try:
+                return filters.parse_filter(name, token[part])
+            except ValueError as error:
+                self._complain(str(error))
+        if is_pasted or name in filters.NAMES:
+            start = token.start("field")
+            name = ""
+        words = self._split(self._query.text[start:end])
+        if not words:
+            return None
+        as_typed = self._exact or is_excluded or part == "phrase" or token["sign"] == "+" or bool(name)
+        if not is_excluded:
+            self._query.sequence += words
+            self._query.spans.append((start, end))
+        if not as_typed:
+            self._query.loose_spans.append((start, end))
+        return Text(tuple(words), as_typed, name)

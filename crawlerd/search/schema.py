@@ -1,14 +1,15 @@
-"""The embedded index's fields and tokenizers."""
+"""The embedded index's fields, and the folders that hold it."""
 
+import json
 from pathlib import Path
 
-from tantivy import Filter, Index, Schema, SchemaBuilder, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
+from tantivy import Index, Schema, SchemaBuilder
 
-from crawlerd.words import UNSPACED, spaced
-
-_MAX_WORD_BYTES = 80
+from crawlerd.search.tokens import ANALYZER
 
 SENTINEL = "\0cursor"  # The id of the document that holds the feed cursor.
+# An index of format 1 moves to this folder within `indexes/`, and answers from there until the new one is whole.
+PREVIOUS = "previous"
 # tantivy multiplies a score by log2(2 + weight), as 32-bit floats. That spans a factor of 120.
 _WEIGHT_SCALE = 8.0
 
@@ -27,7 +28,6 @@ def _schema() -> Schema:
     builder.add_text_field("id", stored=True, tokenizer_name="raw", index_option="basic")
     for name in ("site", "type", "epoch", "tag"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
-
     for name in ("title", "content", "anchor", "extra"):
         builder.add_text_field(name, tokenizer_name="words")
     builder.add_float_field("boost", fast=True)
@@ -35,36 +35,37 @@ def _schema() -> Schema:
     builder.add_bytes_field("cursor", stored=True)
     for name in ("version", "anchors"):  # Digests, for `verify`.
         builder.add_unsigned_field(name, stored=True)
+
+    # Format 1 ends here. A query names fields by their numbers, so those above must keep their order.
+    for name in ("heading", "other"):
+        builder.add_text_field(name, tokenizer_name="words")
+    for name in ("host", "lang"):
+        builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
+    builder.add_integer_field("date", fast=True)
+    builder.add_bytes_field("names", stored=True)  # The title and the first heading, a line each.
     return builder.build()
 
 
 SCHEMA = _schema()
+NOT_IN_FORMAT_1 = frozenset({"heading", "other", "host", "lang", "date", "names"})
 
 
-def _analyzer(tokenizer: Tokenizer) -> TextAnalyzer:
-    builder = TextAnalyzerBuilder(tokenizer).filter(Filter.remove_long(_MAX_WORD_BYTES))
-    return builder.filter(Filter.lowercase()).filter(Filter.ascii_fold()).build()
-
-
-_WORDS = _analyzer(Tokenizer.simple())
-
-
-def words(text: str) -> list[str]:
-    return _WORDS.analyze(spaced(text))
+def is_format_1(path: Path) -> bool:
+    """False also if there is no index, or if its schema cannot be read."""
+    try:
+        return bool(json.loads((path / "meta.json").read_bytes())["schema"][-1]["name"] == "anchors")
+    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return False
 
 
 def open_for_writing(path: Path) -> Index:
     index = Index(SCHEMA, str(path))
     index.config_reader("manual")
-    index.register_tokenizer("words", _WORDS)
+    index.register_tokenizer("words", ANALYZER)
     return index
 
 
 def open_for_searching(path: Path) -> Index:
-    """Snippets are cut from text that has not been through `spaced`. A slower tokenizer finds the same words there."""
     index = Index.open(str(path))
     index.config_reader("manual")
-    letter = r"\p{Alphabetic}\p{N}"
-    pattern = f"[[{letter}]&&[{UNSPACED}]]|[[{letter}]--[{UNSPACED}]]+"
-    index.register_tokenizer("words", _analyzer(Tokenizer.regex(pattern)))
     return index

@@ -4,7 +4,8 @@ import pytest
 from hypothesis import given, settings
 
 from crawlerd.errors import UsageError
-from crawlerd.search.query import compile_query
+from crawlerd.search.pipeline import search
+from crawlerd.search.query import parse
 from tests.support.fuzzing import pieces
 
 
@@ -12,7 +13,9 @@ from tests.support.fuzzing import pieces
 @given(pieces("(", ")", '"', "-", "+", " ", "OR", "AND", "NOT", "host:", "title:", "a", ":", "東"))
 def test_fuzz_queries(text):
     with contextlib.suppress(UsageError):
-        assert compile_query(text) is not None
+        assert parse(text, exact=True).clause is not None or not text.strip()
+    if "a" in text.split() and "host:" not in text:
+        assert parse(text).clause is not None
 
 
 PAGES = {
@@ -46,10 +49,10 @@ async def test_the_query_language(crawler, site):
         site.add_page(path, text, title=title)
     await crawler.crawl(site.add_page("/", "index", [*PAGES, ("/loop", "handbook")]))
     with crawler.open() as crawl:
-        found = {
-            query: [hit.url.removeprefix(site.origin) for hit in crawl.search(query)] for query in EXPECTED
-        }
-        assert found == EXPECTED
+        for exact in (True, False):
+            hits = {query: crawl.search(query, exact=exact) for query in EXPECTED}
+            found = {query: [hit.url.removeprefix(site.origin) for hit in hits[query]] for query in EXPECTED}
+            assert found == EXPECTED
         assert len(crawl.search("tasks OR 東京")) == 2
         assert len(crawl.search(f"host:{site.address}")) == 6
         (hit,) = crawl.search("住んで")
@@ -75,4 +78,4 @@ async def test_the_query_language(crawler, site):
 )
 def test_malformed_query(query):
     with pytest.raises(UsageError, match="query"):
-        compile_query(query)
+        search(None, query, 10, 0, exact=True, counts=False, filters={})

@@ -7,6 +7,7 @@ import pytest
 from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Part
+from crawlerd.operations.table import Search
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.segments import part_path
 from crawlerd.urls.bans import Ban
@@ -92,7 +93,7 @@ def test_a_damaged_follower_is_rebuilt(crawl, damage):
     damage(crawl)
     assert crawl.open().crawl() == []
     assert (crawl.problems(), crawl.state()) == ([], before)
-    assert crawl.reads.search("edition").total == 1
+    assert Search("edition").run(crawl.reads).total == 1
 
 
 @pytest.mark.parametrize(

@@ -138,7 +138,7 @@ class Crawler:
 
     def found(self, query, limit=1000):
         with self.open() as crawl:
-            return [hit.url for hit in crawl.search(query, limit)]
+            return [hit.url for hit in crawl.search(query, limit, exact=True)]
 
     def inlinks(self, url):
         with self.open() as crawl:

@@ -13,7 +13,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable
 from crawlerd.model import Part, Status
 from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
-from crawlerd.results import Hit, Row, SegmentSummary
+from crawlerd.results import Hit, Results, Row, SegmentSummary
 
 
 # Unknown options are words to exclude, as in `search loop -asyncio`; so -h cannot mean help.
@@ -27,16 +27,21 @@ def search(
         list[str], typer.Argument(metavar="QUERY", help='Words, "phrases", OR, -word, host:NAME.')
     ],
     limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
+    exact: Annotated[
+        bool, typer.Option("--exact", help="Find only pages with every word, as typed.")
+    ] = False,
 ) -> None:
     """Search the crawled pages."""
     if stray := next((word for word in query if word.startswith("--") and " " not in word), None):
         raise UsageError(f"no such option: {stray} (to search for it, put it in double quotes)")
-    show_search(options, " ".join(query), limit)
+    show_search(options, " ".join(query), limit, exact)
 
 
-def show_search(options: Options, query: str, limit: int) -> None:
+def show_search(options: Options, query: str, limit: int, exact: bool = False) -> None:
     with options.client() as client:
-        results = client.call(Search(query, limit))
+        results = client.call(Search(query, limit, exact=exact))
+    for note in _notes(results):
+        remark(note)
     if options.json:
         print_json(results.hits)
         return
@@ -46,6 +51,19 @@ def show_search(options: Options, query: str, limit: int) -> None:
         print(f"   {_highlighted(hit)}")
     sys.stdout.flush()
     remark(f"{len(results.hits)} of {results.total:,} hits" if results.total else "no hits")
+
+
+def _notes(results: Results) -> list[str]:
+    notes = []
+    if results.corrected:
+        notes.append(f"searched for: {results.corrected} (--exact searches as typed)")
+    if results.missing:
+        notes.append(f"no page has: {', '.join(results.missing)}")
+    if results.excluded:
+        notes.append(f"left out the pages with: {', '.join(results.excluded)}")
+    if results.outside_content:
+        notes.append("found outside the pages' main content, such as in a menu or a footer")
+    return notes
 
 
 def _highlighted(hit: Hit) -> str:

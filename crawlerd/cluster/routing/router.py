@@ -12,6 +12,7 @@ from typing import Any, TypeVar, assert_never
 from msgspec.structs import replace
 
 from crawlerd.cluster.routing import merge
+from crawlerd.cluster.routing.search import ShardedSteps
 from crawlerd.cluster.routing.shard_calls import Shards
 from crawlerd.cluster.table import GetPeerCursors, OnShard
 from crawlerd.errors import CrawlerdError, ShardDown, UsageError
@@ -121,20 +122,9 @@ def _segments(shards: Shards, operation: ops.ListSegments) -> list[SegmentSummar
     return sorted(segments, key=lambda segment: segment.name[:14])  # A name starts with its time.
 
 
-@_routes(ops.Search)
-def _search(shards: Shards, operation: ops.Search) -> Results:
-    from crawlerd.search.local import check_range
-
-    check_range(operation.limit, operation.offset)
-    end = operation.offset + operation.limit
-    answers = shards.all(ops.Search(operation.query, limit=end))
-    hits = sorted((hit for each in answers for hit in each.hits), key=lambda hit: -hit.score)
-    return Results(sum(each.total for each in answers), hits[operation.offset : end])
-
-
-@_routes(ops.Complete)
-def _complete(shards: Shards, operation: ops.Complete) -> list[str]:
-    return list(dict.fromkeys(text for own in shards.all(operation) for text in own))[: operation.limit]
+@_routes(ops.Search, ops.Complete)
+def _search(shards: Shards, operation: ops.Search | ops.Complete) -> Results | list[str]:
+    return operation.run_with(ShardedSteps(shards))
 
 
 @_routes(ops.GetLinkers)

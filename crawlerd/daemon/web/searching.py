@@ -7,7 +7,6 @@ from urllib.parse import urlencode
 
 from crawlerd.errors import UsageError
 from crawlerd.operations.table import Search
-from crawlerd.search.query import compile_query
 
 MAX_QUERY_CHARS = 500
 MAX_PAGE = 100
@@ -40,16 +39,13 @@ class Asked:
             raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
         if not 1 <= self.page <= MAX_PAGE:
             raise UsageError(f"page must be a number from 1 to {MAX_PAGE}")
-        clauses = []
-        if self.q:
-            compile_query(self.q)  # Alone, so that a stray bracket cannot pair with those put around it.
-            clauses.append(f"( {self.q} )")
+        filters = {}
         for field, value in (("host", self.host), ("type", self.type)):
             if not _FILTER.fullmatch(value):
                 raise UsageError(f"{field} must be one name, with no spaces or quotation marks")
             if value:
-                clauses.append(f'{field}:"{value}"')
-        return Search(" ".join(clauses), PAGE_HITS, offset=(self.page - 1) * PAGE_HITS)
+                filters[field] = value
+        return Search(self.q, PAGE_HITS, offset=(self.page - 1) * PAGE_HITS, filters=filters)
 
     def link(self, page: int = 1, host: str = "") -> str:
         other = replace(self, page=page, host=host or self.host)

@@ -1,0 +1,67 @@
+"""The steps of a search in a sharded crawl: each is put to the shards, and their answers are added up."""
+
+from collections.abc import Iterable
+
+from crawlerd.cluster.routing.merge import summed
+from crawlerd.cluster.routing.shard_calls import Shards
+from crawlerd.operations import table as ops
+from crawlerd.results import Hit
+from crawlerd.search.base import Match
+from crawlerd.search.steps import Found, Plan, Usage, Vocabulary
+
+
+class ShardedSteps:
+    """Its calls block, so they must not be made on an event loop."""
+
+    def __init__(self, shards: Shards) -> None:
+        self._shards = shards
+
+    def look_up(self, words: dict[str, bool], passages: list[str], query: str) -> Vocabulary:
+        answers = self._shards.all(ops.LookUpWords(words, passages, query))
+        return Vocabulary(
+            pages=sum(each.pages for each in answers),
+            words={
+                word: _usage([each.words[word] for each in answers if word in each.words]) for word in words
+            },
+            quoted=[passage for each in answers for passage in each.quoted],
+            is_format_1=any(each.is_format_1 for each in answers),
+        )
+
+    def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
+        return summed(self._shards.all(ops.FindEndings(prefix, before)))
+
+    def find(self, plan: Plan, limit: int, counts: bool) -> Found:
+        answers = self._shards.all(ops.FindPages(plan, limit, counts))
+        counted = dict.fromkeys(name for each in answers for name in each.counts)
+        searchers = dict.fromkeys(name for each in answers for name in each.others)
+        return Found(
+            total=sum(each.total for each in answers),
+            matches=_best_first(each.matches for each in answers),
+            counts={name: summed(each.counts.get(name, {}) for each in answers) for name in counted},
+            has_every_word=any(each.has_every_word for each in answers),
+            is_outside_content=any(each.is_outside_content for each in answers),
+            others={name: _best_first(each.others.get(name, []) for each in answers) for name in searchers},
+            added=[url for each in answers for url in each.added],
+        )
+
+    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
+        shards = self._shards
+        groups = shards.by_owner(matches, lambda match: shards.partition.shard_of(match.url))
+        answers = shards.ask({shard: ops.MakeHits(plan, own) for shard, own in groups.items()})
+        hits = {hit.url: hit for own in answers.values() for hit in own}
+        return [hits[match.url] for match in matches]
+
+
+def _usage(usages: list[Usage]) -> Usage:
+    pages = sum(each.pages for each in usages)
+    return Usage(
+        pages,
+        forms=summed(each.forms for each in usages),
+        is_stop_word=any(each.is_stop_word for each in usages),
+        is_outside_content=not pages and any(each.is_outside_content for each in usages),
+        near=summed(each.near for each in usages),
+    )
+
+
+def _best_first(rankings: Iterable[list[Match]]) -> list[Match]:
+    return sorted((match for ranking in rankings for match in ranking), key=lambda match: -match.score)

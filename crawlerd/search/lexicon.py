@@ -1,0 +1,149 @@
+"""The words of the embedded index: a word's forms, the words near a mistyped one, and the endings of a prefix.
+
+All of this is worked out when a query comes, so the crawl pays nothing for it. Every expansion has a bound.
+"""
+
+import string
+from collections.abc import Iterable, Sequence
+from functools import cache, cached_property
+
+import regex
+
+from crawlerd.search import languages, tokens
+from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
+from crawlerd.search.steps import Usage
+
+_MAX_LANGUAGES = 8
+_STOP_WORD_SHARE = (
+    0.1  # A language with fewer of the pages has no stop words, as they may be words in the others.
+)
+_MAX_FORMS = 8
+_MAX_CANDIDATES = 500  # Of the words with one prefix, the commonest are looked at.
+_MIN_STEM_CHARS = 3
+_MAX_CORRECTED_WORDS = 8
+_ONE_TYPO_CHARS = range(4, 31)
+_TWO_TYPOS_CHARS = range(8, 31)
+_MAX_NEAR_WORDS = 5
+_MAX_ENDINGS = 50
+
+
+class Lexicon:
+    """For one thread, and one query."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._snapshot = snapshot
+        self._corrections_left = _MAX_CORRECTED_WORDS
+
+    @cached_property
+    def _languages(self) -> dict[str, int]:
+        """The pages of each language that has a stemmer. Those of no known language are taken to be English."""
+        pages = {tag: count for tag, count in self._snapshot.terms("lang").items() if "-" not in tag}
+        if (unknown := self._snapshot.pages - sum(pages.values())) > 0:
+            pages["en"] = pages.get("en", 0) + unknown
+        known = sorted(pages.keys() & languages.NAMES, key=lambda tag: (-pages[tag], tag))
+        return {tag: pages[tag] for tag in known[:_MAX_LANGUAGES]}
+
+    def is_stop_word(self, word: str) -> bool:
+        least = _STOP_WORD_SHARE * self._snapshot.pages
+        return any(
+            languages.is_stop_word(word, tag) for tag, pages in self._languages.items() if pages >= least
+        )
+
+    def usage(self, word: str, may_vary: bool) -> Usage:
+        snapshot = self._snapshot
+        if self.is_stop_word(word):
+            pages = max(snapshot.frequency(field, word) for field in CONTENT_FIELDS)
+            return Usage(pages, {word: pages}, is_stop_word=True)
+        may_vary = may_vary and word.isalpha() and not tokens.is_unspaced(word)
+        forms = self._forms(word) if may_vary else {}
+        if pages := snapshot.count(snapshot.having({word, *forms})):
+            is_used = " " in word or any(snapshot.frequency(field, word) for field in CONTENT_FIELDS)
+            return Usage(pages, {word: pages} | forms if is_used else forms)
+        if snapshot.count(snapshot.having([word], ["other"])):
+            return Usage(is_outside_content=True)
+        return Usage(near=self._near(word) if may_vary else {})
+
+    def _starting_with(self, prefix: str, limit: int = _MAX_CANDIDATES) -> dict[str, int]:
+        found: dict[str, int] = {}
+        for field in CONTENT_FIELDS:
+            found = self._snapshot.terms(field, prefix, limit=limit) | found
+        return found
+
+    def _forms(self, word: str) -> dict[str, int]:
+        forms: dict[str, int] = {}
+        starting_with = cache(self._starting_with)
+        for number, language in enumerate(self._languages):
+            (stem,) = languages.stems([word], language)
+            if len(stem) < _MIN_STEM_CHARS:
+                continue
+            # A stem's last letter may not be that of its forms: "studi" is the stem of "study".
+            prefix = stem[: max(len(stem) - 1, _MIN_STEM_CHARS)]
+            while not word.startswith(prefix):
+                prefix = prefix[:-1]
+            if len(prefix) < _MIN_STEM_CHARS:
+                continue
+            candidates = starting_with(prefix)
+            for form, its_stem in zip(candidates, languages.stems(list(candidates), language), strict=True):
+                is_new_form = its_stem == stem and form not in forms
+                if is_new_form and (number == 0 or self._is_used_in(form, language)):
+                    forms[form] = candidates[form]
+        return _commonest(forms, _MAX_FORMS)
+
+    def _is_used_in(self, word: str, language: str) -> bool:
+        """One language's rules must not join the words of another."""
+        if language == "en" and not self._snapshot.frequency("lang", "en"):
+            return True  # The pages are only taken to be English.
+        return self._snapshot.count(all_of([tagged("lang", language), self._snapshot.having([word])])) > 0
+
+    def _near(self, word: str) -> dict[str, int]:
+        """The words that are one slip away, or failing that two."""
+        if len(word) not in _ONE_TYPO_CHARS or not self._corrections_left:
+            return {}
+        self._corrections_left -= 1
+        frequency = self._snapshot.frequency
+        near = {edit: frequency("content", edit) or frequency("title", edit) for edit in _edits(word)}
+        if not any(near.values()) and len(word) in _TWO_TYPOS_CHARS:
+            pattern = regex.compile(f"(?:{word}){{e<=2}}")
+            near = {
+                other: pages
+                for other, pages in self._starting_with(word[:3]).items()
+                if pattern.fullmatch(other)
+            }
+        return self._counted(_commonest(near, _MAX_NEAR_WORDS))
+
+    def endings(self, prefix: str, before: Sequence[str]) -> dict[str, int]:
+        """The words that start with `prefix`, and how many pages have each together with the words `before`."""
+        found = _commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
+        return self._counted(found, [word for word in before if not self.is_stop_word(word)])
+
+    def _counted(self, words: Iterable[str], beside: Sequence[str] = ()) -> dict[str, int]:
+        """Counts only the pages that are still there, so that no word of a deleted page is ever shown."""
+        snapshot = self._snapshot
+        context = [snapshot.having([word]) for word in beside]
+        counts = {word: snapshot.count(all_of([snapshot.having([word]), *context])) for word in words}
+        return {word: count for word, count in counts.items() if count}
+
+
+def _commonest(counts: dict[str, int], limit: int) -> dict[str, int]:
+    used = sorted((word for word in counts if counts[word]), key=lambda word: (-counts[word], word))
+    return {word: counts[word] for word in used[:limit]}
+
+
+def _edits(word: str) -> set[str]:
+    """Each spelling that has one letter more, less or different, or two neighbours swapped."""
+    letters = _alphabet(ord(max(word)) // 128)
+    edits = set()
+    for at in range(len(word) + 1):
+        head, tail = word[:at], word[at:]
+        edits |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
+        edits.update(head + letter + rest for letter in letters for rest in (tail, tail[1:]))
+    return edits - {word}
+
+
+@cache
+def _alphabet(block: int) -> str:
+    """The letters that the index can hold among 128 code points. A script's common letters lie in one such block."""
+    if block == 0:
+        return string.ascii_lowercase
+    characters = map(chr, range(block * 128, (block + 1) * 128))
+    return "".join(letter for letter in characters if letter.isalpha() and tokens.words(letter) == [letter])

@@ -1,0 +1,127 @@
+"""The passage of a page that a hit shows: whole sentences, unless one is too long. These are pure functions."""
+
+import re
+from bisect import bisect_right
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import accumulate, islice
+
+from crawlerd.search import tokens
+from crawlerd.search.steps import Plan
+
+_CHARS = 200
+_WHOLE_SENTENCE_CHARS = 320
+_SOURCE_CHARS = 500_000
+_LEAD_CHARS = 50  # What a cut sentence shows before its first match.
+_MAX_PLACES = 200  # Of one form in one text.
+_SENTENCE_END = re.compile(r"""(?:[.!?…؟।]["'”’)\]]*\s+(?![a-z0-9])|[。！？]\s*)""")
+_ELLIPSIS = "…"
+Span = tuple[int, int]
+
+
+def snippet(text: str, plan: Plan, start: int = 0) -> tuple[str, tuple[Span, ...]]:
+    """The snippet, and where the query's words lie in it. If `text` has none, the snippet is from `start` on."""
+    paragraphs = text[:_SOURCE_CHARS].split("\n\n")
+    at = _best(paragraphs, plan)
+    if at is None:
+        at = text.count("\n\n", 0, start)
+        start -= sum(len(paragraph) + 2 for paragraph in paragraphs[:at])
+        paragraphs = text.split("\n\n")
+    sentences = _sentences(paragraphs[at])
+    first = _best(sentences, plan)
+    if first is None:
+        first = max(len(_sentences(paragraphs[at][: start + 1])) - 1, 0)
+    following = (sentence for paragraph in paragraphs[at + 1 :] for sentence in _sentences(paragraph))
+    shown = _joined([*sentences[first:], *islice(following, 10)], plan)
+    return shown, tuple(_highlights(shown, plan))
+
+
+def _sentences(paragraph: str) -> list[str]:
+    ends = [found.end() for found in _SENTENCE_END.finditer(paragraph)]
+    pieces = (paragraph[start:end] for start, end in zip([0, *ends], [*ends, len(paragraph)], strict=True))
+    return [" ".join(piece.split()) for piece in pieces if piece.strip()]
+
+
+def _best(passages: Sequence[str], plan: Plan) -> int | None:
+    """The first of the passages that have the most of the query. None if they have nothing of it."""
+    lines = tokens.folded("\0".join(passage.replace("\0", " ") for passage in passages)).split("\0")
+    text = "\n".join(lines)
+    ends = list(accumulate(len(line) + 1 for line in lines))
+    scores: dict[int, float] = defaultdict(float)
+    for word in plan.words.values():
+        shares: dict[int, float] = {}
+        for form, share in word.forms.items():
+            for place in _places(form, text):
+                shares.setdefault(bisect_right(ends, place), share)
+        for at, share in shares.items():
+            scores[at] += share * word.weight
+    if len(plan.sequence) > 1:
+        phrase = " ".join(plan.sequence)
+        for at in sorted(scores, key=lambda at: -scores[at])[:20]:
+            if phrase in " ".join(tokens.ANALYZER.analyze(lines[at])):
+                scores[at] *= 2
+    return min(scores, key=lambda at: (-scores[at], at), default=None)
+
+
+def _places(form: str, text: str) -> list[int]:
+    places = []
+    at = text.find(form)
+    for _ in range(_MAX_PLACES):
+        if at < 0:
+            break
+        end = at + len(form)
+        if not (text[at - 1 : at].isalnum() or text[end : end + 1].isalnum()):
+            places.append(at)
+        at = text.find(form, end)
+    return places
+
+
+def _joined(sentences: list[str], plan: Plan) -> str:
+    if not sentences:
+        return ""
+    shown = sentences[0]
+    if len(shown) > _WHOLE_SENTENCE_CHARS:
+        return _cut(shown, plan)
+    for sentence in sentences[1:]:
+        longer = shown + sentence if shown.endswith(("。", "！", "？")) else f"{shown} {sentence}"
+        is_short = len(shown) < _CHARS // 3  # Such as a heading, which says little by itself.
+        if len(longer) > (_WHOLE_SENTENCE_CHARS if is_short else _CHARS):
+            return _head(longer, _CHARS) if is_short else shown
+        shown = longer
+    return shown
+
+
+def _cut(sentence: str, plan: Plan) -> str:
+    """The part of a long sentence that has the most of the query."""
+    pieces = re.findall(rf".{{1,{_CHARS - _LEAD_CHARS}}}(?: |$)|.{{1,{_CHARS - _LEAD_CHARS}}}", sentence)
+    at = _best(pieces, plan) or 0
+    first_match = next(iter(_highlights(pieces[at], plan)), (0, 0))[0] + sum(map(len, pieces[:at]))
+    start = first_match - _LEAD_CHARS
+    if start <= 0:
+        return _head(sentence, _CHARS)
+    start = max(start, sentence.find(" ", start, first_match) + 1)
+    return _ELLIPSIS + _head(sentence[start:], _CHARS - 1)
+
+
+def _head(text: str, chars: int) -> str:
+    if len(text) <= chars:
+        return text
+    space = text.rfind(" ", chars // 2, chars)
+    return text[: space if space > 0 else chars - 1] + _ELLIPSIS
+
+
+def _highlights(text: str, plan: Plan) -> list[Span]:
+    forms = {form for word in plan.words.values() for form in word.forms}
+    spans: list[Span] = []
+    before = ""
+    before_start = 0
+    for start, end, word in tokens.placed_words(text):
+        is_pair = f"{before} {word}" in forms
+        if is_pair or word in forms:
+            first = before_start if is_pair else start
+            if spans and first <= spans[-1][1]:
+                first = spans.pop()[0]
+            spans.append((first, end))
+        before = word
+        before_start = start
+    return spans

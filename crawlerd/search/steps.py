@@ -1,0 +1,93 @@
+"""What the steps of a search hand to each other. With shards, these structs travel between processes.
+
+Every command imports this module, so it must import nothing that is slow to load.
+"""
+
+from msgspec import Struct
+
+from crawlerd.search.base import Match
+
+MAX_HITS = 10_000
+
+
+class Text(Struct, frozen=True, tag=True):
+    """One typed word or phrase. `os.path` is one, with two `words`."""
+
+    words: tuple[str, ...]
+    as_typed: bool = False  # The words must follow each other, in just this form.
+    field: str = ""
+
+
+class Tag(Struct, frozen=True, tag=True):
+    field: str
+    value: str
+
+
+class UrlPattern(Struct, frozen=True, tag=True):
+    pattern: str
+
+
+class Period(Struct, frozen=True, tag=True):
+    start: int | None
+    end: int | None  # The first second that is not part of the period.
+
+
+class Either(Struct, frozen=True, tag=True):
+    choices: "list[Clause]"
+
+
+class Group(Struct, frozen=True, tag=True):
+    """A page needs one of `optional` too, unless `required` has words."""
+
+    required: "list[Clause]" = []
+    optional: "list[Clause]" = []
+    excluded: "list[Clause]" = []
+
+
+Clause = Text | Tag | UrlPattern | Period | Either | Group
+
+
+class Usage(Struct, omit_defaults=True):
+    """How the crawl uses a word."""
+
+    pages: int = 0  # Those whose main content has the word, in any form.
+    forms: dict[str, int] = {}  # About how many pages have each.
+    is_stop_word: bool = False
+    # Only for a word that the main content of no page has:
+    is_outside_content: bool = False
+    near: dict[str, int] = {}  # The words that may have been meant, and how many pages have each.
+
+
+class Vocabulary(Struct, omit_defaults=True):
+    pages: int = 0
+    words: dict[str, Usage] = {}
+    quoted: list[str] = []  # Of the passages that were asked about, those that a page has word for word.
+    is_format_1: bool = False
+
+
+class Word(Struct, frozen=True, omit_defaults=True):
+    weight: float  # The inverse document frequency of all its forms together.
+    forms: dict[str, float]  # How much each counts, the best first.
+    is_outside_content: bool = False
+
+
+class Plan(Struct, frozen=True, omit_defaults=True):
+    """A query, and all that the whole crawl knows about its words."""
+
+    clause: Clause
+    words: dict[str, Word]  # By their typed form, in the query's order. Stop words are left out.
+    sequence: tuple[str, ...]  # All of the query's words in order, as corrected.
+    text: str = ""  # For the other searchers. They are not asked if it is empty.
+    typed: str = ""  # The same, before any correction.
+    needs_every_word: bool = False
+    outside_content: bool = False  # The rest of each page is searched too.
+
+
+class Found(Struct, omit_defaults=True):
+    total: int = 0
+    matches: list[Match] = []
+    counts: dict[str, dict[str, int]] = {}
+    has_every_word: bool = False  # The main content of some page has.
+    is_outside_content: bool = False  # Failing that, the rest of some page has the words side by side.
+    others: dict[str, list[Match]] = {}  # By the name of each other searcher.
+    added: list[str] = []  # The pages that only the other searchers found.
