@@ -15,6 +15,7 @@ from tantivy import Document, Occur, Query
 from crawlerd.index.base import IndexWriter
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
+from crawlerd.search import names
 from crawlerd.search.schema import PREVIOUS, SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
 from crawlerd.search.tokens import prepared
 from crawlerd.search.word_index import WordIndex
@@ -56,7 +57,6 @@ _TEXT_FIELDS = {
     "other_text": "other",
     "other_word_parts": "other",
 }
-_MAX_NAME_CHARS = 300
 _MAX_TAG_CHARS = 100
 
 
@@ -181,8 +181,8 @@ def _document(doc: Fields) -> Document:
         host = "" if is_address(host) else host.partition(".")[2]
     with suppress(ValueError):
         document.add_integer("date", int(datetime.fromisoformat(str(doc.get("date"))).timestamp()))
-    names = _texts(doc.get("title"))[:1] + _texts(doc.get("headings"))[:1]
-    document.add_bytes("names", "\n".join(name[:_MAX_NAME_CHARS] for name in names).encode())
+    title = " ".join(_texts(doc.get("title")))
+    document.add_bytes("names", names.stored(title, _texts(doc.get("headings")), _texts(doc.get("anchor"))))
     for name, value in doc.items():
         if name not in _NOT_SEARCHED:
             for text in _texts(value):

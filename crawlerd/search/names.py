@@ -4,6 +4,7 @@ A heavy weight on titles would find pages by name, but would spoil every other s
 """
 
 import re
+from collections.abc import Iterable
 
 from crawlerd.search import tokens
 from crawlerd.search.steps import Plan
@@ -11,31 +12,60 @@ from crawlerd.search.steps import Plan
 # A title such as "os — Operating system interfaces | Python" has several names.
 _SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
 _SECTION_NUMBER = re.compile(r"^\s*[0-9]+(\.[0-9]+)*\.\s")
-_STOP_WORD_SHARE = 0.05  # Of the query's weight, for each stop word.
+_MAX_NAME_CHARS = 200
+_MAX_LESSER_NAMES_CHARS = 8000
+_MAX_LESSER_NAMES_READ = 10
+LESSER_NAME = 0.75  # A section's heading, or a link's text, against the title or the first heading.
+_WITHOUT_STOP_WORDS = 0.8  # For the name "Scope" and the query "what is a scope".
+
+
+def stored(title: str, headings: list[str], anchors: list[str]) -> bytes:
+    """A page's names, a line each. The first two lines are its title and its first heading."""
+    main = [title, headings[0] if headings else ""]
+    lines = [" ".join(name[:_MAX_NAME_CHARS].split()) for name in (*main, *headings[1:], *anchors)]
+    return "\n".join([*lines[:2], "\n".join(lines[2:])[:_MAX_LESSER_NAMES_CHARS]]).encode()
 
 
 class Naming:
     def __init__(self, plan: Plan) -> None:
-        self._typed = set(tokens.units(plan.sequence))
-        self._words = list(plan.words.values())
-        self._shares = dict.fromkeys(self._typed, 1.0)
+        typed = set(tokens.units(plan.sequence))
+        self._words = [word for word in plan.words.values() if word.forms]
+        self._shares = dict.fromkeys(typed, 1.0)
         for word in self._words:
             self._shares = word.forms | self._shares
-        self._stop_words = self._typed.difference(*(word.forms for word in self._words), plan.words)
+        self._stop_words = typed.difference(*(word.forms for word in self._words), plan.words)
         self.weight = sum(word.weight for word in self._words)
 
-    def share(self, names: str) -> float:
-        """From 0 to 1, which is for a query that is one of the names and nothing more. `names` has one a line."""
+    def share(self, stored_names: bytes) -> float:
+        """From 0 to 1, which is for a query that is the page's title and nothing more."""
         if not self._words:
             return 0.0
-        lines = [_SECTION_NUMBER.sub("", line) for line in names.splitlines()]
+        title, heading, lesser = stored_names.decode().split("\n", 2)
+        share = self._best({title, heading})
+        if share < LESSER_NAME and lesser:
+            share = max(share, LESSER_NAME * self._best(self._with_every_word(lesser)))
+        return share
+
+    def _with_every_word(self, names: str) -> list[str]:
+        """A quick test, which lets some names through that have a word only as part of another."""
+        text = tokens.folded(names)
+        if not all(any(form in text for form in word.forms) for word in self._words):
+            return []
+        lines = text.split("\n")
+        for word in self._words:
+            lines = [line for line in lines if any(form in line for form in word.forms)]
+        return sorted(lines, key=lambda line: len(_SEPARATOR.split(line)[0]))[:_MAX_LESSER_NAMES_READ]
+
+    def _best(self, names: Iterable[str]) -> float:
+        lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
         parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
         return max((self._share(tokens.units(tokens.words(part))) for part in parts), default=0.0)
 
     def _share(self, name: list[str]) -> float:
+        """How much of the name is in the query, times how much of the query is in the name."""
         covered = sum(self._shares.get(word, 0.0) for word in name)
         if not covered:
             return 0.0
         used = sum(word.weight for word in self._words if not word.forms.keys().isdisjoint(name))
-        unused_stop_words = len(self._stop_words.difference(name))
-        return covered / len(name) * used / self.weight / (1 + _STOP_WORD_SHARE * unused_stop_words)
+        share = covered / len(name) * used / self.weight
+        return share if self._stop_words.issubset(name) else share * _WITHOUT_STOP_WORDS

@@ -42,7 +42,7 @@ def _schema() -> Schema:
     for name in ("host", "lang"):
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
     builder.add_integer_field("date", fast=True)
-    builder.add_bytes_field("names", stored=True)  # The title and the first heading, a line each.
+    builder.add_bytes_field("names", stored=True)  # See names.py.
     return builder.build()
 
 
