@@ -115,7 +115,8 @@ class LocalSteps:
             return word_index.among(snapshot, admitted, urls)
 
         found.others = {
-            name: searcher.find(plan.text, DEPTH, admit, plan.typed) for name, searcher in self._others.items()
+            name: searcher.find(plan.text, DEPTH, admit, plan.typed)
+            for name, searcher in self._others.items()
         }
         urls = list({match.url for matches in found.others.values() for match in matches})
         found.added = sorted(set(urls) - word_index.among(snapshot, matching.pages, urls))
