@@ -8,50 +8,27 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from functools import wraps
 from pathlib import Path
 
 import pytest
 
-from benchmarks.harness import namespace
-from tests.support.harness import ROOT, wait_for
+from tests.support.harness import wait_for
+from tests.support.isolation import isolated
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
 pytestmark = pytest.mark.timeout(240)
 
 
-def isolated(test):
-    @wraps(test)
-    def run(**fixtures):
-        if namespace.is_inside():
-            fixtures["crawler"].may_fork = False
-            return test(**fixtures)
-        if namespace.prefix() is None:
-            pytest.skip("Ray may run only in a network namespace, and none can be made")
-        name = os.environ["PYTEST_CURRENT_TEST"].removesuffix(" (call)")
-        with tempfile.TemporaryDirectory(prefix="ray") as scratch:  # Short, for Ray's sockets.
-            env = {key: value for key, value in os.environ.items() if not key.startswith(("PYTEST", "RAY"))}
-            done = subprocess.run(
-                [
-                    *namespace.prefix(),
-                    sys.executable,
-                    "-m",
-                    "pytest",
-                    "-q",
-                    "-x",
-                    f"--basetemp={scratch}/t",
-                    name,
-                ],
-                cwd=ROOT,
-                env=env | {"RAY_TMPDIR": scratch, "HOME": scratch},
-                capture_output=True,
-                text=True,
-            )
-        assert done.returncode == 0, done.stdout + done.stderr
-        return None
-
-    return run
+@pytest.fixture(autouse=True)
+def own_ray(crawler, monkeypatch):
+    crawler.may_fork = False
+    with tempfile.TemporaryDirectory(prefix="ray") as scratch:  # Short, for Ray's sockets.
+        for name in [name for name in os.environ if name.startswith("RAY")]:
+            monkeypatch.delenv(name)
+        monkeypatch.setenv("RAY_TMPDIR", scratch)
+        monkeypatch.setenv("HOME", scratch)
+        yield
 
 
 @contextmanager

@@ -12,8 +12,8 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.lifecycle import is_legal
 from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.model import Seed, Slot
-from crawlerd.operations.export import Exports
 from crawlerd.operations.read import Reads
+from crawlerd.operations.table import ExportPages, GetExportCursor
 from crawlerd.parse.page import Processor
 from crawlerd.plugins import Context, load
 from crawlerd.protocols.base import Response
@@ -199,9 +199,8 @@ class Sim:
 
     def export_since(self, cursor):
         """The URLs that changed, and the next cursor."""
-        exports = Exports(self.store)
-        next_cursor = exports.cursor(cursor)
-        return [row["url"] for row in exports.pages(cursor, (), (), False, "").rows], next_cursor
+        next_cursor = GetExportCursor().run(self.reads)
+        return [row["url"] for row in ExportPages(since=cursor).run(self.reads).rows], next_cursor
 
     def problems(self):
         return [

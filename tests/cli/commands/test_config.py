@@ -11,5 +11,5 @@ def test_config_prints_settings_that_load_again(crawler):
 
 def test_the_built_in_plugins_come_by_entry_points(crawler):
     enabled = {(row["kind"], row["name"]) for row in crawler.json("plugins") if row["enabled"]}
-    assert len({kind for kind, _ in enabled}) == 9
+    assert len({kind for kind, _ in enabled}) == 10
     assert ("scoring_filters", "opic") in enabled
