@@ -66,6 +66,25 @@ async def crawl_orchard(crawler, web):
     return site, other
 
 
+async def crawl_library(crawler, web):
+    """Five pages say "python": three in English, of which one is a text file, and two in Hebrew on another host."""
+    site, other = web.site(), web.site()
+    for host, path, language, title, text in [
+        (site, "/venv", "en", "Environments", "A python environment keeps each package apart."),
+        (site, "/wheels", "en", "Publishing", "Publish a python package for windows. The publisher signs."),
+        (other, "/", "he", "Python למתחילים בעברית", "Python היא שפת תכנות פשוטה ונוחה. <a href=/b>עוד</a>"),
+        (other, "/b", "he", "ספרייה", "הספרייה של python גדולה מאוד."),
+    ]:
+        host.add(path, Reply(f"<html lang={language}><meta charset=utf-8><title>{title}</title><p>{text}"))
+    site.add(
+        "/notes.txt", Reply("python notes", content_type="text/plain", headers={"Content-Language": "en"})
+    )
+    site.add_page("/", "shelves", ["/venv", "/wheels", "/notes.txt"])
+    await crawler.crawl(site.url(), other.url())
+    crawler.settings["web.listen"] = "127.0.0.1:0"
+    return site, other
+
+
 def with_browser(test):
     """Chromium looks up its maker's hosts as it starts, so a test that opens it runs in a network namespace."""
     is_installed = shutil.which("chromium") and find_spec("playwright")

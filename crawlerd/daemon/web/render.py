@@ -1,5 +1,7 @@
 """Templates into HTML. Every value is escaped, and no template marks one as safe: crawled text stays text."""
 
+import unicodedata
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import urlencode
@@ -20,6 +22,15 @@ def pieces(text: str, highlights: Iterable[tuple[int, int]]) -> Iterator[tuple[s
             yield text[max(start, done) : end], True
             done = end
     yield text[done:], False
+
+
+def direction(text: str) -> str:
+    """The direction of most of the letters.
+
+    HTML's `dir="auto"` goes by the first letter, and so misreads an Arabic sentence that starts with a Latin name.
+    """
+    classes = Counter(map(unicodedata.bidirectional, text))
+    return "rtl" if classes["R"] + classes["AL"] > classes["L"] else "ltr"
 
 
 def _number(value: float) -> str:
@@ -56,7 +67,13 @@ _TEMPLATES = Environment(
     lstrip_blocks=True,
     auto_reload=False,
 )
-_TEMPLATES.filters |= {"number": _number, "short": _short, "duration": _duration, "host": host_of}
+_TEMPLATES.filters |= {
+    "number": _number,
+    "short": _short,
+    "duration": _duration,
+    "host": host_of,
+    "direction": direction,
+}
 _TEMPLATES.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
 _TEMPLATES.globals |= {"pieces": pieces, "query": lambda **values: "?" + urlencode(values)}
 

@@ -16,7 +16,7 @@ from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import render
-from crawlerd.daemon.web.searching import MAX_QUERY_CHARS, Asked, page_count
+from crawlerd.daemon.web.searching import FILTERS, MAX_QUERY_CHARS, Asked, completion, page_count
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable_json
 from crawlerd.model import Inlink, Parse, Part, rfc3339
@@ -30,7 +30,12 @@ PAGE_INLINKS = 100
 MAX_WAITING = 64
 _MAX_READING = 2  # Reads share their threads and the interpreter with the crawl.
 _MAX_URL_CHARS = 8192
-_STATIC = {"style.css": "text/css", "refresh.js": "text/javascript", "icon.svg": "image/svg+xml"}
+_STATIC = {
+    "style.css": "text/css",
+    "refresh.js": "text/javascript",
+    "complete.js": "text/javascript",
+    "icon.svg": "image/svg+xml",
+}
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; "
     "connect-src 'self'; form-action 'self'; base-uri 'none'; frame-ancestors 'none'",
@@ -61,6 +66,7 @@ class Routes:
         app.on_response_prepare.append(_add_headers)
         app.router.add_get("/", self._search)
         app.router.add_get("/search.json", self._search_json)
+        app.router.add_get("/complete.json", self._complete)
         app.router.add_get("/page", self._page)
         app.router.add_get("/dashboard", self._dashboard)
         app.router.add_get("/metrics", self._prometheus)
@@ -98,7 +104,13 @@ class Routes:
 
     async def _search(self, request: web.Request) -> web.Response:
         asked = Asked.parse(request.query)
-        values = {"asked": asked, "max_chars": MAX_QUERY_CHARS, "results": None, "problem": None}
+        values = {
+            "asked": asked,
+            "max_chars": MAX_QUERY_CHARS,
+            "filter_names": FILTERS,
+            "results": None,
+            "problem": None,
+        }
         if asked.is_empty:
             return await _html("search", 200, **values)
         try:
@@ -110,8 +122,11 @@ class Routes:
     async def _search_json(self, request: web.Request) -> web.Response:
         asked = Asked.parse(request.query)
         results = await self._read(asked.search())
-        paging = {"total": results.total, "page": asked.page, "pages": page_count(results.total)}
-        return _json(paging | {"hits": results.hits})
+        paging = {"page": asked.page, "pages": page_count(results.total)}
+        return _json(paging | msgspec.structs.asdict(results))
+
+    async def _complete(self, request: web.Request) -> web.Response:
+        return _json({"completions": await self._read(completion(request.query))})
 
     async def _page(self, request: web.Request) -> web.Response:
         url = request.query.get("url", "").strip()

@@ -1,57 +1,106 @@
-"""A search as the query string gives it, checked and bounded. No I/O."""
+"""A search as the query string gives it, checked and bounded, and the links to related searches. No I/O."""
 
 import re
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
 from crawlerd.errors import UsageError
-from crawlerd.operations.table import Search
+from crawlerd.operations.table import Complete, Search
+from crawlerd.words import as_typed
 
 MAX_QUERY_CHARS = 500
 MAX_PAGE = 100
 PAGE_HITS = 10
-_FILTER = re.compile(r'[^\s"“”]{0,240}')
+# Each parameter that narrows a search, and what the page calls it.
+FILTERS = {
+    "host": "Host",
+    "type": "Type",
+    "lang": "Language",
+    "url": "URL",
+    "after": "After",
+    "before": "Before",
+}
+_FILTER_VALUE = re.compile(r'[^\s"“”]+')
+_QUOTATION_MARK = re.compile('["“”„]')
 
 
 @dataclass(frozen=True)
 class Asked:
     q: str = ""
-    host: str = ""
-    type: str = ""
+    filters: Mapping[str, str] = field(default_factory=dict)
+    exact: bool = False
     page: int = 1
 
     @classmethod
     def parse(cls, arguments: Mapping[str, str]) -> "Asked":
+        """Never raises, so that the page can show a wrong search beside its problem."""
         page = arguments.get("page") or "1"
-        q, host, kind = (arguments.get(name, "").strip() for name in ("q", "host", "type"))
-        return cls(q, host, kind, int(page) if re.fullmatch("[0-9]{1,9}", page) else 0)
+        return cls(
+            q=_typed(arguments, "q").strip(),
+            filters={name: value for name in FILTERS if (value := _typed(arguments, name).strip())},
+            exact=arguments.get("exact", "") not in ("", "0", "false"),
+            page=int(page) if re.fullmatch("[0-9]{1,9}", page) else 0,
+        )
 
     @property
     def is_empty(self) -> bool:
-        return not (self.q or self.host or self.type)
+        return not (self.q or self.filters)
 
     def search(self) -> Search:
         """Raises UsageError if the query string is wrong."""
         if self.is_empty:
-            raise UsageError("give q, host or type")
-        if len(self.q) > MAX_QUERY_CHARS:
-            raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
+            raise UsageError(f"give q, or one of {', '.join(FILTERS)}")
+        _check_length("the query", self.q)
         if not 1 <= self.page <= MAX_PAGE:
             raise UsageError(f"page must be a number from 1 to {MAX_PAGE}")
-        filters = {}
-        for field, value in (("host", self.host), ("type", self.type)):
-            if not _FILTER.fullmatch(value):
-                raise UsageError(f"{field} must be one name, with no spaces or quotation marks")
-            if value:
-                filters[field] = value
-        return Search(self.q, PAGE_HITS, offset=(self.page - 1) * PAGE_HITS, filters=filters)
+        for name, value in self.filters.items():
+            _check_length(name, value)
+            if not _FILTER_VALUE.fullmatch(value):
+                raise UsageError(f"{name} must be one name, with no spaces or quotation marks")
+        offset = (self.page - 1) * PAGE_HITS
+        return Search(self.q, PAGE_HITS, offset, exact=self.exact, counts=True, filters=dict(self.filters))
 
-    def link(self, page: int = 1, host: str = "") -> str:
-        other = replace(self, page=page, host=host or self.host)
-        values = {"q": other.q, "host": other.host, "type": other.type, "page": page if page > 1 else ""}
+    def link(self, page: int = 1) -> str:
+        values = {"q": self.q, **self.filters}
+        if self.exact:
+            values["exact"] = "1"
+        if page > 1:
+            values["page"] = str(page)
         return "?" + urlencode({name: value for name, value in values.items() if value})
+
+    def link_with(self, name: str, value: str) -> str:
+        return replace(self, filters={**self.filters, name: value}).link()
+
+    def link_without(self, name: str) -> str:
+        return self.link_with(name, "")
+
+    def link_for(self, q: str, exact: bool = False) -> str:
+        """Another query under the same filters."""
+        return replace(self, q=q, exact=exact).link()
+
+    def link_word_for_word(self) -> str:
+        """The query as one phrase, in which `-` and NOT are only text."""
+        words = " ".join(_QUOTATION_MARK.sub(" ", self.q).split())
+        return self.link_for(f'"{words[: MAX_QUERY_CHARS - 2]}"')
+
+
+def completion(arguments: Mapping[str, str]) -> Complete:
+    """Raises UsageError if the query string is wrong. A space at the end stays: it says that the word is finished."""
+    q = _typed(arguments, "q")
+    _check_length("the query", q)
+    return Complete(q)
 
 
 def page_count(total: int) -> int:
     return min(-(-total // PAGE_HITS), MAX_PAGE)
+
+
+def _typed(arguments: Mapping[str, str], name: str) -> str:
+    """Text copied from a right-to-left page brings direction marks, which the box would show as escapes."""
+    return as_typed(arguments.get(name, ""))
+
+
+def _check_length(what: str, text: str) -> None:
+    if len(text) > MAX_QUERY_CHARS:
+        raise UsageError(f"{what} is longer than {MAX_QUERY_CHARS} characters")

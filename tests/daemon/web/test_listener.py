@@ -86,7 +86,7 @@ async def test_the_listener_guards_every_path_and_has_no_operation(crawler, site
     crawler.settings |= {"web.listen": "127.0.0.1:0", "web.password": "sesame"}
     login = {"Authorization": basic(":sesame")}
     async with crawler.running() as daemon:
-        for path in ("/", "search.json?q=a", "dashboard", "metrics", "style.css"):
+        for path in ("/", "search.json?q=a", "complete.json?q=a", "dashboard", "metrics", "style.css"):
             assert (await ask(daemon, path)).status == 401
             assert (await ask(daemon, path, headers=login | {"Host": "a.test"})).status == 403
             assert (await ask(daemon, path, "POST", login)).status == 405
@@ -97,6 +97,7 @@ async def test_the_listener_guards_every_path_and_has_no_operation(crawler, site
 
         monkeypatch.setattr(routes, "MAX_WAITING", 0)
         assert (await ask(daemon, "search.json?q=a", headers=login)).status == 503
+        assert (await ask(daemon, "complete.json?q=a", headers=login)).status == 503
 
 
 def test_a_port_in_use_stops_the_daemon_but_no_other_command(crawler, site):

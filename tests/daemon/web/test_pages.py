@@ -7,7 +7,7 @@ from crawlerd.daemon.web import routes
 from crawlerd.daemon.web.history import Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import pieces, render
-from crawlerd.daemon.web.searching import Asked, page_count
+from crawlerd.daemon.web.searching import FILTERS, Asked, page_count
 from crawlerd.errors import UsageError
 from crawlerd.results import Hit, Results
 from tests.support.browsing import MARKUP, ask, crawl_orchard
@@ -95,12 +95,21 @@ def test_no_page_is_offered_beyond_the_last_allowed():
 def test_a_hit_is_text_and_only_a_web_url_is_a_link(url, is_link):
     results = Results(1, [Hit(url, f"{MARKUP}\u202e", MARKUP, 1.0, [(3, 7)], None)])
     page = lxml.html.fromstring(
-        render("search", asked=Asked(MARKUP), max_chars=500, results=results, problem=None, pages=1)
+        render(
+            "search",
+            asked=Asked(MARKUP),
+            max_chars=500,
+            filter_names=FILTERS,
+            results=results,
+            problem=None,
+            pages=1,
+        )
     )
     assert page.xpath("//h2/a/@href") == [url] * is_link
     assert page.xpath("string(//h2)") == f"{MARKUP}\\u202e"
     assert page.xpath("string(//*[@class='snippet'])") == MARKUP
-    assert not page.xpath("//script | //main//img")
+    assert page.xpath("//script/@src") == ["complete.js"]
+    assert not page.xpath("//script[not(@src)] | //main//img")
 
 
 def test_overlapping_highlights_repeat_no_text():
