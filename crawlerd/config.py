@@ -268,6 +268,11 @@ class Index(Section, frozen=True):
     opensearch: IndexServer = IndexServer()
 
 
+class Search(Section, frozen=True):
+    semantic: bool = False
+    model: Annotated[str, Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+
+
 class Segments(Section, frozen=True):
     max_bytes: Count = 1024 * MIB
     max_age_s: Period = DAY_S
@@ -329,6 +334,7 @@ class Settings(Section, frozen=True):
     traps: Traps = Traps()
     scoring: Scoring = Scoring()
     index: Index = Index()
+    search: Search = Search()
     segments: Segments = Segments()
     storage: Storage = Storage()
     control: Control = Control()

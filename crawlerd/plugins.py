@@ -42,6 +42,7 @@ ENABLED_BY = {
     Kind.SCHEDULE: "schedule.mode",
     Kind.SIGNATURE: "parse.signature",
 }
+SEMANTIC_WRITER = "semantic"  # The index writer that `search.semantic` enables.
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,8 @@ def installed(kind: Kind) -> dict[str, EntryPoint]:
 
 def enabled(kind: Kind, settings: Settings) -> list[str]:
     names = dict(flatten(settings))[ENABLED_BY[kind]]
+    if kind is Kind.INDEX_WRITER and settings.search.semantic:
+        names = [*names, SEMANTIC_WRITER]
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))
 
 

@@ -1,6 +1,7 @@
 """Reading, checking and showing settings: TOML files and `--set` overrides. Every error names its key."""
 
 import difflib
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
@@ -133,6 +134,10 @@ def _anchor_paths(table: Table, base: Path) -> None:
         key = tuple(dotted.split("."))
         if isinstance(path := value_at(table, key), str):
             set_value(table, key, str(base / Path(path).expanduser()))
+    # `search.model` is a path only if it looks like one or names a folder. Otherwise it is a model's name.
+    model = value_at(table, ("search", "model"))
+    if model and isinstance(model, str) and (model.startswith((".", "~")) or os.path.isdir(base / model)):
+        set_value(table, ("search", "model"), str(base / Path(model).expanduser()))
 
 
 def _check_keys(table: Table, section: type[Section], prefix: str, where: str) -> None:

@@ -20,6 +20,7 @@ from crawlerd.lasting_settings import own_settings_file
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
 from crawlerd.results import Database, SegmentSummary
+from crawlerd.semantic.extra import semantic_is_installed
 from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
     IDENTITY_FILE,
@@ -87,6 +88,10 @@ async def back_up(client: Client, destination: Path) -> int:
             destination.chmod(0o700)  # The folder may have been made beforehand.
         for part in views:
             await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
+            if part.source.vectors.exists() and semantic_is_installed():
+                from crawlerd.semantic.copies import copy_vectors
+
+                copy_vectors(part.source.vectors, part.copy.vectors, keep_alive)
         with _messages_held(client) if is_sharded else nullcontext():
             frozen = {part: part.call(FreezeView(view)) for part, view in views.items()}
         for part, view in views.items():
@@ -104,7 +109,7 @@ async def back_up(client: Client, destination: Path) -> int:
                     await _copy(file, copy_of(file), keep_alive)
                     shutil.copymode(file, copy_of(file))
     except BaseException as error:
-        for name in ("crawldb", "linkdb", "segments", "indexes"):
+        for name in ("crawldb", "linkdb", "segments", "indexes", "vectors"):
             shutil.rmtree(destination / name, ignore_errors=True)
         shutil.rmtree(shards_folder(destination, len(folders)), ignore_errors=True)
         if isinstance(error, FileNotFoundError):

@@ -8,9 +8,12 @@ from itertools import islice
 from crawlerd import lifecycle
 from crawlerd.admin.compact import Compactor
 from crawlerd.errors import UsageError
+from crawlerd.followers.feed import parse_cursor
 from crawlerd.model import SLICE_S, Part
+from crawlerd.plugins import SEMANTIC_WRITER
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Purge
+from crawlerd.store.directory import delete_atomically
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.store.store import Store
@@ -62,6 +65,7 @@ class Purger:
         peers: Peers,
         outages: OutageMonitor,
         compactor: Compactor,
+        is_semantic: bool,
     ) -> None:
         self._crawldb = store.crawldb
         self._set_aside = store.directory.set_aside
@@ -73,6 +77,9 @@ class Purger:
         self._peers = peers
         self._outages = outages
         self._compactor = compactor
+        self._vectors = store.directory.vectors
+        self._is_semantic = is_semantic
+        self._erase_unused_vectors()  # Semantic search may have been switched off just after a purge.
 
     def step(self, linkdb_caught_up: bool) -> bool:
         """One slice, which the caller commits. Returns whether there was anything to do."""
@@ -90,7 +97,16 @@ class Purger:
             shutil.rmtree(self._set_aside, ignore_errors=True)
             meta.purge = None
             meta.purges += 1  # LevelDB and tantivy only mark what is deleted. This has their files rewritten.
+            self._erase_unused_vectors()
         return True
+
+    def _erase_unused_vectors(self) -> None:
+        """With semantic search off, no writer erases purged pages from the vectors. So all of them are deleted."""
+        if self._is_semantic or not self._meta.purges:
+            return
+        cursor = parse_cursor(self._meta.cursors.get(SEMANTIC_WRITER))
+        if cursor is None or not cursor.has_walked_since(self._meta.purges):
+            delete_atomically(self._vectors)
 
     def _erase_remote_pages(self, purge: Purge, after: str) -> None:
         """Erase the copies of peers' purged pages. The peers withdraw them too, but perhaps after the files' rewriting."""

@@ -104,6 +104,8 @@ def _progress_text(daemon: Service) -> str:
         return "waiting for disk space" if daemon.has_started else "starting"
     rates = f"{status['pages_per_s']:g} pages/s, {size_text(status['bytes_per_s'])}/s"
     text = f"{counted(status['pages'], 'page')}, {status['by_status'].get('unfetched', 0):,} to go, {rates}"
+    if backlog := sum(index.get("backlog", 0) for index in status["index"].values()):
+        text += f", {backlog:,} to embed"
     return text if status["state"] == "running" else f"{text} ({status['state']})"
 
 
@@ -157,6 +159,8 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
     for name, index in summary["index"].items():
         if index["error"]:
             say(f"Index writer {name} is behind, and catches up on the next run: {index['error']}")
+        if backlog := index.get("backlog"):
+            say(f"Left to embed: {counted(backlog, 'page')}, which search finds by their words meanwhile.")
         if rejected := index.get("rejected"):
             say(
                 f"Index writer {name}: {counted(rejected, 'page')} rejected, such as {index['rejected_example']}"

@@ -12,6 +12,7 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetStatus
+from crawlerd.plugins import SEMANTIC_WRITER
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -30,16 +31,23 @@ def run_task(options: Options, task: Callable[[Call], Awaitable[T]], may_create:
         return asyncio.run(run())
 
 
-def run_job(options: Options, job: Callable[[Call], Awaitable[T]], may_create: bool = False) -> T:
+def run_job(
+    options: Options, job: Callable[[Call], Awaitable[T]], may_create: bool = False, embeds: bool = False
+) -> T:
     """For a task that needs an engine. If no daemon runs, one that fetches nothing runs in this process.
 
-    That daemon ends only when the linkdb and the index have caught up.
+    That daemon ends only when the linkdb and the index have caught up. With `embeds`, it also embeds the pages
+    that wait for that.
     """
     client = options.client()
     results: list[T] = []
 
     async def run(call: Call) -> None:
         results.append(await job(call))
+
+    async def run_and_embed(call: Call) -> None:
+        await run(call)
+        await _until_embedded(call)
 
     async def call_daemon(operation: Operation[R], /) -> R:
         return client.call_daemon(operation)
@@ -49,12 +57,21 @@ def run_job(options: Options, job: Callable[[Call], Awaitable[T]], may_create: b
     except NoDaemon:
         from crawlerd.cli import foreground
 
-        foreground.run(foreground.maintain(options.source, run, may_create))
+        foreground.run(foreground.maintain(options.source, run_and_embed if embeds else run, may_create))
     else:
         asyncio.run(run(call_daemon))
     if not results:
         raise CrawlerdError("interrupted; run the command again to finish")
     return results[0]
+
+
+async def _until_embedded(call: Call) -> None:
+    progress = Progress()
+    while index := (await call(GetStatus()))["index"].get(SEMANTIC_WRITER):
+        if index["caught_up"] or index["error"]:
+            return
+        progress.show(f"{index['backlog']:,} to embed")
+        await asyncio.sleep(0.2)
 
 
 class Progress:

@@ -21,6 +21,7 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.index.remote import OWNER_FILE
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
+from crawlerd.semantic.extra import is_semantic, require_extra
 from crawlerd.store.directory import (
     LAYOUT_FILE,
     RESHARDING_FILE,
@@ -36,7 +37,7 @@ from crawlerd.urls.partition import Partition, installed_suffixes
 from crawlerd.verify.run import verify
 
 log = logging.getLogger(__name__)
-_STORES = ("crawldb", "segments", "linkdb", "indexes")
+_STORES = ("crawldb", "segments", "linkdb", "indexes", "vectors")
 
 
 def reshard(context: Context, count: int, progress: Callable[[str], None]) -> dict[str, int]:
@@ -45,6 +46,8 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
     root.check()
     if count > 1:
         check_shardable(context.settings)
+    if is_semantic(context.settings):
+        require_extra()
     allow_many_files()
     with ExitStack() as held:
         root.lock()
@@ -104,7 +107,22 @@ def _build(
         exchange_all(targets)
         progress("checking the new shards")
         _check_result(sources, targets)
+        if is_semantic(context.settings):
+            progress("dividing the vectors")
+            _divide_vectors([each.store for each in sources], [each.store for each in targets])
     return new
+
+
+def _divide_vectors(sources: list[Store], targets: list[Store]) -> None:
+    from crawlerd.semantic.copies import divide_vectors
+
+    def target_of(url: str) -> Path | None:
+        """None for a page that has left the crawl since it was embedded."""
+        owner = next(store for store in targets if store.holds(url))
+        datum = owner.crawldb.get(url)
+        return owner.directory.vectors if datum and datum.searchable else None
+
+    divide_vectors([store.directory.vectors for store in sources], target_of)
 
 
 def _check_ready(sources: list[Reducer], root: Path) -> None:

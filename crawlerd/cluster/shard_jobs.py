@@ -51,7 +51,7 @@ class ShardJobs:
         received = await self.update.call(lambda: outbox_of(self.stages).received)
         fetcher = self.pipeline.fetcher
         idle = self.may_fetch.is_set() and await self.ending.try_to_finish(is_final)
-        done = idle and is_final and self.ending.followers_caught_up()
+        done = idle and is_final and self.ending.followers_are_done()
         starved = fetcher.pages_left <= 0 and await self.ending.could_fetch_more()
         return Progress(idle, done, received, starved, fetcher.pages_left)
 

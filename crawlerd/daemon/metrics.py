@@ -66,6 +66,9 @@ def _writers(writers: Mapping[str, Row]) -> Iterator[Metric]:
     yield gauges("index_caught_up", "1 if the writer has every change.", "writer", caught_up)
     failing = {name: bool(writer["error"]) for name, writer in writers.items()}
     yield gauges("index_failing", "1 while the writer has an error.", "writer", failing)
+    backlogs = {name: writer["backlog"] for name, writer in writers.items() if "backlog" in writer}
+    if backlogs:
+        yield gauges("index_backlog", "Pages that wait to be embedded.", "writer", backlogs)
 
 
 def _stages(busy: Mapping[str, float], limit: str | None) -> Iterator[Metric]:

@@ -35,8 +35,8 @@ class Ending:
         self._patience_s = max(PATIENCE_S, delay_s) + 0.5  # A host that rests for longer is not waited for.
 
     async def until_done(self) -> None:
-        while not (await self.try_to_finish(is_final=True) and self.followers_caught_up()):
-            await asyncio.sleep(0.02)
+        while not (await self.try_to_finish(is_final=True) and self.followers_are_done()):
+            await asyncio.sleep(0.2 if self._waits_for_backlog() else 0.02)
 
     async def try_to_finish(self, is_final: bool) -> bool:
         """If no page is on its way, does a slice of background work. Returns whether the engine is idle.
@@ -62,6 +62,13 @@ class Ending:
     def followers_caught_up(self) -> bool:
         indexers = self._pipeline.indexers
         return self._stages.inverter.caught_up and all(each.has_done_its_best for each in indexers)
+
+    def followers_are_done(self) -> bool:
+        return self.followers_caught_up() and not self._waits_for_backlog()
+
+    def _waits_for_backlog(self) -> bool:
+        """A `crawl` ends with its pages embedded. A command such as `purge` leaves a backlog to the next run."""
+        return self._mode.fetches and any(each.is_working_off_backlog for each in self._pipeline.indexers)
 
     async def wind_down(self, fetching: asyncio.Task[None], grace_s: float) -> None:
         """Keeps the work that is nearly done. A dropped URL is still due, and a dropped change is still in the feed."""

@@ -88,6 +88,22 @@ class Indexer:
     def rejections(self) -> dict[str, Any]:
         return self._state.rejections
 
+    def status(self) -> dict[str, Any]:
+        row = {"sent": self.sent, "caught_up": self.caught_up, "error": self.error or None} | self.rejections
+        if (backlog := self._writer.backlog()) is None:
+            return row
+        return row | {
+            "caught_up": row["caught_up"] and not backlog.waiting,
+            "error": self.error or backlog.error or None,
+            "backlog": backlog.waiting,
+            "done": backlog.done,
+        }
+
+    @property
+    def is_working_off_backlog(self) -> bool:
+        backlog = self._writer.backlog()
+        return backlog is not None and backlog.waiting > 0 and not (backlog.error or self.error)
+
     @property
     def holds_up_crawl(self) -> bool:
         documents = self._documents
@@ -169,7 +185,8 @@ class Indexer:
 
     async def _follow(self) -> None:
         saved = await self._on_writer(self._writer.open, self._state.cursor)
-        documents = await self._update.call(self._open_documents, self.maker, saved, self._writer.local)
+        is_local = self._writer.local or self._writer.erases_traces
+        documents = await self._update.call(self._open_documents, self.maker, saved, is_local)
         self._documents = documents
         self._committed = saved or ""
         committed_at = 0.0

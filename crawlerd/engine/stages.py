@@ -15,7 +15,8 @@ from crawlerd.followers.orphans import OrphanSweep
 from crawlerd.followers.writer_state import WriterState
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.messages import PendingCommit, Supply, Want
-from crawlerd.plugins import Context
+from crawlerd.plugins import Context, Kind, enabled
+from crawlerd.semantic.extra import is_semantic
 from crawlerd.store.store import Store
 from crawlerd.update.background import BackgroundJobs
 from crawlerd.update.peers import OpenPeers
@@ -41,6 +42,7 @@ class Stages:
         self.meta = meta = reducer.meta
         self._store = store
         self._settings = settings
+        self._writers = enabled(Kind.INDEX_WRITER, settings)
         self._tx = tx = reducer.tx
         self._records = records = reducer.records
         self.peers = peers = reducer.peers
@@ -77,7 +79,15 @@ class Stages:
         )
         self.compactor = Compactor(store, tx, policy, settings.segments.keep_versions, now)
         self._purger = Purger(
-            store, tx, policy, reducer.duplicates, chain, peers, reducer.outages, self.compactor
+            store,
+            tx,
+            policy,
+            reducer.duplicates,
+            chain,
+            peers,
+            reducer.outages,
+            self.compactor,
+            is_semantic(settings),
         )
         self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
         self.reparser = Reparser(meta, store.crawldb, tx.reader, records, reducer.visits, now)
@@ -143,7 +153,7 @@ class Stages:
     def _trim_feed(self) -> bool:
         if not self._store.views:  # `verify` and `backup` need the feed as their view has it.
             linkdb_seq = self.inverter.progress.seq
-            trim_feed(self._tx, linkdb_seq, self.ranker.feed_needed_after, self._settings.index.writers)
+            trim_feed(self._tx, linkdb_seq, self.ranker.feed_needed_after, self._writers)
         return False
 
     def housekeeping_left(self) -> bool:

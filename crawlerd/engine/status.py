@@ -68,11 +68,7 @@ class Reporter:
             "in_flight": pipeline.client.in_flight,
             "parsing": pipeline.pool.count,
             "active_hosts": len(pipeline.queues.hosts),
-            "index": {
-                each.name: {"sent": each.sent, "caught_up": each.caught_up, "error": each.error or None}
-                | each.rejections
-                for each in pipeline.indexers
-            },
+            "index": {each.name: each.status() for each in pipeline.indexers},
             "filter_errors": self._filter_errors(),
         }
         if self._stages.ranker.in_chain:

@@ -1,7 +1,7 @@
 """The interfaces of indexing filters and index writers."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Protocol
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Inlink, Parse
@@ -24,6 +24,14 @@ class IndexLost(CrawlerdError):
     """The index lacks what was committed to it. The writer is opened again at once."""
 
 
+class Backlog(NamedTuple):
+    """The slow work that a writer does by itself, on documents that it has already taken."""
+
+    waiting: int = 0
+    done: int = 0  # Since the writer was opened.
+    error: str = ""  # Why the work stands still.
+
+
 class IndexWriter(Plugin):
     """Keeps one index in step with the crawl. All calls come from one thread, and may block.
 
@@ -33,6 +41,8 @@ class IndexWriter(Plugin):
 
     # The crawl slows down rather than leave a local writer behind, and stops if a local writer fails.
     local = False
+    # After a purge it is sent every page again, as a local writer is, so that it can rewrite its files.
+    erases_traces = False
     # Any text that the writer wants to keep. It is saved after each `commit`, and restored before `open`.
     memory = ""
     check_gap_s: float | None = None  # How often `check` is called while there is nothing to write.
@@ -73,6 +83,10 @@ class IndexWriter(Plugin):
 
     def searcher(self) -> "Searcher | WordIndex | None":
         """What `crawlerd search` asks of this index, if anything. This is called on a writer that is never opened."""
+        return None
+
+    def backlog(self) -> Backlog | None:
+        """Called from any thread, and must not block. `status` shows the backlog, and `crawl` waits for it at its end."""
         return None
 
     def interrupt(self) -> None:

@@ -77,6 +77,8 @@ class Writes:
             mark_for_rebuild(self._directory.linkdb)
         if index:
             mark_for_rebuild(self._directory.indexes)
+        if index and self._directory.vectors.exists():
+            mark_for_rebuild(self._directory.vectors)
         self._commit()
 
     def steer_host(

@@ -81,6 +81,10 @@ def mark_for_rebuild(folder: Path) -> None:
     (folder / "REBUILD").touch()
 
 
+def unmark_for_rebuild(folder: Path) -> None:
+    (folder / "REBUILD").unlink()
+
+
 def is_marked_for_rebuild(folder: Path) -> bool:
     return (folder / "REBUILD").exists()
 
@@ -94,6 +98,7 @@ class CrawlDirectory:
         self.linkdb = path / "linkdb"
         self.segments = path / "segments"
         self.indexes = path / "indexes"
+        self.vectors = path / "vectors"
         self.set_aside = path / "set-aside"  # Data that no longer counts, kept in case a person wants it.
         self.format_file = path / "FORMAT"
         self._lock: int | None = None
@@ -195,7 +200,7 @@ class CrawlDirectory:
 
     def _stores(self) -> list[Path]:
         """The folders here that hold what was crawled."""
-        folders = [self.crawldb, self.linkdb, self.segments, self.indexes, self.set_aside]
+        folders = [self.crawldb, self.linkdb, self.segments, self.indexes, self.vectors, self.set_aside]
         return [folder for folder in (*folders, *self.path.glob("shards-*")) if folder.is_dir()]
 
     def _make_private(self, folder: Path) -> None:

@@ -26,7 +26,7 @@ from crawlerd.verify.findings import Findings
 _ALL = 1 << 60
 
 
-def _waiting_in_feed(view: View, meta: Meta, after: int, touched: bool = False) -> set[str]:
+def waiting_in_feed(view: View, meta: Meta, after: int, touched: bool = False) -> set[str]:
     _, urls = view.crawldb.feed(after, meta.feed_head, _ALL, touched)
     return set(urls)
 
@@ -45,7 +45,7 @@ class LinkCheck:
         progress = view.linkdb.progress()
         current = progress.crawl_id == meta.crawl_id and meta.feed_covers(progress.seq)
         self.usable = current and progress.walk_after is None
-        self._pending = _waiting_in_feed(view, meta, progress.seq) if self.usable else set()
+        self._pending = waiting_in_feed(view, meta, progress.seq) if self.usable else set()
         if not current and meta.feed_tail:
             findings.add("linkdb", "it is missing, or belongs to another state of the crawl")
         elif not self.usable and meta.feed_head:
@@ -130,8 +130,8 @@ class IndexCheck:
                 "the index is being built, or will be at the next start, and was not checked"
             )
             return False
-        self._pending = _waiting_in_feed(self._view, meta, cursor.changed_seq)
-        self._touched = _waiting_in_feed(self._view, meta, cursor.touched_seq, touched=True)
+        self._pending = waiting_in_feed(self._view, meta, cursor.changed_seq)
+        self._touched = waiting_in_feed(self._view, meta, cursor.touched_seq, touched=True)
         return True
 
     def _docs(self, url: str) -> list[tantivy.Document]:

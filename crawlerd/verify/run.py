@@ -1,6 +1,7 @@
 """One pass over a snapshot of the crawl. It changes nothing."""
 
-from contextlib import closing
+from collections.abc import Callable
+from contextlib import ExitStack, closing
 from functools import cache
 
 import msgspec
@@ -12,6 +13,8 @@ from crawlerd.model import CrawlDatum
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.search.schema import open_for_searching
+from crawlerd.semantic.extra import is_semantic, require_extra
+from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import read_through
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
@@ -21,23 +24,28 @@ from crawlerd.verify.followers import IndexCheck, LinkCheck, damaged_index_files
 from crawlerd.verify.frames import SegmentCheck
 from crawlerd.verify.records import RecordCheck
 
+CompareVectors = Callable[[View, Meta, Callable[[str, CrawlDatum], bool]], None]
+
 
 def verify(store: Store, context: Context) -> Findings:
     """Any thread may call this, even while the crawl runs."""
     findings = Findings()
     view = store.views.open()
     view.expires = float("inf")
+    opened = ExitStack()
     try:
         searcher = _open_index(store, findings)
+        compare_vectors = _open_vectors(store, context, opened, findings)
         view.freeze(store.crawldb.level, store.linkdb.level)
         if problem := read_through(view.crawldb.level):
             findings.add("crawldb", problem)
             return findings
         with closing(SegmentReader(store.directory.segments)) as reader:
-            _compare(store, context, view, searcher, reader, findings)
+            _compare(store, context, view, searcher, compare_vectors, reader, findings)
     except msgspec.DecodeError as error:
         findings.add("crawldb", f"a record cannot be read: {error}")
     finally:
+        opened.close()
         store.views.close(view.id)
     return findings
 
@@ -55,11 +63,23 @@ def _open_index(store: Store, findings: Findings) -> tantivy.Searcher | None:
     return None
 
 
+def _open_vectors(
+    store: Store, context: Context, opened: ExitStack, findings: Findings
+) -> CompareVectors | None:
+    if not is_semantic(context.settings):
+        return None
+    require_extra()
+    from crawlerd.verify.vectors import VectorCheck
+
+    return VectorCheck(store.directory.vectors, opened, findings).compare
+
+
 def _compare(
     store: Store,
     context: Context,
     view: View,
     searcher: tantivy.Searcher | None,
+    compare_vectors: CompareVectors | None,
     reader: SegmentReader,
     findings: Findings,
 ) -> None:
@@ -103,3 +123,5 @@ def _compare(
     if links is not None:
         links.finish()
     index.finish()
+    if compare_vectors is not None:
+        compare_vectors(view, meta, is_left_out)

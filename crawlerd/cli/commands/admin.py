@@ -85,7 +85,7 @@ def _see_through(options: Options, operation: Operation[Any]) -> Row:
         sizes = {"bytes_before": before, "bytes_after": after}
         return sizes if options.json else {name: size_text(size) for name, size in sizes.items()}
 
-    return run_job(options, job)
+    return run_job(options, job, embeds=isinstance(operation, Mend))
 
 
 @command("crawlerd compact --keep 3", changes_crawl=True)

@@ -24,7 +24,7 @@ def import_archives(
         raise UsageError(f"{missing}: no such file")
     paths = [Path(name) for name in files]
     counts = run_job(
-        options, lambda call: import_files(call, paths, Progress().show, remark), may_create=True
+        options, lambda call: import_files(call, paths, Progress().show, remark), may_create=True, embeds=True
     )
     print_fields(counts, options.json)
     if counts["damaged_files"]:
@@ -36,4 +36,6 @@ def reparse(options: Options) -> None:
     """Parse each page's stored content again, after a change of parsers or filters."""
     from crawlerd.cli.jobs import Progress, run_job
 
-    print_fields(run_job(options, lambda call: procedures.reparse(call, Progress().show)), options.json)
+    print_fields(
+        run_job(options, lambda call: procedures.reparse(call, Progress().show), embeds=True), options.json
+    )

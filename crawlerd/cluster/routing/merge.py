@@ -82,7 +82,8 @@ def _indexes(rows: Sequence[Row]) -> Row:
     for name in dict.fromkeys(name for row in rows for name in row.get("index", ())):
         parts = [row["index"][name] for row in rows if name in row.get("index", ())]
         merged[name] = summed(
-            {key: part[key] for key in ("sent", "rejected") if key in part} for part in parts
+            {key: part[key] for key in ("sent", "rejected", "backlog", "done") if key in part}
+            for part in parts
         )
         if "sent" in merged[name]:
             caught_up = len(parts) == len(rows) and all(part.get("caught_up") for part in parts)

@@ -1,0 +1,31 @@
+"""Whether semantic search is on, and whether it can run here."""
+
+from importlib.util import find_spec
+
+from crawlerd.config import Settings
+from crawlerd.errors import UsageError
+from crawlerd.index.base import IndexWriter
+from crawlerd.plugins import SEMANTIC_WRITER, Context, Kind, enabled
+
+_MODULES = ("apsw", "huggingface_hub", "numpy", "onnxruntime", "sqlite_vec", "tokenizers")
+
+
+def is_semantic(settings: Settings) -> bool:
+    return SEMANTIC_WRITER in enabled(Kind.INDEX_WRITER, settings)
+
+
+def semantic_is_installed() -> bool:
+    return all(find_spec(name) for name in _MODULES)
+
+
+def require_extra() -> None:
+    if not semantic_is_installed():
+        raise UsageError("search.semantic needs the extra `semantic`: pip install 'crawlerd[semantic]'")
+
+
+def make_writer(context: Context) -> IndexWriter:
+    """The plugin's entry point. A missing extra or model stops a start or a reload here, before it begins."""
+    require_extra()
+    from crawlerd.semantic.writer import SemanticWriter
+
+    return SemanticWriter(context)
