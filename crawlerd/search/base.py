@@ -7,6 +7,8 @@ from msgspec import Struct
 
 # Of these URLs, those that obey the query's filters, quotes, ANDs and exclusions.
 Admit = Callable[[Sequence[str]], set[str]]
+# A `Searcher` scores a barely related page near 0, and a clearly related one at least this.
+STRONG_SCORE = 0.2
 
 
 class Match(Struct, frozen=True, omit_defaults=True):
