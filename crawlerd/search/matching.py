@@ -20,7 +20,7 @@ FURTHER_FORMS = (
 )
 NEAR_PAIR = 0.25
 EVERY_WORD = 0.25
-WHOLE_QUERY = 0.5
+WHOLE_QUERY = 1.0
 _NEAR_SLOP = 2
 _MAX_PAIRS = 8
 _FILTER_SCORE = (
@@ -79,8 +79,8 @@ class Matching:
             bonuses.append(snapshot.weighted("content", pair, weight, _NEAR_SLOP))
         if len(self._plan.sequence) > 1:
             for field in (*self._fields, "heading"):
-                weight = WHOLE_QUERY * FIELD_WEIGHTS[field] * self._weight
-                bonuses.append(snapshot.weighted(field, self._plan.sequence, weight))
+                phrase = snapshot.phrase(field, self._plan.sequence)
+                bonuses.append(Query.const_score_query(phrase, WHOLE_QUERY * FIELD_WEIGHTS[field] * self._weight))
         return bonuses
 
     def _every_word(self, fields: tuple[str, ...]) -> Query:

@@ -50,12 +50,16 @@ SCHEMA = _schema()
 NOT_IN_FORMAT_1 = frozenset({"heading", "other", "host", "lang", "date", "names"})
 
 
-def is_format_1(path: Path) -> bool:
-    """False also if there is no index, or if its schema cannot be read."""
+def has_format_1(meta_json: bytes) -> bool:
+    """False also if the schema cannot be read."""
     try:
-        return bool(json.loads((path / "meta.json").read_bytes())["schema"][-1]["name"] == "anchors")
-    except (FileNotFoundError, ValueError, LookupError, TypeError):
+        return bool(json.loads(meta_json)["schema"][-1]["name"] == "anchors")
+    except (ValueError, LookupError, TypeError):
         return False
+
+
+def is_format_1(path: Path) -> bool:
+    return (path / "meta.json").exists() and has_format_1((path / "meta.json").read_bytes())
 
 
 def open_for_writing(path: Path) -> Index:

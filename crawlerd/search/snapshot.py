@@ -30,7 +30,7 @@ def inverse_frequency(having: int, pages: int) -> float:
 
 
 class Snapshot:
-    """Owns one of tantivy's searchers. A field that the index lacks is taken to be empty. For one thread."""
+    """Owns one of tantivy's searchers. A field that the index lacks is taken to be empty. Any thread may call it."""
 
     def __init__(self, searcher: tantivy.Searcher, is_format_1: bool) -> None:
         self.searcher = searcher

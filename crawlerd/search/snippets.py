@@ -3,15 +3,21 @@
 import re
 from bisect import bisect_right
 from collections import defaultdict
-from collections.abc import Sequence
-from itertools import accumulate, islice
+from collections.abc import Iterator, Sequence
+from itertools import accumulate, chain
 
 from crawlerd.search import tokens
+from crawlerd.search.query import texts_in
 from crawlerd.search.steps import Plan
 
 _CHARS = 200
 _WHOLE_SENTENCE_CHARS = 320
 _SOURCE_CHARS = 500_000
+_EARLY_CHARS = 20_000
+_MAX_READ_FOR_PHRASE = 50
+_PHRASE = 2.0  # The factor for a passage that has the query word for word.
+_PROSE = 1.25  # The factor for a paragraph that ends as a sentence does, unlike a heading or a line of a list.
+_STOPS = (".", "!", "?", ":", "。")
 _LEAD_CHARS = 50  # What a cut sentence shows before its first match.
 _MAX_PLACES = 200  # Of one form in one text.
 _SENTENCE_END = re.compile(r"""(?:[.!?…؟।]["'”’)\]]*\s+(?![a-z0-9])|[。！？]\s*)""")
@@ -22,7 +28,7 @@ Span = tuple[int, int]
 def snippet(text: str, plan: Plan, start: int = 0) -> tuple[str, tuple[Span, ...]]:
     """The snippet, and where the query's words lie in it. If `text` has none, the snippet is from `start` on."""
     paragraphs = text[:_SOURCE_CHARS].split("\n\n")
-    at = _best(paragraphs, plan)
+    at = _best_paragraph(paragraphs, plan)
     if at is None:
         at = text.count("\n\n", 0, start)
         start -= sum(len(paragraph) + 2 for paragraph in paragraphs[:at])
@@ -32,7 +38,7 @@ def snippet(text: str, plan: Plan, start: int = 0) -> tuple[str, tuple[Span, ...
     if first is None:
         first = max(len(_sentences(paragraphs[at][: start + 1])) - 1, 0)
     following = (sentence for paragraph in paragraphs[at + 1 :] for sentence in _sentences(paragraph))
-    shown = _joined([*sentences[first:], *islice(following, 10)], plan)
+    shown = _joined(chain(sentences[first:], following), plan)
     return shown, tuple(_highlights(shown, plan))
 
 
@@ -42,10 +48,34 @@ def _sentences(paragraph: str) -> list[str]:
     return [" ".join(piece.split()) for piece in pieces if piece.strip()]
 
 
+def _best_paragraph(paragraphs: list[str], plan: Plan) -> int | None:
+    """The rest of a long page is read only if no early paragraph has all that is searched for."""
+    early = bisect_right(list(accumulate(map(len, paragraphs))), _EARLY_CHARS) + 1
+    scores = _scores(paragraphs[:early], plan)
+    enough = sum(word.weight for word in plan.words.values() if word.forms)
+    if any(text.as_typed and len(text.words) > 1 for text in texts_in(plan.clause)):
+        enough *= _PHRASE
+    if early < len(paragraphs) and max(scores.values(), default=0.0) < enough:
+        scores |= {early + at: score for at, score in _scores(paragraphs[early:], plan).items()}
+    for at in scores:
+        if paragraphs[at].rstrip().endswith(_STOPS):
+            scores[at] *= _PROSE
+    return _first_of_the_best(scores)
+
+
 def _best(passages: Sequence[str], plan: Plan) -> int | None:
-    """The first of the passages that have the most of the query. None if they have nothing of it."""
-    lines = tokens.folded("\0".join(passage.replace("\0", " ") for passage in passages)).split("\0")
-    text = "\n".join(lines)
+    """None if the passages have nothing of the query."""
+    return _first_of_the_best(_scores(passages, plan))
+
+
+def _first_of_the_best(scores: dict[int, float]) -> int | None:
+    return min(scores, key=lambda at: (-scores[at], at), default=None)
+
+
+def _scores(passages: Sequence[str], plan: Plan) -> dict[int, float]:
+    """How much of the query each passage has, if any."""
+    text = tokens.folded("\0".join(passage.replace("\0", " ") for passage in passages))
+    lines = text.split("\0")
     ends = list(accumulate(len(line) + 1 for line in lines))
     scores: dict[int, float] = defaultdict(float)
     for word in plan.words.values():
@@ -57,10 +87,11 @@ def _best(passages: Sequence[str], plan: Plan) -> int | None:
             scores[at] += share * word.weight
     if len(plan.sequence) > 1:
         phrase = " ".join(plan.sequence)
-        for at in sorted(scores, key=lambda at: -scores[at])[:20]:
-            if phrase in " ".join(tokens.ANALYZER.analyze(lines[at])):
-                scores[at] *= 2
-    return min(scores, key=lambda at: (-scores[at], at), default=None)
+        for at in sorted(scores, key=lambda at: -scores[at])[:_MAX_READ_FOR_PHRASE]:
+            has_its_words = all(word in lines[at] for word in plan.sequence)
+            if has_its_words and phrase in " ".join(tokens.ANALYZER.analyze(lines[at])):
+                scores[at] *= _PHRASE
+    return scores
 
 
 def _places(form: str, text: str) -> list[int]:
@@ -76,13 +107,11 @@ def _places(form: str, text: str) -> list[int]:
     return places
 
 
-def _joined(sentences: list[str], plan: Plan) -> str:
-    if not sentences:
-        return ""
-    shown = sentences[0]
+def _joined(sentences: Iterator[str], plan: Plan) -> str:
+    shown = next(sentences, "")
     if len(shown) > _WHOLE_SENTENCE_CHARS:
         return _cut(shown, plan)
-    for sentence in sentences[1:]:
+    for sentence in sentences:
         longer = shown + sentence if shown.endswith(("。", "！", "？")) else f"{shown} {sentence}"
         is_short = len(shown) < _CHARS // 3  # Such as a heading, which says little by itself.
         if len(longer) > (_WHOLE_SENTENCE_CHARS if is_short else _CHARS):

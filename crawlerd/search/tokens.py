@@ -57,7 +57,7 @@ _PLUS_PLUS = re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)(?!\+)")
 _SHARP = re.compile(r"#(?<=\b[A-Za-z]#)(?![A-Za-z#])")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
 _WORD = regex.compile(
-    rf"\b[A-Za-z](?:\+\+|#(?![A-Za-z]))|[{UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}\p{{Cf}}]--[{UNSPACED}]]+",
+    rf"\b\p{{Latin}}(?:[+＋]{{2}}|[#＃](?![A-Za-z]))|[{UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}\p{{Cf}}]--[{UNSPACED}]]+",
     regex.V1,
 )
 
@@ -94,7 +94,9 @@ def folded(text: str) -> str:
 def placed_words(text: str) -> Iterator[tuple[int, int, str]]:
     """Each word with its start and end in `text`. This is slow, and is meant for a query or a sentence."""
     for found in _WORD.finditer(text):
-        for word in words(found[0]):
+        typed = found[0]
+        is_plain = typed.isascii() and typed.isalnum() and len(typed) < _MAX_WORD_BYTES
+        for word in [typed.lower()] if is_plain else words(typed):
             yield found.start(), found.end(), word
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import tantivy
 from tantivy import Occur, Query
 
 from crawlerd.errors import DamageError
@@ -13,11 +12,12 @@ from crawlerd.search import tokens
 from crawlerd.search.base import Match
 from crawlerd.search.matching import Matching
 from crawlerd.search.names import Naming
-from crawlerd.search.schema import PREVIOUS, SCHEMA, applied_factor, is_format_1, open_for_searching
+from crawlerd.search.schema import PREVIOUS, SCHEMA, applied_factor, has_format_1, open_for_searching
 from crawlerd.search.snapshot import Snapshot, all_of
 from crawlerd.search.steps import Found, Plan
 
 NAME = 4.0  # What a page gains if the query is its name, in weights of the query's words.
+NAME_POWER = 2  # A query that is only part of a name gains far less.
 _NAMED_SHARE = 0.9
 _NAMES_READ = (
     50  # The best pages by their words. This is fixed, so that a hit's place does not depend on `limit`.
@@ -34,7 +34,8 @@ class WordIndex:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._lock = threading.Lock()
-        self._index: tantivy.Index | None = None
+        self._latest: Snapshot | None = None
+        self._commit = b""  # The file `meta.json` when `_latest` was made. Each commit and each merge changes it.
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot | None]:
@@ -51,13 +52,17 @@ class WordIndex:
     def _snapshot(self) -> Snapshot | None:
         with self._lock:
             for folder in (self._folder / PREVIOUS, self._folder):
-                if is_format_1(folder):  # It is not kept open, since its files will be deleted.
-                    return Snapshot(open_for_searching(folder).searcher(), is_format_1=True)
-            if not (self._folder / "meta.json").exists():
-                return None
-            self._index = self._index or open_for_searching(self._folder)
-            self._index.reload()
-            return Snapshot(self._index.searcher(), is_format_1=False)
+                try:
+                    commit = (folder / "meta.json").read_bytes()
+                except FileNotFoundError:
+                    continue
+                if self._latest is None or commit != self._commit:
+                    is_old = has_format_1(commit)
+                    self._latest = Snapshot(open_for_searching(folder).searcher(), is_old)
+                    self._commit = commit
+                return self._latest
+            self._latest = None
+            return None
 
 
 def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool) -> Found:
@@ -75,7 +80,7 @@ def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool) -> Found:
         share = 0.0
         if place < _NAMES_READ and snapshot.has("names"):
             share = naming.share(bytes(document["names"][0]))
-        score = scores[at] + NAME * naming.weight * share**2 * boosts[at]
+        score = scores[at] + NAME * naming.weight * share**NAME_POWER * boosts[at]
         matches.append(Match(document["id"][0], score, is_named=share >= _NAMED_SHARE))
     matches.sort(key=lambda match: -match.score)
     found = Found(getattr(result, "count", len(matches)), matches[:limit])

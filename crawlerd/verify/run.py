@@ -12,7 +12,7 @@ from crawlerd.index.fields import DocumentMaker
 from crawlerd.model import CrawlDatum
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.search.schema import open_for_searching
+from crawlerd.search.schema import PREVIOUS, open_for_searching
 from crawlerd.semantic.extra import is_semantic, require_extra
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import read_through
@@ -90,6 +90,8 @@ def _compare(
     links = None if problem else LinkCheck(view, meta, reader, store.holds, findings)
     if findings.counts["index"]:
         meta.cursors.pop("embedded", None)  # An index that is damaged is not also reported as missing.
+    elif (store.directory.indexes / PREVIOUS).exists():
+        meta.cursors.pop("embedded", None)  # The successor of an index of format 1 may have no commit yet.
 
     @cache
     def maker() -> DocumentMaker:

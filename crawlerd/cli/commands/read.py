@@ -3,6 +3,7 @@
 import base64
 import heapq
 import sys
+from difflib import get_close_matches
 from typing import Annotated
 
 import typer
@@ -14,6 +15,8 @@ from crawlerd.logs import printable
 from crawlerd.model import Part, Status
 from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.results import Hit, Results, Row, SegmentSummary
+
+_SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
 
 
 # Unknown options are words to exclude, as in `search loop -asyncio`; so -h cannot mean help.
@@ -32,8 +35,10 @@ def search(
     ] = False,
 ) -> None:
     """Search the crawled pages."""
-    if stray := next((word for word in query if word.startswith("--") and " " not in word), None):
-        raise UsageError(f"no such option: {stray} (to search for it, put it in double quotes)")
+    # A pasted command has options of its own, so only a word that looks like one of ours is a mistake.
+    for word in query:
+        if word.startswith("--") and get_close_matches(word[2:].partition("=")[0], _SEARCH_OPTIONS, cutoff=0.75):
+            raise UsageError(f"no such option: {word} (to search for it, put it in double quotes)")
     show_search(options, " ".join(query), limit, exact)
 
 

@@ -1,0 +1,56 @@
+import pytest
+
+FILLER = "Some more text fills this page up. " * 3
+
+
+def test_near_words_rank_higher(library):
+    library.crawl(apart=f"Red things. {FILLER} Wine too.", near=f"Things too. {FILLER} Red sweet wine.")
+    assert library.found("red wine") == ["near", "apart"]
+
+
+def test_a_title_or_a_heading_ranks_higher(library):
+    library.add("text", f"Growing good tomatoes. {FILLER}", title="First of many pages")
+    library.add("heading", f"<h2>Growing good tomatoes</h2> {FILLER}", title="Second of many pages")
+    library.add("title", f"Growing good tomatoes. {FILLER}", title="Third page on tomatoes")
+    assert library.crawl().found("tomatoes")[-1] == "text"
+
+
+@pytest.mark.parametrize(
+    ("query", "first"),
+    [
+        ("scope", "scope"),
+        ("what is a scope", "scope"),
+        ("scopes", "scope"),
+        ("create table", "table"),
+        ("create table as", "as"),
+        ("util.spawn", "section"),
+    ],
+)
+def test_a_name_finds_its_page_first(library, query, first):
+    library.add("scope", f"A scope groups packages. {FILLER}", title="Scope | Manual")
+    library.add("table", f"Makes a table as you like. {FILLER}", title="7.1. CREATE TABLE")
+    library.add("as", f"Makes a table from a query. {FILLER}", title="CREATE TABLE AS")
+    library.add("section", f"<h1>Reference</h1>{FILLER}<h2>util.spawn — Processes</h2>{FILLER}", title="Reference")
+    library.add("index", "A scope, scopes, create table as, util.spawn. " * 5, title="Scope and table index")
+    assert library.crawl().found(query)[0] == first
+
+
+def test_a_description_an_author_and_a_sites_fields_are_searched(library):
+    library.sim.settings["sites"] = [{"url": "http://shop.test/", "fields": {"sku": "footer"}}]
+    library.sim.open()
+    head = '<meta name=description content="A sturdy kettle."><meta name=author content="Okonkwo">'
+    library.add("shop", "Buy it.", head=head, footer="KX9000")
+    library.crawl(other="Something else.")
+    for word in ("kettle", "Okonkwo", "KX9000"):
+        results = library.search(word)
+        assert (results.total, results.outside_content) == (1, False)
+        assert word in results.hits[0].snippet
+
+
+def test_a_hits_place_does_not_depend_on_the_page_of_hits(library):
+    for number in range(70):
+        library.add(f"p{number}", f"{'word ' * (1 + number % 9)} {'filler ' * number}", title="word " * (number % 2))
+    library.sim.visit(*(f"p{number}" for number in range(70)))
+    library.sim.settle()
+    paged = [name for offset in range(0, 70, 10) for name in library.found("word", offset=offset)]
+    assert paged == library.found("word", limit=70)
