@@ -8,6 +8,7 @@ from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
 
 NAMES = ("host", "site", "url", "type", "tag", "lang", "date", "after", "before")
+EVERY_PAGE = UrlPattern("[a-z].*")
 _MAX_URL_CHARS = 400  # tantivy limits the size of a regular expression.
 _DATE = re.compile(r"([0-9]{4})(?:-([0-9]{1,2})(?:-([0-9]{1,2}))?)?")
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8})*")

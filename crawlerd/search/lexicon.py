@@ -4,7 +4,7 @@ All of this is worked out when a query comes, so the crawl pays nothing for it. 
 """
 
 import string
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
 
 import regex
@@ -14,9 +14,6 @@ from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
 from crawlerd.search.steps import Usage
 
 _MAX_LANGUAGES = 8
-_STOP_WORD_SHARE = (
-    0.1  # A language with fewer of the pages has no stop words, as they may be words in the others.
-)
 _MAX_FORMS = 8
 _MAX_CANDIDATES = 500  # Of the words with one prefix, the commonest are looked at.
 _MIN_STEM_CHARS = 3
@@ -43,17 +40,29 @@ class Lexicon:
         known = sorted(pages.keys() & languages.NAMES, key=lambda tag: (-pages[tag], tag))
         return {tag: pages[tag] for tag in known[:_MAX_LANGUAGES]}
 
-    def is_stop_word(self, word: str) -> bool:
-        least = _STOP_WORD_SHARE * self._snapshot.pages
-        return any(
-            languages.is_stop_word(word, tag) for tag, pages in self._languages.items() if pages >= least
-        )
+    def stop_words(self, words: Collection[str]) -> set[str]:
+        """Those of the crawl's main language, unless `words` has more of another's. So "man" alone is not German."""
+        chosen: set[str] = set()
+        for number, language in enumerate(self._languages):
+            found = {word for word in words if languages.is_stop_word(word, language)}
+            if number == 0 or len(found) > max(len(chosen), 1):
+                chosen = found
+        return chosen
 
-    def usage(self, word: str, may_vary: bool) -> Usage:
+    def usages(self, words: Mapping[str, bool]) -> dict[str, Usage]:
+        """`words` tells of each whether it may take other forms."""
+        stop_words = self.stop_words(words)
+        return {
+            word: self._stop_word(word) if word in stop_words else self._usage(word, may_vary)
+            for word, may_vary in words.items()
+        }
+
+    def _stop_word(self, word: str) -> Usage:
+        pages = max(self._snapshot.frequency(field, word) for field in CONTENT_FIELDS)
+        return Usage(pages, {word: pages}, is_stop_word=True)
+
+    def _usage(self, word: str, may_vary: bool) -> Usage:
         snapshot = self._snapshot
-        if self.is_stop_word(word):
-            pages = max(snapshot.frequency(field, word) for field in CONTENT_FIELDS)
-            return Usage(pages, {word: pages}, is_stop_word=True)
         may_vary = may_vary and word.isalpha() and not tokens.is_unspaced(word)
         forms = self._forms(word) if may_vary else {}
         if pages := snapshot.count(snapshot.having({word, *forms})):
@@ -114,9 +123,9 @@ class Lexicon:
     def endings(self, prefix: str, before: Sequence[str]) -> dict[str, int]:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
         found = _commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
-        return self._counted(found, [word for word in before if not self.is_stop_word(word)])
+        return self._counted(found, set(before) - self.stop_words(before))
 
-    def _counted(self, words: Iterable[str], beside: Sequence[str] = ()) -> dict[str, int]:
+    def _counted(self, words: Iterable[str], beside: Collection[str] = ()) -> dict[str, int]:
         """Counts only the pages that are still there, so that no word of a deleted page is ever shown."""
         snapshot = self._snapshot
         context = [snapshot.having([word]) for word in beside]

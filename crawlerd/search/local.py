@@ -66,8 +66,7 @@ class LocalSteps:
         with self._snapshot() as snapshot:
             if snapshot is None:
                 return Vocabulary()
-            lexicon = Lexicon(snapshot)
-            usages = {word: lexicon.usage(word, may_vary) for word, may_vary in words.items()}
+            usages = Lexicon(snapshot).usages(words)
             quoted = self._quoted(snapshot, passages, query)
             return Vocabulary(snapshot.pages, usages, quoted, snapshot.is_format_1)
 

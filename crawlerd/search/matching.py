@@ -80,7 +80,9 @@ class Matching:
         if len(self._plan.sequence) > 1:
             for field in (*self._fields, "heading"):
                 phrase = snapshot.phrase(field, self._plan.sequence)
-                bonuses.append(Query.const_score_query(phrase, WHOLE_QUERY * FIELD_WEIGHTS[field] * self._weight))
+                bonuses.append(
+                    Query.const_score_query(phrase, WHOLE_QUERY * FIELD_WEIGHTS[field] * self._weight)
+                )
         return bonuses
 
     def _every_word(self, fields: tuple[str, ...]) -> Query:

@@ -95,6 +95,13 @@ def is_strict(clause: Clause) -> bool:
     return True
 
 
+def _only_exclusions(clause: Clause) -> list[Clause]:
+    match clause:
+        case Either([Group([], [], excluded)]):
+            return excluded
+    return []
+
+
 def _malformed(problem: str) -> UsageError:
     return UsageError(f"malformed query: {problem}")
 
@@ -111,7 +118,8 @@ class _Parser:
         self._split = split
         self._tokens = self._paired(list(_TOKEN.finditer(text)))
         self._at = 0
-        self._may_exclude = True
+        self._depth = 0  # In brackets.
+        self._may_exclude = True  # False while a query that only excludes is read again, as text.
 
     def parse(self) -> Query:
         self._query.clause = self._any_of(is_excluded=False)
@@ -189,6 +197,9 @@ class _Parser:
                 self._exclude(group)
                 last = None
             elif last := self._clause(is_excluded):
+                if exclusions := _only_exclusions(last):  # As in `loop AND (NOT windows)`.
+                    group.excluded.extend(exclusions)
+                    continue
                 is_needed = follows_and or is_excluded or is_strict(last)
                 (group.required if is_needed else group.optional).append(last)
         if group.required or group.optional:
@@ -196,6 +207,10 @@ class _Parser:
         if not group.excluded:
             return None
         self._complain("it only excludes; add a word to search for")
+        if self._depth:
+            return group
+        if not (self._may_exclude and any(texts_in(Group(group.excluded)))):
+            return Group([filters.EVERY_PAGE], excluded=group.excluded)
         del self._query.excluded[told:]
         self._at = start
         self._may_exclude = False
@@ -206,13 +221,15 @@ class _Parser:
     def _is_exclusion(self) -> bool:
         token = self._tokens[self._at]
         is_not = self._is_operator("NOT")
-        if not self._may_exclude or not (is_not or token["sign"] == "-"):
+        if not (is_not or token["sign"] == "-"):
+            return False
+        operand = self._tokens[self._at + 1] if is_not else token
+        if not self._may_exclude and operand["field"] not in filters.NAMES:
             return False
         if self._exact:
             return True
         if not is_not and re.fullmatch("-[A-Za-z0-9]", token[0]):  # A command's option, or a number.
             return False
-        operand = self._tokens[self._at + 1] if is_not else token
         before = self._tokens[max(self._at - 1, 0)]
         passages = [self._query.text[before.start() : operand.end()]]
         if is_not and operand[0].isupper():
@@ -236,7 +253,9 @@ class _Parser:
         token = self._tokens[self._at]
         self._at += 1
         if token["paren"]:
+            self._depth += 1
             clause = self._any_of(is_excluded)
+            self._depth -= 1
             self._at += 1
             return Group([clause]) if clause and token["sign"] == "+" else clause
         part = "word" if token["word"] else "phrase"

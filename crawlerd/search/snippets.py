@@ -16,7 +16,9 @@ _SOURCE_CHARS = 500_000
 _EARLY_CHARS = 20_000
 _MAX_READ_FOR_PHRASE = 50
 _PHRASE = 2.0  # The factor for a passage that has the query word for word.
-_PROSE = 1.25  # The factor for a paragraph that ends as a sentence does, unlike a heading or a line of a list.
+_PROSE = (
+    1.25  # The factor for a paragraph that ends as a sentence does, unlike a heading or a line of a list.
+)
 _STOPS = (".", "!", "?", ":", "。")
 _LEAD_CHARS = 50  # What a cut sentence shows before its first match.
 _MAX_PLACES = 200  # Of one form in one text.

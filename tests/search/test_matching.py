@@ -30,7 +30,9 @@ def test_a_name_finds_its_page_first(library, query, first):
     library.add("scope", f"A scope groups packages. {FILLER}", title="Scope | Manual")
     library.add("table", f"Makes a table as you like. {FILLER}", title="7.1. CREATE TABLE")
     library.add("as", f"Makes a table from a query. {FILLER}", title="CREATE TABLE AS")
-    library.add("section", f"<h1>Reference</h1>{FILLER}<h2>util.spawn — Processes</h2>{FILLER}", title="Reference")
+    library.add(
+        "section", f"<h1>Reference</h1>{FILLER}<h2>util.spawn — Processes</h2>{FILLER}", title="Reference"
+    )
     library.add("index", "A scope, scopes, create table as, util.spawn. " * 5, title="Scope and table index")
     assert library.crawl().found(query)[0] == first
 
@@ -49,7 +51,9 @@ def test_a_description_an_author_and_a_sites_fields_are_searched(library):
 
 def test_a_hits_place_does_not_depend_on_the_page_of_hits(library):
     for number in range(70):
-        library.add(f"p{number}", f"{'word ' * (1 + number % 9)} {'filler ' * number}", title="word " * (number % 2))
+        library.add(
+            f"p{number}", f"{'word ' * (1 + number % 9)} {'filler ' * number}", title="word " * (number % 2)
+        )
     library.sim.visit(*(f"p{number}" for number in range(70)))
     library.sim.settle()
     paged = [name for offset in range(0, 70, 10) for name in library.found("word", offset=offset)]

@@ -47,6 +47,12 @@ def pages(shared_library):
         pytest.param("npm AND zeppelin", [], id="and-with-an-unknown-word"),
         pytest.param('"npm install" upload', ["install"], id="quotes"),
         pytest.param("npm -upload", ["install"], id="minus"),
+        pytest.param("npm AND (NOT upload)", ["install"], id="not-in-brackets"),
+        pytest.param("-lang:en -lang:de -lang:fr -lang:ru", ["ja"], id="only-filters-that-exclude"),
+        pytest.param(
+            "die chansons chantées", ["fr", "de"], id="one-word-is-no-stop-word-of-another-language"
+        ),
+        pytest.param("die und der chansons", ["fr"], id="several-are"),
         pytest.param("npm -install", ["publish"], id="minus-though-a-page-has-the-words-in-a-row"),
         pytest.param("cats NOT dogs", ["lions"], id="not-though-a-page-has-it-in-lower-case"),
         pytest.param("npm -imprint", ["install", "publish"], id="a-footer-excludes-nothing"),
@@ -92,7 +98,9 @@ def test_pasted_text_finds_its_page(pages, query, first):
 
 
 @settings(max_examples=150, deadline=None)
-@given(pieces("(", ")", '"', "-", "+", " ", "OR", "AND", "NOT", "host:", "date:", "title:", "npm", "the", "東"))
+@given(
+    pieces("(", ")", '"', "-", "+", " ", "OR", "AND", "NOT", "host:", "date:", "title:", "npm", "the", "東")
+)
 def test_no_text_is_an_error(pages, text):
     results = pages.search(f"{text}.")
     assert len(results.hits) == min(results.total, 10)

@@ -37,7 +37,9 @@ def search(
     """Search the crawled pages."""
     # A pasted command has options of its own, so only a word that looks like one of ours is a mistake.
     for word in query:
-        if word.startswith("--") and get_close_matches(word[2:].partition("=")[0], _SEARCH_OPTIONS, cutoff=0.75):
+        if word.startswith("--") and get_close_matches(
+            word[2:].partition("=")[0], _SEARCH_OPTIONS, cutoff=0.75
+        ):
             raise UsageError(f"no such option: {word} (to search for it, put it in double quotes)")
     show_search(options, " ".join(query), limit, exact)
 

@@ -20,9 +20,7 @@ class ShardedSteps:
         answers = self._shards.all(ops.LookUpWords(words, passages, query))
         return Vocabulary(
             pages=sum(each.pages for each in answers),
-            words={
-                word: _usage([each.words[word] for each in answers if word in each.words]) for word in words
-            },
+            words={word: _usage(word, answers) for word in words},
             quoted=[passage for each in answers for passage in each.quoted],
             is_format_1=any(each.is_format_1 for each in answers),
         )
@@ -52,12 +50,16 @@ class ShardedSteps:
         return [hits[match.url] for match in matches]
 
 
-def _usage(usages: list[Usage]) -> Usage:
+def _usage(word: str, answers: list[Vocabulary]) -> Usage:
+    """Shards may differ in their main language, so a stop word is one in the shards that have most of the pages."""
+    answers = [each for each in answers if word in each.words]
+    usages = [each.words[word] for each in answers]
+    stopped_pages = sum(each.pages for each in answers if each.words[word].is_stop_word)
     pages = sum(each.pages for each in usages)
     return Usage(
         pages,
         forms=summed(each.forms for each in usages),
-        is_stop_word=any(each.is_stop_word for each in usages),
+        is_stop_word=2 * stopped_pages > sum(each.pages for each in answers),
         is_outside_content=not pages and any(each.is_outside_content for each in usages),
         near=summed(each.near for each in usages),
     )

@@ -4,7 +4,13 @@ from tests.support.web import Reply
 
 async def test_shards_correct_count_and_fall_back_as_one_crawl(crawler, web):
     crawler.shards = 2
-    texts = ["The shrinkwrap file.", "Run python -m venv -xyz now.", "A table.", "Tables, a cable.", "A tablet."]
+    texts = [
+        "The shrinkwrap file.",
+        "Run python -m venv -xyz now.",
+        "A table.",
+        "Tables, a cable.",
+        "A tablet.",
+    ]
     texts += [f"A cable, number {number}." for number in range(7)]
     urls = []
     for text in texts:
