@@ -1,4 +1,4 @@
-"""Search by meaning, with the extra `semantic`. Only `extra.py` and `model_files.py` can be imported without it."""
+"""Search by meaning, with the extra `semantic`. The rest of crawlerd asks `extra.py` whether that is installed."""
 
 import os
 

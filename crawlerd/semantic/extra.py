@@ -1,6 +1,8 @@
 """Whether semantic search is on, and whether it can run here."""
 
+from contextlib import closing, suppress
 from importlib.util import find_spec
+from pathlib import Path
 
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
@@ -21,6 +23,18 @@ def semantic_is_installed() -> bool:
 def require_extra() -> None:
     if not semantic_is_installed():
         raise UsageError("search.semantic needs the extra `semantic`: pip install 'crawlerd[semantic]'")
+
+
+def stored_backlog(settings: Settings, folder: Path) -> int:
+    """How many pages wait to be embedded, for `status` with no daemon running."""
+    if not (is_semantic(settings) and semantic_is_installed()):
+        return 0
+    from crawlerd.semantic.vectors import DAMAGE_ERRORS, VectorStore
+
+    if VectorStore.exists(folder):
+        with suppress(*DAMAGE_ERRORS), closing(VectorStore(folder)) as store:  # `verify` reports damage.
+            return store.count_waiting()
+    return 0
 
 
 def make_writer(context: Context) -> IndexWriter:

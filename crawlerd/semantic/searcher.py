@@ -7,6 +7,7 @@ the query the model knows, and its score is its height above that floor.
 from contextlib import closing
 from pathlib import Path
 
+import apsw
 import regex
 from msgspec.structs import replace
 
@@ -44,6 +45,8 @@ class SemanticSearcher:
                 if store.fingerprint != self._model.fingerprint:
                     return []
                 return self._find(store, self._model.embed_query(text), floor, limit, admit)
+        except apsw.CantOpenError:  # The writer is just replacing the store.
+            return []
         except DAMAGE_ERRORS as error:
             raise DamageError(
                 f"the vectors cannot be read ({describe(error)}); run `crawlerd rebuild index`"

@@ -1,6 +1,6 @@
 """The vector store: one SQLite file, searched with sqlite-vec. Nothing in it is kept in memory.
 
-    facts     The writer's cursor, and the model's fingerprint.
+    facts     The writer's cursor, the model's fingerprint, and whether a deleted page may have left traces.
     pages     A row for each searchable page, with a digest of its title and text.
     waiting   The title and text of the pages that have still to be embedded, oldest first.
     passages  Each passage's vector, a byte for each dimension.
@@ -175,8 +175,10 @@ class VectorStore:
 
     def erase_traces(self) -> None:
         """Rewrite the file and empty its log, since SQLite leaves deleted rows in both."""
-        self._db.execute("VACUUM")
-        self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+        if self._fact("has_traces"):
+            self._db.execute("VACUUM")
+            self._db.wal_checkpoint(mode=apsw.SQLITE_CHECKPOINT_TRUNCATE)
+            self._db.execute("DELETE FROM facts WHERE name = 'has_traces'")
 
     def count_waiting(self) -> int:
         return int(self._db.execute("SELECT count(*) FROM waiting").get)
@@ -227,6 +229,7 @@ class VectorStore:
             self._db.execute("INSERT INTO signs VALUES (last_insert_rowid(), ?)", (_signs(vector),))
 
     def _delete_page(self, page_id: int) -> None:
+        self._db.execute("INSERT OR IGNORE INTO facts VALUES ('has_traces', 'yes')")
         self._replace_passages(page_id, {})
         self._db.execute("DELETE FROM waiting WHERE page = ?", (page_id,))
         self._db.execute("DELETE FROM pages WHERE id = ?", (page_id,))

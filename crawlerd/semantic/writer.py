@@ -10,7 +10,7 @@ from contextlib import closing, contextmanager, suppress
 
 import apsw
 
-from crawlerd.errors import describe
+from crawlerd.errors import CrawlerdError, describe
 from crawlerd.index.base import Backlog, IndexLost, IndexWriter
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
@@ -23,6 +23,7 @@ from crawlerd.store.directory import (
     CrawlDirectory,
     delete_atomically,
     is_marked_for_rebuild,
+    mark_for_rebuild,
     unmark_for_rebuild,
 )
 
@@ -41,14 +42,13 @@ class SemanticWriter(IndexWriter):
         self._model = load_model(context.settings.search.model)
         self._store: VectorStore | None = None
         self._embedder: Embedder | None = None
-        self._is_damaged = False
+        self._has_met_damage = False
 
     def open(self, saved_cursor: str | None) -> str | None:
         model = self._model
         if not self._can_keep_store(model.fingerprint):
             delete_atomically(self._folder)
             VectorStore.create(self._folder, model.fingerprint).close()
-        self._is_damaged = False
         with self._noting_damage():
             self._store = store = VectorStore(self._folder)
             if is_marked_for_rebuild(self._folder):
@@ -60,7 +60,7 @@ class SemanticWriter(IndexWriter):
 
     def _can_keep_store(self, fingerprint: str) -> bool:
         """Embedding is slow, so even a rebuild keeps the vectors if they are all sound."""
-        if self._is_damaged or not VectorStore.exists(self._folder):
+        if not VectorStore.exists(self._folder):
             return False
         try:
             with closing(VectorStore(self._folder)) as store:
@@ -129,8 +129,11 @@ class SemanticWriter(IndexWriter):
         try:
             yield
         except DAMAGE_ERRORS as error:
-            self._is_damaged = True
-            raise IndexLost(f"the vectors are damaged: {describe(error)}") from error
+            mark_for_rebuild(self._folder)
+            # The first damage is mended at once. If more follows, the writer counts as failing.
+            failure = CrawlerdError if self._has_met_damage else IndexLost
+            self._has_met_damage = True
+            raise failure(f"the vectors are damaged: {describe(error)}") from error
 
 
 def _page_text(doc: Fields) -> PageText:
