@@ -21,6 +21,7 @@ from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.report import write_json
 
 TARGETS = {"as written": 0.68, "mistyped": 0.66}
+SEMANTIC_TARGETS = TARGETS | {"as written": 0.72}
 _DEPTH = 10
 
 
@@ -61,7 +62,13 @@ def main() -> None:
     parser.add_argument(
         "--set", action="append", default=[], metavar="KEY=VALUE", help="a setting of the crawl"
     )
+    parser.add_argument(
+        "--semantic", action="store_true", help="crawl with search.semantic, which takes some CPU-minutes"
+    )
     arguments = parser.parse_args()
+    targets = SEMANTIC_TARGETS if arguments.semantic else TARGETS
+    if arguments.semantic:
+        arguments.set.append("search.semantic=true")
     with tempfile.TemporaryDirectory(prefix="bench-relevance-") as folder:
         directory = arguments.dir or Path(folder) / "crawl"
         if not directory.exists():
@@ -69,9 +76,10 @@ def main() -> None:
         figures = measure(arguments.data, directory)
     print(f"{'claims':<12}{'nDCG@10':>8}{'target':>8}")
     for name, figure in figures.items():
-        print(f"{name:<12}{figure:>8.3f}{TARGETS[name]:>8.2f}")
-    print("Wrote", os.path.relpath(write_json("relevance", {"targets": TARGETS, "ndcg_at_10": figures})))
-    if short := [name for name, figure in figures.items() if figure < TARGETS[name]]:
+        print(f"{name:<12}{figure:>8.3f}{targets[name]:>8.2f}")
+    report = "relevance-semantic" if arguments.semantic else "relevance"
+    print("Wrote", os.path.relpath(write_json(report, {"targets": targets, "ndcg_at_10": figures})))
+    if short := [name for name, figure in figures.items() if figure < targets[name]]:
         raise BenchmarkError(f"below the target: {', '.join(short)}")
 
 

@@ -60,11 +60,12 @@ class Snapshot:
 
 
 def _writers(writers: Mapping[str, Row]) -> Iterator[Metric]:
-    sent = {name: writer["sent"] for name, writer in writers.items()}
+    running = {name: writer for name, writer in writers.items() if "sent" in writer}
+    sent = {name: writer["sent"] for name, writer in running.items()}
     yield _counters("index_sent", "Documents sent to an index writer.", "writer", sent)
-    caught_up = {name: bool(writer["caught_up"]) for name, writer in writers.items()}
+    caught_up = {name: bool(writer["caught_up"]) for name, writer in running.items()}
     yield gauges("index_caught_up", "1 if the writer has every change.", "writer", caught_up)
-    failing = {name: bool(writer["error"]) for name, writer in writers.items()}
+    failing = {name: bool(writer["error"]) for name, writer in running.items()}
     yield gauges("index_failing", "1 while the writer has an error.", "writer", failing)
     backlogs = {name: writer["backlog"] for name, writer in writers.items() if "backlog" in writer}
     if backlogs:

@@ -16,7 +16,7 @@ from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.operations.snapshots import Snapshots, summary_of
-from crawlerd.plugins import Context
+from crawlerd.plugins import SEMANTIC_WRITER, Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.results import (
     Coverage,
@@ -31,6 +31,7 @@ from crawlerd.results import (
     Verification,
 )
 from crawlerd.scoring.ledger import Ledger
+from crawlerd.semantic.extra import stored_backlog
 from crawlerd.settings_file import flatten
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta, decode_datum, decode_host
@@ -78,10 +79,10 @@ class Reads:
     def status(self) -> Row:
         meta = self._store.meta()
         summaries = {name: rejection_summary(self._store.crawldb, name) for name in meta.cursors}
-        rejecting = {name: summary for name, summary in summaries.items() if summary}
-        return stored_status(meta, stored_outages(self._store.crawldb)) | (
-            {"index": rejecting} if rejecting else {}
-        )
+        index = {name: summary for name, summary in summaries.items() if summary}
+        if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
+            index[SEMANTIC_WRITER] = {"backlog": backlog}
+        return stored_status(meta, stored_outages(self._store.crawldb)) | ({"index": index} if index else {})
 
     def settings(self) -> Row:
         return dict(flatten(self._context().settings))

@@ -10,7 +10,7 @@ from crawlerd.cluster.reshard import reshard
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.plugins import Context
 from crawlerd.store.directory import mark_for_rebuild
-from tests.support.harness import eventually
+from tests.support.harness import eventually, wait_for
 from tests.support.semantic import PAGES, add_pages, embedded_urls, need_model
 from tests.support.web import Reply
 
@@ -83,6 +83,7 @@ async def test_a_stalled_model_holds_up_neither_the_crawl_nor_a_purge_nor_the_st
         assert not semantic(daemon.quick_status())["caught_up"]
         assert b'index_backlog{writer="semantic"} 4.0' in await daemon.metrics()
     assert not any(Path(f"/proc/{pid}").exists() for pid in frozen_workers)
+    assert semantic(crawler.json("status")[0]) == {"backlog": 4}
     assert crawler.found("mechanic") == [urls[0]]
     monkeypatch.undo()
 
@@ -102,6 +103,18 @@ async def test_a_killed_worker_is_replaced_and_runs_at_a_low_priority(crawler, s
         await eventually(lambda: semantic(daemon.quick_status())["done"] == 4, 90)
         assert os.getpriority(os.PRIO_PROCESS, frozen_workers[1]) == min(os.nice(0) + 10, 19)
         assert semantic(daemon.quick_status())["error"] is None
+
+
+def test_a_crash_loses_no_page_and_leaves_no_worker(crawler, site):
+    add_pages(crawler, site)
+    urls = [site.add_page(f"/{number}", f"Part {number} of a long story. " * 20) for number in range(30)]
+    daemon = crawler.start_daemon(*urls)
+    wait_for(lambda: semantic(crawler.json("status", plain=True)[0]).get("done"), 90)
+    daemon.kill()
+    daemon.communicate(timeout=60)  # The worker holds the daemon's stderr open for as long as it lives.
+    (summary,) = crawler.json("crawl")
+    assert semantic(summary)["done"] < len(urls)
+    assert embedded_urls(crawler.directory) == sorted(urls)
 
 
 async def test_a_crawl_ends_and_says_why_if_every_worker_dies(crawler, site, monkeypatch):
