@@ -16,8 +16,8 @@ from crawlerd.search.schema import PREVIOUS, SCHEMA, applied_factor, has_format_
 from crawlerd.search.snapshot import Snapshot, all_of
 from crawlerd.search.steps import Found, Plan
 
-NAME = 4.0  # What a page gains if the query is its name, in weights of the query's words.
-NAME_POWER = 2  # A query that is only part of a name gains far less.
+NAME = 50.0  # What a page gains if the query is its name, in weights of the query's words.
+NAME_POWER = 8  # A query that is only part of a name gains far less.
 _NAMED_SHARE = 0.9
 _NAMES_READ = (
     50  # The best pages by their words. This is fixed, so that a hit's place does not depend on `limit`.
