@@ -22,6 +22,8 @@ _ONE_TYPO_CHARS = range(4, 31)
 _TWO_TYPOS_CHARS = range(8, 31)
 _MAX_NEAR_WORDS = 5
 _MAX_ENDINGS = 50
+_MAX_ENDINGS_IN_A_ROW = 20
+_IN_A_ROW = 10  # A page counts this many times more if the ending follows the word before it.
 
 
 class Lexicon:
@@ -122,8 +124,13 @@ class Lexicon:
 
     def endings(self, prefix: str, before: Sequence[str]) -> dict[str, int]:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
+        snapshot = self._snapshot
         found = _commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
-        return self._counted(found, set(before) - self.stop_words(before))
+        counts = self._counted(found, set(before) - self.stop_words(before))
+        if before:
+            for word in _commonest(counts, _MAX_ENDINGS_IN_A_ROW):
+                counts[word] += _IN_A_ROW * snapshot.count(snapshot.phrase("content", [before[-1], word]))
+        return counts
 
     def _counted(self, words: Iterable[str], beside: Collection[str] = ()) -> dict[str, int]:
         """Counts only the pages that are still there, so that no word of a deleted page is ever shown."""

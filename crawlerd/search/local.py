@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from crawlerd.errors import CrawlerdError, DamageError
-from crawlerd.model import Page
+from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.results import Hit
 from crawlerd.search import snippets, word_index
@@ -136,15 +136,22 @@ class LocalSteps:
             parse = reader.parse(datum.page)
         except DamageError as error:
             return Hit(match.url, "", f"({error})", match.score, (), None)
-        shown, highlights = snippets.snippet(parse.text, plan, match.start)
-        if not highlights or plan.outside_content:
-            elsewhere = [parse.description, parse.author, *_lines(parse.fields)]
-            if plan.outside_content or any(word.is_outside_content for word in plan.words.values()):
-                elsewhere += [parse.text, parse.other_text]
-            other, its_highlights = snippets.snippet("\n\n".join(elsewhere), plan)
-            if its_highlights:
-                shown, highlights = other, its_highlights
+        shown, highlights = _snippet(parse, plan, match.start)
         return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None)
+
+
+def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.Span, ...]]:
+    """From the main content, unless the page was found by something else that can be shown."""
+    if plan.outside_content:
+        return snippets.snippet(f"{parse.other_text}\n\n{parse.text}", plan)
+    shown, highlights = snippets.snippet(parse.text, plan, start)
+    if highlights:
+        return shown, highlights
+    elsewhere = [parse.description, parse.author, *_lines(parse.fields)]
+    if any(word.is_outside_content for word in plan.words.values()):
+        elsewhere.append(parse.other_text)
+    other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
+    return (other, highlights) if highlights else (shown, ())
 
 
 def _lines(fields: dict[str, str | list[str]]) -> list[str]:

@@ -126,6 +126,7 @@ def test_only_the_last_word_is_completed(pages):
 def test_completions_go_with_the_words_before(pages):
     assert Complete("npm pu").run(pages.sim.reads) == ["npm publish"]
     assert Complete("pu").run(pages.sim.reads) == ["publish", "purr", "put", "puts"]
+    assert Complete("table i").run(pages.sim.reads)[0] == "table if"
     assert Complete("npm -pu").run(pages.sim.reads) == []
 
 

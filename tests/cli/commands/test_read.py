@@ -68,3 +68,12 @@ def test_root_leaves_the_files_to_their_owner(crawled):
     crawled.cli("inject", "http://a.test/")
     crawled.cli("search", "home")
     assert {path.stat().st_uid for path in crawled.directory.rglob("*")} == {12345}
+
+
+async def test_search_says_what_it_made_of_the_query(crawler, site):
+    await crawler.crawl(site.add_page("/", "Run git commit --amend to publish."))
+    done = crawler.cli("search", "pubish", "--amend", "zeppelin", "-windows", plain=True)
+    assert site.url("/") in done.stdout
+    for note in ("searched for: publish --amend", "no page has: zeppelin", "the pages with: windows"):
+        assert note in done.stderr
+    assert crawler.json("search", "pubish", "--exact") == []
