@@ -39,14 +39,13 @@ from crawlerd.results import (
     Verification,
 )
 from crawlerd.search.base import Match
-from crawlerd.search.steps import MAX_HITS, Found, Plan, Vocabulary
+from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Vocabulary
 from crawlerd.urls.bans import Ban
 
 if TYPE_CHECKING:
     from crawlerd.operations.jobs import Jobs
     from crawlerd.operations.read import Reads
     from crawlerd.operations.write import Writes
-    from crawlerd.search.pipeline import Steps
 
 TABLE = Table()
 
@@ -223,7 +222,7 @@ class Search(Read[Results], frozen=True):
     def run(self, reads: "Reads") -> Results:
         return self.run_with(reads.search_steps())
 
-    def run_with(self, steps: "Steps") -> Results:
+    def run_with(self, steps: Steps) -> Results:
         from crawlerd.search.pipeline import search
 
         return search(steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters)
@@ -239,13 +238,13 @@ class Complete(Read[list[str]], frozen=True):
     def run(self, reads: "Reads") -> list[str]:
         return self.run_with(reads.search_steps())
 
-    def run_with(self, steps: "Steps") -> list[str]:
-        from crawlerd.search.pipeline import complete
+    def run_with(self, steps: Steps) -> list[str]:
+        from crawlerd.search.spelling import complete
 
         return complete(steps, self.query, self.limit)
 
 
-# The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/pipeline.py describes them.
+# The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/steps.py describes them.
 
 
 @TABLE.add("search_words", Route.ONE)

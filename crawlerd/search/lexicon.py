@@ -11,7 +11,7 @@ import regex
 
 from crawlerd.search import languages, tokens
 from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
-from crawlerd.search.steps import Usage
+from crawlerd.search.steps import Usage, commonest
 
 _MAX_LANGUAGES = 8
 _MAX_FORMS = 8
@@ -98,7 +98,7 @@ class Lexicon:
                 is_new_form = its_stem == stem and form not in forms
                 if is_new_form and (number == 0 or self._is_used_in(form, language)):
                     forms[form] = candidates[form]
-        return _commonest(forms, _MAX_FORMS)
+        return commonest(forms, _MAX_FORMS)
 
     def _is_used_in(self, word: str, language: str) -> bool:
         """One language's rules must not join the words of another."""
@@ -120,15 +120,15 @@ class Lexicon:
                 for other, pages in self._starting_with(word[:3]).items()
                 if pattern.fullmatch(other)
             }
-        return self._counted(_commonest(near, _MAX_NEAR_WORDS))
+        return self._counted(commonest(near, _MAX_NEAR_WORDS))
 
     def endings(self, prefix: str, before: Sequence[str]) -> dict[str, int]:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
         snapshot = self._snapshot
-        found = _commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
+        found = commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
         counts = self._counted(found, set(before) - self.stop_words(before))
         if before:
-            for word in _commonest(counts, _MAX_ENDINGS_IN_A_ROW):
+            for word in commonest(counts, _MAX_ENDINGS_IN_A_ROW):
                 counts[word] += _IN_A_ROW * snapshot.count(snapshot.phrase("content", [before[-1], word]))
         return counts
 
@@ -138,11 +138,6 @@ class Lexicon:
         context = [snapshot.having([word]) for word in beside]
         counts = {word: snapshot.count(all_of([snapshot.having([word]), *context])) for word in words}
         return {word: count for word, count in counts.items() if count}
-
-
-def _commonest(counts: dict[str, int], limit: int) -> dict[str, int]:
-    used = sorted((word for word in counts if counts[word]), key=lambda word: (-counts[word], word))
-    return {word: counts[word] for word in used[:limit]}
 
 
 def _edits(word: str) -> set[str]:

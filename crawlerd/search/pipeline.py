@@ -9,40 +9,24 @@ corrects, weighs and falls back as one crawl does.
 """
 
 from collections.abc import Mapping
-from typing import Protocol
 
 from msgspec.structs import replace
 
 from crawlerd.errors import UsageError
-from crawlerd.results import Hit, Results
+from crawlerd.results import Results
 from crawlerd.search import tokens
-from crawlerd.search.base import Match
 from crawlerd.search.fusion import DEPTH, fuse
 from crawlerd.search.query import Query, narrowed, parse, texts_in
 from crawlerd.search.snapshot import inverse_frequency
-from crawlerd.search.steps import MAX_HITS, Found, Plan, Usage, Vocabulary, Word
+from crawlerd.search.spelling import Spelling
+from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Vocabulary, Word, commonest
 
 OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
 _MAX_WORDS = (
     48  # Further words of a query count only where they are required, or as part of the whole phrase.
 )
 _MAX_PASSAGES = 20
-_MIN_PREFIX_CHARS = 3
-_MAX_ENDINGS = 8
-_MAX_WORDS_BEFORE = 3
 _MAX_COUNTED_VALUES = 20
-
-
-class Steps(Protocol):
-    def look_up(self, words: dict[str, bool], passages: list[str], query: str) -> Vocabulary:
-        """`words` tells of each whether it may take other forms. `passages` are parts of `query`."""
-
-    def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
-        """The words that start with `prefix`, and how many pages have each together with the words `before`."""
-
-    def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
-
-    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]: ...
 
 
 def search(
@@ -56,7 +40,7 @@ def search(
     clause = narrowed(query.clause, filters)
     if clause is None or (query.clause is None and text.strip()):
         return Results(0, [])
-    spelling = _Spelling(steps, query, vocabulary)
+    spelling = Spelling(steps, query, vocabulary)
     words = _weighted_words(vocabulary, spelling)
     sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
     typed = " ".join(query.text[start:end] for start, end in query.spans)
@@ -78,19 +62,8 @@ def search(
         tuple(query.excluded),
         spelling.missing(),
         is_outside_content and found.total > 0,
-        {name: _commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()},
+        {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()},
     )
-
-
-def complete(steps: Steps, text: str, limit: int) -> list[str]:
-    """Whole queries that finish the last word of `text`."""
-    query = parse(text)
-    last = _unfinished_word(query)
-    if last is None:
-        return []
-    start, word = last
-    endings = _commonest(_endings(steps, query, word), limit)
-    return [text[:start] + tokens.readable(ending) for ending in endings]
 
 
 def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:
@@ -119,99 +92,7 @@ def _words_of(query: Query) -> dict[str, bool]:
     return {unit: may_vary[unit] for unit in in_order[:_MAX_WORDS]}
 
 
-def _unfinished_word(query: Query) -> tuple[int, str] | None:
-    """The word at the very end of the query and its place, unless it is quoted, excluded or a filter."""
-    if not query.loose_spans or query.loose_spans[-1][1] != len(query.text):
-        return None
-    *_, (start, end, word) = [(0, 0, ""), *tokens.placed_words(query.text)]
-    return (start, word) if end == len(query.text) and not tokens.is_unspaced(word) else None
-
-
-def _endings(steps: Steps, query: Query, prefix: str) -> dict[str, int]:
-    """Those that go with the words before, if any do."""
-    before = query.sequence[:-1][-_MAX_WORDS_BEFORE:]
-    endings = steps.endings(prefix, before)
-    return steps.endings(prefix, []) if before and not endings else endings
-
-
-def _commonest(counts: Mapping[str, int], limit: int) -> dict[str, int]:
-    return dict(sorted(counts.items(), key=lambda item: (-item[1], item[0]))[:limit])
-
-
-class _Spelling:
-    """Decides what stands in for each word of a query that no page has."""
-
-    def __init__(self, steps: Steps, query: Query, vocabulary: Vocabulary) -> None:
-        self._query = query
-        self._unknown = {word: usage for word, usage in vocabulary.words.items() if _is_unknown(usage)}
-        self.corrections = {
-            word: next(iter(_commonest(usage.near, 1))) for word, usage in self._unknown.items() if usage.near
-        }
-        self.completions: dict[str, str] = {}
-        self.endings: list[str] = []
-        self._complete(steps)
-        self.replacements = self.corrections | self.completions
-        self.usages: dict[str, Usage] = {}
-        if self.replacements:
-            self.usages = steps.look_up(dict.fromkeys(self.replacements.values(), True), [], "").words
-
-    def _complete(self, steps: Steps) -> None:
-        _, word = _unfinished_word(self._query) or (0, "")
-        if word not in self._unknown or len(word) < _MIN_PREFIX_CHARS or not word.isalpha():
-            return
-        endings = _commonest(_endings(steps, self._query, word), _MAX_ENDINGS)
-        near = self._unknown[word].near
-        # A longer word that one page happens to have must not win over a common word that is one slip away.
-        others = [pages for other, pages in near.items() if not other.startswith(word) and other != word[:-1]]
-        if endings and sum(steps.endings(word, []).values()) >= max(others, default=0):
-            self.endings = list(endings)
-            self.completions[word] = self.endings[0]
-            self.corrections.pop(word, None)
-
-    def _typed(self, spans: list[tuple[int, int]]) -> list[tuple[int, int, str]]:
-        return [
-            (offset + start, offset + end, word)
-            for offset, limit in spans
-            for start, end, word in tokens.placed_words(self._query.text[offset:limit])
-        ]
-
-    def as_typed(self, replacements: dict[str, str]) -> dict[str, str]:
-        text = self._query.text
-        typed = self._typed(self._query.loose_spans)
-        return {
-            text[start:end]: tokens.readable(replacements[word])
-            for start, end, word in typed
-            if word in replacements
-        }
-
-    def missing(self) -> tuple[str, ...]:
-        words = self._unknown.keys() - self.replacements
-        typed = self._typed(self._query.spans)
-        return tuple(
-            dict.fromkeys(self._query.text[start:end] for start, end, word in typed if word in words)
-        )
-
-    def _corrected(self, start: int, end: int) -> str:
-        text = self._query.text[:end]
-        if self.replacements:
-            spans = [span for span in self._query.loose_spans if start <= span[0] < end]
-            for first, last, word in reversed(self._typed(spans)):
-                if word in self.replacements:
-                    text = text[:first] + tokens.readable(self.replacements[word]) + text[last:]
-        return text[start:]
-
-    def corrected_query(self) -> str | None:
-        return self._corrected(0, len(self._query.text)) if self.replacements else None
-
-    def plain_text(self) -> str:
-        return " ".join(self._corrected(start, end) for start, end in self._query.spans)
-
-
-def _is_unknown(usage: Usage) -> bool:
-    return not (usage.pages or usage.is_outside_content or usage.is_stop_word)
-
-
-def _weighted_words(vocabulary: Vocabulary, spelling: _Spelling) -> dict[str, Word]:
+def _weighted_words(vocabulary: Vocabulary, spelling: Spelling) -> dict[str, Word]:
     has_only_stop_words = all(usage.is_stop_word for usage in vocabulary.words.values())
     words = {}
     for typed, usage in vocabulary.words.items():
@@ -219,7 +100,7 @@ def _weighted_words(vocabulary: Vocabulary, spelling: _Spelling) -> dict[str, Wo
             continue
         meant = spelling.replacements.get(typed, typed)
         usage = spelling.usages.get(meant, usage)
-        forms = dict.fromkeys(_commonest(usage.forms, len(usage.forms)), OTHER_FORM)
+        forms = dict.fromkeys(commonest(usage.forms), OTHER_FORM)
         if typed in spelling.completions:
             forms |= dict.fromkeys(spelling.endings, OTHER_FORM)
         if meant in forms or usage.is_outside_content:

@@ -1,10 +1,14 @@
-"""What the steps of a search hand to each other. With shards, these structs travel between processes.
+"""The steps of a search, and what they hand to each other. With shards, the structs travel between processes.
 
 Every command imports this module, so it must import nothing that is slow to load.
 """
 
+from collections.abc import Mapping
+from typing import Protocol
+
 from msgspec import Struct
 
+from crawlerd.results import Hit
 from crawlerd.search.base import Match
 
 MAX_HITS = 10_000
@@ -91,3 +95,21 @@ class Found(Struct, omit_defaults=True):
     is_outside_content: bool = False  # Failing that, the rest of some page has the words side by side.
     others: dict[str, list[Match]] = {}  # By the name of each other searcher.
     added: list[str] = []  # The pages that only the other searchers found.
+
+
+class Steps(Protocol):
+    def look_up(self, words: dict[str, bool], passages: list[str], query: str) -> Vocabulary:
+        """`words` tells of each whether it may take other forms. `passages` are parts of `query`."""
+
+    def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
+        """The words that start with `prefix`, and how many pages have each together with the words `before`."""
+
+    def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
+
+    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]: ...
+
+
+def commonest(counts: Mapping[str, int], limit: int | None = None) -> dict[str, int]:
+    """The commonest first, and without those whose count is 0."""
+    used = sorted((name for name in counts if counts[name]), key=lambda name: (-counts[name], name))
+    return {name: counts[name] for name in used[:limit]}
