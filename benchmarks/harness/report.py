@@ -18,7 +18,19 @@ import psutil
 from benchmarks.fixtures.sites import SITES, find_nginx
 
 OUT = Path(__file__).parents[1] / "out"
-_PACKAGES = ("crawlerd", "aiohttp", "uvloop", "lxml", "isal", "tantivy", "scrapy", "crawlee", "ray")
+_PACKAGES = (
+    "crawlerd",
+    "aiohttp",
+    "uvloop",
+    "lxml",
+    "isal",
+    "tantivy",
+    "scrapy",
+    "crawlee",
+    "ray",
+    "turbohtml",
+    "trafilatura",
+)
 _ACCENT, _MUTED = "#1f6fb2", "#aab3bc"
 
 

@@ -13,9 +13,10 @@ def outlinks_in(root: Node) -> list[Outlink]:
     links = []
     named: set[str] = set()
     for element in root.iter_elements(_LINK_TAGS):
-        href, _, fragment = _href_of(element).partition("#")
-        if not href:
+        href = element.attr("href") or _source_of(element)
+        if not href or href[0] == "#":
             continue
+        href, _, fragment = href.partition("#")
         if fragment and href in named:  # This anchor names a section of a page that has an anchor already.
             continue
         if (rel := element.attr("rel")) and "nofollow" in rel.lower():
@@ -29,13 +30,12 @@ def outlinks_in(root: Node) -> list[Outlink]:
 
 def hrefs_in(root: Node) -> list[str]:
     """Each distinct href, without its fragment."""
-    hrefs = dict.fromkeys([_href_of(element).partition("#")[0] for element in root.iter_elements(_LINK_TAGS)])
+    written = [link.attr("href") or link.attr("src") or "" for link in root.iter_elements(_LINK_TAGS)]
+    hrefs = dict.fromkeys([href.partition("#")[0] for href in dict.fromkeys(written)])
     return [href for href in hrefs if href]
 
 
-def _href_of(element: Element) -> str:
-    if href := element.attr("href"):
-        return href
+def _source_of(element: Element) -> str:
     if element.tag == "a":
         return ""
     return element.attr("src") or ""

@@ -17,7 +17,7 @@ _NOT_INLINE = _PLAIN_BLOCKS | {_UNWRAPPED}
 _SEPARATORS = BLOCKS | SPACED | {"br"}
 _ZERO_WIDTH_SPACE = "\u200b"
 _INNER_DEPTH = 20
-_EMPTY_LINES = re.compile(r"\n[ \n]*\n")
+_EMPTY_LINES = re.compile(r"\n[ \n]+\n")
 
 
 def remove_unseen(root: Node) -> None:
@@ -28,8 +28,9 @@ def remove_unseen(root: Node) -> None:
 def take_text(root: Element) -> str:
     """The text that a reader sees. Preformatted text keeps its lines. This changes the tags in the element."""
     remove_unseen(root)
-    for code in root.select("pre:not(pre *)"):
-        _spell_out_lines(code)
+    for code in root.iter_elements("pre"):
+        if code.closest("pre pre") is None:
+            _spell_out_lines(code)
     for element in root.iter_elements("wbr"):
         element.insert_before(Text(_ZERO_WIDTH_SPACE))
     for element in root.iter_elements(SPACED):

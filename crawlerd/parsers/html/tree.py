@@ -38,15 +38,16 @@ def parse_tree(content: Content, *, scripting: bool = False) -> Document:
 
     With `scripting`, what <noscript> holds is plain text. Raises ParseError for a page that is past a limit.
     """
-    if len(content.body) > MAX_TAGS and content.body.count(b"<") > MAX_TAGS:
+    tags = content.body.count(b"<")
+    if tags > MAX_TAGS:
         raise ParseError(f"more than {MAX_TAGS:,} tags")
     tree = _decoded_tree(content, scripting)
     encoding = tree.encoding or "utf-8"
     markup = None
-    if content.content_type == "application/xhtml+xml":
+    if _is_xhtml(content):
         markup = _XML_SYNTAX.sub(_as_html, _decoded(content.body, encoding))
         tree = _parsed(markup, scripting)
-    if runaway := _runaway_tags(tree):
+    if tags >= _TREE_DEPTH // 2 and (runaway := _runaway_tags(tree)):
         tree = _parsed(_without_tags(markup or _decoded(content.body, encoding), runaway), scripting)
     _remove_inert(tree)
     if not encoding.upper().startswith("UTF-"):
@@ -56,7 +57,18 @@ def parse_tree(content: Content, *, scripting: bool = False) -> Document:
 
 def body_of(tree: Document) -> Element:
     """A page of frames has no body, and gets an empty one."""
-    return tree.select_one("body") or Element("body")
+    body = tree.find("body")
+    if body is None:
+        body = Element("body")
+        for root in tree.find_all("html", limit=1):
+            root.append(body)
+    return body
+
+
+def _is_xhtml(content: Content) -> bool:
+    """A body that starts with <html> is given the type text/html, so the header must be asked too."""
+    declared = content.headers.get("content-type", content.content_type)
+    return declared.partition(";")[0].strip().lower().endswith("xml")
 
 
 def _parsed(markup: str | bytes, scripting: bool, encoding: str | None = None) -> Document:

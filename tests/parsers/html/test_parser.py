@@ -1,10 +1,17 @@
+import json
+import subprocess
+import sys
+from pathlib import Path
+
 import pytest
 
+from crawlerd.config import Parsing, Settings
 from crawlerd.model import Content
 from crawlerd.parsers.base import ParseError
 from crawlerd.parsers.html.parser import HtmlParser
 from crawlerd.plugins import Context
 from tests.support.parsing import parse
+from tests.support.web import Reply
 
 
 def links(body):
@@ -88,3 +95,43 @@ def test_nested_links_do_not_each_copy_one_long_text(inside):
     found = HtmlParser(Context()).parse(Content("http://a.test/", body.encode(), "text/html"))
     assert len(found.outlinks) == 8
     assert 990 <= max(len(link.anchor) for link in found.outlinks) <= 1000
+
+
+def test_code_keeps_its_lines():
+    body = "<p>Run</p><pre>if a:\n    b<br>c<div>\nd</div><div>e</div></pre>"
+    assert parse(body).text == "Run\n\nif a:\n    b\nc\nd\ne"
+
+
+def test_a_page_without_a_title_takes_its_first_heading():
+    assert parse("<h1><img></h1><h2>First <b>one</b></h2><h1>Second</h1>").title == "First one"
+
+
+def test_metatags_by_name_or_property():
+    found = parse('<meta property="description" content="a  b"><meta name="Keywords" content="c">')
+    assert found.metadata == {"metatag.description": "a b", "metatag.keywords": "c"}
+
+
+def test_without_the_content_filter_the_text_is_the_whole_page():
+    parser = HtmlParser(Context(Settings(parse=Parsing(filters=()))))
+    found = parser.parse(Content("http://a.test/", b"<nav>Menu</nav><main>Text</main>", "text/html"))
+    assert (found.text, found.other_text, found.content_links) == ("Menu\n\nText", "", None)
+
+
+def test_making_the_plugins_does_not_load_turbohtml():
+    code = (
+        "import sys; from crawlerd import plugin_setup, plugins;"
+        "plugin_setup.check_plugins(plugins.Context()); print('turbohtml' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_the_guides_filter_gets_a_whole_tree_after_content(crawler, site):
+    guide = (Path(__file__).parents[3] / "docs" / "plugins.md").read_text()
+    code = guide.split("## Parse filters")[1].split("```python")[1].split("```")[0]
+    crawler.install_plugin("parse_filters", "videos", f"{code}\nPlugin = Videos")
+    crawler.settings["parse.filters"] = ["metadata", "fields", "content", "videos"]
+    crawler.settings["plugin.videos.selector"] = "body > aside > video, body > main > video"
+    site.add("/", Reply("<aside><video src=a></video></aside><main>Text<video src=b></video></main>"))
+    crawler.cli("crawl", site.url("/"))
+    (row,) = map(json.loads, crawler.cli("export").stdout.splitlines())
+    assert (row["text"], row["fields"]) == ("Text", {"videos": ["a", "b"]})

@@ -1,0 +1,277 @@
+"""The automatic choice of a page's main content. docs/content.md describes the steps."""
+
+import re
+
+from turbohtml import Element
+
+from crawlerd.parsers.html.blocks import Block, Survey
+from crawlerd.parsers.html.furniture import Purpose
+from crawlerd.parsers.html.tags import HEADINGS
+
+_MAX_MAINS = 8
+_SHORT_CHARS = 250  # Less text than this may be only a caption or a note.
+_LONG_CHARS = 1000
+_ARTICLE_CHARS = 2000
+_RESTORED_CHARS = 400
+_RESTORED_RATIO = 2
+_CORE_SHARE = 0.7
+_LOOSE_CHARS = 100
+_LIST_RATIO = 6  # A page is a list if it has this many characters in links for each in its prose.
+_LINKED_SHARE = 0.6
+_HEADLINE_CHARS = 30
+_HEADLINE_WORDS = 6
+_LEAD_CHARS = 150
+_NOTE_CHARS = 160
+_TEXT_FLOW = HEADINGS | {"p", "pre", "ul", "ol", "dl", "li", "blockquote"}
+_PARTS_OF_A_WHOLE = HEADINGS | {"li", "dt", "dd", "tbody", "tr", "td", "th", "span"}
+_PAGER = re.compile(r"\W*(?:prev|previous|next|older|newer|back to)\b|\s*[«‹←]|.*[»›→]\s*$", re.I)
+_DATE_NOTE = re.compile(
+    r"\b(?:(?:last|zuletzt|letzte|derni[èe]re|[úu]ltima)\W+(?:\w+\W+)?"
+    r"(?:modif|updat|edit|chang|revi|ge[äa]nd|änder|bearbeit|aktual|mise|actual)|generated (?:on|at|by)\b|最終更新).*\d",
+    re.I | re.S,
+)
+
+
+def choose(body: Element) -> tuple[Element, list[Element]]:
+    """The element that holds the main content, and the elements within it that are no part of that."""
+    survey = Survey(_declared_main(body) or body)
+    root = survey.root
+    _restore_mistaken_wrapper(survey)
+    is_thread = _restore_thread(survey)
+    left_out = [block for block in survey.set_aside if block.purpose is not Purpose.CONTENT]
+    if root.plain + root.linked == 0:  # All of this page looks like furniture, so that is what it is for.
+        return root.element, []
+    core, beside_core = (root, []) if is_thread else _narrow(root)
+    is_list = core.prose < _ARTICLE_CHARS and root.linked > _LIST_RATIO * core.prose
+    if not is_list:
+        left_out += beside_core + _teasers(core)
+    for block in left_out:
+        block.purpose = Purpose.FURNITURE
+    left_out += _before_title(root)
+    left_out += _after_text(root, is_list)
+    return root.element, [block.element for block in left_out]
+
+
+def _declared_main(body: Element) -> Element | None:
+    """The page's own <main>, unless that is nearly empty while much text lies outside it."""
+    declared = body.select("main, [role=main]")[:_MAX_MAINS]
+    if not declared:
+        return None
+    main = declared[0]
+    if len(declared) > 1:
+        main = max(declared, key=lambda element: (element.find("h1") is not None, len(element.text)))
+    chars = 0
+    for text in main.stripped_strings:
+        chars += len(text)
+        if chars >= _SHORT_CHARS:
+            return main
+    in_paragraphs = sum(len(paragraph.text) for paragraph in body.select("p:not(p p)"))
+    return main if chars and in_paragraphs < _LONG_CHARS else None
+
+
+def _restore_mistaken_wrapper(survey: Survey) -> None:
+    """A block is no furniture, whatever its name, if it has far more text than the rest of the page."""
+    root = survey.root
+    in_comments: set[Block] = set()
+    candidates = []
+    for block in survey.set_aside:
+        if block.purpose is Purpose.COMMENTS or _nearest_set_aside(block) in in_comments:
+            in_comments.add(block)
+        else:
+            candidates.append(block)
+    largest = max(candidates, key=lambda block: block.plain, default=None)
+    if largest is None or largest.plain <= _RESTORED_RATIO * root.plain:
+        return
+    if largest.plain > _RESTORED_CHARS or largest.has_title or root.plain + root.linked == 0:
+        survey.restore(largest)
+
+
+def _nearest_set_aside(block: Block) -> Block | None:
+    holder = block.parent
+    while holder is not None and holder.purpose is Purpose.CONTENT:
+        holder = holder.parent
+    return holder
+
+
+def _restore_thread(survey: Survey) -> bool:
+    """Comments are the content of a page that has little else. Returns whether this is such a page."""
+    comments: dict[Block, None] = {}  # In page order, without those that lie in furniture.
+    for block in survey.set_aside:
+        if block.purpose is Purpose.COMMENTS:
+            holder = _nearest_set_aside(block)
+            if holder is None or holder in comments:
+                comments[block] = None
+    prose = survey.root.prose
+    if prose >= _SHORT_CHARS or sum(block.prose for block in comments) <= prose:
+        return False
+    for block in reversed(comments):
+        survey.restore(block)
+    return True
+
+
+def _narrow(root: Block) -> tuple[Block, list[Block]]:
+    """The smallest block that has most of the prose, and the blocks around it that can go."""
+    core = root
+    beside: list[Block] = []
+    while parts := core.content():
+        largest = max(parts, key=lambda part: part.prose)
+        if largest.prose <= _CORE_SHARE * root.prose or _is_one_text(core, parts, largest):
+            break
+        at = parts.index(largest)
+        beside += _beside_lead(parts[:at])
+        beside += [part for part in parts[at + 1 :] if not part.has_data and not part.has_title]
+        core = largest
+    return core, beside
+
+
+def _beside_lead(parts: list[Block]) -> list[Block]:
+    """What can go of the blocks before the core. The title stays, as does a summary or a thread's question."""
+    beside = []
+    is_after_title = False
+    for part in parts:
+        if part.has_title:
+            is_after_title = True
+            beside += _beside_title(part)
+            continue
+        is_summary = is_after_title and part.prose >= _LEAD_CHARS
+        is_section = not part.linked and _opens_with_heading(part)
+        if not (part.has_data or is_summary or is_section):
+            beside.append(part)
+    return beside
+
+
+def _is_one_text(block: Block, parts: list[Block], largest: Block) -> bool:
+    """Whether the parts belong together, as paragraphs do, or sections of one kind."""
+    if largest.tag in _TEXT_FLOW or block.loose > _LOOSE_CHARS:
+        return True
+    if largest.has_data and any(part.tag in HEADINGS or part.is_section for part in parts):
+        return True
+    classes = largest.element.attr("class")
+    has_kind = bool(classes) or largest.tag in ("section", "tr")
+    for part in parts:
+        if part.tag == "p" and part.prose:
+            return True
+        is_twin = part is not largest and part.tag == largest.tag and part.element.attr("class") == classes
+        if has_kind and is_twin and part.plain:
+            return True
+    return False
+
+
+def _beside_title(block: Block) -> list[Block]:
+    """What shares a block with the title, if that has links, as a byline or a menu does."""
+    beside = []
+    while block.linked and (parts := block.content()):
+        beside += [part for part in parts if not part.has_title and not part.has_data]
+        titled = [part for part in parts if part.has_title]
+        if len(titled) != 1:
+            break
+        block = titled[0]
+    return beside
+
+
+def _teasers(core: Block) -> list[Block]:
+    """The blocks within a text that are mostly headlines of other pages."""
+    found = []
+    waiting = [core]
+    while waiting:
+        previous = None
+        for part in waiting.pop().content():
+            if part.linked >= _HEADLINE_CHARS and not _introduces(previous):
+                if not _is_mostly_links(part) or part.tag in _PARTS_OF_A_WHOLE:
+                    waiting.append(part)
+                elif _is_teaser(part):
+                    found.append(part)
+            previous = part
+    return found
+
+
+def _is_teaser(block: Block) -> bool:
+    """Links with pictures are teasers. Under a heading of their own, plain links are references."""
+    if block.element.find(["img", "article"]) is not None:
+        return True
+    has_headlines = len(block.element.text.split()) >= _HEADLINE_WORDS * _count_links(block)
+    return has_headlines and not _opens_with_heading(block)
+
+
+def _before_title(root: Block) -> list[Block]:
+    """Links that come before the title are a menu or a breadcrumb, even if no name says so."""
+    found: list[Block] = []
+    block = root
+    while block.has_title and not block.loose:
+        titled = None
+        for part in block.content():
+            if part.has_title:
+                titled = part
+                break
+            if part.prose:
+                return found
+            if part.linked:
+                found.append(part)
+        if titled is None:
+            break
+        block = titled
+    return found
+
+
+def _after_text(root: Block, is_list: bool) -> list[Block]:
+    """The date of the last change, and the links that end a page with nothing to introduce them."""
+    found = []
+    parts = _with_text(root)
+    while parts:
+        last = parts.pop()
+        if last.has_title and not last.children:
+            break
+        if not (parts and _introduces(parts[-1])) and _is_closing(last, is_list):
+            found.append(last)
+        elif last.loose or last.tag in _TEXT_FLOW or (last.tag == "table" and not last.has_title):
+            break
+        else:
+            parts = _with_text(last)
+    return found
+
+
+def _with_text(block: Block) -> list[Block]:
+    return [part for part in block.content() if part.plain or part.linked]
+
+
+def _is_closing(block: Block, is_list: bool) -> bool:
+    if block.has_title or block.has_data or block.tag in HEADINGS or _opens_with_heading(block):
+        return False
+    if block.plain + block.linked > _NOTE_CHARS:
+        return False
+    if block.children and block.plain and not block.loose:  # Its own last part is judged first.
+        return False
+    text = " ".join(block.element.text.split())[: 2 * _NOTE_CHARS]
+    if _DATE_NOTE.search(text) and not text.endswith((":", "?")):
+        return True
+    if not block.linked or block.prose:
+        return False
+    if _PAGER.match(text):
+        return True
+    return not is_list and block.plain <= _count_links(block) * 3 and _count_links(block) > 1
+
+
+def _introduces(block: Block | None) -> bool:
+    if block is None:
+        return False
+    if block.tag in HEADINGS:
+        return not block.has_title
+    return block.tag == "p" and block.element.text.rstrip().endswith(":")
+
+
+def _opens_with_heading(block: Block) -> bool:
+    while parts := _with_text(block):
+        block = parts[0]
+    return block.is_section or (block.tag in HEADINGS and not block.linked)
+
+
+def _is_mostly_links(block: Block) -> bool:
+    return (
+        block.linked > _LINKED_SHARE * (block.linked + block.plain)
+        and not block.has_title
+        and not block.has_data
+    )
+
+
+def _count_links(block: Block) -> int:
+    return sum(1 for _ in block.element.iter_elements("a", include_self=True))

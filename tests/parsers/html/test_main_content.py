@@ -1,0 +1,110 @@
+import pytest
+
+from crawlerd.config import Settings, Site
+from crawlerd.errors import UsageError
+from crawlerd.model import Content
+from crawlerd.parsers.html.parser import HtmlParser
+from crawlerd.plugins import Context
+from tests.support.parsing import parse
+
+PROSE = "Quinces ripen late in the autumn, and they keep for many weeks in a cool and airy room."
+ARTICLE = f'<h1>Quinces</h1><p>{PROSE} See <a href="/pears">pears</a>.</p><h2>Jelly</h2><p>{PROSE}</p>'
+TEXT = f"Quinces\n\n{PROSE} See pears.\n\nJelly\n\n{PROSE}"
+LAYOUTS = {
+    "landmarks": "<header>{menu}</header><main><nav>{crumbs}</nav>{article}<nav>{pager}</nav></main><footer>{date}</footer>",
+    "names": '<div id="sidebar">{menu}</div><div class="breadcrumbs">{crumbs}</div>{article}'
+    '<div class="pager">{pager}</div><div class="pageFooter">{date}</div>',
+    "no-names": "<ul>{menu}</ul><p>{crumbs}</p>{article}<p>{pager}</p><p>{date}</p>",
+    "within-main": "<ul>{menu}</ul><main><div>{crumbs}</div><div>{article}<div>{pager}</div><div>{date}</div></div></main>",
+    "table": "<table><tr><td>{menu}<td><p>{crumbs}</p>{article}<p>{pager}</p></table><div>{date}</div>",
+}
+
+
+def with_site(body, **site):
+    settings = Settings(sites=(Site(url="http://b.test/"), Site(url="http://a.test/", **site)))
+    return HtmlParser(Context(settings)).parse(Content("http://a.test/", body.encode(), "text/html"))
+
+
+@pytest.mark.parametrize("entries", [2, 40])
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_furniture_changes_neither_text_nor_content_links(layout, entries):
+    found = parse(
+        LAYOUTS[layout].format(
+            menu="".join(f'<li><a href="/m{n}">Entry {n}</a>' for n in range(entries)),
+            crumbs=f'<a href="/">Home</a> &gt; Fruit {entries}',
+            article=ARTICLE,
+            pager=f'<a href="/p{entries}">Previous: apples</a> | <a href="/n">Next: plums</a>',
+            date=f"Last modified: 2024-03-{entries}",
+        )
+    )
+    assert (found.text, found.headings) == (TEXT, ["Quinces", "Jelly"])
+    assert found.content_links == ["http://a.test/pears"]
+    assert "http://a.test/m1" in {link.url for link in found.outlinks}
+    assert all(words in found.other_text for words in ("Entry 1", "Home", "Next: plums", "Last modified"))
+    assert "Quinces" not in found.other_text
+
+
+@pytest.mark.parametrize(
+    "part",
+    [
+        "<details><summary>More</summary>kept</details>",
+        '<div role="tabpanel" hidden>kept</div>',
+        '<div class="tab" style="display: none">kept</div>',
+        '<aside class="footnote">kept</aside>',
+        '<section id="related-work"><h2>Related work</h2>kept</section>',
+        '<table><tr><th>Who<tr><td class="author">kept</table>',
+        '<p>Open the <span class="menu">kept</span> menu.</p>',
+        '<h2>See also</h2><ul><li><a href="/a">kept</a><li><a href="/b">too</a></ul>',
+    ],
+)
+def test_content_that_may_look_like_furniture(part):
+    assert "kept" in parse(ARTICLE + part).text
+
+
+@pytest.mark.parametrize("wrapper", ['<div class="sidebar-layout">', "<nav>", "<form>", "<noscript>"])
+def test_a_wrapper_of_the_whole_page_is_no_furniture(wrapper):
+    assert parse(f"<body><footer>Imprint</footer>{wrapper}{ARTICLE}").text == TEXT
+
+
+def test_comments_are_content_only_where_the_page_has_little_else():
+    comments = f'<div id="comments">{f"<div class=comment><p>Reply: {PROSE}</div>" * 9}</div>'
+    assert parse(f"<h1>When?</h1><p>Tell me.</p>{comments}").text.count("Reply") == 9
+    article = parse(f"{ARTICLE}<p>{PROSE}</p>{comments}")
+    assert (article.text.count("Reply"), article.other_text.count("Reply")) == (0, 9)
+
+
+def test_links_are_the_content_of_a_list():
+    items = "".join(f'<li><a href="/{n}">Fruit {n}</a>' for n in range(5))
+    found = parse(f'<nav><a href="/">Home</a></nav><h1>Index</h1><ul>{items}</ul>')
+    assert found.content_links == [f"http://a.test/{n}" for n in range(5)]
+
+
+def test_headings_lose_their_tools():
+    found = parse(
+        '<h2>One<a href="#one">¶</a></h2><h2>Two<span class="editLink">[<a href="?e">edit</a>]</span></h2>'
+    )
+    assert (found.headings, found.text) == (["One", "Two"], "One\n\nTwo")
+
+
+def test_a_site_names_its_main_content():
+    body = f"{ARTICLE}<aside class=x>one<i>ad</i><b class=x>two</b></aside><span class=x>three</span>"
+    found = with_site(body, main=".x", drop=("i",))
+    assert (found.text, found.unmatched) == ("one two\n\nthree", [])
+    assert found.other_text == f"{TEXT}\n\nad"
+
+
+def test_a_main_that_matches_nothing_falls_back_and_is_counted():
+    found = with_site(f"<nav>Menu</nav>{ARTICLE}<p class=x>out", main="#none", drop=(".x",))
+    assert (found.text, found.unmatched) == (TEXT, ["sites[1].main"])
+
+
+@pytest.mark.parametrize("main", ["html", "body", "*"])
+def test_a_main_that_is_the_whole_page(main):
+    found = with_site("<title>t</title><nav>Menu</nav>text", main=main)
+    assert (found.text, found.other_text) == ("Menu\n\ntext", "")
+
+
+@pytest.mark.parametrize(("key", "value"), [("main", "div["), ("main", ""), ("drop", ("p", "a:nonsense"))])
+def test_a_wrong_selector_names_its_setting(key, value):
+    with pytest.raises(UsageError, match=rf"sites\[1\]\.{key}: "):
+        with_site("", **{key: value})
