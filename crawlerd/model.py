@@ -120,6 +120,8 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     headers: tuple[tuple[str, str], ...] | None = None
     export_digest: str = ""  # The digest of the main content, its links and the metadata, without the menus.
     parser_version: int = 0
+    nofollow: bool = False
+    is_shell: bool = False  # It has scripts, and next to no text until they have run.
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):

@@ -76,6 +76,24 @@ class Results(Answer, frozen=True):
     counts: dict[str, dict[str, int]] = {}
 
 
+class Lack(Answer, frozen=True):
+    """One host's URLs that are missing from search, or lead nowhere, for one kind of reason."""
+
+    host: str
+    kind: str
+    count: int
+    example: str
+    reason: str | None  # The example's own.
+    advice: str
+
+
+class Report(Answer, frozen=True):
+    urls: int
+    searchable: int
+    problems: list[Lack]
+    after: str | None = None  # Where the next part begins, if this is not the last.
+
+
 class Rank(Answer, frozen=True):
     url: str
     rank: float

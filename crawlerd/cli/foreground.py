@@ -11,8 +11,10 @@ from typing import Any
 import uvloop
 
 from crawlerd.access import daemons
+from crawlerd.access.client import Client
 from crawlerd.access.daemons import Spread
 from crawlerd.cli.output import counted, print_json, remark, say, seed_counts_text, size_text
+from crawlerd.cli.report import print_briefly, read_report
 from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.engine.mode import Mode
@@ -21,10 +23,12 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.logs import start_logging
 from crawlerd.operations.base import Call
 from crawlerd.operations.seeding import inject_sources
+from crawlerd.results import Report
 from crawlerd.urls.seed_files import find_sources
 
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8
+_MAX_REPORTED_URLS = 200_000
 
 
 def run(main: Coroutine[Any, Any, None]) -> None:
@@ -93,10 +97,19 @@ async def crawl(
     if as_json:
         print_json([summary])
     else:
-        _print_summary(summary, out_of_pages)
+        _print_summary(summary, out_of_pages, await asyncio.to_thread(_final_report, source, summary))
     if summary["tried"] and not summary["pages"] and not daemon.interrupted:
         reasons = "; ".join(f"{row['example']}: {row['reason']}" for row in summary["reasons"][:3])
         raise CrawlerdError(f"no page could be fetched: {reasons}")
+
+
+def _final_report(source: SettingsSource, summary: dict[str, Any]) -> Report | None:
+    """None if the user should not be kept waiting for it, or if the crawl cannot be read from here."""
+    if summary["interrupted"] or summary["urls"] > _MAX_REPORTED_URLS:
+        return None
+    with suppress(CrawlerdError), Client(source) as client:
+        return read_report(client)
+    return None
 
 
 def _progress_text(daemon: Service) -> str:
@@ -128,7 +141,7 @@ async def _show_progress(daemon: Service) -> None:
             await asyncio.sleep(0.2)
 
 
-def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
+def _print_summary(summary: dict[str, Any], out_of_pages: bool, report: Report | None) -> None:
     if summary["tried"] or summary["interrupted"]:
         say(
             f"Fetched {counted(summary['pages'], 'page')} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s)."
@@ -165,5 +178,9 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool) -> None:
             say(
                 f"Index writer {name}: {counted(rejected, 'page')} rejected, such as {index['rejected_example']}"
             )
+    if report is not None:
+        print_briefly(report)
+    elif not summary["interrupted"]:
+        say("`crawlerd report` says what is searchable, and what was left out.")
     if summary["interrupted"] or (out_of_pages and summary["work_left"]):
         say("Stopped early. Run the same command again to go on.")

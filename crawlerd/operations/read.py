@@ -15,6 +15,7 @@ from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.operations.report import report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.plugins import SEMANTIC_WRITER, Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
@@ -25,6 +26,7 @@ from crawlerd.results import (
     Linker,
     Rank,
     Record,
+    Report,
     Row,
     Rows,
     SegmentSummary,
@@ -114,6 +116,9 @@ class Reads:
             crawl_delay_s = max(host.crawl_delays.values(), default=None)
             rows.append(HostSummary(name, urls, host.by_status, host.paused, host.delay_s, crawl_delay_s))
         return Rows(rows, _last_key(page))
+
+    def report(self, after: str) -> Report:
+        return report_on(self._store.crawldb.items(after))
 
     def bans(self) -> list[Ban]:
         return self._store.crawldb.bans()

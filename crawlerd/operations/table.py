@@ -30,6 +30,7 @@ from crawlerd.results import (
     RankProgress,
     Record,
     Reloaded,
+    Report,
     Results,
     Row,
     Rows,
@@ -207,6 +208,16 @@ class ListHosts(Read[Rows[HostSummary, str]], frozen=True):
 
     def run(self, reads: "Reads") -> Rows[HostSummary, str]:
         return reads.hosts(self.after)
+
+
+@TABLE.add("report", Route.IN_TURN)
+class GetReport(Read[Report], frozen=True):
+    """The report on a slice of the records. `report.added_up` adds the slices up."""
+
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Report:
+        return reads.report(self.after)
 
 
 @TABLE.add("search", Route.CUSTOM)

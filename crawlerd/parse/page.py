@@ -46,6 +46,7 @@ log = logging.getLogger(__name__)
 MAX_MARKDOWN_BYTES = 32 * MIB
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
+_MAX_SHELL_CHARS = 100
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
@@ -172,6 +173,7 @@ class Processor:
         try:
             content, parse, report.refused = self.parse(task)
             signature = str(self._signature.signature(content, parse))
+            is_shell = _is_shell(content, parse)
             del content  # The decoded body may be large.
             digests = digests_of(parse)
             text = parse.text
@@ -204,6 +206,8 @@ class Processor:
             text_digest=digests.text,
             export_digest=digests.export,
             parser_version=PARSER_VERSION,
+            nofollow=parse.nofollow,
+            is_shell=is_shell,
             canonical=parse.canonical,
             headers=self._headers_to_keep(task.response, report.same_body),
         )
@@ -295,6 +299,11 @@ def _may_be_trap(task: ParseTask) -> bool:
     if task.host_is_new and subdomain_family(task.url):
         return True
     return any(not family.exact for family in families(task.url, datum.depth, datum.parent))
+
+
+def _is_shell(content: Content, parse: Parse) -> bool:
+    is_bare = len(parse.text) + len(parse.other_text) < _MAX_SHELL_CHARS
+    return is_bare and "html" in content.content_type and b"<script" in content.body.lower()
 
 
 def _reason_for_page(parse: Parse) -> str:

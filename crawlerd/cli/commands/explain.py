@@ -1,4 +1,4 @@
-"""Commands that show how pages are judged: explain, linkrank, parsechecker and indexchecker."""
+"""Commands that show how pages are judged: report, explain, linkrank, parsechecker and indexchecker."""
 
 import heapq
 from collections.abc import Iterable
@@ -130,3 +130,16 @@ def indexchecker(options: Options, url: Url) -> None:
     from crawlerd.admin.check_page import document_row
 
     print_fields(document_row(options.source, url), options.json)
+
+
+@command("crawlerd report")
+def report(
+    options: Options,
+    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many problems; JSON has all.")] = 50,
+) -> None:
+    """Say what is searchable and, by host, what was left out, why, and what would change that."""
+    from crawlerd.cli.report import print_in_full, read_report
+
+    with options.client() as client:
+        whole = read_report(client)
+    print_in_full(whole, limit, options.json)

@@ -1,0 +1,46 @@
+"""Reading a crawl's report, and printing it in full or in the short form with which `crawl` ends."""
+
+from crawlerd.access.client import Client
+from crawlerd.cli.output import counted, fields_of, print_json, say
+from crawlerd.operations.report import added_up
+from crawlerd.operations.table import GetReport
+from crawlerd.results import Lack, Report
+
+_SHOWN_BRIEFLY = 5
+
+
+def read_report(client: Client) -> Report:
+    parts = [client.call(GetReport())]
+    while (after := parts[-1].after) is not None:
+        parts.append(client.call(GetReport(after)))
+    return added_up(parts)
+
+
+def print_briefly(whole: Report) -> None:
+    say(f"Searchable: {counted(whole.searchable, 'page')}.")
+    # A page that hides all that lies behind it matters more than its count suggests.
+    problems = sorted(whole.problems, key=lambda lack: lack.kind not in ("needs_javascript", "nofollow"))
+    for lack in problems[:_SHOWN_BRIEFLY]:
+        say(f"  {lack.count:>5,} {lack.kind} on {lack.host}: {lack.advice}")
+    if problems:
+        say("`crawlerd report` has the whole list, with examples.")
+
+
+def print_in_full(whole: Report, limit: int, as_json: bool) -> None:
+    if as_json:
+        problems = [fields_of(lack) for lack in whole.problems]
+        print_json([{"urls": whole.urls, "searchable": whole.searchable, "problems": problems}])
+        return
+    say(f"Searchable: {counted(whole.searchable, 'page')}, of {counted(whole.urls, 'URL')}.")
+    by_host: dict[str, list[Lack]] = {}
+    for lack in whole.problems[:limit]:
+        by_host.setdefault(lack.host, []).append(lack)
+    for host, lacks in by_host.items():
+        say()
+        say(host)
+        for lack in lacks:
+            say(f"  {lack.count:>6,} {lack.kind}: {lack.advice}")
+            say(f"         {lack.example}" + (f"  ({lack.reason})" if lack.reason else ""))
+    if len(whole.problems) > limit:
+        say()
+        say(f"And {len(whole.problems) - limit:,} smaller problems; --limit shows more.")

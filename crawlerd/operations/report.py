@@ -1,0 +1,109 @@
+"""What a crawl has and lacks, and why, from its records. No I/O."""
+
+from collections import Counter
+from collections.abc import Iterable
+from itertools import islice
+
+from msgspec.structs import replace
+
+from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.results import Lack, Report
+from crawlerd.urls.parts import host_of
+
+_SLICE_RECORDS = 5000
+_SIGN_IN_STATUSES = (401, 403, 407)
+_OWN_SITE = "If the site is your own, give it a [[sites]] entry with obey_robots_meta = false."
+ADVICE = {
+    "needs_javascript": "These pages are empty until their scripts run, and crawlerd runs none.",
+    "nofollow": f"These pages ask that their links not be followed. {_OWN_SITE}",
+    "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
+    "empty": "These pages have no text. They may be pictures or scans.",
+    "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
+    "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
+    "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
+    "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
+    "failing": "These have failed, and are tried again later. `crawlerd recrawl` does so now.",
+    "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
+    "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
+    "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
+    "orphan": "No page links to these any more. See scoring.orphan.gone_after_s.",
+    "held": "These are held back, as a likely trap or over a budget. A seed or scope.include lets a trap's URLs in.",
+    "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
+    "low_score": "These have too low a score. See generate.min_score.",
+    "waiting": "These have not been fetched yet. `crawlerd crawl` goes on with them.",
+}
+
+
+def report_on(records: Iterable[tuple[str, CrawlDatum]]) -> Report:
+    """The report on the first slice of these records."""
+    chosen = list(islice(records, _SLICE_RECORDS))
+    lacks = (
+        Lack(host_of(url), kind, 1, url, datum.reason or None, ADVICE[kind])
+        for url, datum in chosen
+        for kind in _kinds_of(datum)
+    )
+    searchable = len([url for url, datum in chosen if datum.searchable])
+    after = chosen[-1][0] if len(chosen) == _SLICE_RECORDS else None
+    return Report(len(chosen), searchable, _merged(lacks), after)
+
+
+def added_up(parts: list[Report]) -> Report:
+    return Report(
+        sum(part.urls for part in parts),
+        sum(part.searchable for part in parts),
+        _merged(lack for part in parts for lack in part.problems),
+    )
+
+
+def _merged(lacks: Iterable[Lack]) -> list[Lack]:
+    """One for each host and kind, the largest first."""
+    firsts: dict[tuple[str, str], Lack] = {}
+    counts: Counter[tuple[str, str]] = Counter()
+    for lack in lacks:
+        firsts.setdefault((lack.host, lack.kind), lack)
+        counts[lack.host, lack.kind] += lack.count
+    return [replace(firsts[key], count=count) for key, count in counts.most_common()]
+
+
+def _kinds_of(datum: CrawlDatum) -> list[str]:
+    page = datum.page
+    if not datum.live or page is None:
+        kind = _why_no_page(datum)
+        return [kind] if kind else []
+    kinds = []
+    if page.nofollow:
+        kinds.append("nofollow")
+    if datum.retries:
+        kinds.append("failing")
+    if page.is_shell:
+        kinds.append("needs_javascript")
+    elif datum.duplicate_of:
+        kinds.append("duplicate")
+    elif page.noindex:
+        if page.text_digest and not datum.sitemap_of:  # A sitemap is never meant to be indexed.
+            kinds.append("noindex")
+    elif not page.text_digest:
+        kinds.append("empty")
+    return kinds
+
+
+def _why_no_page(datum: CrawlDatum) -> str | None:
+    """None for a redirect that has been followed, since its target stands for it."""
+    if datum.slot is Slot.REFUSED:
+        return "excluded"
+    if datum.slot is Slot.HELD:
+        return "held"
+    match datum.status:
+        case Status.REDIR_PERM | Status.REDIR_TEMP:
+            return None if datum.reason == f"redirects to {datum.moved_to}" else "redirect"
+        case Status.BLOCKED:
+            return "robots" if "robots.txt" in datum.reason else "address"
+        case Status.GONE:
+            return "denied" if datum.http_status in _SIGN_IN_STATUSES else "gone"
+        case Status.PARSE_FAILED:
+            return "unreadable"
+        case Status.ORPHAN:
+            return "orphan"
+    if datum.slot is Slot.LOW:
+        return "low_score"
+    return "failing" if datum.retries or datum.slot is Slot.WAITING else "waiting"
