@@ -1,7 +1,7 @@
 """How well and how fast crawlerd finds a page's main content, beside trafilatura. Exit status 1 on failure.
 
-The saved pages go straight to each extractor, so nothing is fetched. crawlerd's time is that of its whole HTML
-parser with the default filters, so it includes links and metadata.
+The saved pages go straight to each extractor, so nothing is fetched. `crawlerd` does trafilatura's job: from the bytes
+to the main text. `whole parser` adds what a crawl also needs: links, metadata, headings and the rest of the text.
 """
 
 import argparse
@@ -19,7 +19,10 @@ from benchmarks.harness import report
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.watching import conclude
 from crawlerd.model import Content
+from crawlerd.parsers.html.main_content import divide
 from crawlerd.parsers.html.parser import HtmlParser
+from crawlerd.parsers.html.text import take_text
+from crawlerd.parsers.html.tree import parse_tree
 from crawlerd.plugins import Context
 
 MIN_F1 = {"zyte": 0.93, "wcxb-dev": 0.845}
@@ -32,6 +35,11 @@ _PARSER = HtmlParser(Context())
 
 
 def _crawlerd(page: SavedPage) -> str:
+    tree = parse_tree(Content(page.url, page.body, "text/html", _HEADERS))
+    return take_text(divide(tree, None).main)
+
+
+def _whole_parser(page: SavedPage) -> str:
     return _PARSER.parse(Content(page.url, page.body, "text/html", _HEADERS)).text
 
 
@@ -95,12 +103,13 @@ def main() -> int:
     pages = saved_pages(folder)
     print(f"{'':30} pages     F1   lost  CPU ms")
     ours = _rows("crawlerd", _crawlerd, pages)
+    whole = _rows("whole parser", _whole_parser, pages)
     theirs = _rows("trafilatura", _trafilatura, pages)
     failures = []
     for our_row, their_row in zip(ours, theirs, strict=True):
         if our_row["half"] == "both":
             failures += _failures(our_row, their_row)
-    return conclude(failures, report.write_json("extraction", {"rows": ours + theirs}))
+    return conclude(failures, report.write_json("extraction", {"rows": ours + whole + theirs}))
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from turbohtml import Element, Text
 
-from crawlerd.parsers.html.furniture import Purpose, is_site_header, purpose_of
+from crawlerd.parsers.html.furniture import Purpose, purpose_of
 from crawlerd.parsers.html.tags import HEADINGS
 
 PROSE_CHARS = 40  # A run of text is prose if it has this length outside its links.
@@ -17,6 +17,9 @@ _WHOLE = HEADINGS | {"p", "pre", "a", "code"}
 _FURNITURE_TAGS = ("h1", "nav", "footer", "form", "button", "svg", "article", "figcaption")
 _NEVER_FURNITURE = HEADINGS | {"pre", "dt", "dd"}
 _FIRST_TEXT = (*HEADINGS, "p", "li", "img")
+_LISTS = frozenset({"ul", "ol", "dl"})
+_ITEMS = frozenset({"li", "article"})
+_CONTENT = Purpose.CONTENT  # Reading a member of an Enum is slow, and this one is read for each element.
 _WORD_CHARACTER = re.compile(r"\w")
 
 
@@ -53,7 +56,7 @@ class Block:
         self.has_data = tag == "pre"  # Code, or a table with headers.
 
     def content(self) -> list["Block"]:
-        return [child for child in self.children if child.purpose is Purpose.CONTENT]
+        return [child for child in self.children if child.purpose is _CONTENT]
 
     def add(self, part: "Block") -> None:
         self.linked += part.linked
@@ -74,91 +77,105 @@ class Survey:
     """Owns the blocks of one element. Only the thread that made it may call it."""
 
     def __init__(self, element: Element) -> None:
-        self.set_aside: list[Block] = []  # The blocks that are not content, in page order.
+        # The blocks that are not content. What they hold is measured only on request.
+        self.set_aside: list[Block] = []
+        self.comments_are_content = False
         self._has_one_title = len(element.find_all("h1", limit=2)) == 1
-        self.root = Block(element, element.tag, Purpose.CONTENT, None)
-        self._measure_parts(self.root)
+        self.root = Block(element, element.tag, _CONTENT, None)
+        self.measure(self.root)
 
     def restore(self, block: Block) -> None:
-        """Make a block content after all, and with it the blocks that hold it."""
-        for part in block.lineage():
-            if part.purpose is not Purpose.CONTENT:
-                for holder in part.lineage():
-                    if holder is not part:
-                        holder.add(part)
-                        if holder.purpose is not Purpose.CONTENT:
-                            break
-                part.purpose = Purpose.CONTENT
+        """Make a measured block content after all, and with it the blocks that hold it."""
+        restored: list[Block] = []
+        for holder in block.lineage():
+            if restored:
+                holder.add(restored[-1])
+            if holder.purpose is not _CONTENT:
+                holder.purpose = _CONTENT
+                restored.append(holder)
 
-    def _measure_parts(self, block: Block) -> None:
+    def measure(self, block: Block) -> None:
         """The tree is at most 512 deep, so Python's stack has room for one call at each level."""
+        if block.tag in _WHOLE:
+            _measure_whole(block)
+            return
         elements = []
+        loose = 0
         for node in block.element:
             if type(node) is Element:
                 elements.append(node)
-            elif type(node) is Text and _WORD_CHARACTER.search(data := node.data):
-                block.loose += len(data.strip())
-        is_sentence = block.loose > 0
+            elif type(node) is Text and (data := node.data.strip()) and _WORD_CHARACTER.search(data):
+                loose += len(data)
+        is_sentence = loose > 0
         for element in elements:
             tag = element.tag
             if is_sentence and tag in _INLINE:
                 if tag == "a":
-                    block.linked += _chars(element)
+                    block.linked += chars_in(element)
                     continue
                 if tag != "font" and tag != "span":  # Those two often hold whole parts of a page.
-                    block.loose += _chars(element)
+                    loose += chars_in(element)
                     continue
-            child = Block(element, tag, self._purpose(element, tag, is_sentence), block)
+                purpose = _CONTENT
+            elif tag != "img" and not len(element):
+                continue
+            else:
+                purpose = self._purpose(element, tag)
+            child = Block(element, tag, purpose, block)
             block.children.append(child)
-            if child.purpose is not Purpose.CONTENT:
+            if purpose is not _CONTENT:
                 self.set_aside.append(child)
-            if child.purpose is Purpose.FURNITURE:
                 continue
             if tag in _WHOLE:
                 _measure_whole(child)
-            elif _is_plain_list(element, tag):
+            elif next(element.stripped_strings, None) is None:
+                continue
+            elif tag in _LISTS and _is_plain_list(element, tag):
                 _measure_run(child)
             elif element is not elements[-1] and _is_plain_section(element, tag):
                 _measure_run(child)
                 child.is_section = True
             elif tag == "table" and _is_data_table(element):
-                child.plain = child.prose = _chars(element)
+                child.plain = child.prose = chars_in(element)
                 child.has_data = True
             else:
-                self._measure_parts(child)
-            if child.purpose is Purpose.CONTENT:
-                block.add(child)
-        block.plain += block.loose
-        if block.loose >= PROSE_CHARS:
-            block.prose += block.loose
-        if (
-            block.tag in ("li", "article")
-            and block.linked > _TEASER_LINK_CHARS
-            and block.prose < _TEASER_CHARS
-        ):
+                self.measure(child)
+            block.add(child)
+        block.loose = loose
+        block.plain += loose
+        if loose >= PROSE_CHARS:
+            block.prose += loose
+        if block.tag in _ITEMS and block.linked > _TEASER_LINK_CHARS and block.prose < _TEASER_CHARS:
             block.prose = 0
 
-    def _purpose(self, element: Element, tag: str, is_in_sentence: bool) -> Purpose:
-        if (is_in_sentence and tag in _INLINE) or tag in _NEVER_FURNITURE:
-            return Purpose.CONTENT
+    def _purpose(self, element: Element, tag: str) -> Purpose:
+        if tag in _NEVER_FURNITURE:
+            return _CONTENT
         purpose = purpose_of(element, tag)
+        if purpose is _CONTENT:
+            return purpose
         if purpose is Purpose.FURNITURE and element.find(["h1", "article"]):  # Its end tag may be missing.
             return Purpose.LIKELY_FURNITURE
-        if is_site_header(element, tag) and not (self._has_one_title and element.find("h1")):
+        if purpose is Purpose.HEADER:
+            is_of_a_part = element.closest("article, main, section, [role=main]") is not None
+            if is_of_a_part or (self._has_one_title and element.find("h1")):
+                return _CONTENT
             return Purpose.LIKELY_FURNITURE
+        if purpose is Purpose.COMMENTS and self.comments_are_content:
+            return _CONTENT
         return purpose
 
 
 def _measure_whole(block: Block) -> None:
     element = block.element
-    chars = _chars(element)
+    chars = chars_in(element)
     if block.tag == "a":
         block.has_title = element.find("h1") is not None
         block.linked = chars if element.attr("href") else 0
     elif block.tag != "pre":
         for link in element.iter_elements("a"):
             if block.linked < chars and (link.attr("href") or "#")[0] != "#":
-                block.linked += _chars(link)
+                block.linked += chars_in(link)
     block.plain = max(0, chars - block.linked)
     if block.tag == "pre" or (block.plain >= PROSE_CHARS and block.tag not in HEADINGS):
         block.prose = block.plain
@@ -167,7 +184,7 @@ def _measure_whole(block: Block) -> None:
 def _measure_run(block: Block) -> None:
     """Measure a list or a section in turbohtml, which is many times faster than a visit to each of its parts."""
     element = block.element
-    chars = _chars(element)
+    chars = chars_in(element)
     links = element.select('a[href]:not([href^="#"], a a)')
     block.linked = min(chars, _count("".join([link.text for link in links])))
     block.plain = chars - block.linked
@@ -180,9 +197,7 @@ def _measure_run(block: Block) -> None:
 
 def _is_plain_list(element: Element, tag: str) -> bool:
     """A list whose items are text, and not cards or comments."""
-    if tag in ("ul", "ol"):
-        return element.select_one("div[class], li[id], h1, article, figure") is None
-    return tag == "dl"
+    return tag == "dl" or element.select_one("div[class], li[id], h1, article, figure") is None
 
 
 def _is_plain_section(element: Element, tag: str) -> bool:
@@ -199,7 +214,7 @@ def _is_data_table(table: Element) -> bool:
     return table.find("table") is None and table.find("th") is not None
 
 
-def _chars(element: Element) -> int:
+def chars_in(element: Element) -> int:
     return _count(element.text.strip())
 
 

@@ -4,11 +4,12 @@ import re
 
 from turbohtml import Element
 
-from crawlerd.parsers.html.blocks import Block, Survey
+from crawlerd.parsers.html.blocks import Block, Survey, chars_in
 from crawlerd.parsers.html.furniture import Purpose
 from crawlerd.parsers.html.tags import HEADINGS
 
 _MAX_MAINS = 8
+_MAX_WRAPPERS = 64
 _SHORT_CHARS = 250  # Less text than this may be only a caption or a note.
 _LONG_CHARS = 1000
 _ARTICLE_CHARS = 2000
@@ -72,41 +73,41 @@ def _declared_main(body: Element) -> Element | None:
 def _restore_mistaken_wrapper(survey: Survey) -> None:
     """A block is no furniture, whatever its name, if it has far more text than the rest of the page."""
     root = survey.root
-    in_comments: set[Block] = set()
-    candidates = []
-    for block in survey.set_aside:
-        if block.purpose is Purpose.COMMENTS or _nearest_set_aside(block) in in_comments:
-            in_comments.add(block)
-        else:
-            candidates.append(block)
-    largest = max(candidates, key=lambda block: block.plain, default=None)
-    if largest is None or largest.plain <= _RESTORED_RATIO * root.plain:
+    needed_chars = _RESTORED_RATIO * root.plain
+    measured: list[Block] = []
+    for block in survey.set_aside:  # Measuring a block adds those that are set aside within it.
+        if block.purpose is Purpose.LIKELY_FURNITURE and chars_in(block.element) > needed_chars:
+            survey.measure(block)
+            measured.append(block)
+            if len(measured) == _MAX_WRAPPERS:
+                break
+    largest = max(measured, key=lambda block: block.plain, default=None)
+    if largest is None or largest.plain <= needed_chars:
         return
     if largest.plain > _RESTORED_CHARS or largest.has_title or root.plain + root.linked == 0:
         survey.restore(largest)
 
 
-def _nearest_set_aside(block: Block) -> Block | None:
-    holder = block.parent
-    while holder is not None and holder.purpose is Purpose.CONTENT:
-        holder = holder.parent
-    return holder
-
-
 def _restore_thread(survey: Survey) -> bool:
     """Comments are the content of a page that has little else. Returns whether this is such a page."""
-    comments: dict[Block, None] = {}  # In page order, without those that lie in furniture.
-    for block in survey.set_aside:
-        if block.purpose is Purpose.COMMENTS:
-            holder = _nearest_set_aside(block)
-            if holder is None or holder in comments:
-                comments[block] = None
     prose = survey.root.prose
-    if prose >= _SHORT_CHARS or sum(block.prose for block in comments) <= prose:
+    if prose >= _SHORT_CHARS:
         return False
-    for block in reversed(comments):
+    comments = [
+        block for block in survey.set_aside if block.purpose is Purpose.COMMENTS and _is_in_content(block)
+    ]
+    survey.comments_are_content = True
+    for block in comments:
+        survey.measure(block)
+    if sum(block.prose for block in comments) <= prose:
+        return False
+    for block in comments:
         survey.restore(block)
     return True
+
+
+def _is_in_content(block: Block) -> bool:
+    return all(holder is block or holder.purpose is Purpose.CONTENT for holder in block.lineage())
 
 
 def _narrow(root: Block) -> tuple[Block, list[Block]]:
@@ -235,9 +236,9 @@ def _with_text(block: Block) -> list[Block]:
 
 
 def _is_closing(block: Block, is_list: bool) -> bool:
-    if block.has_title or block.has_data or block.tag in HEADINGS or _opens_with_heading(block):
-        return False
     if block.plain + block.linked > _NOTE_CHARS:
+        return False
+    if block.has_title or block.has_data or block.tag in HEADINGS or _opens_with_heading(block):
         return False
     if block.children and block.plain and not block.loose:  # Its own last part is judged first.
         return False

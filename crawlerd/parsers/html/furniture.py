@@ -13,6 +13,7 @@ class Purpose(Enum):
     # A name is weaker evidence than a tag: "page-sidebar" may be a sidebar, or a page that has one.
     LIKELY_FURNITURE = auto()
     COMMENTS = auto()
+    HEADER = auto()  # Of the site, or of the content: its place tells which.
 
 
 def _words(text: str) -> frozenset[str]:
@@ -56,17 +57,7 @@ def purpose_of(element: Element, tag: str) -> Purpose:
         return Purpose.FURNITURE
     if tag in _LIKELY_TAGS:
         return Purpose.LIKELY_FURNITURE
-    # A section's id, or a long one, is often made from a heading, and so may have any word.
-    name = element.attr("id")
-    if name and tag != "section" and "sect" not in classes and len(_WORD.findall(name)) <= _MAX_ID_WORDS:
-        classes = f"{classes} {name}"
-    return _purpose_by_names(classes[:_MAX_NAMES_CHARS])
-
-
-def is_site_header(element: Element, tag: str) -> bool:
-    """A header that belongs to the whole page, and not to an article or a section."""
-    is_header = tag == "header" or element.attr("id") == "header"
-    return is_header and element.closest("article, main, section, [role=main]") is None
+    return _purpose_by_names(tag, classes[:_MAX_NAMES_CHARS], (element.attr("id") or "")[:_MAX_NAMES_CHARS])
 
 
 def is_edit_link(element: Element) -> bool:
@@ -74,13 +65,31 @@ def is_edit_link(element: Element) -> bool:
 
 
 @lru_cache(maxsize=4096)
-def _purpose_by_names(names: str) -> Purpose:
-    words = _words_in(names)
-    if words & _NAMES or any(word.endswith(_NAME_ENDINGS) for word in words):
+def _purpose_by_names(tag: str, classes: str, identifier: str) -> Purpose:
+    names = classes.split()
+    # A section's id, or a long one, is often made from a heading, and so may have any word.
+    is_section = tag == "section" or "sect" in classes
+    if identifier and not is_section and len(_WORD.findall(identifier)) <= _MAX_ID_WORDS:
+        names.append(identifier)
+    purposes = list(map(_purpose_by_name, names))
+    if Purpose.LIKELY_FURNITURE in purposes:
         return Purpose.LIKELY_FURNITURE
-    if words & _COMMENT_NAMES:
-        return Purpose.COMMENTS
-    return Purpose.CONTENT
+    if tag == "header" or identifier == "header":
+        return Purpose.HEADER
+    return Purpose.COMMENTS if Purpose.COMMENTS in purposes else Purpose.CONTENT
+
+
+@lru_cache(maxsize=16384)
+def _purpose_by_name(name: str) -> Purpose:
+    if _NOT_A_NAME.match(name):
+        return Purpose.CONTENT
+    purpose = Purpose.CONTENT
+    for word in map(str.lower, _WORD.findall(name)):
+        if word in _NAMES or word.endswith(_NAME_ENDINGS):
+            return Purpose.LIKELY_FURNITURE
+        if word in _COMMENT_NAMES:
+            purpose = Purpose.COMMENTS
+    return purpose
 
 
 def _words_in(names: str) -> set[str]:

@@ -38,8 +38,7 @@ def parse_tree(content: Content, *, scripting: bool = False) -> Document:
 
     With `scripting`, what <noscript> holds is plain text. Raises ParseError for a page that is past a limit.
     """
-    tags = content.body.count(b"<")
-    if tags > MAX_TAGS:
+    if len(content.body) > MAX_TAGS and content.body.count(b"<") > MAX_TAGS:
         raise ParseError(f"more than {MAX_TAGS:,} tags")
     tree = _decoded_tree(content, scripting)
     encoding = tree.encoding or "utf-8"
@@ -47,7 +46,7 @@ def parse_tree(content: Content, *, scripting: bool = False) -> Document:
     if _is_xhtml(content):
         markup = _XML_SYNTAX.sub(_as_html, _decoded(content.body, encoding))
         tree = _parsed(markup, scripting)
-    if tags >= _TREE_DEPTH // 2 and (runaway := _runaway_tags(tree)):
+    if runaway := _runaway_tags(tree):
         tree = _parsed(_without_tags(markup or _decoded(content.body, encoding), runaway), scripting)
     _remove_inert(tree)
     if not encoding.upper().startswith("UTF-"):
