@@ -126,7 +126,7 @@ class Lexicon:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
         snapshot = self._snapshot
         found = commonest(self._starting_with(prefix, _MAX_ENDINGS), _MAX_ENDINGS)
-        counts = self._counted(found, set(before) - self.stop_words(before))
+        counts = self._counted(found.keys() - before, set(before) - self.stop_words(before))
         if before:
             for word in commonest(counts, _MAX_ENDINGS_IN_A_ROW):
                 counts[word] += _IN_A_ROW * snapshot.count(snapshot.phrase("content", [before[-1], word]))

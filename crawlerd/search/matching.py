@@ -20,7 +20,7 @@ FURTHER_FORMS = (
 )
 NEAR_PAIR = 0.25
 EVERY_WORD = 0.25
-WHOLE_QUERY = 1.0
+WHOLE_QUERY = 0.5  # For each of its words, since a longer phrase is less likely to be there by chance.
 _NEAR_SLOP = 2
 _MAX_PAIRS = 8
 _FILTER_SCORE = (
@@ -78,11 +78,10 @@ class Matching:
             weight = NEAR_PAIR * min(first.weight, second.weight)
             bonuses.append(snapshot.weighted("content", pair, weight, _NEAR_SLOP))
         if len(self._plan.sequence) > 1:
+            weight = WHOLE_QUERY * len(self._plan.sequence) * self._weight
             for field in (*self._fields, "heading"):
                 phrase = snapshot.phrase(field, self._plan.sequence)
-                bonuses.append(
-                    Query.const_score_query(phrase, WHOLE_QUERY * FIELD_WEIGHTS[field] * self._weight)
-                )
+                bonuses.append(Query.const_score_query(phrase, FIELD_WEIGHTS[field] * weight))
         return bonuses
 
     def _every_word(self, fields: tuple[str, ...]) -> Query:
@@ -107,12 +106,11 @@ class Matching:
         return Query.const_score_query(self._filter(clause), _FILTER_SCORE)
 
     def _clauses(self, clauses: list[Clause], needs_every_word: bool) -> list[Query]:
-        distinct = {repr(clause): clause for clause in clauses}
-        queries = (self._clause(clause, needs_every_word) for clause in distinct.values())
+        queries = (self._clause(clause, needs_every_word) for clause in _distinct(clauses))
         return [query for query in queries if query is not None]
 
     def _group(self, group: Group, needs_every_word: bool) -> Query | None:
-        parts = [(Occur.Must, self._required(part, needs_every_word)) for part in group.required]
+        parts = [(Occur.Must, self._required(part, needs_every_word)) for part in _distinct(group.required)]
         if optional := self._clauses(group.optional, needs_every_word):
             if needs_every_word:
                 parts.append((Occur.Must, all_of(optional)))
@@ -167,6 +165,10 @@ class Matching:
             return tagged(clause.field, clause.value)
         last = None if clause.end is None else clause.end - 1
         return Query.range_query(SCHEMA, "date", FieldType.Integer, clause.start, last)
+
+
+def _distinct(clauses: list[Clause]) -> list[Clause]:
+    return list({repr(clause): clause for clause in clauses}.values())
 
 
 def _best_form(word: Word) -> str:
