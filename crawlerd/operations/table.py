@@ -40,7 +40,7 @@ from crawlerd.results import (
     Verification,
 )
 from crawlerd.search.base import Match
-from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Vocabulary
+from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Term, Vocabulary
 from crawlerd.urls.bans import Ban
 
 if TYPE_CHECKING:
@@ -260,8 +260,8 @@ class Complete(Read[list[str]], frozen=True):
 
 @TABLE.add("search_words", Route.ONE)
 class LookUpWords(Read[Vocabulary], frozen=True):
-    words: dict[str, bool]
-    passages: list[str]
+    words: dict[Term, bool]
+    passages: list[Term]
     query: str
 
     def run(self, reads: "Reads") -> Vocabulary:
@@ -270,8 +270,8 @@ class LookUpWords(Read[Vocabulary], frozen=True):
 
 @TABLE.add("search_endings", Route.ONE)
 class FindEndings(Read[dict[str, int]], frozen=True):
-    prefix: str
-    before: list[str]
+    prefix: Term
+    before: list[Term]
 
     def run(self, reads: "Reads") -> dict[str, int]:
         return reads.search_steps().endings(self.prefix, self.before)

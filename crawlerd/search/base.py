@@ -5,6 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
+from crawlerd.results import Count
+
 # Of these URLs, those that obey the query's filters, quotes, ANDs and exclusions.
 Admit = Callable[[Sequence[str]], set[str]]
 # A `Searcher` scores a barely related page near 0, and a clearly related one at least this.
@@ -15,7 +17,7 @@ class Match(Struct, frozen=True, omit_defaults=True):
     url: str
     score: float  # Higher is better. One searcher's scores must be comparable between shards.
     # Where in the page's main text the match lies, in characters. A snippet with no query word starts there.
-    start: int = 0
+    start: Count = 0
     is_named: bool = False  # The query is this page's name.
 
 

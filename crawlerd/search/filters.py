@@ -21,8 +21,10 @@ def parse_filter(name: str, value: str) -> Clause:
     match name:
         case "host" | "site" | "url":
             return _place(value, is_url=name == "url")
-        case "type" | "tag":
-            return Tag(name, value.lower())
+        case "type":
+            return Tag("type", value.lower())
+        case "tag":
+            return Tag("tag", value.lower())
         case "lang":
             tag = value.lower().replace("_", "-")
             if not _LANGUAGE.fullmatch(tag):

@@ -14,15 +14,15 @@ from dataclasses import dataclass, field
 
 from crawlerd.errors import UsageError
 from crawlerd.search import filters, tokens
-from crawlerd.search.steps import Clause, Either, Group, Text
+from crawlerd.search.steps import Clause, Either, Group, Text, TextField
 
 MAX_CHARS = 1000
 _MAX_NESTING = 10
-_TEXT_FIELDS = ("title", "anchor")
+_TEXT_FIELDS: dict[str, TextField] = {"title": "title", "anchor": "anchor"}
 _TOKEN = re.compile(
     rf"""(?P<sign>(?<![^\s(])[-+](?=[^\s+)-]))?
         (?: (?P<paren>[()])
-          | (?:(?P<field>{"|".join(filters.NAMES + _TEXT_FIELDS)}):(?!:))?
+          | (?:(?P<field>{"|".join([*filters.NAMES, *_TEXT_FIELDS])}):(?!:))?
             (?: "(?P<phrase>[^"]*)" | (?P<word>(?:[^\s()"]|(?<=\w)\([^\s()"]*\))+) )
           | (?P<stray_quote>") )""",
     re.X,
@@ -279,4 +279,4 @@ class _Parser:
             self._query.spans.append((start, end))
         if not as_typed:
             self._query.loose_spans.append((start, end))
-        return Text(tuple(words), as_typed, name)
+        return Text(tuple(words), as_typed, _TEXT_FIELDS.get(name))

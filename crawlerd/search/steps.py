@@ -4,26 +4,30 @@ Every command imports this module, so it must import nothing that is slow to loa
 """
 
 from collections.abc import Mapping
-from typing import Protocol
+from typing import Annotated, Literal, Protocol
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from crawlerd.results import Hit
 from crawlerd.search.base import Match
 
 MAX_HITS = 10_000
+Term = Annotated[str, Meta(pattern=r"\S", max_length=1000)]  # A word or passage of a query.
+TextField = Literal["title", "anchor"]
+Weight = Annotated[float, Meta(gt=0, le=100)]
+Time = Annotated[int, Meta(ge=-(1 << 40), le=1 << 40)]
 
 
 class Text(Struct, frozen=True, tag=True):
     """One typed word or phrase. `os.path` is one, with two `words`."""
 
-    words: tuple[str, ...]
+    words: Annotated[tuple[Term, ...], Meta(min_length=1)]
     as_typed: bool = False  # The words must follow each other, in just this form.
-    field: str = ""
+    field: TextField | None = None
 
 
 class Tag(Struct, frozen=True, tag=True):
-    field: str
+    field: Literal["site", "type", "tag", "lang"]
     value: str
 
 
@@ -32,8 +36,8 @@ class UrlPattern(Struct, frozen=True, tag=True):
 
 
 class Period(Struct, frozen=True, tag=True):
-    start: int | None
-    end: int | None  # The first second that is not part of the period.
+    start: Time | None
+    end: Time | None  # The first second that is not part of the period.
 
 
 class Either(Struct, frozen=True, tag=True):
@@ -70,8 +74,8 @@ class Vocabulary(Struct, omit_defaults=True):
 
 
 class Word(Struct, frozen=True, omit_defaults=True):
-    weight: float  # The inverse document frequency of all its forms together.
-    forms: dict[str, float]  # How much each counts, the best first.
+    weight: Weight  # The inverse document frequency of all its forms together.
+    forms: dict[Term, Weight]  # How much each counts, the best first.
     is_outside_content: bool = False
 
 
@@ -80,7 +84,7 @@ class Plan(Struct, frozen=True, omit_defaults=True):
 
     clause: Clause
     words: dict[str, Word]  # By their typed form, in the query's order. Stop words are left out.
-    sequence: tuple[str, ...]  # All of the query's words in order, as corrected.
+    sequence: tuple[Term, ...]  # All of the query's words in order, as corrected.
     text: str = ""  # For the other searchers. They are not asked if it is empty.
     typed: str = ""  # The same, before any correction.
     needs_every_word: bool = False

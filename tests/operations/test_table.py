@@ -19,10 +19,23 @@ BAN = {"kind": "url", "value": "http://b.test/", "erases": False}
 SEED = {"url": URL, "score": 1, "interval_s": 9, "max_depth": 2, "metadata": {"a": "b"}}
 TALLY = {"id": 7, "added": 0, "known": 0, "updated": 0, "repeated": 0, "refused": [[0, "why"]]}
 RESPONSE = {"status": 200, "headers": {"content-type": "text/html"}, "body": "aGk=", "head": "", "cut": ""}
+CLAUSES = [
+    {"type": "Text", "words": ["before"], "as_typed": True, "field": "title"},
+    {"type": "Tag", "field": "lang", "value": "en"},
+    {"type": "UrlPattern", "pattern": "http.*"},
+    {"type": "Period", "start": 0, "end": 2_000_000_000},
+    {"type": "Text", "words": ["before"]},
+]
+PLAN = {
+    "clause": {"type": "Either", "choices": CLAUSES},
+    "words": {"before": {"weight": 1, "forms": {"before": 1}}},
+    "sequence": ["before", "long"],
+}
 # A usable value for each argument, by the argument's name.
 USABLE = {
     "after": "",
     "ban": BAN,
+    "before": ["word"],
     "broken": True,
     "captures": [["http://c.test/", 1e9, RESPONSE | {"address": "", "latency_s": 0}]],
     "counts": True,
@@ -41,12 +54,16 @@ USABLE = {
     "linkdb": False,
     "linkers": [{"url": URL, "depth": 1, "max_depth": 0, "paid": 1}],
     "markdown": True,
+    "matches": [{"url": URL, "score": 1, "start": 0}],
     "mode": "update",
     "name": "a.test",
     "offset": 0,
     "part": "content",
+    "passages": ["a -before"],
     "pattern": "never",
     "paused": False,
+    "plan": PLAN,
+    "prefix": "be",
     "query": "word",
     "seconds": 0,
     "seeds": [SEED],
@@ -60,6 +77,7 @@ USABLE = {
     "url": URL,
     "urls": [URL],
     "view": "none",
+    "words": {"before": True},
 }
 ODD_NUMBERS = [2**70, 2**64 - 1, -(2**63), -1, 1e308, "nan", "inf"]
 ODD_TEXTS = ["", "\0", "a\0b", "\ud800", "(", "http://[", "http://\0/", "x" * 70_000]
