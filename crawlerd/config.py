@@ -18,6 +18,7 @@ MAX_SITE_FIELDS = 50
 Count = Annotated[int, Meta(ge=1, le=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=CENTURY_S)]
 Period = Annotated[float, Meta(gt=0, le=CENTURY_S)]
+LanguageTag = Annotated[str, Meta(pattern=r"^[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*\Z")]
 HeaderValue = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
 Weight = Annotated[float, Meta(ge=0, le=MAX_SCORE)]
 
@@ -88,6 +89,7 @@ class Fetch(Section, frozen=True):
     proxy: Annotated[str, Meta(pattern=r"^(http|socks4|socks5h?)://[^/]+:\d{1,5}/?\Z")] | None = None
     trust_proxy: bool = False
     cookies: bool = True
+    languages: Annotated[tuple[LanguageTag, ...], Meta(max_length=50)] = ()
     credentials: tuple[Credential, ...] = ()
     sitemaps: bool = True
     file_roots: tuple[str, ...] = ()

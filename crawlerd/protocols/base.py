@@ -1,5 +1,6 @@
 """What a protocol plugin is given, and what it gives back."""
 
+import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC
@@ -12,7 +13,11 @@ from msgspec import Struct, field
 from crawlerd.protocols.download import Download
 
 HEAD_BYTES = 1024  # Enough of a body to tell its type.
-_SINGLE_HEADERS = frozenset({"location", "content-type", "etag", "last-modified", "retry-after"})
+_SINGLE_HEADERS = frozenset({"location", "etag", "last-modified", "retry-after"})
+_LIST_ITEM = re.compile(r'(?:[^,"]|"[^"]*"?)+')
+_MEDIA_TYPE = re.compile(r"\s*([-\w.+*]+/[-\w.+*]+)\s*(?:;|\Z)")
+_CHARSET = re.compile(r";\s*charset=[^;]+", re.I)
+_MAX_CONTENT_TYPE_CHARS = 500
 
 
 class Request(Struct):
@@ -45,7 +50,27 @@ class Response(Struct, gc=False):
             # Each X-Robots-Tag may name its own agent, so each keeps a line of its own.
             separator = "\n" if name == "x-robots-tag" else ", "
             value = self.headers[name] + separator + value
+        if name == "content-type" and "," in value:
+            value = _one_content_type(value)
         self.headers[name] = value
+
+
+def _one_content_type(listed: str) -> str:
+    """The last valid type counts, and keeps the charset of an equal one before it, as in the Fetch standard."""
+    chosen = essence = charset = ""
+    for item in _LIST_ITEM.findall(listed[-_MAX_CONTENT_TYPE_CHARS:]):
+        found = _MEDIA_TYPE.match(item)
+        if not found or found[1] == "*/*":
+            continue
+        if found[1].lower() != essence:
+            essence = found[1].lower()
+            charset = ""
+        chosen = item.strip()
+        if own := _CHARSET.search(chosen):
+            charset = own[0]
+        else:
+            chosen += charset
+    return chosen or listed[:_MAX_CONTENT_TYPE_CHARS]
 
 
 def archived_response(status: int, status_line: bytes, headers: Iterable[tuple[bytes, bytes]]) -> Response:

@@ -15,7 +15,7 @@ from yarl import URL
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError
 from crawlerd.protocols.base import FetchError, Request, Trouble
-from crawlerd.protocols.header_limit import MeteredResponse
+from crawlerd.protocols.framing import FramedResponse
 from crawlerd.urls.parts import origin_of
 
 KEEP_ALIVE_S = 10.0
@@ -143,7 +143,7 @@ class Connections:
             max_field_size=_MAX_HEADER_LINE_BYTES,
             max_headers=256,
             read_bufsize=_READ_AHEAD_BYTES,
-            response_class=MeteredResponse,
+            response_class=FramedResponse,
             middlewares=(_no_silent_retry,),
         )
 

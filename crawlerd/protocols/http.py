@@ -1,6 +1,7 @@
 """HTTP and HTTPS: one request, with no redirect followed and the body left as it was sent."""
 
 import os
+from collections.abc import Sequence
 from importlib.metadata import version
 
 import aiohttp
@@ -22,6 +23,8 @@ from crawlerd.protocols.connections import Connections
 from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.credentials import headers_by_origin
 from crawlerd.protocols.download import SpoolError
+from crawlerd.protocols.framing import FramedResponse
+from crawlerd.protocols.heads import Field
 from crawlerd.urls.parts import origin_of
 
 _MAX_ERROR_BODY_BYTES = 64 * 1024
@@ -41,9 +44,11 @@ class HttpProtocol:
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
             "Accept-Encoding": ACCEPT_ENCODING,
         }
+        if languages := context.settings.fetch.languages:
+            headers["Accept-Language"] = _accept_language(languages)
         self._connections = Connections(context.settings, headers)
         self._credentials = headers_by_origin(context.settings.fetch.credentials)
-        self._cookies = CookieJar() if context.settings.fetch.cookies else None
+        self._cookies = CookieJar(self._credentials) if context.settings.fetch.cookies else None
         self._proxied = bool(context.settings.fetch.proxy)
         self._socks_errors = _socks_errors(context.settings.fetch.proxy)
         self._timeout_s = context.settings.fetch.timeout_s
@@ -57,11 +62,12 @@ class HttpProtocol:
                 answer = await session.get(url, headers=self._headers(request), allow_redirects=False)
                 if answer.status == 407:
                     raise FetchError(Trouble.MISCONFIGURED, "the proxy wants other credentials (HTTP 407)")
-                response = _begin(answer)
+                status_line, fields = _head_of(answer)
+                response = archived_response(answer.status, status_line, fields)
                 if len(request.addresses) == 1 and not self._proxied:
                     response.address = request.addresses[0]
                 if self._cookies is not None and "set-cookie" in response.headers:
-                    self._cookies.update(request.url, answer.headers.getall("Set-Cookie"))
+                    self._cookies.update(request.url, _set_cookies(fields))
                 response.latency_s = timeout.elapsed_s()
                 await _read_body(answer, request, response)
                 return response
@@ -93,6 +99,13 @@ class HttpProtocol:
         await self._connections.close()
 
 
+def _accept_language(languages: Sequence[str]) -> str:
+    """Each language weighs less than the one before. Any other is welcome too, or a server might answer 406."""
+    first, *others = dict.fromkeys([*languages, "*"])
+    step = 0.1 if len(others) < 10 else 0.01
+    return ",".join([first, *(f"{tag};q={1 - step * place:.2g}" for place, tag in enumerate(others, 1))])
+
+
 def _socks_errors(proxy: str | None) -> tuple[type[Exception], ...]:
     if proxy is None or not proxy.startswith("socks"):
         return ()
@@ -101,11 +114,17 @@ def _socks_errors(proxy: str | None) -> tuple[type[Exception], ...]:
     return aiohttp_socks.ProxyError, aiohttp_socks.ProxyConnectionError, aiohttp_socks.ProxyTimeoutError
 
 
-def _begin(answer: aiohttp.ClientResponse) -> Response:
+def _head_of(answer: aiohttp.ClientResponse) -> tuple[bytes, Sequence[Field]]:
+    """The status line and the headers."""
+    if isinstance(answer, FramedResponse) and answer.head is not None:
+        return answer.head.status_line, answer.head.fields
     major, minor = answer.version or (1, 1)
     phrase = (answer.reason or "").encode("utf-8", "surrogateescape")
-    status_line = b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase)
-    return archived_response(answer.status, status_line, answer.raw_headers)
+    return b"HTTP/%d.%d %d %s" % (major, minor, answer.status, phrase), answer.raw_headers
+
+
+def _set_cookies(fields: Sequence[Field]) -> list[str]:
+    return [value.decode(errors="surrogateescape") for name, value in fields if name.lower() == b"set-cookie"]
 
 
 async def _read_body(answer: aiohttp.ClientResponse, request: Request, response: Response) -> None:

@@ -1,10 +1,11 @@
 """robots.txt (RFC 9309): the rules for one agent, each with its line. Knows nothing of fetching."""
 
 import re
+from collections.abc import Iterator
 from urllib.parse import quote
 
 from msgspec import Struct
-from w3lib.encoding import html_to_unicode
+from w3lib.encoding import read_bom
 
 from crawlerd.urls.normalise import tidy_escapes
 
@@ -18,6 +19,7 @@ _LINE = re.compile(
     re.I,
 )
 _TOKEN = re.compile(r"\*(?=\s|$)|[A-Za-z0-9_-]*")
+_STRAY_BYTE = re.compile("[\udc80-\udcff]")
 _PLAIN = re.compile(r"[A-Za-z0-9/._~?=&-]*")
 
 
@@ -61,12 +63,33 @@ class Robots(Struct, array_like=True, frozen=True, gc=False):
 
 def _spelling(text: str) -> str:
     """One spelling for rules and paths alike (sections 2.2.2 and 2.2.3)."""
-    return text if _PLAIN.fullmatch(text) else tidy_escapes(quote(text, safe="%/?=&;:@+,!()[]"))
+    if _PLAIN.fullmatch(text):
+        return text
+    return tidy_escapes(quote(text, safe="%/?=&;:@+,!()[]", errors="surrogateescape"))
 
 
-def _rule(allow: bool, text: str, line: int) -> Rule:
-    pieces = tuple(_spelling(piece) for piece in re.split(r"\*+", text.removesuffix("$")))
-    return Rule(allow, pieces, text.endswith("$"), line, text[:200])
+def _decoded(body: bytes) -> str:
+    """A byte that is not UTF-8 stays in the text as a lone surrogate."""
+    encoding, mark = read_bom(body)
+    body = body.removeprefix(mark or b"")
+    if encoding in (None, "utf-8"):
+        return body.decode(errors="surrogateescape")
+    return body.decode(str(encoding), "replace")
+
+
+def _readable(text: str) -> str:
+    """Text that is not UTF-8 is taken for Latin-1, in the form in which browsers know that."""
+    if _STRAY_BYTE.search(text):
+        return text.encode(errors="surrogateescape").decode("cp1252", "replace")
+    return text
+
+
+def _rules(allow: bool, text: str, line: int) -> Iterator[Rule]:
+    """A pattern in Latin-1 matches the escapes of its own bytes, and also those of its letters in UTF-8."""
+    readable = _readable(text)
+    for pattern in dict.fromkeys((text, readable)):
+        pieces = tuple(_spelling(piece) for piece in re.split(r"\*+", pattern.removesuffix("$")))
+        yield Rule(allow, pieces, pattern.endswith("$"), line, readable[:200])
 
 
 def _precedence(rule: Rule) -> tuple[int, bool]:
@@ -77,7 +100,7 @@ def _precedence(rule: Rule) -> tuple[int, bool]:
 
 def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
     """All groups that name `agent` apply; if none does, all that name "*" (section 2.2.1)."""
-    lines = re.split("\r\n|\r|\n", html_to_unicode("text/plain; charset=utf-8", body[:MAX_BYTES])[1])
+    lines = re.split("\r\n|\r|\n", _decoded(body[:MAX_BYTES]))
     if not whole or len(body) > MAX_BYTES:
         lines.pop()  # The last line is cut, and part of a rule would mean something else.
     agent = agent.lower()
@@ -105,7 +128,7 @@ def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
                 delay_group.add(token)
                 rules.setdefault(token, [])
         elif match["sitemap"]:
-            sitemaps.append(value)
+            sitemaps.append(_STRAY_BYTE.sub(lambda byte: _spelling(byte[0]), value))
         elif match["delay"]:
             after_delay = True
             if seconds := re.match(r"\d{1,9}(\.\d*)?|\.\d+", value.replace(",", ".")):
@@ -115,7 +138,7 @@ def parse_robots(body: bytes, agent: str, whole: bool = True) -> Robots:
             after_rule = True
             if value:
                 for token in group:
-                    rules[token].append(_rule(bool(match["allow"]), value, number))
+                    rules[token].extend(_rules(bool(match["allow"]), value, number))
     ours = agent if agent in rules else "*"
     ranked = sorted(rules.get(ours, []), key=_precedence, reverse=True)
     return Robots(tuple(ranked), delays.get(ours, 0.0), tuple(dict.fromkeys(sitemaps))[:MAX_SITEMAPS])

@@ -57,3 +57,12 @@ async def test_a_cut_body_never_replaces_a_whole_one(crawler, site):
     assert len(site.paths()) == 6
     assert len(crawler.found("whole")) == 3
     assert crawler.found("half") == []
+
+
+@pytest.mark.parametrize(
+    ("languages", "header"), [([], None), (["de-CH", "de", "en"], "de-CH,de;q=0.9,en;q=0.8,*;q=0.7")]
+)
+async def test_languages(crawler, site, languages, header):
+    crawler.settings["fetch.languages"] = languages
+    await crawler.crawl(site.add_page("/"))
+    assert site.log[-1].headers.get("accept-language") == header
