@@ -1,6 +1,7 @@
 """A page as nested blocks, each with the amount and kind of its text. One pass measures them all."""
 
 import re
+import weakref
 from collections.abc import Iterator
 
 from turbohtml import Element, Text
@@ -27,6 +28,7 @@ class Block:
     """An element, and the characters in it. The counts leave out the blocks within it that are not content."""
 
     __slots__ = (
+        "__weakref__",
         "children",
         "element",
         "has_data",
@@ -45,7 +47,8 @@ class Block:
         self.element = element
         self.tag = tag
         self.purpose = purpose
-        self.parent = parent
+        # A cycle would keep the page's whole tree in memory until the garbage collector next runs.
+        self.parent = None if parent is None else weakref.ref(parent)
         self.children: list[Block] = []
         self.linked = 0  # Characters within links.
         self.plain = 0  # All other characters.
@@ -70,7 +73,7 @@ class Block:
         block: Block | None = self
         while block is not None:
             yield block
-            block = block.parent
+            block = None if block.parent is None else block.parent()
 
 
 class Survey:

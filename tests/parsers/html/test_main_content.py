@@ -1,11 +1,15 @@
+import gc
+
 import pytest
 
 from crawlerd.config import Settings, Site
 from crawlerd.errors import UsageError
+from crawlerd.messages import Lease
 from crawlerd.model import Content
 from crawlerd.parsers.html.parser import HtmlParser
 from crawlerd.plugins import Context
 from tests.support.parsing import parse
+from tests.support.web import Reply
 
 PROSE = "Quinces ripen late in the autumn, and they keep for many weeks in a cool and airy room."
 ARTICLE = f'<h1>Quinces</h1><p>{PROSE} See <a href="/pears">pears</a>.</p><h2>Jelly</h2><p>{PROSE}</p>'
@@ -108,3 +112,17 @@ def test_a_main_that_is_the_whole_page(main):
 def test_a_wrong_selector_names_its_setting(key, value):
     with pytest.raises(UsageError, match=rf"sites\[1\]\.{key}: "):
         with_site("", **{key: value})
+
+
+def test_a_parse_leaves_no_cycle_that_would_hold_the_tree(sim):
+    sim.open().pages["http://a.test/"] = Reply("<nav>menu</nav><div><h1>Title</h1><p>Some words</p></div>")
+    sim.inject("a")
+    lease = Lease("http://a.test/", 0.0, sim.datum("a"), 0.0)
+    sim.report(lease)
+    gc.collect()
+    gc.disable()
+    try:
+        assert sim.report(lease).outcome.page
+        assert gc.collect() == 0
+    finally:
+        gc.enable()
