@@ -24,6 +24,7 @@ from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.protocols.download import Download, Spool, SpoolError
+from crawlerd.protocols.issuers import MissingIssuer
 from crawlerd.protocols.responses import conditions
 from crawlerd.urls.parts import origin_of
 
@@ -165,6 +166,8 @@ class Fetcher:
             answer = await self._client.fetch(
                 slot, host, request, first_attempt, partial(self._spend_page, host, lease)
             )
+        except MissingIssuer as missing:
+            return await self._fetch_issuer(slot, host, lease, missing)
         except FetchError as error:
             return self._request_failed(host, lease, error)
         except SpoolError as error:
@@ -189,6 +192,16 @@ class Fetcher:
             task.spooled_bytes = download.size
             await self._pool.submit_spooled(lease, task, download.spooled)
         return Turn.PARSING
+
+    async def _fetch_issuer(
+        self, slot: RequestSlot, host: LiveHost, lease: Lease, missing: MissingIssuer
+    ) -> Turn:
+        try:
+            await self._robots_cache.fetch_issuer(slot, missing)
+        except FetchError as error:
+            return self._request_failed(host, lease, error)
+        self.pages_left += 1  # The page has not been requested yet.
+        return Turn.PUT_BACK
 
     def _spend_page(self, host: LiveHost, lease: Lease) -> bool:
         """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""

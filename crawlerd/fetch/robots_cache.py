@@ -15,7 +15,8 @@ from crawlerd.fetch.limits import RequestSlot
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.coding import CodingError, decode
-from crawlerd.protocols.responses import location_of
+from crawlerd.protocols.issuers import MAX_DOWNLOAD_BYTES, MissingIssuer
+from crawlerd.protocols.responses import location_of, status_text
 from crawlerd.protocols.robots import MAX_BYTES, Robots, Rule, parse_robots
 from crawlerd.store.crawldb import Host
 from crawlerd.urls.normalise import resolve, without_userinfo
@@ -129,6 +130,32 @@ class RobotsCache:
         async with self._client.slots.slot() as slot:
             return await self._get(slot, url)
 
+    async def fetch_issuer(self, slot: RequestSlot, missing: MissingIssuer) -> None:
+        """Fetch the certificate that a server left out. Raises FetchError."""
+        async with slot.lent():  # Many visits may wait for one download, which needs a slot of its own.
+            await missing.mend(self._get_certificate)
+
+    async def _get_certificate(self, url: str) -> bytes:
+        """Like any request, this one keeps to the address policy, and to its host's robots.txt and delay."""
+        robots: dict[str, Robots] = {}
+        try:
+            async with self._client.slots.slot() as slot:
+                for _ in range(_MAX_REDIRECTS + 1):
+                    url = without_userinfo(resolve(url))
+                    if not url.startswith(("http://", "https://")):
+                        raise ValueError("it redirects to no web address")
+                    if (name := origin_of(url)) not in robots:
+                        robots[name] = await self._follow_redirects(slot, f"{name}/robots.txt")
+                    if ban := _ban_on(url, robots[name]):
+                        raise ValueError(str(ban))
+                    response = await self._get_anywhere(slot, url)
+                    if isinstance(response, Robots) or not 300 <= response.status < 400:
+                        return _certificate_in(response)
+                    url = resolve(location_of(response), url)
+            raise ValueError("its redirects do not end")
+        except (ValueError, CodingError, MustWait) as error:
+            raise FetchError(Trouble.MISCONFIGURED, str(error)) from None
+
     async def _refresh(self, slot: RequestSlot, host: LiveHost, url: str, origin: OriginState) -> None:
         """Afterwards the origin has rules, or a time to try again."""
         name = origin_of(url)
@@ -156,11 +183,7 @@ class RobotsCache:
 
     async def _follow_redirects(self, slot: RequestSlot, url: str) -> Robots:
         for _ in range(_MAX_REDIRECTS + 1):
-            if self._remote is not None and self._remote.covers(url):
-                async with slot.lent():
-                    response = await self._remote.get(url)
-            else:
-                response = await self._get(slot, url)
+            response = await self._get_anywhere(slot, url)
             if isinstance(response, Robots):
                 return response
             if 200 <= response.status < 300:
@@ -174,6 +197,12 @@ class RobotsCache:
             if not (300 <= response.status < 400 and url.startswith(("http://", "https://"))):
                 break
         return Robots()  # There is none (section 2.3.1.3).
+
+    async def _get_anywhere(self, slot: RequestSlot, url: str) -> Response | Robots:
+        if self._remote is not None and self._remote.covers(url):
+            async with slot.lent():
+                return await self._remote.get(url)
+        return await self._get(slot, url)
 
     async def _get(self, slot: RequestSlot, url: str, is_repeat: bool = False) -> Response | Robots:
         """The response; or the rules, if the URL is the robots.txt of an origin that has a fresh copy."""
@@ -195,6 +224,9 @@ class RobotsCache:
             answer = await self._client.fetch(
                 slot, host, Request(url, addresses, MAX_BYTES), False, is_wanted
             )
+        except MissingIssuer as missing:
+            await self.fetch_issuer(slot, missing)
+            return await self._get(slot, url, is_repeat)
         except FetchError as error:
             if error.trouble is Trouble.HUNG_UP and not is_repeat:
                 return await self._get(slot, url, is_repeat=True)
@@ -217,6 +249,17 @@ class RobotsCache:
         if len(body) < _QUICK_TO_PARSE_BYTES:
             return parse_robots(body, self._agent, is_whole)
         return await asyncio.to_thread(parse_robots, body, self._agent, is_whole)
+
+
+def _certificate_in(response: Response | Robots) -> bytes:
+    if isinstance(response, Robots):
+        raise ValueError("it is a robots.txt")
+    if response.status != 200:
+        raise ValueError(status_text(response.status))
+    body = decode(response.body, response.headers.get("content-encoding", ""), MAX_DOWNLOAD_BYTES)
+    if len(body) > MAX_DOWNLOAD_BYTES:
+        raise ValueError(f"it is larger than {MAX_DOWNLOAD_BYTES // 1024} KiB")
+    return body
 
 
 def _ban_on(url: str, robots: Robots) -> Rule | None:

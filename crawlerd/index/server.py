@@ -12,6 +12,7 @@ import msgspec
 
 from crawlerd.config import MIB, IndexServer
 from crawlerd.errors import CrawlerdError, UsageError, describe
+from crawlerd.protocols.certificates import verifying_context
 from crawlerd.protocols.credentials import basic
 
 _CONNECT_TIMEOUT_S = 5.0
@@ -76,7 +77,7 @@ class Server:
             self._headers["Authorization"] = basic(user, settings.password or unquote(parts.password or ""))
         self._tls = None
         if parts.scheme == "https":
-            self._tls = _tls(
+            self._tls = verifying_context(
                 f"{key}.ca_file" if settings.ca_file else "fetch.ca_file", settings.ca_file or ca_file
             )
         self._connection: http.client.HTTPConnection | None = None
@@ -204,13 +205,3 @@ class Server:
         if self._connection is not None:
             self._connection.close()
             self._connection = None
-
-
-def _tls(key: str, ca_file: str | None) -> ssl.SSLContext:
-    context = ssl.create_default_context()
-    if ca_file:
-        try:
-            context.load_verify_locations(ca_file)
-        except OSError as error:
-            raise UsageError(f"{key}: cannot load {ca_file}: {error.strerror}") from None
-    return context

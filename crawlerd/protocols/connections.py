@@ -1,5 +1,6 @@
 """aiohttp sessions that dial only checked addresses, never retry, and keep few idle sockets."""
 
+import asyncio
 import resource
 import socket
 import ssl
@@ -13,13 +14,12 @@ from aiohttp.abc import AbstractResolver, ResolveResult
 from yarl import URL
 
 from crawlerd.config import Settings
-from crawlerd.errors import UsageError
 from crawlerd.protocols.base import FetchError, Request, Trouble
+from crawlerd.protocols.certificates import verifying_context
 from crawlerd.protocols.framing import FramedResponse
 from crawlerd.urls.parts import origin_of
 
 KEEP_ALIVE_S = 10.0
-_MAX_HEADER_LINE_BYTES = 64 * 1024
 _READ_AHEAD_BYTES = 64 * 1024  # aiohttp stops reading a socket when twice this much is unread.
 _MAX_IDLE = 8192
 _allowed: ContextVar[tuple[str, ...]] = ContextVar("allowed")
@@ -63,6 +63,8 @@ async def _no_silent_retry(
         return await send(request)
     except (aiohttp.ClientConnectorError, aiohttp.ClientHttpProxyError):
         raise
+    except ssl.SSLCertVerificationError as error:  # The connector for SOCKS does not wrap this.
+        raise aiohttp.ClientConnectorCertificateError(request.connection_key, error) from None
     except (aiohttp.ServerDisconnectedError, aiohttp.ClientOSError, ConnectionResetError):
         raise FetchError(Trouble.HUNG_UP, "the server closed the connection without answering") from None
 
@@ -79,12 +81,7 @@ class Connections:
         self._kept: OrderedDict[str, tuple[float, str]] = OrderedDict()  # Origin: last use, address.
         self._kept_at: Counter[str] = Counter()
         self._proxy = URL(settings.fetch.proxy) if settings.fetch.proxy else None
-        self._tls = ssl.create_default_context()
-        if ca_file := settings.fetch.ca_file:
-            try:
-                self._tls.load_verify_locations(ca_file)
-            except OSError as error:
-                raise UsageError(f"fetch.ca_file: cannot load {ca_file}: {error.strerror}") from None
+        self._tls = verifying_context("fetch.ca_file", settings.fetch.ca_file)
 
     def session(self, request: Request) -> aiohttp.ClientSession:
         """The session for this request. The calling task must make the request: it carries the allowed addresses."""
@@ -93,6 +90,24 @@ class Connections:
         if keep not in self._sessions:
             self._sessions[keep] = self._open(keep)
         return self._sessions[keep]
+
+    async def unverified_certificate(self, request: Request) -> bytes:
+        """The server's own certificate, from a handshake after which nothing is sent."""
+        connector = self.session(request).connector
+        assert connector is not None
+        probe = aiohttp.ClientRequest(
+            "GET",
+            URL(request.url, encoded=True),
+            loop=asyncio.get_running_loop(),
+            proxy=self._proxy if self._proxy and self._proxy.scheme == "http" else None,
+            ssl=False,
+        )
+        connection = await connector.connect(probe, [], aiohttp.ClientTimeout())
+        try:
+            tls = connection.transport.get_extra_info("ssl_object") if connection.transport else None
+            return tls.getpeercert(binary_form=True) if tls else b""
+        finally:
+            connection.close()
 
     def _may_keep(self, request: Request) -> bool:
         """Whether the request's connection may stay open afterwards. If so, it is counted as kept."""
@@ -139,9 +154,6 @@ class Connections:
             cookie_jar=aiohttp.DummyCookieJar(),
             timeout=aiohttp.ClientTimeout(),
             auto_decompress=False,
-            max_line_size=_MAX_HEADER_LINE_BYTES,
-            max_field_size=_MAX_HEADER_LINE_BYTES,
-            max_headers=256,
             read_bufsize=_READ_AHEAD_BYTES,
             response_class=FramedResponse,
             middlewares=(_no_silent_retry,),

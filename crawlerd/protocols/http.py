@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Sequence
+from contextlib import suppress
 from importlib.metadata import version
 
 import aiohttp
@@ -25,9 +26,11 @@ from crawlerd.protocols.credentials import headers_by_origin
 from crawlerd.protocols.download import SpoolError
 from crawlerd.protocols.framing import FramedResponse
 from crawlerd.protocols.heads import Field
+from crawlerd.protocols.issuers import Issuers
 from crawlerd.urls.parts import origin_of
 
 _MAX_ERROR_BODY_BYTES = 64 * 1024
+_ISSUER_NOT_FOUND = (2, 20, 21)  # The codes of OpenSSL for a chain that lacks a link.
 
 
 class HttpProtocol:
@@ -47,6 +50,7 @@ class HttpProtocol:
         if languages := context.settings.fetch.languages:
             headers["Accept-Language"] = _accept_language(languages)
         self._connections = Connections(context.settings, headers)
+        self._issuers = Issuers(context.settings.fetch.ca_file)
         self._credentials = headers_by_origin(context.settings.fetch.credentials)
         self._cookies = CookieJar(self._credentials) if context.settings.fetch.cookies else None
         self._proxied = bool(context.settings.fetch.proxy)
@@ -57,9 +61,7 @@ class HttpProtocol:
         answer = None
         try:
             async with RunningTimeout(self._timeout_s) as timeout:
-                session = self._connections.session(request)
-                url = URL(request.url, encoded=True)
-                answer = await session.get(url, headers=self._headers(request), allow_redirects=False)
+                answer = await self._send(request)
                 if answer.status == 407:
                     raise FetchError(Trouble.MISCONFIGURED, "the proxy wants other credentials (HTTP 407)")
                 status_line, fields = _head_of(answer)
@@ -86,6 +88,24 @@ class HttpProtocol:
                 if answer.connection is not None and answer.connection.transport is not None:
                     answer.connection.transport.abort()  # Unread bytes must not meet the next request.
                 answer.close()
+
+    async def _send(self, request: Request) -> aiohttp.ClientResponse:
+        origin = origin_of(request.url)
+        tls = self._issuers.context(origin)
+        try:
+            return await self._connections.session(request).get(
+                URL(request.url, encoded=True),
+                headers=self._headers(request),
+                allow_redirects=False,
+                ssl=tls or True,  # True stands for the session's own context.
+            )
+        except aiohttp.ClientConnectorCertificateError as error:
+            if getattr(error.certificate_error, "verify_code", None) not in _ISSUER_NOT_FOUND:
+                raise
+            leaf = b""
+            with suppress(aiohttp.ClientError, OSError):  # The first error says more.
+                leaf = await self._connections.unverified_certificate(request)
+            raise self._issuers.missing(origin, tls, leaf, str(_explain(error))) from None
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = request.headers
