@@ -15,7 +15,9 @@ import math
 from enum import StrEnum
 from typing import NamedTuple
 
-from crawlerd.model import CrawlDatum, Page, Slot, Status
+from msgspec.structs import replace
+
+from crawlerd.model import CrawlDatum, Page, Slot, Status, rfc3339
 
 FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
 _BEFORE_ORPHAN = "before_orphan"  # A key of `CrawlDatum.state`.
@@ -259,6 +261,22 @@ def forget_page(datum: CrawlDatum, reason: str, now: float) -> None:
         drop_page(datum, Status.UNFETCHED, datum.moved_to)
         make_due(datum, now)
         datum.reason = reason
+
+
+def as_of(datum: CrawlDatum, now: float) -> CrawlDatum:
+    """The record itself; or, if the date of its page's `unavailable_after` has passed, a copy that is `noindex`."""
+    page = datum.page
+    if page is None or not 0 < page.expires_at <= now:
+        return datum
+    datum = datum.copy()
+    datum.page = replace(page, noindex=True, export_digest="")
+    if datum.live and not datum.retries:
+        datum.reason = unavailable_reason(page.unavailable_at)
+    return datum
+
+
+def unavailable_reason(time_s: float) -> str:
+    return f"it asks not to be indexed after {rfc3339(time_s)} (unavailable_after)"
 
 
 def end_failures(datum: CrawlDatum) -> None:

@@ -122,6 +122,12 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     parser_version: int = 0
     nofollow: bool = False
     is_shell: bool = False  # It has scripts, and next to no text until they have run.
+    unavailable_at: float = 0.0  # From then on the page is to count as `noindex`.
+
+    @property
+    def expires_at(self) -> float:
+        """When the page is to leave search. 0 if it has no such date, or is not in search."""
+        return 0.0 if self.noindex else self.unavailable_at
 
 
 class Visit(Struct, array_like=True, frozen=True, gc=False):
@@ -262,6 +268,8 @@ class Parse(Struct, omit_defaults=True, gc=False):
     base: str = ""  # What relative links start from, if not the page's URL.
     noindex: bool = False
     nofollow: bool = False
+    nosnippet: bool = False
+    unavailable_at: float = 0.0  # The date of `unavailable_after`.
     canonical: str = ""
     kind: Literal["page", "feed", "sitemap", "sitemap_index"] = "page"
     note: str = ""  # What was left out, and why.

@@ -6,12 +6,13 @@ higher `changed_seq`, so the next export includes it, whether or not this export
 
 import re
 import time
-from collections.abc import Collection
+from collections.abc import Callable, Collection
 from contextlib import closing
 from functools import cache
 from itertools import islice
 
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
+from crawlerd.lifecycle import as_of
 from crawlerd.model import CrawlDatum, Slot, Status, rfc3339
 from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.parsers.dates import last_modified_at
@@ -34,7 +35,8 @@ START_AFRESH = "export everything again, without a cursor, and replace what the 
 class Exports:
     """Reads what is committed, so any thread may call it."""
 
-    def __init__(self, store: Store, markdown: StoredMarkdown) -> None:
+    def __init__(self, store: Store, markdown: StoredMarkdown, now: Callable[[], float]) -> None:
+        self._now = now
         self._store = store
         self._markdown = markdown
 
@@ -80,7 +82,10 @@ class Exports:
             return datum.searchable or bool(statuses)
 
         def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
-            if datum is None or not is_wanted(datum):
+            if datum is None:
+                return None
+            datum = as_of(datum, self._now())
+            if not is_wanted(datum):
                 return None
             row = _page_row(url, datum, reader, text)
             if markdown and datum.searchable and datum.page:

@@ -11,6 +11,7 @@ from msgspec.structs import replace
 
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.lifecycle import as_of
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.linkers import linkers_of
@@ -61,7 +62,7 @@ class Reads:
 
     def __init__(self, store: Store, context: Callable[[], Context]) -> None:
         self._markdown = StoredMarkdown(context)
-        self.exports = Exports(store, self._markdown)
+        self.exports = Exports(store, self._markdown, lambda: context().now())
         self.snapshots = Snapshots(store)
         self._store = store
         self._context = context
@@ -118,7 +119,8 @@ class Reads:
         return Rows(rows, _last_key(page))
 
     def report(self, after: str) -> Report:
-        return report_on(self._store.crawldb.items(after))
+        now = self._context().now()
+        return report_on((url, as_of(datum, now)) for url, datum in self._store.crawldb.items(after))
 
     def bans(self) -> list[Ban]:
         return self._store.crawldb.bans()

@@ -17,6 +17,7 @@ ADVICE = {
     "needs_javascript": "These pages are empty until their scripts run, and crawlerd runs none.",
     "nofollow": f"These pages ask that their links not be followed. {_OWN_SITE}",
     "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
+    "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
     "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
@@ -81,7 +82,7 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("duplicate")
     elif page.noindex:
         if page.text_digest and not datum.sitemap_of:  # A sitemap is never meant to be indexed.
-            kinds.append("noindex")
+            kinds.append("unavailable" if "unavailable_after" in datum.reason else "noindex")
     elif not page.text_digest:
         kinds.append("empty")
     return kinds

@@ -34,6 +34,7 @@ def digests_of(parse: Parse) -> Digests:
         export,
         parse.canonical,
         parse.kind,
+        f"{parse.nosnippet} {parse.unavailable_at}",
         str(parse.modified_at),
         parse.other_text,
         *parse.headings,

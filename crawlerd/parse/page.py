@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from crawlerd.config import MIB
 from crawlerd.errors import DamageError, describe
+from crawlerd.lifecycle import unavailable_reason
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
 from crawlerd.parse.digests import digests_of
@@ -203,6 +204,7 @@ class Processor:
             etag=etag,
             last_modified=last_modified,
             noindex=parse.noindex,
+            unavailable_at=parse.unavailable_at,
             text_digest=digests.text,
             export_digest=digests.export,
             parser_version=PARSER_VERSION,
@@ -239,6 +241,9 @@ class Processor:
         parse = self._parsers.parse(content)
         if directives := headers.get("x-robots-tag"):
             obey_header(directives, self._settings.agent.name, parse)
+        if 0 < parse.unavailable_at <= task.at:
+            parse.noindex = True
+            parse.note = unavailable_reason(parse.unavailable_at)
         parse.canonical = parse.canonical or canonical_of(headers)
         if task.datum.sitemap_of and parse.kind == "feed":
             parse.noindex = True

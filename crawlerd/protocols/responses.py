@@ -16,7 +16,9 @@ _PASSING_CLIENT_ERRORS = (407, 408, 421, 425, 429)
 _MAX_VALIDATOR_CHARS = 200
 _MAX_KEPT_HEADER_CHARS = 5000  # A canonical link of the default `urls.max_length` fits.
 _CANONICAL_LINK = re.compile(r"""<([^<>]*)>[^,<]*;\s*rel="?canonical\b""", re.I)
-_RESTRICTION = re.compile(r"\b(noindex|nofollow|none)\b", re.I)
+_RESTRICTION = re.compile(
+    r"\b(noindex|nofollow|none|nosnippet|max-snippet\s*:\s*0+|unavailable_after)\b", re.I
+)
 # The headers that say what to do with a page, whatever its body.
 DIRECTIVE_HEADERS = ("x-robots-tag", "link", "refresh")
 # The headers that say how to read a body. A 304 has none, so it does not change them (RFC 9111, section 3.2).

@@ -97,17 +97,20 @@ class LocalSteps:
             if snapshot is None:
                 return Found()
             asks_others = bool(self._others and plan.text)
-            found = word_index.find(snapshot, plan, max(limit, DEPTH) if asks_others else limit, counts)
+            expired = list(self._store.crawldb.expired(self.context.now()))  # A stopped crawl removes none.
+            found = word_index.find(
+                snapshot, plan, max(limit, DEPTH) if asks_others else limit, counts, expired
+            )
             if snapshot.is_format_1:  # Such an index is no longer told of deletions.
                 live = [match for match in found.matches if self._page(match.url)]
                 found.total -= len(found.matches) - len(live)
                 found.matches = live
             if asks_others:
-                self._ask_others(snapshot, plan, found)
+                self._ask_others(snapshot, plan, found, expired)
             return found
 
-    def _ask_others(self, snapshot: Snapshot, plan: Plan, found: Found) -> None:
-        matching = Matching(snapshot, plan)
+    def _ask_others(self, snapshot: Snapshot, plan: Plan, found: Found, hidden: list[str]) -> None:
+        matching = Matching(snapshot, plan, hidden)
         admitted = matching.admitted()
 
         def admit(urls: Sequence[str]) -> set[str]:
@@ -142,6 +145,8 @@ class LocalSteps:
 
 def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.Span, ...]]:
     """From the main content, unless the page was found by something else that can be shown."""
+    if parse.nosnippet:
+        return "", ()
     if plan.outside_content:
         return snippets.snippet(f"{parse.other_text}\n\n{parse.text}", plan)
     shown, highlights = snippets.snippet(parse.text, plan, start)

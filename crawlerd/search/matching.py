@@ -3,6 +3,7 @@
 A word scores by BM25 in each field, and the other signals are in the same unit: the weights of the query's words.
 """
 
+from collections.abc import Sequence
 from itertools import pairwise
 
 from tantivy import FieldType, Occur, Query
@@ -31,12 +32,20 @@ _FILTER_SCORE = (
 class Matching:
     """For one thread, and one plan."""
 
-    def __init__(self, snapshot: Snapshot, plan: Plan) -> None:
+    def __init__(self, snapshot: Snapshot, plan: Plan, hidden: Sequence[str] = ()) -> None:
+        """The pages at the `hidden` URLs match nothing, though the index still has them."""
+        self._hidden = hidden
         self._snapshot = snapshot
         self._plan = plan
         self._fields = (*CONTENT_FIELDS, "other") if plan.outside_content else CONTENT_FIELDS
         self._weight = sum(word.weight for word in plan.words.values())
-        self.pages = self._clause(plan.clause, plan.needs_every_word) or Query.empty_query()
+        self.pages = self._shown(self._clause(plan.clause, plan.needs_every_word) or Query.empty_query())
+
+    def _shown(self, pages: Query) -> Query:
+        if not self._hidden:
+            return pages
+        hidden = Query.term_set_query(SCHEMA, "id", self._hidden)
+        return Query.boolean_query([(Occur.Must, pages), (Occur.MustNot, hidden)])
 
     def ranked(self) -> Query:
         bonuses = [bonus for bonus in self._bonuses() if bonus is not None]
@@ -50,7 +59,7 @@ class Matching:
 
     def admitted(self) -> Query:
         """The pages that obey the strict parts of the query, whatever other words they have."""
-        return self._strict(self._plan.clause)
+        return self._shown(self._strict(self._plan.clause))
 
     def _strict(self, clause: Clause) -> Query:
         match clause:

@@ -67,8 +67,8 @@ class WordIndex:
             return None
 
 
-def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool) -> Found:
-    matching = Matching(snapshot, plan)
+def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Sequence[str] = ()) -> Found:
+    matching = Matching(snapshot, plan, hidden)
     searcher = snapshot.searcher
     result = searcher.search(matching.ranked(), limit + _SPARE_HITS, weight_by_field="weight")
     addresses = [address for _, address in result.hits]

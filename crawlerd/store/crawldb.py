@@ -181,6 +181,14 @@ class CrawlDb:
         start = prefix + after.encode() + b"\0" if after else prefix
         return ((key[len(prefix) :].decode(), value) for key, value in rows_from(self.level, start, prefix))
 
+    def expired(self, now: float) -> Iterator[str]:
+        """The pages whose `unavailable_after` has passed, and that the update thread has yet to take out of search."""
+        for name, _ in self.scan(keys.EXPIRY):
+            time_s, url = keys.split_expiry_name(name)
+            if time_s > now:
+                return
+            yield url
+
     def has_key_with(self, prefix: bytes) -> bool:
         return next(rows_from(self.level, prefix, prefix), None) is not None
 

@@ -4,6 +4,7 @@ u URL                           CrawlDatum
 f HOST 00 SLOT ~SORT(8) URL     frontier: best sort value first, within a host and slot
 d DUE(8) URL                    due index: scheduled visits
 w DUE(8) URL                    due index: short retries, and URLs whose server is down
+U TIME(12 digits) URL           a page that is to leave search at that time
 x URL                           a page whose stored links are to be looked at again
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
@@ -36,6 +37,7 @@ j KIND SOURCE                   digests of the p or q values that other shards h
 K URL                           a page whose rank or anchors may have changed, and are to be sent
 """
 
+import math
 import struct
 
 from crawlerd.model import CrawlDatum, Slot
@@ -45,6 +47,7 @@ RECORD = b"u"
 FRONTIER = b"f"
 DUE = b"d"
 WAITING = b"w"
+EXPIRY = b"U"
 EXPAND = b"x"
 HOST = b"h"
 ORIGIN = b"o"
@@ -93,6 +96,17 @@ def slot_key(url: str, datum: CrawlDatum) -> bytes | None:
     if slot.in_due_index:
         return due_prefix(slot, datum.due_at) + url.encode()
     return None
+
+
+def expiry_key(url: str, datum: CrawlDatum | None) -> bytes | None:
+    if datum is None or datum.page is None or not datum.page.expires_at:
+        return None
+    return b"%b%012d%b" % (EXPIRY, math.ceil(datum.page.expires_at), url.encode())
+
+
+def split_expiry_name(name: str) -> tuple[int, str]:
+    """The time and the URL in such a key, without its prefix."""
+    return int(name[:12]), name[12:]
 
 
 def split_frontier_key(key: bytes) -> tuple[str, Slot, float, str]:

@@ -268,6 +268,10 @@ class Transaction:
                 if datum and (key := keys.slot_key(url, datum)):
                     batch.put(key, b"")
                     entered.append(key)
+            if key := keys.expiry_key(url, old):
+                batch.delete(key)
+            if key := keys.expiry_key(url, datum):
+                batch.put(key, b"")
             self._older.pop(url, None)
             if datum is None:
                 batch.delete(keys.RECORD + url.encode())

@@ -105,6 +105,7 @@ class Reducer:
             self.visits.step_outages,
             self.recrawler.recover_some,
             self.rescanner.expand_some,
+            self.rescanner.expire_some,
             self.rescanner.rescan_some,
         )
         rescan_if_settings_changed(tx.meta, settings)

@@ -90,6 +90,20 @@ class Rescanner:
                 break
         return bool(urls)
 
+    def expire_some(self) -> bool:
+        """Take out of search the pages whose `unavailable_after` has passed. Returns whether there were any."""
+        deadline = time.monotonic() + SLICE_S
+        has_expired_any = False
+        now = self._now()
+        for url in self._crawldb.expired(now):
+            old = self._records.get(url)
+            if old is not None and (datum := lifecycle.as_of(old, now)) is not old:
+                self._records.save(url, old, datum)
+                has_expired_any = True
+            if time.monotonic() > deadline:
+                break
+        return has_expired_any
+
     def rescan_some(self) -> bool:
         """Returns whether a rescan was under way."""
         meta = self._tx.meta
