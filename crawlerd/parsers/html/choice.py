@@ -23,12 +23,18 @@ _HEADLINE_CHARS = 30
 _HEADLINE_WORDS = 6
 _LEAD_CHARS = 150
 _NOTE_CHARS = 160
+_SEPARATOR_CHARS = 3
 _TEXT_FLOW = HEADINGS | {"p", "pre", "ul", "ol", "dl", "li", "blockquote"}
 _PARTS_OF_A_WHOLE = HEADINGS | {"li", "dt", "dd", "tbody", "tr", "td", "th", "span"}
 _PAGER = re.compile(r"\W*(?:prev|previous|next|older|newer|back to)\b|\s*[«‹←]|.*[»›→]\s*$", re.I)
+_PRICE = re.compile(r"[$£¥€₹₩₽]\s?\d|\d\s?[$£¥€₹₩₽円]|\d[.,]\d\d\s?[A-Z]{3}\b|\b[A-Z]{3}\s?\d+[.,]\d\d\b")
+_DOWNLOAD = re.compile(
+    r"\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|epub|csv|zip|t?gz|xz|bz2|exe|msi|dmg)(?:$|[?#])", re.I
+)
 _DATE_NOTE = re.compile(
     r"\b(?:(?:last|zuletzt|letzte|derni[èe]re|[úu]ltima)\W+(?:\w+\W+)?"
-    r"(?:modif|updat|edit|chang|revi|ge[äa]nd|änder|bearbeit|aktual|mise|actual)|generated (?:on|at|by)\b|最終更新).*\d",
+    r"(?:modif|updat|edit|chang|revi|ge[äa]nd|änder|bearbeit|aktual|mise|actual)|generated (?:on|at|by)\b|最終更新)"
+    r".*(?:\d{4}|\d[-/.:]\d|\d.* ago\b)",
     re.I | re.S,
 )
 
@@ -39,18 +45,33 @@ def choose(body: Element) -> tuple[Element, list[Element]]:
     root = survey.root
     _restore_mistaken_wrapper(survey)
     is_thread = _restore_thread(survey)
-    left_out = [block for block in survey.set_aside if block.purpose is not Purpose.CONTENT]
+    furniture = [block for block in survey.set_aside if block.purpose is not Purpose.CONTENT]
     if root.plain + root.linked == 0:  # All of this page looks like furniture, so that is what it is for.
         return root.element, []
     core, beside_core = (root, []) if is_thread else _narrow(root)
     is_list = core.prose < _ARTICLE_CHARS and root.linked > _LIST_RATIO * core.prose
-    if not is_list:
-        left_out += beside_core + _teasers(core)
-    for block in left_out:
+    left_out = [] if is_list else _leave_out(beside_core + _teasers(core))
+    left_out += _leave_out(_before_title(root) if root.has_title else _before_text(root, is_list))
+    left_out += _leave_out(_after_text(root, is_list))
+    if _has_text_left(root):
+        furniture += left_out
+    return root.element, [block.element for block in furniture]
+
+
+def _leave_out(blocks: list[Block]) -> list[Block]:
+    for block in blocks:
         block.purpose = Purpose.FURNITURE
-    left_out += _before_title(root)
-    left_out += _after_text(root, is_list)
-    return root.element, [block.element for block in left_out]
+    return blocks
+
+
+def _has_text_left(root: Block) -> bool:
+    waiting = [root]
+    while waiting:
+        block = waiting.pop()
+        if block.loose or not block.children:
+            return True
+        waiting += _with_text(block)
+    return False
 
 
 def _declared_main(body: Element) -> Element | None:
@@ -120,7 +141,7 @@ def _narrow(root: Block) -> tuple[Block, list[Block]]:
             break
         at = parts.index(largest)
         beside += _beside_lead(parts[:at])
-        beside += [part for part in parts[at + 1 :] if not part.has_data and not part.has_title]
+        beside += [part for part in parts[at + 1 :] if not (part.has_title or _has_facts(part))]
         core = largest
     return core, beside
 
@@ -136,9 +157,22 @@ def _beside_lead(parts: list[Block]) -> list[Block]:
             continue
         is_summary = is_after_title and part.prose >= _LEAD_CHARS
         is_section = not part.linked and _opens_with_heading(part)
-        if not (part.has_data or is_summary or is_section):
+        is_price = is_after_title and _is_price(part)
+        if not (_has_facts(part) or is_summary or is_section or is_price):
             beside.append(part)
     return beside
+
+
+def _has_facts(block: Block) -> bool:
+    """Code and tables stay, though they have little prose. A table without headers must have no links."""
+    if block.has_data:
+        return True
+    return not block.linked and block.element.select_one("td + td, dt + dd") is not None
+
+
+def _is_price(block: Block) -> bool:
+    is_brief = block.linked < block.plain <= _NOTE_CHARS
+    return is_brief and _PRICE.search(block.element.text) is not None
 
 
 def _is_one_text(block: Block, parts: list[Block], largest: Block) -> bool:
@@ -162,7 +196,7 @@ def _beside_title(block: Block) -> list[Block]:
     """What shares a block with the title, if that has links, as a byline or a menu does."""
     beside = []
     while block.linked and (parts := block.content()):
-        beside += [part for part in parts if not part.has_title and not part.has_data]
+        beside += [part for part in parts if not (part.has_title or _has_facts(part) or _is_price(part))]
         titled = [part for part in parts if part.has_title]
         if len(titled) != 1:
             break
@@ -214,13 +248,31 @@ def _before_title(root: Block) -> list[Block]:
     return found
 
 
+def _before_text(root: Block, is_list: bool) -> list[Block]:
+    """On a page without <h1>, the links before the first heading or the first prose are a menu."""
+    found = []
+    waiting = _with_text(root)[::-1]
+    while waiting:
+        block = waiting.pop()
+        if block.tag in HEADINGS or block.is_section:
+            return found
+        if _is_only_links(block) and next(block.element.iter_elements(HEADINGS), None) is None:
+            found.append(block)
+        elif block.children and not block.loose:
+            waiting += _with_text(block)[::-1]
+        else:
+            return found if block.prose and not is_list else []
+    return []
+
+
 def _after_text(root: Block, is_list: bool) -> list[Block]:
     """The date of the last change, and the links that end a page with nothing to introduce them."""
     found = []
     parts = _with_text(root)
     while parts:
         last = parts.pop()
-        if last.has_title and not last.children:
+        is_note = last.tag == "aside"  # Any other kind of <aside> has been left out by now.
+        if is_note or (last.has_title and not last.children):
             break
         if not (parts and _introduces(parts[-1])) and _is_closing(last, is_list):
             found.append(last)
@@ -245,11 +297,25 @@ def _is_closing(block: Block, is_list: bool) -> bool:
     text = " ".join(block.element.text.split())[: 2 * _NOTE_CHARS]
     if _DATE_NOTE.search(text) and not text.endswith((":", "?")):
         return True
-    if not block.linked or block.prose:
+    is_sentence = block.plain > 0 and text.endswith(".")
+    if not block.linked or block.prose or is_sentence:
         return False
     if _PAGER.match(text):
         return True
-    return not is_list and block.plain <= _count_links(block) * 3 and _count_links(block) > 1
+    return not is_list and _is_only_links(block) and not _offers_files(block)
+
+
+def _offers_files(block: Block) -> bool:
+    """Links to downloads are content, even with nothing to introduce them."""
+    return all(_DOWNLOAD.search(link.attr("href") or "") for link in block.element.iter_elements("a"))
+
+
+def _is_only_links(block: Block) -> bool:
+    """Whether a block has several links, and no more than marks between them."""
+    if block.prose or not block.linked:
+        return False
+    links = _count_links(block)
+    return links > 1 and block.plain <= _SEPARATOR_CHARS * links
 
 
 def _introduces(block: Block | None) -> bool:

@@ -3,8 +3,11 @@
 import re
 from enum import Enum, auto
 from functools import lru_cache
+from itertools import islice
 
 from turbohtml import Element
+
+from crawlerd.parsers.html.tags import HEADINGS
 
 
 class Purpose(Enum):
@@ -23,7 +26,7 @@ def _words(text: str) -> frozenset[str]:
 _TAGS = _words("nav aside footer dialog search select button textarea svg")
 _LIKELY_TAGS = _words("noscript figcaption")
 _ROLES = _words("navigation banner contentinfo complementary search dialog alertdialog menu menubar toolbar")
-_CONTENT_ROLES = _words("main note tab tabpanel doc-footnote doc-endnotes")
+_CONTENT_ROLES = _words("main note tab tablist tabpanel doc-footnote doc-endnotes")
 _NAMES = _words(
     """nav navbar navigation navheader menu menubar toolbar topbar sidebar breadcrumb breadcrumbs crumbs
     pager pagination skip jump prev previous next masthead copyright lastmod noprint linenos linenumbers
@@ -34,6 +37,7 @@ _NAMES = _words(
 )
 _NAME_ENDINGS = ("footer", "menu", "nav")
 _COMMENT_NAMES = _words("comment comments commentlist")
+_SECTION_NAMES = _words("accordion collapsible faq pane")
 _NOTE_NAMES = _words("note footnote footnotes admonition callout topic tip warning")
 # These describe a state or a subject, as "has-sidebar" and "tag-social" do, or are a style written as a class.
 _NOT_A_NAME = re.compile(r"(?:has|with|without|no|not|is|tag|category)[-_]|.*[\[:]")
@@ -51,13 +55,34 @@ def purpose_of(element: Element, tag: str) -> Purpose:
     classes = element.attr("class") or ""
     if tag in _TAGS:
         is_note = tag == "aside" and bool(_NOTE_NAMES & _words_in(classes) or element.find("pre"))
-        opens_section = tag == "button" and element.attr("aria-controls") is not None
+        opens_section = tag == "button" and _opens_section(element, classes)
         return Purpose.CONTENT if is_note or opens_section else Purpose.FURNITURE
     if tag == "a" and element.attr("rel") in ("prev", "next"):
         return Purpose.FURNITURE
     if tag in _LIKELY_TAGS:
         return Purpose.LIKELY_FURNITURE
-    return _purpose_by_names(tag, classes[:_MAX_NAMES_CHARS], (element.attr("id") or "")[:_MAX_NAMES_CHARS])
+    classes = classes[:_MAX_NAMES_CHARS]
+    identifier = (element.attr("id") or "")[:_MAX_NAMES_CHARS]
+    purpose = _purpose_by_names(tag, classes, identifier)
+    if identifier and purpose is Purpose.LIKELY_FURNITURE and _is_named_after_heading(element, identifier):
+        return _purpose_by_names(tag, classes, "")
+    return purpose
+
+
+def _is_named_after_heading(element: Element, identifier: str) -> bool:
+    """Whether this is a section about a subject such as "Login": a heading like its id, then a paragraph or code."""
+    parts = list(islice((child for child in element if type(child) is Element), 2))
+    if len(parts) < 2 or parts[0].tag not in HEADINGS or parts[1].tag not in ("p", "pre"):
+        return False
+    has_same_words = _words_in(parts[0].text[:_MAX_NAMES_CHARS]) == _words_in(identifier)
+    return has_same_words and element.find(["form", "input"]) is None
+
+
+def _opens_section(button: Element, classes: str) -> bool:
+    """Such a button holds the section's title, such as the question in a list of answers."""
+    if button.attr("aria-controls") is not None or _SECTION_NAMES & _words_in(classes):
+        return True
+    return isinstance(button.parent, Element) and button.parent.tag in HEADINGS
 
 
 def is_edit_link(element: Element) -> bool:
@@ -68,7 +93,7 @@ def is_edit_link(element: Element) -> bool:
 def _purpose_by_names(tag: str, classes: str, identifier: str) -> Purpose:
     names = classes.split()
     # A section's id, or a long one, is often made from a heading, and so may have any word.
-    is_section = tag == "section" or "sect" in classes
+    is_section = tag == "section" or "sect" in classes or bool(_SECTION_NAMES & _words_in(classes))
     if identifier and not is_section and len(_WORD.findall(identifier)) <= _MAX_ID_WORDS:
         names.append(identifier)
     purposes = list(map(_purpose_by_name, names))
@@ -76,7 +101,9 @@ def _purpose_by_names(tag: str, classes: str, identifier: str) -> Purpose:
         return Purpose.LIKELY_FURNITURE
     if tag == "header" or identifier == "header":
         return Purpose.HEADER
-    return Purpose.COMMENTS if Purpose.COMMENTS in purposes else Purpose.CONTENT
+    if Purpose.COMMENTS in purposes and tag != "span":  # A <span> of that name is a comment in code.
+        return Purpose.COMMENTS
+    return Purpose.CONTENT
 
 
 @lru_cache(maxsize=16384)

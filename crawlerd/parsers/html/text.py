@@ -33,6 +33,9 @@ def take_text(root: Element) -> str:
             _spell_out_lines(code)
     for element in root.iter_elements("wbr"):
         element.insert_before(Text(_ZERO_WIDTH_SPACE))
+    for element in root.iter_elements("sup"):
+        if inner_text(element)[:1].isdigit():  # A footnote's mark or an exponent is no part of the word.
+            element.insert_before(Text(" "))
     for element in root.iter_elements(SPACED):
         element.insert_before(Text(" "))
         if element.tag != "td":  # Only another cell can follow a cell.

@@ -59,6 +59,15 @@ def test_furniture_changes_neither_text_nor_content_links(layout, entries):
         '<table><tr><th>Who<tr><td class="author">kept</table>',
         '<p>Open the <span class="menu">kept</span> menu.</p>',
         '<h2>See also</h2><ul><li><a href="/a">kept</a><li><a href="/b">too</a></ul>',
+        '<ul class="nav" role="tablist"><li class="nav-item"><button role="tab">kept</button></ul>',
+        '<div class="tab-pane" id="nav-profile" hidden>kept</div>',
+        '<button class="accordion">kept?</button><div class="panel">Yes</div>',
+        '<div id="login"><h2>Login</h2><p>kept</p></div>',
+        '<div class="line"><span class="comment">// kept</span></div>',
+        '<aside class="footnote"><a href="#back">1</a><p><a href="/a">kept</a></p></aside>',
+        '<ul><li><a href="/a.zip">kept</a><li><a href="/a.tar.gz">too</a></ul>',
+        '<p>Next, run <a href="/a">what you kept</a>.</p>',
+        "<p>The last update kept model 3 from starting.</p>",
     ],
 )
 def test_content_that_may_look_like_furniture(part):
@@ -75,6 +84,44 @@ def test_comments_are_content_only_where_the_page_has_little_else():
     assert parse(f"<h1>When?</h1><p>Tell me.</p>{comments}").text.count("Reply") == 9
     article = parse(f"{ARTICLE}<p>{PROSE}</p>{comments}")
     assert (article.text.count("Reply"), article.other_text.count("Reply")) == (0, 9)
+
+
+def test_a_price_and_a_table_of_facts_stay_beside_a_long_description():
+    found = parse(
+        '<div><h1>Hose</h1><a href="/acme">Acme</a><div>12,99 €</div></div>'
+        f"<div class=about>{f'<p>{PROSE}' * 5}</div><div><table><tr><td>Length<td>20 m</table></div>"
+    )
+    assert found.text.replace(f"{PROSE}\n\n", "") == "Hose\n\n12,99 €\n\nLength 20 m"
+
+
+@pytest.mark.parametrize(
+    ("body", "text"), [("<h2>Hours</h2><p>Daily.", "Hours\n\nDaily."), (f"<p>{PROSE}", PROSE)]
+)
+def test_a_page_without_h1_loses_its_unnamed_menu(body, text):
+    found = parse(f'<div><p><a href="/">Home</a> | <a href="/about">About</a></p>{body}</div>')
+    assert (found.text, found.other_text) == (text, "Home | About")
+
+
+def test_a_list_without_a_heading_is_no_menu():
+    assert (
+        "Plums" in parse('<ul><li><a href="/a">Pears</a><li><a href="/b">Plums</a></ul><p>Served by us').text
+    )
+
+
+@pytest.mark.parametrize(
+    ("body", "text"), [("<p>Last updated 2020", "Last updated 2020"), ('<div><a href="/a">Next</a>', "Next")]
+)
+def test_a_page_keeps_its_only_text(body, text):
+    assert parse(body).text == text
+
+
+def test_a_raised_number_is_no_part_of_the_word_before_it():
+    assert parse("<p>zeppelin<sup>1</sup> 2<sup>31</sup> 1<sup>st</sup>").text == "zeppelin 1 2 31 1st"
+
+
+def test_an_article_that_refreshes_at_once_is_no_redirect():
+    found = parse(f'<meta http-equiv=refresh content="0; url=/login">{ARTICLE * 3}')
+    assert (found.redirect, found.outlinks[0].url) == ("", "http://a.test/login")
 
 
 def test_links_are_the_content_of_a_list():
