@@ -129,7 +129,7 @@ class Survey:
             if purpose is not _CONTENT:
                 self.set_aside.append(child)
                 continue
-            if tag in _WHOLE or element.attr("role") == "tablist":
+            if tag in _WHOLE or (tag == "ul" and element.attr("role") == "tablist"):
                 _measure_whole(child)
             elif next(element.stripped_strings, None) is None:
                 continue

@@ -250,7 +250,7 @@ def _before_title(root: Block) -> list[Block]:
 
 def _before_text(root: Block, is_list: bool) -> list[Block]:
     """On a page without <h1>, the links before the first heading or the first prose are a menu."""
-    found = []
+    found: list[Block] = []
     waiting = _with_text(root)[::-1]
     while waiting:
         block = waiting.pop()

@@ -37,7 +37,7 @@ _NAMES = _words(
 )
 _NAME_ENDINGS = ("footer", "menu", "nav")
 _COMMENT_NAMES = _words("comment comments commentlist")
-_SECTION_NAMES = _words("accordion collapsible faq pane")
+_SECTION_NAME = re.compile(r"accordion|collapsible|faq|\bpane\b")
 _NOTE_NAMES = _words("note footnote footnotes admonition callout topic tip warning")
 # These describe a state or a subject, as "has-sidebar" and "tag-social" do, or are a style written as a class.
 _NOT_A_NAME = re.compile(r"(?:has|with|without|no|not|is|tag|category)[-_]|.*[\[:]")
@@ -80,7 +80,7 @@ def _is_named_after_heading(element: Element, identifier: str) -> bool:
 
 def _opens_section(button: Element, classes: str) -> bool:
     """Such a button holds the section's title, such as the question in a list of answers."""
-    if button.attr("aria-controls") is not None or _SECTION_NAMES & _words_in(classes):
+    if button.attr("aria-controls") is not None or _SECTION_NAME.search(classes):
         return True
     return isinstance(button.parent, Element) and button.parent.tag in HEADINGS
 
@@ -93,9 +93,11 @@ def is_edit_link(element: Element) -> bool:
 def _purpose_by_names(tag: str, classes: str, identifier: str) -> Purpose:
     names = classes.split()
     # A section's id, or a long one, is often made from a heading, and so may have any word.
-    is_section = tag == "section" or "sect" in classes or bool(_SECTION_NAMES & _words_in(classes))
+    is_section = tag == "section" or "sect" in classes
     if identifier and not is_section and len(_WORD.findall(identifier)) <= _MAX_ID_WORDS:
-        names.append(identifier)
+        is_pane = _SECTION_NAME.search(classes) is not None  # Its id is made from its label.
+        if not is_pane:
+            names.append(identifier)
     purposes = list(map(_purpose_by_name, names))
     if Purpose.LIKELY_FURNITURE in purposes:
         return Purpose.LIKELY_FURNITURE

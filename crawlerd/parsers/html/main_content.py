@@ -20,7 +20,7 @@ class Division:
 
     main: Element
     rest: Element
-    is_main_unmatched: bool  # The site names its main content, but the page has no such element.
+    is_main_unmatched: bool  # The site names its main content, but the page has no such element with text.
 
 
 def main_element(tree: Document, site: Site | None) -> Element | None:
@@ -37,8 +37,10 @@ def divide(tree: Document, site: Site | None) -> Division:
         if site.main:
             chosen = _outermost(tree.select(site.main), body)
         dropped = [element for selector in site.drop for element in body.select(selector)]
-    is_main_unmatched = site is not None and bool(site.main) and not chosen
     remove_unseen(body)
+    if not any(_shows_text(element, body) for element in chosen):
+        chosen = []
+    is_main_unmatched = site is not None and bool(site.main) and not chosen
     _remove_permalinks(body)
     # Nodes move within one tree without being copied, so both parts are made in this tree.
     rest = body.wrap(Element("div"))
@@ -54,6 +56,11 @@ def divide(tree: Document, site: Site | None) -> Division:
         _move([holder], main)
     body.tag = "div"
     return Division(main, rest, is_main_unmatched)
+
+
+def _shows_text(element: Element, body: Element) -> bool:
+    is_in_body = element == body or body in element.ancestors
+    return is_in_body and next(element.stripped_strings, None) is not None
 
 
 def _outermost(elements: list[Element], body: Element) -> list[Element]:

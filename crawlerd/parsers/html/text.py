@@ -31,10 +31,10 @@ def take_text(root: Element) -> str:
     for code in root.iter_elements("pre"):
         if code.closest("pre pre") is None:
             _spell_out_lines(code)
-    for element in root.iter_elements("wbr"):
-        element.insert_before(Text(_ZERO_WIDTH_SPACE))
-    for element in root.iter_elements("sup"):
-        if inner_text(element)[:1].isdigit():  # A footnote's mark or an exponent is no part of the word.
+    for element in root.iter_elements(("wbr", "sup")):
+        if element.tag == "wbr":
+            element.insert_before(Text(_ZERO_WIDTH_SPACE))
+        elif inner_text(element)[:1].isdigit():  # A footnote's mark or an exponent is no part of the word.
             element.insert_before(Text(" "))
     for element in root.iter_elements(SPACED):
         element.insert_before(Text(" "))

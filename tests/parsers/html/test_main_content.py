@@ -149,6 +149,12 @@ def test_a_main_that_matches_nothing_falls_back_and_is_counted():
     assert (found.text, found.unmatched) == (TEXT, ["sites[1].main"])
 
 
+@pytest.mark.parametrize("main", ["#app", "title", "script"])
+def test_a_main_that_shows_no_text_falls_back_and_is_counted(main):
+    found = with_site(f"<title>t</title><div id=app> <script>go()</script></div>{ARTICLE}", main=main)
+    assert (found.text, found.unmatched) == (TEXT, ["sites[1].main"])
+
+
 @pytest.mark.parametrize("main", ["html", "body", "*"])
 def test_a_main_that_is_the_whole_page(main):
     found = with_site("<title>t</title><nav>Menu</nav>text", main=main)
