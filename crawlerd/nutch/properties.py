@@ -18,6 +18,12 @@ def _limit(text: str, unlimited: int | None) -> int | float | None:
     return value if (value := number(text)) >= 0 else unlimited
 
 
+def _languages(header: str) -> list[str]:
+    """The tags of an Accept-Language header in their written order, without their weights."""
+    tags = (item.partition(";")[0].strip() for item in header.split(","))
+    return [tag for tag in tags if tag not in ("", "*")]
+
+
 def _one_of(**choices: str) -> Callable[[str], str]:
     return partial(choice, choices=choices)
 
@@ -34,6 +40,7 @@ DIRECT: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("http.time.limit", "fetch.timeout_s", partial(_limit, unlimited=None)),
     ("http.content.limit", "fetch.max_bytes", partial(_limit, unlimited=64 * MIB)),
     ("http.enable.cookie.header", "fetch.cookies", boolean),
+    ("http.accept.language", "fetch.languages", _languages),
     ("db.fetch.retry.max", "fetch.attempts", number),
     ("parser.timeout", "parse.timeout_s", partial(_limit, unlimited=3600)),
     ("db.max.outlinks.per.page", "parse.max_outlinks", partial(_limit, unlimited=1_000_000)),

@@ -66,6 +66,7 @@ def test_the_output_loads_and_lists_the_rest(crawler, tmp_path, encoding):
     ("properties", "values", "left"),
     [
         ({"http.timeout": "1500"}, {"fetch.timeout_s": 1.5}, []),
+        ({"http.accept.language": "de-ch, de;q=0.7,*;q=0.3"}, {"fetch.languages": ["de-ch", "de"]}, []),
         ({"http.content.limit": "-1"}, {"fetch.max_bytes": 64 << 20}, []),
         ({"fetcher.threads.fetch": "0"}, {}, ["fetcher.threads.fetch"]),
         ({"fetcher.server.delay": "${fetcher.server.delay}"}, {}, ["fetcher.server.delay"]),
