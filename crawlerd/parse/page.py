@@ -1,6 +1,7 @@
 """What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
 
 import logging
+import re
 from collections.abc import Iterable
 from contextlib import closing
 
@@ -47,7 +48,9 @@ log = logging.getLogger(__name__)
 MAX_MARKDOWN_BYTES = 32 * MIB
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
+_MAX_STUB_CHARS = 400  # A page with more main content than this does more than say where to go.
 _MAX_SHELL_CHARS = 100
+_PROGRAM = re.compile(rb"<script(?![^>]{0,200}json)", re.IGNORECASE)  # JSON in a script tag is only data.
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
@@ -248,6 +251,8 @@ class Processor:
         if task.datum.sitemap_of and parse.kind == "feed":
             parse.noindex = True
         obey_refresh(headers.get("refresh", ""), parse)
+        if len(parse.text) > _MAX_STUB_CHARS:
+            parse.redirect = ""
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(content.body)
@@ -308,7 +313,7 @@ def _may_be_trap(task: ParseTask) -> bool:
 
 def _is_shell(content: Content, parse: Parse) -> bool:
     is_bare = len(parse.text) + len(parse.other_text) < _MAX_SHELL_CHARS
-    return is_bare and "html" in content.content_type and b"<script" in content.body.lower()
+    return is_bare and "html" in content.content_type and _PROGRAM.search(content.body) is not None
 
 
 def _reason_for_page(parse: Parse) -> str:

@@ -9,6 +9,7 @@ from crawlerd.messages import Lease
 from crawlerd.model import Part
 from crawlerd.protocols.responses import conditions
 from crawlerd.store.segments import part_path
+from tests.support.parsing import PROCESSOR, parse, task_for
 from tests.support.sim import url_of
 from tests.support.stored import flip
 from tests.support.web import Reply, html
@@ -161,3 +162,14 @@ async def test_a_stub_that_refreshes_at_once_is_a_redirect(crawler, site):
         assert crawler.found("redirecting") == []
         assert site.url("/new") in crawler.found("heirloom")
         crawler.cli("rebuild", "crawldb")
+
+
+@pytest.mark.parametrize(("words", "redirect"), [(3, "http://a.test/login"), (300, "")])
+def test_a_refresh_header_makes_only_a_stub_a_redirect(words, redirect):
+    assert parse(html("word " * words), refresh="0;url=/login").redirect == redirect
+
+
+@pytest.mark.parametrize(("kind", "is_shell"), [("module", True), ("application/ld+json", False)])
+def test_only_a_program_makes_a_bare_page_a_shell(kind, is_shell):
+    report = PROCESSOR.process(task_for(f'<p>Lamp</p><script type="{kind}">{{}}</script>'))
+    assert report.outcome.page.is_shell is is_shell

@@ -4,8 +4,6 @@ from crawlerd.model import Content, Parse
 from crawlerd.parsers.base import ParseFilter
 from crawlerd.plugins import Context, Kind, load
 
-_MAX_STUB_CHARS = 400  # A page with more main content than this does more than say where to go.
-
 
 class HtmlParser:
     """Owns the enabled parse filters. Only the thread that made it may call it."""
@@ -39,8 +37,6 @@ class HtmlParser:
             parse_filter.filter(content, tree, parse)
             is_changed = getattr(parse_filter, "changes_tree", False)
         parse.title = parse.title or heading
-        if len(parse.text) > _MAX_STUB_CHARS:
-            parse.redirect = ""
         return parse
 
     def markdown(self, content: Content) -> str:
