@@ -209,7 +209,10 @@ class VectorStore:
         ((page_id,),) = self._rows(
             "INSERT INTO pages VALUES (NULL, ?1, ?2, ?3, ?4) "
             "ON CONFLICT (url) DO UPDATE SET digest = ?2, version = ?3, epoch = ?4 RETURNING id",
-            *(url, digest, version, epoch),
+            url,
+            digest,
+            version,
+            epoch,
         )
         return int(page_id)
 
