@@ -20,6 +20,7 @@ from crawlerd.lasting_settings import own_settings_file
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
 from crawlerd.results import Database, SegmentSummary
+from crawlerd.search.schema import PREVIOUS
 from crawlerd.semantic.extra import semantic_is_installed
 from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
@@ -87,7 +88,7 @@ async def back_up(client: Client, destination: Path) -> int:
         if destination.stat().st_uid == os.geteuid():
             destination.chmod(0o700)  # The folder may have been made beforehand.
         for part in views:
-            await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
+            await _copy_indexes(part.source.indexes, part.copy.indexes, keep_alive)
             if part.source.vectors.exists() and semantic_is_installed():
                 from crawlerd.semantic.copies import copy_vectors
 
@@ -169,6 +170,19 @@ async def _copy(
         os.fsync(writer.fileno())
     if left and length is not None:
         raise CrawlerdError(f"{source} is shorter than the crawldb says; run `crawlerd verify`")
+
+
+async def _copy_indexes(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:
+    """While an index of an earlier release is being replaced, that one answers, and so must it in the copy."""
+    await _copy_index(source, target, keep_alive)
+    previous = source / PREVIOUS
+    if not previous.exists():
+        return
+    with suppress(FileNotFoundError):
+        await _copy_index(previous, target / PREVIOUS, keep_alive)
+    if not previous.exists():  # The new index has become whole meanwhile.
+        shutil.rmtree(target / PREVIOUS, ignore_errors=True)
+        await _copy_index(source, target, keep_alive)
 
 
 async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:

@@ -1,3 +1,4 @@
+import asyncio
 import os
 import tarfile
 from pathlib import Path
@@ -5,8 +6,11 @@ from pathlib import Path
 import pytest
 
 import crawlerd
+from crawlerd.access.backup import back_up
+from crawlerd.access.client import Client
 from crawlerd.errors import CrawlerdError
 from crawlerd.index.embedded import EmbeddedWriter
+from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import Search
 from crawlerd.plugins import Context
 from crawlerd.search.schema import is_format_1
@@ -44,6 +48,17 @@ def test_it_answers_until_the_new_index_is_whole(old, sim):
     assert not (old / "indexes" / "previous").exists()
     assert sorted(hit.url for hit in Search("pages after:2000", 100).run(sim.reads).hits) == expected
     assert sim.problems() == []
+
+
+def test_a_backup_that_is_made_meanwhile_answers_too(old, tmp_path_factory):
+    expected = found(old)
+    writer = EmbeddedWriter(Context(directory=old))
+    writer.open(None)
+    writer.close()
+    copy = tmp_path_factory.mktemp("backup")
+    with Client(SettingsSource(old)) as client:
+        asyncio.run(back_up(client, copy))
+    assert found(copy) == expected
 
 
 def test_a_page_that_is_purged_meanwhile_leaves_both_copies(old, sim):
