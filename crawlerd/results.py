@@ -74,6 +74,7 @@ class Results(Answer, frozen=True):
     outside_content: bool = False  # No page's main content answered, so menus and footers were searched.
     # On request: for "host", "type" and "lang", the commonest values among all hits, commonest first.
     counts: dict[str, dict[str, int]] = {}
+    bad_filters: tuple[str, ...] = ()  # What is wrong with each filter that was searched for as text.
 
 
 class Lack(Answer, frozen=True):

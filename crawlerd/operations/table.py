@@ -277,6 +277,14 @@ class FindEndings(Read[dict[str, int]], frozen=True):
         return reads.search_steps().endings(self.prefix, self.before)
 
 
+@TABLE.add("search_spellings", Route.ONE)
+class FindSpellings(Read[dict[str, str]], frozen=True):
+    terms: list[Term]
+
+    def run(self, reads: "Reads") -> dict[str, str]:
+        return reads.search_steps().spellings(self.terms)
+
+
 @TABLE.add("search_pages", Route.ONE)
 class FindPages(Read[Found], frozen=True):
     plan: Plan

@@ -3,6 +3,7 @@
 import re
 from datetime import UTC, datetime, timedelta
 
+from crawlerd.parsers import sniff
 from crawlerd.search.steps import Clause, Period, Tag, UrlPattern
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
@@ -14,15 +15,36 @@ _DATE = re.compile(r"([0-9]{4})(?:-([0-9]{1,2})(?:-([0-9]{1,2}))?)?")
 _LANGUAGE = re.compile(r"[a-z]{2,3}(-[a-z0-9]{2,8})*")
 _AUTHORITY = re.compile(r"(?:(?P<scheme>[^/:]+)://)?[^/?#]*?(?::(?P<port>[0-9]+))?(?:[/?#]|$)")
 _DEFAULT_PORTS = {80: "http", 443: "https"}
+# The file name endings that are no half of their media type, as `pdf` and `html` are.
+_MEDIA_TYPES = {
+    "docx": sniff.DOCX,
+    "pptx": sniff.PPTX,
+    "xlsx": sniff.XLSX,
+    "odt": sniff.ODT,
+    "odp": sniff.ODP,
+    "ods": sniff.ODS,
+    "epub": sniff.EPUB,
+    "txt": sniff.TEXT,
+    "htm": sniff.HTML,
+    "xhtml": "application/xhtml+xml",
+    "md": "text/markdown",
+    "rss": "application/rss+xml",
+    "atom": "application/atom+xml",
+}
 
 
 def parse_filter(name: str, value: str) -> Clause:
     """Raises ValueError, with a message for the user."""
     match name:
-        case "host" | "site" | "url":
-            return _place(value, is_url=name == "url")
+        case "host" | "site":
+            return _place(value.removeprefix("*").removeprefix("."), is_url=False)
+        case "url" if value.startswith("/"):
+            return _path_on_any_host(value)
+        case "url":
+            return _place(value, is_url=True)
         case "type":
-            return Tag("type", value.lower())
+            short = value.lower().removeprefix(".")
+            return Tag("type", _MEDIA_TYPES.get(short, short))
         case "tag":
             return Tag("tag", value.lower())
         case "lang":
@@ -63,15 +85,15 @@ def _period(text: str) -> Period:
 def _place(text: str, is_url: bool) -> Clause:
     """A host stands for its subdomains too, and a URL does not. Without a port, either stands for every port."""
     try:
+        if text.startswith("/"):
+            raise ValueError
         url = resolve(text if "://" in text else f"http://{text}")
         host = host_of(url)
     except (ValueError, IndexError):
         raise ValueError(f"{text!r} is not a {'URL' if is_url else 'host name'}") from None
-    if len(url) > _MAX_URL_CHARS:
-        raise ValueError(f"a URL in a filter may have {_MAX_URL_CHARS} characters")
+    path = _path_of(url)
     typed = _AUTHORITY.match(text)
     port = int(typed["port"]) if typed and typed["port"] else None
-    path = "/" + url.split("/", 3)[3].partition("#")[0]
     if not is_url and port is None and path == "/":
         return Tag("site", host)
     name = _escaped(host) if is_url else rf"([!-.0-~]*\.)?{_escaped(host)}"
@@ -80,6 +102,18 @@ def _place(text: str, is_url: bool) -> Clause:
     if port in _DEFAULT_PORTS:  # A stored URL does not name its scheme's own port.
         origin = f"({origin}|{_DEFAULT_PORTS[port]}://{name})"
     return UrlPattern(f"{origin}{_escaped(path)}.*")
+
+
+def _path_on_any_host(text: str) -> Clause:
+    path = _path_of(resolve(f"http://host{text}"))
+    return UrlPattern(f"[a-z0-9]+://[!-.0-~]+{_escaped(path)}.*")
+
+
+def _path_of(url: str) -> str:
+    """With the query string."""
+    if len(url) > _MAX_URL_CHARS:
+        raise ValueError(f"a URL in a filter may have {_MAX_URL_CHARS} characters")
+    return "/" + url.split("/", 3)[3].partition("#")[0]
 
 
 def _escaped(text: str) -> str:

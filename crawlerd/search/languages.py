@@ -11,6 +11,7 @@ NAMES = {
     "nn": "norwegian", "no": "norwegian", "pt": "portuguese", "ro": "romanian", "ru": "russian",
     "sv": "swedish", "ta": "tamil", "tr": "turkish",
 }  # fmt: skip
+JOINED_ARTICLES = {"ar": "ال"}  # Such an article is written as the start of its noun.
 _WITHOUT_STOP_WORDS = frozenset({"ar", "el", "ro", "ta", "tr"})
 # tantivy's English list, unlike its others, lacks the words that questions are made of.
 _ENGLISH_QUESTION_WORDS = (

@@ -84,17 +84,20 @@ class Lexicon:
         forms: dict[str, int] = {}
         starting_with = cache(self._starting_with)
         for number, language in enumerate(self._languages):
-            (stem,) = languages.stems([word], language)
+            article = languages.JOINED_ARTICLES.get(language, "")
+            bare = word.removeprefix(article)
+            (stem,) = languages.stems([bare], language)
             if len(stem) < _MIN_STEM_CHARS:
                 continue
             # A stem's last letter may not be that of its forms: "studi" is the stem of "study".
             prefix = stem[: max(len(stem) - 1, _MIN_STEM_CHARS)]
-            while not word.startswith(prefix):
+            while not bare.startswith(prefix):
                 prefix = prefix[:-1]
             if len(prefix) < _MIN_STEM_CHARS:
                 continue
-            candidates = starting_with(prefix)
-            for form, its_stem in zip(candidates, languages.stems(list(candidates), language), strict=True):
+            candidates = starting_with(prefix) | starting_with(article + prefix)
+            stems = languages.stems([form.removeprefix(article) for form in candidates], language)
+            for form, its_stem in zip(candidates, stems, strict=True):
                 is_new_form = its_stem == stem and form not in forms
                 if is_new_form and (number == 0 or self._is_used_in(form, language)):
                     forms[form] = candidates[form]

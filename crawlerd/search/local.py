@@ -8,11 +8,12 @@ from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.results import Hit
-from crawlerd.search import snippets, word_index
+from crawlerd.search import snippets, tokens, word_index
 from crawlerd.search.base import Match, Searcher
 from crawlerd.search.fusion import DEPTH
 from crawlerd.search.lexicon import Lexicon
 from crawlerd.search.matching import Matching
+from crawlerd.search.query import GAP
 from crawlerd.search.snapshot import Snapshot
 from crawlerd.search.steps import Found, Plan, Vocabulary
 from crawlerd.search.word_index import WordIndex
@@ -21,6 +22,7 @@ from crawlerd.store.store import Store
 
 _MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
 _MIN_PAGES_READ_EACH = 3
+_MAX_GAP_CHARS = 200
 
 
 class LocalSteps:
@@ -80,17 +82,34 @@ class LocalSteps:
                 if any(map(pattern.search, texts.values())):
                     continue
                 for url in word_index.likely_to_quote(snapshot, passage, query, limit):
-                    if url in texts or len(texts) >= _MAX_PAGES_READ or not (page := self._page(url)):
+                    if url in texts or len(texts) >= _MAX_PAGES_READ:
                         continue
-                    with suppress(DamageError):
-                        texts[url] = f"{reader.parse_data(page).title}\n{reader.parse_text(page)}"
-                        if pattern.search(texts[url]):
-                            break
+                    texts[url] = self._text(url, reader)
+                    if pattern.search(texts[url]):
+                        break
         return [passage for passage in passages if any(map(_word_for_word(passage).search, texts.values()))]
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
         with self._snapshot() as snapshot:
             return Lexicon(snapshot).endings(prefix, before) if snapshot else {}
+
+    def spellings(self, words: list[str]) -> dict[str, str]:
+        found = {}
+        with self._snapshot() as snapshot, closing(SegmentReader(self._store.directory.segments)) as reader:
+            if snapshot is None:
+                return {}
+            for word in words:
+                for url in word_index.likely_to_quote(snapshot, word, word, 1):
+                    if spelling := tokens.spelling_in(self._text(url, reader), word):
+                        found[word] = spelling
+        return found
+
+    def _text(self, url: str, reader: SegmentReader) -> str:
+        """A page's title and main content. Empty if the page is gone or damaged."""
+        if page := self._page(url):
+            with suppress(DamageError):
+                return f"{reader.parse_data(page).title}\n{reader.parse_text(page)}"
+        return ""
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found:
         with self._snapshot() as snapshot:
@@ -167,6 +186,10 @@ def _lines(fields: dict[str, str | list[str]]) -> list[str]:
 
 def _word_for_word(passage: str) -> re.Pattern[str]:
     """Case is ignored, but a NOT must be in capitals unless it stands within a passage that is all capitals."""
+    if GAP in passage:
+        command, option = map(re.escape, passage.split(GAP))
+        between = rf"(?: [^\n]{{0,{_MAX_GAP_CHARS}}})?"
+        return re.compile(rf"(?<!\w)(?i:{command}){between} \[?{option}(?!\w)")
     pieces = [re.escape(piece) for piece in passage.split()]
     if pieces[0] == "NOT" or not passage.isupper():
         pieces = ["(?-i:NOT)" if piece == "NOT" else piece for piece in pieces]

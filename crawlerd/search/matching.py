@@ -16,17 +16,15 @@ from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, any_of, t
 from crawlerd.search.steps import Clause, Either, Group, Period, Plan, Tag, Text, UrlPattern, Word
 
 FIELD_WEIGHTS = {"content": 1.0, "title": 0.5, "heading": 0.25, "anchor": 0.25, "extra": 0.25, "other": 0.5}
-FURTHER_FORMS = (
-    0.25  # The best of a word's forms in a field counts in full, and each of the others this much.
-)
+# The best of a word's forms in a field counts in full, and each of the others this much.
+FURTHER_FORMS = 0.25
 NEAR_PAIR = 0.25
 EVERY_WORD = 0.25
 WHOLE_QUERY = 0.5  # For each of its words, since a longer phrase is less likely to be there by chance.
 _NEAR_SLOP = 2
 _MAX_PAIRS = 8
-_FILTER_SCORE = (
-    0.001  # Too little to reorder the hits, but enough for the boost to order a list without words.
-)
+# Too little to reorder the hits, but enough for the boost to order a list without words.
+_FILTER_SCORE = 0.001
 
 
 class Matching:

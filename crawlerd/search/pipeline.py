@@ -22,10 +22,10 @@ from crawlerd.search.spelling import Spelling
 from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Vocabulary, Word, commonest
 
 OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
-_MAX_WORDS = (
-    48  # Further words of a query count only where they are required, or as part of the whole phrase.
-)
-_MAX_PASSAGES = 20
+# Further words of a query count only where they are required, or as part of the whole phrase.
+_MAX_WORDS = 48
+_MAX_PASSAGES = 30
+_MAX_PASTED_FILTERS = 3
 _MAX_COUNTED_VALUES = 20
 
 
@@ -63,6 +63,7 @@ def search(
         spelling.missing(),
         is_outside_content and found.total > 0,
         {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()},
+        tuple(dict.fromkeys(query.bad_filters)),
     )
 
 
@@ -72,10 +73,18 @@ def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:
     passages = [] if exact else list(dict.fromkeys(query.passages))[:_MAX_PASSAGES]
     vocabulary = steps.look_up(_words_of(query), passages, text)
     split = tokens.format_1_words if vocabulary.is_format_1 else tokens.words
-    reread = parse(text, exact, vocabulary.quoted, split)
+    pasted_filters = [] if exact else _pasted_filters(steps, query)
+    reread = parse(text, exact, [*vocabulary.quoted, *pasted_filters], split)
     if _words_of(reread) != _words_of(query):
         vocabulary = steps.look_up(_words_of(reread), [], text)
     return reread, vocabulary
+
+
+def _pasted_filters(steps: Steps, query: Query) -> list[str]:
+    """Those that no page passes and some page has word for word, such as `host:port`."""
+    typed = list(query.filters)[:_MAX_PASTED_FILTERS]
+    quoted = steps.look_up({}, typed, query.text).quoted if typed else []
+    return [text for text in quoted if not steps.find(Plan(query.filters[text], {}, ()), 1, False).total]
 
 
 def _words_of(query: Query) -> dict[str, bool]:

@@ -14,10 +14,11 @@ from dataclasses import dataclass, field
 
 from crawlerd.errors import UsageError
 from crawlerd.search import filters, tokens
-from crawlerd.search.steps import Clause, Either, Group, Text, TextField
+from crawlerd.search.steps import MAX_QUERY_CHARS, Clause, Either, Group, Text, TextField
 
-MAX_CHARS = 1000
+GAP = "\n"  # In a passage, this stands for any other words of the same line.
 _MAX_NESTING = 10
+_COMMAND_WORDS = 2  # A command's name is one of its first words, as in `sudo find`.
 _TEXT_FIELDS: dict[str, TextField] = {"title": "title", "anchor": "anchor"}
 _TOKEN = re.compile(
     rf"""(?P<sign>(?<![^\s(])[-+](?=[^\s+)-]))?
@@ -27,6 +28,7 @@ _TOKEN = re.compile(
           | (?P<stray_quote>") )""",
     re.X,
 )
+_COMPARISON = re.compile("[<>!=]?=|<>?|>")  # A query with such a word is code, and its AND and NOT are text.
 Token = re.Match[str]
 
 
@@ -36,10 +38,13 @@ class Query:
     clause: Clause | None = None  # None if there is nothing to search for.
     sequence: list[str] = field(default_factory=list)  # The words that are not excluded, in order.
     spans: list[tuple[int, int]] = field(default_factory=list)  # Where in `text` those words were typed.
-    loose_spans: list[tuple[int, int]] = field(
+    # The spans whose words may take other forms.
+    loose_spans: list[tuple[int, int]] = field(default_factory=list)
+    bad_filters: list[str] = field(
         default_factory=list
-    )  # Those whose words may take other forms.
+    )  # What is wrong with each filter that is read as text.
     excluded: list[str] = field(default_factory=list)
+    filters: dict[str, Clause] = field(default_factory=dict)  # By their typed text. None of them is excluded.
     # If a page has one of these passages word for word, the query should be parsed again with it as `quoted`.
     passages: list[str] = field(default_factory=list)
 
@@ -50,8 +55,8 @@ def parse(
     quoted: Collection[str] = (),
     split: Callable[[str], list[str]] = tokens.words,
 ) -> Query:
-    if len(text) > MAX_CHARS:
-        raise UsageError(f"the query is longer than {MAX_CHARS} characters")
+    if len(text) > MAX_QUERY_CHARS:
+        raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
     text = text.encode(errors="replace").decode()
     query = _Parser(re.sub("[“”„]", '"', text), exact, quoted, split).parse()
     if exact and text.strip() and query.clause is None:
@@ -117,6 +122,7 @@ class _Parser:
         self._quoted = quoted
         self._split = split
         self._tokens = self._paired(list(_TOKEN.finditer(text)))
+        self._is_code = not exact and any(_COMPARISON.fullmatch(token[0]) for token in self._tokens)
         self._at = 0
         self._depth = 0  # In brackets.
         self._may_exclude = True  # False while a query that only excludes is read again, as text.
@@ -158,7 +164,7 @@ class _Parser:
         return self._tokens[at][0] if at < len(self._tokens) else ")"
 
     def _is_operator(self, name: str, has_word_before: bool = True) -> bool:
-        if self._peek() != name:
+        if self._peek() != name or (self._is_code and name != "OR"):
             return False
         if not has_word_before:
             self._complain(f"{name} needs a word before it")
@@ -231,10 +237,18 @@ class _Parser:
         if not is_not and re.fullmatch("-[A-Za-z0-9]", token[0]):  # A command's option, or a number.
             return False
         before = self._tokens[max(self._at - 1, 0)]
-        passages = [self._query.text[before.start() : operand.end()]]
+        passages = [self._passage(before, operand)]
         if is_not and operand[0].isupper():
-            passages.append(self._query.text[token.start() : operand.end()])
+            passages.append(self._passage(token, operand))
+        if not is_not and token["word"] and not token["field"]:
+            first = self._tokens[: min(self._at, _COMMAND_WORDS)]
+            passages += [
+                f"{name[0]}{GAP}{token[0]}" for name in first if name[0][0].isalpha() and name["word"]
+            ]
         return not self._is_quoted(*passages)
+
+    def _passage(self, first: Token, last: Token) -> str:
+        return " ".join(self._query.text[first.start() : last.end()].split())
 
     def _is_quoted(self, *passages: str) -> bool:
         self._query.passages += passages
@@ -261,12 +275,17 @@ class _Parser:
         part = "word" if token["word"] else "phrase"
         start, end = token.span(part)
         name = token["field"] or ""
-        is_pasted = bool(name) and len(self._tokens) > 1 and self._is_quoted(self._query.text.strip())
+        is_pasted = bool(name) and self._is_pasted(token)
         if name in filters.NAMES and not is_pasted:
             try:
-                return filters.parse_filter(name, token[part])
+                clause = filters.parse_filter(name, token[part])
+                if not is_excluded:
+                    self._query.filters[token[0]] = clause
+                return clause
             except ValueError as error:
                 self._complain(str(error))
+                self._query.bad_filters.append(str(error))
+        loose_span = (start, end)  # A filter's name is never corrected.
         if is_pasted or name in filters.NAMES:
             start = token.start("field")
             name = ""
@@ -278,5 +297,14 @@ class _Parser:
             self._query.sequence += words
             self._query.spans.append((start, end))
         if not as_typed:
-            self._query.loose_spans.append((start, end))
+            self._query.loose_spans.append(loose_span)
         return Text(tuple(words), as_typed, _TEXT_FIELDS.get(name))
+
+    def _is_pasted(self, token: Token) -> bool:
+        """Whether a word that starts with a field's name is text."""
+        if len(self._tokens) > 1 and self._is_quoted(" ".join(self._query.text.split())):
+            return True
+        if token[0] not in self._quoted:
+            return False
+        self._query.bad_filters.append(f"no page passes {token[0]}, but a page has that text")
+        return True

@@ -16,13 +16,15 @@ _SOURCE_CHARS = 500_000
 _EARLY_CHARS = 20_000
 _MAX_READ_FOR_PHRASE = 50
 _PHRASE = 2.0  # The factor for a passage that has the query word for word.
-_PROSE = (
-    1.25  # The factor for a paragraph that ends as a sentence does, unlike a heading or a line of a list.
-)
+# The factor for a paragraph that ends as a sentence does, unlike a heading or a line of a list.
+_PROSE = 1.25
 _STOPS = (".", "!", "?", ":", "。")
 _LEAD_CHARS = 50  # What a cut sentence shows before its first match.
 _MAX_PLACES = 200  # Of one form in one text.
-_SENTENCE_END = re.compile(r"""(?:[.!?…؟।]["'”’)\]]*\s+(?![a-z0-9])|[。！？]\s*)""")
+# A full stop ends no sentence after an initial or a short title, as in "J. Smith", "e.g. Paris" and "Dr. Jones",
+# nor where it stands alone, as in "find . -name".
+_FULL_STOP = r"\.(?<!\s\.)(?<!\b[^\W\d]\.)(?<!\b[A-Z][a-z]\.)(?<!\bMrs\.)(?<!\bProf\.)"
+_SENTENCE_END = re.compile(rf"""(?:(?:{_FULL_STOP}|[!?…؟।])["'”’)\]]*\s+(?![a-z0-9])|[。！？]\s*)""")
 _ELLIPSIS = "…"
 Span = tuple[int, int]
 

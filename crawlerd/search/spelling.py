@@ -1,5 +1,7 @@
 """What stands in for a word that no page has: a correction, or the rest of an unfinished word."""
 
+from collections.abc import Collection
+
 from crawlerd.search import tokens
 from crawlerd.search.query import Query, parse
 from crawlerd.search.steps import Steps, Usage, Vocabulary, commonest
@@ -17,7 +19,13 @@ def complete(steps: Steps, text: str, limit: int) -> list[str]:
         return []
     start, word = last
     endings = commonest(_endings(steps, query, word), limit)
-    return [text[:start] + tokens.readable(ending) for ending in endings]
+    return [text[:start] + ending for ending in _as_written(steps, endings).values()]
+
+
+def _as_written(steps: Steps, words: Collection[str]) -> dict[str, str]:
+    """The index has no accents, so a word is shown as some page writes it."""
+    spellings = steps.spellings(list(words)) if words else {}
+    return {word: spellings.get(word) or tokens.readable(word) for word in words}
 
 
 def _unfinished_word(query: Query) -> tuple[int, str] | None:
@@ -41,13 +49,17 @@ class Spelling:
     def __init__(self, steps: Steps, query: Query, vocabulary: Vocabulary) -> None:
         self._query = query
         self._unknown = {word: usage for word, usage in vocabulary.words.items() if _is_unknown(usage)}
+        loose = {word for _, _, word in self._typed(query.loose_spans)}
         self.corrections = {
-            word: next(iter(commonest(usage.near, 1))) for word, usage in self._unknown.items() if usage.near
+            word: next(iter(commonest(usage.near, 1)))
+            for word, usage in self._unknown.items()
+            if usage.near and word in loose
         }
         self.completions: dict[str, str] = {}
         self.endings: list[str] = []
         self._complete(steps)
         self.replacements = self.corrections | self.completions
+        self._written = _as_written(steps, set(self.replacements.values()))
         self.usages: dict[str, Usage] = {}
         if self.replacements:
             self.usages = steps.look_up(dict.fromkeys(self.replacements.values(), True), [], "").words
@@ -76,7 +88,7 @@ class Spelling:
         text = self._query.text
         typed = self._typed(self._query.loose_spans)
         return {
-            text[start:end]: tokens.readable(replacements[word])
+            text[start:end]: self._written[replacements[word]]
             for start, end, word in typed
             if word in replacements
         }
@@ -94,7 +106,7 @@ class Spelling:
             spans = [span for span in self._query.loose_spans if start <= span[0] < end]
             for first, last, word in reversed(self._typed(spans)):
                 if word in self.replacements:
-                    text = text[:first] + tokens.readable(self.replacements[word]) + text[last:]
+                    text = text[:first] + self._written[self.replacements[word]] + text[last:]
         return text[start:]
 
     def corrected_query(self) -> str | None:

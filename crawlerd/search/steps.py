@@ -12,6 +12,7 @@ from crawlerd.results import Hit
 from crawlerd.search.base import Match
 
 MAX_HITS = 10_000
+MAX_QUERY_CHARS = 1000
 Term = Annotated[str, Meta(pattern=r"\S", max_length=1000)]  # A word or passage of a query.
 TextField = Literal["title", "anchor"]
 Weight = Annotated[float, Meta(gt=0, le=100)]
@@ -107,6 +108,9 @@ class Steps(Protocol):
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
+
+    def spellings(self, words: list[str]) -> dict[str, str]:
+        """How some page writes each of these words of the index, with its accents but in lower case."""
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
 

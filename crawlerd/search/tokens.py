@@ -11,9 +11,11 @@ from itertools import groupby, pairwise
 import regex
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from crawlerd.words import UNSPACED, spaced
+from crawlerd.words import UNSPACED, as_typed, spaced
 
 _MAX_WORD_BYTES = 80
+_MAX_SPELLING_CHARS = 200_000  # Of a page that is read for the spelling of a word.
+_PIECE_CHARS = 1000
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.simple())
     .filter(Filter.remove_long(_MAX_WORD_BYTES))
@@ -113,6 +115,23 @@ def units(sequence: Sequence[str]) -> list[str]:
     return found
 
 
+def spelling_in(text: str, word: str) -> str | None:
+    """How `text` first writes a word of the index, in lower case."""
+    for start in range(0, min(len(text), _MAX_SPELLING_CHARS), _PIECE_CHARS):
+        piece = text[start : start + _PIECE_CHARS + _MAX_WORD_BYTES]
+        if word not in folded(piece):
+            continue
+        for chunk in piece.split():
+            if word not in folded(chunk):
+                continue
+            for first, last, _ in placed_words(chunk):
+                # Python would give the lower case of İ a second dot.
+                spelling = as_typed(chunk[first:last]).replace("İ", "i").lower()
+                if words(spelling) == [word]:
+                    return spelling
+    return None
+
+
 def readable(word: str) -> str:
-    """A word of the index, as it is shown to a person."""
+    """A word of the index as it is shown to a person, if no page's spelling of it is at hand."""
     return re.sub(r"(?<=^[a-z])plusplus$", "++", re.sub("σ$", "ς", word))

@@ -12,6 +12,7 @@ from crawlerd.search import tokens
 from crawlerd.search.base import Match
 from crawlerd.search.matching import Matching
 from crawlerd.search.names import Naming
+from crawlerd.search.query import GAP
 from crawlerd.search.schema import PREVIOUS, SCHEMA, applied_factor, has_format_1, open_for_searching
 from crawlerd.search.snapshot import Snapshot, all_of
 from crawlerd.search.steps import Found, Plan
@@ -19,12 +20,10 @@ from crawlerd.search.steps import Found, Plan
 NAME = 50.0  # What a page gains if the query is its name, in weights of the query's words.
 NAME_POWER = 8  # A query that is only part of a name gains far less.
 _NAMED_SHARE = 0.9
-_NAMES_READ = (
-    50  # The best pages by their words. This is fixed, so that a hit's place does not depend on `limit`.
-)
-_SPARE_HITS = (
-    100  # tantivy applies a boost only within a range, so some more hits are taken and sorted again.
-)
+# The best pages by their words. This is fixed, so that a hit's place does not depend on `limit`.
+_NAMES_READ = 50
+# tantivy applies a boost only within a range, so some more hits are taken and sorted again.
+_SPARE_HITS = 100
 _MAX_COUNTED_HOSTS = 1000
 
 
@@ -119,9 +118,10 @@ def among(snapshot: Snapshot, pages: Query, urls: Sequence[str]) -> set[str]:
 
 def likely_to_quote(snapshot: Snapshot, passage: str, query: str, limit: int) -> list[str]:
     """Pages that have the words of `passage` in order. Those that have all of `query` so come first."""
-    if not (words := tokens.words(passage)):
+    phrases = [" ".join(tokens.words(piece)) for piece in passage.split(GAP)]
+    if not all(phrases):
         return []
-    parts = [(Occur.Must, snapshot.having([" ".join(words)], ("content", "title")))]
+    parts = [(Occur.Must, snapshot.having([phrase], ("content", "title"))) for phrase in phrases]
     parts.append((Occur.Should, snapshot.phrase("content", tokens.words(query))))
     hits = snapshot.searcher.search(Query.boolean_query(parts), limit, count=False).hits
     return [snapshot.url_at(address) for _, address in hits]

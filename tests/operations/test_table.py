@@ -65,6 +65,7 @@ USABLE = {
     "plan": PLAN,
     "prefix": "be",
     "query": "word",
+    "terms": ["word"],
     "seconds": 0,
     "seeds": [SEED],
     "segments": ["none"],

@@ -1,5 +1,8 @@
 import pytest
 
+from crawlerd.parsers.sniff import XLSX
+from crawlerd.search.filters import parse_filter
+
 URLS = {
     "http://a.test/docs/one": ("en", "2023-12-31T23:59:59Z"),
     "https://a.test/blog/a+b(c)": ("pt-BR", "2024-01-01T00:00:00Z"),
@@ -27,6 +30,9 @@ def pages(shared_library):
         ("site:A.test/docs", [0, 2, 3]),
         ("host:http://a.test:8080/blog", []),
         ("url:a.test/docs/", [0, 2]),
+        ("url:/docs/t", [2, 3]),
+        ("host:*.a.test", [0, 1, 2, 3]),
+        ("type:.htm", [0, 1, 2, 3, 4]),
         ("url:https://a.test/", [1]),
         ('url:"a.test/blog/a+b("', [1]),
         ("-url:a.test/docs", [1, 3, 4]),
@@ -52,3 +58,8 @@ def test_a_filter_does_not_make_the_words_optional(pages):
 
 def test_the_longest_url_can_be_a_filter(pages):
     assert pages.search("url:a.test:443/" + "x" * 375).total == 0
+
+
+def test_a_file_name_ending_stands_for_its_media_type():
+    assert parse_filter("type", "XLSX") == parse_filter("type", XLSX)
+    assert parse_filter("type", "txt") == parse_filter("type", "text/plain")

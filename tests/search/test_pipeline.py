@@ -17,6 +17,7 @@ PAGES = {
     "create": "Write CREATE TABLE IF NOT EXISTS items (id integer NOT NULL).",
     "table": "Create a table of contents.",
     "venv": "Type python -m venv here, or tar -xzf archive, or mount type:bind now.",
+    "gcc": "Compile with gcc -O2 -Wall main data.",
     "anemia": "Anemia in alpha (+)- thalassemia.",
     "cats": "Cats, not dogs, purr.",
     "lions": "Cats such as lions roar.",
@@ -54,6 +55,7 @@ def pages(shared_library):
         ),
         pytest.param("die und der chansons", ["fr"], id="several-are"),
         pytest.param("npm -install", ["publish"], id="minus-though-a-page-has-the-words-in-a-row"),
+        pytest.param("compile -main", [], id="minus-in-a-command-that-has-no-such-option"),
         pytest.param("cats NOT dogs", ["lions"], id="not-though-a-page-has-it-in-lower-case"),
         pytest.param("npm -imprint", ["install", "publish"], id="a-footer-excludes-nothing"),
         pytest.param("what is a submodule", ["submodule"], id="stop-words-find-nothing"),
@@ -85,7 +87,12 @@ def test_what_a_query_finds(pages, query, found):
         ("price numeric NOT NULL", "create"),
         ("python -m venv", "venv"),
         ("tar -xzf other", "venv"),
+        ("gcc -Wall other", "gcc"),
+        ("sudo gcc -g -Wall", "gcc"),
         ("mount type:bind", "venv"),
+        ("type:bind", "venv"),
+        ("docker mount type:bind elsewhere", "venv"),
+        ("items WHERE id = 7 AND price > 3 AND NOT integer", "create"),
         ("alpha (+)- thalassemia", "anemia"),
         ('items (id "integer', "create"),
         ("to be or not to be", "hamlet"),
@@ -115,6 +122,32 @@ def test_results_say_what_was_changed(pages):
     ]
     assert pages.search("repozitori").corrected == "repository"
     assert pages.search("npm publish").corrected is None
+
+
+def test_a_word_is_suggested_as_a_page_writes_it(library):
+    library.add("de", "Die Übersetzung ist größer.", lang="de")
+    library.add("tr", "İSTANBUL, C# ve şehir", lang="tr")
+    library.crawl()
+    results = library.search("Ubersetzng istanbl größr")
+    assert results.corrected == "übersetzung istanbul größer"
+    assert results.corrections["Ubersetzng"] == "übersetzung"
+    assert Complete("se").run(library.sim.reads) == ["şehir"]
+    assert Complete("c").run(library.sim.reads) == ["c#"]
+
+
+def test_an_arabic_word_is_found_with_and_without_its_article(library):
+    library.add("with", "المدرسة", lang="ar")
+    library.add("without", "مدرسة", lang="ar")
+    library.crawl()
+    assert library.found("مدرسة") == ["without", "with"]
+    assert library.found("المدرسة") == ["with", "without"]
+
+
+def test_results_say_why_a_filter_is_text(pages):
+    results = pages.search("npm date:soon")  # No page has "date", but one has the near word "data".
+    assert results.bad_filters == ("'soon' is not a date, such as 2024, 2024-03 or 2024-03-31",)
+    assert (results.total, results.corrected) == (2, None)
+    assert pages.search("type:bind").bad_filters == ("no page passes type:bind, but a page has that text",)
 
 
 def test_only_the_last_word_is_completed(pages):

@@ -15,6 +15,11 @@ def test_whole_sentences_from_the_best_one_on(library):
     assert marked == ["kettles", "water"]
 
 
+def test_an_abbreviation_ends_no_sentence(library):
+    sentence = "Dr. J. Smith, i.e. Mrs. Smith, saw a zebra."
+    assert shown(library, f"{LONG}{sentence}", "zebra")[0] == sentence
+
+
 def test_a_long_sentence_is_cut_between_words(library):
     snippet, marked = shown(library, "before " * 100 + "needle " + "after " * 100, "needle")
     assert (snippet[:8], snippet[-7:], marked) == ("…before ", " after…", ["needle"])

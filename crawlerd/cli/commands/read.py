@@ -61,7 +61,7 @@ def show_search(options: Options, query: str, limit: int, exact: bool = False) -
 
 
 def _notes(results: Results) -> list[str]:
-    notes = []
+    notes = [f"a filter was searched for as text: {problem}" for problem in results.bad_filters]
     if results.corrected:
         notes.append(f"searched for: {results.corrected} (--exact searches as typed)")
     if results.missing:

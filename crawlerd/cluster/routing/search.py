@@ -28,6 +28,10 @@ class ShardedSteps:
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
         return summed(self._shards.all(ops.FindEndings(prefix, before)))
 
+    def spellings(self, words: list[str]) -> dict[str, str]:
+        answers = self._shards.all(ops.FindSpellings(words))
+        return {word: spelling for each in answers for word, spelling in each.items()}
+
     def find(self, plan: Plan, limit: int, counts: bool) -> Found:
         answers = self._shards.all(ops.FindPages(plan, limit, counts))
         counted = dict.fromkeys(name for each in answers for name in each.counts)

@@ -16,12 +16,13 @@ from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import render
-from crawlerd.daemon.web.searching import FILTERS, MAX_QUERY_CHARS, Asked, completion, page_count
+from crawlerd.daemon.web.searching import FILTERS, Asked, completion, page_count
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable_json
 from crawlerd.model import Inlink, Parse, Part, rfc3339
 from crawlerd.operations.base import Call, Read
 from crawlerd.operations.table import Explain, GetMarkdown, GetPart, GetStatus, ListInlinks
+from crawlerd.search.steps import MAX_QUERY_CHARS
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")

@@ -7,9 +7,9 @@ from urllib.parse import urlencode
 
 from crawlerd.errors import UsageError
 from crawlerd.operations.table import Complete, Search
+from crawlerd.search.steps import MAX_QUERY_CHARS
 from crawlerd.words import as_typed
 
-MAX_QUERY_CHARS = 500
 MAX_PAGE = 100
 PAGE_HITS = 10
 # Each parameter that narrows a search, and what the page calls it.

@@ -71,7 +71,7 @@ async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monk
 @pytest.mark.parametrize(
     ("arguments", "message"),
     [
-        pytest.param({"q": "a" * 501}, "longer than 500", id="long-query"),
+        pytest.param({"q": "a" * 1001}, "longer than 1000", id="long-query"),
         pytest.param({"q": "a", "page": "0"}, "from 1 to 100", id="page-0"),
         pytest.param({"q": "a", "page": "²"}, "from 1 to 100", id="page-not-a-number"),
         pytest.param({"q": "a", "page": "9" * 5000}, "from 1 to 100", id="page-huge"),

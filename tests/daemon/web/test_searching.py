@@ -83,7 +83,7 @@ async def test_completions_are_whole_queries(crawler, web):
         assert await complete("תכנ") == (200, {"completions": ["תכנות"]})
         for q in ("", "pack ", '"(', "zzyzx"):
             assert await complete(q) == (200, {"completions": []})
-        assert await complete("a" * 501) == (400, {"error": "the query is longer than 500 characters"})
+        assert await complete("a" * 1001) == (400, {"error": "the query is longer than 1000 characters"})
 
 
 def test_crawled_and_typed_text_stay_text_in_notices_and_counts():
