@@ -1,6 +1,5 @@
 """The steps of a search, in one store. Titles and snippets come from the segments."""
 
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
@@ -13,7 +12,7 @@ from crawlerd.search.base import Match, Searcher
 from crawlerd.search.fusion import DEPTH
 from crawlerd.search.lexicon import Lexicon
 from crawlerd.search.matching import Matching
-from crawlerd.search.query import GAP
+from crawlerd.search.quoting import quoted_in
 from crawlerd.search.snapshot import Snapshot
 from crawlerd.search.steps import Found, Plan, Vocabulary
 from crawlerd.search.word_index import WordIndex
@@ -22,7 +21,6 @@ from crawlerd.store.store import Store
 
 _MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
 _MIN_PAGES_READ_EACH = 3
-_MAX_GAP_CHARS = 200
 
 
 class LocalSteps:
@@ -74,20 +72,19 @@ class LocalSteps:
 
     def _quoted(self, snapshot: Snapshot, passages: list[str], query: str) -> list[str]:
         """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
-        texts: dict[str, str] = {}
+        quoted: set[str] = set()
+        read: set[str] = set()
         with closing(SegmentReader(self._store.directory.segments)) as reader:
             for passage in passages:
-                limit = max(_MAX_PAGES_READ // len(passages), _MIN_PAGES_READ_EACH)
-                pattern = _word_for_word(passage)
-                if any(map(pattern.search, texts.values())):
+                if passage in quoted:
                     continue
+                limit = max(_MAX_PAGES_READ // len(passages), _MIN_PAGES_READ_EACH)
                 for url in word_index.likely_to_quote(snapshot, passage, query, limit):
-                    if url in texts or len(texts) >= _MAX_PAGES_READ:
+                    if url in read or passage in quoted or len(read) >= _MAX_PAGES_READ:
                         continue
-                    texts[url] = self._text(url, reader)
-                    if pattern.search(texts[url]):
-                        break
-        return [passage for passage in passages if any(map(_word_for_word(passage).search, texts.values()))]
+                    read.add(url)
+                    quoted |= quoted_in(self._text(url, reader), set(passages) - quoted)
+        return [passage for passage in passages if passage in quoted]
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
         with self._snapshot() as snapshot:
@@ -182,16 +179,3 @@ def _lines(fields: dict[str, str | list[str]]) -> list[str]:
     return [
         f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in fields.items()
     ]
-
-
-def _word_for_word(passage: str) -> re.Pattern[str]:
-    """Case is ignored, but a NOT must be in capitals unless it stands within a passage that is all capitals."""
-    if GAP in passage:
-        command, option = map(re.escape, passage.split(GAP))
-        between = rf"(?: [^\n]{{0,{_MAX_GAP_CHARS}}})?"
-        return re.compile(rf"(?<!\w)(?i:{command}){between} \[?{option}(?!\w)")
-    pieces = [re.escape(piece) for piece in passage.split()]
-    if pieces[0] == "NOT" or not passage.isupper():
-        pieces = ["(?-i:NOT)" if piece == "NOT" else piece for piece in pieces]
-    end = r"(?!\w)" if passage[-1].isalnum() else ""
-    return re.compile(r"(?<!\w)" + r"\s+".join(pieces) + end, re.IGNORECASE)

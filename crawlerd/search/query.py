@@ -14,9 +14,9 @@ from dataclasses import dataclass, field
 
 from crawlerd.errors import UsageError
 from crawlerd.search import filters, tokens
+from crawlerd.search.quoting import GAP
 from crawlerd.search.steps import MAX_QUERY_CHARS, Clause, Either, Group, Text, TextField
 
-GAP = "\n"  # In a passage, this stands for any other words of the same line.
 _MAX_NESTING = 10
 _COMMAND_WORDS = 2  # A command's name is one of its first words, as in `sudo find`.
 _TEXT_FIELDS: dict[str, TextField] = {"title": "title", "anchor": "anchor"}

@@ -14,7 +14,7 @@ from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 from crawlerd.words import UNSPACED, as_typed, spaced
 
 _MAX_WORD_BYTES = 80
-_MAX_SPELLING_CHARS = 200_000  # Of a page that is read for the spelling of a word.
+_MAX_SPELLING_CHARS = 1_000_000  # Of a page that is read for the spelling of a word.
 _PIECE_CHARS = 1000
 ANALYZER = (
     TextAnalyzerBuilder(Tokenizer.simple())

@@ -12,7 +12,7 @@ from crawlerd.search import tokens
 from crawlerd.search.base import Match
 from crawlerd.search.matching import Matching
 from crawlerd.search.names import Naming
-from crawlerd.search.query import GAP
+from crawlerd.search.quoting import GAP
 from crawlerd.search.schema import PREVIOUS, SCHEMA, applied_factor, has_format_1, open_for_searching
 from crawlerd.search.snapshot import Snapshot, all_of
 from crawlerd.search.steps import Found, Plan
