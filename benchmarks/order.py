@@ -1,7 +1,8 @@
 """What scoring buys in fetch order: PageRank collected early, and pages found on a topic.
 
 Each crawl is a real `crawlerd crawl --max-pages` against nginx on loopback, and its order is that of
-nginx's log. Every request but robots.txt spends the budget, and only a new HTML page earns anything.
+nginx's log. Every request but those for robots.txt and a missing /sitemap.xml spends the budget.
+Only a new HTML page earns anything.
 Each run has new generated webs.
 
 Crawls run with --delay and with no delay, and otherwise with default settings. The generated webs are

@@ -20,6 +20,7 @@ class Lease(Struct, gc=False):
     hung_up: bool = (
         False  # The server has hung up on this URL once, and it was tried again without using a retry.
     )
+    is_guess: bool = False  # Fetch made this lease itself, for a sitemap that has no record yet.
     host_is_new: bool = False  # No page of its host had been requested.
 
 

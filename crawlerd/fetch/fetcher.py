@@ -15,18 +15,19 @@ from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
+from crawlerd.fetch.sitemap_guess import SitemapGuesser, is_sitemap, not_a_sitemap
 from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import DAY_S, Outcome, Result, Slot
 from crawlerd.parse.pool import ParsePool
 from crawlerd.parsers.base import Parsers
 from crawlerd.plugins import Context
-from crawlerd.protocols.base import FetchError, Request, Trouble
+from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.protocols.download import Download, Spool, SpoolError
 from crawlerd.protocols.issuers import MissingIssuer
 from crawlerd.protocols.responses import conditions
-from crawlerd.urls.parts import origin_of
+from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
 _MAX_WAITING_VISITS = 4096  # Tasks that have lent their slots, while they wait at a gate.
@@ -40,6 +41,7 @@ class Turn(Enum):
 
     PARSING = auto()  # A parse worker will report its outcome.
     REPORTED = auto()  # It got no response, and its outcome is in the commit buffer.
+    DROPPED = auto()  # It was a wrong guess, of which nothing is kept.
     PUT_BACK = auto()  # It stays leased, and waits for another turn.
 
 
@@ -69,6 +71,7 @@ class Fetcher:
         self._commit_buffer = commit_buffer
         self._banned = banned
         self._unwanted = Parsers(context).unwanted
+        self._guesser = SitemapGuesser(context, commit_buffer)
         # One quarter is for bodies that are not yet parsed, one for reports, and one for the commit in progress.
         self._quarter_bytes = max(1, context.settings.fetch.buffer_bytes // 4)
         self._spool = Spool(context.directory, self._quarter_bytes, lambda: pool.bytes)
@@ -119,14 +122,14 @@ class Fetcher:
         try:
             async with slot:
                 lease = await self._queues.next_job(host, lane)
-                if lease is not None and await self._handle(slot, host, lease) is Turn.PUT_BACK:
+                if lease is not None and await self._handle(slot, host, lane, lease) is Turn.PUT_BACK:
                     self._queues.put_back(host, lane, lease)
         finally:
             self.visits.discard(asyncio.current_task())
             self._queues.release(host)
             self._commit_buffer.arrived.set()  # The queues may have run dry, which hurries the commit.
 
-    async def _handle(self, slot: RequestSlot, host: LiveHost, lease: Lease) -> Turn:
+    async def _handle(self, slot: RequestSlot, host: LiveHost, lane: Slot, lease: Lease) -> Turn:
         if not host.is_ready():
             return Turn.PUT_BACK
         if ban := self._banned(lease.url):  # The ban is newer than the lease.
@@ -136,7 +139,7 @@ class Fetcher:
         match clearance.verdict:
             case Verdict.ALLOWED:
                 host.url_allowed()
-                return await self._fetch(slot, host, lease, clearance.addresses)
+                return await self._fetch(slot, host, lane, lease, clearance.addresses)
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
             case Verdict.DISALLOWED:
@@ -149,7 +152,7 @@ class Fetcher:
                 assert_never(clearance.verdict)
 
     async def _fetch(
-        self, slot: RequestSlot, host: LiveHost, lease: Lease, addresses: tuple[str, ...]
+        self, slot: RequestSlot, host: LiveHost, lane: Slot, lease: Lease, addresses: tuple[str, ...]
     ) -> Turn:
         download = Download(self._spool)
         request = Request(
@@ -157,7 +160,7 @@ class Fetcher:
             addresses,
             max_bytes_for(lease.datum, self._settings.fetch.max_bytes),
             conditions(lease.datum.page),
-            self._unwanted,
+            not_a_sitemap if lease.is_guess else self._unwanted,
             download,
             last_for_now=host.delay_s >= KEEP_ALIVE_S,
         )
@@ -179,6 +182,16 @@ class Fetcher:
         response, elapsed_s = answer
         host.origin(origin_of(lease.url)).page_reached()
         log.debug("%d %s", response.status, lease.url)
+        if not lease.is_guess:
+            if guess := self._guesser.guess_after(host, lease, response):
+                self._queues.put_back(host, lane, guess)
+        elif not await is_sitemap(response, download):
+            return self._guess_was_wrong(host, lane, lease, response)
+        elif self.pages_left > 0:
+            self.pages_left -= 1
+            self._guesser.found(host, lease)
+        else:
+            return Turn.PUT_BACK
         task = ParseTask(
             lease.url, lease.datum, self._now(), elapsed_s, response, host_is_new=lease.host_is_new
         )
@@ -200,14 +213,25 @@ class Fetcher:
             await self._robots_cache.fetch_issuer(slot, missing)
         except FetchError as error:
             return self._request_failed(host, lease, error)
-        self.pages_left += 1  # The page has not been requested yet.
+        if not lease.is_guess:
+            self.pages_left += 1  # The page has not been requested yet.
         return Turn.PUT_BACK
+
+    def _guess_was_wrong(self, host: LiveHost, lane: Slot, guess: Lease, response: Response) -> Turn:
+        if next_guess := self._guesser.redirected(guess, response):
+            self._queues.put_back(host, lane, next_guess)
+        elif response.status in THROTTLING or response.status >= 500:
+            self._guesser.failed(host, guess)
+        else:
+            self._guesser.missed(host, guess)
+        return Turn.DROPPED
 
     def _spend_page(self, host: LiveHost, lease: Lease) -> bool:
         """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""
         if self.stopping or self.pages_left <= 0 or host.is_paused or self._banned(lease.url):
             return False
-        self.pages_left -= 1
+        if not lease.is_guess:  # A guess counts only once it has turned out right.
+            self.pages_left -= 1
         return True
 
     def _request_failed(self, host: LiveHost, lease: Lease, error: FetchError) -> Turn:
@@ -233,6 +257,9 @@ class Fetcher:
         return self._report(lease, Result.DEFERRED, origin.stored.reason, now + origin.wait_s())
 
     def _report(self, lease: Lease, result: Result, reason: str, retry_at: float = 0.0) -> Turn:
+        if lease.is_guess:
+            self._guesser.failed(self._queues.host(host_of(lease.url)), lease)
+            return Turn.DROPPED
         outcome = Outcome(lease.url, result, self._now(), reason=reason, retry_at=retry_at)
         self._commit_buffer.add_visit(lease, VisitReport(outcome))
         return Turn.REPORTED

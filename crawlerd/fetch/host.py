@@ -52,11 +52,12 @@ class OriginState:
     An argument named `now` is the time of day, as stored. `retry_at` is on the monotonic clock.
     """
 
-    __slots__ = ("_clock", "_failures", "_misses", "_packed", "retry_at", "stored")
+    __slots__ = ("_clock", "_failures", "_misses", "_packed", "is_guessing", "retry_at", "stored")
 
     def __init__(self, stored: Origin, clock: Clock) -> None:
         self._keep(stored)
         self.retry_at = _NEVER  # No request goes to this origin before then.
+        self.is_guessing = False  # A guess at its sitemap has been made, and is not yet answered.
         self._clock = clock
         self._failures = 0  # Attempts in a row that could not get its robots.txt.
         self._misses = 0  # Page requests in a row that could not reach it.
@@ -75,17 +76,30 @@ class OriginState:
         """None if robots.txt must be fetched first. A copy serves for a day at most (RFC 9309, section 2.4)."""
         stored = self.stored
         is_fresh = 0 <= now - stored.robots_at < DAY_S and stored.agent == agent
-        if not is_fresh:
-            return None
-        return _unpack(self._packed) if self._packed else stored.robots
+        return self._robots() if is_fresh else None
+
+    def _robots(self) -> Robots | None:
+        return _unpack(self._packed) if self._packed else self.stored.robots
 
     def robots_fetched(self, robots: Robots, agent: str, now: float) -> Origin:
         """Returns what is to be stored."""
-        stored = Origin(robots, now, agent)
+        stored = Origin(robots, now, agent, guess_sitemap_at=self.stored.guess_sitemap_at)
         self._keep(stored)
         self._failures = 0
         self._misses = 0
         return stored
+
+    def wants_sitemap_guess(self, now: float) -> bool:
+        if self.is_guessing or now < self.stored.guess_sitemap_at:
+            return False
+        robots = self._robots()
+        return robots is not None and not robots.sitemaps
+
+    def sitemap_guessed(self, again_at: float) -> Origin:
+        """Returns what is to be stored."""
+        self.is_guessing = False
+        self.stored = replace(self.stored, guess_sitemap_at=again_at)
+        return replace(self.stored, robots=self._robots())
 
     def robots_postponed(self, wait_s: float, reason: str) -> None:
         """The request could not be made, through no fault of this server."""

@@ -134,9 +134,15 @@ def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:
     """Unpack a sitemap that is itself a gzip file, such as sitemap.xml.gz. Any other body is left as it is."""
     if body.startswith(b"\x1f\x8b"):
         head = decode(body[:4096], "gzip", HEAD_BYTES, whole=False)
-        if _LIST.match(head) or head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"http://", b"https://")):
+        if is_url_list(head):
             return decode(body, "gzip", max_bytes, whole)
     return body
+
+
+def is_url_list(head: bytes) -> bool:
+    """Whether a body starts as a sitemap or a feed does."""
+    starts_with_url = head.lstrip(b"\xef\xbb\xbf \r\n").startswith((b"http://", b"https://"))
+    return starts_with_url or bool(_LIST.match(head))
 
 
 def _is_binary(head: bytes) -> bool:

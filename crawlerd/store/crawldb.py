@@ -38,6 +38,7 @@ class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
     # How many failures there have been that lie a quarter of the grace period apart, or more.
     failed_rounds: int = 0
     round_at: float = 0.0  # The time of the last such failure.
+    guess_sitemap_at: float = 0.0  # /sitemap.xml is not tried again before then.
 
 
 class Entry(Struct, array_like=True, gc=False):

@@ -105,13 +105,16 @@ class Records:
             lifecycle.forget_page(datum, str(error), self._now())
             self.save(url, old, datum)
 
+    def deliver(self, url: str) -> None:
+        """Let the links that were sent to the URL reach it now."""
+        if links := self._inbound.get(url):
+            old = self.get(url)
+            self.save(url, old, self.new_record(links[0]) if old is None else old.copy())
+
     def commit(self) -> None:
-        inbound = self._inbound
-        while inbound:
-            for url in list(inbound):
-                if links := inbound.get(url):
-                    old = self.get(url)
-                    self.save(url, old, self.new_record(links[0]) if old is None else old.copy())
+        while self._inbound:
+            for url in list(self._inbound):
+                self.deliver(url)
         self._chain.before_commit()
         self._peers.before_commit()
         self._on_committed(self._tx.commit())

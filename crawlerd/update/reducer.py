@@ -129,7 +129,11 @@ class Reducer:
             self.links.add_sitemaps(url, sitemaps)
         freed: dict[Queue, float] = {}
         for lease, report in pending.visits:
-            freed |= self.generator.end_lease(lease)
+            if lease.is_guess:
+                self.links.add_sitemaps(lease.datum.sitemap_of, [lease.url])
+                self.records.deliver(lease.url)
+            else:
+                freed |= self.generator.end_lease(lease)
             self.visits.add(lease, report)
         self.visits.commit()
         if freed:

@@ -70,7 +70,7 @@ async def test_proxy_with_the_target_checked_unless_it_is_trusted(crawler, web, 
     site.add("/robots.txt", Reply(status=404, headers={"Connection": "close"}))
     proxy = await serve_proxy(asked, web.names)
     crawler.settings["fetch.proxy"] = f"{scheme}://127.0.0.1:{proxy.sockets[0].getsockname()[1]}"
-    await crawler.crawl(site.add_page("/"))
+    await crawler.crawl(site.add_page("/", headers={"Connection": "close"}))
     assert crawler.record(site.url()).status == "blocked"
     assert asked == []
     crawler.settings["fetch.trust_proxy"] = True

@@ -57,6 +57,7 @@ class Site:
         self.routes = {}
         self.fallback = Reply("missing", 404)
         self.log = []
+        self.guesses = []  # The requests for a /sitemap.xml that the site lacks. They are not in `log`.
         self.origin = ""
         self.port = 0
         self.connections = set()
@@ -93,8 +94,12 @@ class Site:
                 lines = (await reader.readuntil(b"\r\n\r\n")).decode("latin-1").split("\r\n")[:-2]
                 headers = {name.lower(): value for name, value in (line.split(": ", 1) for line in lines[1:])}
                 seen = Seen(lines[0].split()[1], headers, time.monotonic(), writer, nth)
-                self.log.append(seen)
-                replies = self.routes.get(seen.path, [self.fallback])
+                if seen.path == "/sitemap.xml" and seen.path not in self.routes:
+                    self.guesses.append(seen)
+                    replies = [Reply("missing", 404)]
+                else:
+                    self.log.append(seen)
+                    replies = self.routes.get(seen.path, [self.fallback])
                 reply = replies.pop(0) if len(replies) > 1 else replies[0]
                 reply = reply(seen) if callable(reply) else reply
                 reply = await reply if inspect.isawaitable(reply) else reply
@@ -114,13 +119,16 @@ class Site:
 
 def gaps(*sites):
     """From the end of each request to the start of the next. Below 0, two overlapped."""
-    log = sorted((seen for site in sites for seen in site.log), key=lambda seen: seen.started)
+    log = sorted((seen for site in sites for seen in site.log + site.guesses), key=lambda seen: seen.started)
     return [after.started - (before.ended or before.started) for before, after in pairwise(log)]
 
 
 def most_at_once(*sites):
     events = sorted(
-        e for site in sites for s in site.log for e in ((s.started, 1), (s.ended or s.started, -1))
+        e
+        for site in sites
+        for s in site.log + site.guesses
+        for e in ((s.started, 1), (s.ended or s.started, -1))
     )
     level = most = 0
     for _, step in events:
