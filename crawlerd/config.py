@@ -42,6 +42,10 @@ class Urls(Section, frozen=True):
     normalisers: tuple[str, ...] = ("basic",)
     filters: tuple[str, ...] = ("patterns",)
     max_length: Count = 4096
+    drop_parameters: tuple[str, ...] = (
+        "utm_*", "gclid", "dclid", "gbraid", "wbraid", "fbclid", "msclkid", "yclid", "mc_cid", "mc_eid", "_ga", "_gl",
+        "jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken",
+    )  # fmt: skip
     filter_file: str | None = None
     normalise_file: str | None = None
 

@@ -51,7 +51,7 @@ class Upgrader:
             upgrade.after = self._planned_through
             self._reparser.apply(refs, reports, Counter())
             return
-        if not self._duplicates.repoint_some():
+        if not self._duplicates.settle_some():
             self._finish(upgrade)
         self._records.commit()
 

@@ -195,7 +195,7 @@ class Splitter:
                 target.commit()
                 self._progress(f"linking the shards: {url[:80]}")
         target.commit()
-        while target.duplicates.repoint_some():
+        while target.duplicates.settle_some():
             target.commit()
 
 

@@ -126,7 +126,7 @@ class Stages:
         Returns whether there was any such work.
         """
         return self._run_slices(
-            self._duplicates.repoint_some,
+            self._duplicates.settle_some,
             self.peers.send_linkdb_changes,
             lambda: self._purger.step(self.inverter.caught_up),
             self.compactor.step,

@@ -3,6 +3,7 @@
 from crawlerd.model import Outlink, Parse
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.rules import Target, UrlRules, may_lead_to
+from crawlerd.urls.tracking import without_likely_session
 
 MAX_ANCHOR_CHARS = 100
 MAX_ANCHORS_PER_TARGET = 3
@@ -26,11 +27,16 @@ class LinkResolver:
 
         Each distinct pair of URL and anchor is left once, in page order. A link to the page itself is dropped.
         `content_links` keeps the URLs of those that are left. A `redirect` stays only if it leads to another page.
+        If the page's URL seems to hold a session id, the URL without that is its canonical, unless it names another.
         """
         target_of = self._rules.link_resolver(self._base_of(parse))
         found = list(dict.fromkeys(parse.outlinks))
         canonical = parse.canonical.partition("#")[0].strip()
         parse.base = parse.canonical = ""
+        if (bare := without_likely_session(parse.url)) != parse.url:
+            named = target_of(canonical) if canonical else None
+            if named is None or named[0] == parse.url:
+                canonical = bare
         if canonical:
             found.insert(0, Outlink(canonical))
             if target := target_of(canonical):

@@ -18,6 +18,9 @@ c GROUP 20 ELECTION_KEY         duplicates: each other member, next in line firs
 v GROUP 20 URL                  duplicates: how many members name URL as canonical
 n BAND(10)                      duplicates: a group whose text has this MinHash band
 y GROUP                         duplicates: its members are to be told of a new keeper
+N TARGET 20 URL                 duplicates: the page at URL names TARGET as canonical
+M TARGET                        duplicates: how many pages do so
+Q TARGET                        duplicates: those pages are to be compared with it again
 t HASH(12)                      traps: a family's counts, or a digest or parameter that has been seen
 b KIND 20 VALUE                 Ban
 z URL                           a purged page: the feed entry that removed it (8), for `export`
@@ -61,6 +64,9 @@ MEMBER = b"c"
 VOTES = b"v"
 BAND = b"n"
 REPOINT = b"y"
+CLAIM = b"N"
+CLAIM_COUNT = b"M"
+COMPARE = b"Q"
 TRAP = b"t"
 BAN = b"b"
 ERASED = b"z"

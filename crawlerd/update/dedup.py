@@ -4,22 +4,29 @@ Pages with the same text form a group. The member with the least election key is
 is searchable. That key prefers a page that others name as canonical, then HTTPS, then the shortest URL. It does
 not depend on scores or on which page came first, so an election never flaps.
 
+A page also joins the group of the page that it names as canonical, if their texts nearly agree. Whenever a named
+page comes, changes or goes, the pages that name it are compared with it again, in the background.
+
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
+import time
 from itertools import islice
 
 from msgspec.structs import replace
 
 from crawlerd import lifecycle
 from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Page, Status
+from crawlerd.model import SLICE_S, CrawlDatum, Page, Status
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import (
+    CANONICAL_CLAIMS,
     CANONICAL_VOTES,
+    CLAIM_COUNTS,
     GROUP_BY_BAND,
     GROUP_MEMBERS,
     GROUPS,
+    TO_COMPARE,
     TO_REPOINT,
     Group,
     member_name,
@@ -27,6 +34,7 @@ from crawlerd.store.tables import (
 )
 from crawlerd.store.transaction import Transaction
 from crawlerd.update import near_duplicates
+from crawlerd.update.near_duplicates import Wording
 from crawlerd.update.writer import RecordWriter
 
 _REPOINTED_PER_SLICE = 1000
@@ -45,10 +53,14 @@ class Duplicates:
         """Bring `datum`, which is about to replace `old`, into the right group, and settle its status."""
         page = self._competing_page(datum)
         before = old.page if old else None
-        if datum.group and not self._stays_in_group(datum.group, before, page):
+        leaves = bool(datum.group) and not self._stays_in_group(datum.group, before, page)
+        if leaves:
             self._leave(url, datum, before)
-        if page and not datum.group:
-            self._join(url, datum, page)
+        joins = page is not None and not datum.group
+        if page and joins:
+            self._join(url, datum, page, self._group_of_canonical(url, page))
+        if (leaves or joins) and CLAIM_COUNTS.has(self._tx, url):
+            TO_COMPARE.put(self._tx, url, "")
         if datum.group:
             _set_keeper(url, datum, self._keeper_of(datum.group))
         elif datum.duplicate_of or datum.status is Status.DUPLICATE:
@@ -90,12 +102,30 @@ class Duplicates:
         scheme = 0 if url.startswith("https:") else 1
         return f"{claim}{scheme}{min(len(url), 99_999):05}{url}"
 
-    def _join(self, url: str, datum: CrawlDatum, page: Page) -> None:
-        name = self._mode[0] + page.text_digest
+    def _group_of_canonical(self, url: str, page: Page) -> str:
+        """The group of the other page that this one names as canonical, if that claim holds. Else empty."""
+        named = self._tx.get(page.canonical) if page.canonical not in ("", url) else None
+        if named is None or named.page is None or not named.group.startswith(self._mode[0]):
+            return ""
+        if named.page.canonical not in ("", page.canonical):
+            return ""  # With chains and circles, the groups would depend on the order of the visits.
+        return named.group if self._agree(page, named.page) else ""
+
+    def _agree(self, page: Page, canonical: Page) -> bool:
+        if page.text_digest == canonical.text_digest:
+            return True
+        if not near_duplicates.may_agree(self._text(page), self._text(canonical)):
+            return False
+        ours, theirs = self._wording(page), self._wording(canonical)
+        return bool(ours and theirs and near_duplicates.agrees_with_canonical(ours, theirs))
+
+    def _join(self, url: str, datum: CrawlDatum, page: Page, group_of_canonical: str) -> None:
+        name = group_of_canonical or self._mode[0] + page.text_digest
         bands: list[bytes] = []
         if self._mode == "near" and not GROUPS.has(self._tx, name):
             name, bands = self._near_group(name, page)
         self._vote(name, url, page.canonical, 1)
+        self._claim(url, page.canonical, 1)
         datum.group = name
         datum.election_key = self._election_key(name, url, page)
         if GROUPS.has(self._tx, name):
@@ -111,6 +141,23 @@ class Duplicates:
         datum.group = ""
         datum.election_key = ""
         self._vote(name, url, page.canonical if page else "", -1)
+        self._claim(url, page.canonical if page else "", -1)
+
+    def _claim(self, url: str, target: str, step: int) -> None:
+        """Note that a page names `target` as canonical, or with a `step` of -1 that it no longer does."""
+        if target in ("", url):
+            return
+        row = member_name(target, url)
+        if step > 0:
+            CANONICAL_CLAIMS.add(self._tx, row)
+        elif CANONICAL_CLAIMS.has(self._tx, row):
+            CANONICAL_CLAIMS.delete(self._tx, row)
+        else:
+            return  # The page joined its group in format 1, which kept no claims.
+        if count := (CLAIM_COUNTS.get(self._tx, target) or 0) + step:
+            CLAIM_COUNTS.put(self._tx, target, count)
+        else:
+            CLAIM_COUNTS.delete(self._tx, target)
 
     def _add(self, name: str, key: str, in_hand: str) -> None:
         """Here and below, `in_hand` is the URL whose record the caller is about to write, and is left to the caller."""
@@ -174,26 +221,63 @@ class Duplicates:
 
     def _near_group(self, name: str, page: Page) -> tuple[str, list[bytes]]:
         """A group whose keeper is near this page, and no bands. Failing that, `name` and the page's bands."""
-        if (mine := self._title_and_words(page)) is None:
+        if (mine := self._wording(page)) is None:
             return name, []
         title, words = mine
         bands = near_duplicates.bands(title, words)
         for candidate in filter(None, dict.fromkeys(GROUP_BY_BAND.get(self._tx, band) for band in bands)):
             keeper = self._tx.get(self._keeper_of(candidate))
-            theirs = self._title_and_words(keeper.page) if keeper and keeper.page else None
+            theirs = self._wording(keeper.page) if keeper and keeper.page else None
             if theirs and theirs[0] == title and near_duplicates.are_near(words, theirs[1]):
                 return candidate, []
         return name, bands
 
-    def _title_and_words(self, page: Page) -> tuple[str, list[str]] | None:
+    def _wording(self, page: Page) -> Wording | None:
         reader = self._tx.reader
         self._tx.flush_segment(page.parse_data)
         try:
-            return reader.parse_data(page).title, near_duplicates.words_of(reader.parse_text(page))
+            return Wording(reader.parse_data(page).title, near_duplicates.words_of(reader.parse_text(page)))
         except DamageError:  # A follower will meet the damage too, and have the page fetched again.
             return None
 
-    def repoint_some(self) -> bool:
+    def _text(self, page: Page) -> str:
+        self._tx.flush_segment(page.parse_data)
+        try:
+            return self._tx.reader.parse_text(page)
+        except DamageError:
+            return ""
+
+    def settle_some(self) -> bool:
+        """A slice of the background work, which the caller commits. Returns whether there was any."""
+        return self._compare_some() or self._repoint_some()
+
+    def _compare_some(self) -> bool:
+        """Compare pages with their canonical again, after that has come, changed or gone."""
+        deadline = time.monotonic() + SLICE_S
+        targets = list(islice(TO_COMPARE.items(self._crawldb), _REPOINTED_PER_SLICE))
+        for target, after in targets:
+            for url in CANONICAL_CLAIMS.names(self._crawldb, after, member_name(target, "")):
+                self._regroup(url)
+                if time.monotonic() > deadline:
+                    TO_COMPARE.put(self._tx, target, url)
+                    return True
+            TO_COMPARE.delete(self._tx, target)
+        return bool(targets)
+
+    def _regroup(self, url: str) -> None:
+        old = self._tx.get(url)
+        if old is None or not old.group or (page := self._competing_page(old)) is None:
+            return
+        group_of_canonical = self._group_of_canonical(url, page)
+        if old.group == (group_of_canonical or self._mode[0] + page.text_digest):
+            return
+        datum = old.copy()
+        self._leave(url, datum, page)
+        self._join(url, datum, page, group_of_canonical)
+        _set_keeper(url, datum, self._keeper_of(datum.group))
+        self._writer.write(url, old, datum)
+
+    def _repoint_some(self) -> bool:
         """Tell a slice of the groups' members of their new keeper. Returns whether any group needed that."""
         groups = list(islice(TO_REPOINT.items(self._crawldb), 100))
         left = _REPOINTED_PER_SLICE

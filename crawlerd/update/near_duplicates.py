@@ -8,6 +8,7 @@ import hashlib
 import re
 import zlib
 from collections import Counter
+from typing import NamedTuple
 
 from crawlerd.words import spaced
 
@@ -15,6 +16,11 @@ MAX_WORDS_APART = 15
 MAX_SHARE_APART = 0.05
 _BANDS, _ROWS = 6, 3
 _SKETCHED_WORDS = 20_000
+
+
+class Wording(NamedTuple):
+    title: str
+    words: list[str]
 
 
 def words_of(text: str) -> list[str]:
@@ -39,3 +45,23 @@ def are_near(one: list[str], other: list[str]) -> bool:
     first, second = Counter(one), Counter(other)
     apart = max((first - second).total(), (second - first).total())
     return apart <= min(MAX_WORDS_APART, MAX_SHARE_APART * min(len(one), len(other)))
+
+
+def may_agree(text: str, other: str) -> bool:
+    """A quick test by length, which spares most unlike pages the cost of `agrees_with_canonical`."""
+    return abs(len(text) - len(other)) <= 400 + 0.02 * len(text)
+
+
+def agrees_with_canonical(page: Wording, canonical: Wording) -> bool:
+    """Whether a page is near enough to the one that it names as canonical for that claim to be believed.
+
+    The test is looser than `are_near`, since the site vouches for the pair. But some sites name one page everywhere.
+    """
+    ours, theirs = Counter(page.words), Counter(canonical.words)
+    added, lacking = (ours - theirs).total(), (theirs - ours).total()
+    shorter = min(len(page.words), len(canonical.words))
+    if page.title != canonical.title:
+        has_own_words = bool(ours.keys() - theirs.keys())
+        return not has_own_words and are_near(page.words, canonical.words)
+    only_adds_a_notice = not lacking and added <= min(MAX_WORDS_APART, shorter / 2)
+    return only_adds_a_notice or max(added, lacking) <= max(min(20, 0.1 * shorter), 0.01 * shorter)

@@ -1,6 +1,7 @@
 """From a link as written to the one spelling that the crawl uses.
 
-Default normalisation never changes which resource a URL names (RFC 3986, section 6.2.2).
+Default normalisation never changes which resource a URL names (RFC 3986, section 6.2.2), apart from
+dropping `urls.drop_parameters`.
 """
 
 import re
@@ -9,8 +10,9 @@ from typing import Protocol
 
 from ada_url import join_url, normalize_url
 
-from crawlerd.plugins import Plugin
+from crawlerd.plugins import Context
 from crawlerd.urls.parts import origin_of
+from crawlerd.urls.tracking import name_matcher, without_parameters
 
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
@@ -51,9 +53,15 @@ def _decode_unreserved(escape: re.Match[str]) -> str:
     return character if character in _UNRESERVED else escape[0].upper()
 
 
-class BasicNormaliser(Plugin):
+class BasicNormaliser:
+    def __init__(self, context: Context) -> None:
+        self._is_dropped = name_matcher(context.settings.urls.drop_parameters)
+
     def normalise(self, url: str) -> str:
         if "./" in url or ".:" in url:
             origin = origin_of(url)
             url = _FINAL_DOT.sub("", origin) + url[len(origin) :]
-        return tidy_escapes(url)
+        url = tidy_escapes(url)
+        if "=" in url and url.startswith("http"):
+            return without_parameters(url, self._is_dropped)
+        return url

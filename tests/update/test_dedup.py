@@ -84,3 +84,54 @@ def test_near_duplicates_but_not_templates_and_a_change_of_mode(sim):
     assert set(sim.pages) - set(sim.docs) == {url_of("aa")}
     sim.open(dedup__mode="off").settle()
     assert len(sim.docs) == 9
+
+
+ARTICLE = " ".join(WORDS[:200])
+
+
+@pytest.mark.parametrize("mode", ["exact", "near"])
+@pytest.mark.parametrize("visits", [["old", "newer"], ["newer", "old"], ["old newer"], ["newer old"]])
+def test_a_moved_article_is_one_hit_for_as_long_as_it_agrees_with_its_canonical(sim, mode, visits):
+    old, new = url_of("old"), url_of("newer")
+    sim.real_index = True
+    sim.open(dedup__mode=mode).inject(old, new)
+    sim.add_page(old, f"(Redirected from {' '.join(WORDS[300:316])}) {ARTICLE}", head=canonical(new))
+    for page, hits in [(ARTICLE, {new}), ("rewritten", {old, new}), (ARTICLE, {new}), (None, {old})]:
+        sim.add_page(new, page, head=canonical(new))
+        if page is None:
+            sim.pages[new] = Reply(status=404)
+        for names in visits:
+            sim.visit(*names.split())
+        sim.settle()
+        assert set(sim.docs) == hits
+        assert not sim.problems()
+
+
+@pytest.mark.parametrize(("shared", "own"), [(0, 1), (5, 2), (0, 200), (2000, 25)])
+def test_a_site_that_names_its_home_page_everywhere_loses_nothing(sim, shared, own):
+    sim.open()
+    for n in range(4):
+        text = " ".join(WORDS[:shared] + [f"own{n}x{m}" for m in range(own)])
+        sim.add_page(f"p{n}", text, head=canonical(url_of("p0")))
+    sim.inject(*sim.pages)
+    sim.crawl()
+    assert len(sim.docs) == 4
+
+
+def test_tracking_and_session_ids_stay_out_of_results_but_sessions_of_a_conference_stay_in(sim):
+    home = url_of("a")
+    talks = [f"{home}talk?session_id={id}" for id in ("100123", "100124", "7f3a9c0e51b2d4a6")]
+    marked = [
+        "news?utm_source=x&page=2",
+        "shop;jsessionid=A1B2",
+        "forum?sid=8f3a61c2e9",
+        "forum?sid=77aa01bc3d",
+    ]
+    sim.open().add_page(home, links=talks + [home + path for path in marked])
+    for url in [*talks, f"{home}news?page=2", f"{home}shop"]:
+        sim.add_page(url)
+    for path in ["forum", *marked[2:]]:
+        sim.add_page(home + path, f"{ARTICLE} served for {path}")
+    sim.inject(home)
+    sim.crawl()
+    assert set(sim.docs) == {home, *talks, f"{home}news?page=2", f"{home}shop", f"{home}forum"}
