@@ -137,6 +137,7 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     main: str | None = None  # A CSS selector for the main content.
     drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
     fields: dict[str, str] = field(default_factory=dict)
+    obey_robots_meta: bool = True  # Whether noindex and nofollow count, in meta tags and X-Robots-Tag.
 
     def __post_init__(self) -> None:
         force_setattr(self, "url", _site_url(self.url.strip()))
@@ -354,6 +355,10 @@ class Settings(Section, frozen=True):
         url = unquote(url)  # A character may be written with or without an escape.
         matching = [site for site in self.sites if url.startswith(unquote(site.url))]
         return max(matching, key=lambda site: len(unquote(site.url)), default=None)
+
+    def obeys_robots_meta(self, url: str) -> bool:
+        site = self.site_for(url) if self.sites else None
+        return site is None or site.obey_robots_meta
 
     def __post_init__(self) -> None:
         starts = [unquote(site.url) for site in self.sites]

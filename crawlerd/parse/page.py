@@ -242,7 +242,7 @@ class Processor:
         content = self._content(task)
         self._chain.pass_score_before_parsing(url, task.datum, content)
         parse = self._parsers.parse(content)
-        if directives := headers.get("x-robots-tag"):
+        if (directives := headers.get("x-robots-tag")) and self._settings.obeys_robots_meta(url):
             obey_header(directives, self._settings.agent.name, parse)
         if 0 < parse.unavailable_at <= task.at:
             parse.noindex = True

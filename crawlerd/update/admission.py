@@ -9,7 +9,7 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.update.peers import Peers
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.policy import UrlPolicy
-from crawlerd.urls.scope import marks
+from crawlerd.urls.scope import marks, marks_after_move
 
 _REMEMBERED_PLACES = 10_000
 
@@ -37,6 +37,10 @@ class Admission:
             self._widened.clear()
         self._widened.add(place)
         self._admit_everywhere(marks(url).values(), ())
+
+    def follow_moved_seed(self, target: str) -> None:
+        """Take in the place that a seed has moved to. Its host may be shared with strangers, as on a code forge."""
+        self._admit_everywhere(marks_after_move(target), ())
 
     def grant(self, url: str) -> None:
         """Allow the private address that the operator named in a URL, if the URL names one."""

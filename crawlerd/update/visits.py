@@ -189,7 +189,7 @@ class Visits:
         datum = self._record_after(url, old, outcome, parse)
         moves_scope = outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         if moves_scope and not self._policy.rules.refusal(outcome.location, seed=True):
-            self._admission.widen_scope(outcome.location)
+            self._admission.follow_moved_seed(outcome.location)
             filtered = []
         self._records.score(url, old, datum)
         if datum.slot is not Slot.WAITING:  # A short retry keeps its cash for the visit that succeeds.

@@ -139,3 +139,14 @@ def test_a_page_leaves_when_its_date_passes_and_returns_without_it(sim):
     sim.settle()
     assert shown() == [url_of("a"), url_of("b")]
     assert list(sim.store.crawldb.expired(sim.time_s + 1000 * DAY_S)) == [url_of("b")]
+
+
+def test_an_owner_can_have_noindex_and_nofollow_ignored_on_part_of_a_site(sim):
+    own, other = "http://a.test/wiki/", "http://a.test/"
+    sim.open(sites=[{"url": own, "obey_robots_meta": False}])
+    for url in (own, other):
+        sim.add_page(url, links=[f"{url}next"], head='<meta name="robots" content="noindex,nofollow">')
+        sim.pages[url].headers = {"X-Robots-Tag": "none"}
+    sim.inject(own, other)
+    assert set(sim.crawl()) == {own, other, f"{own}next"}
+    assert set(sim.docs) == {own}

@@ -1,6 +1,7 @@
 import pytest
 
 from crawlerd.urls.scope import Scope, marks
+from tests.support.web import redirect
 
 
 @pytest.mark.parametrize(
@@ -21,3 +22,13 @@ from crawlerd.urls.scope import Scope, marks
 )
 def test_scope(mode, seed, url, inside):
     assert (url in Scope(mode, set(marks(seed).values()).__contains__)) is inside
+
+
+@pytest.mark.parametrize("mode", ["host", "domain", "prefix"])
+@pytest.mark.parametrize(("target", "also"), [("/pear", []), ("/", ["/apple", "/pearl"])])
+def test_a_seed_that_moves_to_a_path_on_another_host_takes_in_only_that_path(sim, mode, target, also):
+    other = "http://other.test"
+    sim.open(scope__mode=mode).pages["http://old.test/"] = redirect(other + target)
+    sim.add_page(other + target, links=[other + path for path in ("/pear/docs", "/apple", "/pearl")])
+    sim.inject("old")
+    assert set(sim.crawl()) == {"http://old.test/"} | {other + path for path in (target, "/pear/docs", *also)}

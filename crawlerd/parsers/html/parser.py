@@ -24,7 +24,8 @@ class HtmlParser:
         from crawlerd.parsers.html.tree import body_of, parse_tree
 
         tree = parse_tree(content)
-        parse = read_head(content, tree, self._robots_names, self._metatags)
+        obeys = self._settings.obeys_robots_meta(content.url)
+        parse = read_head(content, tree, self._robots_names if obeys else (), self._metatags)
         parse.outlinks += outlinks_in(tree)
         heading = "" if parse.title else first_heading(tree)
         is_changed = False
