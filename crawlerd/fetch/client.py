@@ -60,6 +60,11 @@ class PoliteClient:
         """Empty if the URL's protocol uses no network. Raises FetchError if none may be dialled."""
         return await self._resolver.addresses(url) if self._protocol_for(url).networked else ()
 
+    def identifies(self, url: str) -> bool:
+        """Whether a request would carry credentials or a session, by the protocol's optional method of this name."""
+        identifies = getattr(self._protocol_for(url), "identifies", None)
+        return identifies is not None and bool(identifies(url))
+
     async def fetch(
         self,
         slot: RequestSlot,

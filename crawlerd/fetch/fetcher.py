@@ -27,6 +27,7 @@ from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.protocols.download import Download, Spool, SpoolError
 from crawlerd.protocols.issuers import MissingIssuer
 from crawlerd.protocols.responses import conditions
+from crawlerd.urls.actions import ACTS, acts, carries_secret
 from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
@@ -139,6 +140,8 @@ class Fetcher:
         match clearance.verdict:
             case Verdict.ALLOWED:
                 host.url_allowed()
+                if self._would_act(lease):
+                    return self._report(lease, Result.BLOCKED, ACTS)
                 return await self._fetch(slot, host, lane, lease, clearance.addresses)
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
@@ -150,6 +153,16 @@ class Fetcher:
                 return self._server_is_down(host, lease)
             case _:
                 assert_never(clearance.verdict)
+
+    def _would_act(self, lease: Lease) -> bool:
+        """Whether the request might act in the name of a user, though the operator did not ask for this URL."""
+        url = lease.url
+        if lease.datum.seed or lease.sort == FIRST:
+            return False
+        if not (self._client.identifies(url) or carries_secret(url)) or not acts(url):
+            return False
+        site = self._settings.site_for(url)
+        return site is None or not site.follow_actions
 
     async def _fetch(
         self, slot: RequestSlot, host: LiveHost, lane: Slot, lease: Lease, addresses: tuple[str, ...]

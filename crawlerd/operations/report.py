@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from crawlerd.model import CrawlDatum, Slot, Status
 from crawlerd.results import Lack, Report
+from crawlerd.urls.actions import ACTS
 from crawlerd.urls.parts import host_of
 
 _SLICE_RECORDS = 5000
@@ -20,6 +21,7 @@ ADVICE = {
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
     "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
+    "acts": "These look like links that sign out or change something. If they are pages, give them a [[sites]] entry with follow_actions = true.",
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
     "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
@@ -97,6 +99,8 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
     match datum.status:
         case Status.REDIR_PERM | Status.REDIR_TEMP:
             return None if datum.reason == f"redirects to {datum.moved_to}" else "redirect"
+        case Status.BLOCKED if datum.reason == ACTS:
+            return "acts"
         case Status.BLOCKED:
             return "robots" if "robots.txt" in datum.reason else "address"
         case Status.GONE:

@@ -107,6 +107,11 @@ class HttpProtocol:
                 leaf = await self._connections.unverified_certificate(request)
             raise self._issuers.missing(origin, tls, leaf, str(_explain(error))) from None
 
+    def identifies(self, url: str) -> bool:
+        """Whether a request for the URL would carry credentials or a cookie."""
+        has_cookie = self._cookies is not None and bool(self._cookies.header(url))
+        return has_cookie or origin_of(url) in self._credentials
+
     def _headers(self, request: Request) -> dict[str, str]:
         headers = request.headers
         if self._cookies is not None and (cookies := self._cookies.header(request.url)):

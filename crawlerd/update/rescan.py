@@ -36,6 +36,7 @@ _RULE_SETTINGS = (
     "dedup.",
     "traps.",
     "plugin",
+    "sites",
     "agent.name",
     "generate.max_per_host",
     "generate.min_score",

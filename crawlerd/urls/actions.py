@@ -1,0 +1,110 @@
+"""URLs that do something when they are requested, such as signing out or deleting.
+
+A URL acts if a verb stands where programs put their commands: as a parameter's name, as the value of a parameter
+such as `action`, or as a segment of the path. A verb in a title or a search is only a topic.
+"""
+
+import re
+from urllib.parse import parse_qsl, unquote
+
+from crawlerd.urls.parts import path_of
+from crawlerd.urls.tracking import without_likely_session
+
+ACTS = (
+    "it looks like a link that acts, such as to sign out or delete, and the request would carry credentials "
+    "or a session; to fetch it, give it a [[sites]] entry with follow_actions = true"
+)
+
+_LEAVING = r"(?:log|sign) ?(?:out|off)|abmelden|deconnexion|cerrar sesion"
+_DESTROYING = r"delete|del|remove|destroy|erase|purge|trash|unsubscribe|opt ?out|revoke|deactivate"
+# These verbs also name ordinary pages, so in a path they count only beside an id.
+_CHANGING = (
+    r"cancel|approve|reject|accept|decline|confirm|disable|enable|reset|clear|revert|rollback|restore|toggle"
+    r"|subscribe|(?:un)?(?:publish|lock|ban|block|follow|like)|(?:up|down)?vote|unwatch|mark ?(?:as )?read|add to cart"
+)
+# What such a verb is applied to, and the words that programs put around it.
+_OBJECTS = (
+    r"(?:do|my|me|all|user|account|session|auth|sso|member|profile|item|post|page|comment|message|file|entry"
+    r"|record|cookie|id|now)s?"
+)
+
+
+def _command(verbs: str) -> re.Pattern[str]:
+    return re.compile(rf"(?:{_OBJECTS} ?){{0,2}}(?:{verbs})(?: ?{_OBJECTS}){{0,2}}")
+
+
+_LEAVES = _command(_LEAVING)
+_LEAVES_OR_DESTROYS = _command(f"{_LEAVING}|{_DESTROYING}")
+_ANY_COMMAND = _command(f"{_LEAVING}|{_DESTROYING}|{_CHANGING}")
+_ANY_VERB = re.compile(rf"\b(?:{_LEAVING}|{_DESTROYING}|{_CHANGING}|watch)\b")
+_COMMAND_PARAMETER = re.compile(
+    r"\w*action|act|a|do|op|operation|cmd|command|task|mode|_?method|func|event", re.I
+)
+_TOKEN_PARAMETER = re.compile(r".*(?:token|nonce|csrf|xsrf|sesskey|signature)", re.I)
+_READING_FOLDER = re.compile(
+    r"wiki|docs?|documentation|help|support|faqs?|kb|blog|news|articles?|guides?|tutorials?|how-?tos?|man|manual"
+    r"|reference|commands|glossary|tags?|tree|blob",
+    re.I,
+)
+_SCRIPT_ENDING = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
+_ID = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{12,}|(?=\D*\d)\w{16,}", re.I)
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]")
+_MAX_COMMAND_CHARS = 60
+
+
+def acts(url: str) -> bool:
+    path, _, query = path_of(url).partition("?")
+    parameters = parse_qsl(query, keep_blank_values=True, errors="replace") if query else []
+    if any(_parameter_acts(name, value) for name, value in parameters):
+        return True
+    has_target = any(_ID.fullmatch(value) or _TOKEN_PARAMETER.fullmatch(name) for name, value in parameters)
+    return _path_acts([unquote(name.partition(";")[0]) for name in path.split("/") if name], has_target)
+
+
+def carries_secret(url: str) -> bool:
+    """Whether the URL itself may tell the server who is asking."""
+    if "=" not in url:
+        return False
+    names = [pair.partition("=")[0] for pair in url.partition("?")[2].split("&")]
+    return any(map(_TOKEN_PARAMETER.fullmatch, names)) or without_likely_session(url) != url
+
+
+def _words(text: str) -> str:
+    """As in "user log out", for "userLogOut" or "user_log-out". Empty if the text is too long for a command."""
+    return " ".join(_WORD.findall(text)).lower() if len(text) <= _MAX_COMMAND_CHARS else ""
+
+
+def _parameter_acts(name: str, value: str) -> bool:
+    if _COMMAND_PARAMETER.fullmatch(name):
+        return bool(_ANY_VERB.search(_words(value)) or _ANY_COMMAND.fullmatch(_words(value)))
+    if _ANY_COMMAND.fullmatch(_words(name)):
+        return value.lower() not in ("0", "false", "no")
+    if "/" in value and "://" not in value:  # A route, as in "?r=account/logout".
+        return _path_acts([part for part in value.split("/") if part], has_target=False)
+    return _is_special_page(value)
+
+
+def _is_special_page(name: str) -> bool:
+    """Wikis keep their commands among their articles, under names such as "System:UserLogout"."""
+    _, colon, title = name.rpartition(":")
+    words = _words(title)
+    return bool(colon and _LEAVES.fullmatch(words) and not re.fullmatch(_LEAVING, words))
+
+
+def _path_acts(names: list[str], has_target: bool) -> bool:
+    if names and _is_special_page(names[-1]):
+        return True
+    is_reading_matter = False
+    for at, name in enumerate(names):
+        follows_id = at > 0 and bool(_ID.fullmatch(names[at - 1]))
+        rest = names[at + 1 :]
+        # A command ends its path, but for what it is applied to.
+        if len(rest) <= 2 and (not rest or _ID.fullmatch(rest[-1])):
+            words = _words(_SCRIPT_ENDING.sub("", name))
+            if has_target or follows_id or rest:
+                if _ANY_COMMAND.fullmatch(words):
+                    return True
+            elif not is_reading_matter and _LEAVES_OR_DESTROYS.fullmatch(words):
+                return True
+        is_reading_matter = is_reading_matter or bool(_READING_FOLDER.fullmatch(name))
+    return len(names) == 1 and bool(_LEAVES.fullmatch(_words(names[0].partition(".htm")[0])))
