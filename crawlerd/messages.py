@@ -1,5 +1,6 @@
 """What the stages hand each other."""
 
+import re
 from dataclasses import dataclass, field
 
 from msgspec import Struct
@@ -8,6 +9,8 @@ from crawlerd.model import CrawlDatum, Outcome, Parse
 from crawlerd.protocols.base import Response
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
+
+_SITEMAP_NAME = re.compile(r"site-?map|\.(?:xml|txt|gz)(?:\?|$)", re.I)
 
 
 class Lease(Struct, gc=False):
@@ -24,9 +27,10 @@ class Lease(Struct, gc=False):
     host_is_new: bool = False  # No page of its host had been requested.
 
 
-def max_bytes_for(datum: CrawlDatum, max_bytes: int) -> int:
+def max_bytes_for(url: str, datum: CrawlDatum, max_bytes: int) -> int:
     """The sitemap protocol allows 50 MB, which is more than a page needs."""
-    return 4 * max_bytes if datum.sitemap_of else max_bytes
+    may_be_seeded_sitemap = datum.depth == 1 and _SITEMAP_NAME.search(url)
+    return 4 * max_bytes if datum.sitemap_of or may_be_seeded_sitemap else max_bytes
 
 
 class ParseTask(Struct, gc=False):

@@ -171,7 +171,7 @@ class Fetcher:
         request = Request(
             lease.url,
             addresses,
-            max_bytes_for(lease.datum, self._settings.fetch.max_bytes),
+            max_bytes_for(lease.url, lease.datum, self._settings.fetch.max_bytes),
             conditions(lease.datum.page),
             not_a_sitemap if lease.is_guess else self._unwanted,
             download,

@@ -248,8 +248,10 @@ class Processor:
             parse.noindex = True
             parse.note = unavailable_reason(parse.unavailable_at)
         parse.canonical = parse.canonical or canonical_of(headers)
-        if task.datum.sitemap_of and parse.kind == "feed":
+        if parse.kind == "feed" and (task.datum.sitemap_of or task.datum.depth > 1):
+            # A feed only repeats the pages that it leads to, so it is searchable only as a seed.
             parse.noindex = True
+            parse.text = ""
         obey_refresh(headers.get("refresh", ""), parse)
         if len(parse.text) > _MAX_STUB_CHARS:
             parse.redirect = ""
@@ -280,7 +282,7 @@ class Processor:
         response = task.response
         if task.failure or response.cut:
             raise ParseError(task.failure or response.cut)
-        limit = max_bytes_for(task.datum, self._settings.fetch.max_bytes)
+        limit = max_bytes_for(task.url, task.datum, self._settings.fetch.max_bytes)
         body = decode(response.body, response.headers.get("content-encoding", ""), limit)
         if len(body) <= limit:
             body = unzipped(body, limit, whole=True)
@@ -319,7 +321,11 @@ def _is_shell(content: Content, parse: Parse) -> bool:
 def _reason_for_page(parse: Parse) -> str:
     if parse.note or not parse.noindex:
         return parse.note
-    return "it asks not to be indexed (noindex)" if parse.kind == "page" else "a sitemap, so not indexed"
+    return (
+        "it asks not to be indexed (noindex)"
+        if parse.kind == "page"
+        else f"a {parse.kind.removesuffix('_index')}, so not indexed"
+    )
 
 
 def _reason_for_error(error: BaseException) -> str:

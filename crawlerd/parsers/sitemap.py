@@ -3,6 +3,7 @@
 import html
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from datetime import UTC, datetime
 from html.entities import html5
 from typing import Any
@@ -12,11 +13,13 @@ from crawlerd.parsers.base import text_of
 from crawlerd.parsers.xml import local_name, parse_xml, refuse_entity_bomb
 from crawlerd.plugins import Plugin
 from crawlerd.protocols.base import http_date
+from crawlerd.urls.normalise import resolve
 
 # These files are often made by pasting into a template, so they have bare "&"s and HTML's entities.
 _AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)(\w{1,32};)?", re.S
 )
+_MAX_BASE_CHARS = 2000
 _FEED_DATES = ("updated", "modified", "pubDate", "date", "published", "issued")
 _FEED_TEXTS = ("title", "subtitle", "description", "summary", "content", "encoded")
 
@@ -33,7 +36,7 @@ class SitemapParser(Plugin):
     def parse(self, content: Content) -> Parse:
         refuse_entity_bomb(content.body)
         text = _AMPERSAND.sub(_escaped, text_of(content).lstrip("\ufeff \t\r\n"))
-        root = parse_xml(text.encode(), "utf-8")
+        root = parse_xml(text.encode(), "utf-8", content.url)
         match local_name(root):
             case "urlset":
                 return Parse(outlinks=_entries(root, "url"), noindex=True, kind="sitemap")
@@ -75,15 +78,42 @@ def _separate(root: Any, *tags: str) -> Iterator[Any]:
 
 def _entries(root: Any, name: str) -> list[Outlink]:
     links = []
+    translations = []
     for element in _separate(root, f"{{*}}{name}"):
         fields = _children(element)
         if url := fields.get("loc") or (element.text or "").strip():
             links.append(Outlink(url, "", parse_date(fields.get("lastmod", ""))))
-    return links
+        translations += _linked(element, "alternate")
+    # The entries come first, in case there are more links than a page may have.
+    listed = {link.url for link in links}
+    return links + [Outlink(url) for url in translations if url not in listed]
+
+
+def _linked(parent: Any, *relations: str) -> list[str]:
+    """The targets of the Atom or XHTML links in an element that have one of these relations."""
+    return [
+        _under_xml_base(link, link.get("href").strip())
+        for link in parent.iterchildren("{*}link")
+        if link.get("href") and link.get("rel", "alternate") in relations
+    ]
+
+
+def _under_xml_base(element: Any, href: str) -> str:
+    """Empty if the href is relative to a base that is no URL, or too long."""
+    if href.startswith(("http://", "https://")):
+        return href
+    base = element.base or ""
+    if base == element.getroottree().docinfo.URL:
+        return href
+    with suppress(ValueError):
+        if len(base) <= _MAX_BASE_CHARS:
+            return resolve(href, base)
+    return ""
 
 
 def _feed(root: Any) -> Parse:
-    channel = _children(next(root.iter("{*}channel"), root))
+    head = next(root.iter("{*}channel"), root)
+    channel = _children(head)
     texts = [channel.get(name, "") for name in _FEED_TEXTS]
     links = []
     for item in _separate(root, "{*}item", "{*}entry"):
@@ -92,17 +122,22 @@ def _feed(root: Any) -> Parse:
             date = next((fields[name] for name in _FEED_DATES if name in fields), "")
             links.append(Outlink(url.strip(), fields.get("title", ""), parse_date(date)))
         texts += [fields.get(name, "") for name in _FEED_TEXTS]
+    links += map(Outlink, _linked(head, "next", "prev-archive"))  # The feed's other pages (RFC 5005).
     text = html.unescape(re.sub(r"<[^<>]*>", " ", " ".join(texts)))  # Descriptions are escaped HTML.
     return Parse(title=channel.get("title", ""), text=" ".join(text.split()), outlinks=links, kind="feed")
 
 
 def _item_url(item: Any, fields: dict[str, str]) -> str:
-    """Atom's link, or else RSS's, or else a guid that is a URL."""
-    for link in item.iter("{*}link"):
-        if link.get("href") and link.get("rel", "alternate") == "alternate":
-            return str(link.get("href"))
-    guid = fields.get("guid", "")
-    return fields.get("link") or (guid if "://" in guid else "")
+    """Atom's link, or else RSS's, or else a guid that is a permalink."""
+    if linked := _linked(item, "alternate"):
+        return linked[0]
+    if link := fields.get("link"):
+        return _under_xml_base(item, link)
+    for guid in item.iterchildren("{*}guid"):
+        is_permalink = guid.get("isPermaLink", "true").strip().lower() != "false"
+        if is_permalink and "://" in fields.get("guid", ""):
+            return fields["guid"]
+    return ""
 
 
 def parse_date(text: str) -> float:

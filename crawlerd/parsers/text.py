@@ -1,4 +1,4 @@
-"""Plain text. If it is nothing but URLs, one a line, it is a sitemap."""
+"""Plain text. If it is a list of URLs, one a line, it is a sitemap."""
 
 import re
 from itertools import pairwise
@@ -8,7 +8,7 @@ from w3lib.encoding import html_to_unicode, to_unicode
 from crawlerd.model import Content, Outlink, Parse
 from crawlerd.plugins import Plugin
 
-_SCHEMES = ("http://", "https://")
+_URL_LINE = re.compile(r"^[ \t]*+(https?://\S++)[ \t]*+$", re.M)
 _FENCE = re.compile(r" {0,3}(```+|~~~+)")
 _HASH_HEADING = re.compile(r"#{1,6}[ \t]+(.*)")
 _MARKDOWN_UNDERLINE = re.compile(r"=+|-{2,}")
@@ -27,16 +27,23 @@ class TextParser(Plugin):
 
     def parse(self, content: Content) -> Parse:
         text = _decoded(content).replace("\r\n", "\n").replace("\r", "\n").strip()
-        if text.startswith(_SCHEMES):
-            lines = [line.strip() for line in text.splitlines() if line.strip()]
-            if all(line.startswith(_SCHEMES) and " " not in line for line in lines):
-                return Parse(outlinks=[Outlink(line) for line in lines], noindex=True, kind="sitemap")
+        if urls := _listed_urls(text):
+            return Parse(outlinks=[Outlink(url) for url in urls], noindex=True, kind="sitemap")
         parse = Parse(text=text)
         if content.content_type == "text/markdown":
             parse.headings = _markdown_headings(text.split("\n"))
         elif content.content_type.endswith("rst"):
             parse.headings = _rst_headings(text.split("\n"))
         return parse
+
+
+def _listed_urls(text: str) -> list[str]:
+    """Empty unless the text is a sitemap. One of its lines may be bad, or one in ten, but most must be URLs."""
+    urls = _URL_LINE.findall(text) if "://" in text else []
+    if not urls:
+        return []
+    bad_lines = len([line for line in text.split("\n") if line.strip()]) - len(urls)
+    return urls if bad_lines < len(urls) and bad_lines <= max(1, len(urls) // 9) else []
 
 
 def _decoded(content: Content) -> str:

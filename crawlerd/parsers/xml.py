@@ -15,8 +15,8 @@ def refuse_entity_bomb(data: bytes) -> None:
         raise ParseError("it declares XML entities in terms of others, as an entity bomb does")
 
 
-def parse_xml(data: bytes, encoding: str | None = None) -> Any:
-    """The root element. A mistake in the markup costs a few characters, not the document."""
+def parse_xml(data: bytes, encoding: str | None = None, url: str | None = None) -> Any:
+    """The root element. A mistake in the markup costs a few characters, not the document. `url` is for `xml:base`."""
     refuse_entity_bomb(data)
     parser = etree.XMLParser(
         encoding=encoding,
@@ -27,7 +27,7 @@ def parse_xml(data: bytes, encoding: str | None = None) -> Any:
         remove_pis=True,
     )
     try:
-        root = etree.fromstring(data, parser)
+        root = etree.fromstring(data, parser, base_url=url)
     except etree.XMLSyntaxError:
         root = None
     if root is None:

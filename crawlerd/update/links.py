@@ -64,8 +64,11 @@ class Links:
         targets = [Link(u, url, depth, 0.0, datum.max_depth, hops, sitemap_of=sitemap_of) for u in wanted]
         if parse.kind != "page":
             modified = {link.url: link.modified_at for link in parse.outlinks}
+            # A list speaks for its own site, and for the one whose robots.txt named it.
+            sites = {_site_of(url), _site_of(datum.sitemap_of or url)}
             for link in targets:
-                link.modified_at = modified.get(link.url, 0.0)
+                if _site_of(link.url) in sites:
+                    link.modified_at = modified.get(link.url, 0.0)
         self._chain.distribute_score_to_outlinks(url, datum, parse, targets, len(urls))
         return targets
 
@@ -132,3 +135,7 @@ class Links:
             self._peers.forward_moved_seed(link)
         elif self._records.get(link.url) is None and not self._policy.ban_on(link.url):
             self._records.save(link.url, None, replace(self._records.new_record(link), sets_scope=True))
+
+
+def _site_of(url: str) -> str:
+    return host_of(url).removeprefix("www.")

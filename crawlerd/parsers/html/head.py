@@ -4,8 +4,9 @@ from collections.abc import Container
 
 from turbohtml import Document, Element, Namespace
 
-from crawlerd.model import Content, Parse
+from crawlerd.model import Content, Outlink, Parse
 from crawlerd.parsers.directives import obey, obey_refresh
+from crawlerd.parsers.html.links import announced_by
 from crawlerd.parsers.html.tree import parse_tree
 
 
@@ -24,6 +25,8 @@ def read_head(
         elif tag == "link":
             if "canonical" in _keyword(element, "rel").split():
                 parse.canonical = parse.canonical or element.attr("href") or ""
+            elif href := announced_by(element):
+                parse.outlinks.append(Outlink(href))
         elif value := element.attr("content"):
             name = _keyword(element, "name")
             if name in robots_names:
