@@ -21,7 +21,7 @@ ADVICE = {
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
     "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
-    "acts": "These look like links that sign out or change something. If they are pages, give them a [[sites]] entry with follow_actions = true.",
+    "acts": "These links seem to sign out or change something. To fetch them, add a [[sites]] entry with follow_actions = true.",
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
     "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",

@@ -78,6 +78,7 @@ class ScriptedSite:
         self.origin = origin
         self.name = host_of(origin + "/")
         self.log = []
+        self.guesses = []  # As in `Site`. Here a guess is in `log`, like any request.
         self.fallback = Reply("a page")
         self._routes = {"/robots.txt": [Reply(status=404)]}
 
