@@ -38,9 +38,9 @@ TRAPS = {
     "calendar": month_view,
     "numbered pages": numbered,
     "repeats in its path": lambda url: html(url, ["docs/"]),
-    "session ids": lambda url: html(urlsplit(url).path, [f"/{name}?PHPSESSID={next(IDS)}" for name in "ab"]),
+    "session ids": lambda url: html(urlsplit(url).path, [f"/{name}?sessid={next(IDS)}" for name in "ab"]),
     "many session ids": lambda url: html(
-        f"Request {next(IDS) % 9973}", [f"/a?PHPSESSID={next(IDS)}" for _ in "ab"]
+        f"Request {next(IDS) % 9973}", [f"/a?sessid={next(IDS)}" for _ in "ab"]
     ),
     "many queries": lambda url: html("The same", [f"/a?t={next(IDS) % 10**9}" for _ in "ab"]),
     "wildcard subdomains": lambda url: html(
