@@ -51,7 +51,10 @@ class LinkResolver:
         modified: dict[str, float] = {}
         refused: list[str] = []
         source = parse.url
-        room_chars = self._max_total_chars
+        max_chars = self._max_total_chars
+        if parse.kind == "sitemap":  # A full sitemap may spell out more, without multiplying anything.
+            max_chars = max(max_chars, 3 * parse.content_length // 2)
+        room_chars = max_chars
         is_over_count = False
         for link in found:
             is_new_href = link.url not in targets
@@ -86,7 +89,7 @@ class LinkResolver:
             if link.modified_at:
                 modified[url] = float(link.modified_at)
         if room_chars < 0:
-            parse.note = self._too_long(len(anchors))
+            parse.note = _too_long(len(anchors), max_chars)
         elif is_over_count:
             parse.note = self._too_many(found)
         parse.outlinks = [
@@ -111,8 +114,9 @@ class LinkResolver:
         count = len({link.url for link in found})
         return f"only the first {self._max_links} of its {count} links are kept (parse.max_outlinks)"
 
-    def _too_long(self, kept: int) -> str:
-        return f"only its first {kept} links are kept: more would pass the limit of {self._max_total_chars:,} characters"
+
+def _too_long(kept: int, max_chars: int) -> str:
+    return f"only its first {kept} links are kept: more would pass the limit of {max_chars:,} characters"
 
 
 def _other_page(target: Target | None, source: str) -> str:

@@ -52,5 +52,5 @@ def test_a_base_that_is_longer_than_any_url_leaves_the_absolute_links():
 
 
 def test_a_full_sitemap_of_long_urls_is_kept_whole():
-    report = report_on(sitemap(f"http://a.test/{n:0250}" for n in range(50_000)), "http://a.test/sitemap.xml")
+    report = report_on(sitemap(f"http://a.test/{n:0350}" for n in range(50_000)), "http://a.test/sitemap.xml")
     assert len(report.parse.outlinks) == 50_000
