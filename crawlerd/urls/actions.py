@@ -20,7 +20,7 @@ _DESTROYING = r"delete|del|remove|destroy|erase|purge|trash|unsubscribe|opt ?out
 # These verbs also name ordinary pages, so in a path they count only beside an id.
 _CHANGING = (
     r"cancel|approve|reject|accept|decline|confirm|disable|enable|reset|clear|revert|rollback|restore|toggle"
-    r"|subscribe|(?:un)?(?:publish|lock|ban|block|follow|like)|(?:up|down)?vote|unwatch|mark ?(?:as )?read|add to cart"
+    r"|subscribe|(?:un)?(?:publish|lock|ban|follow|like)|(?:up|down)?vote|unwatch|mark ?(?:as )?read|add to cart"
 )
 # What such a verb is applied to, and the words that programs put around it.
 _OBJECTS = (
@@ -36,16 +36,17 @@ def _command(verbs: str) -> re.Pattern[str]:
 _LEAVES = _command(_LEAVING)
 _LEAVES_OR_DESTROYS = _command(f"{_LEAVING}|{_DESTROYING}")
 _ANY_COMMAND = _command(f"{_LEAVING}|{_DESTROYING}|{_CHANGING}")
+_COMMAND_AS_NAME = _command(f"{_LEAVING}|{_DESTROYING}|add to cart|approve|cancel|(?:up|down)?vote")
 _ANY_VERB = re.compile(rf"\b(?:{_LEAVING}|{_DESTROYING}|{_CHANGING}|watch)\b")
 _COMMAND_PARAMETER = re.compile(
     r"\w*action|act|a|do|op|operation|cmd|command|task|mode|_?method|func|event", re.I
 )
 _TOKEN_PARAMETER = re.compile(r".*(?:token|nonce|csrf|xsrf|sesskey|signature)", re.I)
-_READING_FOLDER = re.compile(
-    r"wiki|docs?|documentation|help|support|faqs?|kb|blog|news|articles?|guides?|tutorials?|how-?tos?|man|manual"
-    r"|reference|commands|glossary|tags?|tree|blob",
+_MANUAL_FOLDER = re.compile(
+    r"docs?|documentation|help|support|faqs?|kb|guides?|tutorials?|how-?tos?|man|manual|reference|commands|tree|blob",
     re.I,
 )
+_ARTICLE_FOLDER = re.compile(r"wiki|blog|news|articles?|glossary|tags?", re.I)
 _SCRIPT_ENDING = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
 _ID = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{12,}|(?=\D*\d)\w{16,}", re.I)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]")
@@ -77,7 +78,7 @@ def _words(text: str) -> str:
 def _parameter_acts(name: str, value: str) -> bool:
     if _COMMAND_PARAMETER.fullmatch(name):
         return bool(_ANY_VERB.search(_words(value)) or _ANY_COMMAND.fullmatch(_words(value)))
-    if _ANY_COMMAND.fullmatch(_words(name)):
+    if _COMMAND_AS_NAME.fullmatch(_words(name)):
         return value.lower() not in ("0", "false", "no")
     if "/" in value and "://" not in value:  # A route, as in "?r=account/logout".
         return _path_acts([part for part in value.split("/") if part], has_target=False)
@@ -94,17 +95,21 @@ def _is_special_page(name: str) -> bool:
 def _path_acts(names: list[str], has_target: bool) -> bool:
     if names and _is_special_page(names[-1]):
         return True
-    is_reading_matter = False
-    for at, name in enumerate(names):
-        follows_id = at > 0 and bool(_ID.fullmatch(names[at - 1]))
-        rest = names[at + 1 :]
-        # A command ends its path, but for what it is applied to.
-        if len(rest) <= 2 and (not rest or _ID.fullmatch(rest[-1])):
-            words = _words(_SCRIPT_ENDING.sub("", name))
-            if has_target or follows_id or rest:
-                if _ANY_COMMAND.fullmatch(words):
-                    return True
-            elif not is_reading_matter and _LEAVES_OR_DESTROYS.fullmatch(words):
+    # A command ends its path, but for what it is applied to.
+    ends_with_id = bool(names and _ID.fullmatch(names[-1]))
+    for at in range(len(names))[-3 if ends_with_id else -1 :]:
+        words = _words(_SCRIPT_ENDING.sub("", names[at]))
+        folders = names[:at]
+        follows_id = bool(folders and _ID.fullmatch(folders[-1]))
+        if has_target or ends_with_id or (follows_id and not _LEAVES.fullmatch(words)):
+            if _ANY_COMMAND.fullmatch(words):
                 return True
-        is_reading_matter = is_reading_matter or bool(_READING_FOLDER.fullmatch(name))
+        elif _LEAVES_OR_DESTROYS.fullmatch(words) and not _hold_reading_matter(folders):
+            return True
     return len(names) == 1 and bool(_LEAVES.fullmatch(_words(names[0].partition(".htm")[0])))
+
+
+def _hold_reading_matter(folders: list[str]) -> bool:
+    """Whether a name in these folders is a title. In "/blog/my-post/delete" it is not, since it follows one."""
+    named = [name for name in folders if not name.isdigit()]
+    return any(map(_MANUAL_FOLDER.fullmatch, named)) or bool(named and _ARTICLE_FOLDER.fullmatch(named[-1]))

@@ -8,11 +8,13 @@ ACTING = """
 /?task=user.logout /?r=site/logout /ucp.php?mode=delete_cookies /posts/12/delete /blog/12/delete /delete/12
 /delete-account /deleteUser?id=3 /unsubscribe?email=a /unsubscribe/8f3a61c2e9b04d77 /orders/12/cancel
 /cart?remove_item=3 /?add-to-cart=5 /w?action=rollback /w?action=watch /vote?id=4 /app/logout;v=1
+/blog/my-post/delete /users/12/logout
 """
 PAGES = """
 / /how-to-log-out /blog/logging-out /wiki/Logout /wiki/Help:Logout /docs/logout /help/delete-account /sql-delete.html
 /index.php?title=Logout /d.php?id=howto:logout /search?q=delete /w?action=history /watch?v=12 /cancel /deleted-scenes
 /api/delete.html /delete/overview /catalog/outdoor /blogout /list?remove=0 /repo/tree/src/delete?id=main /2020/05/why-we-delete
+/blog/2020/05/logout /docs/api/users/delete /block/123 /event?reset=1&id=2
 """
 
 
