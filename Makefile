@@ -11,8 +11,10 @@ demo: install
 	$(BIN)/crawlerd demo
 	@echo "To have the crawlerd command in this shell: . $(BIN)/activate"
 
-# Tests wait a good deal, so there is a worker more than there are cores.
+# Tests start many processes, so the package is compiled first.
+# They also wait a good deal, so there is a worker more than there are cores.
 test: $(VENV)/.has-test
+	$(BIN)/python -m compileall -q crawlerd
 	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-lint

@@ -19,8 +19,16 @@ _FORKS.set_forkserver_preload(
         "crawlerd.cluster.coordinator",
         "crawlerd.cluster.offline",
         "crawlerd.index.embedded",
+        "crawlerd.parsers.html.content",
+        "crawlerd.parsers.html.fields",
+        "crawlerd.parsers.html.metadata",
+        "crawlerd.parsers.office.parser",
+        "crawlerd.parsers.pdf",
         "crawlerd.protocols.http",
+        "crawlerd.search.local",
+        "crawlerd.search.pipeline",
         "crawlerd.verify.run",
+        "typer._adapters",
         __name__,
     ]
 )
