@@ -198,7 +198,7 @@ class Opic(Section, frozen=True):
 
 
 class Depth(Section, frozen=True):
-    max: Count = 1000
+    max: Count = 10_000
 
 
 class UrlMeta(Section, frozen=True):

@@ -24,7 +24,6 @@ class Lease(Struct, gc=False):
         False  # The server has hung up on this URL once, and it was tried again without using a retry.
     )
     is_guess: bool = False  # Fetch made this lease itself, for a sitemap that has no record yet.
-    host_is_new: bool = False  # No page of its host had been requested.
 
 
 def max_bytes_for(url: str, datum: CrawlDatum, max_bytes: int) -> int:
@@ -44,7 +43,6 @@ class ParseTask(Struct, gc=False):
     retry_at: float = 0.0
     failure: str = ""  # If set, the task has broken a worker, and is only archived, with this reason.
     stored: bool = False  # The response is in a segment already, and is only parsed.
-    host_is_new: bool = False
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
     markdown: bool = False  # Only the page's Markdown is wanted.

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import Meta, Struct
 from msgspec.structs import replace
 
 DAY_S = 86_400.0
@@ -150,7 +150,8 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `urls/policy.py`);
     - its latest visits: `reason`, `http_status`, `retries`, `moved_to`, and the times;
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
-    - its duplicates: `group`, `election_key`, `duplicate_of`.
+    - its duplicates: `group`, `election_key`, `duplicate_of`;
+    - what it yields: `promise`, `waste`, `counted_as`, `is_catch_all` (see `update/yields/`).
     """
 
     status: Status = Status.UNFETCHED
@@ -194,6 +195,12 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     election_key: str = ""  # The member of a group with the least key is its keeper.
     duplicate_of: str = ""  # The group's keeper, if that is another URL.
     versions: tuple[float, ...] = ()  # When the latest few bodies were fetched.
+    promise: float = 1.0  # The factor on its sort value for what its groups yield, until its first request.
+    waste: int = (
+        0  # What its groups were charged for it. It is 0 once the page is, or leads to, a useful one.
+    )
+    counted_as: str = ""  # The simpler URL in whose groups it was counted, if any.
+    is_catch_all: bool = False  # Its site gives the same page for several other paths.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -294,6 +301,16 @@ class Parse(Struct, omit_defaults=True, gc=False):
     content_length: int = 0
 
 
+class Sketch(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Hashes of a page's main content, which tell whether its site has said the same before."""
+
+    whole: int
+    is_raw: bool = False  # The page is plain text.
+    is_unwanted: bool = False  # The page asks not to be indexed.
+    sentences: list[int] = []  # A sample. Without any, every difference makes the page new.
+    labels: list[int] = []  # Its title and its pictures. A new one makes a similar page new.
+
+
 class Outcome(Struct, omit_defaults=True, gc=False):
     """The facts of one visit: a line of `crawl_fetch`.
 
@@ -312,8 +329,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
-    # Only on the first visit of a URL that may be in a trap.
-    trap_digest: str = field(default="", name="gist")
+    sketch: Sketch | None = None  # Only on a first visit, or if the page has been barren so far.
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.

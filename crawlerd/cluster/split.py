@@ -111,14 +111,14 @@ class Splitter:
         for name, value in source.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY, keys.SECOND_LOOK):
+        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY, keys.SECOND_LOOK, keys.RELEASE):
             for origin, value in source.crawldb.scan(prefix):
                 self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
                 self._step("copying hosts")
 
     def _shared(self, source: Reducer) -> None:
-        """Trap budgets are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
-        for prefix in (keys.SCOPE, keys.GRANT, keys.TRAP):
+        """The groups' yields are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
+        for prefix in (keys.SCOPE, keys.GRANT, keys.YIELD):
             for key, value in rows_from(source.crawldb.level, prefix, prefix):
                 if _counts(value) >= _counts(self._targets[0].tx.raw(key) or b""):
                     for target in self._targets:

@@ -205,9 +205,7 @@ class Fetcher:
             self._guesser.found(host, lease)
         else:
             return Turn.PUT_BACK
-        task = ParseTask(
-            lease.url, lease.datum, self._now(), elapsed_s, response, host_is_new=lease.host_is_new
-        )
+        task = ParseTask(lease.url, lease.datum, self._now(), elapsed_s, response)
         if response.status in THROTTLING:
             task.retry_at = task.at + retry_after_s(response.headers, task.at)
         if download.spooled is None:

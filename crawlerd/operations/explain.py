@@ -14,6 +14,7 @@ from crawlerd.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
+from crawlerd.update.yields.judge import Judge
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
@@ -95,6 +96,9 @@ class Explainer:
             checks.append(
                 Check("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches"))
             )
+        judge = Judge(self._crawldb, self._crawldb.get, self._settings)
+        host_is_new = not self._crawldb.host(host).requested
+        checks.append(Check("yield", *judge.describe(url, datum or CrawlDatum(), host_is_new)))
         return checks
 
     def _verdict(self, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:

@@ -15,6 +15,7 @@ from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Pars
 from crawlerd.parse.digests import digests_of
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parse.marks import remove_invisible_marks
+from crawlerd.parse.sketch import sketch_of
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, obey_refresh
 from crawlerd.parsers.language import detected_language, language_tag
@@ -41,7 +42,6 @@ from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentReader, frame, take_text
 from crawlerd.urls.rules import UrlRules, may_lead_to
-from crawlerd.urls.traps import families, subdomain_family, trap_digest
 from crawlerd.words import as_typed
 
 log = logging.getLogger(__name__)
@@ -178,9 +178,9 @@ class Processor:
             content, parse, report.refused = self.parse(task)
             signature = str(self._signature.signature(content, parse))
             is_shell = _is_shell(content, parse)
+            sketch = sketch_of(task.url, task.datum, parse, content.body) if _needs_sketch(task) else None
             del content  # The decoded body may be large.
             digests = digests_of(parse)
-            text = parse.text
             parse.content_links = None
             parse_text = frame([take_text(parse)])
             parse_data = frame([parse])
@@ -217,11 +217,7 @@ class Processor:
             headers=self._headers_to_keep(task.response, report.same_body),
         )
         outcome.reason = _reason_for_page(parse)
-        if _may_be_trap(task):
-            targets = (link.url for link in parse.outlinks)
-            outcome.trap_digest = trap_digest(
-                task.url, f"{parse.title} {text}", targets, every_target=parse.kind != "page"
-            )
+        outcome.sketch = sketch
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
         if earlier is None or earlier.parse_digest != digests.parse:
@@ -303,14 +299,9 @@ def _repeat_page(page: Page, report: VisitReport) -> None:
     report.same_body = True
 
 
-def _may_be_trap(task: ParseTask) -> bool:
-    """Whether this is the first visit to a URL of a kind that the trap budgets watch."""
-    datum = task.datum
-    if datum.fetched_at:
-        return False
-    if task.host_is_new and subdomain_family(task.url):
-        return True
-    return any(not family.exact for family in families(task.url, datum.depth, datum.parent))
+def _needs_sketch(task: ParseTask) -> bool:
+    """Whether the visit can teach what the URL's groups yield."""
+    return not task.datum.fetched_at or task.datum.waste > 0
 
 
 def _is_shell(content: Content, parse: Parse) -> bool:

@@ -8,6 +8,8 @@ from crawlerd.model import CrawlDatum, Link, Parse
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import ScoringFilter, trusted
 
+_RANKED_LEVELS = 1000  # Deeper pages all rank alike, so a high limit does not inflate the sort values.
+
 
 @trusted
 class Depth(ScoringFilter):
@@ -16,7 +18,10 @@ class Depth(ScoringFilter):
         self._max = context.settings.scoring.depth.max
 
     def generator_sort_value(self, url: str, datum: CrawlDatum, value: float) -> float:
-        return value * max(0, 1 + (datum.max_depth or self._max) - datum.depth)
+        limit = datum.max_depth or self._max
+        if datum.depth > limit:
+            return 0.0
+        return value * max(1, 1 + min(limit, _RANKED_LEVELS) - datum.depth)
 
     def distribute_score_to_outlinks(
         self, url: str, datum: CrawlDatum, parse: Parse, targets: list[Link], all_count: int

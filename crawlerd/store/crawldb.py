@@ -122,6 +122,7 @@ class Meta(Struct):
     # It goes up whenever the set of URLs that belong to the crawl may have changed.
     scope_version: int = msgspec.field(default=0, name="reviews")
     parser_version: int = 0  # The version for which the last upgrade has ended.
+    learns_yields: bool = False  # False in a crawl whose URLs were held back by their looks.
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.

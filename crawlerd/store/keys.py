@@ -21,7 +21,10 @@ y GROUP                         duplicates: its members are to be told of a new 
 N TARGET 20 URL                 duplicates: the page at URL names TARGET as canonical
 M TARGET                        duplicates: how many pages do so
 Q TARGET                        duplicates: those pages are to be compared with it again
-t HASH(12)                      traps: a family's counts, or a digest or parameter that has been seen
+Y g SLOT(3)                     yields: the figures of a group of URLs; see yields.py
+Y m SLOT(3)                     yields: a mark of some content, path or parameter that has been seen
+T ORIGIN                        yields: its held URLs are to be judged again, after the URL in the value
+t HASH(12)                      reserved by format 1, and never read
 b KIND 20 VALUE                 Ban
 z URL                           a purged page: the feed entry that removed it (8), for `export`
 i WRITER                        an index writer's memory
@@ -67,7 +70,8 @@ REPOINT = b"y"
 CLAIM = b"N"
 CLAIM_COUNT = b"M"
 COMPARE = b"Q"
-TRAP = b"t"
+YIELD = b"Y"
+RELEASE = b"T"
 BAN = b"b"
 ERASED = b"z"
 WRITER = b"i"

@@ -108,8 +108,8 @@ CANONICAL_CLAIMS = NameSet(keys.CLAIM)
 CLAIM_COUNTS: Table[int] = Table(keys.CLAIM_COUNT, lambda count: b"%d" % count, int)
 TO_COMPARE = _texts(keys.COMPARE)
 
-TRAP_COUNTS = _counts(keys.TRAP)
-TRAP_SEEN = NameSet(keys.TRAP)
+YIELDS = _counts(keys.YIELD)
+TO_RELEASE = _texts(keys.RELEASE)
 
 WRITER_MEMORY = _texts(keys.WRITER)
 REJECTED = _texts(keys.REJECTED)

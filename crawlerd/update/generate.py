@@ -17,7 +17,7 @@ from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.tables import ORIGINS
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.records import Records
-from crawlerd.update.trap_budgets import TrapBudgets
+from crawlerd.update.yields.gate import YieldGate
 from crawlerd.urls.parts import host_of, origin_of
 from crawlerd.urls.policy import UrlPolicy
 
@@ -36,7 +36,7 @@ class Generator:
         leased: set[str],
         policy: UrlPolicy,
         chain: ScoringChain,
-        traps: TrapBudgets,
+        yields: YieldGate,
         max_per_host: int | None,
         now: Callable[[], float],
     ) -> None:
@@ -46,7 +46,7 @@ class Generator:
         self._leased = leased
         self._policy = policy
         self._chain = chain
-        self._traps = traps
+        self._yields = yields
         self._max_per_host = max_per_host
         self._now = now
         # By host: URLs that are leased, and not yet in its count.
@@ -68,53 +68,55 @@ class Generator:
             if len(supply.leases) == want.count or self._withdrawn >= _WITHDRAWN_PER_CYCLE:
                 supply.best_left = sort
                 break
+            if want.queue[1] is Slot.NEW and sort != lifecycle.FIRST and self._yields.awaits_answers(name):
+                break
             datum = self._records.get(url)
             if datum is None or not datum.slot.in_frontier or self._withdraw(url, datum, host):
                 continue
             if self._max_per_host and not datum.requested_at:
                 is_spent = host.requested + self._first_visits[name] >= self._max_per_host
                 if is_spent and sort != lifecycle.FIRST:
+                    self._yields.end_lease(url)
                     break  # The URL is not held yet: a lease in flight may turn out blocked, and free its share.
                 self._first_visits[name] += 1
             self._leased.add(url)
-            supply.leases.append(Lease(url, sort, datum, now, host_is_new=not host.requested))
+            supply.leases.append(Lease(url, sort, datum, now))
             origin = origin_of(url)
             if origin not in want.known_origins and origin not in supply.origins:
                 supply.origins[origin] = ORIGINS.get(self._tx, origin) or Origin()
         return supply
 
     def _withdraw(self, url: str, old: CrawlDatum, host: Host) -> bool:
-        """Take a URL out of the frontier, with the reason, if it may not be fetched. Returns whether it was taken out."""
+        """Take a URL from its place in the frontier, if it may not be fetched now. Returns whether it was taken."""
         verdict = self._policy.verdict(url, old)
         if verdict.refusal:
             datum = old.copy()
             lifecycle.refuse(datum, verdict.refusal)
         elif old.sort == lifecycle.FIRST:
             return False
-        elif (
-            reason := verdict.not_fetched
-            or self._chain.refusal(url, old)
-            or self._over_budget(url, old, host)
-        ):
+        elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
             datum = old.copy()
             lifecycle.hold(datum, reason)
+        elif later := self._yields.put_off(url, old, host_is_new=not host.requested):
+            datum = later
         else:
             return False
         self._records.save(url, old, datum)
         self._withdrawn += 1
         return True
 
-    def _over_budget(self, url: str, datum: CrawlDatum, host: Host) -> str | None:
+    def _over_budget(self, datum: CrawlDatum, host: Host) -> str | None:
         if self._max_per_host and host.requested >= self._max_per_host and not datum.requested_at:
             return f"its host has had its {self._max_per_host} pages (generate.max_per_host)"
-        return self._traps.refusal(url, datum, host_is_new=not host.requested)
+        return None
 
     def end_lease(self, lease: Lease) -> dict[Queue, float]:
-        """Returns the queue that may have been waiting for this, because its host's budget seemed spent."""
+        """Returns the queue that may have been waiting for this, for a verdict or for its host's budget."""
         self._leased.discard(lease.url)
-        if not self._max_per_host or lease.datum.requested_at:
-            return {}
         name = host_of(lease.url)
+        was_trial = self._yields.end_lease(lease.url)
+        if not self._max_per_host or lease.datum.requested_at:
+            return {(name, lease.datum.slot): lease.sort} if was_trial else {}
         self._first_visits[name] -= 1
         if not self._first_visits[name]:
             del self._first_visits[name]

@@ -23,9 +23,11 @@ from crawlerd.update.records import Records
 from crawlerd.update.recrawl import Recrawler
 from crawlerd.update.redirects import Redirects
 from crawlerd.update.rescan import Rescanner, rescan_if_settings_changed
-from crawlerd.update.trap_budgets import TrapBudgets
 from crawlerd.update.visits import Visits
 from crawlerd.update.writer import RecordWriter
+from crawlerd.update.yields.gate import YieldGate
+from crawlerd.update.yields.judge import Judge
+from crawlerd.update.yields.learner import Learner
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.policy import UrlPolicy
 from crawlerd.urls.rules import UrlRules
@@ -78,14 +80,16 @@ class Reducer:
         self.links = links = Links(records, policy, chain, inheritance, peers, settings)
         self.redirects = Redirects(records, policy, peers)
 
-        traps = TrapBudgets(tx, settings.traps)
+        judge = Judge(tx, tx.get, settings)
+        learner = Learner(tx, judge, settings.traps)
+        yields = YieldGate(tx, crawldb, records, judge, learner)
         self.outages = OutageMonitor(tx, crawldb, records, outcome_rules, leased, settings.schedule, now)
         self.recrawler = Recrawler(tx, crawldb, records, now)
         self.injector = Injector(
             tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
         )
         self.generator = Generator(
-            tx, records, self.frontier, leased, policy, chain, traps, settings.generate.max_per_host, now
+            tx, records, self.frontier, leased, policy, chain, yields, settings.generate.max_per_host, now
         )
         self.visits = Visits(
             tx,
@@ -97,13 +101,14 @@ class Reducer:
             chain,
             outcome_rules,
             self.outages,
-            traps,
+            learner,
             now,
         )
         self.rescanner = Rescanner(tx, crawldb, records, links, policy, outcome_rules, leased, now)
         self.background_jobs = (
             self.visits.step_outages,
             self.recrawler.recover_some,
+            yields.release_some,
             self.rescanner.expand_some,
             self.rescanner.expire_some,
             self.rescanner.rescan_some,

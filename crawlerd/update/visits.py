@@ -16,8 +16,8 @@ from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.update.redirects import Redirects
-from crawlerd.update.trap_budgets import TrapBudgets
 from crawlerd.update.visit_log import VisitLog
+from crawlerd.update.yields.learner import Learner
 from crawlerd.urls.policy import UrlPolicy
 
 _HELD_ANSWER_KEEPS_S = 120.0
@@ -38,7 +38,7 @@ class Visits:
         chain: ScoringChain,
         outcome_rules: OutcomeRules,
         outages: OutageMonitor,
-        traps: TrapBudgets,
+        learner: Learner,
         now: Callable[[], float],
     ) -> None:
         self._tx = tx
@@ -51,7 +51,7 @@ class Visits:
         self._chain = chain
         self._outcome_rules = outcome_rules
         self._outages = outages
-        self._traps = traps
+        self._learner = learner
         self._now = now
         self._log = VisitLog(tx)
         self._started_at = now()
@@ -208,9 +208,7 @@ class Visits:
             before = old.copy()
             lifecycle.readmit(before)
         datum = self._outcome_rules.after_visit(before, outcome)
-        # An error is no sign of a trap.
-        if outcome.made_by == "fetch" and (outcome.page or outcome.location):
-            self._traps.count_first_answer(url, old, outcome)
+        self._learner.count(url, old, datum, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":
             # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
             datum.sitemap_of = ""

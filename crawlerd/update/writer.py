@@ -73,6 +73,8 @@ class RecordWriter:
             self._leave_out(datum)
             return
         sort *= _RETRY_FACTOR ** min(datum.retries, 4)
+        if not (datum.requested_at or datum.seed):
+            sort *= datum.promise
         has_its_place = is_queued and old is not None and old.depth == datum.depth
         if not has_its_place or _has_moved(datum.sort, sort, _REKEY_RATIO):
             lifecycle.enqueue(datum, sort)

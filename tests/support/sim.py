@@ -119,7 +119,6 @@ class Sim:
                 self.time_s,
                 0.0,
                 Response(reply.status, headers, body),
-                host_is_new=lease.host_is_new,
             )
         )
 

@@ -1,0 +1,341 @@
+import calendar
+import datetime
+import itertools
+import random
+import re
+from urllib.parse import parse_qsl, urlencode, urlsplit
+
+import pytest
+
+from crawlerd import lifecycle
+from crawlerd.admin.rebuild import rebuild_crawldb
+from crawlerd.cluster.reshard import reshard
+from crawlerd.model import Slot
+from crawlerd.operations.explain import Explainer
+from crawlerd.urls.bans import Ban
+from tests.support.web import Reply, html
+
+HOME = "http://a.test/"
+IDS = itertools.count(10**20)
+
+
+def month_view(url):
+    year, month = map(int, re.findall(r"\d+", url)[:2] or (2026, 6))
+    around = [divmod(year * 12 + month - 1 + step, 12) for step in (-1, 1)]
+    links = [f"/events/{y}/{m + 1}" for y, m in around] + [f"/events/{year}/{month}/{day}" for day in (1, 15)]
+    return html(f"{calendar.month_name[month]} {year}: no events", links)
+
+
+def numbered(url):
+    number = int((re.findall(r"\d+", url) or [0])[0])
+    return html(f"Page {number}. Nothing here.", [f"/list?page={number + 1}"])
+
+
+def facets(url):
+    chosen = dict(parse_qsl(urlsplit(url).query))
+    choices = [chosen | {name: value} for name in "abcdefgh" for value in ("red", "big", "new")]
+    return html(
+        f"No shoes match {chosen}", [f"/shoes?{urlencode(choice)}" for choice in choices[:: 1 + len(chosen)]]
+    )
+
+
+TRAPS = {
+    "calendar": month_view,
+    "numbered pages": numbered,
+    "repeats in its path": lambda url: html(url, ["docs/"]),
+    "session ids": lambda url: html(urlsplit(url).path, [f"/{name}?sessid={next(IDS)}" for name in "ab"]),
+    "many session ids": lambda url: html(
+        f"Request {next(IDS) % 9973}", [f"/a?sessid={next(IDS)}" for _ in "ab"]
+    ),
+    "many queries": lambda url: html("The same", [f"/a?t={next(IDS) % 10**9}" for _ in "ab"]),
+    "wildcard subdomains": lambda url: html(
+        f"Welcome to {url}", [f"http://h{next(IDS)}.a.test/" for _ in "ab"]
+    ),
+    "query parameters": facets,
+}
+
+
+GROUPS = {
+    "calendar": "/events/",
+    "numbered pages": "/list?page",
+    "repeats in its path": "/docs/docs/",
+    "session ids": "sessid",
+    "many session ids": "sessid",
+    "many queries": "/a?t",
+    "wildcard subdomains": "the subdomains of a.test",
+    "query parameters": "parameter",
+}
+NOINDEX = '<meta name="robots" content="noindex">'
+
+
+def prose(key):
+    rng = random.Random(key)
+    return ". ".join("".join(rng.choices("abcdefgh ", k=40)) for _ in range(5))
+
+
+def held(sim):
+    return {url: d.reason for url, d in sim.store.crawldb.items() if d.reason.startswith("trap:")}
+
+
+def serve(sim, page, **settings):
+    sim.open(**settings).fallback = lambda url: Reply(page(url))
+    sim.inject(HOME)
+
+
+def crawl_in_batches(sim, limit):
+    requests = 0
+    while waiting := sim.tend() or sim.frontier():
+        for queue in list(dict.fromkeys((host, Slot(slot)) for host, slot, _, _ in waiting))[:20]:
+            jobs = sim.take(queue, 200 if limit > 5000 else 20)
+            sim.commit(jobs)
+            requests += len(jobs)
+        assert requests < limit
+    return requests
+
+
+@pytest.mark.parametrize("kind", TRAPS)
+def test_a_trap_gets_a_bounded_budget_and_a_visible_reason(sim, kind):
+    sim.open(scope__mode="domain").fallback = lambda url: Reply(TRAPS[kind](url))
+    sim.inject(HOME)
+    crawl_in_batches(sim, limit=1500)
+    assert any(GROUPS[kind] in reason for reason in held(sim).values())
+
+
+def test_a_catalogue_is_crawled_whole(sim):
+    """The benchmarks crawl one of 100,000 pages."""
+
+    def page(url):
+        number = int((re.findall(r"\d+", url) or [0])[0])
+        more = [f"/list?page={number + 1}"] if number < 599 else []
+        items = [(f"/item?id={number * 5 + n}", f"Item {number * 5 + n}") for n in range(5)]
+        return Reply(html(f"Item {number}") if "item" in url else html("Items", items + more))
+
+    sim.open().fallback = page
+    sim.inject(HOME)
+    assert crawl_in_batches(sim, limit=10_000) == 3600
+
+
+def test_real_pages_with_suspect_urls_are_crawled_whole(sim):
+    rng = random.Random(1)
+    paths = [f"/{2000 + n % 20}/{1 + n % 12}/story-{n}" for n in range(400)]
+    paths += [f"/index.php?route=item&lang=en&id={n}" for n in range(400)]
+    paths += [f"/doc?id={rng.getrandbits(128):032x}" for _ in range(100)]
+    sim.open().fallback = lambda url: Reply(
+        html("".join(rng.choices("abcdefgh ", k=60)), paths if url == HOME else ())
+    )
+    sim.inject(HOME)
+    assert crawl_in_batches(sim, limit=2000) == 901
+
+
+def test_errors_and_unreadable_files_convict_no_family(sim):
+    paths = [f"/uploads/2020/01/a{n}.jpg" for n in range(250)] + [f"/article/{n:024x}" for n in range(30)]
+    paths += [f"/results/{2000 + n // 12}/{1 + n % 12}" for n in range(260)] + ["/uploads/2021/02/report"]
+
+    def page(url):
+        if "/results" in url or "report" in url:
+            return Reply(html(f"Total {len(url) * 1000 + paths.index(url[13:]) * 37}"))
+        return (
+            Reply(html("home", paths))
+            if url == HOME
+            else Reply(b"\xff\xd8", 200 if "jpg" in url else 404, {}, "image/jpeg")
+        )
+
+    sim.open().fallback = page
+    sim.inject(HOME)
+    assert crawl_in_batches(sim, limit=2000) == 1 + len(paths)
+
+
+@pytest.mark.parametrize(
+    "path",
+    [
+        "/a/a/a/a/x",
+        "/2011/11/11/11/11",
+        "/en/docs/en/docs/en/docs/",
+        "/web/http://b.test//x",
+        "/test/tree/test/src/test/java/test/File",
+        "/part" * 45,
+        "/find?" + "&".join(f"p{n}=1" for n in range(30)) + "&q=",
+        "/talk?session_id=1001",
+    ],
+    ids=lambda path: path[:24],
+)
+def test_no_url_is_refused_for_its_looks(sim, path):
+    paths = [f"{path}{n:02}" for n in range(30)]
+    serve(sim, lambda url: html(prose(url), paths if url == HOME else ()))
+    assert crawl_in_batches(sim, limit=100) == 31
+
+
+def reading(rng):
+    return f"The station's daily report. High {rng.randrange(35)}, low {rng.randrange(20)}, rain {rng.randrange(30)} mm."
+
+
+SERIES = {
+    "weather": reading,
+    "lottery": lambda rng: " ".join(map(str, sorted(rng.sample(range(1, 32), 6)))),
+    "comics": lambda rng: f'<img alt="" src="/strips/{rng.getrandbits(40)}.png">',
+}
+
+
+@pytest.mark.parametrize("kind", SERIES)
+def test_a_dated_series_with_little_text_is_crawled_whole(sim, kind):
+    days = [f"/daily/{datetime.date(2020, 1, 1) + datetime.timedelta(n)}" for n in range(1000)]
+    serve(sim, lambda url: html("Days", days) if url == HOME else html(SERIES[kind](random.Random(url))))
+    assert crawl_in_batches(sim, limit=6000) == 1001
+
+
+def test_a_list_that_is_linked_only_by_next_is_crawled_whole(sim):
+    def page(url):
+        number = int(url.partition("=")[2] or 1)
+        return html(prose(url), [(f"/list?page={number + 1}", "next")] if number < 1200 else [])
+
+    serve(sim, page)
+    assert crawl_in_batches(sim, limit=2000) == 1200
+
+
+@pytest.mark.parametrize("count", [3, 4, 8])
+@pytest.mark.parametrize("echoes", [False, True])
+def test_a_soft_404_costs_few_requests(sim, count, echoes):
+    links = [
+        f"{name}/" for name in ["about", "news", "shop", "help", "jobs", "team", "blog", "press"][:count]
+    ]
+    serve(sim, lambda url: html(f"Sorry, {urlsplit(url).path if echoes else 'that'} is not here.", links))
+    crawl_in_batches(sim, limit=100)
+    assert any("any path" in reason for reason in held(sim).values())
+
+
+@pytest.mark.parametrize("suffix", ["?utm_source=news&utm_medium=n{}", ";jsessionid={:032X}", "?sid={:032x}"])
+def test_parameters_that_mean_nothing_cost_few_requests_and_lose_no_page(sim, suffix):
+    def page(url):
+        number = int((re.findall(r"/posts/p(\d+)", url) or [0])[0])
+        targets = [(number + 1) % 100, number // 2, 0]
+        return html(prose(number), [f"/posts/p{n}" + suffix.format(next(IDS)) for n in targets])
+
+    serve(sim, page, urls__drop_parameters=[])
+    # A page with a session id is fetched once more without it, for the sake of a clean URL in results.
+    crawl_in_batches(sim, limit=160 if "utm" in suffix else 260)
+    assert len({d.page.text_digest for _, d in sim.store.crawldb.items() if d.live}) == 100
+
+
+def wiki(url):
+    name = re.findall(r"/wiki/(\w+)", url)
+    if name:
+        return html(prose(url), [f"/w?title={name[0]}&action=edit&section={n}" for n in range(10)])
+    if url == HOME:
+        return html("Welcome", [f"/wiki/Page{n}" for n in range(30)])
+    return html(prose(url), head=NOINDEX)
+
+
+def test_good_groups_come_first_and_explain_gives_the_figures(sim):
+    serve(sim, wiki)
+    order = sim.crawl()
+    assert sum("/wiki/" in url for url in order[:31]) == 30
+    assert len(order) < 50
+    explainer = Explainer(sim.store, sim.context)
+    check = explainer.explain(next(iter(held(sim)))).checks[-1]
+    assert not check.passed
+    assert re.search(r"action.*: 0 of \d+ pages were useful", check.detail)
+    assert "/wiki/*: 30 of 30 pages" in explainer.explain(f"{HOME}wiki/Page1").checks[-1].detail
+
+
+def test_a_seed_and_scope_include_override_a_hold(sim):
+    serve(sim, wiki, scope__include=["a.test"])
+    sim.crawl()
+    seed = next(url for url in held(sim) if "Page7&" not in url)
+    sim.inject(seed, mode="overwrite")
+    assert sim.crawl() == [seed]
+    sim.open(scope__include=["a.test", "Page7&"]).crawl()
+    assert held(sim)
+    assert not any("Page7&" in url for url in held(sim))
+
+
+def test_a_new_seed_line_alone_releases_a_held_url(sim):
+    serve(sim, wiki)
+    sim.crawl()
+    seed = next(iter(held(sim)))
+    sim.inject(seed)
+    assert sim.crawl() == [seed]
+
+
+def test_a_sample_heals_a_mistake(sim):
+    paths = [f"/docs/{kind}{n:03}" for kind in "az" for n in range(80)]
+    serve(
+        sim,
+        lambda url: html(prose(url), paths if url == HOME else (), head=NOINDEX if "/docs/a" in url else ""),
+    )
+    sim.crawl(limit=24)
+    assert held(sim)
+    sim.open().crawl()
+    assert all(sim.datum(HOME + path[1:]).searchable for path in paths[80:])
+
+
+def test_a_group_opens_again_when_its_pages_improve(sim):
+    paths = [f"/docs/p{n}" for n in range(60)]
+    serve(sim, lambda url: html(prose(url), paths) if url == HOME else html(prose(url), head=NOINDEX))
+    sim.crawl()
+    assert held(sim)
+    sim.fallback = lambda url: Reply(html(prose(url), paths if url == HOME else ()))
+    sim.recrawl()
+    assert all(datum.searchable for _, datum in sim.store.crawldb.items())
+
+
+def test_pages_that_only_lead_to_useful_ones_are_useful(sim):
+    def page(url):
+        if url == HOME:
+            return html("Tags", [f"/tag?name=t{n}&sort=new" for n in range(40)])
+        if "/tag" in url:
+            return html("Posts", [f"/posts/{url.split('=')[1][:-5]}"], head=NOINDEX)
+        return html(prose(url))
+
+    serve(sim, page)
+    assert crawl_in_batches(sim, limit=100) == 81
+
+
+def test_the_figures_survive_a_rebuild_and_a_purge(sim):
+    serve(sim, wiki)
+    sim.crawl()
+    sim.ban(Ban("url", f"{HOME}wiki/Page3", erases=True))
+    sim.settle()
+    assert len(sim.open().crawl()) < 3
+    sim.close()
+    rebuild_crawldb(sim.context, lambda text: None)
+    assert len(sim.open().crawl()) < 5
+    assert len(held(sim)) > 250
+
+
+def test_what_an_earlier_release_held_is_judged_again(sim):
+    url = f"{HOME}test/test/test/test/x"
+    serve(sim, lambda each: html(prose(each), [url]))
+    sim.crawl(limit=1)
+    old = sim.datum(url)
+    datum = old.copy()
+    lifecycle.hold(datum, "trap: /test/ repeats in its path")
+    sim.reducer.records.save(url, old, datum)
+    sim.reducer.meta.learns_yields = False
+    sim.reducer.commit()
+    assert sim.crawl() == []
+    assert sim.open().crawl() == [url]
+
+
+def test_the_figures_survive_a_reshard(sim):
+    serve(sim, wiki)
+    sim.crawl()
+    sim.close()
+    for count in (2, 1):
+        reshard(sim.context, count, lambda text: None)
+    assert len(sim.open().crawl()) < 5
+    assert len(held(sim)) > 250
+
+
+def test_feeds_that_name_nothing_new_are_held_back(sim):
+    paths = [f"/repo/tree/file{n}" for n in range(60)]
+
+    def reply(url):
+        if "/atom/" in url:
+            item = f"<item><link>{url.replace('/atom/', '/tree/')}</link></item>"
+            return Reply(f"<rss><channel>{item}</channel></rss>", content_type="application/rss+xml")
+        feed = f'<link rel="alternate" type="application/rss+xml" href="{url.replace("/tree/", "/atom/")}">'
+        return Reply(html("Files", paths) if url == HOME else html(prose(url), head=feed))
+
+    sim.open().fallback = reply
+    sim.inject(HOME)
+    assert 61 < crawl_in_batches(sim, limit=200) < 85
