@@ -69,7 +69,7 @@ class Learner:
         datum.counted_as = "" if form == url else form
         for group in self._hearers(groups):
             if self._judge.is_barren(group):
-                group.counts.gap += cost
+                group.counts.gap += cost * VIEW_WEIGHT if is_view else cost
             group.counts.tries += 1
             group.counts.waste += cost
             if is_view:
