@@ -12,10 +12,10 @@ demo: install
 	@echo "To have the crawlerd command in this shell: . $(BIN)/activate"
 
 # Tests start many processes, so the package is compiled first.
-# They also wait a good deal, so there is a worker more than there are cores.
+# They also wait a good deal, so there are two workers for each core.
 test: $(VENV)/.has-test
 	$(BIN)/python -m compileall -q crawlerd
-	$(BIN)/pytest -n $$(($$(nproc) + 1)) --dist worksteal $(ARGS)
+	$(BIN)/pytest -n $$((2 * $$(nproc))) --dist worksteal $(ARGS)
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

@@ -8,6 +8,7 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -17,7 +18,12 @@ from tests.support.isolation import isolated
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
-pytestmark = pytest.mark.timeout(240)
+pytestmark = [
+    pytest.mark.timeout(240),
+    pytest.mark.skipif(
+        find_spec("ray") is None and os.environ.get("CI") != "true", reason="it needs the extra `cluster`"
+    ),
+]
 
 
 @pytest.fixture(autouse=True)
