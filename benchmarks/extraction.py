@@ -28,9 +28,8 @@ from crawlerd.plugins import Context
 MIN_F1 = {"zyte": 0.93, "wcxb-dev": 0.845}
 MAX_LOST_SHARE = 0.05
 MAX_CPU_SHARE = 0.1
-_HEADERS = {
-    "content-type": "text/html; charset=utf-8"
-}  # The pages were saved in UTF-8, whatever they declare.
+# The pages were saved in UTF-8, whatever they declare.
+_HEADERS = {"content-type": "text/html; charset=utf-8"}
 _PARSER = HtmlParser(Context())
 
 

@@ -138,9 +138,8 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
     fields: dict[str, str] = field(default_factory=dict)
     obey_robots_meta: bool = True  # Whether noindex and nofollow count, in meta tags and X-Robots-Tag.
-    follow_actions: bool = (
-        False  # Whether to request, with credentials or a session, a URL that seems to act.
-    )
+    # Whether to request, with credentials or a session, a URL that seems to act.
+    follow_actions: bool = False
 
     def __post_init__(self) -> None:
         force_setattr(self, "url", _site_url(self.url.strip()))

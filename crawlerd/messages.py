@@ -20,9 +20,8 @@ class Lease(Struct, gc=False):
     sort: float
     datum: CrawlDatum  # A copy from generate time. Nothing in it is ever written back.
     generated_at: float
-    hung_up: bool = (
-        False  # The server has hung up on this URL once, and it was tried again without using a retry.
-    )
+    # The server has hung up on this URL once, and it was tried again without using a retry.
+    hung_up: bool = False
     is_guess: bool = False  # Fetch made this lease itself, for a sitemap that has no record yet.
 
 

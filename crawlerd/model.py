@@ -196,9 +196,8 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     duplicate_of: str = ""  # The group's keeper, if that is another URL.
     versions: tuple[float, ...] = ()  # When the latest few bodies were fetched.
     promise: float = 1.0  # The factor on its sort value for what its groups yield, until its first request.
-    waste: int = (
-        0  # What its groups were charged for it. It is 0 once the page is, or leads to, a useful one.
-    )
+    # What its groups were charged for it. It is 0 once the page is, or leads to, a useful one.
+    waste: int = 0
     counted_as: str = ""  # The simpler URL in whose groups it was counted, if any.
     is_catch_all: bool = False  # Its site gives the same page for several other paths.
 

@@ -34,9 +34,8 @@ class PdfParser(Plugin):
         parse = Parse()
         sheets = []
         size = 0
-        anchors: dict[
-            str, str
-        ] = {}  # By URI. Thousands of links may share one long URI, so each is kept once.
+        # By URI. Thousands of links may share one long URI, so each is kept once.
+        anchors: dict[str, str] = {}
         try:
             with pypdfium2.PdfDocument(content.body) as document:
                 _read_properties(pypdfium2.raw, document, parse)
@@ -48,9 +47,8 @@ class PdfParser(Plugin):
                         raise ParseError(f"its text is larger than fetch.max_bytes ({limit} bytes)")
                     sheets.append(text.sheet())
                     for uri, link in _links(pypdfium2.raw, document, page, settings.urls.max_length):
-                        if (
-                            len(anchors) > settings.parse.max_outlinks
-                        ):  # One too many shows that some were cut.
+                        # One too many shows that some were cut.
+                        if len(anchors) > settings.parse.max_outlinks:
                             break
                         if not anchors.get(uri):
                             anchors[uri] = text.anchor(link)

@@ -130,9 +130,8 @@ class _Framer(asyncio.Protocol):
         return taken
 
     def _refuse_start(self) -> bytes:
-        if (
-            self._requests > 1
-        ):  # The bytes may be left from the response before, so a new connection can help.
+        # The bytes may be left from the response before, so a new connection can help.
+        if self._requests > 1:
             return self._fail(Trouble.HUNG_UP, "stray bytes came on a kept-alive connection")
         return self._fail(Trouble.BROKEN, f"not valid HTTP: it starts with {self._take(40)!r}")
 

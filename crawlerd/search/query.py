@@ -40,9 +40,8 @@ class Query:
     spans: list[tuple[int, int]] = field(default_factory=list)  # Where in `text` those words were typed.
     # The spans whose words may take other forms.
     loose_spans: list[tuple[int, int]] = field(default_factory=list)
-    bad_filters: list[str] = field(
-        default_factory=list
-    )  # What is wrong with each filter that is read as text.
+    # What is wrong with each filter that is read as text.
+    bad_filters: list[str] = field(default_factory=list)
     excluded: list[str] = field(default_factory=list)
     filters: dict[str, Clause] = field(default_factory=dict)  # By their typed text. None of them is excluded.
     # If a page has one of these passages word for word, the query should be parsed again with it as `quoted`.

@@ -34,9 +34,8 @@ class WordIndex:
         self._folder = folder
         self._lock = threading.Lock()
         self._latest: Snapshot | None = None
-        self._commit = (
-            b""  # The file `meta.json` when `_latest` was made. Each commit and each merge changes it.
-        )
+        # The file `meta.json` when `_latest` was made. Each commit and each merge changes it.
+        self._commit = b""
 
     @contextmanager
     def snapshot(self) -> Iterator[Snapshot | None]:

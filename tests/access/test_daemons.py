@@ -7,6 +7,7 @@ import sys
 
 import pytest
 
+from tests.support.harness import needs_ray
 from tests.support.wide_web import publish, seeds_of
 
 SEED = "http://never-fetched.test/"
@@ -19,6 +20,7 @@ def closed_port():
         yield bound.getsockname()[1]
 
 
+@needs_ray
 def test_a_new_crawl_is_not_begun(crawler, closed_port):
     def refusal(*options, status=2):
         return crawler.cli("run", SEED, *options, status=status).stderr

@@ -8,22 +8,16 @@ import subprocess
 import sys
 import tempfile
 from contextlib import contextmanager
-from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
 
-from tests.support.harness import wait_for
+from tests.support.harness import needs_ray, wait_for
 from tests.support.isolation import isolated
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
-pytestmark = [
-    pytest.mark.timeout(240),
-    pytest.mark.skipif(
-        find_spec("ray") is None and os.environ.get("CI") != "true", reason="it needs the extra `cluster`"
-    ),
-]
+pytestmark = [pytest.mark.timeout(240), needs_ray]
 
 
 @pytest.fixture(autouse=True)

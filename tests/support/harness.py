@@ -7,6 +7,7 @@ import subprocess
 import sys
 import time
 from contextlib import asynccontextmanager
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -24,6 +25,9 @@ from tests.support.forked import can_fork, run_forked
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
 DAY_S = 86_400
+needs_ray = pytest.mark.skipif(
+    find_spec("ray") is None and os.environ.get("CI") != "true", reason="it needs the extra `cluster`"
+)
 
 
 def data_file(name):

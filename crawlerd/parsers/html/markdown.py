@@ -57,9 +57,8 @@ class _Writer:
     def __init__(self, addresses: Addresses, depth: int, in_one_line: bool) -> None:
         self._addresses = addresses
         self._depth = depth
-        self._in_one_line = (
-            in_one_line  # The blocks are to be joined by spaces, so none may have block marks.
-        )
+        # The blocks are to be joined by spaces, so none may have block marks.
+        self._in_one_line = in_one_line
         self._blocks: list[str] = []
         self._lines: list[str] = []  # Of the open paragraph.
         self._runs: list[Run] = []  # Of the open line.

@@ -47,9 +47,8 @@ def read_odf(package: Package, document: Document) -> None:
 
 def _headers_and_footers(styles: Any, content: Any) -> Iterator[Any]:
     pages = styles.findall("{*}master-styles/{*}master-page")
-    if (
-        content.find("{*}body/{*}spreadsheet") is not None
-    ):  # A spreadsheet comes with page styles that no sheet uses.
+    # A spreadsheet comes with page styles that no sheet uses.
+    if content.find("{*}body/{*}spreadsheet") is not None:
         used = {attribute(style, "master-page-name") for style in content.iterfind("{*}automatic-styles/*")}
         pages = [page for page in pages if attribute(page, "name") in used]
     for page in pages:
@@ -188,9 +187,8 @@ class _Reader:
                 with self._document.cell(row, column):
                     self.read_children(cell)
             elif value := next(filter(None, (attribute(cell, name) for name in _VALUES)), ""):
-                with self._document.cell(
-                    row, column
-                ):  # The program that wrote the file left out the shown text.
+                # The program that wrote the file left out the shown text.
+                with self._document.cell(row, column):
                     self._document.write(value)
             if spans := row.get(column):
                 row |= dict.fromkeys(range(column, column + self._allowed(repeats, _size(spans))), spans)

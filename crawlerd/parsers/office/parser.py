@@ -25,9 +25,8 @@ _READERS = {
     ODS: read_odf,
     EPUB: read_epub,
 }
-_COMPOUND_FILE = (
-    b"\xd0\xcf\x11\xe0"  # The container of DOC, PPT and XLS, and of any encrypted DOCX, PPTX or XLSX.
-)
+# The container of DOC, PPT and XLS, and of any encrypted DOCX, PPTX or XLSX.
+_COMPOUND_FILE = b"\xd0\xcf\x11\xe0"
 
 
 class OfficeParser(Plugin):

@@ -31,9 +31,8 @@ class YieldGate:
         self._records = records
         self._judge = judge
         self._learner = learner
-        self._trials: dict[
-            str, dict[str, int]
-        ] = {}  # By host: the leases of doubtful groups, each with its weight.
+        # By host: the leases of doubtful groups, each with its weight.
+        self._trials: dict[str, dict[str, int]] = {}
         if not tx.meta.learns_yields:  # What an earlier release held back is judged again.
             tx.meta.learns_yields = True
             if tx.meta.by_status:
