@@ -50,7 +50,11 @@ class YieldGate:
             datum.promise = promise
             lifecycle.park(datum)
             return datum
-        if objector is None or self._is_sample(objector, groups):
+        if (
+            objector is None
+            or self._judge.is_new_among_views(url, objector)
+            or self._is_sample(objector, groups)
+        ):
             self._learner.note_paths(url)
             self._note_trial(url, groups)
             return None

@@ -10,7 +10,7 @@ from crawlerd.store.tables import Readable
 from crawlerd.store.yields import Counts, read_counts, read_mark
 from crawlerd.urls.parts import domain_of, host_of, origin_of
 from crawlerd.urls.patterns import Pattern
-from crawlerd.urls.shapes import shape_of, simpler_forms, split_parameters
+from crawlerd.urls.shapes import page_name, shape_of, simpler_forms, split_parameters
 
 HELD = "trap: "  # How the reason of a held URL starts.
 _REQUESTS_PER_PAGE = 10  # A group that needs more requests than this for each useful page may be held back.
@@ -151,6 +151,17 @@ class Judge:
         against = [group for group in groups.deciding if self.is_barren(group) or self.is_over_limit(group)]
         return max(against, key=lambda group: group.counts.waste, default=None)
 
+    def is_new_among_views(self, url: str, group: Group) -> bool:
+        """Whether the group's barren pages are mostly views of others, while no page has had this URL's name.
+
+        Such a URL may be a page that only one version of a manual has.
+        """
+        name = page_name(url)
+        if not name or split_parameters(url)[1] or group.is_limited:
+            return False
+        barren = group.counts.tries - group.counts.useful
+        return 2 * group.counts.views > barren and read_mark(self._source, name_mark(url, name)) is None
+
     def reason(self, group: Group) -> str:
         """It has no figures, so that all URLs which one group holds back have the same reason."""
         if self.is_over_limit(group):
@@ -168,6 +179,8 @@ class Judge:
         )
         if objector is None:
             return True, figures
+        if self.is_new_among_views(url, objector):
+            return True, f"{figures}, but no page has had its name"
         if exemption := self.exemption(url, datum):
             return True, f"{figures}, but {exemption}"
         return False, f"{figures}, so only samples are fetched; a seed or scope.include overrides that"
@@ -176,6 +189,11 @@ class Judge:
 def url_mark(url: str) -> int:
     """The value of a path's mark, which says which URL was the first of that path."""
     return crc32(url.encode())
+
+
+def name_mark(url: str, name: str) -> str:
+    """The mark which says that a path of the URL's origin has ended in this name."""
+    return f"{origin_of(url)} name {name}"
 
 
 def pair_marks(url: str) -> list[str]:

@@ -5,7 +5,7 @@ from crawlerd.model import CrawlDatum, Outcome, Result, Sketch
 from crawlerd.store.tables import TO_RELEASE
 from crawlerd.store.transaction import Transaction
 from crawlerd.store.yields import read_mark, write_counts, write_mark
-from crawlerd.update.yields.judge import VIEW_WEIGHT, Group, Groups, Judge, pair_marks, url_mark
+from crawlerd.update.yields.judge import VIEW_WEIGHT, Group, Groups, Judge, name_mark, pair_marks, url_mark
 from crawlerd.urls.parts import domain_of, host_of, origin_of
 from crawlerd.urls.shapes import is_step_from, page_name, simpler_forms, split_parameters, without_tokens
 
@@ -86,7 +86,7 @@ class Learner:
     def _has_known_name(self, url: str) -> bool:
         """Whether another URL's path has ended in the same name. A barren page is then only a view of that one."""
         name = page_name(url)
-        return bool(name) and not self._claim(f"{origin_of(url)} name {name}", 0)
+        return bool(name) and not self._claim(name_mark(url, name), 0)
 
     def _hearers(self, groups: Groups) -> list[Group]:
         counts = groups.own.counts

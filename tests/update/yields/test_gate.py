@@ -339,3 +339,11 @@ def test_feeds_that_name_nothing_new_are_held_back(sim):
     sim.open().fallback = reply
     sim.inject(HOME)
     assert 61 < crawl_in_batches(sim, limit=200) < 85
+
+
+def test_pages_that_only_one_version_of_a_manual_has_are_fetched(sim):
+    shared = [f"/docs/{version}/a{n}.html" for version in ("dev", "latest", "stable") for n in range(100)]
+    added = [f"/docs/{version}/z{version}{n}.html" for version in ("dev", "latest", "stable") for n in "abc"]
+    serve(sim, lambda url: html(prose(url.rpartition("/")[2]), shared + added if url == HOME else ()))
+    assert len(sim.crawl()) < 200
+    assert [path for path in added if not sim.datum(HOME + path[1:]).searchable] == []
