@@ -30,7 +30,7 @@ ADVICE = {
     "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
     "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
     "orphan": "No page links to these any more. See scoring.orphan.gone_after_s.",
-    "held": "These are held back, as a likely trap or over a budget. A seed or scope.include lets a trap's URLs in.",
+    "held": "These are held back, as a likely trap or over a budget. For a trap, add a seed or raise traps.budget.",
     "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
     "low_score": "These have too low a score. See generate.min_score.",
     "waiting": "These have not been fetched yet. `crawlerd crawl` goes on with them.",

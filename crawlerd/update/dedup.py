@@ -17,7 +17,7 @@ from msgspec.structs import replace
 
 from crawlerd import lifecycle
 from crawlerd.errors import DamageError
-from crawlerd.model import SLICE_S, CrawlDatum, Page, Status
+from crawlerd.model import SLICE_S, CrawlDatum, Page, Parse, Status
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import (
     CANONICAL_CLAIMS,
@@ -114,7 +114,9 @@ class Duplicates:
     def _agree(self, page: Page, canonical: Page) -> bool:
         if page.text_digest == canonical.text_digest:
             return True
-        if not near_duplicates.may_agree(self._text(page), self._text(canonical)):
+        parse, named = self._parse(page), self._parse(canonical)
+        # Pages with headings of their own are about things of their own, however much text they share.
+        if parse.headings[:1] != named.headings[:1] or not near_duplicates.may_agree(parse.text, named.text):
             return False
         ours, theirs = self._wording(page), self._wording(canonical)
         return bool(ours and theirs and near_duplicates.agrees_with_canonical(ours, theirs))
@@ -240,12 +242,12 @@ class Duplicates:
         except DamageError:  # A follower will meet the damage too, and have the page fetched again.
             return None
 
-    def _text(self, page: Page) -> str:
+    def _parse(self, page: Page) -> Parse:
         self._tx.flush_segment(page.parse_data)
         try:
-            return self._tx.reader.parse_text(page)
+            return self._tx.reader.parse(page)
         except DamageError:
-            return ""
+            return Parse()
 
     def settle_some(self) -> bool:
         """A slice of the background work, which the caller commits. Returns whether there was any."""

@@ -48,6 +48,7 @@ _MANUAL_FOLDER = re.compile(
 )
 _ARTICLE_FOLDER = re.compile(r"wiki|blog|news|articles?|glossary|tags?", re.I)
 _SCRIPT_ENDING = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
+_DATE_FOLDERS = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}\Z")
 _ID = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{12,}|(?=\D*\d)\w{16,}", re.I)
 _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]")
 _MAX_COMMAND_CHARS = 60
@@ -100,7 +101,8 @@ def _path_acts(names: list[str], has_target: bool) -> bool:
     for at in range(len(names))[-3 if ends_with_id else -1 :]:
         words = _words(_SCRIPT_ENDING.sub("", names[at]))
         folders = names[:at]
-        follows_id = bool(folders and _ID.fullmatch(folders[-1]))
+        follows_date = _DATE_FOLDERS.search("/".join(["", *folders])) is not None
+        follows_id = bool(folders and _ID.fullmatch(folders[-1])) and not follows_date
         if has_target or ends_with_id or (follows_id and not _LEAVES.fullmatch(words)):
             if _ANY_COMMAND.fullmatch(words):
                 return True

@@ -135,3 +135,14 @@ def test_tracking_and_session_ids_stay_out_of_results_but_sessions_of_a_conferen
     sim.inject(home)
     sim.crawl()
     assert set(sim.docs) == {home, *talks, f"{home}news?page=2", f"{home}shop", f"{home}forum"}
+
+
+def test_products_that_share_their_text_and_name_one_canonical_all_stay(sim):
+    sim.open()
+    for name in ("lamp", "chair", "table"):
+        sim.pages[url_of(name)] = Reply(
+            f"<title>Shop</title>{canonical(url_of('lamp'))}<h1>{name}</h1><p>{ARTICLE}"
+        )
+    sim.inject(*sim.pages)
+    sim.crawl()
+    assert sim.docs.keys() == sim.pages.keys()

@@ -1,5 +1,7 @@
 """Counting what each answer brought, for the groups of its URL and of the pages that led to it."""
 
+import re
+
 from crawlerd.config import Traps
 from crawlerd.model import CrawlDatum, Outcome, Result, Sketch
 from crawlerd.store.tables import TO_RELEASE
@@ -16,6 +18,9 @@ _REPEAT_COSTS = (4, 10, 20)
 _SIMILAR_COSTS = (2, 5, 10)
 # A list or a calendar may be empty for a long stretch, and what lies beyond has no other way in.
 _STEP_COST = 1
+# A catalogue may start with a long run of withdrawn items, so the gaps between its samples grow slowly.
+_WITHDRAWN_ITEM_GAP = 1
+_ENDS_IN_NUMBER = re.compile(r"[=/]\d{1,9}/?\Z")
 _CATCH_ALL_COST = 10
 _CATCH_ALL_PATHS = 3
 # Broad groups hear only of each group's first pages, so that one large group cannot convict its neighbours.
@@ -67,9 +72,12 @@ class Learner:
             cost = min(cost * VIEW_WEIGHT, _UNWANTED_COSTS[-1])
         datum.waste = cost
         datum.counted_as = "" if form == url else form
+        gap = cost * VIEW_WEIGHT if is_view else cost
+        if _may_be_withdrawn_item(url, datum, outcome):
+            gap = min(cost, _WITHDRAWN_ITEM_GAP)
         for group in self._hearers(groups):
             if self._judge.is_barren(group):
-                group.counts.gap += cost * VIEW_WEIGHT if is_view else cost
+                group.counts.gap += gap
             group.counts.tries += 1
             group.counts.waste += cost
             if is_view:
@@ -182,3 +190,10 @@ class Learner:
             else:
                 self._tx.meta.request_rescan(full=True)
         write_counts(self._tx, group.key, counts)
+
+
+def _may_be_withdrawn_item(url: str, datum: CrawlDatum, outcome: Outcome) -> bool:
+    """Whether a URL that ends in a plain number is missing, or gives a page that may be indexed."""
+    if datum.is_catch_all or is_step_from(datum.parent, url) or not _ENDS_IN_NUMBER.search(url):
+        return False
+    return outcome.result is Result.GONE or bool(outcome.sketch and not outcome.sketch.is_unwanted)

@@ -347,3 +347,18 @@ def test_pages_that_only_one_version_of_a_manual_has_are_fetched(sim):
     serve(sim, lambda url: html(prose(url.rpartition("/")[2]), shared + added if url == HOME else ()))
     assert len(sim.crawl()) < 200
     assert [path for path in added if not sim.datum(HOME + path[1:]).searchable] == []
+
+
+@pytest.mark.parametrize(
+    ("prefix", "withdrawn"),
+    [("index.php?p=a&id=", Reply(status=404)), ("item?id=", Reply(html("Withdrawn")))],
+)
+def test_real_items_after_a_long_run_of_withdrawn_ones_are_found(sim, prefix, withdrawn):
+    urls = [f"{HOME}{prefix}{number}" for number in range(100, 200)]
+    sim.open().add_page(HOME, links=urls)
+    sim.pages |= dict.fromkeys(urls[:85], withdrawn)
+    for url in urls[85:]:
+        sim.pages[url] = Reply(html(f"All about thing{url[-3:]}x.", title=f"Thing{url[-3:]}x"))
+    sim.inject(HOME)
+    sim.crawl()
+    assert set(urls[85:]) <= sim.docs.keys()
