@@ -11,7 +11,8 @@ ACTING = """
 /blog/my-post/delete /users/12/logout
 """
 PAGES = """
-/ /blog/2020/05/reset /how-to-log-out /blog/logging-out /wiki/Logout /wiki/Help:Logout /docs/logout /help/delete-account /sql-delete.html
+/blog/2020/05/reset
+/ /how-to-log-out /blog/logging-out /wiki/Logout /wiki/Help:Logout /docs/logout /help/delete-account /sql-delete.html
 /index.php?title=Logout /d.php?id=howto:logout /search?q=delete /w?action=history /watch?v=12 /cancel /deleted-scenes
 /api/delete.html /delete/overview /catalog/outdoor /blogout /list?remove=0 /repo/tree/src/delete?id=main /2020/05/why-we-delete
 /blog/2020/05/logout /docs/api/users/delete /block/123 /event?reset=1&id=2
