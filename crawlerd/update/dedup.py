@@ -114,12 +114,14 @@ class Duplicates:
     def _agree(self, page: Page, canonical: Page) -> bool:
         if page.text_digest == canonical.text_digest:
             return True
-        parse, named = self._parse(page), self._parse(canonical)
+        parse = self._parse(page)
+        named = self._parse(canonical)
+        if parse is None or named is None:
+            return False
         # Pages with headings of their own are about things of their own, however much text they share.
         if parse.headings[:1] != named.headings[:1] or not near_duplicates.may_agree(parse.text, named.text):
             return False
-        ours, theirs = self._wording(page), self._wording(canonical)
-        return bool(ours and theirs and near_duplicates.agrees_with_canonical(ours, theirs))
+        return near_duplicates.agrees_with_canonical(_wording_of(parse), _wording_of(named))
 
     def _join(self, url: str, datum: CrawlDatum, page: Page, group_of_canonical: str) -> None:
         name = group_of_canonical or self._mode[0] + page.text_digest
@@ -235,19 +237,15 @@ class Duplicates:
         return name, bands
 
     def _wording(self, page: Page) -> Wording | None:
-        reader = self._tx.reader
-        self._tx.flush_segment(page.parse_data)
-        try:
-            return Wording(reader.parse_data(page).title, near_duplicates.words_of(reader.parse_text(page)))
-        except DamageError:  # A follower will meet the damage too, and have the page fetched again.
-            return None
+        parse = self._parse(page)
+        return None if parse is None else _wording_of(parse)
 
-    def _parse(self, page: Page) -> Parse:
+    def _parse(self, page: Page) -> Parse | None:
         self._tx.flush_segment(page.parse_data)
         try:
             return self._tx.reader.parse(page)
-        except DamageError:
-            return Parse()
+        except DamageError:  # A follower will meet the damage too, and have the page fetched again.
+            return None
 
     def settle_some(self) -> bool:
         """A slice of the background work, which the caller commits. Returns whether there was any."""
@@ -293,6 +291,10 @@ class Duplicates:
                 break
             TO_REPOINT.delete(self._tx, name)
         return bool(groups)
+
+
+def _wording_of(parse: Parse) -> Wording:
+    return Wording(parse.title, near_duplicates.words_of(parse.text))
 
 
 def _set_keeper(url: str, datum: CrawlDatum, keeper: str) -> None:
