@@ -132,6 +132,4 @@ class Generator:
         for url in urls:
             old = self._records.get(url)
             if old is not None and old.slot is not Slot.REFUSED:
-                datum = old.copy()
-                lifecycle.make_due(datum, self._now())
-                self._records.save(url, old, datum)
+                self._records.make_due(url, old)

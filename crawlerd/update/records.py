@@ -56,6 +56,11 @@ class Records:
         self.score(url, old, datum)
         self.put(url, old, datum)
 
+    def make_due(self, url: str, old: CrawlDatum) -> None:
+        datum = old.copy()
+        lifecycle.make_due(datum, self._now())
+        self.save(url, old, datum)
+
     def score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         links = self._inbound.pop(url, [])
         if links:

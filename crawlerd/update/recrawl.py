@@ -2,12 +2,11 @@
 
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from msgspec.structs import replace
 
-from crawlerd import lifecycle
 from crawlerd.model import SLICE_S, CrawlDatum, Status
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import ORIGINS
@@ -23,11 +22,10 @@ _NOTICED_WITHIN_S = 3600.0
 class Recrawler:
     """Each method does one slice, which the caller commits. It keeps no state. For the update thread."""
 
-    def __init__(self, tx: Transaction, crawldb: CrawlDb, records: Records, now: Callable[[], float]) -> None:
+    def __init__(self, tx: Transaction, crawldb: CrawlDb, records: Records) -> None:
         self._tx = tx
         self._crawldb = crawldb
         self._records = records
-        self._now = now
 
     def recrawl(self, urls: Iterable[str]) -> tuple[Counter[str], set[str]]:
         """Make these URLs due, and expire their stored robots.txt. Returns the counts, and the URLs' hosts."""
@@ -79,9 +77,7 @@ class Recrawler:
         """Returns False for a URL that was not waiting for a due time: it is queued, or the settings keep it back."""
         if not old.slot.in_due_index:
             return False
-        datum = old.copy()
-        lifecycle.make_due(datum, self._now())
-        self._records.save(url, old, datum)
+        self._records.make_due(url, old)
         return True
 
 

@@ -84,7 +84,7 @@ class Reducer:
         learner = Learner(tx, judge, settings.traps)
         yields = YieldGate(tx, crawldb, records, judge, learner)
         self.outages = OutageMonitor(tx, crawldb, records, outcome_rules, leased, settings.schedule, now)
-        self.recrawler = Recrawler(tx, crawldb, records, now)
+        self.recrawler = Recrawler(tx, crawldb, records)
         self.injector = Injector(
             tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
         )

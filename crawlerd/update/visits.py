@@ -142,13 +142,13 @@ class Visits:
                 if logged is None or not logged.held:
                     continue
                 if refetch_if_stale and self._is_stale(old, logged):
-                    self._refetch(url, old)
+                    self._records.make_due(url, old)
                     continue
                 outcome = with_stored_frames(old, logged)
                 parse = self._stored_parse(outcome.page) if outcome.page else None
             except DamageError as error:
                 self._tx.note_damage(error.segment)
-                self._refetch(url, old)
+                self._records.make_due(url, old)
                 continue
             self._apply(url, old, outcome, parse, None, logs_payments=self._log.has_visit_of(url))
 
@@ -160,11 +160,6 @@ class Visits:
         if held.at < self._started_at:
             return True
         return old.retries == 1 and self._now() - held.at > _HELD_ANSWER_KEEPS_S
-
-    def _refetch(self, url: str, old: CrawlDatum) -> None:
-        datum = old.copy()
-        lifecycle.make_due(datum, self._now())
-        self._records.save(url, old, datum)
 
     def _stored_parse(self, page: Page) -> Parse:
         self._tx.flush_segment(page.parse_data)

@@ -22,7 +22,7 @@ from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.transaction import Transaction
 from crawlerd.store.watches import RECOVERIES, WATCHES, Outage, Recovery, Watch, outage_of
 from crawlerd.update.outage import verdicts
-from crawlerd.update.outage.second_looks import SecondLooks
+from crawlerd.update.outage.second_looks import FIRST_LOOK_AFTER_S, SecondLooks
 from crawlerd.update.outage.signs import Kind, Sign, SignReader, is_at_stake
 from crawlerd.update.outage.verdicts import Verdict
 from crawlerd.update.outage.witnesses import Witnesses
@@ -31,7 +31,6 @@ from crawlerd.update.records import Records
 from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
-FIRST_LOOK_AFTER_S = 60.0
 _MAX_HELD = 1000  # Any further held page is simply fetched again at its next retry.
 _ORIGINS_PER_SLICE = 20
 _HELD_KINDS = (Kind.MISSING, Kind.REPLACED, Kind.OUTAGE_PAGE)

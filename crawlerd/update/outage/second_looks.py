@@ -6,7 +6,6 @@ pages is fetched again a few times within a day. If it is back, the pages that w
 
 from collections.abc import Callable
 
-from crawlerd import lifecycle
 from crawlerd.model import DAY_S, SUCCESSES, Outcome
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.transaction import Transaction
@@ -14,8 +13,8 @@ from crawlerd.store.watches import RECOVERIES, SECOND_LOOKS, Recovery, SecondLoo
 from crawlerd.update.records import Records
 from crawlerd.urls.parts import origin_of
 
-_FIRST_AFTER_S = 60.0
-_GAP_FACTOR = 4
+FIRST_LOOK_AFTER_S = 60.0  # After a loss, and in an outage too.
+_GAP_FACTOR = 4  # Each look comes this many times as long after the loss as the one before.
 _LOOKS_PER_SLICE = 100
 
 
@@ -30,7 +29,7 @@ class SecondLooks:
 
     def begin(self, url: str, lost_at: float) -> None:
         if not SECOND_LOOKS.has(self._tx, origin_of(url)):
-            self._save(SecondLook(url, lost_at, self._now() + _FIRST_AFTER_S))
+            self._save(SecondLook(url, lost_at, self._now() + FIRST_LOOK_AFTER_S))
 
     def hear(self, outcome: Outcome) -> None:
         look = self._looks.get(outcome.url)
@@ -52,9 +51,7 @@ class SecondLooks:
                 self.forget(look.url)
                 continue
             if old.slot.in_due_index:
-                datum = old.copy()
-                lifecycle.make_due(datum, now)
-                self._records.save(look.url, old, datum)
+                self._records.make_due(look.url, old)
             self._save(SecondLook(look.url, look.lost_at, look.lost_at + _GAP_FACTOR * (now - look.lost_at)))
         return bool(due)
 
