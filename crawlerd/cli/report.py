@@ -7,6 +7,8 @@ from crawlerd.operations.table import GetReport
 from crawlerd.results import Lack, Report
 
 _SHOWN_BRIEFLY = 5
+# Such a page may hide the links to a whole site. These kinds are shown first.
+_DEAD_ENDS = ("needs_javascript", "nofollow")
 
 
 def read_report(client: Client) -> Report:
@@ -18,8 +20,8 @@ def read_report(client: Client) -> Report:
 
 def print_briefly(whole: Report) -> None:
     say(f"Searchable: {counted(whole.searchable, 'page')}.")
-    # A page that hides all that lies behind it matters more than its count suggests.
-    problems = sorted(whole.problems, key=lambda lack: lack.kind not in ("needs_javascript", "nofollow"))
+    problems = [lack for lack in whole.problems if lack.kind in _DEAD_ENDS]
+    problems += [lack for lack in whole.problems if lack.kind not in _DEAD_ENDS]
     for lack in problems[:_SHOWN_BRIEFLY]:
         say(f"  {lack.count:>5,} {lack.kind} on {lack.host}: {lack.advice}")
     if problems:
