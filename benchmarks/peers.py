@@ -1,37 +1,48 @@
 """crawlerd against Scrapy, Crawlee, wget and the floor, on the same pages.
 
-Wall time is that of the whole command, and pages are counted in nginx's log. Only crawlerd and the
-floor store and index what they fetch. The exit status is 1 if the contestants' pages differ, or if
-crawlerd left one out of its index.
+Wall time is that of the whole command, and pages are counted in nginx's log. On the documentation
+sites, only crawlerd and the floor store and index what they fetch. With --real, the site is made of
+saved real pages, gzipped and over TLS, inside a network namespace. The peer is then what users would
+assemble for the whole job: Scrapy, trafilatura and SQLite, with and without trafilatura's fast mode.
+The exit status is 1 if the contestants' pages differ, or if one is missing from an index.
 """
 
 import argparse
 import os
+import sqlite3
+import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from dataclasses import asdict, dataclass
 from importlib.util import find_spec
 from pathlib import Path
 from statistics import median
 
+from benchmarks.fixtures.saved_site import serve_saved
 from benchmarks.fixtures.sites import Served, serve
-from benchmarks.harness import report
+from benchmarks.harness import namespace, report
 from benchmarks.harness.commands import WGET_OK, crawlerd_crawl, wget_crawl
 from benchmarks.harness.coverage import Page, fetched_pages, index_problems, reachable_pages, spell
 from benchmarks.harness.measure import measure
 
 CRAWLERD_SETTINGS = ["dedup.mode=off"]  # Or the mirrors would be left out of the index.
 CONTESTANTS = ("crawlerd", "scrapy_plain", "scrapy", "crawlee", "wget", "floor")
-DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages.
+REAL_CONTESTANTS = ("crawlerd", "assembled", "assembled_fast", "floor")
+DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages, and one of the real pages 450.
 FIGURES = {
     "pages_per_s": "pages/s",
     "pages_per_cpu_s": "pages/CPU-s",
+    "interpreter_us": "busiest µs",
     "peak_rss_mib": "RSS MiB",
     "peak_pss_mib": "PSS MiB",
     "peak_anonymous_mib": "anon MiB",
 }
 _MIB = 1 << 20
 _REPOSITORY = Path(__file__).parent.parent
+_DATA = _REPOSITORY.resolve().parent / "shared/data/extraction"
+_DATABASE = "pages.sqlite"
 
 Table = dict[str, dict[str, float]]  # Contestant, then figure.
 
@@ -45,6 +56,7 @@ class Run:
     cpu_s: float
     pages_per_s: float
     pages_per_cpu_s: float
+    interpreter_us: float  # CPU a page in the busiest interpreter.
     peak_rss_mib: float
     peak_pss_mib: float
     peak_anonymous_mib: float
@@ -52,17 +64,36 @@ class Run:
 
 
 def command(name: str, served: Served, expected: set[Page], folder: Path) -> list[str]:
+    python = [sys.executable, "-m"]
+    settings = CRAWLERD_SETTINGS
+    if served.ca_file:
+        python = ["env", f"SSL_CERT_FILE={served.ca_file}", *python]
+        settings = [*settings, f"fetch.ca_file={served.ca_file}"]
     match name:
         case "crawlerd":
-            return crawlerd_crawl(served.seeds, folder / "crawl", settings=CRAWLERD_SETTINGS)
+            return crawlerd_crawl(served.seeds, folder / "crawl", settings=settings)
         case "wget":
             return wget_crawl(served.seeds, folder)
         case "floor":
             hosts, urls = {host.address: host for host in served.hosts}, folder / "urls.txt"
             urls.write_text("\n".join(hosts[address].url(path) for address, path in sorted(expected)))
-            return [sys.executable, "-m", "benchmarks.contestants.floor", str(urls), str(folder / "floor")]
+            return [*python, "benchmarks.contestants.floor", str(urls), str(folder / "floor")]
+        case "assembled" | "assembled_fast":
+            mode = ["--fast"] if name == "assembled_fast" else []
+            return [
+                *python,
+                "benchmarks.contestants.assembled",
+                *mode,
+                str(folder / _DATABASE),
+                *served.seeds,
+            ]
         case _:
-            return [sys.executable, "-m", f"benchmarks.contestants.{name}_spider", *served.seeds]
+            return [*python, f"benchmarks.contestants.{name}_spider", *served.seeds]
+
+
+def stored_count(file: Path) -> int:
+    with closing(sqlite3.connect(file)) as database:
+        return int(database.execute("SELECT count(*) FROM search").fetchone()[0])
 
 
 def run_once(name: str, served: Served, expected: set[Page]) -> Run:
@@ -73,9 +104,11 @@ def run_once(name: str, served: Served, expected: set[Page]) -> Run:
         requests = served.log.take()
         pages = fetched_pages(requests)
         problems = [f"missed {page}" for page in spell(expected - pages.keys())]
-        problems += [f"fetched {page}, which wget does not reach" for page in spell(pages.keys() - expected)]
+        problems += [f"fetched {page}, which no link leads to" for page in spell(pages.keys() - expected)]
         if name == "crawlerd":
             problems += index_problems(folder / "crawl", served.hosts, pages)
+        if name.startswith("assembled") and (stored := stored_count(folder / _DATABASE)) != len(pages):
+            problems.append(f"fetched {len(pages)} pages, but stored {stored}")
     run = Run(
         pages=len(pages),
         repeated_requests=pages.total() - len(pages),
@@ -84,13 +117,14 @@ def run_once(name: str, served: Served, expected: set[Page]) -> Run:
         cpu_s=cost.cpu_s,
         pages_per_s=len(pages) / cost.wall_s,
         pages_per_cpu_s=len(pages) / cost.cpu_s,
+        interpreter_us=1e6 * cost.interpreter_cpu_s / max(len(pages), 1),
         peak_rss_mib=cost.peak_rss_bytes / _MIB,
         peak_pss_mib=cost.peak_pss_bytes / _MIB,
         peak_anonymous_mib=cost.peak_anonymous_bytes / _MIB,
         problems=problems,
     )
     print(
-        f"  {name:<13}{run.pages:,} pages in {run.wall_s:.1f} s and {run.cpu_s:.1f} CPU-s; "
+        f"  {name:<15}{run.pages:,} pages in {run.wall_s:.1f} s and {run.cpu_s:.1f} CPU-s; "
         f"{run.repeated_requests} repeats, {run.other_requests} other requests",
         file=sys.stderr,
     )
@@ -122,7 +156,7 @@ def print_table(heading: str, table: Table, style: str) -> None:
         print(f"{name:<14}" + "".join(f"{value:>13{style}}" for value in figures.values()))
 
 
-def save(rounds: list[dict[str, Run]], mirrors: int, pages: int) -> list[Path]:
+def save(rounds: list[dict[str, Run]], mirrors: int, pages: int, real: bool) -> list[Path]:
     table = medians(rounds)
     results = {
         "mirrors": mirrors,
@@ -138,11 +172,10 @@ def save(rounds: list[dict[str, Run]], mirrors: int, pages: int) -> list[Path]:
         "peak_pss_mib": "Peak memory (PSS, MiB)",
     }
     panels = {heading: {name: table[name][figure] for name in table} for figure, heading in headings.items()}
-    title = (
-        f"{pages:,} pages on {report.hardware()['cores']} cores, median of {len(rounds)}. "
-        "Only crawlerd and the floor store and index them."
-    )
-    return [report.write_json("peers", results), report.plot_bars("peers", title, panels)]
+    note = "Real pages, gzipped, over TLS." if real else "Only crawlerd and the floor store and index them."
+    title = f"{pages:,} pages on {report.hardware()['cores']} cores, median of {len(rounds)}. {note}"
+    name = "peers_real" if real else "peers"
+    return [report.write_json(name, results), report.plot_bars(name, title, panels)]
 
 
 def arguments() -> argparse.Namespace:
@@ -151,24 +184,46 @@ def arguments() -> argparse.Namespace:
         "--mirrors", type=int, default=DEFAULT_MIRRORS, metavar="N", help="copies of each site"
     )
     parser.add_argument("--runs", type=int, default=3, metavar="R", help="runs of each contestant")
-    parser.add_argument("--only", default=",".join(CONTESTANTS), metavar="A,B", help="of %(default)s")
+    choices = f"of {', '.join(CONTESTANTS)}; with --real, of {', '.join(REAL_CONTESTANTS)}"
+    parser.add_argument("--only", metavar="A,B", help=choices)
+    parser.add_argument("--real", action="store_true", help="crawl real pages, against an assembled peer")
+    parser.add_argument("--data", type=Path, default=_DATA, metavar="DIR", help="the real pages")
+    parser.add_argument("--pages", type=int, metavar="N", help="with --real, use only the first N pages")
     options = parser.parse_args()
-    options.only = list(dict.fromkeys(options.only.split(",")))
-    if min(options.mirrors, options.runs) < 1:
-        parser.error("--mirrors and --runs must be at least 1")
+    contestants = REAL_CONTESTANTS if options.real else CONTESTANTS
+    options.only = list(dict.fromkeys(options.only.split(",") if options.only else contestants))
+    if min(options.mirrors, options.runs, 1 if options.pages is None else options.pages) < 1:
+        parser.error("--mirrors, --runs and --pages must be at least 1")
+    if options.real and not (options.data / "gold.jsonl").is_file():
+        parser.error(f"{options.data} has no gold.jsonl; name the saved pages with --data")
+    if options.real and not namespace.is_inside() and namespace.prefix() is None:
+        parser.error("--real needs a network namespace, and `unshare` cannot make one here")
     for name in options.only:
-        if name not in CONTESTANTS:
-            parser.error(f"no contestant {name!r}; choose from {', '.join(CONTESTANTS)}")
+        if name not in contestants:
+            parser.error(f"no contestant {name!r}; choose from {', '.join(contestants)}")
         if name in ("scrapy", "crawlee") and find_spec(name) is None:
             parser.error(f"{name} is not installed: pip install -e '.[bench]'")
     return options
 
 
+@contextmanager
+def site(options: argparse.Namespace) -> Iterator[tuple[Served, set[Page]]]:
+    """What is crawled, and the pages that each contestant must fetch."""
+    if options.real:
+        with serve_saved(options.data, options.mirrors, options.pages) as (served, expected):
+            yield served, expected
+    else:
+        with serve(options.mirrors) as served:
+            yield served, reachable_pages(served)
+
+
 def main() -> int:
     options = arguments()
+    if options.real and not namespace.is_inside():
+        again = [sys.executable, "-m", "benchmarks.peers", *sys.argv[1:]]
+        return subprocess.run([*(namespace.prefix() or []), *again]).returncode
     rounds: list[dict[str, Run]] = []
-    with serve(options.mirrors) as served:
-        expected = reachable_pages(served)
+    with site(options) as (served, expected):
         for number in range(1, options.runs + 1):
             print(f"Run {number} of {options.runs}", file=sys.stderr)
             rounds.append({name: run_once(name, served, expected) for name in options.only})
@@ -182,7 +237,8 @@ def main() -> int:
     ]
     indexed = " crawlerd indexed them all." if "crawlerd" in options.only else ""
     print("\n" + ("\n".join(problems) or f"Each run fetched the same {len(expected):,} pages.{indexed}"))
-    print("Wrote", " and ".join(map(os.path.relpath, save(rounds, options.mirrors, len(expected)))))
+    written = save(rounds, options.mirrors, len(expected), options.real)
+    print("Wrote", " and ".join(map(os.path.relpath, written)))
     return int(bool(problems))
 
 

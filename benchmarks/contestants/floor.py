@@ -2,7 +2,7 @@
 
 Arguments: a file of URLs, and a folder for the output. One process for each core fetches, parses,
 compresses and indexes its share, into files of its own. There is no frontier, crawldb, linkdb,
-scoring or robots.txt, and nothing is committed until the end.
+scoring, robots.txt or search for the main content, and nothing is committed until the end.
 """
 
 import asyncio
@@ -15,13 +15,12 @@ from typing import BinaryIO
 
 import aiohttp
 import tantivy
+import turbohtml
 import uvloop
 from isal import igzip
-from lxml import etree
 
 _CONNECTIONS = 8
 _HEAP_BYTES = 48_000_000
-_HREFS = etree.XPath("//a/@href", smart_strings=False)
 
 
 class Sink:
@@ -31,16 +30,17 @@ class Sink:
         schema.add_text_field("title")
         schema.add_text_field("text")
         self._writer = tantivy.Index(schema.build(), str(folder)).writer(_HEAP_BYTES, num_threads=1)
-        self._parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, collect_ids=False)
         self._archive = archive
 
     def add(self, url: str, body: bytes) -> None:
         self._archive.write(igzip.compress(body, compresslevel=1))
-        root = etree.fromstring(body, self._parser)
-        _HREFS(root)  # A crawler has to extract them, though here they lead nowhere.
-        etree.strip_elements(root, "script", "style", with_tail=False)
-        text = etree.tostring(root, method="text", encoding="unicode")
-        self._writer.add_document(tantivy.Document(url=url, title=root.findtext("head/title", ""), text=text))
+        tree = turbohtml.parse(body.decode(errors="replace"), positions=False)
+        for link in tree.iter_elements("a"):
+            link.attr("href")  # A crawler has to read the links, though here they lead nowhere.
+        title = next((element.text for element in tree.iter_elements("title")), "")
+        for element in list(tree.iter_elements(("script", "style"))):
+            element.extract()
+        self._writer.add_document(tantivy.Document(url=url, title=title, text=tree.text))
 
     def commit(self) -> None:
         self._writer.commit()

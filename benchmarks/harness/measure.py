@@ -23,6 +23,8 @@ _PR_SET_CHILD_SUBREAPER = 36
 _SAMPLE_GAP_S = 0.1
 _PSS_GAP_S = 2.0
 _STRAGGLER_WAIT_S = 5.0
+# The starts of the names that tantivy gives its threads, which never hold the interpreter's lock.
+_TANTIVY_THREADS = ("thrd-tantivy", "thread-tantivy", "merge_thread", "segment_updater", "docstore-compr")
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,6 +36,10 @@ class Measurement:
     peak_pss_bytes: int  # Divides a shared page among those processes.
     peak_anonymous_bytes: int  # The part of RSS that no file backs.
     stdout: str
+    # The threads of the busiest process together, without tantivy's, and bar their last 0.1 s.
+    # LevelDB's thread has no name of its own, so it is counted too.
+    interpreter_cpu_s: float
+    written_bytes: int  # To files, by the kernel's count of the pages that were made dirty.
 
 
 def measure(
@@ -44,6 +50,7 @@ def measure(
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     tree = _Tree()
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
+        written_before = _reaped_written_bytes()
         cpu_before_s, started = _reaped_cpu_s(), time.monotonic()
         process = subprocess.Popen(
             command, cwd=cwd, env=direct_environment(), stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
@@ -75,6 +82,8 @@ def measure(
             tree.peak_pss,
             tree.peak_anonymous,
             stdout.read(),
+            max((sum(threads.values()) for threads in tree.thread_cpu_s.values()), default=0.0),
+            _reaped_written_bytes() - written_before,
         )
 
 
@@ -93,6 +102,7 @@ class _Tree:
     def __init__(self) -> None:
         self.peak_rss = self.peak_pss = self.peak_anonymous = 0
         self.cpu_s: dict[int, float] = {}
+        self.thread_cpu_s: dict[int, dict[str, float]] = {}  # By process, then thread.
         self._earlier = set(_children(os.getpid()))
         self._pss_due = 0.0
         self._rss_at_pss = 0
@@ -109,6 +119,7 @@ class _Tree:
             with suppress(psutil.NoSuchProcess):
                 times = psutil.Process(pid).cpu_times()
                 self.cpu_s[pid] = times.user + times.system
+            self.thread_cpu_s.setdefault(pid, {}).update(_interpreter_threads(pid))
         rss, anonymous = _summed_bytes(pids, "status", "VmRSS:", "RssAnon:")
         self.peak_rss, self.peak_anonymous = max(self.peak_rss, rss), max(self.peak_anonymous, anonymous)
         # PSS makes the kernel walk the page tables, so it is read only after growth, or now and then.
@@ -137,6 +148,20 @@ def _children(pid: int) -> list[int]:
     return children
 
 
+def _interpreter_threads(pid: int) -> dict[str, float]:
+    """The CPU time of each live thread that is not tantivy's."""
+    cpu_s = {}
+    with suppress(OSError):
+        for thread in os.listdir(f"/proc/{pid}/task"):
+            with suppress(OSError):
+                stat = Path(f"/proc/{pid}/task/{thread}/stat").read_text()
+                name, _, rest = stat.partition("(")[2].rpartition(")")
+                if not name.startswith(_TANTIVY_THREADS):
+                    user_ticks, system_ticks = rest.split()[11:13]
+                    cpu_s[thread] = (int(user_ticks) + int(system_ticks)) / os.sysconf("SC_CLK_TCK")
+    return cpu_s
+
+
 def _summed_bytes(pids: list[int], file: str, *fields: str) -> list[int]:
     totals = dict.fromkeys(fields, 0)
     for pid in pids:
@@ -151,6 +176,10 @@ def _summed_bytes(pids: list[int], file: str, *fields: str) -> list[int]:
 def _reaped_cpu_s() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
+
+
+def _reaped_written_bytes() -> int:
+    return 512 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
 def _name(command: Sequence[str]) -> str:
