@@ -1,6 +1,7 @@
 """A page's links, from the hrefs that its parser found to absolute URLs, within limits on number and size."""
 
 from crawlerd.model import Outlink, Parse
+from crawlerd.parse.link_limit import LinkLimit
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.rules import Target, UrlRules, may_lead_to
 from crawlerd.urls.tracking import without_likely_session
@@ -16,11 +17,11 @@ _MIN_TOTAL_CHARS = 16_000_000
 class LinkResolver:
     """For one parse worker."""
 
-    def __init__(self, rules: UrlRules, max_links: int, max_url_chars: int) -> None:
+    def __init__(self, rules: UrlRules, limit: LinkLimit, max_url_chars: int) -> None:
         self._rules = rules
-        self._max_links = max_links
+        self._limit = limit
         self._max_url_chars = max_url_chars
-        self._max_total_chars = max(_MIN_TOTAL_CHARS, _CHARS_PER_LINK * max_links)
+        self._max_total_chars = max(_MIN_TOTAL_CHARS, _CHARS_PER_LINK * limit.max_links)
 
     def resolve(self, parse: Parse) -> list[str]:
         """Make the links of `parse` absolute. Returns those that the URL filters refuse.
@@ -45,6 +46,7 @@ class LinkResolver:
             parse.redirect = _other_page(target_of(parse.redirect.partition("#")[0]), parse.url)
         if parse.nofollow:
             found = []
+        found = self._limit.apply(parse, found, target_of)
 
         targets: dict[str, Target | None] = {}  # By href.
         anchors: dict[str, list[str]] = {}  # By URL, as are the next two.
@@ -55,13 +57,9 @@ class LinkResolver:
         if parse.kind == "sitemap":  # A full sitemap may spell out more, without multiplying anything.
             max_chars = max(max_chars, 3 * parse.content_length // 2)
         room_chars = max_chars
-        is_over_count = False
         for link in found:
             is_new_href = link.url not in targets
             if is_new_href:
-                if len(targets) >= self._max_links:
-                    is_over_count = True
-                    continue
                 target = target_of(link.url)
                 if not _other_page(target, source):
                     target = None
@@ -90,8 +88,6 @@ class LinkResolver:
                 modified[url] = float(link.modified_at)
         if room_chars < 0:
             parse.note = _too_long(len(anchors), max_chars)
-        elif is_over_count:
-            parse.note = self._too_many(found)
         parse.outlinks = [
             Outlink(url, text, modified.get(url, 0.0))
             for url, texts in anchors.items()
@@ -109,10 +105,6 @@ class LinkResolver:
         except ValueError:
             return parse.url
         return base if len(base) <= self._max_url_chars else None
-
-    def _too_many(self, found: list[Outlink]) -> str:
-        count = len({link.url for link in found})
-        return f"only the first {self._max_links} of its {count} links are kept (parse.max_outlinks)"
 
 
 def _too_long(kept: int, max_chars: int) -> str:

@@ -13,6 +13,7 @@ from crawlerd.lifecycle import unavailable_reason
 from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
 from crawlerd.parse.digests import digests_of
+from crawlerd.parse.link_limit import LinkLimit
 from crawlerd.parse.links import LinkResolver
 from crawlerd.parse.marks import remove_invisible_marks
 from crawlerd.parse.sketch import sketch_of
@@ -67,7 +68,7 @@ class Processor:
         self._segments = CrawlDirectory(context.directory).segments
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
-        self._links = LinkResolver(self._rules, settings.parse.max_outlinks, settings.urls.max_length)
+        self._links = LinkResolver(self._rules, LinkLimit(settings), settings.urls.max_length)
         self._chain = ScoringChain.load(context)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
         self._errors_reported = self._chain.errors.copy()

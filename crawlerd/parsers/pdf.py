@@ -13,6 +13,7 @@ from crawlerd.parsers.base import ANCHOR_SOURCE_CHARS, ParseError
 from crawlerd.parsers.pdf_layout import LINE_END_HYPHEN, Line, Sheet, body_and_margins, settle_hyphens
 from crawlerd.parsers.properties import set_properties
 from crawlerd.plugins import Plugin
+from crawlerd.urls.rules import max_hrefs_examined
 
 _MAX_BOOKMARKS = 5000
 _MAX_HEADING_CHARS = 500
@@ -48,7 +49,7 @@ class PdfParser(Plugin):
                     sheets.append(text.sheet())
                     for uri, link in _links(pypdfium2.raw, document, page, settings.urls.max_length):
                         # One too many shows that some were cut.
-                        if len(anchors) > settings.parse.max_outlinks:
+                        if len(anchors) > max_hrefs_examined(settings.parse.max_outlinks):
                             break
                         if not anchors.get(uri):
                             anchors[uri] = text.anchor(link)

@@ -91,3 +91,8 @@ class UrlRules:
 def may_lead_to(source: str, target: str) -> bool:
     """Only a local file can lead to a local file."""
     return not target.startswith("file:") or source.startswith("file:")
+
+
+def max_hrefs_examined(max_links: int) -> int:
+    """How many of one page's hrefs are searched for `max_links` usable ones. This bounds a page's time."""
+    return max(2 * max_links, 50_000)

@@ -26,9 +26,11 @@ def test_repeated_and_overlong_uris_are_dropped():
     assert links_of(uris, urls={"max_length": 200}) == ["http://a.test/1", longest]
 
 
-def test_one_link_more_than_the_limit_is_kept_to_show_the_cut():
+def test_one_link_more_than_will_be_examined_is_kept_to_show_the_cut(monkeypatch):
     uris = [f"http://a.test/{number}" for number in range(10)]
-    assert links_of(uris, parse={"max_outlinks": 3}) == uris[:4]
+    assert links_of(uris, parse={"max_outlinks": 3}) == uris  # The URL filters have yet to see them.
+    monkeypatch.setattr("crawlerd.parsers.pdf.max_hrefs_examined", lambda limit: 2 * limit)
+    assert links_of(uris, parse={"max_outlinks": 3}) == uris[:7]
 
 
 def pdf(*pages, info="", annotations=""):
