@@ -295,6 +295,14 @@ class FindPages(Read[Found], frozen=True):
         return reads.search_steps().find(self.plan, self.limit, self.counts)
 
 
+@TABLE.add("search_families", Route.ONE)
+class FindFamilies(Read[list[list[str]]], frozen=True):
+    urls: list[str]
+
+    def run(self, reads: "Reads") -> list[list[str]]:
+        return reads.search_steps().families(self.urls)
+
+
 @TABLE.add("search_hits", Route.ONE)
 class MakeHits(Read[list[Hit]], frozen=True):
     plan: Plan

@@ -7,7 +7,7 @@ from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.results import Hit
-from crawlerd.search import snippets, tokens, word_index
+from crawlerd.search import snippets, tokens, views, word_index
 from crawlerd.search.base import Match, Searcher
 from crawlerd.search.fusion import DEPTH
 from crawlerd.search.lexicon import Lexicon
@@ -18,6 +18,9 @@ from crawlerd.search.steps import Found, Plan, Vocabulary
 from crawlerd.search.word_index import WordIndex
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
+from crawlerd.store.yields import read_counts
+from crawlerd.urls.parts import origin_of
+from crawlerd.urls.shapes import shape_of
 
 _MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
 _MIN_PAGES_READ_EACH = 3
@@ -142,6 +145,25 @@ class LocalSteps:
     def _page(self, url: str) -> Page | None:
         datum = self._store.crawldb.get(url)
         return datum.page if datum and datum.searchable else None
+
+    def families(self, urls: list[str]) -> list[list[str]]:
+        candidates = []
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            for url in urls:
+                datum = self._store.crawldb.get(url)
+                if datum is None or datum.page is None:
+                    continue
+                with suppress(DamageError):
+                    parse = reader.parse(datum.page)
+                    is_barren = datum.waste > 0 or self._is_among_views(url)
+                    candidates.append(
+                        views.Candidate(url, parse.title, views.sentences_of(parse.text), is_barren)
+                    )
+        return views.families(candidates)
+
+    def _is_among_views(self, url: str) -> bool:
+        counts = read_counts(self._store.crawldb, f"{origin_of(url)} {shape_of(url).own}")
+        return 2 * counts.views > counts.tries
 
     def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
         with closing(SegmentReader(self._store.directory.segments)) as reader:

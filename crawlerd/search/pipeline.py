@@ -2,7 +2,7 @@
 
 1. Parse the query, and look its words up: their forms, and the corrections of those that no page has.
 2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
-3. Fuse the rankings of the searchers, and make hits of the best pages.
+3. Fuse the rankings of the searchers, move surplus views of one page down, and make hits of the best pages.
 
 Each step that reads a crawl goes through `Steps`. Shards add up their answers to each, so that a sharded crawl
 corrects, weighs and falls back as one crawl does.
@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from crawlerd.errors import UsageError
 from crawlerd.results import Results
-from crawlerd.search import tokens
+from crawlerd.search import tokens, views
 from crawlerd.search.fusion import DEPTH, fuse
 from crawlerd.search.query import Query, narrowed, parse, texts_in
 from crawlerd.search.snapshot import inverse_frequency
@@ -45,10 +45,12 @@ def search(
     sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
     typed = " ".join(query.text[start:end] for start, end in query.spans)
     plan = Plan(clause, words, sequence, "" if exact else spelling.plain_text(), typed)
-    plan, found = _find(steps, plan, offset + limit, counts)
+    plan, found = _find(steps, plan, max(offset + limit, views.WINDOW), counts)
 
     others = [matches[:DEPTH] for matches in found.others.values()]
     ranking = fuse(found.matches, others)
+    if suspects := views.suspects(ranking):
+        ranking = views.thinned(ranking, steps.families(suspects))
     added = set(found.added).intersection(match.url for match in ranking)
     corrected = spelling.corrected_query()
     hits = steps.hits(plan, ranking[offset : offset + limit])

@@ -114,6 +114,9 @@ class Steps(Protocol):
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
 
+    def families(self, urls: list[str]) -> list[list[str]]:
+        """Those of these pages that are views of one thing, as `views.families` gives them."""
+
     def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]: ...
 
 

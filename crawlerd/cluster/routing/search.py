@@ -46,6 +46,13 @@ class ShardedSteps:
             added=[url for each in answers for url in each.added],
         )
 
+    def families(self, urls: list[str]) -> list[list[str]]:
+        """A family lies on one host, and so on one shard."""
+        shards = self._shards
+        groups = shards.by_owner(urls, shards.partition.shard_of)
+        answers = shards.ask({shard: ops.FindFamilies(own) for shard, own in groups.items()})
+        return [family for own in answers.values() for family in own]
+
     def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
         shards = self._shards
         groups = shards.by_owner(matches, lambda match: shards.partition.shard_of(match.url))

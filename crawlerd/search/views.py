@@ -1,0 +1,111 @@
+"""Keeping the views of one page from filling the results. These are pure functions.
+
+Software often shows one thing at several URLs: a file, its raw text, an earlier revision, its history. Such pages
+form a family, which keeps two places among the best hits. One of those goes to its head, the thing's own page.
+The other members are moved down, and none is left out.
+
+Two pages are of one family only if their URLs name the same thing, and their content or shape bears that out. So pages
+that merely share a template keep their places, and most searches read nothing more.
+"""
+
+import re
+from collections import Counter
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from crawlerd.search.base import Match
+from crawlerd.urls.parts import host_of
+from crawlerd.urls.shapes import page_name, split_parameters
+
+WINDOW = 50  # The best matches, within which views move. It is fixed, so that no place depends on `limit`.
+_PLACES = 2
+_COMPARED_CHARS = 30_000
+_LEAST_CHARS = 12
+_SHARED = 0.6  # This share of the shorter page's sentences must be in the other.
+_SENTENCE_END = re.compile(r"\n|\. ")
+_LINE_MARKS = " \t+-0123456789"  # A diff or a listing puts these before each line.
+
+
+class Candidate(NamedTuple):
+    url: str
+    title: str
+    sentences: frozenset[str]
+    is_barren: bool  # The crawl found nothing new in this page, or in most pages of its group.
+
+
+def sentences_of(text: str) -> frozenset[str]:
+    sentences = (each.lstrip(_LINE_MARKS).rstrip() for each in _SENTENCE_END.split(text[:_COMPARED_CHARS]))
+    return frozenset(each for each in sentences if len(each) >= _LEAST_CHARS)
+
+
+def suspects(ranking: list[Match]) -> list[str]:
+    """The URLs among the best matches that name the same thing as too many others do."""
+    subjects = {match.url: _subjects(match.url) for match in ranking[:WINDOW]}
+    counts = Counter(subject for own in subjects.values() for subject in own)
+    return [url for url, own in subjects.items() if any(counts[subject] > _PLACES for subject in own)]
+
+
+def _subjects(url: str) -> set[tuple[str, str]]:
+    """What a URL may be about, on its host: the name in its path or, without one, each of its parameters."""
+    name = page_name(url)
+    return {(host_of(url), subject) for subject in ([name] if name else split_parameters(url)[1])}
+
+
+def families(candidates: list[Candidate]) -> list[list[str]]:
+    """Each family's URLs, its head first. A page is compared only with heads, so that no chain joins unlike pages."""
+    found: list[list[Candidate]] = []
+    for page in sorted(candidates, key=_claim_to_be_head):
+        family = next((each for each in found if _is_view_of(page, each[0])), None)
+        if family is None:
+            found.append([page])
+        else:
+            family.append(page)
+    return [[page.url for page in family] for family in found if len(family) > _PLACES]
+
+
+def _claim_to_be_head(page: Candidate) -> tuple[bool, int, bool]:
+    """The least is the best. Among equals, the better hit stays first."""
+    return page.is_barren, len(split_parameters(page.url)[1]), not page.title
+
+
+def _is_view_of(page: Candidate, head: Candidate) -> bool:
+    if not _subjects(page.url) & _subjects(head.url):
+        return False
+    apart = _folders_apart(page.url, head.url)
+    if page.is_barren and apart in (0, 1):
+        return True
+    if apart == 1 and split_parameters(page.url)[1] and not split_parameters(head.url)[1]:
+        return True  # As "/diff/a/b?id=3" is to "/tree/a/b".
+    # Pages with titles of their own are about things of their own, however much text they share.
+    if not page.is_barren and page.title and head.title and page.title != head.title:
+        return False
+    shorter = min(len(page.sentences), len(head.sentences))
+    return len(page.sentences & head.sentences) >= _SHARED * shorter > 0
+
+
+def _folders_apart(url: str, other: str) -> int | None:
+    """In how many folders two paths with one name differ. None if they have no name, or differ in depth."""
+    parts = split_parameters(url)[0].split("/")
+    others = split_parameters(other)[0].split("/")
+    if not page_name(url) or len(parts) != len(others):
+        return None
+    return sum(part != theirs for part, theirs in zip(parts, others, strict=True))
+
+
+def thinned(ranking: list[Match], found: list[list[str]]) -> list[Match]:
+    """The ranking, with each family's surplus at the end of the window. The scores still fall."""
+    best = ranking[:WINDOW]
+    surplus = []
+    for family in found:
+        places = [place for place, match in enumerate(best) if match.url in family]
+        head = next(place for place in places if best[place].url == family[0])
+        last_kept = places[_PLACES - 1]
+        if head > last_kept:
+            view = best[last_kept]
+            best[last_kept] = replace(best[head], score=view.score)
+            best[head] = view
+        surplus += places[_PLACES:]
+    kept = [match for place, match in enumerate(best) if place not in surplus]
+    moved = [replace(best[place], score=ranking[len(best) - 1].score) for place in sorted(surplus)]
+    return kept + moved + ranking[WINDOW:]
