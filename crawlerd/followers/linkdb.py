@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from crawlerd.model import MAX_HOPS, CrawlDatum, Outlink
+from crawlerd.store.anchors import describes_target
 from crawlerd.store.linkdb import Edges, LinkBatch, Progress
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
@@ -98,12 +99,12 @@ class Inverter:
         added, removed = batch.replace(url, old, new)
         for link in removed:
             self._known.discard(link)
-            if link.anchor and (target := self._anchor_target(link.url)):
+            if describes_target(link.anchor) and (target := self._anchor_target(link.url)):
                 self._announce_anchors(target)
         if len(self._known) > _REMEMBERED_ANCHORS:
             self._known.clear()
         for link in added:
-            if link.anchor and link not in self._known:
+            if link not in self._known and describes_target(link.anchor):
                 self._known.add(link)
                 target = self._anchor_target(link.url)
                 if target and (removed or not self._linkdb.has_anchor(link, rows)):

@@ -18,6 +18,7 @@ import msgspec
 from msgspec import Struct
 
 from crawlerd.model import Inlink, Outlink
+from crawlerd.store.anchors import describes_target
 from crawlerd.store.level import Level, rows_from
 
 MAX_ANCHORS = 48
@@ -91,7 +92,7 @@ class LinkDb:
         return self.level.iterator(include_value=False, verify_checksums=True, **bounds)
 
     def anchors(self, url: str, rows: Any) -> list[Inlink]:
-        """One inlink for each distinct anchor of a URL and of its aliases, up to `MAX_ANCHORS`.
+        """One inlink for each distinct anchor that describes a URL or one of its aliases, up to `MAX_ANCHORS`.
 
         It seeks from anchor to anchor, so a million links with the same words cost no more than one.
         `rows` is from `keys()`, and can serve many calls.
@@ -110,7 +111,7 @@ class LinkDb:
                         names.append(alias)
                     continue
                 inlink = _inlink(rest)
-                if inlink.anchor:
+                if describes_target(inlink.anchor):
                     found.setdefault(inlink.anchor, inlink)
                 rows.seek(key[: key.rindex(0)] + b"\1")
         return list(found.values())

@@ -28,6 +28,34 @@ def test_payments_do_not_each_rewrite_a_document(sim):
 
 
 @pytest.mark.parametrize(
+    ("anchor", "is_indexed"),
+    [
+        ("Next", False),
+        ("« Previous page", False),
+        ("Zurück", False),
+        ("[12]", False),
+        ("→", False),
+        ("Next steps", True),
+        ("next()  and iter", True),
+        ("8446", True),
+        ("C++", True),
+    ],
+)
+def test_only_an_anchor_that_describes_a_page_has_it_indexed_again(sim, anchor, is_indexed):
+    sim.open(scoring__chain=["depth"]).add_graph({"a": [("b", anchor)], "b": ""})
+    sim.inject("a", "b")
+    sim.visit("b")
+    sim.settle()
+    sent_before = sim.docs_sent
+    sim.visit("a")
+    sim.settle()
+    anchor = " ".join(anchor.split())
+    assert sim.inlinks("b") == [(url_of("a"), anchor)]
+    assert sim.docs[url_of("b")]["anchor"] == ([anchor] if is_indexed else [])
+    assert sim.docs_sent - sent_before == (2 if is_indexed else 1)
+
+
+@pytest.mark.parametrize(
     ("reply", "at_once", "in_the_end"),
     [
         pytest.param(Reply(status=404), "gone", "gone", id="404"),

@@ -1,0 +1,28 @@
+"""Which anchors say something about the page that they lead to. No I/O.
+
+An anchor such as "Next" or "[1]" is true of almost any page. It would mislead a search, and its late arrival
+would have the page indexed a second time.
+"""
+
+import re
+
+_DIRECTIONS = frozenset(
+    {
+        *("next", "previous", "prev", "up", "back", "top", "older", "newer", "more", "here"),
+        *("next page", "previous page", "older posts", "newer posts"),
+        *("read more", "learn more", "continue reading", "click here"),
+        *("weiter", "zurück", "nach oben", "mehr", "hier", "weiterlesen"),
+        *("suivant", "précédent", "haut", "ici", "lire la suite"),
+        *("siguiente", "anterior", "aquí", "leer más", "próximo", "aqui"),
+        *("avanti", "indietro", "successivo", "precedente", "volgende", "vorige"),
+        *("далее", "назад", "вперёд", "здесь", "подробнее"),
+        *("次へ", "前へ", "戻る", "上一页", "下一页", "다음", "이전"),
+    }
+)
+_ORNAMENTS = " .:…«»‹›<>←→↑↩^[]()|-–—"
+_SMALL_NUMBER = re.compile("[0-9]{0,2}")
+
+
+def describes_target(anchor: str) -> bool:
+    words = anchor.strip(_ORNAMENTS).lower()
+    return words not in _DIRECTIONS and not _SMALL_NUMBER.fullmatch(words)
