@@ -354,12 +354,14 @@ class Settings(Section, frozen=True):
 
     def site_for(self, url: str) -> Site | None:
         """The entry of `sites` with the longest match."""
+        if not self.sites:
+            return None
         url = unquote(url)  # A character may be written with or without an escape.
         matching = [site for site in self.sites if url.startswith(unquote(site.url))]
         return max(matching, key=lambda site: len(unquote(site.url)), default=None)
 
     def obeys_robots_meta(self, url: str) -> bool:
-        site = self.site_for(url) if self.sites else None
+        site = self.site_for(url)
         return site is None or site.obey_robots_meta
 
     def __post_init__(self) -> None:

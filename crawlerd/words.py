@@ -24,8 +24,10 @@ _SHAPERS = "\u034f\u17b4\u17b5\u180b-\u180f\u200c\u200d\ufe00-\ufe0f\U000e0000-\
 _MARKS = _HINTS + _SHAPERS
 _MARK = re.compile(f"[{_MARKS}]")
 _LATIN_GREEK_CYRILLIC = "A-Za-z\xc0-\u033f\u0370-\u052f\u1e00-\u1fff"
+# The pattern starts with the mark, and only then looks back, so that the search for it is quick. U+20E3 ends a keycap.
 _NOT_TYPED = re.compile(
-    f"(?<![^\\s{_LATIN_GREEK_CYRILLIC}])[{_MARKS}]+|(?<=[ -~])[{_MARKS}]++(?!\u20e3)|[{_HINTS}]+"  # U+20E3 ends a keycap.
+    f"[{_MARKS}](?:(?<![^\\s{_LATIN_GREEK_CYRILLIC}].)[{_MARKS}]*"
+    f"|(?<=[ -~].)[{_MARKS}]*+(?!\u20e3)|(?<=[{_HINTS}])[{_HINTS}]*)"
 )
 _BREAK_IN_WORD = re.compile(f"(?<=[^\\s{_MARKS}])[{_MARKS}]++(?=[^\\W{UNSPACED}])")
 _CONTEXT_WORDS = 3
@@ -35,14 +37,15 @@ _NEEDS_WORK = re.compile(f"[\u0300-\u036f{UNSPACED}{_MARKS}]")
 _ASCII = bytes(range(128))
 
 
-def spaced(text: str) -> str:
+def spaced(text: str, others: str | None = None) -> str:
     """`text` for a tokenizer that splits at spaces and punctuation.
 
-    It is composed, has no invisible marks, and has spaces between words.
+    It is composed, has no invisible marks, and has spaces between words. A caller that has `outside_ascii(text)`
+    can give that as `others`. If nothing had to change, the result is `text` itself.
     """
     if text.isascii():
         return text
-    others = _outside_ascii(text).replace("\xa0", "").replace("…", "")
+    others = (others or outside_ascii(text)).replace("\xa0", "").replace("…", "")
     if not _NEEDS_WORK.search(others) and unicodedata.is_normalized("NFKC", others):
         return text
     if _MARK.search(others):
@@ -55,7 +58,7 @@ def spaced(text: str) -> str:
 
 def as_typed(text: str) -> str:
     """`text` without the invisible marks that a reader who copied it out by hand would not type."""
-    return _NOT_TYPED.sub("", text) if _has_marks(text) else text
+    return _NOT_TYPED.sub("", text) if has_marks(text) else text
 
 
 def word_parts(text: str) -> list[str]:
@@ -64,7 +67,7 @@ def word_parts(text: str) -> list[str]:
     A passage has a few words on each side of the broken one, so that a phrase which ends or starts in a part is found.
     Passages do not overlap, so together they are no longer than `text`.
     """
-    if not _has_marks(text):
+    if not has_marks(text):
         return []
     passages = []
     for line in filter(_MARK.search, text.splitlines()):
@@ -83,10 +86,10 @@ def word_parts(text: str) -> list[str]:
     return [_MARK.sub("", _BREAK_IN_WORD.sub(" ", passage)) for passage in dict.fromkeys(passages)]
 
 
-def _has_marks(text: str) -> bool:
-    return not text.isascii() and _MARK.search(_outside_ascii(text)) is not None
+def has_marks(text: str) -> bool:
+    return not text.isascii() and _MARK.search(outside_ascii(text)) is not None
 
 
-def _outside_ascii(text: str) -> str:
+def outside_ascii(text: str) -> str:
     """Most pages have only a few characters outside ASCII, and looking at just those is ten times quicker."""
     return text.encode().translate(None, _ASCII).decode()

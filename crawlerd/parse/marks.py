@@ -1,16 +1,20 @@
 """Invisible marks, such as soft hyphens, are not stored. The index gets the parts of the words that they broke."""
 
 from crawlerd.model import Parse
-from crawlerd.words import as_typed, word_parts
+from crawlerd.words import as_typed, has_marks, word_parts
 
 
 def remove_invisible_marks(parse: Parse) -> None:
-    parse.word_parts = [*parse.word_parts, *word_parts(parse.title), *word_parts(parse.text)]
-    parse.other_word_parts = word_parts(parse.other_text)
+    parse.word_parts = [*parse.word_parts, *word_parts(parse.title)]
     parse.title = as_typed(parse.title)
-    parse.text = as_typed(parse.text)
-    parse.other_text = as_typed(parse.other_text)
-    parse.headings = [as_typed(heading) for heading in parse.headings]
+    if has_marks(parse.text):
+        parse.word_parts += word_parts(parse.text)
+        parse.text = as_typed(parse.text)
+    if has_marks(parse.other_text):
+        parse.other_word_parts = word_parts(parse.other_text)
+        parse.other_text = as_typed(parse.other_text)
+    if has_marks("".join(parse.headings)):
+        parse.headings = [as_typed(heading) for heading in parse.headings]
     parse.description = as_typed(parse.description)
     parse.author = as_typed(parse.author)
     for name, value in parse.fields.items():

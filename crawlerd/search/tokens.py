@@ -11,7 +11,7 @@ from itertools import groupby, pairwise
 import regex
 from tantivy import Filter, TextAnalyzerBuilder, Tokenizer
 
-from crawlerd.words import UNSPACED, as_typed, spaced
+from crawlerd.words import UNSPACED, as_typed, outside_ascii, spaced
 
 _MAX_WORD_BYTES = 80
 _MAX_SPELLING_CHARS = 1_000_000  # Of a page that is read for the spelling of a word.
@@ -52,8 +52,6 @@ def _folds() -> dict[str, str]:
 
 
 _FOLDS = _folds()
-_FOLDED = re.compile(f"[{''.join(_FOLDS)}]")
-_ASCII = bytes(range(128))
 # C++, g++, C# and F#. Each pattern starts with its sign, so that the search for it is quick.
 _PLUS_PLUS = re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)(?!\+)")
 _SHARP = re.compile(r"#(?<=\b[A-Za-z]#)(?![A-Za-z#])")
@@ -66,10 +64,12 @@ _WORD = regex.compile(
 
 def prepared(text: str) -> str:
     """`text` for the index's tokenizer."""
-    text = spaced(text)
     if not text.isascii():
-        outside_ascii = text.encode().translate(None, _ASCII).decode()  # Far quicker to search than `text`.
-        for character in set(_FOLDED.findall(outside_ascii)):
+        others = outside_ascii(text)
+        if (changed := spaced(text, others)) is not text:
+            text = changed
+            others = outside_ascii(text)
+        for character in _FOLDS.keys() & others:
             text = text.replace(character, _FOLDS[character])
     if "+" in text:
         text = _PLUS_PLUS.sub("plusplus ", text)

@@ -1,7 +1,7 @@
 """The text of an element, with an empty line between paragraphs."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from turbohtml import Element, Node, Text
 
@@ -12,6 +12,7 @@ from crawlerd.parsers.html.tags import BLOCKS, HEADINGS, SPACED, UNSEEN
 # lists, and knows only some blocks. So all blocks but these few first become a plain <div>.
 _PLAIN_BLOCKS = frozenset("div p pre li dd dt dl section h1 h2 h3 h4 h5 h6".split())  # noqa: SIM905
 _OTHER_BLOCKS = BLOCKS - _PLAIN_BLOCKS
+_NEEDING_WORK = UNSEEN | SPACED | _OTHER_BLOCKS | {"pre", "sup", "wbr"}
 _UNWRAPPED = "to-unwrap"
 _NOT_INLINE = _PLAIN_BLOCKS | {_UNWRAPPED}
 _SEPARATORS = BLOCKS | SPACED | {"br"}
@@ -27,27 +28,40 @@ def remove_unseen(root: Node) -> None:
 
 def take_text(root: Element) -> str:
     """The text that a reader sees. Preformatted text keeps its lines. This changes the tags in the element."""
-    remove_unseen(root)
-    for code in root.iter_elements("pre"):
+    marked: dict[str, list[Element]] = {}  # By tag. One walk finds them all, since each walk is costly.
+    for element in root.iter_elements(_NEEDING_WORK):
+        marked.setdefault(element.tag, []).append(element)
+
+    def tagged(tags: Iterable[str]) -> list[Element]:
+        return [element for tag in tags if tag in marked for element in marked[tag]]
+
+    for element in tagged(UNSEEN):
+        element.extract()
+    for code in tagged(["pre"]):
         if code.closest("pre pre") is None:
             _spell_out_lines(code)
-    for element in root.iter_elements(("wbr", "sup")):
-        if element.tag == "wbr":
-            element.insert_before(Text(_ZERO_WIDTH_SPACE))
-        elif inner_text(element)[:1].isdigit():  # A footnote's mark or an exponent is no part of the word.
+    for element in tagged(["sup"]):
+        if inner_text(element)[:1].isdigit():  # A footnote's mark or an exponent is no part of the word.
             element.insert_before(Text(" "))
-    for element in root.iter_elements(SPACED):
+    for element in tagged(["wbr"]):
+        element.insert_before(Text(_ZERO_WIDTH_SPACE))
+    for element in tagged(SPACED):
         element.insert_before(Text(" "))
         if element.tag != "td":  # Only another cell can follow a cell.
             element.insert_after(Text(" "))
-    for element in root.iter_elements(_OTHER_BLOCKS, include_self=True):
+    for element in tagged(_OTHER_BLOCKS):
         element.tag = "div"
+    if root.tag in _OTHER_BLOCKS:
+        root.tag = "div"
     # `to_text` does not end a block that lies in an inline element, such as a heading in a link.
+    is_wrapped = False
     for parent in {block.parent for block in root.iter_elements(_PLAIN_BLOCKS)}:
         while isinstance(parent, Element) and parent.tag not in _NOT_INLINE:
             parent.tag = _UNWRAPPED
+            is_wrapped = True
             parent = parent.parent
-    root.strip_tags(_UNWRAPPED)
+    if is_wrapped:
+        root.strip_tags(_UNWRAPPED)
     return _EMPTY_LINES.sub("\n\n", root.to_text().replace("\xa0", " ")).strip()
 
 
