@@ -51,13 +51,14 @@ async def test_a_shard_that_is_down_holds_up_no_other_and_gets_its_mail(crawler,
     for site in sites:
         site.robots("User-agent: *\nDisallow: /private")
     await single.crawl(*seeds_of(sites))
-    await crawler.crawl(*seeds_of(sites), max_pages=1)
     async with crawler.running() as daemon:
+        # Nothing is fetched until shard 1 is down, so that shard 0 is sure to have mail for it.
         await daemon.perform("pause", {})
+        await daemon.perform("inject", {"seeds": [{"url": url} for url in seeds_of(sites)]})
         card = layout_of(crawler.directory).folder(crawler.directory, 1) / "SHARD"
         hidden = card.rename(card.with_name("hidden"))
-        await daemon.perform("resume", {"shard": 0})
         await daemon.members.all[1].handle.call(Shard.stop)
+        await daemon.perform("resume", {"shard": 0})
 
         def shards():
             return daemon.quick_status()["shards"]
