@@ -20,6 +20,7 @@ Seconds = Annotated[float, Meta(ge=0, le=CENTURY_S)]
 Period = Annotated[float, Meta(gt=0, le=CENTURY_S)]
 LanguageTag = Annotated[str, Meta(pattern=r"^[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*\Z")]
 HeaderValue = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
+RenderMode = Literal["auto", "off", "always"]
 Weight = Annotated[float, Meta(ge=0, le=MAX_SCORE)]
 
 
@@ -130,6 +131,16 @@ class Parsing(Section, frozen=True):
     metatags: tuple[str, ...] = ("description", "keywords")
 
 
+class Render(Section, frozen=True):
+    mode: RenderMode = "auto"
+    browser: Annotated[str, Meta(min_length=1)] | None = None
+    concurrency: Annotated[int, Meta(ge=1, le=256)] = 4
+    timeout_s: Period = 30.0
+    max_requests: Count = 500
+    max_bytes: Count = 64 * MIB
+    max_memory_bytes: Count = 1024 * MIB
+
+
 class Site(Section, frozen=True, forbid_unknown_fields=True):
     """Settings for the URLs that start with `url`."""
 
@@ -140,6 +151,7 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     obey_robots_meta: bool = True  # Whether noindex and nofollow count, in meta tags and X-Robots-Tag.
     # Whether to request, with credentials or a session, a URL that seems to act.
     follow_actions: bool = False
+    render: RenderMode | None = None  # In place of `render.mode`.
 
     def __post_init__(self) -> None:
         force_setattr(self, "url", _site_url(self.url.strip()))
@@ -338,6 +350,7 @@ class Settings(Section, frozen=True):
     generate: Generate = Generate()
     fetch: Fetch = Fetch()
     parse: Parsing = Parsing()
+    render: Render = Render()
     schedule: Schedule = Schedule()
     dedup: Dedup = Dedup()
     traps: Traps = Traps()
@@ -363,6 +376,10 @@ class Settings(Section, frozen=True):
     def obeys_robots_meta(self, url: str) -> bool:
         site = self.site_for(url)
         return site is None or site.obey_robots_meta
+
+    def render_mode(self, url: str) -> RenderMode:
+        site = self.site_for(url) if self.sites else None
+        return self.render.mode if site is None or site.render is None else site.render
 
     def __post_init__(self) -> None:
         starts = [unquote(site.url) for site in self.sites]

@@ -49,7 +49,16 @@ class ParseTask(Struct, gc=False):
     @property
     def memory_bytes(self) -> int:
         """The headers are held twice: as they were sent, and parsed."""
-        return len(self.response.body) + 2 * len(self.response.head)
+        response = self.response
+        dom_bytes = 0 if response.rendering is None else len(response.rendering.dom)
+        return len(response.body) + 2 * len(response.head) + dom_bytes
+
+
+class RenderTask(Struct, gc=False):
+    """A parse worker to a browser: a page whose scripts should run."""
+
+    fetched: ParseTask  # With its body, even if that was spooled.
+    document: bytes  # The body without its content coding.
 
 
 class VisitReport(Struct, gc=False):
@@ -67,6 +76,7 @@ class VisitReport(Struct, gc=False):
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
     handed_back_bytes: int = 0  # If above 0, nothing was done: a `small_only` task has a body of this size.
     markdown: str | None = None  # For a task that asks for it. None if it could not be made.
+    to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
 
     @property
     def size(self) -> int:

@@ -19,6 +19,7 @@ MAX_VERSIONS = 10
 # It goes up when a release reads pages so differently that the stored ones must be parsed again. See admin/upgrade.py.
 PARSER_VERSION = 1
 MAX_HOPS = 10  # Redirects in a row that are followed.
+NOT_RENDERED = "not rendered: "  # The start of the reason of a page that a browser has failed on.
 SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
 
@@ -123,6 +124,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     nofollow: bool = False
     is_shell: bool = False  # It has scripts, and next to no text until they have run.
     unavailable_at: float = 0.0  # From then on the page is to count as `noindex`.
+    dom_digest: str = ""  # If the page was rendered: the digest of the DOM, which `content` covers too.
 
     @property
     def expires_at(self) -> float:

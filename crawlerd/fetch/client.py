@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 import resource
 from collections.abc import Callable
 
@@ -72,18 +73,22 @@ class PoliteClient:
         request: Request,
         first_attempt: bool,
         wanted: Callable[[], bool] = lambda: True,
+        within_visit: bool = False,
     ) -> tuple[Response, float] | None:
         """The response, and how long it took. The caller's `slot` is lent to others during any wait.
 
         Returns None if the host rests for too long, or if the request is no longer `wanted` when its turn comes.
+        A request `within_visit` follows another of the same visit, so it does not wait for the plain delay.
         """
         address = request.addresses[0] if request.addresses else ""
         entered: list[Gate] = []
         try:
-            if not await self._enter(slot, host.gate, entered):
+            host_rest_ends = host.ready_within_visit_at if within_visit else None
+            if not await self._enter(slot, host.gate, entered, host_rest_ends):
                 return None
             group = self._group_gate(host, address)
-            if group is not None and not await self._enter(slot, group, entered):
+            group_rest_ends = _no_rest if within_visit else None
+            if group is not None and not await self._enter(slot, group, entered, group_rest_ends):
                 return None
             await self._enter(slot, self._address_gate(address), entered)
             await self.unpaused.wait()
@@ -122,13 +127,15 @@ class PoliteClient:
             self._address_gates[address] = Gate(self._settings.per_ip, self._clock)
         return self._address_gates[address]
 
-    async def _enter(self, slot: RequestSlot, gate: Gate, entered: list[Gate]) -> bool:
+    async def _enter(
+        self, slot: RequestSlot, gate: Gate, entered: list[Gate], rest_ends: Callable[[], float] | None = None
+    ) -> bool:
         """Adds the gate to `entered` the moment that it is entered, so that a cancelled task still leaves it."""
         if gate.try_enter():
             entered.append(gate)
             return True
         async with slot.lent():
-            if has_entered := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1)):
+            if has_entered := await gate.enter(max(PATIENCE_S, self._settings.delay_s + 1), rest_ends):
                 entered.append(gate)
         return has_entered
 
@@ -196,6 +203,10 @@ class PoliteClient:
         for protocol in set(self._protocols.values()):
             await protocol.close()
         await self._resolver.close()
+
+
+def _no_rest() -> float:
+    return -math.inf
 
 
 def _within_open_files(concurrency: int) -> int:

@@ -217,6 +217,11 @@ class LiveHost:
     def is_ready(self) -> bool:
         return not self.is_held and self.ready_at <= self._clock()
 
+    def ready_within_visit_at(self) -> float:
+        """When a visit may make its next request. The plain delay comes after a visit, and not within it."""
+        after_crawl_delay = max(self._started_at, self._ended_at) + self._crawl_delay_s
+        return max(after_crawl_delay, self._asked_until, self._failing_until, self._down_until)
+
     def owed_s(self) -> float:
         """What is left of the rests that must outlast this run."""
         return max(0.0, self._owed_until() - self._clock())

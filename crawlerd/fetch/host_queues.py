@@ -197,6 +197,13 @@ class HostQueues:
             if lane is not None and not is_slow and not queue.host.is_paused and queue.host.ready_at <= soon:
                 yield lane.best() or 0.0
 
+    def claim(self, name: str) -> LiveHost:
+        """Claim a host out of turn, for a visit that goes on. `release` ends the claim."""
+        queue = self._queue(name)
+        queue.claims += 1
+        self._place(queue)
+        return queue.host
+
     def release(self, host: LiveHost) -> None:
         queue = self._queues[host.name]
         queue.claims -= 1

@@ -51,15 +51,19 @@ class Gate:
             return True
         return False
 
-    async def enter(self, patience_s: float = math.inf) -> bool:
-        """Returns False, without entering, if the rest is longer than `patience_s`."""
+    async def enter(self, patience_s: float = math.inf, rest_ends: Callable[[], float] | None = None) -> bool:
+        """Returns False, without entering, if the rest is longer than `patience_s`.
+
+        For this task alone, `rest_ends` stands in for `not_before`.
+        """
+        rest_ends = rest_ends or (lambda: self._not_before)
         if self.has_room():
             self._busy += 1
         else:
             await self._queue()
         entered = False
         try:
-            while 0 < (rest_s := self._not_before - self._clock()) <= patience_s:
+            while 0 < (rest_s := rest_ends() - self._clock()) <= patience_s:
                 await asyncio.sleep(rest_s + 0.001)  # A timer may fire a little early.
             entered = rest_s <= 0
             return entered

@@ -121,6 +121,11 @@ class RobotsCache:
             return Clearance(Verdict.DISALLOWED, str(ban))
         return Clearance(Verdict.ALLOWED, addresses=addresses)
 
+    async def load(self, host: LiveHost) -> None:
+        """Take up the stored waits of a claimed host, which may have had no URL leased in this run."""
+        if not host.is_loaded:
+            host.load(await self._stored_host(host.name), self._now())
+
     def forget(self, host_names: Collection[str] | None) -> None:
         """Expire the robots.txt of these hosts (None: all), and end their waits for a server that was down."""
         self._queues.forget_robots_and_failures(host_names)
@@ -263,5 +268,5 @@ def _certificate_in(response: Response | Robots) -> bytes:
 
 
 def _ban_on(url: str, robots: Robots) -> Rule | None:
-    rule = robots.deciding_rule(path_of(url)) if robots.rules else None
+    rule = robots.deciding_rule(path_of(url).partition("#")[0]) if robots.rules else None
     return None if rule is None or rule.allow else rule

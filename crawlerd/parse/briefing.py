@@ -31,6 +31,7 @@ _PUBLIC_TEXTS = frozenset(
         "parse.signature",
         "parse.metatags",
         "parse.filters",
+        "render.mode",
         "sites",
         "schedule.mode",
         "dedup.mode",

@@ -1,7 +1,6 @@
 """What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
 
 import logging
-import re
 from collections.abc import Iterable
 from contextlib import closing
 
@@ -10,8 +9,9 @@ from msgspec.structs import replace
 from crawlerd.config import MIB
 from crawlerd.errors import DamageError, describe
 from crawlerd.lifecycle import unavailable_reason
-from crawlerd.messages import ParseTask, VisitReport, max_bytes_for
+from crawlerd.messages import ParseTask, RenderTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
+from crawlerd.parse import scripted
 from crawlerd.parse.digests import digests_of
 from crawlerd.parse.link_limit import LinkLimit
 from crawlerd.parse.links import LinkResolver
@@ -50,8 +50,6 @@ MAX_MARKDOWN_BYTES = 32 * MIB
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
 _MAX_STUB_CHARS = 400  # A page with more main content than this does more than say where to go.
-_MAX_SHELL_CHARS = 100
-_PROGRAM = re.compile(rb"<script(?![^>]{0,200}json)", re.IGNORECASE)  # JSON in a script tag is only data.
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
@@ -69,6 +67,7 @@ class Processor:
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
         self._links = LinkResolver(self._rules, LinkLimit(settings), settings.urls.max_length)
+        self._routes = scripted.RouteLinks(self._rules, settings.parse.max_outlinks)
         self._chain = ScoringChain.load(context)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
         self._errors_reported = self._chain.errors.copy()
@@ -175,10 +174,14 @@ class Processor:
     def _page(self, task: ParseTask, payload: str, report: VisitReport) -> None:
         """Parse a body whose digest is `payload`, and put the page and its frames into the report."""
         outcome = report.outcome
+        rendering = task.response.rendering
         try:
             content, parse, report.refused = self.parse(task)
             signature = str(self._signature.signature(content, parse))
-            is_shell = _is_shell(content, parse)
+            is_shell = rendering is None and scripted.is_shell(content, parse)
+            to_render = (
+                RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None
+            )
             sketch = sketch_of(task.url, task.datum, parse, content.body) if _needs_sketch(task) else None
             del content  # The decoded body may be large.
             digests = digests_of(parse)
@@ -196,10 +199,13 @@ class Processor:
             outcome.location = parse.redirect
             return
         earlier = task.datum.page
-        if earlier is not None and earlier.payload_digest != payload:
-            earlier = None  # From here on, `earlier` is a stored page with this very body.
+        dom_digest = "" if rendering is None else warc.payload_digest(rendering.dom)
+        if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
+            earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
         report.same_body = earlier is not None
-        etag, last_modified = validators(task.response)
+        report.to_render = to_render
+        # A 304 would say nothing of what the scripts load, so such a page is always fetched whole.
+        etag, last_modified = ("", "") if rendering or to_render else validators(task.response)
         outcome.page = Page(
             task.at if earlier is None else earlier.fetched_at,
             payload,
@@ -214,6 +220,7 @@ class Processor:
             parser_version=PARSER_VERSION,
             nofollow=parse.nofollow,
             is_shell=is_shell,
+            dom_digest=dom_digest,
             canonical=parse.canonical,
             headers=self._headers_to_keep(task.response, report.same_body),
         )
@@ -224,6 +231,13 @@ class Processor:
         if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
+
+    def _wants_browser(self, task: ParseTask, content: Content, is_shell: bool) -> bool:
+        mode = self._settings.render_mode(task.url)
+        if mode == "off" or (mode == "auto" and not is_shell):
+            return False
+        is_done = task.stored or task.response.rendering is not None
+        return not is_done and scripted.is_html(content) and task.url.startswith("http")
 
     def _headers_to_keep(self, response: Response, is_revisit: bool) -> tuple[tuple[str, str], ...] | None:
         """`Page.headers`. Most pages need none: their stored response is up to date, and has no directive."""
@@ -264,7 +278,11 @@ class Processor:
             or language_tag(headers.get("content-language", ""))
             or detected_language(parse.text)
         )
+        if (rendering := task.response.rendering) is not None:
+            scripted.note_rendering(rendering, parse)
         refused = self._links.resolve(parse)
+        if rendering is not None:
+            refused += self._routes.add(content, rendering, parse)
         self._chain.pass_score_after_parsing(url, content, parse)
         parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
@@ -272,6 +290,8 @@ class Processor:
 
     def _content(self, task: ParseTask) -> Content:
         headers = task.response.headers
+        if task.response.rendering is not None and not task.failure:
+            return scripted.dom_content(task.url, headers, task.response.rendering)
         body = self._decoded_body(task)
         return Content(task.url, body, self._parsers.type_of(headers, body), headers)
 
@@ -303,11 +323,6 @@ def _repeat_page(page: Page, report: VisitReport) -> None:
 def _needs_sketch(task: ParseTask) -> bool:
     """Whether the visit can teach what the URL's groups yield."""
     return not task.datum.fetched_at or task.datum.waste > 0
-
-
-def _is_shell(content: Content, parse: Parse) -> bool:
-    is_bare = len(parse.text) + len(parse.other_text) < _MAX_SHELL_CHARS
-    return is_bare and "html" in content.content_type and _PROGRAM.search(content.body) is not None
 
 
 def _reason_for_page(parse: Parse) -> str:

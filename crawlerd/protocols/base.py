@@ -32,6 +32,17 @@ class Request(Struct):
     # Write the body through this, so that a large one goes to disk. A protocol may also keep it in memory.
     download: Download = field(default_factory=Download)
     last_for_now: bool = False  # The connection will not be wanted again soon.
+    anonymous: bool = False  # Send no credentials and no cookies, and keep no cookies.
+
+
+class Rendering(Struct, gc=False):
+    """What a browser made of a response."""
+
+    dom: bytes  # As HTML in UTF-8.
+    url: str  # The page's address in the end. Scripts can change it without leaving the page.
+    has_routes: bool = False  # The page's scripts watch the fragment of its address.
+    location: str = ""  # Where the scripts tried to take the browser, if anywhere.
+    note: str = ""  # What the page could not load, and why.
 
 
 class Response(Struct, gc=False):
@@ -44,6 +55,7 @@ class Response(Struct, gc=False):
     address: str = ""
     cut: str = ""  # Why the body is not whole, if it is not.
     latency_s: float = 0.0  # Until the headers came. That says more of a server's load than the whole time.
+    rendering: Rendering | None = None  # Protocols leave this alone. It is parsed in place of the body.
 
     def add_header(self, name: str, value: str) -> None:
         if name in self.headers and name not in _SINGLE_HEADERS:

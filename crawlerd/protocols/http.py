@@ -68,7 +68,7 @@ class HttpProtocol:
                 response = archived_response(answer.status, status_line, fields)
                 if len(request.addresses) == 1 and not self._proxied:
                     response.address = request.addresses[0]
-                if self._cookies is not None and "set-cookie" in response.headers:
+                if self._cookies is not None and "set-cookie" in response.headers and not request.anonymous:
                     self._cookies.update(request.url, _set_cookies(fields))
                 response.latency_s = timeout.elapsed_s()
                 await _read_body(answer, request, response)
@@ -114,6 +114,8 @@ class HttpProtocol:
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = request.headers
+        if request.anonymous:
+            return headers
         if self._cookies is not None and (cookies := self._cookies.header(request.url)):
             headers = headers | {"Cookie": cookies}
         if self._credentials:

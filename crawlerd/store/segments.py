@@ -170,7 +170,7 @@ class SegmentReader:
         data = self.raw(part, ref)
         try:
             if part is Part.CONTENT:
-                isal_zlib.decompress(data, _GZIP_WBITS)
+                warc.inflated(data)
             else:
                 _codecs.decompress(data)
         except _CODEC_ERRORS as error:

@@ -1,16 +1,22 @@
-"""WARC 1.1 records, each one gzip member."""
+"""WARC 1.1 records, each one gzip member.
+
+A rendered page has two records: its response, and right after that a `conversion` with the DOM. One ref covers both.
+"""
 
 import base64
 import hashlib
 import uuid
+from collections.abc import Mapping
 from importlib.metadata import version
+from urllib.parse import parse_qsl, urlencode
 
 from isal import isal_zlib
 
 from crawlerd.model import Page, rfc3339
-from crawlerd.protocols.base import Response
+from crawlerd.protocols.base import Rendering, Response
 
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/"
+RENDERING_FIELD = "Crawlerd-Rendering"
 
 
 def payload_digest(body: bytes) -> str:
@@ -28,7 +34,35 @@ def response_record(url: str, at: float, response: Response, digest: str) -> byt
     fields = _about(url, response) | {"WARC-Payload-Digest": digest}
     if response.cut:
         fields["WARC-Truncated"] = "length"
-    return _record("response", at, fields, _head(response), response.body)
+    if response.rendering is None:
+        return _record("response", at, fields, _head(response), response.body)
+    record_id = _new_id()
+    record = _record("response", at, fields, _head(response), response.body, record_id=record_id)
+    return record + _dom_record(url, at, response.rendering, record_id)
+
+
+def _dom_record(url: str, at: float, rendering: Rendering, response_id: str) -> bytes:
+    facts = {
+        "url": rendering.url,
+        "routes": "yes" if rendering.has_routes else "",
+        "location": rendering.location,
+        "note": rendering.note,
+    }
+    fields = {
+        "WARC-Target-URI": url,
+        "WARC-Refers-To": response_id,
+        "Content-Type": "text/html; charset=utf-8",
+        RENDERING_FIELD: urlencode({name: value for name, value in facts.items() if value}),
+    }
+    return _record("conversion", at, fields, rendering.dom)
+
+
+def rendering_from(fields: Mapping[str, str], dom: bytes) -> Rendering:
+    """What a `conversion` record of our own holds."""
+    facts = dict(parse_qsl(fields[RENDERING_FIELD]))
+    return Rendering(
+        dom, facts.get("url", ""), "routes" in facts, facts.get("location", ""), facts.get("note", "")
+    )
 
 
 def revisit_record(url: str, at: float, response: Response, earlier: Page) -> bytes:
@@ -43,13 +77,31 @@ def revisit_record(url: str, at: float, response: Response, earlier: Page) -> by
     return _record("revisit", at, fields, _head(response))
 
 
-def read_record(member: bytes) -> tuple[dict[str, str], Response | None]:
-    """The WARC fields of one of our own records, and the response in it, if it holds one."""
-    header, _, block = isal_zlib.decompress(member, 31).partition(b"\r\n\r\n")
+def inflated(members: bytes) -> list[bytes]:
+    """The records in one or more gzip members. Each has passed its checksum."""
+    records: list[bytes] = []
+    while members or not records:
+        stream = isal_zlib.decompressobj(31)
+        records.append(stream.decompress(members))
+        if not stream.eof:
+            raise ValueError("it ends in the middle of a record")
+        members = stream.unused_data
+    return records
+
+
+def _fields_and_block(record: bytes) -> tuple[dict[str, str], bytes]:
+    header, _, block = record.partition(b"\r\n\r\n")
     fields = dict(line.split(": ", 1) for line in header.decode().split("\r\n")[1:])
-    if fields["WARC-Type"] == "warcinfo":
+    return fields, block[: int(fields["Content-Length"])]
+
+
+def read_record(members: bytes) -> tuple[dict[str, str], Response | None]:
+    """The WARC fields of one of our own records, and the response in it, if it holds one."""
+    first, *others = inflated(members)
+    fields, block = _fields_and_block(first)
+    if fields["WARC-Type"] in ("warcinfo", "conversion"):
         return fields, None
-    head, _, body = block[: int(fields["Content-Length"])].partition(b"\r\n\r\n")
+    head, _, body = block.partition(b"\r\n\r\n")
     status_line, *lines = head.decode("latin-1").split("\r\n")
     response = Response(
         int(status_line.split()[1]), {}, body, head + b"\r\n\r\n", cut=fields.get("WARC-Truncated", "")
@@ -57,6 +109,8 @@ def read_record(member: bytes) -> tuple[dict[str, str], Response | None]:
     for line in lines:
         name, _, value = line.partition(":")
         response.add_header(name.lower(), value.strip())
+    if others:
+        response.rendering = rendering_from(*_fields_and_block(others[0]))
     return fields, response
 
 
@@ -74,9 +128,13 @@ def _head(response: Response) -> bytes:
     return f"HTTP/1.1 {response.status} \r\n{''.join(lines)}\r\n".encode("latin-1", "replace")
 
 
-def _record(kind: str, at: float, fields: dict[str, str], *block: bytes) -> bytes:
+def _new_id() -> str:
+    return f"<urn:uuid:{uuid.uuid4()}>"
+
+
+def _record(kind: str, at: float, fields: dict[str, str], *block: bytes, record_id: str = "") -> bytes:
     header = (
-        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: <urn:uuid:{uuid.uuid4()}>\r\n"
+        f"WARC/1.1\r\nWARC-Type: {kind}\r\nWARC-Record-ID: {record_id or _new_id()}\r\n"
         f"WARC-Date: {rfc3339(at)}\r\n"
         + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         + f"Content-Length: {sum(map(len, block))}\r\n\r\n"

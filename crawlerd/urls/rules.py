@@ -7,6 +7,7 @@ from crawlerd.errors import describe
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.urls.filters import UrlFilter
 from crawlerd.urls.normalise import UrlNormaliser, resolve, without_userinfo
+from crawlerd.urls.routes import route_of
 
 _CACHED_CHARS = 200  # Longer hrefs and folders are not cached, which bounds the cache's memory.
 _ABSOLUTE = ("https://", "http://")
@@ -40,6 +41,12 @@ class UrlRules:
                     url = without_userinfo(resolve(changed))
             except Exception as error:
                 raise ValueError(f"URL normaliser {name} failed: {describe(error)}") from error
+        self._check(url)
+        return url
+
+    def normalise_with_route(self, text: str) -> str:
+        """As `normalise`, but a fragment stays if it may be a page of its own."""
+        url = self.normalise(text) + route_of(text)
         self._check(url)
         return url
 

@@ -36,7 +36,7 @@ def marks_after_move(target: str) -> list[str]:
 
 def _place(url: str) -> str:
     """Host, port and path: the same for HTTP and HTTPS, with and without "www."."""
-    return url.partition("://")[2].partition("?")[0].removeprefix("www.")
+    return url.partition("://")[2].partition("#")[0].partition("?")[0].removeprefix("www.")
 
 
 class Scope:

@@ -1,0 +1,125 @@
+"""All that one page loads: its limits, its order, and what went wrong."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from crawlerd.config import MIB, Render
+from crawlerd.model import CrawlDatum
+from crawlerd.render import wire
+from crawlerd.render.browsers import RenderError
+from crawlerd.render.cache import MAX_AGE_S, ResourceCache
+from crawlerd.render.headers import for_server
+from crawlerd.render.loader import Loaded, Loader, Wanted
+from crawlerd.urls.normalise import resolve, without_userinfo
+from crawlerd.urls.parts import domain_of, host_of, origin_of
+
+_SHOWN_URL_CHARS = 200
+_NOT_FOUND = (404, 410)
+
+
+@dataclass(frozen=True)
+class LoadRules:
+    """What the loads of all pages share."""
+
+    limits: Render
+    loader: Loader
+    cache: ResourceCache
+    refusal: Callable[[str], object]  # Why the operator has ruled out a URL, or a false value.
+    trusted_origins: frozenset[str]  # Those that have credentials.
+    now: Callable[[], float]
+
+
+class PageLoads:
+    """For one rendering of one page, on the event loop."""
+
+    def __init__(self, rules: LoadRules, url: str, datum: CrawlDatum, follows_fetch: bool) -> None:
+        """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched."""
+        self.note = ""  # The gravest problem so far.
+        self.may_lack_content = False  # Whether the page's own site has failed it, in a way that may pass.
+        self._rules = rules
+        self._origin = origin_of(url)
+        self._domain = domain_of(host_of(url))
+        self._visited = {host_of(url)} if follows_fetch else set()
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        # A recrawl must see the scripts as they were when it fell due, since they may hold the content.
+        self._cached_since = max(rules.now() - MAX_AGE_S, datum.due_at if datum.fetched_at else 0.0)
+        self._requests = 0
+        self._bytes = 0
+        self._resting: set[str] = set()  # Hosts, as is the next.
+        self._requesting: set[str] = set()
+        self._gravity = 0
+
+    @property
+    def is_resting(self) -> bool:
+        return bool(self._resting) and not self._requesting
+
+    def ran_out_of_time(self) -> None:
+        is_loading = bool(self._resting or self._requesting)
+        reason = f"it was not done within render.timeout_s ({self._rules.limits.timeout_s:g} s)"
+        self._note(reason, gravity=3, may_lack_content=is_loading)
+
+    def refused_method(self, request: str) -> None:
+        self._note(f"only GET requests are made, and it wanted {_shown(request)}", gravity=1)
+
+    async def load(self, wanted: wire.Load) -> wire.Resource | None:
+        limits = self._rules.limits
+        self._requests += 1
+        if self._requests > limits.max_requests:
+            raise RenderError(f"it made more than render.max_requests ({limits.max_requests})")
+        try:
+            url = without_userinfo(resolve(wanted.url))
+        except ValueError:
+            return None
+        if not url.startswith(("http://", "https://")):
+            return None
+        host = host_of(url).removesuffix(".")
+        async with self._turns[host]:
+            loaded = await self._load(host, url, wanted)
+        if loaded.problem:
+            self._note_problem(host, url, wanted, loaded)
+        self._bytes += 0 if loaded.resource is None else len(loaded.resource.body)
+        if self._bytes > limits.max_bytes:
+            raise RenderError(f"it loaded more than render.max_bytes ({limits.max_bytes / MIB:g} MiB)")
+        return loaded.resource
+
+    async def _load(self, host: str, url: str, wanted: wire.Load) -> Loaded:
+        rules = self._rules
+        if reason := rules.refusal(url):
+            return Loaded(problem=str(reason))
+        key = url, self._origin
+        if wanted.is_static and (cached := rules.cache.get(key, self._cached_since)):
+            return Loaded(cached)
+        # A stranger's page must not be able to make requests in the operator's name.
+        anonymous = origin_of(url) != self._origin and self._origin not in rules.trusted_origins
+        request = Wanted(url, for_server(wanted.headers), anonymous, within_visit=host in self._visited)
+        self._resting.add(host)
+        try:
+            loaded = await rules.loader.load(request, on_request=lambda: self._requesting.add(host))
+        finally:
+            self._resting.discard(host)
+            self._requesting.discard(host)
+        self._visited.add(host)
+        if wanted.is_static and loaded.resource is not None:
+            rules.cache.put(key, loaded.resource, rules.now())
+        return loaded
+
+    def _note_problem(self, host: str, url: str, wanted: wire.Load, loaded: Loaded) -> None:
+        if not wanted.is_static and loaded.resource is not None and loaded.resource.status in _NOT_FOUND:
+            return  # Scripts often ask for data that need not exist.
+        is_own = domain_of(host) == self._domain
+        may_lack_content = loaded.may_pass and is_own
+        gravity = 3 if may_lack_content else 2 if is_own or loaded.may_pass else 1
+        self._note(f"{_shown(url)} was not loaded: {loaded.problem}", gravity, may_lack_content)
+
+    def _note(self, reason: str, gravity: int, may_lack_content: bool = False) -> None:
+        self.may_lack_content |= may_lack_content
+        if gravity > self._gravity:
+            self._gravity = gravity
+            self.note = reason
+
+
+def _shown(url: str) -> str:
+    """A query may hold a token, or differ from one visit to the next."""
+    return url.partition("?")[0][:_SHOWN_URL_CHARS]
