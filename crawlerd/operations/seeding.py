@@ -9,7 +9,7 @@ from crawlerd.operations.base import Call
 from crawlerd.operations.table import Freegen, Inject
 from crawlerd.results import Injected, InjectMode
 from crawlerd.urls.seed_files import seed_batches
-from crawlerd.urls.seed_lines import BadLine, TitleLine
+from crawlerd.urls.seed_lines import BadLine, Note
 
 SeedMode = InjectMode | Literal["freegen"]
 
@@ -28,7 +28,7 @@ async def inject_sources(
                 tally = await call(Inject(batch.seeds, mode, tally))
             batch.problems += [(batch.line_numbers[at], BadLine(why)) for at, why in tally.refused]
         for number, problem in sorted(batch.problems, key=lambda pair: pair[0]):
-            if not isinstance(problem, TitleLine):
+            if not isinstance(problem, Note):
                 bad += 1
             report(f"{batch.source}:{number}: {problem}" if batch.source else str(problem))
     counts = {

@@ -30,10 +30,12 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
     for source in sources:
         if isinstance(source, str):
             continue
-        lines = SeedLines()
+        lines = None
         number = 0
         async for piece in _read_lines(source):
             batch = SeedBatch(str(source))
+            is_first = lines is None
+            lines = lines or SeedLines(piece)
             for line in piece:
                 number += 1
                 try:
@@ -42,6 +44,8 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
                         batch.line_numbers.append(number)
                 except BadLine as problem:
                     batch.problems.append((number, problem))
+            if is_first and batch.seeds and (doubt := lines.doubt()):
+                batch.problems.append((batch.line_numbers[0], doubt))
             yield batch
     urls = [Seed(source.encode(errors="replace").decode()) for source in sources if isinstance(source, str)]
     if urls:
@@ -86,8 +90,9 @@ async def _read_lines(path: Path) -> AsyncIterator[list[str]]:
                 held = "\r" if text.endswith("\r") else ""  # It may be half of a CRLF.
                 *lines, rest = text.removesuffix(held).replace("\r\n", "\n").replace("\r", "\n").split("\n")
                 rest = rest[: MAX_LINE_CHARS + 1] + held
-                yield lines
                 data = await file.read(_READ_BYTES)
-            yield [rest + decoder.decode(b"", final=True)]
+                if not data:  # A last line without a line end is judged with the others.
+                    lines.append(rest + decoder.decode(b"", final=True))
+                yield lines
     except OSError as error:
         raise UsageError(f"cannot read seeds from {path}: {error.strerror}") from None

@@ -3,10 +3,12 @@
 import csv
 import math
 import re
+from collections.abc import Sequence
 from itertools import zip_longest
 
 from crawlerd.model import CENTURY_S, MAX_SCORE, Seed
 from crawlerd.urls.normalise import without_userinfo
+from crawlerd.urls.seed_layout import layout_of
 
 MAX_LINE_CHARS = 65_536
 _MAX_TITLE_LINES = 5
@@ -25,15 +27,26 @@ _BARE_HOST = re.compile(
 )
 _PAIR = r"[A-Za-z_][\w.-]*\s*="
 # Commas and semicolons are legal in URLs, so only these signs prove that one separates cells.
-_SURE_SEPARATOR = re.compile(r'"\s*([,;])|([,;])\s*(?:"|nutch\.|_maxdepth_|[,;]*$)|^([,;])|([,;]) ', re.I)
-_UNSURE_SEPARATOR = re.compile(rf"^[^?]*?([,;])(?!jsessionid){_PAIR}", re.I)
+_SURE_SEPARATOR = re.compile(
+    r'"\s*([,;])|([,;])\s*(?:"|nutch\.|_maxdepth_)|^([,;])|([,;]) |/([,;])[,;]*$|([,;])\6+$', re.I
+)
+_UNSURE_SEPARATOR = re.compile(rf"^[^?]*?/([,;])(?!jsessionid){_PAIR}", re.I)
+# A single space within a path may be part of a file's name. These spaces cannot be.
+_SPACE_BETWEEN_CELLS = re.compile(rf'\s+(?="?{_PAIR}|"?https?://)|(?<=[/"])\s+|\s\s+')
+_SPACE_AFTER_HOST = re.compile(r"^(\w+://[^/\s]+)\s")
+_SETTING = re.compile(r"nutch\.(?:score|fetchinterval)|_maxdepth_", re.I)
+_NOT_UTF8 = "the line is not UTF-8 text; save the file as UTF-8"
 
 
 class BadLine(ValueError):
     """Says what is wrong with a line."""
 
 
-class TitleLine(BadLine):
+class Note(BadLine):
+    """Something to tell the user that costs no seed."""
+
+
+class TitleLine(Note):
     """A line of words above the first URL, such as a spreadsheet's title. It is skipped with a note."""
 
 
@@ -45,19 +58,31 @@ def with_scheme(text: str) -> str | None:
 
 
 class SeedLines:
-    """Reads one list, line by line. A header row, or an earlier line, settles the separator."""
+    """Reads one list, line by line. A header row, or the layout of its first lines, settles the separator."""
 
-    def __init__(self) -> None:
-        self._separator = ""
+    def __init__(self, first_lines: Sequence[str] = ()) -> None:
+        self._layout = layout_of(line for line in first_lines if len(line) <= MAX_LINE_CHARS)
+        self._separator = self._layout.separator
+        self._has_decimal_commas = self._layout.has_decimal_commas
         self._columns: list[str] = []
         self._titles_left = _MAX_TITLE_LINES
+
+    def doubt(self) -> Note | None:
+        """What to say of the list as a whole, once its first lines are parsed."""
+        mark = self._layout.doubt
+        if not mark or self._separator:
+            return None
+        return Note(
+            f'every URL has "{mark}", which is taken as part of it; '
+            f'if it separates columns, make "sep={mark}" the first line'
+        )
 
     def parse(self, line: str) -> Seed | None:
         """The seed on a line, or None for a blank, a comment or a header. Raises BadLine."""
         if len(line) > MAX_LINE_CHARS:
             raise BadLine(f"the line is longer than {MAX_LINE_CHARS} characters")
-        if "\ufffd" in line or "\0" in line:
-            raise BadLine("the line is not UTF-8 text; save the file as UTF-8")
+        if "\0" in line:
+            raise BadLine(_NOT_UTF8)
         line = line.strip("\ufeff\u200b\xa0 \r\n")
         if not line.strip(' \t,;"') or line.lstrip('"\t').startswith("#"):
             return None
@@ -68,6 +93,8 @@ class SeedLines:
         if not named:
             return None
         _, text = named.pop(_url_position(named))
+        if "\ufffd" in text:
+            raise BadLine(_NOT_UTF8)
         url = with_scheme(text)
         if url is None:
             if self._titles_left and "://" not in text:
@@ -77,8 +104,17 @@ class SeedLines:
         self._titles_left = 0
         seed = Seed(url)
         for column, cell in named:
-            _set(seed, column, cell)
+            if not column and "\t" not in line:
+                self._check_unnamed(cell)
+            _set(seed, column, cell, self._has_decimal_commas or self._separator == ";")
         return seed
+
+    def _check_unnamed(self, cell: str) -> None:
+        """Without tabs, a cell under no header may be no remark, but a lost seed or a piece of the URL."""
+        if _SCHEME.match(cell):
+            raise BadLine(f"a second URL, {without_userinfo(cell)[:80]}; put each on a line of its own")
+        if self._columns and self._separator in (",", ";") and not re.match(_PAIR, cell):
+            raise BadLine("the row has more cells than the header; put its URL in double quotes")
 
     def _is_header(self, line: str) -> bool:
         if sep := re.fullmatch("sep=(.)", line):  # Excel's hint.
@@ -88,8 +124,10 @@ class SeedLines:
         names = _split(line, separator)
         if "://" in line or _URL_COLUMNS.isdisjoint(name.lower() for name in names):
             return False
+        if _BARE_HOST.match(names[0]) and names[0].lower() not in _NUMBERS:  # A seed, and then a remark.
+            return False
         self._separator = separator
-        self._columns = names
+        self._columns = [_KEYS_BY_LETTERS.get(_letters(name), name) for name in names]
         return True
 
     def _cells(self, line: str) -> list[str]:
@@ -98,7 +136,7 @@ class SeedLines:
         if "," in line or ";" in line:
             first = line.split(None, 1)[0]
             if not self._separator and (sure := _SURE_SEPARATOR.search(line, 0, len(first) + 1)):
-                return _split(line, sure[sure.lastindex or 0])
+                return _split_alone(line, sure[sure.lastindex or 0])
             if self._separator in (",", ";"):
                 return _split(line, self._separator)
             if not self._separator and first[0] != '"' and (unsure := _UNSURE_SEPARATOR.match(first)):
@@ -109,16 +147,49 @@ class SeedLines:
         if " " not in line and '"' not in line:
             return [line]
         line = re.split(r"\s+#\s", line)[0]
-        return [cell.strip('" ') for cell in re.split(rf'\s+(?="?{_PAIR}|"?https?://)', line)]
+        return _split_at_spaces(_SPACE_AFTER_HOST.sub(r"\1  ", line))
+
+
+def _letters(name: str) -> str:
+    return re.sub("[^a-z]", "", name.lower())
+
+
+# A header may spell a key as words, as in "Nutch Fetch Interval".
+_KEYS_BY_LETTERS = {_letters(key): key for key in _NUMBERS}
+
+
+def _split_at_spaces(line: str) -> list[str]:
+    """The URL ends at the first sure space. After that, only a pair or another URL begins a new cell."""
+    url, *rest = _SPACE_BETWEEN_CELLS.split(line, maxsplit=1)
+    others = re.split(rf'\s+(?="?{_PAIR}|"?https?://)', rest[0]) if rest else []
+    return [cell.strip('" ') for cell in (url, *others)]
+
+
+def _split_alone(line: str, separator: str) -> list[str]:
+    """For a list whose other lines do not show that `separator` is one."""
+    cells = _split(line, separator)
+    is_url_open = _SCHEME.match(line) and not cells[0].endswith("/") and f"{cells[0]}{separator} " not in line
+    if (
+        is_url_open
+        and len(cells) > 1
+        and cells[1]
+        and not _SETTING.match(cells[1])
+        and f'{separator}"' not in line
+    ):
+        raise BadLine(f'cannot tell which "{separator}" ends the URL; put the URL in double quotes')
+    return cells
 
 
 def _url_position(named: list[tuple[str, str]]) -> int:
-    """Which cell holds the URL: the one in a column named for that, or the first with a scheme, or the first."""
+    """Which cell holds the URL: the one in a column named for that, or the first that looks most like one."""
     for position, (column, _) in enumerate(named):
         if column.lower() in _URL_COLUMNS:
             return position
     for position, (_, cell) in enumerate(named):
         if _SCHEME.match(cell):
+            return position
+    for position, (column, cell) in enumerate(named):
+        if not column and _BARE_HOST.match(cell) and re.search(r"\.[a-z]{2}", cell):
             return position
     return 0
 
@@ -130,19 +201,27 @@ def _split(line: str, separator: str) -> list[str]:
         raise BadLine(str(error)) from None
 
 
-def _set(seed: Seed, column: str, cell: str) -> None:
+def _set(seed: Seed, column: str, cell: str, has_decimal_commas: bool) -> None:
     if re.match(_PAIR, cell) or ("=" in cell and not column and not _SCHEME.match(cell)):
         key, _, value = (part.strip() for part in cell.partition("="))
     elif column:
         key, value = column, cell
-    elif cell.startswith("#"):
-        return
-    else:
+    elif _SETTING.match(cell):
         raise BadLine(f"expected key=value after the URL, found {without_userinfo(cell)[:80]!r}")
+    else:
+        return  # A remark, which Nutch skips too.
+    if "\ufffd" in key + value:
+        raise BadLine(_NOT_UTF8)
     name = key.lower()
     if name not in _NUMBERS:
         seed.metadata[key] = value
         return
+    # Only a score can have a fraction, so "86.400" is in doubt as any other number.
+    if (has_decimal_commas or name != "nutch.score") and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value):
+        raise BadLine(
+            f"{key}: {value} is ambiguous, as its point could mark thousands or decimals; "
+            f"write {value.replace('.', '')} or {float(value):.4f}"
+        )
     number = _number(key, value, _NUMBERS[name])
     if name == "nutch.score":
         seed.score = number
@@ -157,7 +236,9 @@ def _set(seed: Seed, column: str, cell: str) -> None:
 
 def _number(key: str, value: str, limit: float) -> float:
     if re.fullmatch(r"[1-9]\d{0,2},\d{3}", value):
-        raise BadLine(f"{key}: the comma in {value} could mark thousands or decimals; write it without one")
+        raise BadLine(
+            f"{key}: {value} is ambiguous, as its comma could mark thousands or decimals; write it without one"
+        )
     try:
         number = float(value.replace(",", ".").removesuffix("f"))
     except ValueError:

@@ -26,6 +26,9 @@ async def read(tmp_path, data):
             "url;nutch.score;topic\n(link);(points)\nhttp://a.test/x,y;2.5;world news\nb.test/",
             id="units-row",
         ),
+        pytest.param(
+            "url\tNutch Score\ttopic\nhttp://a.test/x,y\t2.5\tworld news\nb.test/", id="header-words"
+        ),
         pytest.param(CLEAN.encode("utf-8-sig"), id="bom"),
         pytest.param(CLEAN.encode("utf-16"), id="utf-16"),
         pytest.param(("\ufeff" + CLEAN).encode("utf-16-be"), id="utf-16-be"),
@@ -62,8 +65,11 @@ async def test_reads_like_a_clean_file(tmp_path, data):
         (b"http://c.test/\tnutch.score=-1", "nutch.score must be a number"),
         (b"http://c.test/\tnutch.fetchInterval=0", "at least 1"),
         (b"http://c.test/\tnutch.fetchInterval=3,600", "thousands or decimals"),
-        (b"http://c.test/\tnews", "expected key=value"),
-        (b"http://c.test/ http://d.test/", "expected key=value"),
+        (b"http://c.test/\tnutch.fetchInterval=86.400", "ambiguous"),
+        (b"http://c.test/\tnutch.score 2", "expected key=value"),
+        (b"http://c.test/ http://d.test/", "a second URL"),
+        (b"http://c.test/x,y,nutch.score=2", "cannot tell"),
+        (b"http://c.test/\ttopic=caf\xe9", "UTF-8"),
         (b"http://c.test/,topic=news", "cannot tell"),
         (b"http://c.test/caf\xe9", "UTF-8"),
         pytest.param(b"http://c.test/" + b"x" * 600_000, "longer than", id="endless"),
@@ -88,3 +94,55 @@ def test_a_missing_file_is_not_taken_for_a_host(tmp_path):
     assert sources == [tmp_path / "a.txt", "http://example.org/x", "http://localhost:8000"]
     with pytest.raises(UsageError, match="no such file"):
         find_sources(["missing-seeds.txt"])
+
+
+PUNCTUATED = [
+    f"http://a.test{path}" for path in ("/story,id=7", "/p;v=2", "/wiki/Inc.,", "/?a=1;", "/a b.pdf")
+]
+
+
+@pytest.mark.parametrize("urls", [PUNCTUATED, *([url] for url in PUNCTUATED)])
+@pytest.mark.parametrize("remark", ["", "\tnews"])
+async def test_a_url_with_punctuation_goes_in_whole(tmp_path, urls, remark):
+    assert await read(tmp_path, "".join(f"{url}{remark}\n" for url in urls)) == ([*map(Seed, urls)], [])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        b"http://a.test/\tnews\nhttp://b.test/x\tsee http://c.test/",
+        b"a.test/\twebsite\nb.test/x\tcaf\xe9",
+        b"news\ta.test/\nsport\tb.test/x",
+        b"http://a.test/,news\nhttp://b.test/x,sport",
+        b"http://a.test/;news\nhttp://b.test/x;",
+        b"http://a.test/ the news\nhttp://b.test/x   sport",
+    ],
+)
+async def test_a_column_of_remarks_rejects_no_seed(tmp_path, data):
+    assert await read(tmp_path, data) == ([Seed("http://a.test/"), Seed("http://b.test/x")], [])
+
+
+async def test_a_comma_in_every_url_gets_a_note(tmp_path):
+    urls = ["http://a.test/story,7", "http://a.test/story,8"]
+    seeds, [(_, note)] = await read(tmp_path, "\n".join(urls))
+    assert seeds == [*map(Seed, urls)]
+    assert '"sep=,"' in note
+    assert await read(tmp_path, "\n".join(["sep=,", *urls])) == ([Seed("http://a.test/story")] * 2, [])
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        "url;nutch.score\nhttp://a.test/;1.200\nhttp://b.test/;2,5",
+        "\nhttp://a.test/\tnutch.score=1.200\nhttp://b.test/\tnutch.score=2,5",
+        'url,nutch.score\nhttp://a.test/,1.200\nhttp://b.test/,"2,5"',
+    ],
+)
+async def test_a_point_before_three_digits_is_ambiguous_among_decimal_commas(tmp_path, data):
+    seeds, [(number, problem)] = await read(tmp_path, data)
+    assert (seeds, number) == ([Seed("http://b.test/", 2.5)], 2)
+    assert "1.200 is ambiguous" in problem
+
+
+async def test_elsewhere_a_point_marks_decimals(tmp_path):
+    assert await read(tmp_path, "http://a.test/\tnutch.score=1.200") == ([Seed("http://a.test/", 1.2)], [])
