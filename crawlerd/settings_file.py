@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
 import msgspec
+import msgspec.inspect
 from w3lib.encoding import html_to_unicode
 
 from crawlerd.config import PATH_KEYS, Section, Settings
@@ -33,7 +34,10 @@ def read_table(path: Path) -> Table:
 
 
 def parse_override(override: str) -> Table:
-    """One `--set KEY=VALUE`, with its key checked. The value is TOML, or else a string."""
+    """One `--set KEY=VALUE`, with its key checked. The value is TOML, or else a string.
+
+    A setting that takes text gets it as typed, even if it looks like a number.
+    """
     key, equals, text = (part.strip() for part in override.partition("="))
     if not equals or not key:
         raise UsageError(f"--set takes key=value, not {override!r}")
@@ -41,11 +45,24 @@ def parse_override(override: str) -> Table:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
         value = text
+    if not isinstance(value, str) and _takes_text(key):
+        value = text
     table: Table = {}
     set_value(table, tuple(key.split(".")), value)
     _check_keys(table, Settings, "", "")
     _anchor_paths(table, Path.cwd())
     return table
+
+
+def _takes_text(key: str) -> bool:
+    kind = msgspec.inspect.type_info(Settings)
+    for name in key.split("."):
+        fields = {field.name: field.type for field in getattr(kind, "fields", ())}
+        if name not in fields:
+            return False
+        kind = fields[name]
+    kinds = getattr(kind, "types", (kind,))
+    return {type(each) for each in kinds} - {msgspec.inspect.NoneType} == {msgspec.inspect.StrType}
 
 
 def leaves(table: Table, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
@@ -169,4 +186,13 @@ def _explain(message: str) -> str:
     if key == "fetch.proxy":
         return f"{key}: it must be like http://HOST:PORT or socks5://HOST:PORT, with any USER:PASSWORD@ percent-encoded"
     problem = problem.replace("`", "").replace(" | null", "")
+    if "matching regex" in problem:
+        if key == "agent.name":
+            return (
+                f"{key}: it must be one word of letters, digits, - and _ that starts with a letter, such as "
+                "my-crawler, because robots.txt names a crawler so. A URL or an address goes in agent.contact"
+            )
+        return f"{key}: it has a character that is not allowed here, such as a line break, or is empty"
+    if re.fullmatch("Expected str, got (int|float|bool|date|time|datetime)", problem):
+        problem += "; put the value in double quotes"
     return f"{key}: {problem[0].lower()}{problem[1:]}"

@@ -1,5 +1,6 @@
 """Results to stdout, remarks to stderr. Control characters in crawled text are printed as escapes."""
 
+import codecs
 import json
 import sys
 from collections.abc import Iterable, Mapping, Sequence
@@ -35,10 +36,11 @@ def fields_of(row: Printable) -> dict[str, Any]:
 
 
 def print_json(rows: Iterable[Printable]) -> None:
+    """In a locale that is not UTF-8, JSON's own escapes stand for all that is not ASCII."""
+    only_ascii = codecs.lookup(sys.stdout.encoding or "utf-8").name != "utf-8"
     for row in rows:
-        print(
-            printable_json(json.dumps(fields_of(row), ensure_ascii=False).encode(errors="replace")).decode()
-        )
+        text = json.dumps(fields_of(row), ensure_ascii=only_ascii)
+        print(printable_json(text.encode(errors="replace")).decode())
 
 
 def cell(value: Any) -> str:
