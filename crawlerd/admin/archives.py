@@ -3,7 +3,9 @@
 import contextlib
 import gzip
 import io
+import re
 import zlib
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -17,6 +19,11 @@ from crawlerd.parsers.sitemap import parse_date
 from crawlerd.protocols.base import Response, archived_response
 
 _MAX_TRAILING_BYTES = 8  # The line ends that may follow the last record.
+# Nutch writes the body of a redirect as a resource too, with no status. These are the words that servers put there.
+_REDIRECT_STUB = re.compile(
+    rb"<title>\s*(?:30[12378] (?:Moved|Found|See|Temporary|Permanent)|(?:Object|Document) moved<)", re.I
+)
+_MAX_STUB_BYTES = 1000
 
 
 class Capture(Struct):
@@ -27,8 +34,11 @@ class Capture(Struct):
     response: Response
 
 
-def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
-    """Yields every good response up to any damage, and then raises DamageError, which says where that is."""
+def read_archive(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
+    """Yields every good capture up to any damage, and then raises DamageError, which says where that is.
+
+    `skipped` counts the other records, by their type.
+    """
     try:
         file = path.open("rb")
     except OSError as error:
@@ -52,7 +62,9 @@ def read_archive(path: Path, max_bytes: int) -> Iterator[Capture]:
                     raise ValueError("a record does not end as it should")
                 good += 1
                 offset = records.offset
-                if capture is not None:
+                if capture is None:
+                    skipped[str(record.rec_type)[:40]] += 1
+                else:
                     yield capture
             if source.error or source.position - offset > _MAX_TRAILING_BYTES:
                 raise ValueError("the file ends in the middle of a record")
@@ -97,14 +109,20 @@ def _capture(record: Any, max_bytes: int) -> Capture | None:
     http = record.http_headers
     if record.rec_type == "revisit":
         return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, Response(304, {}, b""))
-    if record.rec_type != "response" or http is None or not http.get_statuscode().isdigit():
+    if record.rec_type == "resource":
+        if not record.rec_headers.get_header("WARC-Target-URI", "").lower().startswith(("http:", "https:")):
+            return None  # Such as a log or a screenshot, which some crawlers store beside the pages.
+        body = record.raw_stream.read(max_bytes + 1)
+        response = _resource_response(record.rec_headers.get_header("Content-Type"), body)
+    elif record.rec_type == "response" and http is not None and http.get_statuscode().isdigit():
+        chunked = "chunked" in (http.get_header("transfer-encoding") or "").lower()
+        stream = ChunkedDataReader(record.raw_stream) if chunked else record.raw_stream
+        body = stream.read(max_bytes + 1)
+        status_line = f"{http.protocol} {http.statusline}".encode("latin-1", "replace")
+        headers = [(name.encode(), value.encode()) for name, value in http.headers]
+        response = archived_response(int(http.get_statuscode()), status_line, headers)
+    else:
         return None
-    chunked = "chunked" in (http.get_header("transfer-encoding") or "").lower()
-    stream = ChunkedDataReader(record.raw_stream) if chunked else record.raw_stream
-    body = stream.read(max_bytes + 1)
-    status_line = f"{http.protocol} {http.statusline}".encode("latin-1", "replace")
-    headers = [(name.encode(), value.encode()) for name, value in http.headers]
-    response = archived_response(int(http.get_statuscode()), status_line, headers)
     response.body = body[:max_bytes]
     if len(body) > max_bytes:
         response.cut = f"larger than fetch.max_bytes ({max_bytes} bytes)"
@@ -114,6 +132,14 @@ def _capture(record: Any, max_bytes: int) -> Capture | None:
     return Capture(
         fields.get_header("WARC-Target-URI", ""), parse_date(fields.get_header("WARC-Date", "")), response
     )
+
+
+def _resource_response(content_type: str | None, body: bytes) -> Response:
+    """A `resource` record is a body without its HTTP head. Nutch gives it no type either, so that is sniffed later."""
+    if not body or (len(body) < _MAX_STUB_BYTES and _REDIRECT_STUB.search(body)):
+        return archived_response(204, b"HTTP/1.1 204 No Content", [])
+    headers = [(b"Content-Type", content_type.encode())] if content_type else []
+    return archived_response(200, b"HTTP/1.1 200 OK", headers)
 
 
 def _check_whole(record: Any) -> None:

@@ -13,6 +13,8 @@ from crawlerd.nutch.plugin_ids import carry_plugins
 from crawlerd.nutch.site_file import read_properties
 from crawlerd.nutch.values import boolean, choice, names, number
 
+_NUTCH_MAX_DEPTH = 1000
+
 
 def _limit(text: str, unlimited: int | None) -> int | float | None:
     return value if (value := number(text)) >= 0 else unlimited
@@ -22,6 +24,12 @@ def _languages(header: str) -> list[str]:
     """The tags of an Accept-Language header in their written order, without their weights."""
     tags = (item.partition(";")[0].strip() for item in header.split(","))
     return [tag for tag in tags if tag not in ("", "*")]
+
+
+def _min_score(text: str) -> float | None:
+    """Nutch lets an equal score pass and we do not, so ours is a hair lower."""
+    value = number(text)
+    return float(f"{value * (1 - 1e-6):.7g}") if value > 0 else None
 
 
 def _one_of(**choices: str) -> Callable[[str], str]:
@@ -52,7 +60,7 @@ DIRECT: tuple[tuple[str, str, Callable[[str], Any]], ...] = (
     ("db.fetch.schedule.adaptive.min_interval", "schedule.min_interval_s", number),
     ("db.fetch.interval.max", "schedule.max_interval_s", number),
     ("db.fetch.schedule.adaptive.max_interval", "schedule.max_interval_s", number),
-    ("generate.min.score", "generate.min_score", lambda text: value if (value := number(text)) > 0 else None),
+    ("generate.min.score", "generate.min_score", _min_score),
     ("db.score.injected", "scoring.injected", number),
     ("db.score.link.internal", "scoring.opic.internal_weight", number),
     ("db.score.link.external", "scoring.opic.external_weight", number),
@@ -101,6 +109,7 @@ def convert(site_file: Path) -> Conversion:
     _carry_scope(conversion)
     _carry_proxy(conversion)
     carry_plugins(conversion)
+    _take_depth_out_of_min_score(conversion)
     for name in conversion.properties:
         if name not in conversion.used:
             conversion.left[name] = "no counterpart" + (f": {_INSTEAD[name]}" if name in _INSTEAD else "")
@@ -130,6 +139,19 @@ def _carry_implied(conversion: Conversion) -> None:
         # With a minimum of 1, Nutch ignores the maximum.
         conversion.put(
             "scoring.similarity.max_ngram", sizes[-1] if sizes[0] > 1 else 1, "scoring.similarity.ngrams"
+        )
+
+
+def _take_depth_out_of_min_score(conversion: Conversion) -> None:
+    """With scoring-depth, Nutch compares its threshold with the score times (1 + limit - depth)."""
+    values = conversion.values
+    if "generate.min_score" in values and "depth" in values.get("scoring.chain", ()):
+        factor = max(1, values.get("scoring.depth.max", _NUTCH_MAX_DEPTH) - 1)
+        lowered = float(f"{values['generate.min_score'] / factor:.7g}")
+        conversion.put("generate.min_score", lowered, "generate.min.score")
+        conversion.warnings.append(
+            f"generate.min_score is generate.min.score divided by {factor}, "
+            "the factor that scoring-depth gives a seed's links; here depth does not count towards it"
         )
 
 

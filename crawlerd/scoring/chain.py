@@ -62,6 +62,11 @@ class ScoringChain:
         value = self._fold("generator_sort_value", url, datum)
         return 1.0 if value is None else value
 
+    def value_for_min_score(self, url: str, datum: CrawlDatum) -> float:
+        """The sort value without the factor of `depth`, which only orders URLs and may be as large as 1,000."""
+        value = self._fold("generator_sort_value", url, datum, without="depth")
+        return 1.0 if value is None else value
+
     def pass_score_before_parsing(self, url: str, datum: CrawlDatum, content: Content) -> None:
         self._call("pass_score_before_parsing", url, datum, content)
 
@@ -187,10 +192,12 @@ class ScoringChain:
                 return False
         return True
 
-    def _fold(self, hook: str, url: str, *args: Any) -> float | None:
+    def _fold(self, hook: str, url: str, *args: Any, without: str = "") -> float | None:
         """Pass a value through each filter's hook, starting from 1. None if a filter fails."""
         value = 1.0
         for name, method in self._hooks[hook]:
+            if name == without:
+                continue
             try:
                 value = _checked(method(url, *args, value))
             except Exception as error:

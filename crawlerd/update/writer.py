@@ -69,7 +69,7 @@ class RecordWriter:
         if is_queued and (datum.sort == lifecycle.FIRST or url in self._leased):
             return
         sort = self._chain.generator_sort_value(url, datum)
-        if self._min_score is not None and sort <= self._min_score:
+        if self._min_score is not None and self._chain.value_for_min_score(url, datum) <= self._min_score:
             self._leave_out(datum)
             return
         sort *= _RETRY_FACTOR ** min(datum.retries, 4)

@@ -14,21 +14,37 @@ from crawlerd.operations import procedures
 @command("crawlerd import old-crawl.warc.gz", name="import", changes_crawl=True)
 def import_archives(
     options: Options,
-    files: Annotated[list[str], typer.Argument(metavar="FILE...", help="WARC or ARC, plain or gzipped.")],
+    files: Annotated[
+        list[str], typer.Argument(metavar="FILE...", help="WARC or ARC files, plain or gzipped, or folders.")
+    ],
 ) -> None:
     """Take in the pages of web archives. It makes no request."""
     from crawlerd.cli.jobs import Progress, run_job
     from crawlerd.operations.archive_import import import_files
 
-    if missing := next((name for name in files if not Path(name).exists() or Path(name).is_dir()), None):
+    if missing := next((name for name in files if not Path(name).exists()), None):
         raise UsageError(f"{missing}: no such file")
-    paths = [Path(name) for name in files]
+    paths = [path for name in files for path in _archives_in(Path(name))]
     counts = run_job(
         options, lambda call: import_files(call, paths, Progress().show, remark), may_create=True, embeds=True
     )
     print_fields(counts, options.json)
     if counts["damaged_files"]:
         raise CrawlerdError("not everything could be read; all good records before the damage are in")
+    if not (counts["imported"] or counts["not_newer"]):
+        raise CrawlerdError("the crawl has none of these pages")
+
+
+def _archives_in(path: Path) -> list[Path]:
+    """`bin/nutch warc` writes a folder, which also has Hadoop's `_SUCCESS` and hidden checksums."""
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        file for file in path.rglob("[!._]*") if {".warc", ".arc"} & {*file.suffixes} and file.is_file()
+    )
+    if not found:
+        raise UsageError(f"{path}: the folder has no .warc or .arc file")
+    return found
 
 
 @command("crawlerd reparse", changes_crawl=True)

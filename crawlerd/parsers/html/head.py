@@ -9,6 +9,10 @@ from crawlerd.parsers.directives import obey, obey_refresh
 from crawlerd.parsers.html.links import announced_by
 from crawlerd.parsers.html.tree import parse_tree
 
+_MAX_METATAGS = 200
+_MAX_NAME_CHARS = 100
+_MAX_JOINED_CHARS = 2000
+
 
 def read_head(
     content: Content, tree: Document, robots_names: Container[str], metatags: Container[str]
@@ -31,14 +35,28 @@ def read_head(
             name = _keyword(element, "name")
             if name in robots_names:
                 obey(value, parse)
-            for key in (name, *_keyword(element, "property").split()):
-                if key in metatags:
-                    parse.metadata.setdefault(f"metatag.{key}", " ".join(value.split()))
-            if _keyword(element, "http-equiv") == "refresh":
+            equivalent = _keyword(element, "http-equiv")
+            for key in (name, equivalent, *_keyword(element, "property").split()):
+                if key and (key in metatags or "*" in metatags):
+                    _keep_metatag(parse.metadata, key, " ".join(value.split()))
+            if equivalent == "refresh":
                 obey_refresh(value, parse)
     if parse.redirect:
         parse.redirect = _redirect_with_scripts(content)
     return parse
+
+
+def _keep_metatag(metadata: dict[str, str], name: str, value: str) -> None:
+    """The values of a repeated tag, such as a paper's authors, are joined. A page has only one description."""
+    key = f"metatag.{name}"
+    earlier = metadata.get(key)
+    if earlier is None:
+        if len(metadata) < _MAX_METATAGS and len(name) <= _MAX_NAME_CHARS:
+            metadata[key] = value
+    elif (
+        name != "description" and len(earlier) < _MAX_JOINED_CHARS and f"; {value}; " not in f"; {earlier}; "
+    ):
+        metadata[key] = f"{earlier}; {value}"
 
 
 def _redirect_with_scripts(content: Content) -> str:
