@@ -5,6 +5,9 @@ each lane that has work), or in no heap because it is held or has all the reques
 Only a ready host is ever picked, so a slow host holds up no other. Of the ready hosts, the one with the
 best sort value goes first. A heap entry carries a ticket, and is void once its host has a newer ticket.
 
+A TLS handshake costs as much as several pages. So when more hosts are ready than can be served, a host that uses TLS
+is preferred for a run of a few pages, while its connection is still open.
+
 A host has two lanes, for new URLs and for recrawls. A lane holds a few leased URLs, and knows the best
 sort value that is still on disk. It is topped up only while its host is being fetched from, so idle
 hosts cost little memory.
@@ -24,6 +27,7 @@ from crawlerd.fetch.limits import Clock
 from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, Supply, Want
 from crawlerd.model import Slot
+from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.store.frontier import Queue
 
 _LANES = (Slot.NEW, Slot.RECRAWL)
@@ -31,6 +35,8 @@ _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a to
 _MAX_STOCK = 512
 _NEARLY_AS_GOOD = 0.95
 _REAL_RISE = 1.1  # A smaller rise of a host's best sort value does not move the host in the heaps.
+_RUN_PAGES = 8
+_RUN_FACTOR = 1000.0  # On the sort values of a host that is in a run.
 _PROMPT_S = 0.5
 _BAR_REST_FACTOR = 20  # Working out the favourites takes at most a twentieth of the time.
 
@@ -59,6 +65,13 @@ class _HostQueue:
 
     def has_work(self) -> bool:
         return any(lane.leases or lane.on_disk is not None for lane in self.lanes.values())
+
+    def is_in_run(self, now: float) -> bool:
+        """Whether the host's next page can use a TLS connection that has served only a few pages so far."""
+        has_ended_run = self.served > 0 and self.served % _RUN_PAGES == 0
+        if has_ended_run or now - self.picked_at >= KEEP_ALIVE_S:
+            return False
+        return any(origin.startswith("https:") for origin in self.host.origins)
 
 
 _Heap = list[tuple[float, int, _HostQueue]]
@@ -129,16 +142,19 @@ class HostQueues:
         self.changed.set()
         if host.is_held or queue.claims >= host.gate.limit or not queue.has_work():
             return
-        if host.ready_at > self.clock():
+        now = self.clock()
+        if host.ready_at > now:
             queue.resting = True
             heapq.heappush(self._resting, (host.ready_at, queue.ticket, queue))
             return
         # Among equals, the host that was fetched from last goes first: it has a robots.txt and a connection.
         if queue.picked_at > -math.inf:
             queue.ticket = -queue.ticket
+        # A page budget is to go to the best URLs, whatever they cost.
+        factor = _RUN_FACTOR if not self._favourites and queue.is_in_run(now) else 1.0
         for slot, lane in queue.lanes.items():
             if (best := lane.best()) is not None:
-                heapq.heappush(self._ready[slot], (-best, queue.ticket, queue))
+                heapq.heappush(self._ready[slot], (-best * factor, queue.ticket, queue))
                 queue.offered = max(best, queue.offered or 0.0)
 
     def next_rest_ends(self) -> float | None:

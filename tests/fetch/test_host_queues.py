@@ -10,7 +10,7 @@ from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.messages import Lease, Supply
 from crawlerd.model import CrawlDatum, Slot
 from crawlerd.protocols.base import FetchError, Trouble
-from crawlerd.store.crawldb import Host
+from crawlerd.store.crawldb import Host, Origin
 from tests.support.fetching import ManualClock
 
 
@@ -49,6 +49,34 @@ def test_a_resting_host_holds_up_no_other_and_returns_on_time(queues, clock):
     assert queues.next_rest_ends() == clock() + 1
     clock.advance(1)
     assert picks(queues) == ["best"]
+
+
+@pytest.mark.parametrize(
+    ("scheme", "rest_s", "has_budget", "run"),
+    [
+        pytest.param("https", 1, False, 8, id="tls"),
+        pytest.param("http", 1, False, 1, id="no-handshake-to-save"),
+        pytest.param("https", 60, False, 1, id="connection-has-closed"),
+        pytest.param("https", 1, True, 1, id="page-budget"),
+    ],
+)
+async def test_a_tls_connection_serves_a_run_of_pages_before_a_better_host(
+    queues, clock, scheme, rest_s, has_budget, run
+):
+    if has_budget:
+        queues.favour_best(2)
+    enter(queues, warm=1)
+    leases = [Lease(f"{scheme}://warm/{number}", 1.0, CrawlDatum(), 0.0) for number in range(20)]
+    queues.supplied([Supply(("warm", Slot.NEW), leases, None, Host(), {f"{scheme}://warm": Origin()})])
+    served = 0
+    while (host := queues.pick()[0]).name == "warm":
+        await queues.next_job(host, Slot.NEW)
+        served += 1
+        host.request_answered(0.1)
+        queues.release(host)
+        enter(queues, better=20)
+        clock.advance(rest_s)
+    assert served == run
 
 
 def test_recrawls_get_their_share_but_freegen_goes_first(queues):
