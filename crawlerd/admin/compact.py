@@ -11,6 +11,7 @@ import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlerd.admin.segment_copy import PAGE_PARTS, SegmentCopier, is_latest
@@ -32,6 +33,12 @@ class _Judged(NamedTuple):
     outcome: Outcome
     stays: bool
     is_latest: bool  # Whether it is the latest visit of its URL.
+
+
+class _VisitedUrl(Struct, gc=False):
+    """All that a purge needs of a line of `crawl_fetch`, to tell whether the segment has one of its pages."""
+
+    url: str
 
 
 class Compactor:
@@ -146,6 +153,9 @@ class Compactor:
     def _drops_any(self, plan: Compaction, ref: Ref) -> bool:
         if plan.part is Part.CRAWL_GENERATE:
             return any(line.inject and self._policy.erases(line.url) for line in self._generate_lines(ref))
+        if not plan.keep_versions:
+            visits = self._reader.lines(Part.CRAWL_FETCH, ref, _VisitedUrl)
+            return any(self._policy.erases(visit.url) for visit in visits)
         return not all(visit.stays for visit in self._judge_visits(plan, ref))
 
     def _generate_lines(self, ref: Ref) -> list[GenerateLine]:

@@ -12,7 +12,7 @@ from crawlerd.followers.feed import parse_cursor
 from crawlerd.model import SLICE_S, Part
 from crawlerd.plugins import SEMANTIC_WRITER
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.store.crawldb import Purge
+from crawlerd.store.crawldb import BanPass, Purge
 from crawlerd.store.directory import delete_atomically
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
@@ -26,6 +26,7 @@ from crawlerd.update.peers import Peers
 from crawlerd.urls.bans import Ban
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.policy import UrlPolicy
+from crawlerd.urls.ranges import around_bans
 
 _SLICE_REMOTE_PAGES = 5000
 
@@ -47,8 +48,14 @@ def order_ban(
         Part.CRAWL_GENERATE, frame(GenerateLine("", now, ban=each, lifted=lifted) for each in bans)
     )
     if ban.erases and not lifted:
-        tx.meta.purge = Purge()
-    else:
+        running = tx.meta.purge
+        if running is not None and running.after is not None:  # An earlier purge still has records to erase.
+            bans = [*running.bans, *bans] if running.bans else []
+        tx.meta.purge = Purge(bans=bans)
+        return
+    others = [each for each in tx.meta.ban_passes if each.ban.name != ban.name]
+    tx.meta.ban_passes = [*others, BanPass(ban)]
+    if lifted:  # The links that the ban has cut may be on any page.
         tx.meta.request_rescan(full=True)
 
 
@@ -105,7 +112,7 @@ class Purger:
         if self._is_semantic or not self._meta.purges:
             return
         cursor = parse_cursor(self._meta.cursors.get(SEMANTIC_WRITER))
-        if cursor is None or not cursor.has_walked_since(self._meta.purges):
+        if cursor is None or not cursor.has_erased(self._meta.purges):
             delete_atomically(self._vectors)
 
     def _erase_remote_pages(self, purge: Purge, after: str) -> None:
@@ -117,13 +124,16 @@ class Purger:
 
     def _erase_records(self, purge: Purge, after: str) -> None:
         deadline = time.monotonic() + SLICE_S
-        for url in self._crawldb.urls(after):
+        crawldb = self._crawldb
+        urls = around_bans(crawldb.urls_from, purge.bans, after) if purge.bans else crawldb.urls(after)
+        for url in urls:
             if self._policy.erases(url):
                 self._erase(url)
             purge.after = url
             if time.monotonic() > deadline:
                 return
         purge.after = None
+        purge.bans = []
         self._compactor.begin(keep_versions=None)
 
     def _erase(self, url: str) -> None:

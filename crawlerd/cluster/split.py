@@ -78,7 +78,7 @@ class Splitter:
             meta = target.meta
             meta.paused = any(old.paused for old in olds)
             meta.is_fetching = any(old.is_fetching for old in olds)
-            meta.rescan = Rescan(full=True) if any(old.rescan for old in olds) else None
+            meta.rescan = Rescan(full=True) if any(old.is_rescanning for old in olds) else None
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
                 if name != "opic":

@@ -24,7 +24,8 @@ _MAX_RETRY_GAP_S = 30.0
 _LOGGED_REJECTIONS = 10  # Of one shipment.
 T = TypeVar("T")
 
-OpenDocuments = Callable[[DocumentMaker, str | None, bool], Documents]  # With the saved cursor, and `local`.
+# With the saved cursor, `local` and `scrubs`.
+OpenDocuments = Callable[[DocumentMaker, str | None, bool, bool], Documents]
 
 
 class _WriterFailed(Exception):
@@ -68,6 +69,7 @@ class Indexer:
         self._committed = ""  # The cursor of the writer's last commit.
         self._had_last_try = False
         self._refilling = False
+        self._is_scrubbing = False  # That may take minutes, in which the crawl goes on.
 
     def wake(self) -> None:
         """There may be something new to send."""
@@ -107,7 +109,7 @@ class Indexer:
     @property
     def holds_up_crawl(self) -> bool:
         documents = self._documents
-        if documents is None or documents.is_being_built or not self._writer.local:
+        if documents is None or documents.is_being_built or self._is_scrubbing or not self._writer.local:
             return False
         return documents.entries_behind > _MAX_ENTRIES_BEHIND
 
@@ -117,7 +119,7 @@ class Indexer:
         committed = parse_cursor(self._committed)
         if committed is None or self._documents is None:
             return False
-        return committed.walk_after is None and self._documents.is_usable(committed)
+        return self._documents.is_whole(committed)
 
     @property
     def is_building(self) -> bool:
@@ -142,6 +144,8 @@ class Indexer:
 
     def is_stuck(self, limit_s: float) -> bool:
         since = self.thread.busy_since
+        if self._is_scrubbing:
+            return False
         return self._writer.local and since is not None and time.monotonic() - since > limit_s
 
     async def run(self) -> None:
@@ -185,8 +189,9 @@ class Indexer:
 
     async def _follow(self) -> None:
         saved = await self._on_writer(self._writer.open, self._state.cursor)
-        is_local = self._writer.local or self._writer.erases_traces
-        documents = await self._update.call(self._open_documents, self.maker, saved, is_local)
+        scrubs = self._writer.scrubs
+        is_local = self._writer.local or self._writer.erases_traces or scrubs
+        documents = await self._update.call(self._open_documents, self.maker, saved, is_local, scrubs)
         self._documents = documents
         self._committed = saved or ""
         committed_at = 0.0
@@ -200,8 +205,10 @@ class Indexer:
                 await self._send(shipment, documents.cursor.epoch)
                 has_written = True
                 uncommitted_chars += sum(len(str(doc.get("content", ""))) for doc in shipment.docs)
+            if shipment is not None and shipment.scrub:
+                await self._scrub()
             gap_s = _COMMIT_GAP_S if has_written else _CURSOR_ONLY_COMMIT_GAP_S
-            is_urgent = self._hurry if shipment is None else shipment.walk_ended
+            is_urgent = self._hurry if shipment is None else shipment.walk_ended or shipment.scrub
             is_full = self._writer.local and uncommitted_chars >= _MAX_UNCOMMITTED_CHARS
             has_news = has_written or cursor != self._committed
             if has_news and (is_urgent or is_full or time.monotonic() - committed_at >= gap_s):
@@ -220,6 +227,13 @@ class Indexer:
             self._on_progress()
             if shipment is None:
                 await self._idle()
+
+    async def _scrub(self) -> None:
+        self._is_scrubbing = True
+        try:
+            await self._on_writer(self._writer.scrub)
+        finally:
+            self._is_scrubbing = False
 
     async def _idle(self) -> None:
         caught_up = self.caught_up

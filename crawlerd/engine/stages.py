@@ -104,7 +104,9 @@ class Stages:
     def commit_pending(self, pending: PendingCommit) -> None:
         self.reducer.commit_pending(pending)
 
-    def open_documents(self, maker: DocumentMaker, saved_cursor: str | None, local: bool) -> Documents:
+    def open_documents(
+        self, maker: DocumentMaker, saved_cursor: str | None, local: bool, scrubs: bool = False
+    ) -> Documents:
         return Documents(
             self._store,
             self._tx,
@@ -115,6 +117,7 @@ class Stages:
             self._settings,
             saved_cursor,
             local,
+            scrubs,
         )
 
     def writer_state(self, name: str) -> WriterState:

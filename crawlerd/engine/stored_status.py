@@ -18,7 +18,7 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
         "pages_per_s": 0.0,
         "bytes_per_s": 0.0,
         "visits": meta.visits,
-        "reviewing": meta.rescan is not None,
+        "reviewing": meta.is_rescanning,
         "upgrading": meta.upgrade is not None,
         "compacting": bool(meta.compaction or meta.purge),
         "unmatched": meta.unmatched,

@@ -55,6 +55,7 @@ class Shipment(Struct):
     docs: list[Fields] = []
     deletes: list[str] = []
     walk_ended: bool = False
+    scrub: bool = False  # All that a purge has changed has been sent, so the writer is to rewrite its files.
 
 
 class _Plan(NamedTuple):
@@ -85,6 +86,7 @@ class Documents:
         settings: Settings,
         saved: str | None,
         local: bool = True,
+        scrubs: bool = False,
     ) -> None:
         self._crawldb = store.crawldb
         self._linkdb = store.linkdb
@@ -96,6 +98,8 @@ class Documents:
         self._maker = maker
         self._fingerprint = fingerprint(settings, *_RECIPE_SETTINGS)
         self._local = local
+        self._scrubs = scrubs
+        self._purge_seen = ("", 0)  # The recipe that the latest purge gave, and the feed's head at that time.
         self._sent: OrderedDict[str, _Sent] = OrderedDict()
         self._plan: _Plan | None = None
         self._pass: list[str] = []
@@ -108,14 +112,20 @@ class Documents:
 
     @property
     def _recipe(self) -> str:
-        """After a purge, a local index is sent every page again. That replaces its old files, and all traces in them."""
+        """A purge changes a local index's recipe. Unless the writer scrubs its files, it is then sent every page again."""
         purges = self._meta.purges if self._local else 0
         return f"{self._fingerprint} {purges}"
 
     def is_usable(self, cursor: Cursor) -> bool:
         meta = self._meta
-        is_ours = cursor.crawl_id == meta.crawl_id and cursor.recipe == self._recipe
+        has_same_settings = cursor.recipe.startswith(f"{self._fingerprint} ")
+        can_go_on = has_same_settings if self._scrubs else cursor.recipe == self._recipe
+        is_ours = cursor.crawl_id == meta.crawl_id and can_go_on
         return is_ours and meta.feed_covers(cursor.changed_seq) and meta.feed_covers(cursor.touched_seq)
+
+    def is_whole(self, cursor: Cursor) -> bool:
+        """Whether an index at this cursor has every page, and no trace of a purged one."""
+        return cursor.walk_after is None and cursor.recipe == self._recipe and self.is_usable(cursor)
 
     def _new_walk(self) -> Cursor:
         meta = self._meta
@@ -139,7 +149,7 @@ class Documents:
     def caught_up(self) -> bool:
         cursor = self.cursor
         has_read_all = cursor.changed_seq == cursor.touched_seq == self._meta.feed_head
-        return has_read_all and cursor.walk_after is None and self.is_usable(cursor)
+        return has_read_all and self.is_whole(cursor)
 
     def next_shipment(self, hurry: bool) -> Shipment | None:
         """None if there is nothing to send for now. With `hurry`, passes do not wait."""
@@ -148,6 +158,11 @@ class Documents:
         ceiling = self._inverter.ceiling
         if ceiling is None:
             return None
+        if self.cursor.recipe != self._recipe:
+            if self._has_sent_purge():
+                self.cursor = replace(self.cursor, recipe=self._recipe)
+                return Shipment(scrub=True)
+            hurry = True
         plan = self._plan or self._next_plan(ceiling, hurry)
         if plan is None:
             return None
@@ -171,6 +186,14 @@ class Documents:
             self.cursor = plan.cursor_after
             self._plan = None
         return shipment
+
+    def _has_sent_purge(self) -> bool:
+        """Whether the writer has been sent the latest purge's deletions, and the pages that lose anchors by it."""
+        if self._purge_seen[0] != self._recipe:
+            self._purge_seen = (self._recipe, self._meta.feed_head)
+        cursor = self.cursor
+        has_read = min(cursor.changed_seq, cursor.touched_seq) >= self._purge_seen[1]
+        return has_read and cursor.walk_after is None and self._plan is None
 
     def _next_plan(self, ceiling: int, hurry: bool) -> _Plan | None:
         seq, changed = self._crawldb.feed(self.cursor.changed_seq, ceiling, _SLICE_URLS)

@@ -19,8 +19,8 @@ class Cursor(Struct):
     # During a walk, which sends every page again: the last URL done. Otherwise None.
     walk_after: str | None = None
 
-    def has_walked_since(self, purges: int) -> bool:
-        """Whether a local writer has been sent every page since that many purges. The recipe ends in their number."""
+    def has_erased(self, purges: int) -> bool:
+        """Whether a local writer's files are free of what that many purges covered. The recipe ends in their number."""
         return self.walk_after is None and self.recipe.endswith(f" {purges}")
 
     def __str__(self) -> str:

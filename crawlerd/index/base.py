@@ -43,6 +43,8 @@ class IndexWriter(Plugin):
     local = False
     # After a purge it is sent every page again, as a local writer is, so that it can rewrite its files.
     erases_traces = False
+    # After a purge `scrub` is called, in place of sending every page again.
+    scrubs = False
     # Any text that the writer wants to keep. It is saved after each `commit`, and restored before `open`.
     memory = ""
     check_gap_s: float | None = None  # How often `check` is called while there is nothing to write.
@@ -67,6 +69,10 @@ class IndexWriter(Plugin):
 
         This is called after every page has been sent again with a new epoch.
         """
+        raise NotImplementedError
+
+    def scrub(self) -> None:
+        """Take all that was deleted or replaced out of the index's files. Only a writer that sets `scrubs` needs this."""
         raise NotImplementedError
 
     def disown(self, owners: list[str]) -> None:

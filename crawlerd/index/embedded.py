@@ -12,7 +12,9 @@ import msgspec
 import tantivy
 from tantivy import Document, Occur, Query
 
+from crawlerd.errors import DamageError
 from crawlerd.index.base import IndexWriter
+from crawlerd.index.scrub import DRAFT, drop_deleted
 from crawlerd.plugins import Context
 from crawlerd.scoring.base import Fields
 from crawlerd.search import names
@@ -64,6 +66,7 @@ class EmbeddedWriter(IndexWriter):
     """Owns `indexes/`. Only its index thread may call it."""
 
     local = True
+    scrubs = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
@@ -79,6 +82,7 @@ class EmbeddedWriter(IndexWriter):
     def open(self, saved_cursor: str | None) -> str | None:
         if is_marked_for_rebuild(self._path):
             delete_atomically(self._path)
+        shutil.rmtree(self._path / DRAFT, ignore_errors=True)
         self._drop_previous_if_replaced()
         if is_format_1(self._path):
             log.info("the index is of an earlier release, and answers until a new one has been built")
@@ -113,6 +117,18 @@ class EmbeddedWriter(IndexWriter):
         self._writer.delete_documents_by_query(stale)
         if self._previous.exists():
             mark_for_rebuild(self._previous)  # Every page has been sent, so the next commit replaces it.
+
+    def scrub(self) -> None:
+        self._writer.commit()
+        self._writer.wait_merging_threads()  # This also closes the writer.
+        self._opened = None
+        try:
+            drop_deleted(self._path)
+        except DamageError:
+            mark_for_rebuild(self._path)  # A new index has no traces either.
+            raise
+        self._open()
+        self._writer.garbage_collect_files()
 
     def commit(self, cursor: str) -> None:
         self._writer.delete_documents_by_term("id", SENTINEL)

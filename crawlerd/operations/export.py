@@ -1,12 +1,13 @@
 """The rows of `crawlerd export`, a bounded page at a time.
 
 A cursor is the head of the change feed, read before an export's first row. A page that changes later has a
-higher `changed_seq`, so the next export includes it, whether or not this export did.
+higher `changed_seq`, so the next export includes it, whether or not this export did. The crawldb lists
+its records by `changed_seq`, so an export with a cursor reads only those that have changed since.
 """
 
 import re
 import time
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import islice
@@ -18,7 +19,7 @@ from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.parsers.dates import last_modified_at
 from crawlerd.results import Row, Rows, declared_by
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Meta
+from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.urls.parts import host_of
@@ -93,10 +94,11 @@ class Exports:
             return row
 
         rows = []
+        last = None
         chars = 0
         started = time.monotonic()
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            for number, (url, datum) in enumerate(crawldb.items(after), 1):
+            for number, (place, url, datum) in enumerate(_records(crawldb, meta, since_seq, after), 1):
                 try:
                     row = row_of(url, datum) if _is_on(url, hosts) else None
                 except DamageError:  # Compaction may have moved the page since the scan began.
@@ -109,8 +111,9 @@ class Exports:
                     chars += _chars_in(row)
                 is_late = markdown and time.monotonic() - started > _MARKDOWN_PAGE_S
                 if number == PAGE_RECORDS or chars > _PAGE_CHARS or is_late:
-                    return Rows(rows, url)
-        return Rows(rows, None)
+                    last = place
+                    break
+        return Rows(sorted(rows, key=lambda row: row["url"]), last)
 
     def links(self, hosts: Collection[str], broken: bool, after: str) -> Rows[Row, str]:
         store = self._store
@@ -156,6 +159,25 @@ class Exports:
             "reason": ENDLESS if datum.moved_to else datum.reason or None,
             "redirected_to": url if url != target else None,
         }
+
+
+def _records(
+    crawldb: CrawlDb, meta: Meta, since_seq: int | None, after: str
+) -> Iterator[tuple[str, str, CrawlDatum | None]]:
+    """The records that an export may want. Each comes with its place, from which the export can go on, and its URL."""
+    if after:
+        is_listed = after[0].isdigit()  # An export goes on as it began, and no URL starts with a digit.
+    elif since_seq is None or meta.changes_listed_after is None:
+        is_listed = False
+    else:
+        is_listed = since_seq >= max(meta.changes_listed_after, meta.upgraded_seq)
+    if since_seq is None or not is_listed:
+        for url, datum in crawldb.items(after):
+            yield url, url, datum
+        return
+    for name, _ in crawldb.scan(keys.CHANGE, after or keys.change_name(since_seq + 1, "")):
+        url = keys.url_in_change(name)
+        yield name, url, crawldb.get(url)
 
 
 def require_linkdb(store: Store) -> None:

@@ -96,6 +96,7 @@ class Writes:
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
 
     def apply_pattern(self, pattern: str, after: str) -> Slice:
-        last = self._rescanner.judge_matching(Bans([Ban("pattern", pattern)]), after)
+        """The pass keeps its own place, so `after` only tells a sharded crawl which shard's turn it is."""
+        last = self._rescanner.apply_ban(Ban("pattern", pattern))
         self._commit()
         return Slice({}, last)

@@ -33,7 +33,7 @@ log = logging.getLogger(__name__)
 class SemanticWriter(IndexWriter):
     """Owns `vectors/` and the `Embedder`. Only its index thread may call it, apart from `backlog` and `interrupt`."""
 
-    erases_traces = True
+    scrubs = True
     check_gap_s = 2.0
 
     def __init__(self, context: Context) -> None:
@@ -83,7 +83,11 @@ class SemanticWriter(IndexWriter):
     def delete_stale(self, epoch: str) -> None:
         with self._changing() as store:
             store.delete_other_epochs(epoch)
-            store.erase_traces()  # Every purge is followed by a walk, which ends here.
+            store.erase_traces()  # A walk that begins after a purge stands in for `scrub`.
+
+    def scrub(self) -> None:
+        with self._changing() as store:
+            store.erase_traces()
 
     def commit(self, cursor: str) -> None:
         with self._changing() as store:

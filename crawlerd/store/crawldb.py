@@ -56,6 +56,13 @@ class Rescan(Struct):
     again: bool = False  # Whether another pass is to follow, because the scope widened during this one.
 
 
+class BanPass(Struct):
+    """A pass over the records that an exclusion covers, after it was added or lifted."""
+
+    ban: Ban
+    after: str = ""  # The last URL done.
+
+
 class Compaction(Struct):
     """A pass that rewrites segments."""
 
@@ -77,6 +84,7 @@ class Purge(Struct):
     after: str | None = ""  # The pass over the records, which comes second.
     # The pass over the peers' pages.
     remote_after: str | None = msgspec.field(default="", name="shadows_after")
+    bans: list[Ban] = []  # What is to be erased. With none, every record is checked against all bans.
 
 
 class Upgrade(Struct):
@@ -114,11 +122,15 @@ class Meta(Struct):
     feed_head: int = 0  # The latest entry.
     feed_tail: int = 0  # The latest entry that has been trimmed away.
     cursors: dict[str, str] = {}  # Each index writer's place in the feed, as it last committed it.
+    # The list of changes is whole from this feed entry on. None in a crawl that has no such list yet.
+    changes_listed_after: int | None = None
     former_owners: dict[str, list[str]] = {}  # By index writer: the marks on documents from before a reshard.
 
     # Passes over the records.
     rules: dict[str, str] = {}  # Fingerprints of the settings that records were last judged by.
     rescan: Rescan | None = msgspec.field(default=None, name="review")
+    ban_passes: list[BanPass] = []
+    is_widening: bool = False  # Whether new parts of the scope wait to be taken in.
     # It goes up whenever the set of URLs that belong to the crawl may have changed.
     scope_version: int = msgspec.field(default=0, name="reviews")
     parser_version: int = 0  # The version for which the last upgrade has ended.
@@ -144,6 +156,11 @@ class Meta(Struct):
 
     # In a shard: one for each shard, by number.
     peer_cursors: list[PeerCursor] = msgspec.field(default_factory=list, name="mail")
+
+    @property
+    def is_rescanning(self) -> bool:
+        """Whether any known URLs have yet to be judged by new settings, seeds or bans."""
+        return bool(self.rescan or self.ban_passes or self.is_widening)
 
     def feed_covers(self, seq: int) -> bool:
         """Whether a follower that has read up to this entry can go on from there."""
@@ -203,6 +220,10 @@ class CrawlDb:
 
     def urls(self, after: str = "") -> Iterator[str]:
         return (url for url, _ in self.scan(keys.RECORD, after))
+
+    def urls_from(self, start: str) -> Iterator[str]:
+        rows = rows_from(self.level, keys.RECORD + start.encode(), keys.RECORD)
+        return (key[1:].decode() for key, _ in rows)
 
     def meta(self) -> Meta | None:
         value = self.raw(keys.META)

@@ -6,6 +6,8 @@ d DUE(8) URL                    due index: scheduled visits
 w DUE(8) URL                    due index: short retries, and URLs whose server is down
 U TIME(12 digits) URL           a page that is to leave search at that time
 x URL                           a page whose stored links are to be looked at again
+A MARK                          a new part of the scope, whose known URLs and inlinks are to be looked at
+C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds the changes since a cursor
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 W ORIGIN                        Watch: the evidence for an outage
@@ -55,6 +57,8 @@ DUE = b"d"
 WAITING = b"w"
 EXPIRY = b"U"
 EXPAND = b"x"
+TAKE_IN = b"A"
+CHANGE = b"C"
 HOST = b"h"
 ORIGIN = b"o"
 WATCH = b"W"
@@ -117,6 +121,15 @@ def expiry_key(url: str, datum: CrawlDatum | None) -> bytes | None:
 def split_expiry_name(name: str) -> tuple[int, str]:
     """The time and the URL in such a key, without its prefix."""
     return int(name[:12]), name[12:]
+
+
+def change_name(seq: int, url: str) -> str:
+    """A key of the list of changes, without its prefix."""
+    return f"{seq:016x}{url}"
+
+
+def url_in_change(name: str) -> str:
+    return name[16:]
 
 
 def split_frontier_key(key: bytes) -> tuple[str, Slot, float, str]:

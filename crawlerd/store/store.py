@@ -205,10 +205,12 @@ class Store:
         """Have LevelDB rewrite all its files, so that deleted values leave the disk."""
         with self.reading():
             for level in (self.crawldb.level, self.linkdb.level):
-                for _ in range(2):  # The lowest level is rewritten only when keys come down on it from above.
-                    level.delete(b"\0")
-                    level.delete(b"\xfe")
-                    level.compact_range(start=b"\0", stop=b"\xff")
+                # The lowest level is rewritten only when keys come down on it from above. So the log first becomes
+                # a file, by the compaction of a range without keys, and then two keys that span all follow it.
+                level.compact_range(start=b"\xff", stop=b"\xff")
+                level.delete(b"\0")
+                level.delete(b"\xfe")
+                level.compact_range(start=b"\0", stop=b"\xff")
 
     def empty_linkdb(self) -> None:
         with self._alone():

@@ -47,6 +47,8 @@ class Transaction:
         self.segments = store.crawldb.segments()
         self.reader = SegmentReader(store.directory.segments)
         self._saved_meta = encode(self.meta)
+        if self.meta.changes_listed_after is None:
+            self.meta.changes_listed_after = self.meta.feed_head
         self._check_mounted()
         self.delete_replaced_segments()
         set_aside_uncommitted(store.directory, self.segments)
@@ -272,6 +274,13 @@ class Transaction:
                 batch.delete(key)
             if key := keys.expiry_key(url, datum):
                 batch.put(key, b"")
+            old_seq = old.changed_seq if old else 0
+            new_seq = datum.changed_seq if datum else 0
+            if old_seq != new_seq:
+                if old_seq:
+                    batch.delete(keys.CHANGE + keys.change_name(old_seq, url).encode())
+                if new_seq:
+                    batch.put(keys.CHANGE + keys.change_name(new_seq, url).encode(), b"")
             self._older.pop(url, None)
             if datum is None:
                 batch.delete(keys.RECORD + url.encode())

@@ -6,6 +6,7 @@ from crawlerd.model import Status
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.store.tables import BANS, GRANTS, SCOPE_MARKS
 from crawlerd.store.transaction import Transaction
+from crawlerd.update.passes.widening import NEW_GRANT, order_widening
 from crawlerd.update.peers import Peers
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.policy import UrlPolicy
@@ -63,13 +64,16 @@ class Admission:
         for address in new_grants:
             GRANTS.add(self._tx, address)
         self.grants.update(new_grants)
-        is_wider = any(map(scope.goes_by, new_marks))
-        if is_wider:
+        widening = [mark for mark in new_marks if scope.goes_by(mark)]
+        if widening:
             scope.widened()
         # Even before the first visit, a URL may have been refused: a peer's link can arrive before its site's mark.
         may_have_refused = bool(meta.visits) or Status.BLOCKED in meta.by_status
-        if (is_wider or new_grants) and may_have_refused:
-            meta.request_rescan(full=False)
+        if may_have_refused:
+            for mark in widening:
+                order_widening(self._tx, mark)
+        if new_grants and Status.BLOCKED in meta.by_status:
+            order_widening(self._tx, NEW_GRANT)
         return new_marks, new_grants
 
     def set_bans(self, bans: Iterable[Ban], lifted: bool) -> None:

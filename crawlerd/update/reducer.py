@@ -18,6 +18,7 @@ from crawlerd.update.inject import Injector
 from crawlerd.update.links import Links
 from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
+from crawlerd.update.passes.widening import Widener
 from crawlerd.update.peers import OpenPeers
 from crawlerd.update.records import Records
 from crawlerd.update.recrawl import Recrawler
@@ -105,10 +106,13 @@ class Reducer:
             now,
         )
         self.rescanner = Rescanner(tx, crawldb, records, links, policy, outcome_rules, leased, now)
+        widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
             self.visits.step_outages,
             self.recrawler.recover_some,
             yields.release_some,
+            widener.widen_some,
+            self.rescanner.apply_bans_some,
             self.rescanner.expand_some,
             self.rescanner.expire_some,
             self.rescanner.rescan_some,

@@ -22,8 +22,9 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.update.links import Links
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
-from crawlerd.urls.bans import Bans
+from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.policy import UrlPolicy
+from crawlerd.urls.ranges import around_bans
 
 log = logging.getLogger(__name__)
 _SLICE_RECORDS = 2000
@@ -125,15 +126,36 @@ class Rescanner:
         meta.scope_version += 1
         return True
 
-    def judge_matching(self, bans: Bans, after: str) -> str | None:
-        """Judge the records that these bans match, ahead of any rescan. Returns where to go on from."""
+    def apply_bans_some(self) -> bool:
+        """Returns whether an exclusion was still to be applied."""
+        passes = self._tx.meta.ban_passes
+        if not passes:
+            return False
+        self.apply_ban(passes[0].ban)
+        return True
+
+    def apply_ban(self, ban: Ban) -> str | None:
+        """Judge a slice of the records that a new or lifted exclusion covers. Returns the last URL, or None at the end."""
+        meta = self._tx.meta
+        progress = next((each for each in meta.ban_passes if each.ban.name == ban.name), None)
+        if progress is None:
+            return None
+        bans = Bans([ban])
         deadline = time.monotonic() + SLICE_S
-        for url in self._crawldb.urls(after):
+        for url in around_bans(self._crawldb.urls_from, [ban], progress.after):
             if bans.match(url):
                 self._judge(url)
+                meta.scope_version += 1
             if time.monotonic() > deadline:
+                progress.after = url
                 return url
+        meta.ban_passes.remove(progress)
         return None
+
+    def judge_in_wider_scope(self, url: str) -> None:
+        datum = self._records.get(url)
+        if datum is not None and _may_gain_from_wider_scope(datum):
+            self._judge(url)
 
     def _check_refs(self, url: str, datum: CrawlDatum) -> None:
         """Once a damaged segment has been rewritten, whatever still points into the old one is lost."""
