@@ -97,6 +97,7 @@ class Fetch(Section, frozen=True):
     languages: Annotated[tuple[LanguageTag, ...], Meta(max_length=50)] = ()
     credentials: tuple[Credential, ...] = ()
     sitemaps: bool = True
+    assets: bool = False
     file_roots: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:

@@ -29,7 +29,7 @@ class IllegalMove(Exception):
 
 _ANY = frozenset(Slot)
 _ADMITTED = _ANY - {Slot.REFUSED}
-_FRONTIER = frozenset({Slot.NEW, Slot.RECRAWL})
+_FRONTIER = frozenset({Slot.NEW, Slot.RECRAWL, Slot.ASSET})
 _TO_RANK = _FRONTIER | {Slot.LOW}
 _RESUMED = frozenset({Slot.DUE, Slot.LOW})
 _PAGE = frozenset({Status.FETCHED, Status.NOTMODIFIED, Status.DUPLICATE})
@@ -164,6 +164,12 @@ def make_due(datum: CrawlDatum, now: float) -> None:
 def enqueue(datum: CrawlDatum, sort: float) -> None:
     _move(datum, Move.ENQUEUE, Slot.RECRAWL if datum.fetched_at else Slot.NEW)
     datum.sort = sort
+
+
+def enqueue_asset(datum: CrawlDatum) -> None:
+    """Assets have no score. Those that have not failed go first."""
+    _move(datum, Move.ENQUEUE, Slot.ASSET)
+    datum.sort = 1 / (1 + datum.retries)
 
 
 def put_first(datum: CrawlDatum, now: float) -> None:

@@ -19,6 +19,7 @@ MAX_VERSIONS = 10
 # It goes up when a release reads pages so differently that the stored ones must be parsed again. See admin/upgrade.py.
 PARSER_VERSION = 1
 MAX_HOPS = 10  # Redirects in a row that are followed.
+MAX_ASSETS = 5000  # That one document may name.
 NOT_RENDERED = "not rendered: "  # The start of the reason of a page that a browser has failed on.
 SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
@@ -65,6 +66,7 @@ class Slot(IntEnum):
     LOW = 4  # Nowhere: it is due, and enters the frontier when it is saved with a sort value over generate.min_score.
     HELD = 5  # Nowhere, until the settings change: it is over a budget.
     REFUSED = 6  # Nowhere, until the settings change: it is out of scope, filtered or banned.
+    ASSET = 7  # Frontier: a page needs it. No page budget holds here.
 
     @property
     def in_frontier(self) -> bool:
@@ -75,9 +77,12 @@ class Slot(IntEnum):
         return self in _DUE_INDEX_SLOTS
 
 
-_FRONTIER_SLOTS = frozenset({Slot.NEW, Slot.RECRAWL})
+_FRONTIER_SLOTS = frozenset({Slot.NEW, Slot.RECRAWL, Slot.ASSET})
 _DUE_INDEX_SLOTS = frozenset({Slot.DUE, Slot.WAITING})
 _WITHHELD_SLOTS = frozenset({Slot.HELD, Slot.REFUSED})
+
+
+Role = Literal["page", "asset", "both"]  # See update/assets/.
 
 
 class Part(StrEnum):
@@ -125,6 +130,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     is_shell: bool = False  # It has scripts, and next to no text until they have run.
     unavailable_at: float = 0.0  # From then on the page is to count as `noindex`.
     dom_digest: str = ""  # If the page was rendered: the digest of the DOM, which `content` covers too.
+    is_asset: bool = False  # It was read as an asset, so it has no text and no links.
 
     @property
     def expires_at(self) -> float:
@@ -153,6 +159,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its latest visits: `reason`, `http_status`, `retries`, `moved_to`, and the times;
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
     - its duplicates: `group`, `election_key`, `duplicate_of`;
+    - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `update/assets/`);
     - what it yields: `promise`, `waste`, `counted_as`, `is_catch_all` (see `update/yields/`).
     """
 
@@ -202,6 +209,10 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     waste: int = 0
     counted_as: str = ""  # The simpler URL in whose groups it was counted, if any.
     is_catch_all: bool = False  # Its site gives the same page for several other paths.
+    is_asset: bool = False  # The URL is only an asset, and no page of the crawl.
+    is_guess: bool = False  # The asset was only guessed from a script, so it may well not exist.
+    needed_by: str = ""  # One of the pages that need the URL as an asset.
+    needed_at: float = 0.0  # When a page last needed it, to within a day.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -210,7 +221,15 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
         return twin
 
     @property
+    def role(self) -> Role:
+        if self.is_asset:
+            return "asset"
+        return "both" if self.needed_by else "page"
+
+    @property
     def searchable(self) -> bool:
+        if self.is_asset:
+            return False
         return self.live and self.page is not None and not self.page.noindex and not self.duplicate_of
 
     @property
@@ -221,6 +240,8 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     @property
     def merged_into(self) -> str:
         """The URL that inherits this one's anchors, if any."""
+        if self.is_asset:
+            return ""
         return self.moved_to if self.status is Status.REDIR_PERM else self.duplicate_of
 
 
@@ -256,6 +277,16 @@ class Link(Struct, array_like=True, omit_defaults=True, gc=False):
     sitemap_of: str = ""
 
 
+class Need(Struct, array_like=True, frozen=True, gc=False):
+    """A page needs `url` as an asset. Unlike a `Link`, this hands on no score and opens nothing to the crawl."""
+
+    url: str
+    page: str
+    depth: int  # That of the page.
+    hops: int  # The style sheets, scripts and redirects that lie between the page and the asset.
+    is_guess: bool
+
+
 class Content(Struct, gc=False):
     """A response as parsers see it: the body has no content coding."""
 
@@ -279,7 +310,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     nosnippet: bool = False
     unavailable_at: float = 0.0  # The date of `unavailable_after`.
     canonical: str = ""
-    kind: Literal["page", "feed", "sitemap", "sitemap_index"] = "page"
+    kind: Literal["page", "feed", "sitemap", "sitemap_index", "asset"] = "page"
     note: str = ""  # What was left out, and why.
     other_text: str = ""  # The rest of the page's text: menus, headers, footers and the like.
     headings: list[str] = []  # Those within the main content.
@@ -295,6 +326,10 @@ class Parse(Struct, omit_defaults=True, gc=False):
     # Other readings of words in `title`, `text` and `fields`, for the index alone. See `words.word_parts`.
     word_parts: list[str] = []
     unmatched: list[str] = []  # The settings whose selectors found nothing here, such as "sites[0].main".
+    assets: list[
+        str
+    ] = []  # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
+    guessed_assets: list[str] = []  # Those that its scripts seem to load.
     # Set by the worker, for the stored copy:
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""
@@ -334,6 +369,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
+    role: Role = "page"  # What the response was read as.
 
 
 class Seed(Struct, omit_defaults=True, gc=False):

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from crawlerd.model import Parse, Part, Status, rfc3339
+from crawlerd.model import Parse, Part, Role, Status, rfc3339
 
 # A JSON object that is only shown or passed on, and whose fields depend on the settings or on plugins.
 Row = dict[str, Any]
@@ -51,6 +51,7 @@ class Record(Answer, frozen=True):
     signature: str | None
     metadata: dict[str, str]
     rank: float | None = None  # Only once LinkRank has run.
+    role: Role = "page"  # Whether the URL is a page, an asset that pages need, or both.
 
 
 class Hit(Answer, frozen=True):

@@ -7,7 +7,13 @@ from tests.support.harness import ROOT
 
 @pytest.mark.parametrize(
     ("name", "scope", "versions"),
-    [("site-search", "host", 3), ("intranet", "domain", 3), ("focused", "web", None), ("broad", "web", 1)],
+    [
+        ("site-search", "host", 3),
+        ("intranet", "domain", 3),
+        ("focused", "web", None),
+        ("broad", "web", 1),
+        ("archive", "host", None),
+    ],
 )
 def test_ready_settings_load_with_their_plugins(tmp_path, name, scope, versions):
     settings = SettingsSource(

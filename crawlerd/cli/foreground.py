@@ -143,9 +143,10 @@ async def _show_progress(daemon: Service) -> None:
 
 def _print_summary(summary: dict[str, Any], out_of_pages: bool, report: Report | None) -> None:
     if summary["tried"] or summary["interrupted"]:
-        say(
-            f"Fetched {counted(summary['pages'], 'page')} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s)."
-        )
+        fetched = counted(summary["pages"], "page")
+        if summary["assets_fetched"]:
+            fetched += f" and {counted(summary['assets_fetched'], 'asset')}"
+        say(f"Fetched {fetched} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s).")
     else:
         say("No host was ready." if summary["hosts_left"] else "Nothing was due.")
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["by_status"].items())

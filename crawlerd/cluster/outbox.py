@@ -12,7 +12,7 @@ import zstandard
 from msgspec import Struct
 
 from crawlerd.errors import DamageError
-from crawlerd.model import Link
+from crawlerd.model import Link, Need
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, PeerCursor, encode
 from crawlerd.store.layout import TOO_OLD
@@ -34,6 +34,7 @@ class ShardMessage(Struct, array_like=True, gc=False):
     # Rows for the receiver to hold: a table's prefix, the page that the row is about, and its value from now on.
     rows: list[tuple[bytes, str, bytes | None]] = []
     rank_nodes: int | None = None  # The size of the sender's part of LinkRank's graph, if that has changed.
+    needs: list[Need] = []  # The receiver's URLs that the sender's pages need as assets.
 
 
 _decode_message = msgspec.msgpack.Decoder(ShardMessage).decode

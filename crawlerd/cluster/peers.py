@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 
 from crawlerd.cluster.outbox import Outbox
 from crawlerd.cluster.remote_links import RemoteLinks
-from crawlerd.model import Link
+from crawlerd.model import Link, Need
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.linkdb import Edges
 from crawlerd.store.ranks import Share
@@ -58,6 +58,9 @@ class ShardPeers:
     def forward_unpaid(self, link: Link) -> None:
         self._chain.links_crossed([link], inward=False)
         self.outbox.draft_for(self._shard_of(link.url)).unpaid_links.append(link)
+
+    def forward_need(self, need: Need) -> None:
+        self.outbox.draft_for(self._shard_of(need.url)).needs.append(need)
 
     def forward_moved_seed(self, link: Link) -> None:
         self.outbox.draft_for(self._shard_of(link.url)).moved_seeds.append(link)

@@ -91,7 +91,10 @@ class Ending:
         """Whether no page is on its way, and no host will be ready soon."""
         if self._committer.is_committing or not self._pipeline.is_empty():
             return False
-        return not (self._may_fetch_more() and self._pipeline.has_host_within(self._patience_s))
+        if self._may_fetch_more():
+            return not self._pipeline.has_host_within(self._patience_s)
+        # The pages of a budget that is spent still get their assets.
+        return not (self._mode.fetches and self._pipeline.queues.has_assets_within(self._patience_s))
 
     def _has_retry_soon(self) -> bool:
         retry_in_s = self._stages.background.next_retry_in_s()
@@ -109,7 +112,9 @@ class Ending:
             return False
         if self._mode.fetches and stages.ranker.in_chain and not stages.ranker.settled:
             return False
-        return not (self._may_fetch_more() and self._has_retry_soon())
+        if self._may_fetch_more():
+            return not self._has_retry_soon()
+        return not (self._mode.fetches and stages.background.retries_asset_within(self._patience_s))
 
     def _hurry_followers(self, hurry: bool) -> None:
         for indexer in self._pipeline.indexers:

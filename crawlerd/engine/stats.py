@@ -25,6 +25,7 @@ class Tally:
     results: Counter[Result] = field(default_factory=Counter)
     reasons: dict[str, tuple[int, str]] = field(default_factory=dict)  # A count and one URL for each.
     tried: int = 0
+    assets: int = 0  # The assets that were fetched. They are not among `results`.
     # For each recent commit: its time, and its visits and errors by host.
     recent: deque[tuple[float, Counter[str], Counter[str]]] = field(default_factory=deque)
     errors: deque[Outcome] = field(default_factory=lambda: deque(maxlen=_RECENT_ERRORS))
@@ -49,11 +50,14 @@ class Tally:
             self.recent.popleft()
         for lease, report in visits:
             outcome = report.outcome
-            self.results[outcome.result] += 1
+            if not lease.datum.is_asset:
+                self.results[outcome.result] += 1
+            elif outcome.result in SUCCESSES:
+                self.assets += 1
             if lease.datum.status is Status.BLOCKED and not outcome.http_status:
                 continue  # The URL is still blocked by robots.txt, and no request was made.
             self.tried += 1
-            if outcome.result not in SUCCESSES:
+            if outcome.result not in SUCCESSES and not lease.datum.is_guess:
                 is_plain_redirect = outcome.location and outcome.reason in (
                     "",
                     f"redirects to {outcome.location}",

@@ -92,6 +92,7 @@ class Reporter:
         return {
             "pages": tally.pages,
             "tried": tally.tried,
+            "assets_fetched": tally.assets,
             "seconds": round(seconds, 2),
             "pages_per_s": round(tally.pages / seconds, 1),
             "results": {result.value: tally.results[result] for result in Result if tally.results[result]},

@@ -87,7 +87,7 @@ class Fetcher:
             while not self.stopping:
                 timer = None
                 while self._may_start() and has_room():
-                    if (pick := queues.pick()) is None:
+                    if (pick := queues.pick(assets_only=self.pages_left <= 0)) is None:
                         timer = self._wake_for_next_host()
                         break
                     self.visits.add(group.create_task(self._visit(self._client.slots.slot(), *pick)))
@@ -98,7 +98,9 @@ class Fetcher:
             bounding.cancel()
 
     def _may_start(self) -> bool:
-        if self.pages_left <= 0 or not self._client.unpaused.is_set() or not self._client.slots.has_room():
+        if self.pages_left <= 0 and not self._settings.fetch.assets:
+            return False
+        if not self._client.unpaused.is_set() or not self._client.slots.has_room():
             return False
         return len(self.visits) < self._settings.fetch.concurrency + _MAX_WAITING_VISITS
 
@@ -106,7 +108,8 @@ class Fetcher:
         queues = self._queues
         ends = queues.next_rest_ends()
         wait_s = math.inf if ends is None else ends - queues.clock()
-        if queues.has_ready():  # A ready host was not picked because it is no favourite. It may become one.
+        # A ready host was not picked because it is no favourite. It may become one.
+        if self.pages_left > 0 and queues.has_ready():
             wait_s = min(wait_s, _FAVOURITES_CHANGE_S)
         if wait_s == math.inf:
             return None
@@ -177,6 +180,8 @@ class Fetcher:
             download,
             last_for_now=host.delay_s >= KEEP_ALIVE_S,
         )
+        if lease.datum.is_asset or lease.datum.needed_by:
+            _ask_for_asset(request, lease.datum.is_asset)
         first_attempt = not lease.datum.retries
         try:
             answer = await self._client.fetch(
@@ -224,7 +229,7 @@ class Fetcher:
             await self._robots_cache.fetch_issuer(slot, missing)
         except FetchError as error:
             return self._request_failed(host, lease, error)
-        if not lease.is_guess:
+        if _counts_as_page(lease):
             self.pages_left += 1  # The page has not been requested yet.
         return Turn.PUT_BACK
 
@@ -239,9 +244,10 @@ class Fetcher:
 
     def _spend_page(self, host: LiveHost, lease: Lease) -> bool:
         """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""
-        if self.stopping or self.pages_left <= 0 or host.is_paused or self._banned(lease.url):
+        is_over_budget = self.pages_left <= 0 and lease.datum.slot is not Slot.ASSET
+        if self.stopping or is_over_budget or host.is_paused or self._banned(lease.url):
             return False
-        if not lease.is_guess:  # A guess counts only once it has turned out right.
+        if _counts_as_page(lease):
             self.pages_left -= 1
         return True
 
@@ -274,3 +280,15 @@ class Fetcher:
         outcome = Outcome(lease.url, result, self._now(), reason=reason, retry_at=retry_at)
         self._commit_buffer.add_visit(lease, VisitReport(outcome))
         return Turn.REPORTED
+
+
+def _counts_as_page(lease: Lease) -> bool:
+    """An asset takes none of the page budget, and a guess only once it has turned out right."""
+    return not lease.is_guess and lease.datum.slot is not Slot.ASSET
+
+
+def _ask_for_asset(request: Request, is_only_asset: bool) -> None:
+    """A body of any type is downloaded whole."""
+    request.unwanted = lambda headers, start: None
+    if is_only_asset:  # Asked for HTML, some hosts send a page about a picture in place of the picture.
+        request.headers = request.headers | {"Accept": "*/*"}

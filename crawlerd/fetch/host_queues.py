@@ -8,7 +8,7 @@ best sort value goes first. A heap entry carries a ticket, and is void once its 
 A TLS handshake costs as much as several pages. So when more hosts are ready than can be served, a host that uses TLS
 is preferred for a run of a few pages, while its connection is still open.
 
-A host has two lanes, for new URLs and for recrawls. A lane holds a few leased URLs, and knows the best
+A host has three lanes: for new URLs, for recrawls and for assets. A lane holds a few leased URLs, and knows the best
 sort value that is still on disk. It is topped up only while its host is being fetched from, so idle
 hosts cost little memory.
 """
@@ -30,7 +30,7 @@ from crawlerd.model import Slot
 from crawlerd.protocols.connections import KEEP_ALIVE_S
 from crawlerd.store.frontier import Queue
 
-_LANES = (Slot.NEW, Slot.RECRAWL)
+_LANES = (Slot.NEW, Slot.RECRAWL, Slot.ASSET)
 _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a top-up takes.
 _MAX_STOCK = 512
 _NEARLY_AS_GOOD = 0.95
@@ -166,12 +166,23 @@ class HostQueues:
     def has_work(self) -> bool:
         return any(queue.has_work() for queue in self._queues.values())
 
-    def pick(self) -> tuple[LiveHost, Slot] | None:
+    def has_assets_within(self, seconds: float) -> bool:
+        """Whether a host that has assets to fetch is ready now, or will be in time."""
+        soon = self.clock() + seconds
+        for queue in self._queues.values():
+            lane = queue.lanes.get(Slot.ASSET)
+            if lane and lane.best() is not None and not queue.host.is_held and queue.host.ready_at <= soon:
+                return True
+        return False
+
+    def pick(self, assets_only: bool = False) -> tuple[LiveHost, Slot] | None:
         """Claim the best ready host, with the lane to take a URL from. `release` ends the claim."""
         now = self.clock()
         while (ends := _top(self._resting)) is not None and ends <= now:
             self._place(heapq.heappop(self._resting)[2])
-        slot = self._next_lane(now)
+        slot: Slot | None = Slot.ASSET  # Assets go first, so that the pages that are stored are whole.
+        if _top(self._ready[Slot.ASSET]) is None:
+            slot = None if assets_only else self._next_lane(now)
         if slot is None:
             return None
         queue = heapq.heappop(self._ready[slot])[2]

@@ -61,7 +61,7 @@ class SitemapGuesser:
         """Whether the pages in a sitemap of this page's site could be crawled."""
         scoring = self._settings.scoring
         is_too_deep = "depth" in scoring.chain and datum.depth + 2 > (datum.max_depth or scoring.depth.max)
-        return not (is_too_deep or datum.kept or datum.sitemap_of)
+        return not (is_too_deep or datum.kept or datum.sitemap_of or datum.is_asset)
 
     def redirected(self, guess: Lease, response: Response) -> Lease | None:
         """The next guess, if the answer redirects to what looks like a sitemap of the same origin."""

@@ -45,7 +45,8 @@ class OrphanSweep:
         for url in self._crawldb.urls(meta.sweep_after or ""):
             if next(self._linkdb.inlinks(url), None) is None and (old := self._records.get(url)):
                 datum = old.copy()
-                self._chain.orphaned_score(url, datum)
+                if not old.is_asset:
+                    self._chain.orphaned_score(url, datum)
                 if datum != old:
                     self._records.save(url, old, datum)
             meta.sweep_after = url

@@ -40,6 +40,8 @@ def digests_of(parse: Parse) -> Digests:
         *parse.headings,
         *parse.word_parts,
         *parse.other_word_parts,
+        *parse.assets,
+        *parse.guessed_assets,
         *[f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks],
     )
     return Digests(text, export, whole)

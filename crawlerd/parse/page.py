@@ -12,6 +12,7 @@ from crawlerd.lifecycle import unavailable_reason
 from crawlerd.messages import ParseTask, RenderTask, VisitReport, max_bytes_for
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
 from crawlerd.parse import scripted
+from crawlerd.parse.assets import add_named_assets, may_name_assets, resolve_assets
 from crawlerd.parse.digests import digests_of
 from crawlerd.parse.link_limit import LinkLimit
 from crawlerd.parse.links import LinkResolver
@@ -105,6 +106,7 @@ class Processor:
         outcome.retry_at = task.retry_at
         outcome.elapsed_s = round(task.elapsed_s, 4)
         outcome.set_cookie = "set-cookie" in response.headers
+        outcome.role = task.datum.role
         report = VisitReport(outcome)
         payload = warc.payload_digest(response.body)
         if outcome.result is Result.FETCHED:
@@ -135,7 +137,8 @@ class Processor:
         known = dict(earlier.headers or ())
         has_new_headers = any(value != known.get(name, "") for name, value in brought.items())
         has_new_validators = (etag, last_modified) != (earlier.etag, earlier.last_modified)
-        if not (has_new_headers or has_new_validators or earlier.parser_version < PARSER_VERSION):
+        is_outdated = earlier.parser_version < PARSER_VERSION or earlier.is_asset != task.datum.is_asset
+        if not (has_new_headers or has_new_validators or is_outdated):
             if earlier.headers is not None:
                 # Compaction keeps only the latest revisit, so each must repeat what the earlier ones changed.
                 _repeat_page(earlier, report)
@@ -177,12 +180,14 @@ class Processor:
         rendering = task.response.rendering
         try:
             content, parse, report.refused = self.parse(task)
-            signature = str(self._signature.signature(content, parse))
+            is_asset = parse.kind == "asset"
+            signature = payload if is_asset else str(self._signature.signature(content, parse))
             is_shell = rendering is None and scripted.is_shell(content, parse)
             to_render = (
                 RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None
             )
-            sketch = sketch_of(task.url, task.datum, parse, content.body) if _needs_sketch(task) else None
+            needs_sketch = not is_asset and _needs_sketch(task)
+            sketch = sketch_of(task.url, task.datum, parse, content.body) if needs_sketch else None
             del content  # The decoded body may be large.
             digests = digests_of(parse)
             parse.content_links = None
@@ -219,6 +224,7 @@ class Processor:
             export_digest=digests.export,
             parser_version=PARSER_VERSION,
             nofollow=parse.nofollow,
+            is_asset=is_asset,
             is_shell=is_shell,
             dom_digest=dom_digest,
             canonical=parse.canonical,
@@ -228,6 +234,8 @@ class Processor:
         outcome.sketch = sketch
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
+        if parse.assets:
+            report.link_bytes += sum([len(url) + _LINK_OVERHEAD_BYTES for url in parse.assets])
         if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
@@ -250,7 +258,11 @@ class Processor:
         """Also returns the outlinks that the URL filters refuse."""
         url = task.url
         headers = task.response.headers
+        if task.datum.is_asset:
+            return self._parse_asset(task)
         content = self._content(task)
+        if task.datum.needed_by and not self._parsers.reads(content.content_type):
+            return self._parse_asset(task)
         self._chain.pass_score_before_parsing(url, task.datum, content)
         parse = self._parsers.parse(content)
         if (directives := headers.get("x-robots-tag")) and self._settings.obeys_robots_meta(url):
@@ -280,6 +292,10 @@ class Processor:
         )
         if (rendering := task.response.rendering) is not None:
             scripted.note_rendering(rendering, parse)
+        if task.datum.needed_by:
+            add_named_assets(content, parse, task.datum.needed_by)
+        if parse.assets or parse.guessed_assets:
+            resolve_assets(parse, self._rules)
         refused = self._links.resolve(parse)
         if rendering is not None:
             refused += self._routes.add(content, rendering, parse)
@@ -287,6 +303,20 @@ class Processor:
         parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
         return content, parse, refused
+
+    def _parse_asset(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
+        """An asset is only stored. It is read just for the other assets that it may name."""
+        response = task.response
+        if task.failure or response.cut:
+            raise ParseError(task.failure or response.cut)
+        declared = response.headers.get("content-type", "")
+        body = self._decoded_body(task) if may_name_assets(task.url, declared) else b""
+        content = Content(task.url, body, declared.partition(";")[0].strip().lower(), response.headers)
+        parse = Parse(kind="asset", noindex=True, url=task.url, content_type=content.content_type)
+        parse.content_length = len(body or response.body)
+        add_named_assets(content, parse, task.datum.needed_by)
+        resolve_assets(parse, self._rules)
+        return content, parse, []
 
     def _content(self, task: ParseTask) -> Content:
         headers = task.response.headers
@@ -326,7 +356,7 @@ def _needs_sketch(task: ParseTask) -> bool:
 
 
 def _reason_for_page(parse: Parse) -> str:
-    if parse.note or not parse.noindex:
+    if parse.note or not parse.noindex or parse.kind == "asset":
         return parse.note
     return (
         "it asks not to be indexed (noindex)"

@@ -67,6 +67,9 @@ class Parsers:
             raise ParseError(_no_parser(content.content_type))
         return self._by_type[content.content_type].parse(content)
 
+    def reads(self, content_type: str) -> bool:
+        return content_type in self._by_type
+
     def markdown(self, content: Content) -> str:
         """What the parser's optional method `markdown` gives, or else the escaped text."""
         if markdown_of := getattr(self._by_type.get(content.content_type), "markdown", None):

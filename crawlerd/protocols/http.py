@@ -47,6 +47,8 @@ class HttpProtocol:
             "Accept": "text/html,application/xhtml+xml,*/*;q=0.8",
             "Accept-Encoding": ACCEPT_ENCODING,
         }
+        if context.settings.fetch.assets:  # The crawl is an archive, and pywb cannot replay zstd.
+            headers["Accept-Encoding"] = ACCEPT_ENCODING.removesuffix(", zstd")
         if languages := context.settings.fetch.languages:
             headers["Accept-Language"] = _accept_language(languages)
         self._connections = Connections(context.settings, headers)

@@ -24,3 +24,6 @@ class GenerateLine(Struct, omit_defaults=True, gc=False):
     ban: Ban | None = None
     lifted: bool = False
     sets_scope: bool = False  # A seed redirects to this URL, so the URL widens the scope as a seed does.
+    needed_by: str = ""  # A page that needs the URL as an asset.
+    is_asset: bool = False
+    is_guess: bool = False

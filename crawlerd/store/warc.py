@@ -73,6 +73,7 @@ def revisit_record(url: str, at: float, response: Response, earlier: Page) -> by
         "WARC-Refers-To-Target-URI": url,
         "WARC-Refers-To-Date": rfc3339(earlier.fetched_at) or "",
         "WARC-Payload-Digest": earlier.payload_digest,
+        "WARC-Truncated": "length",  # The block lacks the body (WARC 1.1, section 6.7.2).
     }
     return _record("revisit", at, fields, _head(response))
 
@@ -103,15 +104,21 @@ def read_record(members: bytes) -> tuple[dict[str, str], Response | None]:
         return fields, None
     head, _, body = block.partition(b"\r\n\r\n")
     status_line, *lines = head.decode("latin-1").split("\r\n")
-    response = Response(
-        int(status_line.split()[1]), {}, body, head + b"\r\n\r\n", cut=fields.get("WARC-Truncated", "")
-    )
+    cut = "" if fields["WARC-Type"] == "revisit" else fields.get("WARC-Truncated", "")
+    response = Response(int(status_line.split()[1]), {}, body, head + b"\r\n\r\n", cut=cut)
     for line in lines:
         name, _, value = line.partition(":")
         response.add_header(name.lower(), value.strip())
     if others:
         response.rendering = rendering_from(*_fields_and_block(others[0]))
     return fields, response
+
+
+def without_block(fields: dict[str, str]) -> bytes:
+    """The revisit record that has these fields, with no HTTP headers. Those of its original then stand for it."""
+    kept = fields | {"WARC-Truncated": "length", "Content-Length": "0"}
+    lines = [f"{name}: {value}\r\n" for name, value in kept.items() if name != "Content-Type"]
+    return isal_zlib.compress(f"WARC/1.1\r\n{''.join(lines)}\r\n\r\n\r\n".encode(), 1, 31)
 
 
 def _about(url: str, response: Response) -> dict[str, str]:

@@ -78,6 +78,16 @@ class BackgroundJobs:
         due_at = self._frontier.next_due(Slot.WAITING)
         return None if due_at is None else due_at - self._now()
 
+    def retries_asset_within(self, seconds: float) -> bool:
+        """Whether an asset waits for a short retry that is due in time."""
+        until = self._now() + seconds
+        for due_at, url in islice(self._frontier.due_after(Slot.WAITING, 0.0), _MAX_RETRIED_AT_START):
+            if due_at > until:
+                break
+            if (datum := self._records.get(url)) and datum.needed_by:
+                return True
+        return False
+
     def _list_queues(self) -> bool:
         """Tell fetch of the queues that were in the frontier at the start."""
         if self._frontier.listed:

@@ -69,7 +69,7 @@ class Duplicates:
     def _competing_page(self, datum: CrawlDatum) -> Page | None:
         """The record's page, if it could be in search and has a text to compare."""
         page = datum.page
-        if self._mode == "off" or not datum.live or page is None:
+        if self._mode == "off" or not datum.live or page is None or datum.is_asset:
             return None
         return page if page.text_digest and not page.noindex else None
 

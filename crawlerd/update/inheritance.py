@@ -31,6 +31,8 @@ class Inheritance:
         """Whether a link that has been paid before has anything to tell its target now."""
         if target.seed:
             return False
+        if target.is_asset:
+            return True
         if reaches_further(link, target, self._max_depth) or link.hops < target.hops:
             return True
         return not target.fetched_at and bool(link.state or link.metadata)

@@ -6,7 +6,7 @@ A crawl of one process has `NoPeers`. `cluster/peers.py` has the other implement
 from collections.abc import Callable, Iterable, Iterator
 from typing import Protocol
 
-from crawlerd.model import Link
+from crawlerd.model import Link, Need
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.linkdb import Edges
 from crawlerd.store.ranks import Share
@@ -32,6 +32,9 @@ class Peers(Protocol):
 
     def forward_unpaid(self, link: Link) -> None:
         """Send a stored link that was looked at again. It pays nothing, and only its target's owner knows if it is news."""
+
+    def forward_need(self, need: Need) -> None:
+        """Tell the owner of an asset that a page needs it."""
 
     def forward_moved_seed(self, link: Link) -> None:
         """Tell the owner of the link's target that a seed has moved there."""
@@ -79,6 +82,9 @@ class NoPeers:
         return links
 
     def forward_unpaid(self, link: Link) -> None:
+        pass
+
+    def forward_need(self, need: Need) -> None:
         pass
 
     def forward_moved_seed(self, link: Link) -> None:

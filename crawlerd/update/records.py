@@ -17,6 +17,7 @@ from crawlerd.model import CrawlDatum, Link, Outlink, Parse, Slot
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.transaction import Transaction
+from crawlerd.update.assets.roles import make_page
 from crawlerd.update.dedup import Duplicates
 from crawlerd.update.inheritance import Inheritance
 from crawlerd.update.peers import Peers
@@ -63,9 +64,23 @@ class Records:
 
     def score(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         links = self._inbound.pop(url, [])
+        if datum.is_asset:
+            if not links:
+                return
+            self._take_first_link(datum, links[0])
+            old = None  # The scoring chain has never seen the URL.
         if links:
             self._inheritance.apply(datum, links, is_new=old is None)
         self._chain.update_db_score(url, old, datum, links)
+
+    def _take_first_link(self, datum: CrawlDatum, link: Link) -> None:
+        """The asset becomes a page too, as if the link had made its record."""
+        make_page(datum, self._now())
+        datum.depth = link.depth
+        datum.parent = link.source
+        datum.max_depth = link.max_depth
+        datum.hops = link.hops
+        self._chain.initial_score(link.url, datum)
 
     def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if (datum.page is not None or datum.group) and self._may_change_group(old, datum):
@@ -95,7 +110,12 @@ class Records:
         return datum
 
     def stored_links(self, url: str, datum: CrawlDatum) -> Parse | None:
-        """As `read_links`. If the stored page is damaged, the answer is None, and the URL will be fetched again."""
+        """As `read_links`. If the stored page is damaged, the answer is None, and the URL will be fetched again.
+
+        It is None for an asset too.
+        """
+        if datum.is_asset:
+            return None
         try:
             return read_links(self._tx.reader, datum)
         except DamageError as error:
@@ -128,6 +148,8 @@ class Records:
 
 def read_links(reader: SegmentReader, datum: CrawlDatum) -> Parse:
     """The links that a record stands for today: those of its live page, or else its redirect."""
+    if datum.is_asset:
+        return Parse()
     if datum.live and datum.page:
         return reader.parse_data(datum.page)
     if datum.moved_to and datum.slot is not Slot.REFUSED:

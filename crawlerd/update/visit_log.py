@@ -85,4 +85,7 @@ def _generate_line(lease: Lease) -> GenerateLine:
         datum.metadata,
         datum.sitemap_of,
         sets_scope=datum.sets_scope and not datum.seed,
+        needed_by=datum.needed_by,
+        is_asset=datum.is_asset,
+        is_guess=datum.is_guess,
     )

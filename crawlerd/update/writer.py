@@ -31,6 +31,7 @@ class RecordWriter:
         self._leased = leased
         self._now = now
         self._min_score = settings.generate.min_score
+        self._fetches_assets = settings.fetch.assets
         self._interval_s = settings.schedule.interval_s
         self._max_depth = settings.scoring.depth.max
         boost_power = getattr(chain.filters.get("opic"), "power", 1.0)
@@ -39,6 +40,13 @@ class RecordWriter:
     def write(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if datum.slot.in_frontier or datum.slot is Slot.LOW:
             self._rank(url, old, datum)
+        if not datum.is_asset:
+            # To the followers, an asset that has become a page is new.
+            self._announce(url, None if old is None or old.is_asset else old, datum)
+        self._chain.make_storable(url, datum)
+        self._tx.put(url, old, datum)
+
+    def _announce(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if old is not None and self._links_reach_further(old, datum):
             TO_EXPAND.add(self._tx, url)
         if _differs_for_followers(old, datum):
@@ -48,8 +56,6 @@ class RecordWriter:
         elif datum.live and _has_moved(datum.indexed_score, datum.score, self._real_score_move):
             datum.indexed_score = datum.score
             self._tx.announce_touch(url)
-        self._chain.make_storable(url, datum)
-        self._tx.put(url, old, datum)
 
     def _mark_for_export(self, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         upgrade = self._tx.meta.upgrade
@@ -67,6 +73,9 @@ class RecordWriter:
     def _rank(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         is_queued = datum.slot.in_frontier
         if is_queued and (datum.sort == lifecycle.FIRST or url in self._leased):
+            return
+        if datum.is_asset or (datum.needed_by and self._fetches_assets):
+            lifecycle.enqueue_asset(datum)
             return
         sort = self._chain.generator_sort_value(url, datum)
         if self._min_score is not None and self._chain.value_for_min_score(url, datum) <= self._min_score:

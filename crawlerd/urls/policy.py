@@ -38,15 +38,15 @@ class UrlPolicy:
         return self.rules.refusal(url, seed)
 
     def scope_refusal(self, url: str, datum: CrawlDatum) -> str | None:
-        """A seed makes its own scope, and a sitemap shares that of the site which named it."""
-        if datum.seed or datum.sets_scope:
+        """A seed makes its own scope, and a sitemap shares that of the site which named it. An asset needs none."""
+        if datum.seed or datum.sets_scope or datum.is_asset:
             return None
         return self.scope.refusal(datum.sitemap_of or url)
 
     def filter_refusal(self, url: str, datum: CrawlDatum) -> str | None:
-        """A URL that the operator or a robots.txt named is filtered as a seed is."""
+        """An asset, or a URL that the operator or a robots.txt named, is filtered as a seed is."""
         was_named = datum.seed or datum.sets_scope or datum.kept or bool(datum.sitemap_of)
-        return self.rules.refusal(url, was_named)
+        return self.rules.refusal(url, was_named or datum.is_asset)
 
     def verdict(self, url: str, datum: CrawlDatum) -> Verdict:
         """Judge a URL that has a record."""

@@ -64,6 +64,8 @@ class LinkCheck:
             self._findings.add("linkdb", "its outlinks differ from those of the stored page", url)
 
     def _links_of(self, datum: CrawlDatum) -> list[Outlink]:
+        if datum.is_asset:
+            return []
         if datum.live and datum.page:
             return self._reader.parse_data(datum.page).outlinks
         if datum.moved_to and datum.slot is not Slot.REFUSED:

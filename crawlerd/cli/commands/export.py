@@ -8,6 +8,7 @@ import re
 import stat
 import sys
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -15,6 +16,7 @@ from typing import Annotated, Any
 import typer
 
 from crawlerd.access.client import Client
+from crawlerd.access.warc_export import warc_records
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, remark
 from crawlerd.errors import UsageError
@@ -31,6 +33,7 @@ class Exported(StrEnum):
     PAGES = "pages"
     LINKS = "links"
     BROKEN = "broken"
+    WARC = "warc"
 
 
 class Format(StrEnum):
@@ -74,11 +77,16 @@ def export(
         bool, typer.Option("--markdown", help="Add each page's main content as Markdown.")
     ] = False,
 ) -> None:
-    """Write out pages, the link graph or broken links, as JSON Lines or CSV."""
+    """Write out pages, the link graph or broken links, as JSON Lines or CSV; or all responses, as WARC."""
     if options.json and form is Format.CSV:
         raise UsageError("give --json or --format csv, not both")
     if what is not Exported.PAGES and (status or since is not None or cursor_file or no_text or markdown):
         raise UsageError("--status, --since, --cursor-file, --no-text and --markdown go only with pages")
+    if what is Exported.WARC:
+        if options.json or form is not Format.JSONL or host:
+            raise UsageError("--json, --format and --host do not go with warc")
+        _write_warc(options)
+        return
     if cursor_file:
         if since is not None:
             raise UsageError("give --since or --cursor-file, not both")
@@ -99,6 +107,14 @@ def export(
     if cursor_file:
         _save_cursor(cursor_file, cursor)
     remark(f"cursor: {cursor}")
+
+
+def _write_warc(options: Options) -> None:
+    if sys.stdout.isatty():
+        raise UsageError("a WARC file is binary; run `crawlerd export warc > site.warc.gz`")
+    with options.client() as client, closing(warc_records(client)) as records:
+        sys.stdout.buffer.writelines(records)
+    sys.stdout.buffer.flush()
 
 
 def _pages(client: Client, wanted: ExportPages) -> Iterator[Row]:

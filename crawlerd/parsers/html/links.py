@@ -65,10 +65,14 @@ def _source_of(element: Element) -> str:
         return element.attr("xlink:href") or ""  # In SVG.
     source = element.attr("data" if element.tag == "object" else "src") or ""
     if element.tag in ("embed", "object"):
-        declared = _type_of(element)
-        is_document = declared.startswith(_DOCUMENT_TYPES) if declared else not _MEDIA_NAME.search(source)
-        return source if is_document else ""
+        return source if embeds_document(element, source) else ""
     return source
+
+
+def embeds_document(element: Element, source: str) -> bool:
+    """Whether an <embed> or an <object> shows a document, and not a picture or other media."""
+    declared = _type_of(element)
+    return declared.startswith(_DOCUMENT_TYPES) if declared else not _MEDIA_NAME.search(source)
 
 
 def _anchor_of(link: Element) -> str:

@@ -27,6 +27,10 @@ class HtmlParser:
         obeys = self._settings.obeys_robots_meta(content.url)
         parse = read_head(content, tree, self._robots_names if obeys else (), self._metatags)
         parse.outlinks += outlinks_in(tree)
+        if self._settings.fetch.assets:
+            from crawlerd.parsers.html.assets import assets_in
+
+            parse.assets, parse.guessed_assets = assets_in(tree)
         heading = "" if parse.title else first_heading(tree)
         is_changed = False
         if "content" not in self._filters:
