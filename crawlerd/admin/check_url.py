@@ -10,8 +10,8 @@ from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
-from crawlerd.messages import ParseTask
-from crawlerd.model import MAX_HOPS, CrawlDatum, Outcome, Parse
+from crawlerd.messages import ParseTask, VisitReport
+from crawlerd.model import MAX_HOPS, NOT_RENDERED, CrawlDatum, Outcome, Parse
 from crawlerd.parse.pool import ParsePool, report_from
 from crawlerd.parsers.base import Parsers
 from crawlerd.parsers.markdown import from_text
@@ -19,6 +19,9 @@ from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.protocols.base import FetchError, Request
+from crawlerd.render.loader import Loader
+from crawlerd.render.renderer import Renderer
+from crawlerd.render.verdicts import unrendered
 from crawlerd.store.crawldb import Host
 from crawlerd.store.segments import restore_text
 from crawlerd.update.inject import admit_seed
@@ -27,7 +30,7 @@ from crawlerd.urls.rules import UrlRules
 
 
 class Checker:
-    """Owns a client and a parse worker of its own, for one call of `check`. For the event loop only."""
+    """Owns a client, a parse worker and a renderer of its own, for one call of `check`. For the event loop only."""
 
     def __init__(self, context: Context, with_markdown: bool = False) -> None:
         self._with_markdown = with_markdown
@@ -41,6 +44,10 @@ class Checker:
         self._robots_cache = RobotsCache(context, self._client, self._queues, commit_buffer, _no_stored_host)
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
+        loader = Loader(context.settings.fetch.max_bytes, self._queues, self._client, self._robots_cache)
+        self._renderer = Renderer(
+            context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None
+        )
 
     async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse, str]:
         """Follows redirects, and also returns the Markdown. Raises CrawlerdError, with the reason, unless it ends at a page."""
@@ -55,7 +62,7 @@ class Checker:
             for _ in range(MAX_HOPS + 1):
                 async with self._client.slots.slot() as slot:
                     task = await self._fetch(slot, url, datum)
-                report = await report_from(self._pool, workers, task)
+                task, report = await self._render(task, await report_from(self._pool, workers, task))
                 if report.parse is not None:
                     restore_text(report.parse, report.parse_text)
                     return report.outcome, report.parse, await self._markdown(workers, task, report.parse)
@@ -68,7 +75,17 @@ class Checker:
         finally:
             workers.cancel()
             await asyncio.wait([workers])
+            await self._renderer.close()
             await self._client.close()
+
+    async def _render(self, task: ParseTask, plain: VisitReport) -> tuple[ParseTask, VisitReport]:
+        """The task that is returned has the DOM, if the crawl would render the page."""
+        if plain.to_render is None:
+            return task, unrendered(plain)
+        report = await self._renderer.render(plain.to_render, plain)
+        if report.parse is not None and report.outcome.reason.startswith(NOT_RENDERED):
+            report.parse.note = report.outcome.reason
+        return plain.to_render.fetched, report
 
     async def _markdown(self, workers: asyncio.Task[None], task: ParseTask, parse: Parse) -> str:
         if not self._with_markdown:

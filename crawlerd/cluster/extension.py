@@ -1,10 +1,11 @@
-"""What an engine gains by being a shard: a sender of messages, a relay for robots.txt, and `mail` in its status."""
+"""What an engine gains by being a shard: a sender of messages, relays for requests, and `mail` in its status."""
 
 from collections.abc import Awaitable, Callable, Coroutine
 from typing import Any
 
 from msgspec.structs import replace
 
+from crawlerd.cluster.load_relay import LoadRelay
 from crawlerd.cluster.outbox import MessageBatch, Outbox
 from crawlerd.cluster.peers import as_shard, open_peers
 from crawlerd.cluster.robots_relay import Relayed, RobotsRelay
@@ -15,6 +16,7 @@ from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.config import Settings
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages
+from crawlerd.render.loader import Loaded, Wanted
 from crawlerd.results import RankProgress, Row
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
@@ -35,16 +37,21 @@ class ShardExtension(Extension):
         self,
         deliver: Callable[[int, MessageBatch], Awaitable[int]],
         relay: Callable[[int, str], Awaitable[Relayed]],
+        load: Callable[[int, Wanted], Awaitable[Loaded]],
     ) -> None:
         """Each function takes the number of the shard that it is to call."""
         self._deliver = deliver
         self._relay = relay
+        self._load = load
 
     def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
         return open_peers(tx, chain)
 
     def remote_hosts(self, store: Store, settings: Settings) -> RobotsRelay:
         return RobotsRelay(settings, store.holds, lambda url: self._relay(store.partition.shard_of(url), url))
+
+    def remote_loader(self, store: Store) -> LoadRelay:
+        return LoadRelay(store.holds, lambda wanted: self._load(store.partition.shard_of(wanted.url), wanted))
 
     def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:
         outbox = outbox_of(stages)

@@ -14,7 +14,7 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawlerd.cluster.extension import ShardExtension
 from crawlerd.cluster.shard_jobs import ShardJobs
-from crawlerd.cluster.table import Deliver, Relay, ShardJob
+from crawlerd.cluster.table import Deliver, LoadForPage, Relay, ShardJob
 from crawlerd.config import Settings
 from crawlerd.daemon.service import Daemon
 from crawlerd.daemon.state import State
@@ -142,6 +142,7 @@ class Shard:
             extension = ShardExtension(
                 deliver=lambda shard, batch: self._ask_peer(shard, Deliver(assignment.index, batch)),
                 relay=lambda shard, url: self._ask_peer(shard, Relay(url)),
+                load=lambda shard, wanted: self._ask_peer(shard, LoadForPage(wanted)),
             )
             source = _SentSettings(folder, latest=lambda: self._settings)
             daemon = Daemon(

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from crawlerd.cluster.robots_relay import Relayed
     from crawlerd.cluster.shard_jobs import Progress, ShardJobs
     from crawlerd.operations.read import Reads
+    from crawlerd.render.loader import Loaded, Wanted
 
 R = TypeVar("R")
 SHARDED_TABLE = Table(TABLE.by_path)
@@ -90,6 +91,15 @@ class Relay(ShardJob["Relayed"], frozen=True):
 
     async def run(self, jobs: "ShardJobs") -> "Relayed":
         return await jobs.relay(self.url)
+
+
+class LoadForPage(ShardJob["Loaded"], frozen=True):
+    """Requests a URL of this shard, which a page in another shard's browser wants."""
+
+    wanted: "Wanted"
+
+    async def run(self, jobs: "ShardJobs") -> "Loaded":
+        return await jobs.pipeline.renderer.loader.load(self.wanted)
 
 
 class GetProgress(ShardJob["Progress"], frozen=True):

@@ -33,6 +33,8 @@ from crawlerd.index.fields import DocumentMaker
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context, Kind
+from crawlerd.render.loader import Loader
+from crawlerd.render.renderer import Renderer
 from crawlerd.results import Row
 from crawlerd.store.disk import shortage
 from crawlerd.store.store import Store
@@ -92,7 +94,7 @@ class Engine:
                 indexers.append(indexer)
 
             buffer = CommitBuffer()
-            pool = ParsePool(context, protocols, buffer.add_visit)
+            pool = ParsePool(context, protocols, lambda lease, report: renderer.take(lease, report))
             if mode.fetches:
                 pool.wanted.set()
             client = PoliteClient(context, protocols, reducer.admission.grants, queues, buffer)
@@ -114,12 +116,19 @@ class Engine:
                 buffer,
                 reducer.policy.ban_on,
             )
+            loader = Loader(
+                context.settings.fetch.max_bytes, queues, client, robots_cache, extension.remote_loader(store)
+            )
+            renderer: Renderer = Renderer(
+                context, queues, loader, pool, buffer.add_visit, reducer.policy.ban_on
+            )
             pipeline = Pipeline(
                 queues,
                 client,
                 robots_cache,
                 fetcher,
                 pool,
+                renderer,
                 buffer,
                 indexers,
                 context.settings.fetch.buffer_bytes,
@@ -250,7 +259,9 @@ class Engine:
     async def _fetch(self, may_fetch: asyncio.Event) -> None:
         await may_fetch.wait()
         if self._mode.fetches:
-            await self.pipeline.fetcher.run(self.pipeline.has_room)
+            async with asyncio.TaskGroup() as group:  # The renderer makes requests too, so both end together.
+                group.create_task(self.pipeline.renderer.run())
+                group.create_task(self.pipeline.fetcher.run(self.pipeline.has_room))
 
     async def _stop_when_done(self, may_fetch: asyncio.Event) -> None:
         await may_fetch.wait()

@@ -7,6 +7,7 @@ from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.config import Settings
 from crawlerd.engine.stages import Stages
 from crawlerd.fetch.robots_cache import RemoteHosts
+from crawlerd.render.loader import RemoteLoader
 from crawlerd.results import RankProgress, Row
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.store import Store
@@ -29,6 +30,10 @@ class Extension:
 
     def remote_hosts(self, store: Store, settings: Settings) -> RemoteHosts | None:
         """Who requests a robots.txt that redirects to a host which this engine must not contact."""
+        return None
+
+    def remote_loader(self, store: Store) -> RemoteLoader | None:
+        """Who requests what a rendered page wants from such a host."""
         return None
 
     def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:

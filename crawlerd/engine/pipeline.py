@@ -11,6 +11,7 @@ from crawlerd.fetch.fetcher import Fetcher
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.robots_cache import RobotsCache
 from crawlerd.parse.pool import ParsePool
+from crawlerd.render.renderer import Renderer
 
 _TASKS_PER_WORKER = 48
 _MAX_UNCOMMITTED_VISITS = 2000
@@ -28,6 +29,7 @@ class Pipeline:
     robots_cache: RobotsCache
     fetcher: Fetcher
     pool: ParsePool
+    renderer: Renderer
     commit_buffer: CommitBuffer
     indexers: Sequence[Indexer]
     buffer_bytes: int
@@ -64,6 +66,8 @@ class Pipeline:
             return "politeness"
         if in_flight:
             return "servers"
+        if self.renderer.count:
+            return "render"
         return "parse" if self.pool.count else "idle"
 
     def wants_commit(self) -> bool:
@@ -76,8 +80,10 @@ class Pipeline:
         return not self.pool.count and not self.fetcher.visits and self.queues.next_rest_ends() is None
 
     def is_empty(self) -> bool:
-        """Whether no page is being fetched or parsed, or waits for a commit."""
-        return not (self.fetcher.visits or self.pool.count or self.commit_buffer.pending)
+        """Whether no page is being fetched, parsed or rendered, or waits for a commit."""
+        return not (
+            self.fetcher.visits or self.pool.count or self.renderer.count or self.commit_buffer.pending
+        )
 
     def has_host_within(self, seconds: float) -> bool:
         """Whether a host with work is ready now, or will be in time."""

@@ -39,7 +39,7 @@ class Explainer:
 
     def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Explanation:
         try:
-            url = self._rules.normalise(url)
+            url = self._rules.normalise_with_route(url)
         except ValueError as error:
             return Explanation(without_userinfo(url), f"never admitted: {error}")
         datum = self._crawldb.get(url)
@@ -92,7 +92,7 @@ class Explainer:
         if origin.robots is None:
             checks.append(Check("robots", None, origin.reason or "its robots.txt has not been fetched"))
         else:
-            rule = origin.robots.deciding_rule(path_of(url))
+            rule = origin.robots.deciding_rule(path_of(url).partition("#")[0])
             checks.append(
                 Check("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches"))
             )

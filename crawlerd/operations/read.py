@@ -46,6 +46,7 @@ from crawlerd.store.watches import stored_outages
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
+from crawlerd.urls.routes import route_of
 from crawlerd.urls.seed_lines import with_scheme
 
 if TYPE_CHECKING:
@@ -210,8 +211,8 @@ class Reads:
     def spelling(self, text: str, host: bool = False) -> str:
         typed_url = f"http://{text}" if host and "://" not in text else text
         try:
-            url = resolve(self._spelling(typed_url))
-            return host_of(url) if host else url
+            url = self._spelling(typed_url)
+            return host_of(resolve(url)) if host else resolve(url) + route_of(url)
         except (ValueError, IndexError):
             raise UsageError(f"{text!r} is not a {'host name' if host else 'URL'}") from None
 
@@ -263,7 +264,7 @@ class Reads:
         if self._rules is None or self._rules[0] is not context:
             self._rules = context, UrlRules(context, None)
         try:
-            url = self._rules[1].normalise(with_scheme(text) or text)
+            url = self._rules[1].normalise_with_route(with_scheme(text) or text)
         except ValueError:
             return text
         secure = url.replace("http://", "https://", 1)

@@ -6,7 +6,8 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.browser_setup import INSTALL_EXTRA
+from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
 from crawlerd.results import Lack, Report
 from crawlerd.urls.actions import ACTS
 from crawlerd.urls.parts import host_of
@@ -15,7 +16,11 @@ _SLICE_RECORDS = 5000
 _SIGN_IN_STATUSES = (401, 403, 407)
 _OWN_SITE = "If the site is your own, give it a [[sites]] entry with obey_robots_meta = false."
 ADVICE = {
-    "needs_javascript": "These pages are empty until their scripts run, and crawlerd runs none.",
+    "needs_javascript": (
+        f"These pages are empty until their scripts run. Install Chromium and the extra ({INSTALL_EXTRA}), "
+        'and crawl again. render.mode must not be "off".'
+    ),
+    "not_rendered": "The browser could not fill these pages. Mend what the reason names, and run `crawlerd recrawl`.",
     "nofollow": f"These pages ask that their links not be followed. {_OWN_SITE}",
     "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
@@ -78,7 +83,9 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("nofollow")
     if datum.retries:
         kinds.append("failing")
-    if page.is_shell:
+    if datum.reason.startswith(NOT_RENDERED):
+        kinds.append("not_rendered")
+    elif page.is_shell:
         kinds.append("needs_javascript")
     elif datum.duplicate_of:
         kinds.append("duplicate")
@@ -106,7 +113,7 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
         case Status.GONE:
             return "denied" if datum.http_status in _SIGN_IN_STATUSES else "gone"
         case Status.PARSE_FAILED:
-            return "unreadable"
+            return "not_rendered" if datum.reason.startswith(NOT_RENDERED) else "unreadable"
         case Status.ORPHAN:
             return "orphan"
     if datum.slot is Slot.LOW:

@@ -22,7 +22,7 @@ def admit_seed(rules: UrlRules, text: str) -> str:
     """The seed's URL, normalised. Raises ValueError with the reason if it cannot be a seed."""
     if without_userinfo(text) != text:
         raise ValueError("a URL must not hold a user name or password; set fetch.credentials")
-    url = rules.normalise(text)
+    url = rules.normalise_with_route(text)
     if reason := rules.refusal(url, seed=True):
         raise ValueError(reason)
     return url

@@ -23,6 +23,7 @@ ROUTES = {
 @pytest.mark.parametrize("shards", [1, 2])
 async def test_a_report_names_each_kind_of_lack(crawler, site, shards):
     crawler.shards = shards
+    crawler.settings["render.mode"] = "off"
     site.robots("User-agent: *\nDisallow: /banned")
     for path, (_, reply) in ROUTES.items():
         site.add(path, reply)
