@@ -229,7 +229,8 @@ class Compactor:
                 seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
             if (outcome := _outcome_for(url, datum, source.name)) and copier.copy_frames(outcome):
                 outcomes.append(outcome)
-                generated.append(GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata))
+                line = GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata)
+                generated.append(replace(line, needed_by=datum.needed_by, is_asset=datum.is_asset))
             plan.salvage_after = url
             if time.monotonic() > deadline:
                 break
@@ -275,7 +276,16 @@ def _outcome_for(url: str, datum: CrawlDatum, segment: str) -> Outcome | None:
     page = replace(datum.page, **elsewhere)
     response = None if page.content == NOWHERE else page.content
     ended_as = None if datum.live else datum.status
-    return Outcome(url, Result.FETCHED, page.fetched_at, 200, response=response, page=page, ended_as=ended_as)
+    return Outcome(
+        url,
+        Result.FETCHED,
+        page.fetched_at,
+        200,
+        response=response,
+        page=page,
+        ended_as=ended_as,
+        role=datum.role,
+    )
 
 
 def _owns_frame_of(outcome: Outcome, page: Page | None, response: Ref | None) -> bool:

@@ -9,8 +9,10 @@ from collections.abc import Callable
 
 from crawlerd import lifecycle
 from crawlerd.admin.archives import Capture
+from crawlerd.config import Settings
 from crawlerd.messages import Lease, ParseTask, VisitReport
 from crawlerd.model import DAY_S, CrawlDatum, Result
+from crawlerd.parsers.assets import has_type_of_asset
 from crawlerd.protocols.responses import result_of
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Meta
@@ -32,7 +34,7 @@ class Importer:
         visits: Visits,
         policy: UrlPolicy,
         chain: ScoringChain,
-        injected_score: float,
+        settings: Settings,
         now: Callable[[], float],
     ) -> None:
         self._meta = meta
@@ -40,7 +42,8 @@ class Importer:
         self._visits = visits
         self._policy = policy
         self._chain = chain
-        self._injected_score = injected_score
+        self._injected_score = settings.scoring.injected
+        self._takes_assets = settings.fetch.assets
         self._now = now
 
     def plan(self, captures: list[Capture], counts: Counter[str]) -> list[ParseTask]:
@@ -51,7 +54,7 @@ class Importer:
             except ValueError:
                 counts["refused"] += 1
                 continue
-            datum = self._records.get(url) or CrawlDatum()
+            datum = self._records.get(url) or CrawlDatum(is_asset=self._is_asset(url, capture))
             at = capture.at
             # An archive's dates are whole seconds. Within one second, a 200 counts as newer than any other answer.
             if capture.response.status == 200:
@@ -67,10 +70,16 @@ class Importer:
                 tasks.append(ParseTask(url, datum, at, 0.0, capture.response))
         return tasks
 
+    def _is_asset(self, url: str, capture: Capture) -> bool:
+        """An asset may come before the page that needs it, so its type must tell."""
+        return self._takes_assets and has_type_of_asset(url, capture.response.headers.get("content-type", ""))
+
     def apply(self, tasks: list[ParseTask], reports: list[VisitReport], counts: Counter[str]) -> None:
         in_order = sorted(zip(tasks, reports, strict=True), key=lambda pair: pair[0].at)
         # Every page gets its record before any is visited, so that they can pay each other.
-        fresh = [(task, report) for task, report in in_order if self.admit(task.url, task.at)]
+        fresh = [
+            (task, report) for task, report in in_order if self.admit(task.url, task.at, task.datum.is_asset)
+        ]
         counts["not_newer"] += len(tasks) - len(fresh)
         for task, report in fresh:
             report.outcome.made_by = "import"
@@ -78,15 +87,16 @@ class Importer:
             counts["imported"] += 1
         self._visits.commit()
 
-    def admit(self, url: str, at: float) -> bool:
+    def admit(self, url: str, at: float, is_asset: bool) -> bool:
         """Prepare the record for a capture of that time. Returns False if the capture is no news, or is purged."""
         old = self._records.get(url)
         if (old is not None and _has_seen(old, at)) or self._policy.erases(url):
             return False
-        datum = CrawlDatum(score=self._injected_score) if old is None else old.copy()
+        datum = CrawlDatum(is_asset=is_asset) if old is None else old.copy()
         lifecycle.admit_import(datum)
         datum.state[_IMPORTED_AT] = at
-        if old is None:
+        if old is None and not is_asset:
+            datum.score = self._injected_score
             self._chain.injected_score(url, datum)
             if url not in self._policy.scope:
                 self._meta.scope_version += 1  # Links to the URL now count for LinkRank.

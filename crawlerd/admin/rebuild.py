@@ -23,6 +23,7 @@ from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, part_path
 from crawlerd.store.store import Store
 from crawlerd.store.tables import SEGMENTS
+from crawlerd.update.assets.roles import make_page
 from crawlerd.update.peers import OpenPeers, no_peers
 from crawlerd.update.reducer import Reducer
 from crawlerd.update.visits import with_stored_frames
@@ -101,9 +102,14 @@ class Replay:
         self._rescanner = reducer.rescanner
         self._progress = progress
         context = reducer.context
-        injected_score = context.settings.scoring.injected
         self._importer = Importer(
-            self._meta, self._records, self._visits, self._policy, reducer.chain, injected_score, context.now
+            self._meta,
+            self._records,
+            self._visits,
+            self._policy,
+            reducer.chain,
+            context.settings,
+            context.now,
         )
 
     def steps(self) -> Iterator[float]:
@@ -194,7 +200,7 @@ class Replay:
     def _replay_visit(self, info: SegmentInfo, logged: Outcome, line: GenerateLine | None) -> None:
         url = logged.url
         if logged.made_by == "import":
-            self._importer.admit(url, logged.at)
+            self._importer.admit(url, logged.at, is_asset=logged.role == "asset")
         old = self._record_before(url, line)
         try:
             outcome = with_stored_frames(old, logged)
@@ -218,13 +224,29 @@ class Replay:
             old = CrawlDatum(depth=2)
             if line:
                 old = CrawlDatum(depth=line.depth, sitemap_of=line.sitemap_of, metadata=line.metadata or {})
+                old.is_asset = line.is_asset
+                old.is_guess = line.is_guess
             self._records.save(url, None, old)
+        if line and (line.needed_by or old.is_asset):
+            old = self._with_role(url, old, line)
         # The seed's own visit may come later, or be gone.
         if line and line.sets_scope and not old.sets_scope:
             datum = replace(old.copy(), sets_scope=True)
             self._records.save(url, old, datum)
             return datum
         return old
+
+    def _with_role(self, url: str, old: CrawlDatum, line: GenerateLine) -> CrawlDatum:
+        """The visits that gave the URL its roles may come later, or be gone."""
+        datum = old.copy()
+        if old.is_asset and not line.is_asset:
+            make_page(datum, line.at)
+            datum.depth = line.depth
+        if line.needed_by:
+            datum.needed_by = line.needed_by
+            datum.needed_at = line.at
+        self._records.save(url, old, datum)
+        return datum
 
     def _checked_parse(self, old: CrawlDatum, logged: Outcome, outcome: Outcome) -> Parse | None:
         """The parse of the page that the visit gave, if any. Raises DamageError if a frame of that page is damaged."""

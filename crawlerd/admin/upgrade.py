@@ -1,4 +1,5 @@
 """After a release that reads pages differently, the stored pages are parsed again in the background.
+The same pass finds their assets after `fetch.assets` has been switched on.
 
 While that goes on, old and new texts stand side by side, and a page may change its place among duplicates more than
 once. So `export` hears of none of that until the end, and then sends each page once.
@@ -21,7 +22,14 @@ log = logging.getLogger(__name__)
 class Upgrader:
     """Owns `Meta.upgrade`. For the update thread, but the event loop may read `is_running`."""
 
-    def __init__(self, tx: Transaction, records: Records, duplicates: Duplicates, reparser: Reparser) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        records: Records,
+        duplicates: Duplicates,
+        reparser: Reparser,
+        finds_assets: bool,
+    ) -> None:
         self._tx = tx
         self._meta = meta = tx.meta
         self._records = records
@@ -30,8 +38,12 @@ class Upgrader:
         self._planned_through: str | None = None
         if not meta.feed_head and not meta.visits:
             meta.parser_version = PARSER_VERSION
+        elif finds_assets and not meta.finds_assets:
+            owes_export = meta.upgrade is not None and meta.upgrade.owes_export
+            meta.upgrade = Upgrade(owes_export=owes_export, finds_assets=True)
         elif meta.parser_version < PARSER_VERSION and meta.upgrade is None:
             meta.upgrade = Upgrade()
+        meta.finds_assets = finds_assets
 
     @property
     def is_running(self) -> bool:
@@ -41,7 +53,8 @@ class Upgrader:
         """The next stored responses. Hand their parses to `apply`, even if there are none."""
         assert self._meta.upgrade is not None
         after = self._meta.upgrade.after
-        work, self._planned_through = self._reparser.plan(after, Counter(), outdated_only=True)
+        outdated_only = not self._meta.upgrade.finds_assets
+        work, self._planned_through = self._reparser.plan(after, Counter(), outdated_only)
         return work
 
     def apply(self, refs: list[Ref], reports: list[VisitReport]) -> None:

@@ -34,7 +34,14 @@ _MAX_RETRY_GAP_S = 30.0
 _STOP_TIMEOUT_S = 20.0
 _FAILURES_TO_GIVE_UP = 3
 _PROVEN_S = 30.0  # After running for so long, a shard's earlier failures are forgotten.
-_LASTING = ("urls", "by_status", "visits", "pages", "mail")  # What `status` keeps of a shard that is down.
+_LASTING = (
+    "urls",
+    "assets",
+    "by_status",
+    "visits",
+    "pages",
+    "mail",
+)  # What `status` keeps of a shard that is down.
 
 
 @dataclass

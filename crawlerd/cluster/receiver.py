@@ -17,6 +17,7 @@ class Receiver:
         self._admission = reducer.admission
         self._policy = reducer.policy
         self._links = reducer.links
+        self._assets = reducer.assets
         self._redirects = reducer.redirects
         self._commit = reducer.commit
         self._now = reducer.context.now
@@ -41,6 +42,7 @@ class Receiver:
         for link in message.moved_seeds:
             self._links.extend_scope_to(link)
         self._links.receive(message.links, message.unpaid_links)
+        self._assets.receive(message.needs)
         for link in message.links:
             if link.hops:
                 self._redirects.arrived_from_peer(link.url, self._now())

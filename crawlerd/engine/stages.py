@@ -89,9 +89,9 @@ class Stages:
             self.compactor,
             is_semantic(settings),
         )
-        self.importer = Importer(meta, records, reducer.visits, policy, chain, settings.scoring.injected, now)
+        self.importer = Importer(meta, records, reducer.visits, policy, chain, settings, now)
         self.reparser = Reparser(meta, store.crawldb, tx.reader, records, reducer.visits, now)
-        self.upgrader = Upgrader(tx, records, reducer.duplicates, self.reparser)
+        self.upgrader = Upgrader(tx, records, reducer.duplicates, self.reparser, settings.fetch.assets)
 
     def commit(self) -> None:
         self._records.commit()

@@ -14,6 +14,7 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
     return {
         "state": "stopped",
         "urls": sum(meta.by_status.values()),
+        "assets": meta.assets,
         "by_status": {status.value: meta.by_status[status] for status in Status if status in meta.by_status},
         "pages_per_s": 0.0,
         "bytes_per_s": 0.0,

@@ -76,6 +76,8 @@ class Exports:
             return Rows([], None)
 
         def is_wanted(datum: CrawlDatum) -> bool:
+            if datum.is_asset and not (since_seq is not None and datum.changed_seq > since_seq):
+                return False  # But a page that has become an asset is exported as deleted.
             if statuses and datum.status not in statuses:
                 return False
             if since_seq is not None:

@@ -92,6 +92,7 @@ class Upgrade(Struct):
 
     after: str = ""  # The last URL done.
     owes_export: bool = False  # Whether it has changed any page. `export` hears of those at the end.
+    finds_assets: bool = False  # `fetch.assets` has been switched on, so every page is parsed again.
 
 
 class PeerCursor(Struct, array_like=True, gc=False):
@@ -109,6 +110,7 @@ class Meta(Struct):
 
     crawl_id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     by_status: dict[Status, int] = {}
+    assets: int = 0  # How many of those records are only assets.
     visits: int = 0
     injects: int = 0
     # By setting: how often a site's selector has found nothing in a page, since the last `reparse` began.
@@ -134,6 +136,7 @@ class Meta(Struct):
     # It goes up whenever the set of URLs that belong to the crawl may have changed.
     scope_version: int = msgspec.field(default=0, name="reviews")
     parser_version: int = 0  # The version for which the last upgrade has ended.
+    finds_assets: bool = False  # Whether `fetch.assets` was on when the crawl last ran.
     learns_yields: bool = False  # False in a crawl whose URLs were held back by their looks.
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.

@@ -111,8 +111,12 @@ class Transaction:
         self._records[url] = datum
         before = old.status if old else None
         after = datum.status if datum else None
-        was_requested = bool(old and old.requested_at)
-        is_requested = bool(datum and datum.requested_at)
+        was_asset = old is not None and old.is_asset
+        is_asset = datum is not None and datum.is_asset
+        if was_asset != is_asset:
+            self.meta.assets += 1 if is_asset else -1
+        was_requested = bool(old and old.requested_at) and not was_asset
+        is_requested = bool(datum and datum.requested_at) and not is_asset
         if before is after and was_requested == is_requested:
             return
         host = self.edit_host(host_of(url))

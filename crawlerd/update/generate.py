@@ -16,6 +16,7 @@ from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.tables import ORIGINS
 from crawlerd.store.transaction import Transaction
+from crawlerd.update.assets.needs import Assets
 from crawlerd.update.records import Records
 from crawlerd.update.yields.gate import YieldGate
 from crawlerd.urls.parts import host_of, origin_of
@@ -37,6 +38,7 @@ class Generator:
         policy: UrlPolicy,
         chain: ScoringChain,
         yields: YieldGate,
+        assets: Assets,
         max_per_host: int | None,
         now: Callable[[], float],
     ) -> None:
@@ -47,6 +49,7 @@ class Generator:
         self._policy = policy
         self._chain = chain
         self._yields = yields
+        self._assets = assets
         self._max_per_host = max_per_host
         self._now = now
         # By host: URLs that are leased, and not yet in its count.
@@ -73,7 +76,7 @@ class Generator:
             datum = self._records.get(url)
             if datum is None or not datum.slot.in_frontier or self._withdraw(url, datum, host):
                 continue
-            if self._max_per_host and not datum.requested_at:
+            if self._max_per_host and _is_first_page_visit(datum):
                 is_spent = host.requested + self._first_visits[name] >= self._max_per_host
                 if is_spent and sort != lifecycle.FIRST:
                     self._yields.end_lease(url)
@@ -94,6 +97,13 @@ class Generator:
             lifecycle.refuse(datum, verdict.refusal)
         elif old.sort == lifecycle.FIRST:
             return False
+        elif old.slot is Slot.ASSET:
+            datum = old.copy()
+            if not old.is_asset:
+                return False
+            if not (reason := self._assets.why_not_fetched(old)):
+                return False
+            lifecycle.hold(datum, reason)
         elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
             datum = old.copy()
             lifecycle.hold(datum, reason)
@@ -115,7 +125,7 @@ class Generator:
         self._leased.discard(lease.url)
         name = host_of(lease.url)
         was_trial = self._yields.end_lease(lease.url)
-        if not self._max_per_host or lease.datum.requested_at:
+        if not (self._max_per_host and _is_first_page_visit(lease.datum)):
             return {(name, lease.datum.slot): lease.sort} if was_trial else {}
         self._first_visits[name] -= 1
         if not self._first_visits[name]:
@@ -133,3 +143,8 @@ class Generator:
             old = self._records.get(url)
             if old is not None and old.slot is not Slot.REFUSED:
                 self._records.make_due(url, old)
+
+
+def _is_first_page_visit(datum: CrawlDatum) -> bool:
+    """Whether the visit is one that `generate.max_per_host` limits."""
+    return not datum.requested_at and datum.slot is not Slot.ASSET

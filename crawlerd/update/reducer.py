@@ -11,6 +11,7 @@ from crawlerd.store.store import Store
 from crawlerd.store.tables import ORIGINS, SCOPE_MARKS
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
+from crawlerd.update.assets.needs import Assets
 from crawlerd.update.dedup import Duplicates
 from crawlerd.update.generate import Generator
 from crawlerd.update.inheritance import Inheritance
@@ -79,6 +80,7 @@ class Reducer:
             tx, chain, inheritance, self.duplicates, writer, peers, self._note_new_keys, now
         )
         self.links = links = Links(records, policy, chain, inheritance, peers, settings)
+        self.assets = assets = Assets(tx, records, policy, chain, peers, settings, now)
         self.redirects = Redirects(records, policy, peers)
 
         judge = Judge(tx, tx.get, settings)
@@ -90,12 +92,22 @@ class Reducer:
             tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
         )
         self.generator = Generator(
-            tx, records, self.frontier, leased, policy, chain, yields, settings.generate.max_per_host, now
+            tx,
+            records,
+            self.frontier,
+            leased,
+            policy,
+            chain,
+            yields,
+            assets,
+            settings.generate.max_per_host,
+            now,
         )
         self.visits = Visits(
             tx,
             records,
             links,
+            assets,
             self.redirects,
             policy,
             admission,
@@ -105,7 +117,7 @@ class Reducer:
             learner,
             now,
         )
-        self.rescanner = Rescanner(tx, crawldb, records, links, policy, outcome_rules, leased, now)
+        self.rescanner = Rescanner(tx, crawldb, records, links, assets, policy, outcome_rules, leased, now)
         widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
             self.visits.step_outages,
@@ -135,7 +147,8 @@ class Reducer:
             host.not_before = not_before
             host.crawl_delays = crawl_delays
         for url, sitemaps in pending.sitemaps.items():
-            self.links.add_sitemaps(url, sitemaps)
+            if not self.assets.is_foreign(url):
+                self.links.add_sitemaps(url, sitemaps)
         freed: dict[Queue, float] = {}
         for lease, report in pending.visits:
             if lease.is_guess:

@@ -19,6 +19,7 @@ from crawlerd.plugin_setup import fingerprints
 from crawlerd.store.crawldb import CrawlDb, Meta, Rescan
 from crawlerd.store.tables import TO_EXPAND
 from crawlerd.store.transaction import Transaction
+from crawlerd.update.assets.needs import Assets
 from crawlerd.update.links import Links
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
@@ -42,6 +43,7 @@ _RULE_SETTINGS = (
     "generate.max_per_host",
     "generate.min_score",
     "fetch.allow_networks",
+    "fetch.assets",
     "fetch.trust_proxy",
     "fetch.file_roots",
     "fetch.protocols",
@@ -67,6 +69,7 @@ class Rescanner:
         crawldb: CrawlDb,
         records: Records,
         links: Links,
+        assets: Assets,
         policy: UrlPolicy,
         outcome_rules: OutcomeRules,
         leased: Container[str],
@@ -76,6 +79,7 @@ class Rescanner:
         self._crawldb = crawldb
         self._records = records
         self._links = links
+        self._assets = assets
         self._policy = policy
         self._outcome_rules = outcome_rules
         self._leased = leased
@@ -119,6 +123,8 @@ class Rescanner:
                 self._judge(url)
             if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
                 self._links.expand(url)
+            if rescan.full and (datum.live or datum.moved_to):
+                self._assets.expand(url)
             rescan.after = url
             if time.monotonic() > deadline:
                 return True

@@ -11,6 +11,8 @@ from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Page, 
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
+from crawlerd.update.assets.needs import Assets
+from crawlerd.update.assets.roles import refetch_if_role_changed
 from crawlerd.update.links import Links
 from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
@@ -32,6 +34,7 @@ class Visits:
         tx: Transaction,
         records: Records,
         links: Links,
+        assets: Assets,
         redirects: Redirects,
         policy: UrlPolicy,
         admission: Admission,
@@ -45,6 +48,7 @@ class Visits:
         self._meta = tx.meta
         self._records = records
         self._links = links
+        self._assets = assets
         self._redirects = redirects
         self._policy = policy
         self._admission = admission
@@ -78,7 +82,7 @@ class Visits:
         except DamageError as error:
             self._refetch_in_full(url, old, outcome, error)
             return
-        if outcome.made_by == "fetch" and self._outages.weigh(old, whole):
+        if _is_evidence(old, outcome) and self._outages.weigh(old, whole):
             outcome.held = True
             self._records.save(url, old, self._outcome_rules.after_held_visit(old, whole))
         else:
@@ -91,7 +95,7 @@ class Visits:
 
     def replay(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
         """Fold in a visit that is in the log already. Returns the new record."""
-        if outcome.made_by == "fetch" and self._outages.weigh(old, outcome, may_hold=outcome.held):
+        if _is_evidence(old, outcome) and self._outages.weigh(old, outcome, may_hold=outcome.held):
             self._records.save(url, old, self._outcome_rules.after_held_visit(old, outcome))
         else:
             self._apply(url, old, outcome, parse, None, logs_payments=False)
@@ -180,6 +184,7 @@ class Visits:
             datum = replace(old.copy(), page=outcome.page)
             self._records.save(url, old, datum)
             self._links.expand(url, parse)
+            self._assets.follow(url, datum, parse)
             return datum
         datum = self._record_after(url, old, outcome, parse)
         moves_scope = outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
@@ -193,7 +198,11 @@ class Visits:
                 self._log.add_payments(url, datum, paid)
             if moves_scope and paid:
                 self._links.extend_scope_to(paid[0])
+        if datum.needed_by:
+            refetch_if_role_changed(datum, outcome, self._now())
         self._records.put(url, old, datum)
+        if self._assets.enabled:
+            self._assets.follow(url, datum, parse)
         return datum
 
     def _record_after(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
@@ -203,7 +212,8 @@ class Visits:
             before = old.copy()
             lifecycle.readmit(before)
         datum = self._outcome_rules.after_visit(before, outcome)
-        self._learner.count(url, old, datum, outcome)
+        if not old.is_asset:
+            self._learner.count(url, old, datum, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":
             # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
             datum.sitemap_of = ""
@@ -218,13 +228,21 @@ class Visits:
     ) -> list[Link]:
         is_redirect = outcome.result in _REDIRECTS
         links = []
-        if datum.slot is not Slot.REFUSED and (is_redirect or outcome.result in SUCCESSES):
-            links = self._links.follow(url, datum, parse or Parse(), filtered)
-        self._chain.links_paid(url, datum, links)
-        self._records.send(links)
+        if not datum.is_asset:
+            if datum.slot is not Slot.REFUSED and (is_redirect or outcome.result in SUCCESSES):
+                links = self._links.follow(url, datum, parse or Parse(), filtered)
+            self._chain.links_paid(url, datum, links)
+            self._records.send(links)
         if is_redirect:
-            self._redirects.settle(url, datum, outcome, followed=bool(links))
+            leads_to_asset = bool(datum.needed_by) and not self._assets.refusal(outcome.location)
+            self._redirects.settle(url, datum, outcome, followed=bool(links) or leads_to_asset)
         return links
+
+
+def _is_evidence(old: CrawlDatum, outcome: Outcome) -> bool:
+    """Whether the answer can tell of its site's outage. Assets come and go with each release of a site."""
+    is_asset = old.is_asset or (old.page is not None and old.page.is_asset)
+    return outcome.made_by == "fetch" and not is_asset
 
 
 def with_stored_frames(old: CrawlDatum, outcome: Outcome) -> Outcome:

@@ -25,10 +25,13 @@ class RecordCheck:
         self._placed = 0  # Records that belong in the frontier or the due index.
         self._grouped = 0  # Records in a group of duplicates.
         self._accounts = 0  # Records with an OPIC account.
+        self._assets = 0
         self._cash = [0.0]
 
     def record(self, url: str, datum: CrawlDatum) -> None:
         self._hosts[host_of(url)][datum.status] += 1
+        if datum.is_asset:
+            self._assets += 1
         if key := keys.slot_key(url, datum):
             self._placed += 1
             if self._crawldb.raw(key) is None:
@@ -70,6 +73,7 @@ class RecordCheck:
             )
         for name in self._hosts:
             findings.add("crawldb", f"the counts of {name} are missing")
+        findings.expect("crawldb", "the assets", self._meta.assets, self._assets)
         waiting = count_keys(level, keys.FRONTIER, keys.DUE, keys.WAITING)
         findings.expect("crawldb", "the URLs in the frontier and the due index", waiting, self._placed)
         findings.expect(

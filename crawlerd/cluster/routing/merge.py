@@ -11,7 +11,7 @@ from crawlerd.results import Row, Verification
 from crawlerd.store.crawldb import PeerCursor
 
 _Cursors = Sequence[list[PeerCursor]]
-_SUMMED = ("urls", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
+_SUMMED = ("urls", "assets", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
 
 
 def summed(counts: Iterable[Mapping[str, Any]]) -> Row:
@@ -36,6 +36,7 @@ def status(rows: Sequence[Row]) -> Row:
     whole: Row = {
         "state": next((state for state in ("running", "paused", "stopped") if state in states), "running"),
         "urls": 0,
+        "assets": 0,
         "by_status": {each.value: by_status[each] for each in Status if each in by_status},
         "pages_per_s": round(sum(row["pages_per_s"] for row in rows), 1),
     }
@@ -97,7 +98,9 @@ def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
     """`earlier` are the counts of shards that have been restarted since."""
     index = _indexes(rows)
     rows = [*rows, *earlier]
-    whole = summed({name: row[name] for name in ("pages", "tried", "urls")} for row in rows)
+    whole = summed(
+        {name: row.get(name, 0) for name in ("pages", "tried", "assets_fetched", "urls")} for row in rows
+    )
     reasons: dict[str, Row] = {}
     for each in joined(rows, "reasons"):
         reasons.setdefault(each["reason"], each | {"count": 0})["count"] += each["count"]
