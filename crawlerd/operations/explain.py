@@ -50,6 +50,8 @@ class Explainer:
         verdict = self._verdict(datum, checks, nearest)
         if datum is None:
             return Explanation(url, verdict, checks, self._path(url, nearest.url) if nearest else [])
+        if datum.is_asset:
+            return Explanation(url, verdict, checks, self._path(url, datum.parent))
         payers = sorted((each for each in linkers if each.paid), key=lambda each: (-each.paid, each.url))
         return Explanation(
             url,
@@ -78,6 +80,9 @@ class Explainer:
         outside = policy.scope_refusal(url, datum or CrawlDatum())
         filtered = policy.ban_on(url) or policy.filter_refusal(url, datum or CrawlDatum())
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
+        if datum and datum.is_asset:
+            how = "a script of this page seems to load it" if datum.is_guess else "this page needs it"
+            inside = f"it is an asset, and {how}: {datum.needed_by}" if datum.needed_by else "it is an asset"
         checks = [
             Check("scope", not outside, outside or inside),
             Check("rules", not filtered, filtered or "no URL filter objects"),
@@ -96,6 +101,8 @@ class Explainer:
             checks.append(
                 Check("robots", not rule or rule.allow, str(rule or "no line of its robots.txt matches"))
             )
+        if datum and datum.is_asset:
+            return checks
         judge = Judge(self._crawldb, self._crawldb.get, self._settings)
         host_is_new = not self._crawldb.host(host).requested
         checks.append(Check("yield", *judge.describe(url, datum or CrawlDatum(), host_is_new)))

@@ -249,6 +249,7 @@ class Reads:
                 interval_s=datum.interval_s or datum.seed_interval_s or None,
                 signature=datum.page.signature if datum.page else None,
                 metadata=datum.metadata,
+                role=datum.role,
                 rank=ranks.rank(saved_node(self._store.linkdb, url) or Node()) if ranks.nodes else None,
             )
             for url, datum in page

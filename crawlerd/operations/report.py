@@ -38,6 +38,8 @@ ADVICE = {
     "held": "These are held back, as a likely trap or over a budget. For a trap, add a seed or raise traps.budget.",
     "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
     "low_score": "These have too low a score. See generate.min_score.",
+    "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
+    "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
     "waiting": "These have not been fetched yet. `crawlerd crawl` goes on with them.",
 }
 
@@ -75,6 +77,8 @@ def _merged(lacks: Iterable[Lack]) -> list[Lack]:
 
 def _kinds_of(datum: CrawlDatum) -> list[str]:
     page = datum.page
+    if datum.is_asset or (datum.live and page and page.is_asset):
+        return _kinds_of_asset(datum)
     if not datum.live or page is None:
         kind = _why_no_page(datum)
         return [kind] if kind else []
@@ -95,6 +99,16 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
     elif not page.text_digest:
         kinds.append("empty")
     return kinds
+
+
+def _kinds_of_asset(datum: CrawlDatum) -> list[str]:
+    """A wrong guess is no lack, nor is an asset that is not wanted any more."""
+    kind = None if datum.live or datum.is_guess else _why_no_page(datum)
+    if kind is None or kind in ("held", "excluded"):
+        return []
+    if kind == "waiting":
+        return [kind]
+    return ["large_asset" if "fetch.max_bytes" in datum.reason else "missing_asset"]
 
 
 def _why_no_page(datum: CrawlDatum) -> str | None:

@@ -11,6 +11,7 @@ from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
+from crawlerd.update.assets.roles import make_page
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.urls.normalise import without_userinfo
@@ -88,7 +89,7 @@ class Injector:
         """Returns what was done, or None if the record stays as it is."""
         url = seed.url
         old = self._records.get(url)
-        if old is None:
+        if old is None or old.is_asset:
             tally.added += 1
         elif old.inject_id == tally.id:
             tally.repeated += 1
@@ -102,7 +103,7 @@ class Injector:
         datum = CrawlDatum(due_at=now) if old is None else old.copy()
         if not datum.seed:
             self._make_seed(url, datum, now)
-        starts_afresh = old is None or mode == "overwrite"
+        starts_afresh = old is None or old.is_asset or mode == "overwrite"
         if starts_afresh:
             _forget_seed_line(datum)
             lifecycle.reset(datum, now)
@@ -121,6 +122,8 @@ class Injector:
     def _make_seed(self, url: str, datum: CrawlDatum, now: float) -> None:
         self._admission.widen_scope(url)
         self._admission.grant(url)
+        if datum.is_asset:
+            make_page(datum, now)
         datum.seed = True
         datum.sets_scope = True
         datum.depth = 1
