@@ -17,6 +17,7 @@ from warcio.bufferedreaders import ChunkedDataReader
 from crawlerd.errors import DamageError, UsageError, describe
 from crawlerd.parsers.sitemap import parse_date
 from crawlerd.protocols.base import Response, archived_response
+from crawlerd.store import warc
 
 _MAX_TRAILING_BYTES = 8  # The line ends that may follow the last record.
 # Nutch writes the body of a redirect as a resource too, with no status. These are the words that servers put there.
@@ -37,8 +38,26 @@ class Capture(Struct):
 def read_archive(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
     """Yields every good capture up to any damage, and then raises DamageError, which says where that is.
 
-    `skipped` counts the other records, by their type.
+    `skipped` counts the other records, by their type. A DOM that crawlerd has rendered joins its response.
     """
+    held: Capture | None = None  # It waits for the next record, which may have its DOM.
+    try:
+        for capture in _captures(path, max_bytes, skipped):
+            if capture.response.rendering is None:
+                if held is not None:
+                    yield held
+                held = capture
+            elif held is not None and held.url == capture.url:
+                held.response.rendering = capture.response.rendering
+    except DamageError:
+        if held is not None:
+            yield held
+        raise
+    if held is not None:
+        yield held
+
+
+def _captures(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
     try:
         file = path.open("rb")
     except OSError as error:
@@ -109,6 +128,11 @@ def _capture(record: Any, max_bytes: int) -> Capture | None:
     http = record.http_headers
     if record.rec_type == "revisit":
         return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, Response(304, {}, b""))
+    if record.rec_type == "conversion" and (facts := record.rec_headers.get_header(warc.RENDERING_FIELD)):
+        if len(dom := record.raw_stream.read(max_bytes + 1)) > max_bytes:
+            return None
+        only_dom = Response(200, {}, b"", rendering=warc.rendering_from({warc.RENDERING_FIELD: facts}, dom))
+        return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, only_dom)
     if record.rec_type == "resource":
         if not record.rec_headers.get_header("WARC-Target-URI", "").lower().startswith(("http:", "https:")):
             return None  # Such as a log or a screenshot, which some crawlers store beside the pages.

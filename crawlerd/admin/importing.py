@@ -50,7 +50,9 @@ class Importer:
         tasks = []
         for capture in captures:
             try:
-                url = self._policy.rules.normalise(capture.url)
+                rules = self._policy.rules
+                spell = rules.normalise if capture.response.rendering is None else rules.normalise_with_route
+                url = spell(capture.url)
             except ValueError:
                 counts["refused"] += 1
                 continue

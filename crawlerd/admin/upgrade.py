@@ -63,10 +63,22 @@ class Upgrader:
         if self._planned_through is not None:
             upgrade.after = self._planned_through
             self._reparser.apply(refs, reports, Counter())
+            self._refetch_shells(reports)
             return
         if not self._duplicates.settle_some():
             self._finish(upgrade)
         self._records.commit()
+
+    def _refetch_shells(self, reports: list[VisitReport]) -> None:
+        """An earlier release stored these pages empty. Only a fetch can render them."""
+        shells = [
+            report.outcome for report in reports if report.outcome.page and report.outcome.page.is_shell
+        ]
+        for outcome in shells:
+            if (old := self._records.get(outcome.url)) and old.slot.in_due_index:
+                self._records.make_due(outcome.url, old)
+        if shells:
+            self._records.commit()
 
     def _finish(self, upgrade: Upgrade) -> None:
         if upgrade.owes_export:

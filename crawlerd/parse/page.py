@@ -182,6 +182,7 @@ class Processor:
             content, parse, report.refused = self.parse(task)
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))
+            absence = "" if rendering is None else scripted.why_gone(rendering, parse)
             is_shell = rendering is None and scripted.is_shell(content, parse)
             to_render = (
                 RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None
@@ -198,6 +199,10 @@ class Processor:
         except BaseException as error:  # A panic in a Rust library is no Exception.
             outcome.result = Result.UNREADABLE
             outcome.reason = _reason_for_error(error)
+            return
+        if absence:
+            outcome.result = Result.GONE
+            outcome.reason = absence
             return
         if parse.redirect:
             outcome.result = Result.REDIR_PERM

@@ -11,6 +11,7 @@ from crawlerd.urls.routes import looks_like_route, route_of
 from crawlerd.urls.rules import UrlRules
 
 _MAX_SHELL_CHARS = 500  # A shell's main content may be its menus, or a request to enable scripts.
+_MAX_NOTICE_CHARS = 200
 _SCRIPT = re.compile(rb"<script", re.IGNORECASE)
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
@@ -40,6 +41,13 @@ def note_rendering(rendering: Rendering, parse: Parse) -> None:
     parse.note = parse.note or rendering.note
     if rendering.location:
         parse.outlinks.append(Outlink(rendering.location))
+
+
+def why_gone(rendering: Rendering, parse: Parse) -> str:
+    """A shell is served for any route. Only a 404 for the route's data, and a short notice, tell that there is no page."""
+    if rendering.missing_url and len(parse.text) <= _MAX_NOTICE_CHARS:
+        return f"its content is missing: {rendering.missing_url} was not found"
+    return ""
 
 
 class RouteLinks:

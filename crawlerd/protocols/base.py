@@ -43,6 +43,7 @@ class Rendering(Struct, gc=False):
     has_routes: bool = False  # The page's scripts watch the fragment of its address.
     location: str = ""  # Where the scripts tried to take the browser, if anywhere.
     note: str = ""  # What the page could not load, and why.
+    missing_url: str = ""  # The page's own data, if the server has none. This is not stored.
 
 
 class Response(Struct, gc=False):

@@ -74,7 +74,7 @@ def _if_sendable(value: str) -> str:
 
 def conditions(page: Page | None) -> dict[str, str]:
     """The headers that ask for a page only if it has changed."""
-    if page is None:
+    if page is None or page.is_shell or page.dom_digest:  # A 304 says nothing of what a page's scripts load.
         return {}
     # A 304 cannot say that a header has been removed. So while X-Robots-Tag restricts a page, it is fetched whole.
     if page.text_digest and _RESTRICTION.search(directives_of(page).get("x-robots-tag", "")):

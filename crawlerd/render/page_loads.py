@@ -13,7 +13,7 @@ from crawlerd.render.cache import MAX_AGE_S, ResourceCache
 from crawlerd.render.headers import for_server
 from crawlerd.render.loader import Loaded, Loader, Wanted
 from crawlerd.urls.normalise import resolve, without_userinfo
-from crawlerd.urls.parts import domain_of, host_of, origin_of
+from crawlerd.urls.parts import domain_of, host_of, origin_of, path_of
 
 _SHOWN_URL_CHARS = 200
 _NOT_FOUND = (404, 410)
@@ -50,6 +50,14 @@ class PageLoads:
         self._resting: set[str] = set()  # Hosts, as is the next.
         self._requesting: set[str] = set()
         self._gravity = 0
+        self._name = _last_name(url.partition("#")[2] or path_of(url))
+        self._own_data: dict[str, int] = {}  # The status of each request for data that bears the page's name.
+
+    @property
+    def missing_url(self) -> str:
+        """The page's own data, if none of that exists."""
+        is_missing = all(status in _NOT_FOUND for status in self._own_data.values())
+        return _shown(next(iter(self._own_data), "")) if is_missing else ""
 
     @property
     def is_resting(self) -> bool:
@@ -79,7 +87,12 @@ class PageLoads:
             loaded = await self._load(host, url, wanted)
         if loaded.problem:
             self._note_problem(host, url, wanted, loaded)
-        self._bytes += 0 if loaded.resource is None else len(loaded.resource.body)
+        if loaded.resource is None:
+            return None
+        is_redirect = 300 <= loaded.resource.status < 400
+        if self._name and not wanted.is_static and not is_redirect and _last_name(path_of(url)) == self._name:
+            self._own_data[url] = loaded.resource.status
+        self._bytes += len(loaded.resource.body)
         if self._bytes > limits.max_bytes:
             raise RenderError(f"it loaded more than render.max_bytes ({limits.max_bytes / MIB:g} MiB)")
         return loaded.resource
@@ -118,6 +131,11 @@ class PageLoads:
         if gravity > self._gravity:
             self._gravity = gravity
             self.note = reason
+
+
+def _last_name(path: str) -> str:
+    """As "intro", for "/guide/intro.md?v=2" or "/guide/intro/"."""
+    return path.partition("?")[0].rstrip("/").rpartition("/")[2].partition(".")[0].lstrip("!")
 
 
 def _shown(url: str) -> str:

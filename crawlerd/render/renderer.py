@@ -138,7 +138,7 @@ class Renderer:
             return verdicts.after_failure(fetched.datum, plain, str(error), error.may_pass)
         if result.refused_method:
             loads.refused_method(result.refused_method)
-        rendering = replace(result.rendering, note=loads.note)
+        rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
         fetched.response.rendering = rendering
         fetched.spooled_bytes = 0  # The worker has sent the body back.
         return verdicts.after_rendering(

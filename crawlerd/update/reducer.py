@@ -117,7 +117,9 @@ class Reducer:
             learner,
             now,
         )
-        self.rescanner = Rescanner(tx, crawldb, records, links, assets, policy, outcome_rules, leased, now)
+        self.rescanner = Rescanner(
+            tx, crawldb, records, links, assets, policy, outcome_rules, leased, settings, now
+        )
         widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
             self.visits.step_outages,

@@ -12,9 +12,10 @@ from itertools import islice
 from msgspec.structs import replace
 
 from crawlerd import lifecycle
+from crawlerd.browser_setup import has_browser
 from crawlerd.config import Settings
 from crawlerd.errors import DamageError
-from crawlerd.model import SLICE_S, CrawlDatum, Slot, Status
+from crawlerd.model import SLICE_S, CrawlDatum, Page, Slot, Status
 from crawlerd.plugin_setup import fingerprints
 from crawlerd.store.crawldb import CrawlDb, Meta, Rescan
 from crawlerd.store.tables import TO_EXPAND
@@ -39,6 +40,7 @@ _RULE_SETTINGS = (
     "traps.",
     "plugin",
     "sites",
+    "render.mode",
     "agent.name",
     "generate.max_per_host",
     "generate.min_score",
@@ -52,6 +54,7 @@ _RULE_SETTINGS = (
 
 def rescan_if_settings_changed(meta: Meta, settings: Settings) -> None:
     rules = fingerprints(settings, *_RULE_SETTINGS)
+    rules["browser"] = "installed" if has_browser(settings) else "missing"
     changed = [key for key, value in rules.items() if meta.rules.get(key, value) != value]
     if changed and meta.by_status:
         changes = ", ".join(f"{key} ({meta.rules[key]} -> {rules[key]})" for key in changed)
@@ -73,8 +76,11 @@ class Rescanner:
         policy: UrlPolicy,
         outcome_rules: OutcomeRules,
         leased: Container[str],
+        settings: Settings,
         now: Callable[[], float],
     ) -> None:
+        self._settings = settings
+        self._has_browser = has_browser(settings)
         self._tx = tx
         self._crawldb = crawldb
         self._records = records
@@ -196,8 +202,26 @@ class Rescanner:
                 lifecycle.park(datum)  # Saving the record then gives it its exact sort value.
         elif datum.status is Status.BLOCKED:
             lifecycle.make_due(datum, self._now())
+        elif datum.slot is Slot.DUE and datum.live and datum.page and self._awaits_browser(url, datum.page):
+            datum.page = replace(
+                datum.page, etag="", last_modified=""
+            )  # A 304 would bring nothing to render.
+            lifecycle.make_due(datum, self._now())
         else:
             self._outcome_rules.reschedule(url, datum)
+
+    def _awaits_browser(self, url: str, page: Page) -> bool:
+        """Whether the page was stored as it came, and would now be rendered."""
+        if page.dom_digest or not self._has_browser or not url.startswith("http"):
+            return False
+        mode = self._settings.render_mode(url)
+        if mode != "always":
+            return mode == "auto" and page.is_shell
+        self._tx.flush_segment(page.parse_data)
+        try:
+            return "html" in self._tx.reader.parse_data(page).content_type
+        except DamageError:
+            return True
 
 
 def _may_gain_from_wider_scope(datum: CrawlDatum) -> bool:

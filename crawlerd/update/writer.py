@@ -133,4 +133,6 @@ def _may_come_from_upgrade(old: CrawlDatum, datum: CrawlDatum) -> bool:
         return False
     if old.page.payload_digest != datum.page.payload_digest or old.page.noindex != datum.page.noindex:
         return False
+    if old.page.dom_digest != datum.page.dom_digest:
+        return False
     return old.page.parser_version != datum.page.parser_version or old.duplicate_of != datum.duplicate_of
