@@ -43,6 +43,7 @@ def inject(seeds: Path, count: int, directory: Path, settings: Sequence[str]) ->
 class Daemon:
     def __init__(self, directory: Path, settings: Sequence[str], output: IO[str]) -> None:
         self.started = time.monotonic()
+        self.anonymous_bytes = 0  # At the latest `sample`.
         self.peak_anonymous_bytes = 0  # Of all its processes together, over the calls of `sample`.
         self._directory, self._output = directory, output
         self._process = subprocess.Popen(
@@ -64,6 +65,7 @@ class Daemon:
                 memory = process.memory_info()
                 anonymous += memory.rss - memory.shared  # The kernel's RssAnon.
                 cpu_s += sum(process.cpu_times()[:2])
+        self.anonymous_bytes = anonymous
         self.peak_anonymous_bytes = max(self.peak_anonymous_bytes, anonymous)
         return cpu_s
 
