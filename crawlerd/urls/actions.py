@@ -7,7 +7,7 @@ such as `action`, or as a segment of the path. A verb in a title or a search is 
 import re
 from urllib.parse import parse_qsl, unquote
 
-from crawlerd.urls.parts import path_of
+from crawlerd.urls.parts import host_of, path_of
 from crawlerd.urls.tracking import without_likely_session
 
 ACTS = (
@@ -46,7 +46,16 @@ _MANUAL_FOLDER = re.compile(
     r"docs?|documentation|help|support|faqs?|kb|guides?|tutorials?|how-?tos?|man|manual|reference|commands|tree|blob",
     re.I,
 )
-_ARTICLE_FOLDER = re.compile(r"wiki|blog|news|articles?|glossary|tags?", re.I)
+_MANUAL_HOST = re.compile(r"(?:docs?|documentation|manual|reference|man|learn)\.", re.I)
+_TOPIC = re.compile(
+    "delete|del|remove|destroy|erase|purge|revoke", re.I
+)  # A manual's host may have a real logout.
+# A name is a title only right within one of these. In "/functions/resize/delete", it is a command.
+_ARTICLE_FOLDER = re.compile(
+    r"wiki|blog|news|articles?|glossary|tags?|ref|spec|handbook|learn|cli|sql|lang|language|syntax|statements"
+    r"|keywords|operators|functions|methods|builtins|[\w.]+[-_](?:docs?|manual|guide|reference|commands|statements)",
+    re.I,
+)
 _SCRIPT_ENDING = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
 _DATE_FOLDERS = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}\Z")
 _ID = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{12,}|(?=\D*\d)\w{16,}", re.I)
@@ -60,7 +69,10 @@ def acts(url: str) -> bool:
     if any(_parameter_acts(name, value) for name, value in parameters):
         return True
     has_target = any(_ID.fullmatch(value) or _TOKEN_PARAMETER.fullmatch(name) for name, value in parameters)
-    return _path_acts([unquote(name.partition(";")[0]) for name in path.split("/") if name], has_target)
+    names = [unquote(name.partition(";")[0]) for name in path.split("/") if name]
+    if _MANUAL_HOST.match(host_of(url)) and names and not query and _TOPIC.fullmatch(names[-1]):
+        names.insert(0, "docs")  # The host's name says what a folder's would.
+    return _path_acts(names, has_target)
 
 
 def carries_secret(url: str) -> bool:

@@ -8,7 +8,8 @@ ACTING = """
 /?task=user.logout /?r=site/logout /ucp.php?mode=delete_cookies /posts/12/delete /blog/12/delete /delete/12
 /delete-account /deleteUser?id=3 /unsubscribe?email=a /unsubscribe/8f3a61c2e9b04d77 /orders/12/cancel
 /cart?remove_item=3 /?add-to-cart=5 /w?action=rollback /w?action=watch /vote?id=4 /app/logout;v=1
-/blog/my-post/delete /users/12/logout
+/blog/my-post/delete /users/12/logout /sql/delete?id=3 /functions/12/delete /account/delete
+/functions/resize/delete
 """
 PAGES = """
 /blog/2020/05/reset
@@ -16,6 +17,7 @@ PAGES = """
 /index.php?title=Logout /d.php?id=howto:logout /search?q=delete /w?action=history /watch?v=12 /cancel /deleted-scenes
 /api/delete.html /delete/overview /catalog/outdoor /blogout /list?remove=0 /repo/tree/src/delete?id=main /2020/05/why-we-delete
 /blog/2020/05/logout /docs/api/users/delete /block/123 /event?reset=1&id=2
+/sql/delete /en/sql-reference/delete /v2/statements/revoke /cli/remove /std/vector/methods/erase
 """
 
 
@@ -27,6 +29,13 @@ def test_links_that_act(path):
 @pytest.mark.parametrize("path", PAGES.split())
 def test_pages_about_acting(path):
     assert not acts(f"http://a.test{path}")
+
+
+@pytest.mark.parametrize(
+    ("path", "expected"), [("/vector/erase", False), ("/logout", True), ("/12/delete", True)]
+)
+def test_a_host_of_manuals(path, expected):
+    assert acts(f"http://docs.a.test{path}") is expected
 
 
 @pytest.mark.parametrize("identity", ["none", "credentials", "cookie"])
