@@ -2,7 +2,7 @@
 
 MediaWiki and cgit must be served already: see ../shared/real-sites. Requests are counted in their servers' logs,
 so nothing else may use those servers meanwhile. Only the delay differs from the default settings.
-The generated sites, such as the soft 404 and the list of 1,200 pages, are in tests/update/yields/.
+The generated sites, such as the soft 404 and the list of 1,200 pages, are served by the benchmark itself.
 
 The exit status is 1 if a target is missed.
 """
@@ -19,6 +19,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 import crawlerd
+from benchmarks.cases import odd_sites
 from benchmarks.harness import report
 from benchmarks.harness.commands import crawlerd_crawl
 from benchmarks.harness.watching import Row, conclude
@@ -93,23 +94,27 @@ def main() -> int:
     parser.add_argument("--cgit", default="http://127.0.21.3:8080/", metavar="URL")
     parser.add_argument("--articles", type=int, default=_SMALL_WIKI_ARTICLES, metavar="N", help="in the wiki")
     parser.add_argument("--delay", type=float, default=0.0, metavar="S")
-    parser.add_argument("--only", choices=("wiki", "cgit"))
+    parser.add_argument("--only", choices=("wiki", "cgit", "generated"))
     options = parser.parse_args()
     logs = options.sites / "logs"
     results: Row = {}
     failures: list[str] = []
     with tempfile.TemporaryDirectory(prefix="bench-real-sites-") as folder:
-        if options.only != "cgit":
+        if options.only in (None, "wiki"):
             results["wiki"], missed = wiki(
                 options.wiki, logs / "mediawiki.log", Path(folder, "wiki"), options.delay, options.articles
             )
             failures += missed
-        if options.only != "wiki":
+        if options.only in (None, "cgit"):
             repository = next((options.sites / "repos").iterdir())
             results["cgit"], missed = cgit(
                 options.cgit, logs / "lighttpd.log", Path(folder, "cgit"), options.delay, repository
             )
             failures += missed
+        if options.only in (None, "generated"):
+            for name, site in odd_sites.sites().items():
+                results[name], missed = odd_sites.run(name, site, Path(folder, name))
+                failures += missed
     print(json.dumps(results, indent=2))
     return conclude(failures, report.write_json("real_sites", results | {"failures": failures}))
 
