@@ -36,8 +36,8 @@ def sketch_of(url: str, datum: CrawlDatum, parse: Parse, body: bytes) -> Sketch 
     """None for a document such as a scan, whose content cannot be compared."""
     if not parse.text and parse.kind == "page" and "html" not in parse.content_type:
         return None
-    title = _without_echoes(parse.title, url, datum)
-    text = _without_echoes(parse.text, url, datum)
+    title, _ = _without_echoes(parse.title, url, datum)
+    text, prose = _without_echoes(parse.text, url, datum)
     whole = crc32(f"{title}\0{text}\0{parse.fields}".encode())
     pictures = 0
     if len(text) < _SHORT_CHARS:
@@ -51,7 +51,7 @@ def sketch_of(url: str, datum: CrawlDatum, parse: Parse, body: bytes) -> Sketch 
         is_unwanted=parse.noindex and parse.kind in ("page", "feed"),
     )
     if parse.kind == "page" and not _is_in_series(url):
-        sketch.sentences = _sampled_sentences(text)
+        sketch.sentences = _sampled_sentences(prose)
         sketch.labels = [label for label in (crc32(title.encode()), pictures) if label]
     return sketch
 
@@ -76,14 +76,15 @@ def _sampled_sentences(text: str) -> list[int]:
     return sorted(sampled)[:_MOST_SENTENCES] or sorted(hashes)[:_SPARE_SENTENCES]
 
 
-def _without_echoes(text: str, url: str, datum: CrawlDatum) -> str:
+def _without_echoes(text: str, url: str, datum: CrawlDatum) -> tuple[str, str]:
     """Leave out what a page only repeats from its URL, where a site could go on making such URLs for ever.
 
     Elsewhere the echo stays, because "Item 7" may be all that a real page says.
+    Returns the text twice: without the punctuation that an echo may leave behind, and with its sentences whole.
     """
     parent = datum.parent
     if not parent:
-        return text
+        return text, text
     place, pairs = split_parameters(url)
     path = path_of(place)
     if host_of(url) != host_of(parent):
@@ -103,8 +104,9 @@ def _without_echoes(text: str, url: str, datum: CrawlDatum) -> str:
     if len(pairs) > 2 and split_parameters(parent)[0] == place:
         echoes.update(_WORD.findall(unquote_plus(" ".join(pairs))))
     if not echoes:
-        return text
-    return " ".join([word for word in _WORD.findall(text) if word not in echoes])
+        return text, text
+    prose = _WORD.sub(lambda word: "" if word[0] in echoes else word[0], text)
+    return " ".join(_WORD.findall(prose)), prose
 
 
 def _near_numbers(url: str, distance: int) -> list[str]:

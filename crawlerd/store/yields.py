@@ -25,6 +25,7 @@ class Counts:
     gap: int = 0  # The cost of its barren samples lately, which sets the gap between samples.
     views: int = 0  # How many of its barren pages had the name of another page.
     raw: int = 0  # How many of its pages were plain text.
+    unwanted: int = 0  # How many of its pages said `noindex`, or were what the site gives for any path.
 
 
 def _slot(table: bytes, name: str) -> tuple[bytes, int]:
@@ -52,6 +53,7 @@ def write_counts(tx: Writable, group: str, counts: Counts) -> None:
             counts.gap,
             counts.views,
             counts.raw,
+            counts.unwanted,
             check,
         ],
     )

@@ -30,6 +30,7 @@ from crawlerd.update.writer import RecordWriter
 from crawlerd.update.yields.gate import YieldGate
 from crawlerd.update.yields.judge import Judge
 from crawlerd.update.yields.learner import Learner
+from crawlerd.update.yields.sampler import Sampler
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.policy import UrlPolicy
 from crawlerd.urls.rules import UrlRules
@@ -85,7 +86,8 @@ class Reducer:
 
         judge = Judge(tx, tx.get, settings)
         learner = Learner(tx, judge, settings.traps)
-        yields = YieldGate(tx, crawldb, records, judge, learner)
+        sampler = Sampler(tx, records, self.frontier, leased)
+        yields = YieldGate(tx, crawldb, records, judge, learner, sampler)
         self.outages = OutageMonitor(tx, crawldb, records, outcome_rules, leased, settings.schedule, now)
         self.recrawler = Recrawler(tx, crawldb, records)
         self.injector = Injector(
@@ -125,6 +127,7 @@ class Reducer:
             self.visits.step_outages,
             self.recrawler.recover_some,
             yields.release_some,
+            sampler.sample_some,
             widener.widen_some,
             self.rescanner.apply_bans_some,
             self.rescanner.expand_some,

@@ -64,6 +64,11 @@ def _name_in(pair: str) -> str:
     return without_numbers(name[:_MAX_NAME_CHARS]) if has_value else "*"
 
 
+def has_token(url: str) -> bool:
+    """Whether the URL holds a long id, such as that of a session or a revision."""
+    return _TOKEN.search(url) is not None
+
+
 def without_tokens(url: str) -> str:
     """The URL without the parameters whose values are long ids, as those of sessions are."""
     place, pairs = split_parameters(url)

@@ -11,6 +11,7 @@ from crawlerd.store.yields import write_counts
 from crawlerd.update.records import Records
 from crawlerd.update.yields.judge import HELD, Group, Groups, Judge, promise_of
 from crawlerd.update.yields.learner import Learner
+from crawlerd.update.yields.sampler import Sampler
 from crawlerd.urls.parts import host_of
 
 _FIRST_GAP = 4
@@ -24,13 +25,20 @@ class YieldGate:
     """Has the last word on a URL's first request. For the update thread."""
 
     def __init__(
-        self, tx: Transaction, crawldb: CrawlDb, records: Records, judge: Judge, learner: Learner
+        self,
+        tx: Transaction,
+        crawldb: CrawlDb,
+        records: Records,
+        judge: Judge,
+        learner: Learner,
+        sampler: Sampler,
     ) -> None:
         self._tx = tx
         self._crawldb = crawldb
         self._records = records
         self._judge = judge
         self._learner = learner
+        self._sampler = sampler
         # By host: the leases of doubtful groups, each with its weight.
         self._trials: dict[str, dict[str, int]] = {}
         if not tx.meta.learns_yields:  # What an earlier release held back is judged again.
@@ -49,9 +57,11 @@ class YieldGate:
             datum = old.copy()
             datum.promise = promise
             lifecycle.park(datum)
+            self._await_first_verdict(groups.own)
             return datum
         if (
-            objector is None
+            self._sampler.takes(url)
+            or objector is None
             or self._judge.is_new_among_views(url, objector)
             or self._is_sample(objector, groups)
         ):
@@ -60,7 +70,15 @@ class YieldGate:
             return None
         datum = old.copy()
         lifecycle.hold(datum, self._judge.reason(objector))
+        if not self._judge.is_over_limit(objector):
+            self._sampler.note_held(url, objector.key)
         return datum
+
+    def _await_first_verdict(self, group: Group) -> None:
+        """If an untried group turns out well, its URLs get back the places that the scoring chain gave them."""
+        if not group.counts.tries and not group.counts.skipped:
+            group.counts.skipped = 1
+            write_counts(self._tx, group.key, group.counts)
 
     def _note_trial(self, url: str, groups: Groups) -> None:
         """The more useful pages a group has had, the more of its URLs may be leased at once."""
@@ -77,6 +95,7 @@ class YieldGate:
     def end_lease(self, url: str) -> bool:
         """Returns whether the host's leases may have been waiting for this one."""
         host = host_of(url)
+        self._sampler.note_answer(host)
         trials = self._trials.get(host)
         if trials is None or trials.pop(url, None) is None:
             return False
@@ -118,15 +137,27 @@ class YieldGate:
         return True
 
     def _release(self, url: str, stored: CrawlDatum) -> None:
-        if stored.slot is not Slot.HELD or not stored.reason.startswith(HELD):
+        if not (_is_held(stored) or _is_demoted(stored)):
             return
         old = self._records.get(url)
-        if old is None or old.slot is not Slot.HELD:
+        if old is None or not (_is_held(old) or _is_demoted(old)):
             return
         host_is_new = not self._tx.host(host_of(url)).requested
         groups = self._judge.groups(self._judge.form_of(url), old, host_is_new)
-        if self._judge.objector(groups) is None:
-            datum = old.copy()
+        if self._judge.objector(groups) is not None:
+            return
+        datum = old.copy()
+        datum.promise = promise_of(url, groups)
+        if _is_held(old):
             lifecycle.release(datum)
-            datum.promise = promise_of(url, groups)
-            self._records.save(url, old, datum)
+        elif datum.promise < old.promise * _DEMOTION_RATIO:
+            return
+        self._records.save(url, old, datum)
+
+
+def _is_held(datum: CrawlDatum) -> bool:
+    return datum.slot is Slot.HELD and datum.reason.startswith(HELD)
+
+
+def _is_demoted(datum: CrawlDatum) -> bool:
+    return datum.slot is Slot.NEW and datum.promise < 1 and not datum.requested_at

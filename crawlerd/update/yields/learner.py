@@ -1,7 +1,5 @@
 """Counting what each answer brought, for the groups of its URL and of the pages that led to it."""
 
-import re
-
 from crawlerd.config import Traps
 from crawlerd.model import CrawlDatum, Outcome, Result, Sketch
 from crawlerd.store.tables import TO_RELEASE
@@ -9,7 +7,14 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.store.yields import read_mark, write_counts, write_mark
 from crawlerd.update.yields.judge import VIEW_WEIGHT, Group, Groups, Judge, name_mark, pair_marks, url_mark
 from crawlerd.urls.parts import domain_of, host_of, origin_of
-from crawlerd.urls.shapes import is_step_from, page_name, simpler_forms, split_parameters, without_tokens
+from crawlerd.urls.shapes import (
+    has_token,
+    is_step_from,
+    page_name,
+    simpler_forms,
+    split_parameters,
+    without_tokens,
+)
 
 # What a barren page costs, in the units of `traps.budget`, if its URL has no parameter, one, or more.
 # The surer it is that the site has nothing there, the higher the cost.
@@ -18,14 +23,12 @@ _REPEAT_COSTS = (4, 10, 20)
 _SIMILAR_COSTS = (2, 5, 10)
 # A list or a calendar may be empty for a long stretch, and what lies beyond has no other way in.
 _STEP_COST = 1
-# A catalogue may start with a long run of withdrawn items, so the gaps between its samples grow slowly.
-_WITHDRAWN_ITEM_GAP = 1
-_ENDS_IN_NUMBER = re.compile(r"[=/]\d{1,9}/?\Z")
 _CATCH_ALL_COST = 10
 _CATCH_ALL_PATHS = 3
 # Broad groups hear only of each group's first pages, so that one large group cannot convict its neighbours.
 _HEARD_BY_BROAD_GROUPS = 25
 _CREDITED_LEVELS = 3
+_MOST_EDITIONS = 10
 
 
 class Learner:
@@ -64,7 +67,7 @@ class Learner:
         self.note_paths(url)
         for mark in pair_marks(url):
             write_mark(self._tx, mark)
-        is_view = self._has_known_name(url) and cost > 0
+        is_view = self._has_known_name(url, outcome.sketch) and cost > 0
         if cost and is_step_from(datum.parent, url):
             cost = max(_STEP_COST, cost // 10)
             is_view = False
@@ -73,8 +76,6 @@ class Learner:
         datum.waste = cost
         datum.counted_as = "" if form == url else form
         gap = cost * VIEW_WEIGHT if is_view else cost
-        if _may_be_withdrawn_item(url, datum, outcome):
-            gap = min(cost, _WITHDRAWN_ITEM_GAP)
         for group in self._hearers(groups):
             if self._judge.is_barren(group):
                 group.counts.gap += gap
@@ -84,6 +85,8 @@ class Learner:
                 group.counts.views += 1
             if outcome.sketch and outcome.sketch.is_raw:
                 group.counts.raw += 1
+            if datum.is_catch_all or (outcome.sketch and outcome.sketch.is_unwanted):
+                group.counts.unwanted += 1
             if cost:
                 write_counts(self._tx, group.key, group.counts)
             else:
@@ -91,10 +94,32 @@ class Learner:
         if not cost and outcome.page and (groups.own.is_good or not split_parameters(url)[1]):
             self._credit_ancestors(url, datum.parent)
 
-    def _has_known_name(self, url: str) -> bool:
+    def _has_known_name(self, url: str, sketch: Sketch | None) -> bool:
         """Whether another URL's path has ended in the same name. A barren page is then only a view of that one."""
         name = page_name(url)
-        return bool(name) and not self._claim(name_mark(url, name), 0)
+        if not name:
+            return False
+        mark = name_mark(url, name)
+        if read_mark(self._tx, mark) is not None:
+            return True
+        # The mark holds a sentence of the name's first page, by which that page's editions are known.
+        write_mark(self._tx, mark, sketch.sentences[0] if sketch and sketch.sentences else 0)
+        return False
+
+    def _is_edition(self, url: str, sketch: Sketch) -> bool:
+        """Whether a page is one of a few near copies under one name, as in the versions of a manual.
+
+        The few words that set it apart may be just those that a reader looks for.
+        """
+        name = page_name(url)
+        if not name or sketch.is_raw or split_parameters(url)[1] or has_token(url):
+            return False
+        mark = name_mark(url, name)
+        if read_mark(self._tx, mark) not in sketch.sentences:
+            return False
+        editions = (read_mark(self._tx, f"{mark} editions") or 1) + 1
+        write_mark(self._tx, f"{mark} editions", editions)
+        return editions <= _MOST_EDITIONS
 
     def _hearers(self, groups: Groups) -> list[Group]:
         counts = groups.own.counts
@@ -132,7 +157,7 @@ class Learner:
         new_labels = [label for label in sketch.labels if self._claim(f"{site} label {label}", rank)]
         if new_labels or 2 * len(new_sentences) > len(sketch.sentences) or not sketch.sentences:
             return 0
-        return _SIMILAR_COSTS[column]
+        return 0 if self._is_edition(url, sketch) else _SIMILAR_COSTS[column]
 
     def _redirect_cost(self, url: str, location: str, column: int) -> int | None:
         """A redirect to a new place is not counted. A redirect to a known page is a repeat."""
@@ -190,10 +215,3 @@ class Learner:
             else:
                 self._tx.meta.request_rescan(full=True)
         write_counts(self._tx, group.key, counts)
-
-
-def _may_be_withdrawn_item(url: str, datum: CrawlDatum, outcome: Outcome) -> bool:
-    """Whether a URL that ends in a plain number is missing, or gives a page that may be indexed."""
-    if datum.is_catch_all or is_step_from(datum.parent, url) or not _ENDS_IN_NUMBER.search(url):
-        return False
-    return outcome.result is Result.GONE or bool(outcome.sketch and not outcome.sketch.is_unwanted)

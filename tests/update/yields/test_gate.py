@@ -362,3 +362,73 @@ def test_real_items_after_a_long_run_of_withdrawn_ones_are_found(sim, prefix, wi
     sim.inject(HOME)
     sim.crawl()
     assert set(urls[85:]) <= sim.docs.keys()
+
+
+@pytest.mark.parametrize("real", [range(85, 100), range(48, 62)], ids=["last", "middle"])
+def test_samples_are_spread_over_the_held_urls(sim, real):
+    names = ["".join(pair) for pair in itertools.product("abcdefghij", repeat=2)]
+    urls = [f"{HOME}shop?page=item&name={name}" for name in names]
+    sim.open().add_page(HOME, links=urls)
+    sim.pages |= {urls[place]: Reply(html(prose(place))) for place in real}
+    sim.inject(HOME)
+    sim.crawl()
+    assert {urls[place] for place in real} <= sim.docs.keys()
+
+
+def test_pages_that_only_the_last_lists_of_a_held_group_lead_to_are_found(sim):
+    names = ["".join(pair) for pair in itertools.product("abcdefghij", repeat=2)]
+
+    def page(url):
+        if url == HOME:
+            return html("Tags", [f"/tag?sort=new&name={name}" for name in names])
+        if "/tag" in url:
+            return html("Posts", [f"/posts/{url[-2:]}" if url[-2:] in names[85:] else "/"], head=NOINDEX)
+        return html(prose(url))
+
+    serve(sim, page)
+    sim.crawl()
+    assert {f"{HOME}posts/{name}" for name in names[85:]} <= sim.docs.keys()
+
+
+def test_near_equal_versions_of_a_manual_are_crawled_whole(sim):
+    paths = [f"/docs/{version}/a{n}.html" for version in ("dev", "latest", "stable") for n in range(110)]
+
+    def page(url):
+        version, name = url.split("/")[-2:]
+        text = ". ".join(prose(f"{name} {part}") for part in range(8))
+        return html(text + f". This is {version}.", paths if url == HOME else (), title=name)
+
+    serve(sim, page)
+    sim.crawl()
+    assert len(sim.docs) == 1 + len(paths)
+
+
+def test_views_that_a_script_makes_from_its_parameters_are_held_back(sim):
+    names = ["".join(pair) for pair in itertools.product("klmnopqrst", repeat=2)]
+
+    def page(url):
+        chosen = dict(parse_qsl(urlsplit(url).query))
+        if not chosen:
+            return html(
+                "Files", [f"/?p=repo&view={view}&f={name}" for view in ("blob", "past") for name in names]
+            )
+        changes = ". ".join(map(prose, random.Random(url).sample(range(6), 4)))
+        text = prose(url) if chosen["view"] == "blob" else changes
+        return html(text, title=f"{chosen['view']} - {chosen['f']}")
+
+    serve(sim, page)
+    assert len(sim.crawl()) < 160
+    assert sum("blob" in url for url in sim.docs) == 100
+
+
+def test_good_groups_leave_the_order_to_the_scoring_chain(sim):
+    """The first URLs with a parameter wait while their group is untried. They must not stay behind later ones."""
+
+    def page(url):
+        number = int(url.partition("=")[2] or 0)
+        return html(prose(url), [f"/item?id={3 * number + step}" for step in (1, 2, 3) if number < 13])
+
+    serve(sim, page, scoring__chain=["depth"])
+    depths = [sim.datum(url).depth for url in sim.crawl()]
+    assert len(depths) == 40
+    assert depths == sorted(depths)
