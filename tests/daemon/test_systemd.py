@@ -63,3 +63,22 @@ async def test_the_watchdog_starves_while_the_update_thread_is_stuck(crawler, mo
         stuck.set()
         await eventually(lambda: fed)
     assert starved
+
+
+def process_metrics_under(proc_options):
+    """What the metrics library finds in a /proc that is mounted as systemd would mount it."""
+    program = "from prometheus_client import generate_latest; print(generate_latest().decode())"
+    script = f'mount -t proc -o {proc_options} proc /proc && exec "$0" -c "$1"'
+    command = ["unshare", "--map-root-user", "--mount", "--pid", "--fork", "sh", "-c", script]
+    done = subprocess.run([*command, sys.executable, program], capture_output=True, text=True)
+    if done.returncode:
+        pytest.skip(f"cannot mount a /proc of its own: {done.stderr}")
+    return {line.split()[0] for line in done.stdout.splitlines() if line.startswith("process_")}
+
+
+def test_the_unit_leaves_enough_of_proc_for_the_process_metrics():
+    lines = (ROOT / "systemd" / "crawlerd.service").read_text().splitlines()
+    unit = dict(line.split("=", 1) for line in lines if "=" in line and not line.startswith("#"))
+    options = f"hidepid={unit['ProtectProc']}" + (",subset=pid" if unit.get("ProcSubset") == "pid" else "")
+    assert {"process_cpu_seconds_total", "process_resident_memory_bytes"} <= process_metrics_under(options)
+    assert not process_metrics_under(f"{options},subset=pid")
