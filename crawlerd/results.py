@@ -54,6 +54,15 @@ class Record(Answer, frozen=True):
     role: Role = "page"  # Whether the URL is a page, an asset that pages need, or both.
 
 
+class SeedRecord(Answer, frozen=True):
+    """A seed, or a URL that a seed has moved to."""
+
+    url: str
+    is_seed: bool
+    status: Status
+    moved_to: str | None  # The target of its permanent redirect.
+
+
 class Hit(Answer, frozen=True):
     url: str
     title: str

@@ -1,6 +1,7 @@
 """Reading, checking and showing settings: TOML files and `--set` overrides. Every error names its key."""
 
 import difflib
+import json
 import os
 import re
 import tomllib
@@ -63,6 +64,14 @@ def _takes_text(key: str) -> bool:
         kind = fields[name]
     kinds = getattr(kind, "types", (kind,))
     return {type(each) for each in kinds} - {msgspec.inspect.NoneType} == {msgspec.inspect.StrType}
+
+
+def toml_value(value: Any) -> str:
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list | tuple):
+        return "[" + ", ".join(map(toml_value, value)) + "]"
+    return json.dumps(value, ensure_ascii=False)
 
 
 def leaves(table: Table, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:

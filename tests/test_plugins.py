@@ -71,22 +71,11 @@ def test_a_filter_that_raises_is_counted_and_the_crawl_goes_on(crawler, site):
     assert set(crawler.json("status")[0]["filter_errors"]) == {f"scoring.faulty.{hook}" for hook in hooks}
 
 
-PROTOCOL = """
-import crawlerd
-
-PAGES = {"/": "<a href=/kept>in</a> <a href=/private>out</a>", "/kept": "kept words", "/private": "secret"}
-
-class Plugin(crawlerd.Plugin):
-    schemes = ("memo",)
-    networked = False
-
-    async def fetch(self, request):
-        body = PAGES[request.url.removeprefix("memo://notes")].encode()
-        return crawlerd.Response(200, {"content-type": "text/html"}, body)
-
-    async def close(self):
-        pass
-"""
+NOTES = {
+    "/": "<a href=/kept>in</a> <a href=/private>out</a> <a href=/none>lost</a>",
+    "/kept": "kept words",
+    "/private": "secret",
+}
 URL_FILTER = """
 import crawlerd
 
@@ -116,14 +105,19 @@ def guide_block(language, after):
 
 
 def test_a_third_partys_protocol_filter_schedule_signature_and_writer_are_used(crawler, tmp_path):
-    crawler.install_plugin("protocols", "memo", PROTOCOL)
+    with closing(sqlite3.connect(tmp_path / "notes.db")) as database, database:
+        database.execute("create table notes (path, html)")
+        database.executemany("insert into notes values (?, ?)", NOTES.items())
+    protocol = guide_block("python", after="## Protocols")
+    crawler.install_plugin("protocols", "notes", f"{protocol}\nPlugin = NotesProtocol")
     crawler.install_plugin("url_filters", "discreet", URL_FILTER)
     crawler.install_plugin("schedules", "steady", SCHEDULE)
     crawler.install_plugin("signatures", "length", SIGNATURE)
     writer = guide_block("python", after="## Index writers")
     crawler.install_plugin("index_writers", "sqlite", f"{writer}\nPlugin = SqliteWriter")
     crawler.settings |= {
-        "fetch.protocols": ["http", "memo"],
+        "fetch.protocols": ["http", "notes"],
+        "plugin.notes.path": str(tmp_path / "notes.db"),
         "urls.filters": ["discreet"],
         "plugin.discreet.ending": "/private",
         "schedule.mode": "steady",
@@ -131,12 +125,13 @@ def test_a_third_partys_protocol_filter_schedule_signature_and_writer_are_used(c
         "index.writers": ["sqlite"],
         "plugin.sqlite.path": str(tmp_path / "pages.db"),
     }
-    crawler.cli("crawl", "memo://notes/")
+    crawler.cli("crawl", "notes://desk/")
 
     with closing(sqlite3.connect(tmp_path / "pages.db")) as database:
         docs = {url: json.loads(doc) for url, doc in database.execute("select id, doc from pages")}
-    assert docs.keys() == {"memo://notes/", "memo://notes/kept"}
-    assert docs["memo://notes/kept"]["content"] == "kept words"
-    assert docs["memo://notes/kept"]["digest"] == "length-10"
+    assert docs.keys() == {"notes://desk/", "notes://desk/kept"}
+    assert docs["notes://desk/kept"]["content"] == "kept words"
+    assert docs["notes://desk/kept"]["digest"] == "length-10"
     with Store(crawler.directory) as store:
-        assert store.crawldb.get("memo://notes/kept").interval_s == 123_456
+        assert store.crawldb.get("notes://desk/kept").interval_s == 123_456
+        assert store.crawldb.get("notes://desk/none").http_status == 404

@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING
 from crawlerd.daemon.base import Service
 from crawlerd.daemon.service import Daemon
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import UsageError
+from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lasting_settings import SettingsSource
+from crawlerd.results import Row
 from crawlerd.store.directory import RESHARDING_FILE, CrawlDirectory
 from crawlerd.store.layout import layout_of
 
@@ -63,6 +64,13 @@ def crawling(source: SettingsSource, spread: Spread, mode: Mode, max_pages: int 
     coordinator = Coordinator(source, count, on_ray, mode, max_pages)
     ray_start.prepare(spread.ray)
     return coordinator
+
+
+def require_some_page(summary: Row) -> None:
+    """A `crawl` that has tried URLs and got no page has failed."""
+    if summary["tried"] and not summary["pages"]:
+        reasons = "; ".join(f"{row['example']}: {row['reason']}" for row in summary["reasons"][:3])
+        raise CrawlerdError(f"no page could be fetched: {reasons}")
 
 
 def maintaining(source: SettingsSource) -> Service:

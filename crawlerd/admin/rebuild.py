@@ -101,6 +101,7 @@ class Replay:
         self._visits = reducer.visits
         self._rescanner = reducer.rescanner
         self._progress = progress
+        self._removed_seeds: set[str] = set()  # Those that were not injected again afterwards.
         context = reducer.context
         self._importer = Importer(
             self._meta,
@@ -122,10 +123,11 @@ class Replay:
         yield math.inf
         # Nothing says when each host was last asked, so the next run waits as after a crash.
         self._meta.is_fetching = True
-        self._meta.request_rescan(full=bool(self._policy.bans))
+        keeps_some_out = bool(self._policy.bans or self._removed_seeds)
+        self._meta.request_rescan(full=keeps_some_out)
         self._records.commit()
         # Apply the exclusions now, or the excluded pages would be searchable again.
-        while self._policy.bans and self._rescanner.rescan_some():
+        while keeps_some_out and self._rescanner.rescan_some():
             self._records.commit()
             self._progress("taking out what is excluded")
 
@@ -137,7 +139,7 @@ class Replay:
         return self._reader.frames(info, part, on_damage=lambda error: self._note_damage(info.name, error))
 
     def _read_bans(self, info: SegmentInfo) -> deque[Ref]:
-        """Apply the segment's bans. Returns its frames that hold injects."""
+        """Apply the segment's bans, and note its removed seeds. Returns its frames that hold injects."""
         if not all(info.lengths.values()):
             self._note_damage(info.name, DamageError(f"segment {info.name} lacks a part"))
         injects: deque[Ref] = deque()
@@ -147,6 +149,11 @@ class Replay:
                 self._admission.set_bans(bans, lifted=any(line.lifted for line in lines))
             if any(line.inject for line in lines):
                 injects.append(ref)
+            for line in lines:
+                if line.inject == "remove":
+                    self._removed_seeds.add(line.url)
+                elif line.seed:
+                    self._removed_seeds.discard(line.url)
         return injects
 
     def _replay_segment(self, info: SegmentInfo, injects: deque[Ref]) -> Iterator[float]:
@@ -179,7 +186,9 @@ class Replay:
                     continue
                 if line.inject == "freegen":
                     self._injector.fetch_next(line.url, tally, line.at)
-                elif line.seed:
+                elif line.url in self._removed_seeds:  # Its site is never taken into the scope.
+                    self._admission.grant(line.url)
+                elif line.seed and line.inject != "remove":
                     self._injector.inject_one(line.seed, line.inject, tally, line.at)
             self._records.commit()
 
@@ -230,7 +239,7 @@ class Replay:
         if line and (line.needed_by or old.is_asset):
             old = self._with_role(url, old, line)
         # The seed's own visit may come later, or be gone.
-        if line and line.sets_scope and not old.sets_scope:
+        if line and line.sets_scope and not old.sets_scope and url not in self._removed_seeds:
             datum = replace(old.copy(), sets_scope=True)
             self._records.save(url, old, datum)
             return datum

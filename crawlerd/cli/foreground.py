@@ -23,6 +23,7 @@ from crawlerd.lasting_settings import SettingsSource
 from crawlerd.logs import start_logging
 from crawlerd.operations.base import Call
 from crawlerd.operations.seeding import inject_sources
+from crawlerd.operations.seeds import put_named_first
 from crawlerd.results import Report
 from crawlerd.urls.seed_files import find_sources
 
@@ -36,12 +37,20 @@ def run(main: Coroutine[Any, Any, None]) -> None:
     uvloop.new_event_loop().run_until_complete(main)
 
 
-def _seeding(daemon: Service, seeds: list[str]) -> FirstTask | None:
+def _seeding(daemon: Service, seeds: list[str], has_budget: bool = False) -> FirstTask | None:
     sources = find_sources(seeds)
 
     async def seed() -> None:
         tell = logging.getLogger(__name__).info if daemon.context.settings.log.format == "json" else remark
+        known = (await daemon.status())["urls"]
+        if known:
+            tell(
+                f"Joining the crawl in {daemon.context.directory}, which has {counted(known, 'URL')}; "
+                "--dir names another."
+            )
         tell(seed_counts_text(await inject_sources(sources, "keep", daemon.call, remark)))
+        if known:
+            await put_named_first(daemon.call, sources, has_budget)
 
     return seed if seeds else None
 
@@ -86,7 +95,7 @@ async def crawl(
     daemon = daemons.crawling(source, spread, Mode.CRAWL, max_pages)
     progress = asyncio.create_task(_show_progress(daemon))
     try:
-        await run_daemon(daemon, _seeding(daemon, seeds), may_create=bool(seeds))
+        await run_daemon(daemon, _seeding(daemon, seeds, max_pages is not None), may_create=bool(seeds))
     finally:
         progress.cancel()
         await asyncio.wait([progress])
@@ -98,9 +107,8 @@ async def crawl(
         print_json([summary])
     else:
         _print_summary(summary, out_of_pages, await asyncio.to_thread(_final_report, source, summary))
-    if summary["tried"] and not summary["pages"] and not daemon.interrupted:
-        reasons = "; ".join(f"{row['example']}: {row['reason']}" for row in summary["reasons"][:3])
-        raise CrawlerdError(f"no page could be fetched: {reasons}")
+    if not daemon.interrupted:
+        daemons.require_some_page(summary)
 
 
 def _final_report(source: SettingsSource, summary: dict[str, Any]) -> Report | None:
@@ -147,8 +155,10 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool, report: Report |
         if summary["assets_fetched"]:
             fetched += f" and {counted(summary['assets_fetched'], 'asset')}"
         say(f"Fetched {fetched} in {summary['seconds']:.1f} s ({summary['pages_per_s']:g} pages/s).")
+    elif summary["hosts_left"]:
+        say("No host was ready.")
     else:
-        say("No host was ready." if summary["hosts_left"] else "Nothing was due.")
+        say("Nothing was due. `crawlerd recrawl` makes pages due now.")
     counts = ", ".join(f"{count:,} {status}" for status, count in summary["by_status"].items())
     say(f"The crawl has {counted(summary['urls'], 'URL')}: {counts or 'none'}.")
     has_no_page = {"fetched", "notmodified"}.isdisjoint(summary["by_status"])

@@ -19,7 +19,9 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
     from_nutch,
     hosts,
     importing,
+    init,
     read,
+    seeds,
 )
 from crawlerd.cli.output import remark
 from crawlerd.errors import CrawlerdError

@@ -68,10 +68,12 @@ class Exports:
         text: bool,
         after: str,
         markdown: bool = False,
+        until: str | None = None,
     ) -> Rows[Row, str]:
         crawldb = self._store.crawldb
         meta = self._store.meta()
         since_seq = None if since is None else _seq_of(since, meta)
+        until_seq = None if until is None else _seq_of(until, meta)
         if since_seq == meta.feed_head:
             return Rows([], None)
 
@@ -79,6 +81,8 @@ class Exports:
             if datum.is_asset and not (since_seq is not None and datum.changed_seq > since_seq):
                 return False  # But a page that has become an asset is exported as deleted.
             if statuses and datum.status not in statuses:
+                return False
+            if until_seq is not None and datum.changed_seq > until_seq:
                 return False
             if since_seq is not None:
                 return datum.changed_seq > since_seq or (datum.live and meta.upgraded_seq > since_seq)
@@ -90,7 +94,7 @@ class Exports:
             datum = as_of(datum, self._now())
             if not is_wanted(datum):
                 return None
-            row = _page_row(url, datum, reader, text)
+            row = _page_row(url, datum, reader, text, with_content=datum.searchable)
             if markdown and datum.searchable and datum.page:
                 row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
             return row
@@ -116,6 +120,22 @@ class Exports:
                     last = place
                     break
         return Rows(sorted(rows, key=lambda row: row["url"]), last)
+
+    def page(self, url: str, markdown: bool) -> Row | None:
+        try:
+            return self._page(url, markdown)
+        except DamageError:  # Compaction may have just moved the page.
+            return self._page(url, markdown)
+
+    def _page(self, url: str, markdown: bool) -> Row | None:
+        if (datum := self._store.crawldb.get(url)) is None:
+            return None
+        datum = as_of(datum, self._now())
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            row = _page_row(url, datum, reader, text=True, with_content=datum.live)
+            if markdown and datum.live and datum.page:
+                row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
+        return row
 
     def links(self, hosts: Collection[str], broken: bool, after: str) -> Rows[Row, str]:
         store = self._store
@@ -206,7 +226,7 @@ def _seq_of(cursor: str, meta: Meta) -> int:
     return int(parts[2])
 
 
-def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) -> Row:
+def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool, with_content: bool) -> Row:
     row: Row = {
         "url": url,
         "deleted": not datum.searchable,
@@ -215,7 +235,7 @@ def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool) ->
         "reason": datum.reason or None,
         "fetched_at": rfc3339(datum.fetched_at),
     }
-    if datum.searchable and datum.page:
+    if with_content and datum.page:
         parse = reader.parse_data(datum.page)
         row |= {
             "modified_at": rfc3339(last_modified_at(parse, datum)),

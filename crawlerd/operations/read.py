@@ -30,6 +30,7 @@ from crawlerd.results import (
     Report,
     Row,
     Rows,
+    SeedRecord,
     SegmentSummary,
     Verification,
 )
@@ -100,6 +101,19 @@ class Reads:
         page = list(islice(self._store.crawldb.items(after), PAGE_ROWS))
         records = self._records([(url, datum) for url, datum in page if status in (None, datum.status)])
         return Rows(records, _last_key(page))
+
+    def seed(self, url: str) -> SeedRecord | None:
+        url = self._spelling(url)
+        datum = self._store.crawldb.get(url)
+        return _seed_record(url, datum) if datum and (datum.seed or datum.sets_scope) else None
+
+    def seeds(self, after: str) -> Rows[SeedRecord, str]:
+        page = list(islice(self._store.crawldb.items(after), PAGE_ROWS))
+        rows = [_seed_record(url, datum) for url, datum in page if datum.seed or datum.sets_scope]
+        return Rows(rows, _last_key(page))
+
+    def page(self, url: str, markdown: bool) -> Row | None:
+        return self.exports.page(self._spelling(url), markdown)
 
     def inlinks(self, url: str, after: Inlink | None = None) -> Rows[Inlink, Inlink]:
         require_linkdb(self._store)
@@ -270,6 +284,11 @@ class Reads:
             return text
         secure = url.replace("http://", "https://", 1)
         return secure if "://" not in text and self._store.crawldb.get(secure) else url
+
+
+def _seed_record(url: str, datum: CrawlDatum) -> SeedRecord:
+    moved_to = datum.moved_to if datum.status is not Status.REDIR_TEMP else ""
+    return SeedRecord(url, datum.seed, datum.status, moved_to or None)
 
 
 def _last_key(page: Sequence[tuple[str, object]]) -> str | None:

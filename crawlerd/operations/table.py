@@ -34,6 +34,7 @@ from crawlerd.results import (
     Results,
     Row,
     Rows,
+    SeedRecord,
     SegmentSummary,
     Slice,
     StoredUrl,
@@ -192,6 +193,17 @@ class GetMarkdown(Read[str], frozen=True):
 
     def run(self, reads: "Reads") -> str:
         return reads.markdown(self.url)
+
+
+@TABLE.add("page", Route.BY_URL)
+class GetPage(Read[Row | None], frozen=True):
+    """A URL's row of `export`. It has the content of any live page, searchable or not."""
+
+    url: str
+    markdown: bool = False
+
+    def run(self, reads: "Reads") -> Row | None:
+        return reads.page(self.url, self.markdown)
 
 
 @TABLE.add("ranks", Route.IN_TURN)
@@ -377,10 +389,11 @@ class ExportPages(Read[Rows[Row, str]], frozen=True):
     text: bool = True
     after: str = ""
     markdown: bool = False
+    until: str | None = None  # A cursor. Pages that have changed since then are left to the next export.
 
     def run(self, reads: "Reads") -> Rows[Row, str]:
         return reads.exports.pages(
-            self.since, self.hosts, self.statuses, self.text, self.after, self.markdown
+            self.since, self.hosts, self.statuses, self.text, self.after, self.markdown, self.until
         )
 
 
@@ -426,6 +439,52 @@ class Freegen(Write[Injected], frozen=True):
 
     def run(self, writes: "Writes") -> Injected:
         return writes.freegen(self.seeds, self.tally or Injected())
+
+
+@TABLE.add("seed", Route.BY_URL)
+class GetSeed(Read[SeedRecord | None], frozen=True):
+    url: str
+
+    def run(self, reads: "Reads") -> SeedRecord | None:
+        return reads.seed(self.url)
+
+
+@TABLE.add("seeds", Route.IN_TURN)
+class ListSeeds(Read[Rows[SeedRecord, str]], frozen=True):
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Rows[SeedRecord, str]:
+        return reads.seeds(self.after)
+
+
+@TABLE.add("remove_seeds", Route.TO_ALL)
+class RemoveSeeds(Write[None], frozen=True):
+    """The `urls` set the scope no longer, and the scope loses the `marks`. seeds.py works out both."""
+
+    urls: tuple[StoredUrl, ...]
+    marks: tuple[str, ...]
+
+    def run(self, writes: "Writes") -> None:
+        writes.remove_seeds(self.urls, self.marks)
+
+
+@TABLE.add("restore_scope", Route.TO_ALL)
+class RestoreScope(Write[None], frozen=True):
+    marks: tuple[Annotated[str, Meta(pattern="^([hdm].|p.*/)")], ...]
+
+    def run(self, writes: "Writes") -> None:
+        writes.restore_scope(self.marks)
+
+
+@TABLE.add("put_first", Route.TO_ALL)
+class PutFirst(Write[None], frozen=True):
+    """Those of the `urls` that are due are fetched first. `with_sites`, a `crawl` then finishes their sites first."""
+
+    urls: tuple[StoredUrl, ...]
+    with_sites: bool = False
+
+    def run(self, writes: "Writes") -> None:
+        writes.put_first(self.urls, self.with_sites)
 
 
 @TABLE.add("recrawl", Route.IN_TURN)
@@ -486,6 +545,16 @@ class ApplyPattern(Write[Slice], frozen=True):
 
     def run(self, writes: "Writes") -> Slice:
         return writes.apply_pattern(self.pattern, self.after)
+
+
+@TABLE.add("rescan", Route.IN_TURN)
+class AdvanceRescan(Write[Slice], frozen=True):
+    """Does a slice of any rescan that is under way, without waiting for the background to do it."""
+
+    after: str = ""
+
+    def run(self, writes: "Writes") -> Slice:
+        return writes.advance_rescan()
 
 
 # Looking after the crawl

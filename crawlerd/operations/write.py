@@ -12,6 +12,7 @@ from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import shortage
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.bans import Ban, Bans
+from crawlerd.urls.named_sites import NamedSites
 
 _RECRAWL_SLICE = 2000
 
@@ -39,6 +40,7 @@ class Writes:
         self._injector = reducer.injector
         self._rescanner = reducer.rescanner
         self._recrawler = reducer.recrawler
+        self._frontier = reducer.frontier
         self._commit = reducer.commit
 
     def inject(self, seeds: list[Seed], mode: InjectMode, tally: Injected) -> Injected:
@@ -49,6 +51,24 @@ class Writes:
 
     def freegen(self, seeds: list[Seed], tally: Injected) -> Injected:
         return self._injector.inject(seeds, "freegen", tally)
+
+    def remove_seeds(self, urls: tuple[str, ...], marks: tuple[str, ...]) -> None:
+        self._injector.remove_seeds(urls)
+        self._admission.narrow_scope(marks)
+        self._commit()
+
+    def restore_scope(self, marks: tuple[str, ...]) -> None:
+        self._admission.admit(marks, ())
+        self._commit()
+
+    def put_first(self, urls: tuple[str, ...], with_sites: bool) -> None:
+        mode = self._context.settings.scope.mode
+        if with_sites and mode != "web":  # A crawl of the web has no sites, and goes by its scores.
+            sites = NamedSites(mode, urls)
+            self._frontier.prefer(sites)
+            self._admission.on_new_marks = sites.add  # A named seed may turn out to have moved.
+        self._injector.put_first(urls)
+        self._commit()
 
     def recrawl(self, urls: tuple[str, ...], host: str | None, pattern: str | None, after: str) -> Slice:
         wanted = None if pattern is None else Bans([Ban("pattern", pattern)])
@@ -94,6 +114,12 @@ class Writes:
         self._commit()
         self._hosts.steered(name, host.paused, host.delay_s)
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
+
+    def advance_rescan(self) -> Slice:
+        """The rescan keeps its own place, so the answer's `after` only says whether there is more."""
+        was_under_way = self._rescanner.rescan_some()
+        self._commit()
+        return Slice({}, "more" if was_under_way else None)
 
     def apply_pattern(self, pattern: str, after: str) -> Slice:
         """The pass keeps its own place, so `after` only tells a sharded crawl which shard's turn it is."""

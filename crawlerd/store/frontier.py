@@ -12,6 +12,7 @@ from typing import Any
 from crawlerd.model import Slot
 from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from, successor
+from crawlerd.urls.named_sites import NamedSites
 
 Queue = tuple[str, Slot]
 
@@ -24,6 +25,20 @@ class Frontier:
         self._cursors: dict[bytes, bytes] = {}  # By queue prefix. Without one, start at the prefix.
         self._listed_to: bytes | None = keys.FRONTIER
         self._due_cursors = {Slot.DUE: keys.DUE, Slot.WAITING: keys.WAITING}
+        self._preferred: NamedSites | None = None
+
+    def prefer(self, sites: NamedSites) -> None:
+        """Until `end_preference`, the queues seem to hold only the URLs of these sites."""
+        self._preferred = sites
+
+    def end_preference(self) -> bool:
+        """Returns whether there was one. The queues are then to be listed again."""
+        if self._preferred is None:
+            return False
+        self._preferred = None
+        self._cursors.clear()
+        self._listed_to = keys.FRONTIER
+        return True
 
     @contextmanager
     def rows(self) -> Iterator[Any]:
@@ -70,13 +85,16 @@ class Frontier:
 
     def best_first(self, queue: Queue, leased: Container[str], rows: Any) -> Iterator[tuple[str, float]]:
         """A queue's URLs with their sort values. The caller must lease or remove each before taking the next."""
+        preferred = self._preferred
+        if preferred is not None and not preferred.may_have_host(queue[0]):
+            return
         prefix = keys.queue_prefix(*queue)
         rows.seek(self._cursors.get(prefix, prefix))
         for key in rows:
             if not key.startswith(prefix):
                 break
             _, _, sort, url = keys.split_frontier_key(key)
-            if url not in leased:
+            if url not in leased and (preferred is None or url in preferred):
                 self._cursors[prefix] = key
                 yield url, sort
         self._cursors.pop(prefix, None)

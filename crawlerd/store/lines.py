@@ -9,7 +9,7 @@ from crawlerd.urls.bans import Ban
 
 
 class GenerateLine(Struct, omit_defaults=True, gc=False):
-    """One of three things: an injected seed, a ban, or the record of a visited URL as it was generated."""
+    """One of three things: an injected or removed seed, a ban, or the record of a visited URL as it was generated."""
 
     url: str
     at: float
@@ -19,7 +19,7 @@ class GenerateLine(Struct, omit_defaults=True, gc=False):
     depth: int = 0
     metadata: dict[str, str] | None = None
     sitemap_of: str = ""
-    inject: Literal["keep", "update", "overwrite", "freegen"] | None = None
+    inject: Literal["keep", "update", "overwrite", "freegen", "remove"] | None = None
     seed: Seed | None = None
     ban: Ban | None = None
     lifted: bool = False

@@ -1,6 +1,6 @@
 """Changes to what the crawl admits: the sites of seeds, the private addresses that seeds name, and bans."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 
 from crawlerd.model import Status
 from crawlerd.protocols.addresses import grants_of
@@ -23,6 +23,7 @@ class Admission:
 
     def __init__(self, tx: Transaction, policy: UrlPolicy, peers: Peers, grants: set[str]) -> None:
         self.grants = grants
+        self.on_new_marks: Callable[[list[str]], None] = lambda marks: None
         self._tx = tx
         self._policy = policy
         self._peers = peers
@@ -42,6 +43,14 @@ class Admission:
     def follow_moved_seed(self, target: str) -> None:
         """Take in the place that a seed has moved to. Its host may be shared with strangers, as on a code forge."""
         self._admit_everywhere(marks_after_move(target), ())
+
+    def narrow_scope(self, scope_marks: Iterable[str]) -> None:
+        """Drop the marks of removed seeds, and have every record judged again. Each peer is told by itself."""
+        for mark in scope_marks:
+            SCOPE_MARKS.delete(self._tx, mark)
+        self._widened.clear()
+        self._policy.scope.widened()
+        self._tx.meta.request_rescan(full=True)
 
     def grant(self, url: str) -> None:
         """Allow the private address that the operator named in a URL, if the URL names one."""
@@ -64,6 +73,8 @@ class Admission:
         for address in new_grants:
             GRANTS.add(self._tx, address)
         self.grants.update(new_grants)
+        if new_marks:
+            self.on_new_marks(new_marks)
         widening = [mark for mark in new_marks if scope.goes_by(mark)]
         if widening:
             scope.widened()

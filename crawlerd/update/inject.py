@@ -131,8 +131,34 @@ class Injector:
         datum.hops = 0
         if datum.slot is Slot.REFUSED:
             lifecycle.readmit(datum)
+        has_moved = datum.status is Status.REDIR_PERM and datum.moved_to
+        if has_moved and not self._policy.rules.refusal(datum.moved_to, seed=True):
+            self._admission.follow_moved_seed(datum.moved_to)
         if datum.slot is Slot.HELD or datum.status is Status.BLOCKED:
             lifecycle.make_due(datum, now)
+
+    def remove_seeds(self, urls: Iterable[str]) -> None:
+        """Their records stay, and are from now on judged by the scope like any others. The caller commits."""
+        lines = []
+        for url in urls:
+            old = self._records.get(url)
+            if old is not None and (old.seed or old.sets_scope):
+                datum = old.copy()
+                datum.seed = False
+                datum.sets_scope = False
+                self._records.save(url, old, datum)
+                lines.append(GenerateLine(url, self._now(), inject="remove"))
+        if lines:
+            self._tx.segment().append(Part.CRAWL_GENERATE, frame(lines))
+
+    def put_first(self, urls: Iterable[str]) -> None:
+        """Move those that wait in the frontier to its front. The caller commits."""
+        for url in urls:
+            old = self._records.get(url)
+            if old is not None and old.slot.in_frontier and url not in self._leased:
+                datum = old.copy()
+                lifecycle.put_first(datum, self._now())
+                self._records.save(url, old, datum)
 
     def fetch_next(self, url: str, tally: Injected, now: float) -> None:
         """Nutch's FreeGenerator. The URL is no seed: it brings no score, and does not widen the scope."""

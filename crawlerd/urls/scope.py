@@ -51,7 +51,7 @@ class Scope:
         return mark[0] == self.mode[0] or (mark[0] == _MOVED and self.mode in ("host", "domain"))
 
     def widened(self) -> None:
-        """Call after adding marks."""
+        """Call after adding or dropping marks."""
         self._is_marked.cache_clear()
 
     def __contains__(self, url: str) -> bool:

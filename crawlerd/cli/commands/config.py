@@ -1,6 +1,5 @@
 """Commands that show how crawlerd is set up: config and plugins."""
 
-import json
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
@@ -15,7 +14,7 @@ from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import DEFAULT, SettingsSource, lies_in
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetSettings, GetSettingSources
-from crawlerd.settings_file import flatten
+from crawlerd.settings_file import flatten, toml_value
 
 
 class Action(StrEnum):
@@ -34,14 +33,6 @@ def settings_in_force(options: Options) -> tuple[dict[str, Any], dict[str, str]]
     loaded = options.source.resolve()
     check_names(loaded.settings)
     return dict(flatten(loaded.settings)), loaded.sources
-
-
-def toml_value(value: Any) -> str:
-    if isinstance(value, dict):
-        return "{" + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
-    if isinstance(value, list | tuple):
-        return "[" + ", ".join(map(toml_value, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
 
 
 @command("crawlerd config set fetch.delay_s 2", context_settings={"ignore_unknown_options": True})

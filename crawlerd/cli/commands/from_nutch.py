@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.commands.config import nested, toml_value
+from crawlerd.cli.commands.config import nested
 from crawlerd.cli.output import print_json, remark
 from crawlerd.logs import printable
+from crawlerd.settings_file import toml_value
 
 if TYPE_CHECKING:
     from crawlerd.nutch.conversion import Conversion

@@ -174,9 +174,11 @@ def _export_cursor(shards: Shards, operation: ops.GetExportCursor) -> str:
 
 @_routes(ops.ExportPages, ops.ExportPurged)
 def _export_changes(shards: Shards, operation: ops.ExportPages | ops.ExportPurged) -> Rows[Row, str]:
+    shard, _ = shards.place(operation.after)
     if operation.since is not None:
-        shard, _ = shards.place(operation.after)
         operation = replace(operation, since=_cursors(shards, operation.since)[shard])
+    if isinstance(operation, ops.ExportPages) and operation.until is not None:
+        operation = replace(operation, until=_cursors(shards, operation.until)[shard])
     page: Rows[Row, str] = _in_turn(shards, operation)
     return page
 

@@ -1,19 +1,38 @@
-"""Reading a crawl from Python."""
+"""`open_crawl`: reading and steering a crawl, whether or not a daemon runs."""
 
-import os
-from collections.abc import ItemsView, Iterator, Mapping
+import asyncio
+import logging
+from collections.abc import Callable, Coroutine, ItemsView, Iterable, Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from crawlerd.access.client import Client
+from crawlerd.api.arguments import PathName, Seeds, crawl_directory, seed_sources
+from crawlerd.api.pages import Changes, CrawledPage, NoPage, page_from
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Inlink, Part
-from crawlerd.operations.table import GetRecord, GetStatus, ListInlinks, ListRecords, ListSegments, Search
+from crawlerd.operations import procedures
+from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.seeding import inject_sources
+from crawlerd.operations.table import (
+    GetPage,
+    GetRecord,
+    GetStatus,
+    ListInlinks,
+    ListRecords,
+    ListSegments,
+    Search,
+)
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.results import Answer, Hit, Record, Results
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentInfo, SegmentReader
+
+log = logging.getLogger("crawlerd.api")
+R = TypeVar("R")
+T = TypeVar("T")
 
 
 class StoredResponse(Answer, frozen=True):
@@ -117,7 +136,7 @@ class Segment:
 
 
 class Crawl:
-    """A crawl that is open for reading. Use it from one thread at a time."""
+    """An open crawl. Use it from one thread at a time."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
@@ -145,6 +164,45 @@ class Crawl:
         """The hits of `search`, with their total and what was corrected or excluded."""
         return self._client.call(Search(query, limit, offset, exact, counts))
 
+    def page(self, url: str, *, markdown: bool = True) -> CrawledPage:
+        """The URL's present page, even if that is a duplicate or `noindex`. Raises NoPage if it has none."""
+        row = self._client.call(GetPage(url, markdown))
+        if row is None:
+            raise NoPage(f"{url} is not in the crawl")
+        if "text" not in row:
+            why = f": {row['reason']}" if row["reason"] else ""
+            raise NoPage(f"there is no page for {row['url']}, which is {row['status']}{why}")
+        return page_from(row)
+
+    def changes(self, since: str | None = None, *, markdown: bool = True) -> Changes:
+        """What is new, changed or deleted since a cursor, or without one every searchable page."""
+        return Changes(self._client, since, markdown)
+
+    def inject(self, seeds: Seeds) -> dict[str, int]:
+        """Adds seeds: URLs, and paths of seed lists. Returns the counts of `inject --json`, and logs each bad seed."""
+        sources = seed_sources(seeds)
+        if not sources:
+            return {"added": 0, "updated": 0, "known": 0, "repeated": 0, "bad": 0}
+        return self._run(lambda call: inject_sources(sources, "keep", call, log.warning))
+
+    def recrawl(
+        self, urls: str | Iterable[str] | None = None, *, host: str | None = None, pattern: str | None = None
+    ) -> dict[str, int]:
+        """Makes known pages due now, or all without arguments. Returns the counts of `recrawl --json`."""
+        named = [urls] if isinstance(urls, str) else list(urls or ())
+        if urls is not None and not named and host is None and pattern is None:
+            return {"due": 0, "left_out": 0}  # A list that happens to be empty must not mean every page.
+        return dict(self._run(lambda call: procedures.recrawl(call, named, host, pattern)))
+
+    def _run(self, task: Callable[[Call], Coroutine[Any, Any, T]]) -> T:
+        """The task gets a thread of its own, because the caller's may be running an event loop already."""
+
+        async def call(operation: Operation[R], /) -> R:
+            return self._client.call(operation)
+
+        with ThreadPoolExecutor(1) as thread:
+            return thread.submit(asyncio.run, task(call)).result()
+
     def status(self) -> dict[str, Any]:
         return self._client.call(GetStatus())
 
@@ -158,11 +216,11 @@ class Crawl:
         self.close()
 
 
-def open_crawl(path: str | os.PathLike[str] = "crawl") -> Crawl:
-    """Open a crawl directory for reading, beside its daemon if it has one.
+def open_crawl(path: PathName = "crawl") -> Crawl:
+    """Open a crawl directory, beside its daemon if it has one.
 
     If it has none, the directory stays locked until the crawl is closed.
     """
-    crawl = Crawl(Client(SettingsSource(Path(path).absolute())))
+    crawl = Crawl(Client(SettingsSource(crawl_directory(path))))
     crawl.status()
     return crawl

@@ -1,0 +1,100 @@
+"""The command that hands out the ready settings and the systemd unit: init."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from crawlerd.cli.app import Options, command
+from crawlerd.cli.output import print_json, say
+from crawlerd.config import PATH_KEYS
+from crawlerd.errors import UsageError
+from crawlerd.lasting_settings import read_memory
+from crawlerd.settings_file import FILE_NAME, read_table, value_at
+from crawlerd.store.directory import CrawlDirectory, make_private_folder, write_atomically
+
+_DATA = Path(__file__).parents[2] / "data"
+_REFERENCE = "default"  # The profile that is config/crawlerd.toml, with every setting at its default.
+
+
+def _profiles() -> dict[str, Path]:
+    files = sorted((_DATA / "config").glob("*.toml"))
+    return {_REFERENCE if file.name == FILE_NAME else file.stem: file for file in files}
+
+
+def _unit_files() -> dict[str, Path]:
+    folder = _DATA / "systemd"
+    drop_ins = {file.stem: file for file in sorted(folder.glob("*.conf"))}
+    return {"service": folder / "crawlerd.service", "sysusers": folder / "crawlerd.sysusers"} | drop_ins
+
+
+def _choose(name: str, choices: dict[str, Path], kind: str) -> Path:
+    for choice, file in choices.items():
+        if name.lower() in (choice, file.name):
+            return file
+    raise UsageError(f"there is no {kind} {name!r}; there are {', '.join(choices)}")
+
+
+@command("crawlerd init site-search")
+def init(
+    options: Options,
+    profile: Annotated[
+        str | None,
+        typer.Argument(
+            metavar="[PROFILE]",
+            help=f"One of {', '.join(_profiles())}. Without it, every setting at its default.",
+        ),
+    ] = None,
+    unit: Annotated[
+        bool,
+        typer.Option(
+            "--unit", help="Print the systemd unit instead; or `sysusers`, or a drop-in, by its name."
+        ),
+    ] = False,
+) -> None:
+    """Write ready settings into the crawl directory, as crawlerd.toml."""
+    if options.source.overrides:
+        raise UsageError("init takes no --set: edit the file that it writes, or use `crawlerd config set`")
+    if unit:
+        _print_unit_file(_choose(profile or "service", _unit_files(), "systemd file"), options.json)
+        return
+    written = _write_profile(_choose(profile or _REFERENCE, _profiles(), "profile"), options.source.directory)
+    if options.json:
+        print_json({"path": str(path)} for path in written)
+    else:
+        say(f"Wrote {' and '.join(map(str, written))}. Look it over, and then run `crawlerd crawl URL`.")
+
+
+def _print_unit_file(file: Path, as_json: bool) -> None:
+    """The unit runs the crawlerd that printed it."""
+    text = file.read_text().replace("/opt/crawlerd/bin/crawlerd", _own_command())
+    if as_json:
+        print_json([{"name": file.name, "text": text}])
+    else:
+        sys.stdout.write(text)
+
+
+def _own_command() -> str:
+    script = str(Path(sys.executable).with_name("crawlerd")).replace("%", "%%")
+    return f'"{script}"' if " " in script else script
+
+
+def _write_profile(profile: Path, directory: Path) -> list[Path]:
+    """Also writes the files that the profile names. No file that a person may have edited is replaced."""
+    CrawlDirectory(directory).check(may_create=True)
+    target = directory / FILE_NAME
+    if (in_use := read_memory(directory).file) not in (None, FILE_NAME):
+        raise UsageError(f"this crawl's settings are in {in_use}; edit that file")
+    if target.is_symlink() or (target.exists() and target.read_bytes() != profile.read_bytes()):
+        raise UsageError(f"{target} exists already; edit it, or delete it first")
+    make_private_folder(directory)
+    write_atomically(target, profile.read_bytes())
+    written = [target]
+    table = read_table(profile)
+    for key in PATH_KEYS:
+        named = Path(value_at(table, tuple(key.split("."))) or "")
+        if named.parent == profile.resolve().parent and not (directory / named.name).exists():
+            write_atomically(directory / named.name, named.read_bytes())
+            written.append(directory / named.name)
+    return written
