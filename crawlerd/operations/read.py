@@ -47,6 +47,7 @@ from crawlerd.store.watches import stored_outages
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
+from crawlerd.urls.ranges import around_bans
 from crawlerd.urls.routes import route_of
 from crawlerd.urls.seed_lines import with_scheme
 
@@ -147,10 +148,9 @@ class Reads:
         stored = 0
         duplicates: list[str] = []
         last = None
-        for number, (url, record) in enumerate(crawldb.scan(keys.RECORD, after), 1):
-            if bans.erases(url):
+        for number, url in enumerate(around_bans(crawldb.urls_from, [ban], after), 1):
+            if bans.erases(url) and (datum := crawldb.get(url)):
                 urls.append(url)
-                datum = decode_datum(record)
                 if datum.response is not None:
                     stored += 1
                 # A host or a pattern that covers only some copies of a page leaves the original alone.

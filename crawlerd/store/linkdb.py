@@ -83,6 +83,15 @@ class LinkDb:
         start = anchor_prefix(Outlink(url, after.anchor)) + after.source.encode() + b"\0" if after else prefix
         return (_inlink(key[len(prefix) - 1 :]) for key, _ in rows_from(self.level, start, prefix))
 
+    def targets_from(self, start: str) -> Iterator[str]:
+        """In order, the URLs that any page links to, whether they are in the crawl or not."""
+        with self.level.raw_iterator(verify_checksums=True) as rows:
+            rows.seek(b"i" + start.encode().replace(b"\0", b"\1"))  # A URL's own keys go on with 00.
+            while rows.valid() and (key := rows.key()).startswith(b"i"):
+                target = key[1 : key.index(0)]
+                yield target.decode()
+                rows.seek(b"i%s\1" % target)
+
     def sources(self, after: str, limit: int) -> list[str]:
         """The next pages that have edges."""
         with self.keys(start=b"o%s\0" % after.encode(), stop=b"p") as rows:

@@ -113,8 +113,8 @@ def test_a_second_purge_does_not_cut_the_first_short(crawled):
 
 
 def test_the_preview_of_a_purge_reads_only_what_it_covers(crawled, reads):
-    assert PreviewBan(Ban("url", ONE)).run(crawled.reads).urls == 1
-    assert reads["records"] < FEW
+    assert PreviewBan(Ban("host", "no.test")).run(crawled.reads).urls == 0
+    assert reads["keys"] < FEW
 
 
 def change(sim, url):

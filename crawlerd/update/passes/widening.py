@@ -6,13 +6,11 @@ their links are followed again. Where the linkdb cannot tell, a rescan of all re
 
 import time
 from collections.abc import Callable, Iterator
-from functools import partial
 from itertools import islice
 
 from crawlerd.model import SLICE_S, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import decode_host
-from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.store import Store
 from crawlerd.store.tables import TO_EXPAND, Table
 from crawlerd.store.transaction import Transaction
@@ -102,7 +100,7 @@ class Widener:
                 yield url
             return
         known = _around_mark(self._crawldb.urls_from, row, after)
-        linked = _around_mark(partial(_targets_from, linkdb), row, after)
+        linked = _around_mark(linkdb.targets_from, row, after)
         for url in ranges.merged(known, linked):
             if row[0] != _DOMAIN or domain_of(host_of(url)) == row[1:]:
                 self._judge_site_url(url)
@@ -116,16 +114,6 @@ class Widener:
         if old and old.slot is Slot.REFUSED and (new := self._tx.get(url)) and new.slot is not Slot.REFUSED:
             # The site has been in the crawl before. Its sitemaps come back with it, and they may lie on any host.
             self._tx.meta.request_rescan(full=False)
-
-
-def _targets_from(linkdb: LinkDb, start: str) -> Iterator[str]:
-    """In order, the URLs that any page links to, whether they are in the crawl or not."""
-    with linkdb.level.raw_iterator(verify_checksums=True) as rows:
-        rows.seek(b"i" + start.encode().replace(b"\0", b"\1"))  # A URL's own keys go on with 00.
-        while rows.valid() and (key := rows.key()).startswith(b"i"):
-            target = key[1 : key.index(0)]
-            yield target.decode()
-            rows.seek(b"i%s\1" % target)
 
 
 def _around_mark(urls_from: ranges.UrlsFrom, mark: str, after: str) -> Iterator[str]:
