@@ -19,6 +19,7 @@ Count = Annotated[int, Meta(ge=1, le=1 << 48)]
 Seconds = Annotated[float, Meta(ge=0, le=CENTURY_S)]
 Period = Annotated[float, Meta(gt=0, le=CENTURY_S)]
 LanguageTag = Annotated[str, Meta(pattern=r"^[A-Za-z]{1,8}(-[A-Za-z0-9]{1,8})*\Z")]
+HeaderName = Annotated[str, Meta(pattern=r"^[\w-]+\Z")]
 HeaderValue = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
 RenderMode = Literal["auto", "off", "always"]
 Weight = Annotated[float, Meta(ge=0, le=MAX_SCORE)]
@@ -63,18 +64,50 @@ class Generate(Section, frozen=True):
     recrawl_share: Annotated[float, Meta(ge=0, le=1)] = 0.25
 
 
+class Secret(Section, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Where a secret is kept, in place of the secret itself."""
+
+    file: str | None = None
+    env: str | None = None
+
+    def __post_init__(self) -> None:
+        if bool(self.file) == bool(self.env):
+            raise ValueError("file: give either this or env")
+
+
+class Login(Section, frozen=True, forbid_unknown_fields=True):
+    url: str  # Of the page with the form.
+    fields: Annotated[dict[str, str | Secret], Meta(min_length=1)]
+
+
 class Credential(Section, frozen=True, forbid_unknown_fields=True):
     origin: str
     username: str | None = None
-    password: str | None = None
-    bearer: HeaderValue | None = None
-    headers: dict[Annotated[str, Meta(pattern=r"^[\w-]+\Z")], HeaderValue] = field(default_factory=dict)
+    password: str | Secret | None = None
+    bearer: HeaderValue | Secret | None = None
+    headers: dict[HeaderName, HeaderValue | Secret] = field(default_factory=dict)
+    login: Login | None = None
+    cookies_file: str | None = None
+    signed_out: str | None = None  # A text that a page has only if it refuses a stranger.
+
+    @property
+    def has_session(self) -> bool:
+        return self.login is not None or bool(self.cookies_file)
 
     def __post_init__(self) -> None:
         if self.username is not None and self.bearer is not None:
             raise ValueError("bearer: give either this or a username")
-        if self.username is None and (self.password is not None or not (self.bearer or self.headers)):
-            raise ValueError("username: give this with a password, or bearer, or headers")
+        if self.login is not None and self.cookies_file:
+            raise ValueError("cookies_file: give either this or a login")
+        if self.signed_out is not None and not self.has_session:
+            raise ValueError("signed_out: it needs a login or a cookies_file")
+        if self.has_session and "cookie" in map(str.lower, self.headers):
+            raise ValueError("headers: a Cookie header would replace the session's cookies")
+        has_other_means = self.bearer or self.headers or self.has_session
+        if self.username is None and (self.password is not None or not has_other_means):
+            raise ValueError(
+                "username: give this with a password, or bearer, or headers, or login, or cookies_file"
+            )
 
 
 class Fetch(Section, frozen=True):

@@ -7,13 +7,13 @@
 
 The crawl directory's `SETTINGS` file holds the name of the settings file and the remembered values. Each value is
 stored with a digest of what the settings file then said about its key. If the file says something else now, it has
-been edited since, and the file wins.
+been edited since, and the file wins. The values of a login's fields are never remembered.
 """
 
 import hashlib
 import logging
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +22,7 @@ from msgspec import Struct
 
 from crawlerd.config import Settings
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
+from crawlerd.login_secrets import CREDENTIALS, file_without_login_values, without_login_values
 from crawlerd.settings_file import (
     FILE_NAME,
     KeyPath,
@@ -70,6 +71,8 @@ class Loaded:
     sources: dict[str, str]  # Where each setting's value comes from, by its dotted key.
     memory: Memory  # What the crawl would remember from now on.
     overruled: list[str]  # The remembered keys that an edit of the file has overruled.
+    # The value of `fetch.credentials`, if `memory` has it only with its login fields withheld.
+    unremembered: Any = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -81,6 +84,7 @@ class SettingsSource:
     overrides: tuple[str, ...] = ()
     # Whether this command changes the crawl, so that `remember` is to store its settings.
     lasting: bool = False
+    unremembered: Any = field(default=None, repr=False)  # See `Loaded`. It lasts as long as this process.
 
     def load(self) -> Settings:
         return self.resolve().settings
@@ -111,15 +115,23 @@ class SettingsSource:
         for key, value in leaves(in_file):
             apply(key, value, str(path))
         for each in values.values():
-            apply(each.key, each.value, REMEMBERED)
+            is_held = each.key == CREDENTIALS and each.value == without_login_values(self.unremembered)
+            apply(each.key, self.unremembered if is_held else each.value, REMEMBERED)
         for override in self.overrides:
             for key, value in leaves(parse_override(override)):
                 apply(key, value, THIS_COMMAND)
                 if keep_all or _shapes_crawl(key):
                     values[key] = _Value(key, value, _digest(value_at(in_file, key)))
         settings = from_table(table)
+        unremembered = _withhold_login_values(values)
+        if keep_all and unremembered is not None:
+            raise UsageError(
+                "a crawl does not store the values of login.fields; "
+                'give each as { file = "PATH" } or { env = "NAME" }, or put them in a settings file'
+            )
         memory = self._memory(path, tuple(values.values()))
-        return Loaded(settings, _by_setting(settings, sources), memory, [".".join(key) for key in overruled])
+        overruled_keys = [".".join(key) for key in overruled]
+        return Loaded(settings, _by_setting(settings, sources), memory, overruled_keys, unremembered)
 
     def remember(self) -> "SettingsSource":
         """Store this command's settings, if they are to last. Returns the source to load from afterwards."""
@@ -130,7 +142,8 @@ class SettingsSource:
             log.info("%s is no longer remembered, since the settings file has been changed there", key)
         write_memory(self.directory, loaded.memory)
         for_this_process = [text for text in self.overrides if not all(map(_shapes_crawl, _keys_of(text)))]
-        return replace(self, file=None, overrides=tuple(for_this_process))
+        unremembered = loaded.unremembered or self.unremembered
+        return replace(self, file=None, overrides=tuple(for_this_process), unremembered=unremembered)
 
     def changes_crawl(self) -> bool:
         """Whether `remember` would give the crawl other settings than it has."""
@@ -207,6 +220,15 @@ def write_memory(directory: Path, memory: Memory) -> None:
         CrawlDirectory(directory).restore_ownership()
 
 
+def _withhold_login_values(values: dict[KeyPath, _Value]) -> Any:
+    """Returns the credentials as they were, if anything had to be taken out of them."""
+    whole = values.get(CREDENTIALS)
+    if whole is None or (kept := without_login_values(whole.value)) == whole.value:
+        return None
+    values[CREDENTIALS] = _Value(CREDENTIALS, kept, whole.file_had)
+    return whole.value
+
+
 def _keys_of(override: str) -> list[KeyPath]:
     return [key for key, _ in leaves(parse_override(override))]
 
@@ -246,8 +268,9 @@ def _by_setting(settings: Settings, sources: dict[KeyPath, str]) -> dict[str, st
 
 
 def _digest(value: Any) -> str:
-    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
+    """A digest could confirm a guess at a password, so a login's fields count as withheld."""
+    return hashlib.sha256(msgspec.json.encode(without_login_values(value), order="sorted")).hexdigest()[:16]
 
 
 def _file_digest(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]
+    return hashlib.sha256(file_without_login_values(path)).hexdigest()[:16]

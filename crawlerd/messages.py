@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import Struct
 
 from crawlerd.model import CrawlDatum, Outcome, Parse
+from crawlerd.parsers.login import LoginQuery, LoginSigns
 from crawlerd.protocols.base import Response
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
@@ -45,6 +46,7 @@ class ParseTask(Struct, gc=False):
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
     markdown: bool = False  # Only the page's Markdown is wanted.
+    login: LoginQuery | None = None  # If set, only the page's `LoginSigns` are wanted.
 
     @property
     def memory_bytes(self) -> int:
@@ -77,6 +79,7 @@ class VisitReport(Struct, gc=False):
     handed_back_bytes: int = 0  # If above 0, nothing was done: a `small_only` task has a body of this size.
     markdown: str | None = None  # For a task that asks for it. None if it could not be made.
     to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
+    login: LoginSigns | None = None  # For a task that asks for them. None if the page could not be read.
 
     @property
     def size(self) -> int:

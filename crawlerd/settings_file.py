@@ -130,6 +130,9 @@ def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[s
 def _withheld(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
         return type(value)(_withheld(name, item) for item in value)
+    if name == "login" and isinstance(value, dict) and isinstance(value.get("fields"), dict):
+        fields = {key: item if isinstance(item, dict) else WITHHELD for key, item in value["fields"].items()}
+        return {"url": _withheld("url", value.get("url")), "fields": fields}
     if isinstance(value, dict):
         items = ((key, item) for key, item in value.items() if item is not None)
         return {key: _withheld(name if _SECRET.search(name) else key, item) for key, item in items}
@@ -160,10 +163,23 @@ def _anchor_paths(table: Table, base: Path) -> None:
         key = tuple(dotted.split("."))
         if isinstance(path := value_at(table, key), str):
             set_value(table, key, str(base / Path(path).expanduser()))
+    credentials = value_at(table, ("fetch", "credentials"))
+    for entry in credentials if isinstance(credentials, list) else []:
+        for key in _file_keys(entry):
+            if isinstance(path := value_at(entry, key), str) and path:
+                set_value(entry, key, str(base / Path(path).expanduser()))
     # `search.model` is a path only if it looks like one or names a folder. Otherwise it is a model's name.
     model = value_at(table, ("search", "model"))
     if model and isinstance(model, str) and (model.startswith((".", "~")) or os.path.isdir(base / model)):
         set_value(table, ("search", "model"), str(base / Path(model).expanduser()))
+
+
+def _file_keys(credential: Table) -> Iterator[KeyPath]:
+    """The keys of an entry of `fetch.credentials` that may name a file."""
+    yield from (("cookies_file",), ("password", "file"), ("bearer", "file"))
+    for section in (("headers",), ("login", "fields")):
+        if isinstance(secrets := value_at(credential, section), dict):
+            yield from ((*section, name, "file") for name in secrets)
 
 
 def _check_keys(table: Table, section: type[Section], prefix: str, where: str) -> None:

@@ -17,6 +17,7 @@ from crawlerd.access.client import Client
 from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lasting_settings import own_settings_file
+from crawlerd.login_secrets import file_without_login_values
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
 from crawlerd.results import Database, SegmentSummary
@@ -35,6 +36,7 @@ from crawlerd.store.directory import (
 )
 from crawlerd.store.layout import shards_folder
 from crawlerd.store.level import open_level
+from crawlerd.store.logins import LOGINS_FOLDER
 from crawlerd.store.segments import part_path
 
 R = TypeVar("R")
@@ -107,8 +109,13 @@ async def back_up(client: Client, destination: Path) -> int:
                 SUFFIX_FILE,
             }:
                 if (file := folder / name).is_file():
-                    await _copy(file, copy_of(file), keep_alive)
+                    if name in (FILE_NAME, own_settings_file(folder)):
+                        write_atomically(copy_of(file), file_without_login_values(file))
+                    else:
+                        await _copy(file, copy_of(file), keep_alive)
                     shutil.copymode(file, copy_of(file))
+        if (logins := source.path / LOGINS_FOLDER).is_dir():
+            shutil.copytree(logins, copy_of(logins))
     except BaseException as error:
         for name in ("crawldb", "linkdb", "segments", "indexes", "vectors"):
             shutil.rmtree(destination / name, ignore_errors=True)

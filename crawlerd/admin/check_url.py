@@ -9,6 +9,7 @@ from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
+from crawlerd.fetch.login.logins import logins_by_origin
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
 from crawlerd.messages import ParseTask, VisitReport
 from crawlerd.model import MAX_HOPS, NOT_RENDERED, CrawlDatum, Outcome, Parse
@@ -25,7 +26,7 @@ from crawlerd.render.verdicts import unrendered
 from crawlerd.store.crawldb import Host
 from crawlerd.store.segments import restore_text
 from crawlerd.update.inject import admit_seed
-from crawlerd.urls.parts import host_of
+from crawlerd.urls.parts import host_of, origin_of
 from crawlerd.urls.rules import UrlRules
 
 
@@ -44,6 +45,7 @@ class Checker:
         self._robots_cache = RobotsCache(context, self._client, self._queues, commit_buffer, _no_stored_host)
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
+        self._logins = logins_by_origin(context, self._client, self._robots_cache, self._pool.process)
         loader = Loader(context.settings.fetch.max_bytes, self._queues, self._client, self._robots_cache)
         self._renderer = Renderer(
             context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None
@@ -102,12 +104,20 @@ class Checker:
             clearance = await self._robots_cache.clear(slot, host, url)
         if clearance.verdict is not Verdict.ALLOWED:
             raise CrawlerdError(f"{url}: {clearance.reason}")
+        login = self._logins.get(origin_of(url))
+        if login is not None and not login.is_open:
+            await login.open(slot, host)
+            return await self._fetch(slot, url, datum)  # Without a session, the clearance now says why.
         max_bytes = self._context.settings.fetch.max_bytes
         request = Request(url, clearance.addresses, max_bytes, unwanted=Parsers(self._context).unwanted)
         answer = await self._client.fetch(slot, host, request, first_attempt=True)
         if answer is None:
             raise CrawlerdError(f"{url}: its server asks for a wait of over a minute")
         response, elapsed_s = answer
+        if login is not None and (rejection := await login.judge(slot, host, request, response, datum)):
+            if rejection.result is not None:
+                raise CrawlerdError(f"{url}: {rejection.reason}")
+            return await self._fetch(slot, url, datum)
         return ParseTask(url, datum, self._context.now(), elapsed_s, response)
 
 

@@ -8,7 +8,7 @@ from crawlerd.results import Lack, Report
 
 _SHOWN_BRIEFLY = 5
 # Such a page may hide the links to a whole site. These kinds are shown first.
-_DEAD_ENDS = ("needs_javascript", "not_rendered", "nofollow")
+_DEAD_ENDS = ("login", "needs_javascript", "not_rendered", "nofollow")
 
 
 def read_report(client: Client) -> Report:

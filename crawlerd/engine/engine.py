@@ -33,10 +33,12 @@ from crawlerd.index.fields import DocumentMaker
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context, Kind
+from crawlerd.protocols.credentials import origins_with_logins
 from crawlerd.render.loader import Loader
 from crawlerd.render.renderer import Renderer
 from crawlerd.results import Row
 from crawlerd.store.disk import shortage
+from crawlerd.store.logins import LoginStates
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -156,6 +158,7 @@ class Engine:
         self.indexers = pipeline.indexers
         self.closed = closed
         self._store = store
+        self._login_states = LoginStates(store.directory.path)
         self._mode = mode
         self._extension = extension
         self._stop = asyncio.Event()
@@ -242,7 +245,8 @@ class Engine:
 
     def status(self) -> Row:
         """Any thread may call this."""
-        return self.reporter.status()
+        origins = origins_with_logins(self.settings.fetch.credentials)
+        return self.reporter.status() | self._login_states.status(origins)
 
     def has_former_owners(self) -> bool:
         """Whether an index server may still hold documents that were sent under an earlier owner's mark."""

@@ -15,9 +15,10 @@ from crawlerd.fetch.limits import Gate, RequestSlot, RequestSlots
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import AddressPolicy
 from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.download import SpoolError
 from crawlerd.protocols.resolver import Resolver
-from crawlerd.urls.parts import domain_of
+from crawlerd.urls.parts import domain_of, origin_of
 
 log = logging.getLogger(__name__)
 PATIENCE_S = 60.0  # Neither a request nor `crawl` waits longer than this for a resting host.
@@ -45,6 +46,7 @@ class PoliteClient:
         self.unpaused = asyncio.Event()
         self.in_flight = 0
         self.bytes = 0  # Of all bodies so far.
+        self.sessions: dict[str, CookieJar] = {}  # Each request to one of these origins carries its session.
         self._settings = settings
         self._now = context.now
         self._clock = queues.clock
@@ -160,6 +162,8 @@ class PoliteClient:
                 self.store_wait(host)
 
     async def _call_protocol(self, request: Request) -> Response:
+        if self.sessions and request.cookies is None:
+            request.cookies = self.sessions.get(origin_of(request.url))
         self.in_flight += 1
         try:
             response = await self._protocol_for(request.url).fetch(request)

@@ -14,6 +14,7 @@ from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
+from crawlerd.fetch.login.logins import WAIT_S, Rejection, logins_by_origin
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
 from crawlerd.fetch.sitemap_guess import SitemapGuesser, is_sitemap, not_a_sitemap
 from crawlerd.lifecycle import FIRST
@@ -72,6 +73,7 @@ class Fetcher:
         self._commit_buffer = commit_buffer
         self._banned = banned
         self._unwanted = Parsers(context).unwanted
+        self._logins = logins_by_origin(context, client, robots_cache, lambda task: pool.process(task))
         self._guesser = SitemapGuesser(context, commit_buffer)
         # One quarter is for bodies that are not yet parsed, one for reports, and one for the commit in progress.
         self._quarter_bytes = max(1, context.settings.fetch.buffer_bytes // 4)
@@ -145,6 +147,9 @@ class Fetcher:
                 host.url_allowed()
                 if self._would_act(lease):
                     return self._report(lease, Result.BLOCKED, ACTS)
+                if self._logins and (login := self._logins.get(origin_of(lease.url))) and not login.is_open:
+                    await login.open(slot, host)
+                    return Turn.PUT_BACK
                 return await self._fetch(slot, host, lane, lease, clearance.addresses)
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
@@ -162,6 +167,8 @@ class Fetcher:
         url = lease.url
         if lease.datum.seed or lease.sort == FIRST:
             return False
+        if self._logins and (login := self._logins.get(origin_of(url))) and login.is_login_page(url):
+            return True
         if not (self._client.identifies(url) or carries_secret(url)) or not acts(url):
             return False
         site = self._settings.site_for(url)
@@ -200,6 +207,9 @@ class Fetcher:
         response, elapsed_s = answer
         host.origin(origin_of(lease.url)).page_reached()
         log.debug("%d %s", response.status, lease.url)
+        login = self._logins.get(origin_of(lease.url)) if self._logins and not lease.is_guess else None
+        if login and (rejection := await login.judge(slot, host, request, response, lease.datum)):
+            return self._drop_answer(lease, download, rejection)
         if not lease.is_guess:
             if guess := self._guesser.guess_after(host, lease, response):
                 self._queues.put_back(host, lane, guess)
@@ -221,6 +231,16 @@ class Fetcher:
             task.spooled_bytes = download.size
             await self._pool.submit_spooled(lease, task, download.spooled)
         return Turn.PARSING
+
+    def _drop_answer(self, lease: Lease, download: Download, rejection: Rejection) -> Turn:
+        if download.spooled is not None:
+            download.spooled.close()
+        if rejection.result is None:
+            if _counts_as_page(lease):
+                self.pages_left += 1  # The page is requested again, with a new session.
+            return Turn.PUT_BACK
+        retry_at = self._now() + WAIT_S if rejection.result is Result.DEFERRED else 0.0
+        return self._report(lease, rejection.result, rejection.reason, retry_at)
 
     async def _fetch_issuer(
         self, slot: RequestSlot, host: LiveHost, lease: Lease, missing: MissingIssuer

@@ -20,6 +20,7 @@ from crawlerd.operations.report import report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.plugins import SEMANTIC_WRITER, Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
+from crawlerd.protocols.credentials import origins_with_logins
 from crawlerd.results import (
     Coverage,
     Explanation,
@@ -39,6 +40,7 @@ from crawlerd.semantic.extra import stored_backlog
 from crawlerd.settings_file import flatten
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta, decode_datum, decode_host
+from crawlerd.store.logins import LoginStates
 from crawlerd.store.ranks import Node, RankState, saved_node, saved_nodes, saved_state
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
@@ -88,7 +90,13 @@ class Reads:
         index = {name: summary for name, summary in summaries.items() if summary}
         if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
             index[SEMANTIC_WRITER] = {"backlog": backlog}
-        return stored_status(meta, stored_outages(self._store.crawldb)) | ({"index": index} if index else {})
+        origins = origins_with_logins(self._context().settings.fetch.credentials)
+        logins = LoginStates(self._store.directory.path).status(origins)
+        return (
+            stored_status(meta, stored_outages(self._store.crawldb))
+            | logins
+            | ({"index": index} if index else {})
+        )
 
     def settings(self) -> Row:
         return dict(flatten(self._context().settings))

@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from crawlerd.browser_setup import INSTALL_EXTRA
+from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
 from crawlerd.results import Lack, Report
 from crawlerd.urls.actions import ACTS
@@ -29,6 +30,8 @@ ADVICE = {
     "acts": "These links seem to sign out or change something. To fetch them, add a [[sites]] entry with follow_actions = true.",
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
     "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
+    "login": "crawlerd cannot sign in, so these wait. `crawlerd status` says why, and what to do.",
+    "closed": "The sign-in works, but these are closed to its user. They may need another account.",
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
     "failing": "These have failed, and are tried again later. `crawlerd recrawl` does so now.",
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
@@ -76,6 +79,10 @@ def _merged(lacks: Iterable[Lack]) -> list[Lack]:
 
 
 def _kinds_of(datum: CrawlDatum) -> list[str]:
+    if datum.reason.startswith(CANNOT_SIGN_IN) and datum.slot is Slot.WAITING:
+        return ["login"]
+    if datum.reason.startswith(CLOSED_TO_USER):
+        return ["closed"]
     page = datum.page
     if datum.is_asset or (datum.live and page and page.is_asset):
         return _kinds_of_asset(datum)

@@ -10,6 +10,7 @@ from crawlerd.model import Seed
 from crawlerd.results import HostSettings, Injected, InjectMode, Slice
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import shortage
+from crawlerd.store.logins import LoginStates
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.named_sites import NamedSites
@@ -113,6 +114,8 @@ class Writes:
             host.delay_s = delay_s
         self._commit()
         self._hosts.steered(name, host.paused, host.delay_s)
+        if paused is False and LoginStates(self._directory.path).forget(name):
+            self._hosts.forget_robots({name})  # That also ends the wait of the host's origins.
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
 
     def advance_rescan(self) -> Slice:

@@ -21,6 +21,7 @@ from crawlerd.parse.sketch import sketch_of
 from crawlerd.parsers.base import ParseError, Parsers
 from crawlerd.parsers.directives import obey_header, obey_refresh
 from crawlerd.parsers.language import detected_language, language_tag
+from crawlerd.parsers.login import LoginQuery
 from crawlerd.parsers.signatures import Signature
 from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
@@ -78,11 +79,25 @@ class Processor:
 
     def process(self, task: ParseTask) -> VisitReport:
         try:
+            if task.login is not None:
+                return self._login_signs(task, task.login)
             return self._markdown(task) if task.markdown else self._process(task)
         except _HandBack as large:
             return VisitReport(
                 Outcome(task.url, Result.DEFERRED, task.at), handed_back_bytes=large.body_bytes
             )
+
+    def _login_signs(self, task: ParseTask, query: LoginQuery) -> VisitReport:
+        from crawlerd.parsers.html.login import login_signs  # The daemon must not load turbohtml.
+
+        report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
+        try:
+            report.login = login_signs(self._content(task), query)
+        except (KeyboardInterrupt, SystemExit, _HandBack):
+            raise
+        except BaseException as error:  # A panic in a Rust library is no Exception.
+            log.debug("%s shows nothing of a login: %s", task.url, _reason_for_error(error))
+        return report
 
     def _markdown(self, task: ParseTask) -> VisitReport:
         report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.download import Download
 
 HEAD_BYTES = 1024  # Enough of a body to tell its type.
@@ -33,6 +34,9 @@ class Request(Struct):
     download: Download = field(default_factory=Download)
     last_for_now: bool = False  # The connection will not be wanted again soon.
     anonymous: bool = False  # Send no credentials and no cookies, and keep no cookies.
+    method: str = "GET"
+    body: bytes | None = None
+    cookies: CookieJar | None = None  # A login's session, to use in place of the protocol's own cookies.
 
 
 class Rendering(Struct, gc=False):

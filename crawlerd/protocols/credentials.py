@@ -1,10 +1,12 @@
 """Credentials, as the headers for each origin. A redirect is a new request, so they reach no other origin."""
 
 import base64
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
-from crawlerd.config import Credential
+from crawlerd.config import Credential, Login, Secret
 from crawlerd.errors import UsageError
+from crawlerd.protocols.base import FetchError, Trouble
+from crawlerd.protocols.secrets import reveal
 from crawlerd.urls.normalise import resolve, without_userinfo
 from crawlerd.urls.parts import origin_of, path_of
 
@@ -13,16 +15,72 @@ def basic(user: str, password: str) -> str:
     return "Basic " + base64.b64encode(f"{user}:{password}".encode()).decode()
 
 
-def headers_by_origin(credentials: Iterable[Credential]) -> dict[str, dict[str, str]]:
-    found: dict[str, dict[str, str]] = {}
+class CredentialHeaders:
+    """The headers for each origin that has credentials. Secrets are read once, when this is made."""
+
+    def __init__(self, credentials: Sequence[Credential]) -> None:
+        """Raises UsageError for a wrong setting, but not for a missing secret, which most commands do not need."""
+        origins_with_logins(credentials)
+        self.origins: dict[str, dict[str, str]] = {}
+        self._missing: dict[str, str] = {}
+        for credential in credentials:
+            origin = _origin(credential.origin)
+            headers = self.origins.setdefault(origin, {})
+            try:
+                headers.update(_headers_of(credential))
+            except UsageError as error:
+                self._missing[origin] = str(error)
+
+    def of(self, origin: str) -> dict[str, str]:
+        """Raises FetchError if one of the origin's secrets could not be read."""
+        if origin in self._missing:
+            raise FetchError(Trouble.MISCONFIGURED, self._missing[origin])
+        return self.origins.get(origin, {})
+
+
+def _headers_of(credential: Credential) -> dict[str, str]:
+    headers = {name: _header_value(value, f"headers.{name}") for name, value in credential.headers.items()}
+    if credential.username is not None:
+        password = reveal(credential.password or "", "fetch.credentials.password")
+        headers["Authorization"] = basic(credential.username, password)
+    elif credential.bearer is not None:
+        headers["Authorization"] = f"Bearer {_header_value(credential.bearer, 'bearer')}"
+    return headers
+
+
+def _header_value(secret: str | Secret, name: str) -> str:
+    value = reveal(secret, f"fetch.credentials.{name}")
+    if not (value.isascii() and value.isprintable()):
+        raise UsageError(f"fetch.credentials.{name}: a header must be one line of ASCII")
+    return value
+
+
+def origins_with_logins(credentials: Iterable[Credential]) -> dict[str, Credential]:
+    """The entries that have a login or a cookies_file. Raises UsageError."""
+    found: dict[str, Credential] = {}
     for credential in credentials:
-        headers = found.setdefault(_origin(credential.origin), {})
-        headers.update(credential.headers)
-        if credential.username is not None:
-            headers["Authorization"] = basic(credential.username, credential.password or "")
-        elif credential.bearer is not None:
-            headers["Authorization"] = f"Bearer {credential.bearer}"
+        if credential.has_session:
+            origin = _origin(credential.origin)
+            if origin in found:
+                raise UsageError(f"fetch.credentials: {origin} has two logins, and only one could apply")
+            if credential.login is not None:
+                login_url(origin, credential.login)
+            found[origin] = credential
     return found
+
+
+def login_url(origin: str, login: Login) -> str:
+    """`login.url` may be a path. Raises UsageError unless it lies in the origin."""
+    try:
+        url = resolve(login.url.strip(), origin + "/")
+    except ValueError:
+        url = ""
+    if not url.startswith(origin + "/"):
+        raise UsageError(
+            f"fetch.credentials: login.url must start with its origin, {origin}, since secrets go nowhere else; "
+            "for a single sign-on, give cookies_file"
+        )
+    return url
 
 
 def _origin(text: str) -> str:

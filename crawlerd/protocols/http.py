@@ -22,7 +22,7 @@ from crawlerd.protocols.base import (
 from crawlerd.protocols.coding import ACCEPT_ENCODING
 from crawlerd.protocols.connections import Connections
 from crawlerd.protocols.cookies import CookieJar
-from crawlerd.protocols.credentials import headers_by_origin
+from crawlerd.protocols.credentials import CredentialHeaders
 from crawlerd.protocols.download import SpoolError
 from crawlerd.protocols.framing import FramedResponse
 from crawlerd.protocols.heads import Field
@@ -53,8 +53,8 @@ class HttpProtocol:
             headers["Accept-Language"] = _accept_language(languages)
         self._connections = Connections(context.settings, headers)
         self._issuers = Issuers(context.settings.fetch.ca_file)
-        self._credentials = headers_by_origin(context.settings.fetch.credentials)
-        self._cookies = CookieJar(self._credentials) if context.settings.fetch.cookies else None
+        self._credentials = CredentialHeaders(context.settings.fetch.credentials)
+        self._cookies = CookieJar(self._credentials.origins) if context.settings.fetch.cookies else None
         self._proxied = bool(context.settings.fetch.proxy)
         self._socks_errors = _socks_errors(context.settings.fetch.proxy)
         self._timeout_s = context.settings.fetch.timeout_s
@@ -70,8 +70,9 @@ class HttpProtocol:
                 response = archived_response(answer.status, status_line, fields)
                 if len(request.addresses) == 1 and not self._proxied:
                     response.address = request.addresses[0]
-                if self._cookies is not None and "set-cookie" in response.headers and not request.anonymous:
-                    self._cookies.update(request.url, _set_cookies(fields))
+                jar = request.cookies or self._cookies
+                if jar is not None and "set-cookie" in response.headers and not request.anonymous:
+                    jar.update(request.url, _set_cookies(fields))
                 response.latency_s = timeout.elapsed_s()
                 await _read_body(answer, request, response)
                 return response
@@ -95,9 +96,11 @@ class HttpProtocol:
         origin = origin_of(request.url)
         tls = self._issuers.context(origin)
         try:
-            return await self._connections.session(request).get(
+            return await self._connections.session(request).request(
+                request.method,
                 URL(request.url, encoded=True),
                 headers=self._headers(request),
+                data=request.body,
                 allow_redirects=False,
                 ssl=tls or True,  # True stands for the session's own context.
             )
@@ -112,16 +115,17 @@ class HttpProtocol:
     def identifies(self, url: str) -> bool:
         """Whether a request for the URL would carry credentials or a cookie."""
         has_cookie = self._cookies is not None and bool(self._cookies.header(url))
-        return has_cookie or origin_of(url) in self._credentials
+        return has_cookie or origin_of(url) in self._credentials.origins
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = request.headers
         if request.anonymous:
             return headers
-        if self._cookies is not None and (cookies := self._cookies.header(request.url)):
+        jar = request.cookies or self._cookies
+        if jar is not None and (cookies := jar.header(request.url)):
             headers = headers | {"Cookie": cookies}
-        if self._credentials:
-            headers = headers | self._credentials.get(origin_of(request.url), {})
+        if self._credentials.origins:
+            headers = headers | self._credentials.of(origin_of(request.url))
         return headers
 
     async def close(self) -> None:

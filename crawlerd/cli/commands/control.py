@@ -86,7 +86,11 @@ def status(
         return
     shards = row.pop("shards", None)
     outages = row.pop("outages")
+    logins = row.pop("logins", ())
     print_fields(row | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
+    for login in logins:
+        say()
+        say(f"Cannot sign in to {login['origin']}: {login['reason']}")
     if outages:
         say()
         say(f"In an outage: {counted(len(outages), 'site')}.")

@@ -1,0 +1,93 @@
+"""One session, and the test of whether it is still open.
+
+A refusal may mean that the session has ended, or that the page is closed to this user. To tell which, the session
+asks again for a *witness*: a page that it has had, and that a stranger does not get. So a closed page costs one
+more request, and no sign-in.
+"""
+
+from collections import deque
+
+from crawlerd.fetch.login.answers import PAGES, Answer, Habits, Look
+from crawlerd.fetch.login.requests import Disallowed, Requests, Unavailable
+from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.responses import status_text
+from crawlerd.urls.actions import acts
+from crawlerd.urls.parts import origin_of
+
+_MAX_CANDIDATES = 3
+
+
+class Session:
+    """Owns a jar of cookies, and what has been learnt with it. For the event loop only."""
+
+    def __init__(self, cookies: CookieJar, habits: Habits) -> None:
+        self.cookies = cookies
+        self.habits = habits
+        self.has_worked = False  # It has had a page that a stranger does not get.
+        self.shows_sign_out = False  # Some of its pages offer to sign out.
+        # A URL, with how its page looked.
+        self._witness: tuple[str, Look] | None = None
+        self._candidates: deque[tuple[str, Look]] = deque(maxlen=_MAX_CANDIDATES)
+
+    def note_page(self, answer: Answer, can_be_repeated: bool = True) -> None:
+        """The answer was no refusal."""
+        look = self.habits.look_of(answer)
+        if look is Look.SIGNED_IN:
+            self.has_worked = True
+            self.shows_sign_out = True
+        if look not in PAGES or not can_be_repeated or answer.response.status not in (200, 304):
+            return
+        if look is not Look.SIGNED_IN:
+            self._candidates.append((answer.url, look))
+        elif (self._witness is None or self._witness[1] is not Look.SIGNED_IN) and not acts(answer.url):
+            self._witness = answer.url, look
+
+    def consider(self, url: str) -> None:
+        """Try this URL as a witness, although the session has not had its page."""
+        self._candidates.append((url, Look.ABSENT))
+
+    async def is_open(self, requests: Requests) -> bool | None:
+        """None if no page is known that could tell. Raises LoginError."""
+        if self._witness is not None:
+            url, before = self._witness
+            try:
+                return _is_as_good(await self._look(requests, url, self.cookies), before)
+            except Disallowed:
+                self._witness = None
+        while self._candidates:
+            url, before = self._candidates.pop()
+            try:
+                if (
+                    not acts(url)
+                    and (is_open := await self._try_as_witness(requests, url, before)) is not None
+                ):
+                    return is_open
+            except Disallowed:
+                continue
+        return None
+
+    async def _try_as_witness(self, requests: Requests, url: str, before: Look) -> bool | None:
+        look = await self._look(requests, url, self.cookies)
+        if look not in PAGES:
+            if before not in PAGES:
+                return None
+            self.has_worked = True  # The session had this page before.
+            return False
+        if _is_as_good(await self._look(requests, url, CookieJar({origin_of(url)})), look):
+            return None
+        self.has_worked = True
+        self._witness = url, look
+        return True
+
+    async def _look(self, requests: Requests, url: str, cookies: CookieJar) -> Look:
+        answer = await requests.get(url, cookies)
+        look = self.habits.look_of(answer)
+        if look is Look.FAILED:
+            raise Unavailable(f"{url} answers {status_text(answer.response.status)}")
+        return look
+
+
+def _is_as_good(look: Look, before: Look) -> bool:
+    if before is Look.SIGNED_IN:
+        return look is Look.SIGNED_IN
+    return look in PAGES

@@ -1,0 +1,60 @@
+"""Finding and sending the form. The application refuses it without its token, cookie and default button."""
+
+import pytest
+
+from tests.support.login_site import PASSWORD
+from tests.support.web import Reply, html, redirect
+
+
+@pytest.mark.parametrize(
+    "ways",
+    [
+        pytest.param({"form_attributes": "enctype=multipart/form-data"}, id="multipart"),
+        pytest.param({"action": '""'}, id="no-action"),
+        pytest.param({"after_login": Reply(html("Welcome."))}, id="no-redirect"),
+        pytest.param({"after_login": redirect("/nowhere", 302)}, id="missing-first-page"),
+        pytest.param({"action": "/old"}, id="307"),
+    ],
+)
+async def test_the_form_is_sent_as_a_browser_would(crawler, app, ways):
+    vars(app).update(ways)
+    app.public["/old"] = redirect("/session", 307)
+    await crawler.crawl(app.url())
+    assert len(crawler.found("private")) == 4
+    assert [fields["password"] for fields in app.posted] == [PASSWORD]
+
+
+@pytest.mark.parametrize("way", ["action", "307", "page"])
+async def test_nothing_goes_to_another_origin(crawler, app, site, way):
+    crawler.settings["fetch.allow_networks"] = ["127.0.0.0/8"]
+    if way == "action":
+        app.action = site.url("/session")
+    else:
+        app.public["/session" if way == "307" else "/login"] = redirect(site.url("/session"), 307)
+    await crawler.crawl(app.url())
+    assert site.log == []
+    assert f"{site.origin}, and secrets go only to {app.origin}" in crawler.record(app.url()).reason
+
+
+@pytest.mark.parametrize(
+    ("path", "reply", "said"),
+    [
+        ("/robots.txt", Reply("User-agent: *\nDisallow: /login"), "/login, which robots.txt bans"),
+        ("/robots.txt", Reply("User-agent: *\nDisallow: /session"), "/session, which robots.txt bans"),
+        (
+            "/login",
+            Reply("<form><input name=q></form><form><input name=u><input name=p>"),
+            "have (q) and (u, p)",
+        ),
+        ("/login", Reply("<div id=app></div>"), "has no form"),
+        ("/login", Reply("<form><input name=user><input name=password>"), "is not sent by POST"),
+        ("/login", Reply(status=404), "answers HTTP 404 Not Found; check login.url"),
+        ("/login", redirect("/login", 302), "lead to no page"),
+    ],
+)
+async def test_a_form_that_cannot_be_sent_is_explained(crawler, app, path, reply, said):
+    app.public[path] = reply
+    await crawler.crawl(app.url())
+    assert said in crawler.record(app.url()).reason
+    assert app.posted == []
+    assert ("GET", "/") not in app.log

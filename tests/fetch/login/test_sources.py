@@ -1,0 +1,97 @@
+"""The limit on wrong passwords, the places of secrets, and cookies.txt."""
+
+import pytest
+
+from tests.support.harness import eventually
+from tests.support.login_site import PASSWORD, REFUSALS, everything_in
+from tests.support.web import Reply, html, redirect
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        pytest.param(None, id="the-form-again"),
+        pytest.param(Reply("no", 422), id="an-error"),
+        pytest.param(redirect("/login?failed", 302), id="back-to-the-form"),
+        pytest.param(Reply(html("That did not work.")), id="no-sign-of-failure"),
+    ],
+)
+async def test_a_wrong_password_is_sent_twice_until_it_changes(crawler, app, answer):
+    app.wrong_password = answer
+    crawler.settings["fetch.credentials"] = app.credentials("wrong")
+    await crawler.crawl(app.url())
+    await crawler.recrawl()
+    assert len(app.posted) == 2
+    crawler.settings["fetch.credentials"] = app.credentials()
+    await crawler.crawl()
+    assert len(crawler.found("private")) == 4
+    assert list((crawler.directory / "logins").iterdir()) == []
+
+
+def test_the_operator_is_told_and_can_ask_for_new_tries(crawler, app, tmp_path):
+    (tmp_path / "password").write_text("hunter2\n")
+    crawler.settings["fetch.credentials"] = app.credentials({"file": str(tmp_path / "password")})
+    assert "the login failed twice" in crawler.cli("crawl", app.url(), status=1).stdout
+    for command in (["status"], ["report"], ["explain", app.url()]):
+        assert "crawlerd host 127.0.0.1 --resume" in crawler.cli(*command, plain=True).stdout
+    crawler.cli("recrawl", plain=True)
+    crawler.cli("parsechecker", app.url(), plain=True, status=1)
+    crawler.cli("backup", tmp_path / "copy", plain=True)
+    assert [fields["password"] for fields in app.posted] == ["hunter2"] * 2
+    assert b'"tries":2' in everything_in(tmp_path / "copy")
+    assert b"hunter2" not in everything_in(crawler.directory)
+
+    crawler.cli("host", "127.0.0.1", "--resume", plain=True)
+    crawler.cli("crawl", plain=True, status=1)
+    assert len(app.posted) == 4
+
+
+async def test_a_running_daemon_says_why_it_waits(crawler, app):
+    crawler.settings["fetch.credentials"] = app.credentials({"env": "NO_SUCH_PASSWORD"})
+    async with crawler.running(app.url()):
+        (login,) = await eventually(lambda: crawler.status().get("logins"))
+    assert login["reason"] == "login.fields.password: the environment variable NO_SUCH_PASSWORD is not set"
+    assert app.posted == []
+
+
+async def test_a_server_that_is_away_uses_up_no_try(crawler, app, monkeypatch):
+    monkeypatch.setattr("crawlerd.fetch.login.logins._WAITS_FOR_SERVER_S", (100,))
+    app.public["/session"] = Reply(status=502)
+    await crawler.crawl(app.url())
+    await crawler.recrawl()
+    del app.public["/session"]
+    await crawler.recrawl()
+    assert len(crawler.found("private")) == 4
+
+
+async def test_secrets_come_from_files_and_variables(crawler, app, site, tmp_path, monkeypatch):
+    monkeypatch.setenv("APP_PASSWORD", PASSWORD)
+    (tmp_path / "token").write_bytes(b"\xef\xbb\xbfabc\r\n")
+    bearer = {"origin": site.origin, "bearer": {"file": str(tmp_path / "token")}}
+    crawler.settings["fetch.credentials"] = [*app.credentials({"env": "APP_PASSWORD"}), bearer]
+    await crawler.crawl(app.url(), site.add_page("/"))
+    assert len(crawler.found("private")) == 4
+    assert {seen.headers["authorization"] for seen in site.log} == {"Bearer abc"}
+
+
+@pytest.mark.parametrize("refusal", ["link", "sso"])
+async def test_a_cookie_file_serves_until_its_session_ends(crawler, app, site, tmp_path, refusal):
+    app.refusal = REFUSALS.get(refusal) or redirect(site.url("/oauth/authorize?client=1"), 302)
+    file = tmp_path / "cookies.txt"
+    crawler.settings["fetch.credentials"] = [{"origin": app.origin, "cookies_file": str(file)}]
+
+    def export(session):
+        app.sessions.add(session)
+        file.write_text(
+            f"# Netscape HTTP Cookie File\n#HttpOnly_127.0.0.1\tFALSE\t/\tFALSE\t0\tid\t{session}\n"
+        )
+
+    export("first-session")
+    app.ends_sessions_at = ["/2"]
+    await crawler.crawl(app.url())
+    assert "export them again" in crawler.record(app.url("/2")).reason
+    assert crawler.found("refused") == []
+    export("second-session")
+    await crawler.crawl()
+    assert len(crawler.found("private")) == 4
+    assert b"-session" not in everything_in(crawler.directory)
