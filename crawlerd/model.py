@@ -158,7 +158,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `urls/policy.py`);
     - its latest visits: `reason`, `http_status`, `retries`, `moved_to`, and the times;
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
-    - its duplicates: `group`, `election_key`, `duplicate_of`;
+    - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
     - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `update/assets/`);
     - what it yields: `promise`, `waste`, `counted_as`, `is_catch_all` (see `update/yields/`).
     """
@@ -213,6 +213,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     is_guess: bool = False  # The asset was only guessed from a script, so it may well not exist.
     needed_by: str = ""  # One of the pages that need the URL as an asset.
     needed_at: float = 0.0  # When a page last needed it, to within a day.
+    is_soft_404: bool = False  # The page stands at several URLs, and says that nothing was found.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -230,7 +231,9 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     def searchable(self) -> bool:
         if self.is_asset:
             return False
-        return self.live and self.page is not None and not self.page.noindex and not self.duplicate_of
+        if self.duplicate_of or self.is_soft_404:
+            return False
+        return self.live and self.page is not None and not self.page.noindex
 
     @property
     def dormant(self) -> bool:
@@ -330,6 +333,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
         str
     ] = []  # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
     guessed_assets: list[str] = []  # Those that its scripts seem to load.
+    unquotable: list[str] = []  # The lines that `data-nosnippet` keeps out of snippets.
     # Set by the worker, for the stored copy:
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""

@@ -63,6 +63,14 @@ class Explainer:
             boost=self._boost_steps(url, datum),
         )
 
+    def refusal(self, url: str) -> str | None:
+        """Why the scope, a ban or a URL filter refuses a URL that has no record. None if they all admit it."""
+        return self._policy().refusal(url)
+
+    def _policy(self) -> UrlPolicy:
+        scope = Scope(self._settings.scope.mode, self._crawldb.is_marked)
+        return UrlPolicy(self._rules, scope, Bans(self._crawldb.bans()))
+
     def _boost_steps(self, url: str, datum: CrawlDatum) -> list[Row]:
         if not (datum.searchable and datum.page):
             return []
@@ -76,7 +84,7 @@ class Explainer:
     def _checks(self, url: str, datum: CrawlDatum | None) -> list[Check]:
         mode = self._settings.scope.mode
         host = host_of(url)
-        policy = UrlPolicy(self._rules, Scope(mode, self._crawldb.is_marked), Bans(self._crawldb.bans()))
+        policy = self._policy()
         outside = policy.scope_refusal(url, datum or CrawlDatum())
         filtered = policy.ban_on(url) or policy.filter_refusal(url, datum or CrawlDatum())
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
@@ -106,7 +114,23 @@ class Explainer:
         judge = Judge(self._crawldb, self._crawldb.get, self._settings)
         host_is_new = not self._crawldb.host(host).requested
         checks.append(Check("yield", *judge.describe(url, datum or CrawlDatum(), host_is_new)))
+        if datum and datum.live and datum.page and datum.page.canonical not in ("", url):
+            checks.append(self._canonical_check(datum, datum.page.canonical))
         return checks
+
+    def _canonical_check(self, datum: CrawlDatum, canonical: str) -> Check:
+        named = self._crawldb.get(canonical)
+        if not datum.group:
+            outcome = "plays no part: this page is not compared with others"
+        elif named is None or not named.group:
+            outcome = "is not obeyed: there is no page there to compare it with"
+        elif named.group == datum.group:
+            outcome = "is obeyed: the two agree, so only one is searchable"
+        elif named.page and named.page.canonical not in ("", canonical):
+            outcome = "is not obeyed: that page names yet another"
+        else:
+            outcome = "is not obeyed: the two differ too much"
+        return Check("content", None, f"its rel=canonical, {canonical}, {outcome}")
 
     def _verdict(self, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
         if datum is None:
@@ -120,6 +144,8 @@ class Explainer:
             return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
         if datum.kept and not checks[0].passed:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
+        if datum.is_soft_404:
+            return f"{datum.status}: a soft 404, which several URLs give, so it is not searchable"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
         if datum.slot.in_frontier:

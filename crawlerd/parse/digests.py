@@ -37,6 +37,7 @@ def digests_of(parse: Parse) -> Digests:
         f"{parse.nosnippet} {parse.unavailable_at}",
         str(parse.modified_at),
         parse.other_text,
+        *parse.unquotable,
         *parse.headings,
         *parse.word_parts,
         *parse.other_word_parts,

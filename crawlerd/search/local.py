@@ -3,6 +3,8 @@
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
+from msgspec.structs import replace
+
 from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
@@ -185,6 +187,8 @@ def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.
     """From the main content, unless the page was found by something else that can be shown."""
     if parse.nosnippet:
         return "", ()
+    if parse.unquotable:
+        parse = _quotable(parse)
     if plan.outside_content:
         return snippets.snippet(f"{parse.other_text}\n\n{parse.text}", plan)
     shown, highlights = snippets.snippet(parse.text, plan, start)
@@ -195,6 +199,23 @@ def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.
         elsewhere.append(parse.other_text)
     other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
     return (other, highlights) if highlights else (shown, ())
+
+
+def _quotable(parse: Parse) -> Parse:
+    """Spaces take the place of what may not be quoted, so that each position in the text stays as it is."""
+
+    def blanked(text: str) -> str:
+        for line in parse.unquotable:
+            text = text.replace(line, " " * len(line))
+        return text
+
+    return replace(
+        parse,
+        text=blanked(parse.text),
+        other_text=blanked(parse.other_text),
+        description=blanked(parse.description),
+        fields={},
+    )
 
 
 def _lines(fields: dict[str, str | list[str]]) -> list[str]:

@@ -20,6 +20,7 @@ from msgspec import Struct
 from crawlerd.model import Inlink, Outlink
 from crawlerd.store.anchors import describes_target
 from crawlerd.store.level import Level, rows_from
+from crawlerd.urls.parts import host_of, origin_of
 
 MAX_ANCHORS = 48
 _MAX_ALIASES = 32
@@ -96,6 +97,18 @@ class LinkDb:
         """The next pages that have edges."""
         with self.keys(start=b"o%s\0" % after.encode(), stop=b"p") as rows:
             return [key[1:].decode() for key in islice(rows, limit)]
+
+    def targets(self, after: str, wants_host: Callable[[str], bool]) -> Iterator[str]:
+        """The URLs after this one that have inlinks, in order. An unwanted origin costs one seek."""
+        with self.keys(stop=b"j") as rows:
+            rows.seek(b"i%s\1" % after.encode())
+            while key := next(rows, b""):
+                url = key[1 : key.index(0)].decode()
+                if wants_host(host_of(url)):
+                    yield url
+                    rows.seek(b"i%s\1" % url.encode())
+                else:
+                    rows.seek(max(b"i%s/\xff" % origin_of(url).encode(), b"i%s\1" % url.encode()))
 
     def keys(self, **bounds: bytes) -> Any:
         return self.level.iterator(include_value=False, verify_checksums=True, **bounds)

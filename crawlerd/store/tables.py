@@ -75,6 +75,7 @@ class Group(Struct, array_like=True, omit_defaults=True, gc=False):
     keeper: str  # The keeper's election key.
     others: int = 0
     bands: list[bytes] = []  # The MinHash bands of the first member's text, in mode "near".
+    is_soft_404: bool = False  # If so, not even the keeper is searchable.
 
 
 def struct_table(prefix: bytes, kind: type[V]) -> Table[V]:

@@ -7,6 +7,8 @@ not depend on scores or on which page came first, so an election never flaps.
 A page also joins the group of the page that it names as canonical, if their texts nearly agree. Whenever a named
 page comes, changes or goes, the pages that name it are compared with it again, in the background.
 
+A group of several pages that say "not found" is a soft 404, and none of its members is searchable.
+
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
@@ -36,6 +38,7 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.update import near_duplicates
 from crawlerd.update.near_duplicates import Wording
 from crawlerd.update.writer import RecordWriter
+from crawlerd.update.yields import soft_404
 
 _REPOINTED_PER_SLICE = 1000
 
@@ -62,9 +65,21 @@ class Duplicates:
         if (leaves or joins) and CLAIM_COUNTS.has(self._tx, url):
             TO_COMPARE.put(self._tx, url, "")
         if datum.group:
-            _set_keeper(url, datum, self._keeper_of(datum.group))
+            self._set_standing(url, datum)
         elif datum.duplicate_of or datum.status is Status.DUPLICATE:
-            _set_keeper(url, datum, url)
+            lifecycle.set_duplicate_of(datum, "")
+
+    def _set_standing(self, url: str, datum: CrawlDatum) -> None:
+        """Tell a member's record who its keeper is, and whether it is a soft 404."""
+        group = self._group(datum.group)
+        keeper = url_in(group.keeper)
+        lifecycle.set_duplicate_of(datum, "" if keeper == url else keeper)
+        # A page that repeats its own URL has no duplicates, but its sketch has shown it at several paths.
+        datum.is_soft_404 = group.is_soft_404 or (datum.is_catch_all and self._says_missing(datum.page))
+
+    def _says_missing(self, page: Page | None) -> bool:
+        parse = self._parse(page) if page else None
+        return parse is not None and soft_404.says_missing(parse)
 
     def _competing_page(self, datum: CrawlDatum) -> Page | None:
         """The record's page, if it could be in search and has a text to compare."""
@@ -134,6 +149,8 @@ class Duplicates:
         datum.election_key = self._election_key(name, url, page)
         if GROUPS.has(self._tx, name):
             self._add(name, datum.election_key, url)
+            if self._group(name).others + 1 == soft_404.LEAST_URLS and self._says_missing(page):
+                self._mark_soft_404(name, True)
             return
         GROUPS.put(self._tx, name, Group(datum.election_key, 0, bands))
         for band in bands:
@@ -142,10 +159,19 @@ class Duplicates:
     def _leave(self, url: str, datum: CrawlDatum, page: Page | None) -> None:
         name = datum.group
         self._remove(name, datum.election_key, url)
+        group = GROUPS.get(self._tx, name)
+        if group and group.is_soft_404 and group.others + 1 < soft_404.LEAST_URLS:
+            self._mark_soft_404(name, False)
+        datum.is_soft_404 = False
         datum.group = ""
         datum.election_key = ""
         self._vote(name, url, page.canonical if page else "", -1)
         self._claim(url, page.canonical if page else "", -1)
+
+    def _mark_soft_404(self, name: str, is_soft_404: bool) -> None:
+        """The members are told in the background."""
+        GROUPS.put(self._tx, name, replace(self._group(name), is_soft_404=is_soft_404))
+        TO_REPOINT.put(self._tx, name, "")
 
     def _claim(self, url: str, target: str, step: int) -> None:
         """Note that a page names `target` as canonical, or with a `step` of -1 that it no longer does."""
@@ -195,13 +221,15 @@ class Duplicates:
         if url_in(before) != keeper:
             TO_REPOINT.put(self._tx, name, "")
             for url in {url_in(before), keeper} - {in_hand}:
-                self._repoint(url, name, keeper)
+                self._repoint(url, name)
 
-    def _repoint(self, url: str, name: str, keeper: str) -> None:
+    def _repoint(self, url: str, name: str) -> None:
         old = self._tx.get(url)
-        if old and old.group == name and (old.duplicate_of or url) != keeper:
-            datum = old.copy()
-            _set_keeper(url, datum, keeper)
+        if old is None or old.group != name:
+            return
+        datum = old.copy()
+        self._set_standing(url, datum)
+        if datum.duplicate_of != old.duplicate_of or datum.is_soft_404 != old.is_soft_404:
             self._writer.write(url, old, datum)
 
     def _vote(self, name: str, voter: str, target: str, step: int) -> None:
@@ -274,7 +302,7 @@ class Duplicates:
         datum = old.copy()
         self._leave(url, datum, page)
         self._join(url, datum, page, group_of_canonical)
-        _set_keeper(url, datum, self._keeper_of(datum.group))
+        self._set_standing(url, datum)
         self._writer.write(url, old, datum)
 
     def _repoint_some(self) -> bool:
@@ -283,8 +311,9 @@ class Duplicates:
         left = _REPOINTED_PER_SLICE
         for name, after in groups:
             members = list(islice(GROUP_MEMBERS.names(self._crawldb, after, member_name(name, "")), left))
-            for key in members:
-                self._repoint(url_in(key), name, self._keeper_of(name))
+            if group := GROUPS.get(self._tx, name):
+                for key in [group.keeper, *members]:
+                    self._repoint(url_in(key), name)
             left -= len(members)
             if not left:
                 TO_REPOINT.put(self._tx, name, members[-1])
@@ -295,7 +324,3 @@ class Duplicates:
 
 def _wording_of(parse: Parse) -> Wording:
     return Wording(parse.title, near_duplicates.words_of(parse.text))
-
-
-def _set_keeper(url: str, datum: CrawlDatum, keeper: str) -> None:
-    lifecycle.set_duplicate_of(datum, "" if keeper == url else keeper)

@@ -120,6 +120,8 @@ def _differs_for_followers(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
 def _differs_for_export(old: CrawlDatum, datum: CrawlDatum) -> bool:
     if old.live != datum.live or old.moved_to != datum.moved_to or old.duplicate_of != datum.duplicate_of:
         return True
+    if old.is_soft_404 != datum.is_soft_404:
+        return True
     if old.status is not datum.status and datum.moved_to:
         return True
     if not (datum.live and old.page and datum.page):

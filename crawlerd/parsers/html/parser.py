@@ -20,6 +20,7 @@ class HtmlParser:
         # The daemon makes this plugin too, but only a worker should load turbohtml.
         from crawlerd.parsers.html.head import read_head
         from crawlerd.parsers.html.links import outlinks_in
+        from crawlerd.parsers.html.no_snippet import mark_unquotable
         from crawlerd.parsers.html.text import first_heading, take_text
         from crawlerd.parsers.html.tree import body_of, parse_tree
 
@@ -42,6 +43,8 @@ class HtmlParser:
             parse_filter.filter(content, tree, parse)
             is_changed = getattr(parse_filter, "changes_tree", False)
         parse.title = parse.title or heading
+        if obeys and b"data-nosnippet" in content.body:
+            mark_unquotable(parse_tree(content), parse)
         return parse
 
     def markdown(self, content: Content) -> str:
