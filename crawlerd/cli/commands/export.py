@@ -16,7 +16,6 @@ from typing import Annotated, Any
 import typer
 
 from crawlerd.access.client import Client
-from crawlerd.access.warc_export import warc_records
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, remark
 from crawlerd.errors import UsageError
@@ -110,6 +109,8 @@ def export(
 
 
 def _write_warc(options: Options) -> None:
+    from crawlerd.access.warc_export import warc_records  # Other commands need not load the stores.
+
     if sys.stdout.isatty():
         raise UsageError("a WARC file is binary; run `crawlerd export warc > site.warc.gz`")
     with options.client() as client, closing(warc_records(client)) as records:
