@@ -28,7 +28,8 @@ def is_shell(content: Content, parse: Parse) -> bool:
 
 
 def is_html(content: Content) -> bool:
-    return "html" in content.content_type
+    """False for an asset of any type, since its content has no body unless it is a style sheet or a script."""
+    return "html" in content.content_type and bool(content.body)
 
 
 def dom_content(url: str, headers: dict[str, str], rendering: Rendering) -> Content:
@@ -39,6 +40,7 @@ def note_rendering(rendering: Rendering, parse: Parse) -> None:
     """Call this before the links are resolved."""
     parse.base = parse.base or rendering.url
     parse.note = parse.note or rendering.note
+    parse.assets += rendering.loaded
     if rendering.location:
         parse.outlinks.append(Outlink(rendering.location))
 

@@ -48,6 +48,7 @@ class Rendering(Struct, gc=False):
     location: str = ""  # Where the scripts tried to take the browser, if anywhere.
     note: str = ""  # What the page could not load, and why.
     missing_url: str = ""  # The page's own data, if the server has none. This is not stored.
+    loaded: list[str] = []  # With `fetch.assets`: the URLs that the page loaded.
 
 
 class Response(Struct, gc=False):

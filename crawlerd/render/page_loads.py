@@ -38,6 +38,7 @@ class PageLoads:
         """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched."""
         self.note = ""  # The gravest problem so far.
         self.may_lack_content = False  # Whether the page's own site has failed it, in a way that may pass.
+        self.loaded: set[str] = set()  # The URLs that have answered with content or a redirect.
         self._rules = rules
         self._origin = origin_of(url)
         self._domain = domain_of(host_of(url))
@@ -89,6 +90,8 @@ class PageLoads:
             self._note_problem(host, url, wanted, loaded)
         if loaded.resource is None:
             return None
+        if loaded.resource.status < 400:
+            self.loaded.add(url)
         is_redirect = 300 <= loaded.resource.status < 400
         if self._name and not wanted.is_static and not is_redirect and _last_name(path_of(url)) == self._name:
             self._own_data[url] = loaded.resource.status

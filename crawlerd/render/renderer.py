@@ -57,6 +57,7 @@ class Renderer:
         self._pool = pool
         self._deliver = deliver
         self._bytes = 0
+        self._stores_assets = settings.fetch.assets
         self._max_bytes = settings.fetch.buffer_bytes // 4
         self._waiting: asyncio.Queue[tuple[LiveHost, Lease, VisitReport, RenderTask]] = asyncio.Queue()
         self._host_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -139,6 +140,8 @@ class Renderer:
         if result.refused_method:
             loads.refused_method(result.refused_method)
         rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
+        if self._stores_assets:
+            rendering.loaded = sorted(loads.loaded)
         fetched.response.rendering = rendering
         fetched.spooled_bytes = 0  # The worker has sent the body back.
         return verdicts.after_rendering(

@@ -47,6 +47,7 @@ def _dom_record(url: str, at: float, rendering: Rendering, response_id: str) -> 
         "routes": "yes" if rendering.has_routes else "",
         "location": rendering.location,
         "note": rendering.note,
+        "loaded": " ".join(rendering.loaded),
     }
     fields = {
         "WARC-Target-URI": url,
@@ -61,7 +62,12 @@ def rendering_from(fields: Mapping[str, str], dom: bytes) -> Rendering:
     """What a `conversion` record of our own holds."""
     facts = dict(parse_qsl(fields[RENDERING_FIELD]))
     return Rendering(
-        dom, facts.get("url", ""), "routes" in facts, facts.get("location", ""), facts.get("note", "")
+        dom,
+        facts.get("url", ""),
+        "routes" in facts,
+        facts.get("location", ""),
+        facts.get("note", ""),
+        loaded=facts.get("loaded", "").split(),
     )
 
 

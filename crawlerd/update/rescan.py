@@ -212,7 +212,7 @@ class Rescanner:
 
     def _awaits_browser(self, url: str, page: Page) -> bool:
         """Whether the page was stored as it came, and would now be rendered."""
-        if page.dom_digest or not self._has_browser or not url.startswith("http"):
+        if page.dom_digest or page.is_asset or not self._has_browser or not url.startswith("http"):
             return False
         mode = self._settings.render_mode(url)
         if mode != "always":

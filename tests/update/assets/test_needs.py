@@ -6,6 +6,7 @@ import subprocess
 import pytest
 
 from crawlerd.model import Status
+from tests.support.browsing import with_browser
 from tests.support.web import Reply, html, redirect
 
 LIVE = (Status.FETCHED, Status.NOTMODIFIED)
@@ -312,3 +313,21 @@ async def test_an_exported_archive_imports_with_its_assets_and_they_can_be_purge
     assert set(stored_bodies(crawler)) == {site.url(path) for path in ("/", "/b", "/a.png", "/b.png")}
     assert crawler.status()["assets"] == 2
     assert_sound(crawler)
+
+
+@with_browser
+async def test_what_a_rendered_page_loads_is_stored_and_an_asset_is_never_rendered(crawler, site):
+    script = """fetch("/da" + "ta").then(answer => answer.text()).then(text => {
+        document.body.innerHTML = `<p>${text}</p><img src="/no-picture">` })"""
+    assets = {
+        site.add("/data", Reply("quince", content_type="text/plain")),
+        site.add("/no-picture", Reply('<script>fetch("/ran")</script>')),
+    }
+    crawler.settings["render.mode"] = "always"
+
+    await crawler.crawl(site.add("/", Reply(f"<body><script>{script}</script>")))
+
+    assert crawler.found("quince") == [site.url()]
+    assert live_assets(crawler) == assets
+    assert "/ran" not in site.paths()
+    assert crawler.json("reparse")[0].get("changed", 0) == 0
