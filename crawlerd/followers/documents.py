@@ -35,6 +35,7 @@ _PASS_URLS = 20_000
 _MIN_PASS_GAP_S = 2.0
 _MAX_PASS_GAP_S = 120.0
 _PASS_GAP_PER_DOCUMENT_S = 0.01
+_PASS_GAP_PER_CHAR_S = 1e-6
 _REMEMBERED_DOCUMENTS = 50_000
 _CLOSE_BOOST_RATIO = 1.05
 # The settings that shape documents, as prefixes of their keys.
@@ -175,7 +176,7 @@ class Documents:
                     chars += self._add(url, plan.touched_only, shipment, rows)
         self._records.commit()
         # A busy index puts its next pass off, because each page would only be touched again.
-        delay_s = len(shipment.docs) * _PASS_GAP_PER_DOCUMENT_S
+        delay_s = len(shipment.docs) * _PASS_GAP_PER_DOCUMENT_S + chars * _PASS_GAP_PER_CHAR_S
         self._next_pass_at = min(self._next_pass_at + delay_s, self._passed_at + _MAX_PASS_GAP_S)
         if shipment.docs and not plan.touched_only:
             self._changed_at = time.monotonic()

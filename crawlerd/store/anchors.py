@@ -4,8 +4,6 @@ An anchor such as "Next" or "[1]" is true of almost any page. It would mislead a
 would have the page indexed a second time.
 """
 
-import re
-
 _DIRECTIONS = frozenset(
     {
         *("next", "previous", "prev", "up", "back", "top", "older", "newer", "more", "here"),
@@ -20,9 +18,12 @@ _DIRECTIONS = frozenset(
     }
 )
 _ORNAMENTS = " .:…«»‹›<>←→↑↩^[]()|-–—"
-_SMALL_NUMBER = re.compile("[0-9]{0,2}")
+_MAX_DIRECTION_CHARS = 20
 
 
 def describes_target(anchor: str) -> bool:
+    if len(anchor) > _MAX_DIRECTION_CHARS:
+        return True
     words = anchor.strip(_ORNAMENTS).lower()
-    return words not in _DIRECTIONS and not _SMALL_NUMBER.fullmatch(words)
+    is_small_number = len(words) <= 2 and words.isdecimal()
+    return bool(words) and not is_small_number and words not in _DIRECTIONS

@@ -116,7 +116,7 @@ class LinkDb:
     def anchors(self, url: str, rows: Any) -> list[Inlink]:
         """One inlink for each distinct anchor that describes a URL or one of its aliases, up to `MAX_ANCHORS`.
 
-        It seeks from anchor to anchor, so a million links with the same words cost no more than one.
+        It seeks past an anchor that repeats, so a million links with the same words cost no more than two.
         `rows` is from `keys()`, and can serve many calls.
         """
         found: dict[str, Inlink] = {}
@@ -124,6 +124,7 @@ class LinkDb:
         for name in names:
             prefix = b"i%s\0" % name.encode()
             rows.seek(prefix)
+            last_anchor = None
             while len(found) < MAX_ANCHORS and (key := next(rows, b"")).startswith(prefix):
                 rest = key[len(prefix) :]
                 if rest[0] == 0:
@@ -133,9 +134,11 @@ class LinkDb:
                         names.append(alias)
                     continue
                 inlink = _inlink(rest)
-                if describes_target(inlink.anchor):
+                if inlink.anchor == last_anchor:
+                    rows.seek(key[: key.rindex(0)] + b"\1")
+                elif describes_target(inlink.anchor):
                     found.setdefault(inlink.anchor, inlink)
-                rows.seek(key[: key.rindex(0)] + b"\1")
+                last_anchor = inlink.anchor
         return list(found.values())
 
     def has_anchor(self, link: Outlink, rows: Any) -> bool:
