@@ -1,4 +1,4 @@
-"""What a parse worker does with a response: decode, parse, resolve links, score, sign and compress."""
+"""What a parse worker reports of a response: the outcome, the page with its digests, and the frames to store."""
 
 import logging
 from collections.abc import Iterable
@@ -8,30 +8,21 @@ from msgspec.structs import replace
 
 from crawlerd.config import MIB
 from crawlerd.errors import DamageError, describe
-from crawlerd.lifecycle import unavailable_reason
-from crawlerd.messages import ParseTask, RenderTask, VisitReport, max_bytes_for
+from crawlerd.messages import ParseTask, RenderTask, VisitReport
 from crawlerd.model import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
 from crawlerd.parse import scripted
-from crawlerd.parse.assets import add_named_assets, may_name_assets, resolve_assets
 from crawlerd.parse.digests import digests_of
-from crawlerd.parse.link_limit import LinkLimit
-from crawlerd.parse.links import LinkResolver
-from crawlerd.parse.marks import remove_invisible_marks
+from crawlerd.parse.response_reader import HandBack, ResponseReader
 from crawlerd.parse.sketch import sketch_of
 from crawlerd.parsers.base import ParseError, Parsers
-from crawlerd.parsers.directives import obey_header, obey_refresh
-from crawlerd.parsers.language import detected_language, language_tag
 from crawlerd.parsers.login import LoginQuery
 from crawlerd.parsers.signatures import Signature
-from crawlerd.parsers.sniff import unzipped
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.protocols.base import Response
-from crawlerd.protocols.coding import CodingError, decode
-from crawlerd.protocols.download import LARGE_BODY_BYTES
+from crawlerd.protocols.coding import CodingError
 from crawlerd.protocols.responses import (
     BODY_HEADERS,
     DIRECTIVE_HEADERS,
-    canonical_of,
     kept_headers,
     location_of,
     result_of,
@@ -40,24 +31,15 @@ from crawlerd.protocols.responses import (
     with_present_headers,
 )
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.scoring.metadata import from_content
 from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory
-from crawlerd.store.segments import SegmentReader, frame, take_text
+from crawlerd.store.segments import SegmentReader, drop_text, frame, text_of
 from crawlerd.urls.rules import UrlRules, may_lead_to
 from crawlerd.words import as_typed
 
 log = logging.getLogger(__name__)
 MAX_MARKDOWN_BYTES = 32 * MIB
-MAX_TITLE_CHARS = 500
-MAX_METADATA_CHARS = 2000
-_MAX_STUB_CHARS = 400  # A page with more main content than this does more than say where to go.
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
-
-
-class _HandBack(Exception):
-    def __init__(self, body_bytes: int) -> None:
-        self.body_bytes = body_bytes
 
 
 class Processor:
@@ -68,9 +50,8 @@ class Processor:
         self._segments = CrawlDirectory(context.directory).segments
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
-        self._links = LinkResolver(self._rules, LinkLimit(settings), settings.urls.max_length)
-        self._routes = scripted.RouteLinks(self._rules, settings.parse.max_outlinks)
         self._chain = ScoringChain.load(context)
+        self.reader = ResponseReader(settings, self._parsers, self._rules, self._chain)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
         self._errors_reported = self._chain.errors.copy()
         metadata_keys = (*settings.index.metadata.content_keys, *settings.scoring.metadata.content_keys)
@@ -82,7 +63,7 @@ class Processor:
             if task.login is not None:
                 return self._login_signs(task, task.login)
             return self._markdown(task) if task.markdown else self._process(task)
-        except _HandBack as large:
+        except HandBack as large:
             return VisitReport(
                 Outcome(task.url, Result.DEFERRED, task.at), handed_back_bytes=large.body_bytes
             )
@@ -92,8 +73,8 @@ class Processor:
 
         report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
         try:
-            report.login = login_signs(self._content(task), query)
-        except (KeyboardInterrupt, SystemExit, _HandBack):
+            report.login = login_signs(self.reader.content(task), query)
+        except (KeyboardInterrupt, SystemExit, HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
             log.debug("%s shows nothing of a login: %s", task.url, _reason_for_error(error))
@@ -102,11 +83,11 @@ class Processor:
     def _markdown(self, task: ParseTask) -> VisitReport:
         report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
         try:
-            text = as_typed(self._parsers.markdown(self._content(task)))
+            text = as_typed(self._parsers.markdown(self.reader.content(task)))
             if len(text.encode()) > MAX_MARKDOWN_BYTES:
                 raise ParseError(f"it would have more than {MAX_MARKDOWN_BYTES:,} bytes")
             report.markdown = text
-        except (KeyboardInterrupt, SystemExit, _HandBack):
+        except (KeyboardInterrupt, SystemExit, HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
             log.warning(
@@ -194,7 +175,9 @@ class Processor:
         outcome = report.outcome
         rendering = task.response.rendering
         try:
-            content, parse, report.refused = self.parse(task)
+            content, parse, report.refused = self.reader.parse(task)
+            # This comes first, because it leaves the text's UTF-8 form cached for the digests and the sketch.
+            parse_text = frame([text_of(parse)])
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))
             absence = "" if rendering is None else scripted.why_gone(rendering, parse)
@@ -207,9 +190,9 @@ class Processor:
             del content  # The decoded body may be large.
             digests = digests_of(parse)
             parse.content_links = None
-            parse_text = frame([take_text(parse)])
+            drop_text(parse)
             parse_data = frame([parse])
-        except (KeyboardInterrupt, SystemExit, _HandBack):
+        except (KeyboardInterrupt, SystemExit, HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
             outcome.result = Result.UNREADABLE
@@ -273,95 +256,6 @@ class Processor:
         if not is_revisit and not any(kept.values()):
             return None
         return tuple((kept | kept_headers(response.headers, BODY_HEADERS)).items())
-
-    def parse(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
-        """Also returns the outlinks that the URL filters refuse."""
-        url = task.url
-        headers = task.response.headers
-        if task.datum.is_asset:
-            return self._parse_asset(task)
-        content = self._content(task)
-        if task.datum.needed_by and not self._parsers.reads(content.content_type):
-            return self._parse_asset(task)
-        self._chain.pass_score_before_parsing(url, task.datum, content)
-        parse = self._parsers.parse(content)
-        if (directives := headers.get("x-robots-tag")) and self._settings.obeys_robots_meta(url):
-            obey_header(directives, self._settings.agent.name, parse)
-        if 0 < parse.unavailable_at <= task.at:
-            parse.noindex = True
-            parse.note = unavailable_reason(parse.unavailable_at)
-        parse.canonical = parse.canonical or canonical_of(headers)
-        if parse.kind == "feed" and (task.datum.sitemap_of or task.datum.depth > 1):
-            # A feed only repeats the pages that it leads to, so it is searchable only as a seed.
-            parse.noindex = True
-            parse.text = ""
-        obey_refresh(headers.get("refresh", ""), parse)
-        if len(parse.text) > _MAX_STUB_CHARS:
-            parse.redirect = ""
-        parse.url = url
-        parse.content_type = content.content_type
-        parse.content_length = len(content.body)
-        remove_invisible_marks(parse)
-        parse.title = _one_line(parse.title, MAX_TITLE_CHARS)
-        parse.author = _one_line(parse.author, MAX_TITLE_CHARS)
-        parse.description = _one_line(parse.description, MAX_METADATA_CHARS)
-        parse.language = (
-            language_tag(parse.language)
-            or language_tag(headers.get("content-language", ""))
-            or detected_language(parse.text)
-        )
-        if (rendering := task.response.rendering) is not None:
-            scripted.note_rendering(rendering, parse)
-        if task.datum.needed_by:
-            add_named_assets(content, parse, task.datum.needed_by)
-        if parse.assets or parse.guessed_assets:
-            resolve_assets(parse, self._rules)
-        refused = self._links.resolve(parse)
-        if rendering is not None:
-            refused += self._routes.add(content, rendering, parse)
-        self._chain.pass_score_after_parsing(url, content, parse)
-        parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
-        parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
-        return content, parse, refused
-
-    def _parse_asset(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
-        """An asset is only stored. It is read just for the other assets that it may name."""
-        response = task.response
-        if task.failure or response.cut:
-            raise ParseError(task.failure or response.cut)
-        declared = response.headers.get("content-type", "")
-        body = self._decoded_body(task) if may_name_assets(task.url, declared) else b""
-        content = Content(task.url, body, declared.partition(";")[0].strip().lower(), response.headers)
-        parse = Parse(kind="asset", noindex=True, url=task.url, content_type=content.content_type)
-        parse.content_length = len(body or response.body)
-        add_named_assets(content, parse, task.datum.needed_by)
-        resolve_assets(parse, self._rules)
-        return content, parse, []
-
-    def _content(self, task: ParseTask) -> Content:
-        headers = task.response.headers
-        if task.response.rendering is not None and not task.failure:
-            return scripted.dom_content(task.url, headers, task.response.rendering)
-        body = self._decoded_body(task)
-        return Content(task.url, body, self._parsers.type_of(headers, body), headers)
-
-    def _decoded_body(self, task: ParseTask) -> bytes:
-        response = task.response
-        if task.failure or response.cut:
-            raise ParseError(task.failure or response.cut)
-        limit = max_bytes_for(task.url, task.datum, self._settings.fetch.max_bytes)
-        body = decode(response.body, response.headers.get("content-encoding", ""), limit)
-        if len(body) <= limit:
-            body = unzipped(body, limit, whole=True)
-        if len(body) > limit:
-            raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
-        if task.small_only and len(body) > LARGE_BODY_BYTES:
-            raise _HandBack(len(body))
-        return body
-
-
-def _one_line(text: str, max_chars: int) -> str:
-    return " ".join(text[: 4 * max_chars].split())[:max_chars]
 
 
 def _repeat_page(page: Page, report: VisitReport) -> None:

@@ -38,7 +38,7 @@ def sketch_of(url: str, datum: CrawlDatum, parse: Parse, body: bytes) -> Sketch 
         return None
     title, _ = _without_echoes(parse.title, url, datum)
     text, prose = _without_echoes(parse.text, url, datum)
-    whole = crc32(f"{title}\0{text}\0{parse.fields}".encode())
+    whole = crc32(text.encode(), crc32(f"{title}\0{parse.fields}\0".encode()))
     pictures = 0
     if len(text) < _SHORT_CHARS:
         pictures = crc32(b" ".join(_MEDIA.findall(body, 0, _SEARCHED_BYTES)))

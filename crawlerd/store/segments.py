@@ -84,13 +84,14 @@ def frame(lines: Iterable[Any]) -> bytes:
     return _codecs.compress(_encode_lines(lines))
 
 
-def take_text(parse: Parse) -> ParseText:
-    """Move the long parts out of `parse`."""
-    taken = ParseText(
+def text_of(parse: Parse) -> ParseText:
+    return ParseText(
         parse.url, parse.text, parse.other_text, parse.headings, parse.word_parts, parse.other_word_parts
     )
+
+
+def drop_text(parse: Parse) -> None:
     _set_text(parse, ParseText(parse.url, ""))
-    return taken
 
 
 def restore_text(parse: Parse, parse_text_frame: bytes) -> None:

@@ -86,12 +86,6 @@ def _texts(prefix: bytes) -> Table[str]:
     return Table(prefix, str.encode, bytes.decode)
 
 
-def _counts(prefix: bytes) -> Table[list[int]]:
-    return Table(
-        prefix, lambda counts: b" ".join(b"%d" % n for n in counts), lambda data: list(map(int, data.split()))
-    )
-
-
 TO_EXPAND = NameSet(keys.EXPAND)
 ORIGINS = struct_table(keys.ORIGIN, Origin)
 SCOPE_MARKS = NameSet(keys.SCOPE)
@@ -109,7 +103,7 @@ CANONICAL_CLAIMS = NameSet(keys.CLAIM)
 CLAIM_COUNTS: Table[int] = Table(keys.CLAIM_COUNT, lambda count: b"%d" % count, int)
 TO_COMPARE = _texts(keys.COMPARE)
 
-YIELDS = _counts(keys.YIELD)
+YIELDS = struct_table(keys.YIELD, list[int])
 TO_RELEASE = _texts(keys.RELEASE)
 
 WRITER_MEMORY = _texts(keys.WRITER)

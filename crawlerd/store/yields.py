@@ -5,6 +5,7 @@ tables are bounded, and whatever they forget only makes the crawl more patient.
 """
 
 from dataclasses import dataclass
+from functools import lru_cache
 from hashlib import blake2b
 
 from crawlerd.store.tables import YIELDS, Readable, Writable
@@ -28,6 +29,7 @@ class Counts:
     unwanted: int = 0  # How many of its pages said `noindex`, or were what the site gives for any path.
 
 
+@lru_cache(maxsize=256)  # A row is mostly written just after it is read.
 def _slot(table: bytes, name: str) -> tuple[bytes, int]:
     """The row's slot, and a number that tells the row from others which share that slot."""
     digest = blake2b(name.encode(), digest_size=_SLOT_BYTES + 4).digest()

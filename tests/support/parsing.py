@@ -21,7 +21,7 @@ def task_for(body, content_type="text/html", **headers):
 
 
 def parse(body, content_type="text/html", **headers):
-    return PROCESSOR.parse(task_for(body, content_type, **headers))[1]
+    return PROCESSOR.reader.parse(task_for(body, content_type, **headers))[1]
 
 
 def markdown(body, content_type="text/html"):

@@ -25,7 +25,7 @@ def context_with(rule):
 
 
 def parse_with(rule, body=PAGE):
-    return Processor(context_with(rule), ["http"]).parse(task_for(body))[1]
+    return Processor(context_with(rule), ["http"]).reader.parse(task_for(body))[1]
 
 
 @pytest.mark.parametrize(
