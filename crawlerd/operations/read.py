@@ -3,6 +3,7 @@
 import base64
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, closing
+from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -16,7 +17,7 @@ from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
-from crawlerd.operations.report import report_on
+from crawlerd.operations.report import NOT_ADMITTED, report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.plugins import SEMANTIC_WRITER, Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
@@ -25,6 +26,7 @@ from crawlerd.results import (
     Coverage,
     Explanation,
     HostSummary,
+    Lack,
     Linker,
     Rank,
     Record,
@@ -144,7 +146,24 @@ class Reads:
 
     def report(self, after: str) -> Report:
         now = self._context().now()
-        return report_on((url, as_of(datum, now)) for url, datum in self._store.crawldb.items(after))
+        crawldb = self._store.crawldb
+        records = ((url, as_of(datum, now)) for url, datum in crawldb.items(after))
+        # Links to the hosts that the crawl has never asked are no lack: nearly every page has some.
+        linked = self._store.linkdb.targets(after, cache(lambda host: crawldb.host(host).requested > 0))
+        report = report_on(records, linked)
+        return replace(report, problems=self._with_refusals(report.problems))
+
+    def _with_refusals(self, lacks: list[Lack]) -> list[Lack]:
+        """A URL without a record has no stored reason, so the reason for each such example is worked out."""
+        if not any(lack.kind == NOT_ADMITTED for lack in lacks):
+            return lacks
+        from crawlerd.operations.explain import Explainer
+
+        explainer = Explainer(self._store, self._context())
+        return [
+            replace(lack, reason=explainer.refusal(lack.example)) if lack.kind == NOT_ADMITTED else lack
+            for lack in lacks
+        ]
 
     def bans(self) -> list[Ban]:
         return self._store.crawldb.bans()

@@ -2,7 +2,9 @@
 
 from collections import Counter
 from collections.abc import Iterable
-from itertools import islice
+from heapq import merge
+from itertools import groupby, islice
+from operator import itemgetter
 
 from msgspec.structs import replace
 
@@ -13,6 +15,7 @@ from crawlerd.results import Lack, Report
 from crawlerd.urls.actions import ACTS
 from crawlerd.urls.parts import host_of
 
+NOT_ADMITTED = "not_admitted"
 _SLICE_RECORDS = 5000
 _SIGN_IN_STATUSES = (401, 403, 407)
 _OWN_SITE = "If the site is your own, give it a [[sites]] entry with obey_robots_meta = false."
@@ -37,9 +40,11 @@ ADVICE = {
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
     "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
     "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
+    "soft_404": "These say that nothing was found, though their status is 200. Mend the links that lead to them.",
     "orphan": "No page links to these any more. See scoring.orphan.gone_after_s.",
     "held": "These are held back, as a likely trap or over a budget. For a trap, add a seed or raise traps.budget.",
     "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
+    NOT_ADMITTED: "Pages link to these, but the scope, a URL filter or the depth limit kept them out. See scope.exclude.",
     "low_score": "These have too low a score. See generate.min_score.",
     "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
     "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
@@ -47,17 +52,20 @@ ADVICE = {
 }
 
 
-def report_on(records: Iterable[tuple[str, CrawlDatum]]) -> Report:
-    """The report on the first slice of these records."""
-    chosen = list(islice(records, _SLICE_RECORDS))
-    lacks = (
-        Lack(host_of(url), kind, 1, url, datum.reason or None, ADVICE[kind])
-        for url, datum in chosen
-        for kind in _kinds_of(datum)
-    )
-    searchable = len([url for url, datum in chosen if datum.searchable])
+def report_on(records: Iterable[tuple[str, CrawlDatum]], linked: Iterable[str]) -> Report:
+    """The report on the first slice of these records and targets of links. Both come in the order of their URLs."""
+    # A link that was refused when it was found has no record. Where there is a record, it comes first.
+    merged = merge(records, ((url, None) for url in linked), key=itemgetter(0))
+    chosen = [next(rows) for _, rows in islice(groupby(merged, itemgetter(0)), _SLICE_RECORDS)]
+    lacks = []
+    for url, datum in chosen:
+        kinds = _kinds_of(datum) if datum else [NOT_ADMITTED]
+        reason = datum.reason if datum else ""
+        lacks += [Lack(host_of(url), kind, 1, url, reason or None, ADVICE[kind]) for kind in kinds]
+    known = [datum for _, datum in chosen if datum]
+    searchable = len([datum for datum in known if datum.searchable])
     after = chosen[-1][0] if len(chosen) == _SLICE_RECORDS else None
-    return Report(len(chosen), searchable, _merged(lacks), after)
+    return Report(len(known), searchable, _merged(lacks), after)
 
 
 def added_up(parts: list[Report]) -> Report:
@@ -98,6 +106,8 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("not_rendered")
     elif page.is_shell:
         kinds.append("needs_javascript")
+    elif datum.is_soft_404:
+        kinds.append("soft_404")
     elif datum.duplicate_of:
         kinds.append("duplicate")
     elif page.noindex:

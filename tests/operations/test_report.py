@@ -53,3 +53,61 @@ def test_a_crawl_that_ends_at_its_seed_says_why(crawler, site):
     said = crawler.cli("crawl", site.url()).stdout
     assert "Searchable: 1 page." in said
     assert "obey_robots_meta" in said
+
+
+def kinds(sim):
+    parts = [GetReport().run(sim.reads)]
+    while parts[-1].after:
+        parts.append(GetReport(parts[-1].after).run(sim.reads))
+    return {lack.kind: lack for lack in added_up(parts).problems}
+
+
+@pytest.mark.parametrize("slice_size", [1, 5000])
+def test_links_that_were_refused_when_found_are_counted(sim, monkeypatch, slice_size):
+    monkeypatch.setattr("crawlerd.operations.report._SLICE_RECORDS", slice_size)
+    links = ["/open", "/private/1", "/private/2", "http://0.test/", "http://z.test/"]
+    sim.open(scope__mode="host", scope__exclude=["/private"]).fallback = lambda url: Reply(html(url, links))
+    sim.inject("http://a.test/")
+    sim.crawl()
+    (lack,) = kinds(sim).values()
+    assert (lack.kind, lack.count, lack.example) == ("not_admitted", 2, "http://a.test/private/1")
+    assert "scope.exclude" in lack.reason
+
+
+@pytest.mark.parametrize(
+    ("text", "copies", "is_soft_404"),
+    [
+        pytest.param("Sorry, we couldn't find that page.", 5, True, id="soft-404"),
+        pytest.param("Seite nicht gefunden", 3, True, id="german"),
+        pytest.param("Welcome to our shop.", 5, False, id="real-page-at-any-path"),
+        pytest.param("What 404 means.", 2, False, id="short-page-about-missing-pages"),
+        pytest.param("What 404 means. " * 50, 5, False, id="long-page-about-missing-pages"),
+    ],
+)
+def test_no_copy_of_a_soft_404_is_searchable(sim, text, copies, is_soft_404):
+    sim.real_index = True
+    sim.open().fallback = lambda url: Reply(html(text))
+    sim.add_page("http://a.test/", links=[f"http://a.test/p{number}" for number in range(copies)])
+    sim.inject("http://a.test/")
+    for visit in (sim.crawl, sim.recrawl):
+        visit()
+        expected = {"soft_404": copies} if is_soft_404 else {"duplicate": copies - 1}
+        assert {kind: lack.count for kind, lack in kinds(sim).items()} == expected
+        assert len(sim.docs) == (1 if is_soft_404 else 2)
+    sim.fallback = lambda url: Reply(html(f"Now there is something at {url}"))
+    sim.recrawl()
+    assert len(sim.docs) == 1 + copies
+    assert sim.problems() == []
+
+
+@pytest.mark.parametrize(
+    ("text", "outcome"), [("the same", "is obeyed"), ("quite another", "differ too much")]
+)
+def test_explain_says_what_became_of_a_canonical(sim, text, outcome):
+    sim.open().add_page("a", "the same")
+    sim.add_page("b", text, head='<link rel="canonical" href="http://a.test/">')
+    sim.inject("a", "b")
+    sim.crawl()
+    detail = sim.reads.explain("http://b.test/").checks[-1].detail
+    assert "rel=canonical, http://a.test/" in detail
+    assert outcome in detail
