@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from crawlerd.parsers.signatures import Signature
     from crawlerd.plugins import Context, Plugin
     from crawlerd.protocols.base import FetchError, Protocol, Rendering, Request, Response, Trouble
+    from crawlerd.protocols.cookies import CookieJar
     from crawlerd.protocols.download import Download
     from crawlerd.results import Hit, Record, Results
     from crawlerd.schedules import Schedule
@@ -43,6 +44,7 @@ __all__ = [
     "Changes",
     "Content",
     "Context",
+    "CookieJar",
     "Crawl",
     "CrawlDatum",
     "CrawlDbView",
@@ -102,6 +104,7 @@ _HOMES = {
     "Changes": "crawlerd.api.pages",
     "Content": "crawlerd.model",
     "Context": "crawlerd.plugins",
+    "CookieJar": "crawlerd.protocols.cookies",
     "Crawl": "crawlerd.api.opened",
     "CrawlDatum": "crawlerd.model",
     "CrawlDbView": "crawlerd.api.opened",

@@ -46,7 +46,9 @@ class Checker:
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
         self._logins = logins_by_origin(context, self._client, self._robots_cache, self._pool.process)
-        loader = Loader(context.settings.fetch.max_bytes, self._queues, self._client, self._robots_cache)
+        loader = Loader(
+            context.settings.fetch.max_bytes, self._queues, self._client, self._robots_cache, self._logins
+        )
         self._renderer = Renderer(
             context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None
         )
@@ -114,7 +116,7 @@ class Checker:
         if answer is None:
             raise CrawlerdError(f"{url}: its server asks for a wait of over a minute")
         response, elapsed_s = answer
-        if login is not None and (rejection := await login.judge(slot, host, request, response, datum)):
+        if login is not None and (rejection := await login.judge(slot, host, request, response)):
             if rejection.result is not None:
                 raise CrawlerdError(f"{url}: {rejection.reason}")
             return await self._fetch(slot, url, datum)

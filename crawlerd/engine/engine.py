@@ -119,7 +119,12 @@ class Engine:
                 reducer.policy.ban_on,
             )
             loader = Loader(
-                context.settings.fetch.max_bytes, queues, client, robots_cache, extension.remote_loader(store)
+                context.settings.fetch.max_bytes,
+                queues,
+                client,
+                robots_cache,
+                fetcher.logins,
+                extension.remote_loader(store),
             )
             renderer: Renderer = Renderer(
                 context, queues, loader, pool, buffer.add_visit, reducer.policy.ban_on

@@ -73,7 +73,7 @@ class Fetcher:
         self._commit_buffer = commit_buffer
         self._banned = banned
         self._unwanted = Parsers(context).unwanted
-        self._logins = logins_by_origin(context, client, robots_cache, lambda task: pool.process(task))
+        self.logins = logins_by_origin(context, client, robots_cache, lambda task: pool.process(task))
         self._guesser = SitemapGuesser(context, commit_buffer)
         # One quarter is for bodies that are not yet parsed, one for reports, and one for the commit in progress.
         self._quarter_bytes = max(1, context.settings.fetch.buffer_bytes // 4)
@@ -147,7 +147,7 @@ class Fetcher:
                 host.url_allowed()
                 if self._would_act(lease):
                     return self._report(lease, Result.BLOCKED, ACTS)
-                if self._logins and (login := self._logins.get(origin_of(lease.url))) and not login.is_open:
+                if self.logins and (login := self.logins.get(origin_of(lease.url))) and not login.is_open:
                     await login.open(slot, host)
                     return Turn.PUT_BACK
                 return await self._fetch(slot, host, lane, lease, clearance.addresses)
@@ -167,7 +167,7 @@ class Fetcher:
         url = lease.url
         if lease.datum.seed or lease.sort == FIRST:
             return False
-        if self._logins and (login := self._logins.get(origin_of(url))) and login.is_login_page(url):
+        if self.logins and (login := self.logins.get(origin_of(url))) and login.is_login_page(url):
             return True
         if not (self._client.identifies(url) or carries_secret(url)) or not acts(url):
             return False
@@ -207,8 +207,8 @@ class Fetcher:
         response, elapsed_s = answer
         host.origin(origin_of(lease.url)).page_reached()
         log.debug("%d %s", response.status, lease.url)
-        login = self._logins.get(origin_of(lease.url)) if self._logins and not lease.is_guess else None
-        if login and (rejection := await login.judge(slot, host, request, response, lease.datum)):
+        login = self.logins.get(origin_of(lease.url)) if self.logins and not lease.is_guess else None
+        if login and (rejection := await login.judge(slot, host, request, response, lease.datum.reason)):
             return self._drop_answer(lease, download, rejection)
         if not lease.is_guess:
             if guess := self._guesser.guess_after(host, lease, response):

@@ -7,7 +7,7 @@ time (0 for none), its name and its value. No error repeats a line, since a line
 import re
 import time
 
-from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.cookies import CookieJar, session_jar
 from crawlerd.urls.parts import host_of
 
 _LINE = re.compile(
@@ -32,7 +32,7 @@ def jar_from(text: str, origin: str) -> CookieJar:
     sendable = [line for line in fresh if origin.startswith("https:") or line["secure"].lower() == "false"]
     if not sendable:
         raise ValueError(f"its cookies for {host} are for https only, and the origin is {origin}")
-    jar = CookieJar({origin})
+    jar = session_jar(origin)
     jar.update(
         origin + "/", [f"{line['name']}={line['value'] or ''}; Path={line['path']}" for line in sendable]
     )

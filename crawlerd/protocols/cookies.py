@@ -14,6 +14,7 @@ from crawlerd.urls.parts import domain_of, host_of, is_address, origin_of, path_
 MAX_DOMAINS = 10_000
 MAX_COOKIES_PER_DOMAIN = 50
 MAX_BYTES = 6000  # For a domain, and for a request. Servers commonly refuse a header of over 8 KB.
+_MAX_SESSION_BYTES = 32_000  # A single sign-on may spread a large token over several cookies.
 _MAX_DATE_CHARS = 100
 _DATE_TOKEN = re.compile(r"[0-9A-Za-z:]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -41,10 +42,11 @@ _Cookies = dict[tuple[str, str], _Cookie]  # By name and path, with the one that
 class CookieJar:
     """The cookies of the domains that were used most lately. For the event loop only."""
 
-    def __init__(self, private_origins: Container[str] = ()) -> None:
+    def __init__(self, private_origins: Container[str] = (), max_bytes: int = MAX_BYTES) -> None:
         """The cookies of `private_origins` may stand for credentials, so each such origin has them to itself."""
         self._private_origins = private_origins
         self._domains: OrderedDict[str, _Cookies] = OrderedDict()  # A private origin counts as a domain.
+        self._max_bytes = max_bytes
         self._numbers = count()
 
     def header(self, url: str) -> str:
@@ -55,7 +57,7 @@ class CookieJar:
         is_secure = url.startswith("https:")
         now = time.time()
         chosen = []
-        room_bytes = MAX_BYTES
+        room_bytes = self._max_bytes
         own, *parents = self._domains_of(url)
         for domain in filter(self._domains.__contains__, (own, *parents)):
             self._domains.move_to_end(domain)
@@ -93,7 +95,7 @@ class CookieJar:
         path = attributes.get("path", "")
         if not path.startswith("/"):
             path = path_of(url).partition("?")[0].rpartition("/")[0] or "/"
-        if not (name and equals and pair.isprintable()) or len(pair.encode()) + len(path) > MAX_BYTES:
+        if not (name and equals and pair.isprintable()) or len(pair.encode()) + len(path) > self._max_bytes:
             return
         host = host_of(url)
         domain = attributes.get("domain", "").removeprefix(".").lower()
@@ -108,7 +110,12 @@ class CookieJar:
         number = earlier.number if earlier else next(self._numbers)
         is_secure = "secure" in attributes
         cookies[name, path] = _Cookie(pair, path, not domain, is_secure, _expiry(attributes), number)
-        _trim(cookies)
+        _trim(cookies, self._max_bytes)
+
+
+def session_jar(origin: str) -> CookieJar:
+    """An empty jar for a login's session, whose cookies go to no other origin."""
+    return CookieJar({origin}, _MAX_SESSION_BYTES)
 
 
 def _attributes(parts: list[str]) -> dict[str, str]:
@@ -139,12 +146,12 @@ def _is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder if folder.endswith("/") else folder + "/")
 
 
-def _trim(cookies: _Cookies) -> None:
+def _trim(cookies: _Cookies, max_bytes: int) -> None:
     now = time.time()
     for key in [key for key, cookie in cookies.items() if cookie.expires_at <= now]:
         del cookies[key]
     size = sum(len(cookie.pair) + len(cookie.path) for cookie in cookies.values())
-    while len(cookies) > MAX_COOKIES_PER_DOMAIN or size > MAX_BYTES:
+    while len(cookies) > MAX_COOKIES_PER_DOMAIN or size > max_bytes:
         oldest = cookies.pop(next(iter(cookies)))
         size -= len(oldest.pair) + len(oldest.path)
 

@@ -1,7 +1,7 @@
 """One request for a page in the browser, under the same rules as any other request of the crawl."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Protocol
 
 from msgspec import Struct
@@ -10,7 +10,9 @@ from crawlerd.fetch.client import THROTTLING, PoliteClient
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
+from crawlerd.fetch.login.logins import Login
 from crawlerd.fetch.robots_cache import Clearance, RobotsCache, Verdict
+from crawlerd.model import Result
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.coding import CodingError, decode
 from crawlerd.protocols.issuers import MissingIssuer
@@ -18,7 +20,7 @@ from crawlerd.protocols.responses import status_text
 from crawlerd.render.headers import for_browser
 from crawlerd.render.wire import Resource
 from crawlerd.urls.actions import acts, carries_secret
-from crawlerd.urls.parts import host_of
+from crawlerd.urls.parts import host_of, origin_of
 
 _ROBOTS_POLL_S = 0.02
 
@@ -34,6 +36,7 @@ class Loaded(Struct):
     resource: Resource | None = None
     problem: str = ""  # Why the page has not got what it asked for. An error response is also passed on.
     may_pass: bool = False  # Whether the problem may be gone at another try.
+    lacks_session: bool = False  # Its origin has a login that fails, so the page would show a refusal.
 
 
 class RemoteLoader(Protocol):
@@ -54,12 +57,14 @@ class Loader:
         queues: HostQueues,
         client: PoliteClient,
         robots_cache: RobotsCache,
+        logins: Mapping[str, Login],
         remote: RemoteLoader | None = None,
     ) -> None:
         self._max_bytes = max_bytes
         self._queues = queues
         self._client = client
         self._robots_cache = robots_cache
+        self._logins = logins
         self._remote = remote
 
     async def load(self, wanted: Wanted, on_request: Callable[[], None] = lambda: None) -> Loaded:
@@ -83,6 +88,11 @@ class Loader:
         is_identified = carries_secret(url) or (not wanted.anonymous and self._client.identifies(url))
         if is_identified and acts(url):
             return Loaded(problem="it looks like a request that acts, such as to sign out or delete")
+        login = None if wanted.anonymous else self._logins.get(origin_of(url))
+        if login is not None and not login.is_open:
+            await login.open(slot, host)
+            if not login.is_open:
+                return Loaded(problem=host.origin(origin_of(url)).stored.reason, lacks_session=True)
         clearance = await self._clear(slot, host, url)
         if clearance.verdict is not Verdict.ALLOWED:
             return Loaded(problem=clearance.reason, may_pass=clearance.verdict is Verdict.DOWN)
@@ -91,11 +101,12 @@ class Loader:
             on_request()
             return not host.is_paused
 
-        async def fetch() -> tuple[Response, float] | None:
+        async def fetch() -> tuple[Request, Response] | None:
             request = Request(
                 url, clearance.addresses, self._max_bytes, wanted.headers, anonymous=wanted.anonymous
             )
-            return await self._client.fetch(slot, host, request, False, is_wanted, wanted.within_visit)
+            answer = await self._client.fetch(slot, host, request, False, is_wanted, wanted.within_visit)
+            return None if answer is None else (request, answer[0])
 
         try:
             answer = await fetch()
@@ -108,7 +119,15 @@ class Loader:
             answer = await fetch()
         if answer is None:
             return Loaded(problem="its host is paused, or asks for a wait of over a minute", may_pass=True)
-        return await asyncio.to_thread(self._decoded, answer[0])
+        request, response = answer
+        rejection = None if login is None else await login.judge(slot, host, request, response)
+        if (
+            rejection is None or rejection.result is Result.DENIED
+        ):  # The page's scripts deal with a true refusal.
+            return await asyncio.to_thread(self._decoded, response)
+        if rejection.result is None:
+            return await self._load(slot, host, wanted, on_request)
+        return Loaded(problem=rejection.reason, lacks_session=True)
 
     async def _clear(self, slot: RequestSlot, host: LiveHost, url: str) -> Clearance:
         while (clearance := await self._robots_cache.clear(slot, host, url)).verdict is Verdict.ASK_AGAIN:

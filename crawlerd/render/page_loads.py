@@ -86,6 +86,8 @@ class PageLoads:
         host = host_of(url).removesuffix(".")
         async with self._turns[host]:
             loaded = await self._load(host, url, wanted)
+        if loaded.lacks_session:
+            raise RenderError(loaded.problem, may_pass=True)
         if loaded.problem:
             self._note_problem(host, url, wanted, loaded)
         if loaded.resource is None:

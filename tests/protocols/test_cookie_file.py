@@ -21,6 +21,11 @@ def test_only_the_origin_gets_its_cookies(line):
     assert jar.header("https://www.example.org/") == ""
 
 
+def test_a_large_token_in_several_cookies_is_sent_whole():
+    lines = [f"wiki.example.org\tFALSE\t/\tTRUE\t0\tpart{n}\t{'x' * 4000}" for n in range(3)]
+    assert jar_from("\n".join(lines), ORIGIN).header(ORIGIN + "/").count("x") == 12_000
+
+
 @pytest.mark.parametrize(
     ("text", "said"),
     [

@@ -1,5 +1,6 @@
 """What an answer says about the session that its request carried. No I/O."""
 
+import re
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -13,6 +14,11 @@ from crawlerd.urls.sign_in import is_identity_provider, is_same_page, signs_in
 # A record's reason starts with one of these, by which `report` knows it.
 CANNOT_SIGN_IN = "cannot sign in: "
 CLOSED_TO_USER = "closed to the signed-in user: "
+
+
+def shown(url: str) -> str:
+    """For a message. A URL that a login passes through may have a ticket or a session id in its parameters."""
+    return re.split(r"[?;]", url)[0]
 
 
 class Look(Enum):
@@ -53,7 +59,7 @@ class Answer:
     def described(self) -> str:
         """A refusal, in words."""
         if self.target:
-            return f"it redirects to {self.target.partition('?')[0]}"
+            return f"it redirects to {shown(self.target)}"
         if self.response.status >= 300:
             return f"it answers {status_text(self.response.status)}"
         return "it shows the login form" if self.signs.form else "it asks for a sign-in"
@@ -80,14 +86,16 @@ class Habits:
             return Look.PLAIN
         if status in (301, 304, 308):
             return Look.PLAIN
-        if status >= 300:
+        if answer.is_redirect:
             return Look.ABSENT
         if self.query.signed_out_text:  # The operator has said how a refusal looks.
-            return Look.PLAIN
+            return Look.PLAIN if status < 300 else Look.ABSENT
         if signs.form is not None:
             return Look.REFUSED
         if signs.offers_sign_in and self.sign_in_tells:
             return Look.INVITES
+        if status >= 400:
+            return Look.ABSENT
         return Look.SHORT if signs.is_short else Look.PLAIN
 
     def _leads_to_login(self, answer: Answer) -> bool:

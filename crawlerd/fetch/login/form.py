@@ -4,7 +4,7 @@ import secrets
 from collections.abc import Callable
 from urllib.parse import urlencode
 
-from crawlerd.fetch.login.answers import Answer
+from crawlerd.fetch.login.answers import Answer, shown
 from crawlerd.fetch.login.requests import Disallowed, LoginError, Posting, Requests, Unavailable
 from crawlerd.parsers.login import Form
 from crawlerd.protocols.cookies import CookieJar
@@ -52,7 +52,7 @@ async def send_form(
         target = answer.target
         is_posted_again = is_posted and answer.response.status in _KEEPING_THE_METHOD
         if is_posted_again and not _lies_in(target, origin):
-            raise LoginError(f"{action} passes the form on to {_elsewhere(target, origin)}")
+            raise LoginError(f"{shown(action)} passes the form on to {_elsewhere(target, origin)}")
         if not _lies_in(target, origin) or signs_out(target):
             break
         try:
@@ -115,19 +115,21 @@ def _elsewhere(url: str, origin: str) -> str:
 def _why_no_form(page: Answer, wanted: tuple[str, ...]) -> LoginError:
     status = page.response.status
     if status >= 500 or status == 429:
-        return Unavailable(f"{page.url} answers {status_text(status)}")
+        return Unavailable(f"{shown(page.url)} answers {status_text(status)}")
     if page.is_redirect:
-        return LoginError(f"the redirects of {page.url} lead to no page")
+        return LoginError(f"the redirects of {shown(page.url)} lead to no page")
     forms = [", ".join(map(_printable, names)) for names in page.signs.field_names if names]
     if status >= 400:
-        return LoginError(f"{page.url} answers {status_text(status)}; check login.url")
+        return LoginError(f"{shown(page.url)} answers {status_text(status)}; check login.url")
     if not forms:
         return LoginError(
-            f"{page.url} has no form; check login.url, or if a script makes the form, "
+            f"{shown(page.url)} has no form; check login.url, or if a script makes the form, "
             "sign in with a browser and give cookies_file"
         )
     has = " and ".join(f"({names})" for names in forms)
-    return LoginError(f"{page.url} has no form with the fields {', '.join(wanted)}; its forms have {has}")
+    return LoginError(
+        f"{shown(page.url)} has no form with the fields {', '.join(wanted)}; its forms have {has}"
+    )
 
 
 def _printable(name: str) -> str:

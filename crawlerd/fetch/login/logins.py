@@ -19,12 +19,12 @@ from crawlerd.errors import describe
 from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import RequestSlot
-from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER, Answer, Look
+from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER, Answer, Look, shown
 from crawlerd.fetch.login.requests import LoginError, Process, Requests, Unavailable
 from crawlerd.fetch.login.session import Session
 from crawlerd.fetch.login.sources import CookieFile, FormLogin, Source
 from crawlerd.fetch.robots_cache import RobotsCache
-from crawlerd.model import CrawlDatum, Result
+from crawlerd.model import Result
 from crawlerd.parsers.login import LoginQuery
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Request, Response
@@ -104,9 +104,9 @@ class Login:
             self._client.sessions[self._origin] = session.cookies
 
     async def judge(
-        self, slot: RequestSlot, host: LiveHost, request: Request, response: Response, datum: CrawlDatum
+        self, slot: RequestSlot, host: LiveHost, request: Request, response: Response, last_reason: str = ""
     ) -> Rejection | None:
-        """None if the response is the site's true answer to the signed-in user."""
+        """None if the response is the site's true answer to the signed-in user. `last_reason` is its record's."""
         requests = self._requests(slot, host)
         answer = await requests.read(request.url, response, request.download.spooled)
         session = self._session
@@ -119,7 +119,7 @@ class Login:
             async with self._alone(slot):
                 if session is not self._session:
                     return Rejection()
-                return await self._settle_doubt(requests, session, answer, datum)
+                return await self._settle_doubt(requests, session, answer, last_reason)
         except Unavailable as error:
             return Rejection(Result.RETRY, f"cannot tell whether the session has ended: {error}")
         except (LoginError, OSError) as error:
@@ -127,7 +127,7 @@ class Login:
             return Rejection(Result.DEFERRED, CANNOT_SIGN_IN + _text_of(error))
 
     async def _settle_doubt(
-        self, requests: Requests, session: Session, answer: Answer, datum: CrawlDatum
+        self, requests: Requests, session: Session, answer: Answer, last_reason: str
     ) -> Rejection | None:
         look = session.habits.look_of(answer)
         is_open = await session.is_open(requests)
@@ -135,11 +135,11 @@ class Login:
         if is_open is False:
             return self._end(answer)
         # With no witness, only an answer that asks for a sign-in counts against the session.
-        was_closed = datum.reason.startswith(CLOSED_TO_USER)
+        was_closed = last_reason.startswith(CLOSED_TO_USER)
         if is_open is None and look in (Look.REFUSED, Look.INVITES) and not was_closed:
             if not session.has_worked:
                 self._session = None
-                await self._source.has_failed(f"{answer.url}: {answer.described()}")
+                await self._source.has_failed(f"{shown(answer.url)}: {answer.described()}")
                 return Rejection()
             if abs(self._now() - self._blind_at) > _BLIND_GAP_S:
                 self._blind_at = self._now()

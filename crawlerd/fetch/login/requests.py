@@ -12,7 +12,7 @@ from crawlerd.config import MIB
 from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import RequestSlot
-from crawlerd.fetch.login.answers import Answer
+from crawlerd.fetch.login.answers import Answer, shown
 from crawlerd.fetch.robots_cache import RobotsCache, Verdict
 from crawlerd.messages import ParseTask, VisitReport
 from crawlerd.model import CrawlDatum
@@ -61,11 +61,11 @@ class Requests:
             return await self._send(request, lambda: None)
         except FetchError as error:
             if error.trouble is not Trouble.HUNG_UP:
-                raise Unavailable(f"{url}: {error}") from None
+                raise Unavailable(f"{shown(url)}: {error}") from None
         try:  # The server had closed a kept-alive connection.
             return await self._send(Request(url, request.addresses, MAX_BYTES, cookies=cookies), lambda: None)
         except FetchError as error:
-            raise Unavailable(f"{url}: {error}") from None
+            raise Unavailable(f"{shown(url)}: {error}") from None
 
     async def post(self, url: str, cookies: CookieJar, posting: Posting) -> Answer:
         """Never repeats the request. Raises LoginError."""
@@ -76,7 +76,7 @@ class Requests:
         try:
             return await self._send(request, posting.on_sending)
         except FetchError as error:
-            raise Unavailable(f"{url}: {error}") from None
+            raise Unavailable(f"{shown(url)}: {error}") from None
 
     async def addresses(self, url: str) -> tuple[str, ...]:
         """Raises LoginError unless the URL may be requested."""
@@ -85,7 +85,7 @@ class Requests:
             clearance = await self.robots_cache.clear(self.slot, self.host, url)
         if clearance.verdict is Verdict.DISALLOWED:
             raise Disallowed(
-                f"signing in needs {url}, which robots.txt bans ({clearance.reason}); allow it there for this "
+                f"signing in needs {shown(url)}, which robots.txt bans ({clearance.reason}); allow it there for this "
                 "crawler and run `crawlerd recrawl`, or sign in with a browser and give cookies_file"
             )
         if clearance.verdict is not Verdict.ALLOWED:

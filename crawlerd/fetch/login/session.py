@@ -7,9 +7,9 @@ more request, and no sign-in.
 
 from collections import deque
 
-from crawlerd.fetch.login.answers import PAGES, Answer, Habits, Look
+from crawlerd.fetch.login.answers import PAGES, Answer, Habits, Look, shown
 from crawlerd.fetch.login.requests import Disallowed, Requests, Unavailable
-from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.cookies import CookieJar, session_jar
 from crawlerd.protocols.responses import status_text
 from crawlerd.urls.actions import acts
 from crawlerd.urls.parts import origin_of
@@ -73,7 +73,7 @@ class Session:
                 return None
             self.has_worked = True  # The session had this page before.
             return False
-        if _is_as_good(await self._look(requests, url, CookieJar({origin_of(url)})), look):
+        if _is_as_good(await self._look(requests, url, session_jar(origin_of(url))), look):
             return None
         self.has_worked = True
         self._witness = url, look
@@ -83,7 +83,7 @@ class Session:
         answer = await requests.get(url, cookies)
         look = self.habits.look_of(answer)
         if look is Look.FAILED:
-            raise Unavailable(f"{url} answers {status_text(answer.response.status)}")
+            raise Unavailable(f"{shown(url)} answers {status_text(answer.response.status)}")
         return look
 
 

@@ -14,12 +14,12 @@ from msgspec.structs import replace
 
 from crawlerd.config import Secret
 from crawlerd.errors import UsageError
-from crawlerd.fetch.login.answers import PAGES, Habits, Look
+from crawlerd.fetch.login.answers import PAGES, Habits, Look, shown
 from crawlerd.fetch.login.form import filled_in, find_form, send_form
 from crawlerd.fetch.login.requests import LoginError, Requests, Unavailable
 from crawlerd.fetch.login.session import Session
 from crawlerd.protocols.cookie_file import jar_from
-from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.cookies import session_jar
 from crawlerd.protocols.responses import status_text
 from crawlerd.protocols.secrets import reveal
 from crawlerd.settings_file import read_text
@@ -73,7 +73,7 @@ class FormLogin:
 
     async def _try(self, requests: Requests, values: dict[str, str]) -> Session | None:
         # A jar of its own keeps late answers to the old session from changing the cookie that the form's token is for.
-        cookies = CookieJar({self._origin})
+        cookies = session_jar(self._origin)
         page, form = await find_form(requests, cookies)
         habits = Habits(requests.query, sign_out_tells=not page.signs.offers_sign_out)
         cookies_before = cookies.header(form.action)
@@ -91,7 +91,7 @@ class FormLogin:
         if look is Look.FAILED:
             if status in _NOT_JUDGED and not is_from_get:
                 await self._store(tries, "")
-            raise Unavailable(f"{answer.url} answers {status_text(status)}")
+            raise Unavailable(f"{shown(answer.url)} answers {status_text(status)}")
         if look is Look.INVITES and is_from_get and cookies.header(form.action) != cookies_before:
             habits.sign_in_tells = False  # The site seems to offer a sign-in to everyone.
         elif look in (Look.REFUSED, Look.INVITES) or (status >= 400 and not is_from_get):

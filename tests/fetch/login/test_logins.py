@@ -2,7 +2,9 @@
 
 import pytest
 
-from tests.support.login_site import REFUSALS, everything_in
+from tests.support.browsing import with_browser
+from tests.support.login_site import REFUSALS, everything_in, serving_login_site
+from tests.support.rendering import data, shell
 from tests.support.web import Reply, html, redirect
 
 SIGN_OUT = '<a href="/logout">Log out</a>'
@@ -111,3 +113,16 @@ def test_parsechecker_signs_in(crawler, app):
     app.ends_sessions_at = ["/1"]
     assert "private word1" in crawler.cli("parsechecker", app.url("/1")).stdout
     assert not crawler.directory.exists()
+
+
+@with_browser
+async def test_a_session_may_end_between_a_page_and_its_scripts_request(crawler):
+    with serving_login_site() as app:
+        crawler.settings["fetch.credentials"] = app.credentials()
+        app.refusal = REFUSALS["401"]
+        app.pages["/app"] = shell("text('/data').then(show)")
+        app.pages["/data"] = data("quince")
+        app.ends_sessions_at = ["/data"]
+        await crawler.crawl(app.url("/app"))
+    assert crawler.found("quince") == [app.url("/app")]
+    assert len(app.posted) == 2

@@ -74,9 +74,13 @@ async def test_secrets_come_from_files_and_variables(crawler, app, site, tmp_pat
     assert {seen.headers["authorization"] for seen in site.log} == {"Bearer abc"}
 
 
-@pytest.mark.parametrize("refusal", ["link", "sso"])
+@pytest.mark.parametrize("refusal", ["link", "sso", "hidden"])
 async def test_a_cookie_file_serves_until_its_session_ends(crawler, app, site, tmp_path, refusal):
-    app.refusal = REFUSALS.get(refusal) or redirect(site.url("/oauth/authorize?client=1"), 302)
+    app.refusal = {
+        "link": REFUSALS["link"],
+        "sso": redirect(site.url("/oauth/authorize?client=1"), 302),
+        "hidden": Reply(html("refused", ["/login"]), 404),
+    }[refusal]
     file = tmp_path / "cookies.txt"
     crawler.settings["fetch.credentials"] = [{"origin": app.origin, "cookies_file": str(file)}]
 
