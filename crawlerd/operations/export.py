@@ -99,7 +99,7 @@ class Exports:
                 row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
             return row
 
-        rows = []
+        rows: list[Row] = []
         last = None
         chars = 0
         started = time.monotonic()
@@ -113,6 +113,8 @@ class Exports:
                     except DamageError as error:
                         raise DamageError(f"cannot export {url}: {error}; run `crawlerd verify`") from None
                 if row:
+                    if not rows:  # The first row may have waited for the Markdown worker to start.
+                        started = time.monotonic()
                     rows.append(row)
                     chars += _chars_in(row)
                 is_late = markdown and time.monotonic() - started > _MARKDOWN_PAGE_S

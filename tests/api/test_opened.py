@@ -1,4 +1,5 @@
 import asyncio
+from types import SimpleNamespace
 
 import pytest
 
@@ -7,7 +8,7 @@ from crawlerd.access.client import Client
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import ExportPages, GetExportCursor
 from tests.support.harness import wait_for
-from tests.support.web import Reply, redirect
+from tests.support.web import Reply, chain_of, redirect
 
 
 def publish(web):
@@ -82,3 +83,18 @@ async def test_an_export_leaves_out_what_changed_after_until(crawler, site, shar
     await crawler.crawl(site.add_page("/late"))
     with Client(SettingsSource(crawler.directory)) as client:
         assert [row["url"] for row in client.pages(ExportPages(until=cursor))] == [site.url("/early")]
+
+
+async def test_a_slow_start_of_the_markdown_worker_does_not_end_a_batch(crawler, site, monkeypatch):
+    """If it did, a reader that lets go of the directory between batches would start a worker for every page."""
+    await crawler.crawl(chain_of(site, 3))
+    clock = SimpleNamespace(now=0)
+
+    def markdown_after_slow_start(*arguments):
+        clock.now = 60
+        return "text"
+
+    monkeypatch.setattr("crawlerd.operations.export.time", SimpleNamespace(monotonic=lambda: clock.now))
+    monkeypatch.setattr("crawlerd.operations.markdown.StoredMarkdown.of", markdown_after_slow_start)
+    with Client(SettingsSource(crawler.directory)) as client:
+        assert len(client.call(ExportPages(markdown=True)).rows) == 3
