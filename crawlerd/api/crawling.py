@@ -62,9 +62,14 @@ def _order(
     return Order(str(source.directory), source.overrides, urls, files, max_pages, shards)
 
 
+def wait_until_stopped(directory: Path) -> None:
+    """Waits for a crawl of this directory whose `async for` was left a moment ago."""
+    if closing := _closing.get(directory):
+        closing.join()
+
+
 def _start(order: Order, markdown: bool) -> Run:
-    if earlier := _closing.get(Path(order.directory)):
-        earlier.join()
+    wait_until_stopped(Path(order.directory))
     return Run(order, markdown)
 
 

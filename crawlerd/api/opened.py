@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 
 from crawlerd.access.client import Client
 from crawlerd.api.arguments import PathName, Seeds, crawl_directory, seed_sources
+from crawlerd.api.crawling import wait_until_stopped
 from crawlerd.api.pages import Changes, CrawledPage, NoPage, page_from
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.model import Inlink, Part
@@ -221,6 +222,8 @@ def open_crawl(path: PathName = "crawl") -> Crawl:
 
     If it has none, the directory stays locked until the crawl is closed.
     """
-    crawl = Crawl(Client(SettingsSource(crawl_directory(path))))
+    directory = crawl_directory(path)
+    wait_until_stopped(directory)
+    crawl = Crawl(Client(SettingsSource(directory)))
     crawl.status()
     return crawl

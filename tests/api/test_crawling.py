@@ -117,6 +117,8 @@ async def test_in_a_running_loop_an_exception_or_a_break_stops_the_crawl(crawler
     async for page in crawlerd.acrawl([other], **where):
         assert page.url == other
         break
+    with crawler.open() as crawl:
+        assert crawl.status()["state"] == "stopped"
     last = site.add_page("/last")
     async with aclosing(crawlerd.acrawl([last], **where)) as pages:
         assert (await anext(pages)).url == last
