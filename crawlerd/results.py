@@ -63,6 +63,13 @@ class SeedRecord(Answer, frozen=True):
     moved_to: str | None  # The target of its permanent redirect.
 
 
+class ListedUrl(Answer, frozen=True):
+    url: str
+    status: Status | None  # None for the target of a link that has no record.
+    reason: str | None
+    fetched_at: str | None
+
+
 class Hit(Answer, frozen=True):
     url: str
     title: str
@@ -185,6 +192,11 @@ class Explanation(Answer, frozen=True, omit_defaults=False):
     sort: list[Row] = []  # Each scoring filter's effect on the sort value.
     boost: list[Row] = []
     record: Record | None = None
+    searchable: bool = False
+    redirects_to: str | None = None
+    duplicate_of: str | None = None
+    # Payments are in OPIC's cash. Where the score is a share, this turns cash into units of score.
+    score_per_cash: float | None = None
 
 
 class Problem(Answer, frozen=True):

@@ -18,11 +18,13 @@ from rich.table import Table
 from rich.text import Text
 
 from crawlerd.cli.output import cell, size_text
+from crawlerd.operations.health import failing_writers, health_of, limit_in_words
 from crawlerd.results import Activity, Row
 
 Look = tuple[Row, Activity]  # The daemon's status, and what its hosts are doing.
 _REFRESH_S = 1.0
 _BAR_CELLS = 5
+_COLOURS = {"good": "green", "warn": "yellow", "bad": "red"}
 
 
 def _table(title: str, columns: dict[str, int | None], rows: Iterable[Iterable[Any]]) -> Table:
@@ -53,20 +55,24 @@ def _stages(busy: dict[str, float]) -> Text:
 
 def _view(look: Look, rates: Iterable[float], height: int) -> Group:
     status, activity = look
-    rows = max(2, (height - 15) // 3)
-    state = status["state"] + (f": {status['paused_because']}" if status["paused_because"] else "")
-    if down := [str(row["shard"]) for row in status.get("shards", ()) if row["state"] == "down"]:
-        state += f"; shards down: {', '.join(down)}"
-    head = Text.assemble(("crawlerd ", "bold"), (state, "green" if state == "running" else "yellow"))
-    head.append(
-        f"   up {status['uptime_s']:.0f} s   limit: {status['limit']}   {status['in_flight']} in flight   q quits"
-    )
+    rows = max(2, (height - 18) // 3)
+    health = health_of(status)
+    state = health.word + (f": {status['paused_because']}" if status["paused_because"] else "")
+    head = Text.assemble(("crawlerd ", "bold"), (cell(state), _COLOURS[health.look]))
+    head.append(f"   up {status['uptime_s']:.0f} s   {status['in_flight']} in flight   q quits")
+    head.append(f"\nlimit: {limit_in_words(status)}")
+    if health.troubles:
+        head.append(f"\n{'; '.join(health.troubles)}", _COLOURS[health.look])
+    for name, error in failing_writers(status).items():
+        head.append(f"\n{name}: {cell(error)}")
     highest = max(rates, default=0) or 1
     pace = Text(
         f"{status['pages_per_s']:,.1f} pages/s   {size_text(status['bytes_per_s'])}/s   ", no_wrap=True
     )
     pace.append("".join("▁▂▃▄▅▆▇█"[int(7 * rate / highest)] for rate in rates), "cyan")
     counts = ", ".join(f"{count:,} {name}" for name, count in status["by_status"].items())
+    if status["failing_urls"]:
+        counts = f"{status['failing_urls']:,} failing; {counts}"
     busiest = heapq.nlargest(
         rows, (host for host in activity.hosts if host.visits_per_s), key=lambda host: host.visits_per_s
     )

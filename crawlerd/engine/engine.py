@@ -17,6 +17,7 @@ from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
 from crawlerd.engine.extension import Extension
+from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.indexer import Indexer
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
@@ -170,11 +171,14 @@ class Engine:
         self._grace_s = _STOP_GRACE_S
         self._low_disk = shortage(store.directory.path, self.settings.storage.min_free_bytes)
         self._gauge = Gauge(pipeline.bottleneck, pipeline.is_paused)
+        self._failures = FailureWatch(pipeline.queues, store, update)
         self._committer = committer = Committer(pipeline, stages.commit_pending, update, tally)
         rank_share = self.settings.scoring.linkrank.cpu_share
         self.background = Background(pipeline, stages, update, tally, committer.committed, rank_share)
         self.ending = Ending(pipeline, stages, update, committer, mode, self.settings.fetch.delay_s)
-        self.reporter = Reporter(pipeline, stages, update, tally, self._gauge, extension, self._pause_reason)
+        self.reporter = Reporter(
+            pipeline, stages, update, tally, self._gauge, self._failures, extension, self._pause_reason
+        )
         self._apply_pause()
 
     async def run(self, may_fetch: asyncio.Event) -> None:
@@ -192,6 +196,7 @@ class Engine:
             self._gauge.run(),
         ]
         if self._mode.fetches:
+            work.append(self._failures.run())
             work += [self.background.keep_up(may_fetch), self.background.upgrade(may_fetch)]
         if self.stages.ranker.in_chain:
             work.append(self.background.rank())

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.extension import Extension
+from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import WINDOW_S, Gauge, Rates, Tally
@@ -31,6 +32,7 @@ class Reporter:
         update: WorkThread,
         tally: Tally,
         gauge: Gauge,
+        failures: FailureWatch,
         extension: Extension,
         pause_reason: Callable[[], str | None],
     ) -> None:
@@ -39,6 +41,7 @@ class Reporter:
         self._update = update
         self._tally = tally
         self._gauge = gauge
+        self._failures = failures
         self._extension = extension
         self._pause_reason = pause_reason
         self._rates = Rates()
@@ -71,6 +74,7 @@ class Reporter:
             "index": {each.name: each.status() for each in pipeline.indexers},
             "filter_errors": self._filter_errors(),
         }
+        status |= self._failures.latest.status(status["by_status"].get("unfetched", 0))
         if self._stages.ranker.in_chain:
             status["linkrank"] = self._stages.ranker.backlog()
         return status

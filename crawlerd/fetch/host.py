@@ -36,6 +36,7 @@ _PROBES_TO_CONFIRM = 4
 _ROUNDS_TO_CONFIRM = 4  # So that time in which the crawler was stopped does not count against a server.
 _DEFERRED_BEFORE_REST = 50
 _IDLE_S = 60.0
+_SLOW = "it has become slow"
 _TROUBLE_MEMORY_S = 900.0
 # A rule takes ten times the memory of its packed form, so longer lists stay packed.
 _MAX_UNPACKED_RULES = 2000
@@ -287,7 +288,7 @@ class LiveHost:
 
     def request_answered(self, latency_s: float | None) -> None:
         """A `latency_s` of None says nothing about the server's load."""
-        self._ask_rest(self._backoff.answered(latency_s), "it has become slow")
+        self._ask_rest(self._backoff.answered(latency_s), _SLOW)
 
     def request_throttled(self, status: int, retry_after_s: float, first_attempt: bool) -> None:
         rest_s = max(self._backoff.throttled(self.delay_s, first_attempt), retry_after_s)
@@ -337,6 +338,16 @@ class LiveHost:
         until, reason = max(waits, default=(_NEVER, ""))
         left_s = until - self._clock()
         return (left_s, reason) if left_s > 0 else None
+
+    def failure(self) -> tuple[float, str] | None:
+        """If the host is failing: the seconds until its next try, and the reason. This holds during that try too."""
+        for origin in self.origins.values():
+            if origin.failed_lately() or origin.wait_s():
+                return origin.wait_s(), origin.stored.reason
+        rest_s = max(0.0, self.ready_at - self._clock())
+        if self._why_resting not in ("", _SLOW) and (rest_s or self.gate.busy):
+            return rest_s, self._why_resting
+        return None
 
     def _set_crawl_delays(self, delays: dict[str, float]) -> None:
         self.crawl_delays = {origin: delay_s for origin, delay_s in delays.items() if delay_s}

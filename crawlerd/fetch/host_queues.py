@@ -160,6 +160,10 @@ class HostQueues:
     def next_rest_ends(self) -> float | None:
         return _top(self._resting)
 
+    def has_work_on(self, name: str) -> bool:
+        queue = self._queues.get(name)
+        return queue is not None and not queue.host.is_paused and (queue.claims > 0 or queue.has_work())
+
     def has_ready(self) -> bool:
         return any(_top(heap) is not None for heap in self._ready.values())
 

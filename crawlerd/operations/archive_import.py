@@ -16,7 +16,7 @@ _MAX_BODY_BYTES = 18 << 20  # A body must fit in one request, in base64, with th
 _SKIPPED_AS = {
     "not_newer": "are no newer than what the crawl has",
     "no_page": "are errors, revisits or empty, or have an impossible date",
-    "refused": "have URLs that are refused (`crawlerd filterchecker URL` says why)",
+    "refused": "have URLs that are refused (`crawlerd explain URL` says why)",
 }
 
 

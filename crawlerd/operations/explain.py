@@ -6,12 +6,14 @@ from itertools import islice
 
 from crawlerd.errors import DamageError
 from crawlerd.model import CrawlDatum, Parse, rfc3339
+from crawlerd.operations.host_waits import HostWaits
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.update.yields.judge import Judge
@@ -34,6 +36,7 @@ class Explainer:
         self._store = store
         self._crawldb = store.crawldb
         self._settings = context.settings
+        self._waits = HostWaits(store, context)
         self._rules = UrlRules(context, protocols_by_scheme(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
@@ -47,7 +50,7 @@ class Explainer:
         linkers = [*elsewhere, *linkers_of(self._store, url, {link.source for link in inlinks})]
         nearest = min(linkers, key=lambda linker: (linker.depth, linker.url), default=None)
         checks = self._checks(url, datum)
-        verdict = self._verdict(datum, checks, nearest)
+        verdict = self._verdict(url, datum, checks, nearest)
         if datum is None:
             return Explanation(url, verdict, checks, self._path(url, nearest.url) if nearest else [])
         if datum.is_asset:
@@ -61,7 +64,16 @@ class Explainer:
             contributors=[Payment(each.url, each.paid) for each in payers[:_CONTRIBUTORS]],
             sort=self._chain.steps("generator_sort_value", url, datum.copy()),
             boost=self._boost_steps(url, datum),
+            searchable=datum.searchable,
+            redirects_to=datum.moved_to or None,
+            duplicate_of=datum.duplicate_of or None,
+            score_per_cash=self._score_per_cash(),
         )
+
+    def _score_per_cash(self) -> float | None:
+        if "opic" not in self._chain.filters or self._settings.scoring.opic.mode != "conserving":
+            return None
+        return Ledger(self._store.meta().scoring.get("opic", {})).score(1.0) or None
 
     def refusal(self, url: str) -> str | None:
         """Why the scope, a ban or a URL filter refuses a URL that has no record. None if they all admit it."""
@@ -91,6 +103,8 @@ class Explainer:
         if datum and datum.is_asset:
             how = "a script of this page seems to load it" if datum.is_guess else "this page needs it"
             inside = f"it is an asset, and {how}: {datum.needed_by}" if datum.needed_by else "it is an asset"
+        if datum and datum.sitemap_of and not datum.seed:
+            inside = f"it is a sitemap, and shares the scope of {datum.sitemap_of}"
         checks = [
             Check("scope", not outside, outside or inside),
             Check("rules", not filtered, filtered or "no URL filter objects"),
@@ -132,7 +146,7 @@ class Explainer:
             outcome = "is not obeyed: the two differ too much"
         return Check("content", None, f"its rel=canonical, {canonical}, {outcome}")
 
-    def _verdict(self, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
+    def _verdict(self, url: str, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
         if datum is None:
             if failed := next((check for check in checks[:2] if not check.passed), None):
                 return f"never admitted: {failed.detail}"
@@ -146,6 +160,9 @@ class Explainer:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
         if datum.is_soft_404:
             return f"{datum.status}: a soft 404, which several URLs give, so it is not searchable"
+        wait = self._waits.of(url) if datum.slot.in_frontier else None
+        if wait is not None:
+            return f"{datum.status}: due, but {wait.reason}"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
         if datum.slot.in_frontier:

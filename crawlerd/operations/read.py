@@ -14,7 +14,9 @@ from crawlerd.engine.stored_status import stored_status
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lifecycle import as_of
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
+from crawlerd.operations.browse import Browser
 from crawlerd.operations.export import Exports, require_linkdb
+from crawlerd.operations.host_waits import HostWaits
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.operations.report import NOT_ADMITTED, report_on
@@ -70,6 +72,7 @@ class Reads:
     def __init__(self, store: Store, context: Callable[[], Context]) -> None:
         self._markdown = StoredMarkdown(context)
         self.exports = Exports(store, self._markdown, lambda: context().now())
+        self.browser = Browser(store, context)
         self.snapshots = Snapshots(store)
         self._store = store
         self._context = context
@@ -150,7 +153,7 @@ class Reads:
         records = ((url, as_of(datum, now)) for url, datum in crawldb.items(after))
         # Links to the hosts that the crawl has never asked are no lack: nearly every page has some.
         linked = self._store.linkdb.targets(after, cache(lambda host: crawldb.host(host).requested > 0))
-        report = report_on(records, linked)
+        report = report_on(records, linked, HostWaits(self._store, self._context()))
         return replace(report, problems=self._with_refusals(report.problems))
 
     def _with_refusals(self, lacks: list[Lack]) -> list[Lack]:

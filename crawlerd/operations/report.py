@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from crawlerd.browser_setup import INSTALL_EXTRA
 from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
+from crawlerd.operations.host_waits import HostWaits
 from crawlerd.results import Lack, Report
 from crawlerd.urls.actions import ACTS
 from crawlerd.urls.parts import host_of
@@ -36,7 +37,7 @@ ADVICE = {
     "login": "crawlerd cannot sign in, so these wait. `crawlerd status` says why, and what to do.",
     "closed": "The sign-in works, but these are closed to its user. They may need another account.",
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
-    "failing": "These have failed, and are tried again later. `crawlerd recrawl` does so now.",
+    "failing": "These, or their hosts, have failed. They are tried again later. `crawlerd recrawl` does so now.",
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
     "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
     "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
@@ -48,20 +49,21 @@ ADVICE = {
     "low_score": "These have too low a score. See generate.min_score.",
     "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
     "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
+    "paused": "Their host is paused. `crawlerd host HOST --resume` goes on with them.",
     "waiting": "These have not been fetched yet. `crawlerd crawl` goes on with them.",
 }
 
 
-def report_on(records: Iterable[tuple[str, CrawlDatum]], linked: Iterable[str]) -> Report:
+def report_on(records: Iterable[tuple[str, CrawlDatum]], linked: Iterable[str], waits: HostWaits) -> Report:
     """The report on the first slice of these records and targets of links. Both come in the order of their URLs."""
     # A link that was refused when it was found has no record. Where there is a record, it comes first.
     merged = merge(records, ((url, None) for url in linked), key=itemgetter(0))
     chosen = [next(rows) for _, rows in islice(groupby(merged, itemgetter(0)), _SLICE_RECORDS)]
     lacks = []
     for url, datum in chosen:
-        kinds = _kinds_of(datum) if datum else [NOT_ADMITTED]
-        reason = datum.reason if datum else ""
-        lacks += [Lack(host_of(url), kind, 1, url, reason or None, ADVICE[kind]) for kind in kinds]
+        kinds = kinds_of(url, datum, waits) if datum else [NOT_ADMITTED]
+        reason = reason_of(url, datum, waits) if datum else None
+        lacks += [Lack(host_of(url), kind, 1, url, reason, ADVICE[kind]) for kind in kinds]
     known = [datum for _, datum in chosen if datum]
     searchable = len([datum for datum in known if datum.searchable])
     after = chosen[-1][0] if len(chosen) == _SLICE_RECORDS else None
@@ -84,6 +86,20 @@ def _merged(lacks: Iterable[Lack]) -> list[Lack]:
         firsts.setdefault((lack.host, lack.kind), lack)
         counts[lack.host, lack.kind] += lack.count
     return [replace(firsts[key], count=count) for key, count in counts.most_common()]
+
+
+def kinds_of(url: str, datum: CrawlDatum, waits: HostWaits) -> list[str]:
+    """A URL only awaits its turn if its host is being fetched from."""
+    kinds = _kinds_of(datum)
+    if kinds == ["waiting"] and (wait := waits.of(url)):
+        return [wait.kind]
+    return kinds
+
+
+def reason_of(url: str, datum: CrawlDatum, waits: HostWaits) -> str | None:
+    if not datum.reason and datum.slot.in_frontier and (wait := waits.of(url)):
+        return wait.reason
+    return datum.reason or None
 
 
 def _kinds_of(datum: CrawlDatum) -> list[str]:

@@ -25,6 +25,7 @@ from crawlerd.results import (
     Injected,
     InjectMode,
     Linker,
+    ListedUrl,
     NewState,
     Rank,
     RankProgress,
@@ -217,9 +218,42 @@ class ListRanks(Read[Rows[Rank, str]], frozen=True):
 @TABLE.add("hosts", Route.IN_TURN)
 class ListHosts(Read[Rows[HostSummary, str]], frozen=True):
     after: str = ""
+    partial: bool = False  # Whether to leave out the shards that are down, in place of failing.
 
     def run(self, reads: "Reads") -> Rows[HostSummary, str]:
         return reads.hosts(self.after)
+
+
+@TABLE.add("host_summary", Route.CUSTOM)
+class GetHost(Read[HostSummary], frozen=True):
+    name: str
+
+    def run(self, reads: "Reads") -> HostSummary:
+        return reads.browser.host(self.name)
+
+
+@TABLE.add("urls", Route.IN_TURN)
+class ListUrls(Read[Rows[ListedUrl, str]], frozen=True):
+    """The URLs that match, among a slice of the records. So a page may be empty, and yet not be the last."""
+
+    name: str = ""  # Of a host.
+    status: Status | None = None
+    kind: str = ""  # A kind of `report`, or "searchable", "untried" or "retrying".
+    after: str = ""
+    partial: bool = False  # As in `ListHosts`.
+
+    def run(self, reads: "Reads") -> Rows[ListedUrl, str]:
+        return reads.browser.urls(self.name, self.status, self.kind, self.after)
+
+
+@TABLE.add("inlink_count", Route.BY_URL)
+class CountInlinks(Read[int], frozen=True):
+    """The count stops at `browse.MAX_INLINKS_COUNTED`."""
+
+    url: str
+
+    def run(self, reads: "Reads") -> int:
+        return reads.browser.count_inlinks(self.url)
 
 
 @TABLE.add("report", Route.IN_TURN)
@@ -227,6 +261,7 @@ class GetReport(Read[Report], frozen=True):
     """The report on a slice of the records. `report.added_up` adds the slices up."""
 
     after: str = ""
+    partial: bool = False  # As in `ListHosts`.
 
     def run(self, reads: "Reads") -> Report:
         return reads.report(self.after)

@@ -10,6 +10,7 @@ from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
 from crawlerd.errors import UsageError
 from crawlerd.operations import procedures
+from crawlerd.operations.health import health_of, limit_in_words
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
 from crawlerd.results import Answer, NewState
 
@@ -84,6 +85,13 @@ def status(
     if options.json:
         print_json([row])
         return
+    if "limit" in row:
+        health = health_of(row)
+        row["limit"] = limit_in_words(row)
+        if health.troubles:
+            row = {"state": row["state"], "health": f"{health.word}: {'; '.join(health.troubles)}"} | row
+    row.pop("stalled", None)
+    failing = row.pop("failing", None)
     shards = row.pop("shards", None)
     outages = row.pop("outages")
     logins = row.pop("logins", ())
@@ -91,6 +99,10 @@ def status(
     for login in logins:
         say()
         say(f"Cannot sign in to {login['origin']}: {login['reason']}")
+    if failing:
+        say()
+        say(f"Failing: {counted(row['failing_hosts'], 'host')}.")
+        print_table(failing, ("host", "unfetched", "next_try_at", "reason"), as_json=False)
     if outages:
         say()
         say(f"In an outage: {counted(len(outages), 'site')}.")

@@ -8,10 +8,11 @@ import typer
 
 from crawlerd.access.client import Client
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import fields_of, print_fields, print_json, print_table
+from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark
 from crawlerd.errors import UsageError
 from crawlerd.model import CENTURY_S
 from crawlerd.operations import procedures
+from crawlerd.operations.health import shards_down
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetActivity, GetStatus, ListBans, ListHosts, Spell, SteerHost
 from crawlerd.results import Activity, HostActivity, Row
@@ -21,9 +22,11 @@ def print_hosts(client: Client, as_json: bool) -> None:
     active = {}
     with suppress(NoDaemon):
         active = {each.host: each for each in client.call_daemon(GetActivity()).hosts}
+        for row in shards_down(client.call_daemon(GetStatus())):
+            remark(f"shard {row['shard']} is down, so its hosts are left out: {row['trouble']}")
     rows = (
         fields_of(each) | fields_of(active.get(each.host, HostActivity(each.host, 0.0, 0, None, None)))
-        for each in client.pages(ListHosts(), release=True)
+        for each in client.pages(ListHosts(partial=True), release=True)
     )
     print_table(
         rows, ("host", "urls", "visits_per_s", "errors", "paused", "delay_s", "by_status", "trouble"), as_json

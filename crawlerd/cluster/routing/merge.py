@@ -11,6 +11,7 @@ from crawlerd.results import Row, Verification
 from crawlerd.store.crawldb import PeerCursor
 
 _Cursors = Sequence[list[PeerCursor]]
+_SHOWN_HOSTS = 100
 _SUMMED = ("urls", "assets", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
 
 
@@ -77,6 +78,17 @@ def _running_fields(rows: Sequence[Row]) -> Row:
         "busy": {stage: max(row["busy"][stage] for row in up) for stage in stages},
         "filter_errors": summed(row["filter_errors"] for row in up),
         "index": {},
+    } | _failures(up)
+
+
+def _failures(up: Sequence[Row]) -> Row:
+    counts = {
+        name: sum(row[name] for row in up) for name in ("untried_urls", "failing_urls", "failing_hosts")
+    }
+    is_any_working = any(row["limit"] != "idle" and not row["stalled"] for row in up)
+    return counts | {
+        "failing": sorted(joined(up, "failing"), key=lambda host: -host["unfetched"])[:_SHOWN_HOSTS],
+        "stalled": bool(counts["failing_hosts"]) and not is_any_working,
     }
 
 

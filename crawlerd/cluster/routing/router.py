@@ -23,11 +23,13 @@ from crawlerd.results import (
     Activity,
     Explanation,
     HostSettings,
+    HostSummary,
     Housekeeping,
     Injected,
     Linker,
     Problem,
     RankProgress,
+    Report,
     Results,
     Row,
     Rows,
@@ -83,9 +85,19 @@ def _by_url(shards: Shards, operation: Any) -> Any:
 def _in_turn(shards: Shards, operation: Any) -> Any:
     """Both the operation and its answer have an `after`."""
     shard, after = shards.place(operation.after)
+    if getattr(operation, "partial", False):
+        return _in_turn_of_those_up(shards, operation, shard, after)
     if not operation.after:
         shards.all(ops.GetSettings())  # This fails if a shard is down, so that the list is not even begun.
     page = shards.one(shard, replace(operation, after=after))
+    return replace(page, after=shards.next_place(shard, page.after))
+
+
+def _in_turn_of_those_up(shards: Shards, operation: Any, shard: int, after: str) -> Any:
+    try:
+        page = shards.one(shard, replace(operation, after=after))
+    except ShardDown:
+        page = Report(0, 0, []) if isinstance(operation, ops.GetReport) else Rows([], None)
     return replace(page, after=shards.next_place(shard, page.after))
 
 
@@ -260,6 +272,11 @@ def _ingest(shards: Shards, operation: ops.Ingest) -> dict[str, int]:
 
 @_routes(ops.SteerHost)
 def _steer_host(shards: Shards, operation: ops.SteerHost) -> HostSettings:
+    return shards.one(shards.partition.shard_of_host(operation.name), operation)
+
+
+@_routes(ops.GetHost)
+def _host(shards: Shards, operation: ops.GetHost) -> HostSummary:
     return shards.one(shards.partition.shard_of_host(operation.name), operation)
 
 

@@ -19,14 +19,14 @@ class Sample(NamedTuple):
     pages_per_s: float
     bytes_per_s: float
     fetched: int
-    unfetched: int
+    untried: int
 
     @classmethod
     def of(cls, status: dict[str, Any]) -> "Sample":
         counts = status["by_status"]
         fetched = counts.get("fetched", 0) + counts.get("notmodified", 0)
         rates = status["pages_per_s"], status["bytes_per_s"]
-        return cls(time.monotonic(), *rates, fetched, counts.get("unfetched", 0))
+        return cls(time.monotonic(), *rates, fetched, status.get("untried_urls", counts.get("unfetched", 0)))
 
 
 class History:

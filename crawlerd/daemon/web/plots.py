@@ -12,7 +12,7 @@ _TITLES = {
     "pages_per_s": "Pages a second",
     "bytes_per_s": "Bytes a second",
     "fetched": "Pages fetched",
-    "unfetched": "URLs waiting",
+    "untried": "URLs not tried yet",
 }
 
 

@@ -1,8 +1,10 @@
 """Templates into HTML. Every value is escaped, and no template marks one as safe: crawled text stays text."""
 
+import time
 import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from datetime import datetime
 from typing import Any
 from urllib.parse import urlencode
 
@@ -10,7 +12,28 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlerd.logs import printable
+from crawlerd.operations.health import STATUS_WORDS
 from crawlerd.urls.parts import host_of
+
+# A kind of `report` that is not here is shown by its name.
+_KIND_WORDS = {
+    "acts": "Links that act",
+    "address": "On a private address",
+    "denied": "Refused by the server",
+    "closed": "Closed to the signed-in user",
+    "empty": "Without text",
+    "held": "Held back",
+    "login": "Cannot sign in",
+    "needs_javascript": "Needs JavaScript",
+    "nofollow": "Links not followed",
+    "noindex": "Asks not to be indexed",
+    "paused": "On a paused host",
+    "redirect": "Redirects out of the crawl",
+    "retrying": "Failing URLs",
+    "robots": "Banned by robots.txt",
+    "soft_404": "Says that it is missing",
+    "untried": "Not tried yet",
+}
 
 
 def pieces(text: str, highlights: Iterable[tuple[int, int]]) -> Iterator[tuple[str, bool]]:
@@ -51,6 +74,14 @@ def _duration(seconds: float) -> str:
     return f"{seconds:.0f} s"
 
 
+def _from_now(moment: str, past: str = "") -> str:
+    """An RFC 3339 time as "in 5 s" or "3 min ago". `past` stands for any time that has gone by."""
+    seconds = datetime.fromisoformat(moment).timestamp() - time.time()
+    if seconds >= 1:
+        return f"in {_duration(seconds)}"
+    return past or f"{_duration(max(0.0, -seconds))} ago"
+
+
 def _without_controls(value: Any) -> Any:
     """Escapes control characters, which could disguise a URL. `Markup` comes from a macro, and is clean already."""
     return (
@@ -71,11 +102,18 @@ _TEMPLATES.filters |= {
     "number": _number,
     "short": _short,
     "duration": _duration,
+    "from_now": _from_now,
+    "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
+    "kind_words": lambda kind: _KIND_WORDS.get(kind) or kind.replace("_", " ").capitalize(),
     "host": host_of,
     "direction": direction,
 }
 _TEMPLATES.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
-_TEMPLATES.globals |= {"pieces": pieces, "query": lambda **values: "?" + urlencode(values)}
+_TEMPLATES.globals |= {
+    "pieces": pieces,
+    "status_words": lambda name: STATUS_WORDS.get(name, (name, "")),
+    "query": lambda **values: "?" + urlencode(values),
+}
 
 
 def render(template: str, **values: Any) -> bytes:

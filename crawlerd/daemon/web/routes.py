@@ -13,15 +13,16 @@ from aiohttp.typedefs import Handler
 from crawlerd.config import Web
 from crawlerd.daemon.control_socket import Metrics, metrics_response
 from crawlerd.daemon.web.access import check_access
-from crawlerd.daemon.web.history import History, Sample
-from crawlerd.daemon.web.plots import plots
+from crawlerd.daemon.web.history import History
+from crawlerd.daemon.web.overview import Overview
 from crawlerd.daemon.web.render import render
 from crawlerd.daemon.web.searching import FILTERS, Asked, completion, page_count
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.logs import printable_json
 from crawlerd.model import Inlink, Parse, Part, rfc3339
-from crawlerd.operations.base import Call, Read
-from crawlerd.operations.table import Explain, GetMarkdown, GetPart, GetStatus, ListInlinks
+from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.browse import MAX_INLINKS_COUNTED
+from crawlerd.operations.table import CountInlinks, Explain, GetMarkdown, GetPart, ListInlinks
 from crawlerd.search.steps import MAX_QUERY_CHARS
 
 log = logging.getLogger(__name__)
@@ -57,7 +58,7 @@ class Routes:
         self.settings = settings
         self._call = call
         self._metrics = metrics
-        self._history = history
+        self._overview = Overview(call, self._read, history)
         self._static = {name: (files(__package__) / "static" / name).read_bytes() for name in _STATIC}
         self._reading = asyncio.Semaphore(_MAX_READING)
         self._waiting = 0
@@ -65,11 +66,15 @@ class Routes:
     def application(self) -> web.Application:
         app = web.Application(middlewares=[self._guard])
         app.on_response_prepare.append(_add_headers)
+        app.on_cleanup.append(lambda _: self._overview.aclose())
         app.router.add_get("/", self._search)
         app.router.add_get("/search.json", self._search_json)
         app.router.add_get("/complete.json", self._complete)
         app.router.add_get("/page", self._page)
         app.router.add_get("/dashboard", self._dashboard)
+        app.router.add_get("/urls", self._urls)
+        app.router.add_get("/hosts", self._hosts)
+        app.router.add_get("/host", self._host)
         app.router.add_get("/metrics", self._prometheus)
         for name in _STATIC:
             app.router.add_get(f"/{name}", self._file)
@@ -93,7 +98,7 @@ class Routes:
             return _json({"error": problem}, status)
         return await _html("problem", status, problem=problem)
 
-    async def _read(self, operation: Read[R]) -> R:
+    async def _read(self, operation: Operation[R]) -> R:
         if self._waiting >= MAX_WAITING:
             raise CrawlerdError("too many requests are waiting; try again in a moment")
         self._waiting += 1
@@ -151,10 +156,12 @@ class Routes:
             problems["markdown"] = str(error)
         after = None
         inlinks = []
+        inlink_count = 0
         if source := request.query.get("after"):
             after = Inlink(source, request.query.get("anchor", ""))
         try:
             inlinks = (await self._read(ListInlinks(url, after))).rows
+            inlink_count = await self._read(CountInlinks(url))
         except CrawlerdError as error:
             problems["inlinks"] = str(error)
         return await _html(
@@ -170,13 +177,24 @@ class Routes:
             markdown_chars=len(markdown),
             inlinks=inlinks[:PAGE_INLINKS],
             more_inlinks=len(inlinks) > PAGE_INLINKS,
+            inlink_count=inlink_count,
+            is_count_cut=inlink_count >= MAX_INLINKS_COUNTED,
             problems=problems,
         )
 
     async def _dashboard(self, request: web.Request) -> web.Response:
-        status = await self._call(GetStatus())
-        drawn = await asyncio.to_thread(plots, [*self._history.samples, Sample.of(status)])
-        return await _html("dashboard", 200, crawl=status, plots=drawn)
+        is_public = self.settings.public and not self.settings.password
+        return await _html("dashboard", 200, is_public=is_public, **await self._overview.dashboard())
+
+    async def _urls(self, request: web.Request) -> web.Response:
+        return await _html("urls", 200, **await self._overview.urls(request.query))
+
+    async def _hosts(self, request: web.Request) -> web.Response:
+        return await _html("hosts", 200, **await self._overview.hosts(request.query))
+
+    async def _host(self, request: web.Request) -> web.Response:
+        values = await self._overview.host(request.query)
+        return await _html("host", 200 if values["host"].urls else 404, **values)
 
     async def _prometheus(self, request: web.Request) -> web.Response:
         return metrics_response(await self._metrics())

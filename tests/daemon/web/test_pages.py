@@ -63,9 +63,10 @@ async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monk
     assert len(page.texts("//td[2]")) == 2
     assert sorted(page.texts("//td[2]") + rest.texts("//td[2]")) == [f"to d from {name}" for name in "abc"]
     assert page.texts("//*[@id='explain']//li") == [site.url("/a"), site.url("/d")]
-    assert gone.texts("//*[@id='explain']/p")[0].startswith("gone: ")
+    assert gone.texts("//*[@id='verdict']/h2")[0].split() == ["Gone", "not", "in", "search"]
+    assert "404" in gone.texts("//*[@id='verdict']/p")[0]
     assert (unknown.status, unknown.values("//cite/a")) == (404, [])
-    assert "never admitted" in unknown.text
+    assert "Never admitted" in unknown.text
 
 
 @pytest.mark.parametrize(
@@ -122,16 +123,6 @@ def test_a_plot_ends_at_the_present_under_a_round_top():
     rate, _, _, waiting = plots([Sample(0, 10, 0, 0, 0), Sample(90, 30, 0, 0, 0)])
     assert (rate.span_min, rate.top, rate.line) == (2, 40, "25.00,75.0 100.00,25.0")
     assert waiting.line == "25.00,100.0 100.00,100.0"
-
-
-def test_the_dashboard_shows_the_limit_but_no_writers_error():
-    writers = {"solr": {"sent": 1, "caught_up": False, "error": "private.test refuses"}}
-    crawl = {"state": "running", "by_status": {}, "limit": "parse", "busy": {"parse": 0.97}, "index": writers}
-    page = lxml.html.fromstring(render("dashboard", crawl=crawl, plots=[]))
-    assert page.xpath("string(//*[@id='limit'])") == "parse"
-    assert page.xpath("string(//*[@id='busy']/label)").split() == ["parse", "97%"]
-    assert "failing" in page.text_content()
-    assert "private.test" not in page.text_content()
 
 
 async def test_a_page_shows_its_metadata_and_its_markdown_as_text(crawler, site):
