@@ -98,11 +98,10 @@ class Generator:
         elif old.sort == lifecycle.FIRST:
             return False
         elif old.slot is Slot.ASSET:
+            is_wanted_as_page = not (old.is_asset or verdict.not_fetched)
+            if is_wanted_as_page or not (reason := self._assets.why_not_fetched(old)):
+                return False
             datum = old.copy()
-            if not old.is_asset:
-                return False
-            if not (reason := self._assets.why_not_fetched(old)):
-                return False
             lifecycle.hold(datum, reason)
         elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
             datum = old.copy()

@@ -300,14 +300,23 @@ async def test_a_script_s_files_are_guessed_and_a_wrong_guess_is_no_problem(craw
 
 async def test_an_exported_archive_imports_with_its_assets_and_they_can_be_purged(crawler, web, tmp_path):
     site, cdn, assets = styled_site(web)
+    cdn.add(
+        "/f.woff2", Reply(b"wOF2 " * 9, content_type="text/plain")
+    )  # Only its style sheet says what it is.
     await crawler.crawl(site.url())
     with (tmp_path / "site.warc.gz").open("wb") as file:
         crawler.cli("export", "warc", stdout=file, stdin=subprocess.DEVNULL)
     crawler.directory = tmp_path / "second"
 
     crawler.cli("import", tmp_path / "site.warc.gz")
-    assert live_assets(crawler) == assets
+    assert live_assets(crawler) == assets - {cdn.url("/f.woff2")}
+    assert crawler.record(cdn.url("/f.woff2")).role == "both"
     assert crawler.found("apple") == [site.url()]
+
+    site.log.clear()
+    cdn.log.clear()
+    await crawler.recrawl()
+    assert site.log + cdn.log == []  # The imported pages are out of scope.
 
     crawler.cli("purge", "--host", cdn.address, "--yes")
     assert set(stored_bodies(crawler)) == {site.url(path) for path in ("/", "/b", "/a.png", "/b.png")}
@@ -331,3 +340,20 @@ async def test_what_a_rendered_page_loads_is_stored_and_an_asset_is_never_render
     assert live_assets(crawler) == assets
     assert "/ran" not in site.paths()
     assert crawler.json("reparse")[0].get("changed", 0) == 0
+
+
+async def test_assets_survive_a_reshard_and_stop_with_their_seed(crawler, web):
+    site, cdn, assets = styled_site(web)
+    await crawler.crawl(site.url(), web.site().add_page("/"))
+
+    crawler.cli("reshard", "3")
+    crawler.shards = 3
+    assert live_assets(crawler) == assets
+    assert crawler.status()["assets"] == 6
+    assert len([shard for shard in crawler.status()["shards"] if shard["urls"] >= 4]) == 2
+    assert_sound(crawler)
+
+    crawler.cli("seeds", "--remove", site.url())
+    cdn.log.clear()
+    await crawler.recrawl()
+    assert cdn.log == []
