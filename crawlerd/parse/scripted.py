@@ -10,7 +10,8 @@ from crawlerd.urls.normalise import resolve
 from crawlerd.urls.routes import looks_like_route, route_of
 from crawlerd.urls.rules import UrlRules
 
-_MAX_SHELL_CHARS = 500  # A shell's main content may be its menus, or a request to enable scripts.
+_MAX_SHELL_CHARS = 500  # A shell's main content may be a request to enable scripts.
+_MAX_MENU_CHARS = 3000  # If a page has nothing but menus, those count as its main content.
 _MAX_NOTICE_CHARS = 200
 _SCRIPT = re.compile(rb"<script", re.IGNORECASE)
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
@@ -18,7 +19,8 @@ _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
 def is_shell(content: Content, parse: Parse) -> bool:
     """Only the few pages with scripts and hardly any text are looked at closely."""
-    if len(parse.text) > _MAX_SHELL_CHARS or not is_html(content) or not _SCRIPT.search(content.body):
+    max_chars = _MAX_SHELL_CHARS if parse.other_text else _MAX_MENU_CHARS
+    if len(parse.text) > max_chars or not is_html(content) or not _SCRIPT.search(content.body):
         return False
     from crawlerd.parsers.html import (
         shell,  # The daemon imports this module too, and must not load turbohtml.

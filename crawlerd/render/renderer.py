@@ -139,6 +139,7 @@ class Renderer:
             return verdicts.after_failure(fetched.datum, plain, str(error), error.may_pass)
         if result.refused_method:
             loads.refused_method(result.refused_method)
+        script_error = result.script_error and f"a script failed: {result.script_error}"
         rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
         if self._stores_assets:
             rendering.loaded = sorted(loads.loaded)
@@ -149,7 +150,7 @@ class Renderer:
             plain,
             await self._pool.process(fetched),
             location=self._other_page(fetched.url, rendering),
-            note=loads.note,
+            note=loads.note or script_error,
             may_lack_content=loads.may_lack_content,
         )
 

@@ -24,6 +24,7 @@ _DATA_TYPES = ("XHR", "Fetch")
 # What a sandbox does not allow by name is blocked: forms, new windows, dialogs and downloads.
 _SANDBOX = "sandbox allow-scripts allow-same-origin"
 _MAX_URL_CHARS = 16_384
+_MAX_ERROR_CHARS = 200
 
 
 async def refuse(requests: CDPSession, request_id: str) -> None:
@@ -46,6 +47,7 @@ class Tab:
         self._has_document = False
         self._location = ""
         self._refused_method = ""
+        self._script_error = ""
         self._asked: set[str] = set()  # The ids of requests that the daemon has yet to answer.
         self._unfinished: set[str] = set()  # The ids of requests whose end the page has yet to see.
         self._places: set[str] = set()  # The URLs asked for, without their queries.
@@ -55,11 +57,15 @@ class Tab:
         page = await context.new_page()
         crashed = asyncio.get_running_loop().create_future()
         page.once("crash", lambda _: crashed.set_result(wire.Failed("the browser's tab crashed")))
+        page.once("pageerror", self._note_error)
         running = asyncio.create_task(self._run(await context.new_cdp_session(page)))
         done, _ = await asyncio.wait([crashed, running], return_when=asyncio.FIRST_COMPLETED)
         running.cancel()
         result: wire.Rendered | wire.Failed = done.pop().result()
         return result
+
+    def _note_error(self, error: Error) -> None:
+        self._script_error = ascii(error.message[:_MAX_ERROR_CHARS])
 
     async def _run(self, session: CDPSession) -> wire.Rendered | wire.Failed:
         session.on("Network.requestWillBeSent", lambda event: self._unfinished.add(event["requestId"]))
@@ -83,7 +89,8 @@ class Tab:
         if snapshot["dom"] is None or len(dom := snapshot["dom"].encode()) > self._max_bytes:
             return wire.Failed(f"its DOM is larger than fetch.max_bytes ({self._max_bytes} bytes)")
         url = snapshot["url"] if len(snapshot["url"]) <= _MAX_URL_CHARS else self._page.url
-        return wire.Rendered(Rendering(dom, url, has_routes, self._location), self._refused_method)
+        rendering = Rendering(dom, url, has_routes, self._location)
+        return wire.Rendered(rendering, self._refused_method, self._script_error)
 
     async def _settle(self, session: CDPSession) -> bool:
         """Wait until the page has stopped changing. Returns whether it watches the fragment of its address."""

@@ -41,7 +41,7 @@ def after_rendering(
     note: str,
     may_lack_content: bool,
 ) -> VisitReport:
-    """`location` is where the scripts tried to go, and `note` says what they could not load."""
+    """`location` is where the scripts tried to go, and `note` says what went wrong."""
     before = plain.outcome.page
     after = rendered.outcome.page
     if before is None or after is None:

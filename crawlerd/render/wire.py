@@ -55,6 +55,7 @@ class Rendered(Struct, tag=True):
 
     rendering: Rendering
     refused_method: str = ""  # The first request that was not passed on because it was no GET.
+    script_error: str = ""  # The first exception that the page did not catch.
 
 
 class Failed(Struct, tag=True):

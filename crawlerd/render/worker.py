@@ -13,7 +13,6 @@ import socket
 import sys
 import threading
 import time
-from functools import partial
 from typing import Any, NoReturn
 
 import psutil
@@ -36,6 +35,7 @@ _NO_NETWORK = (
     "--no-pings",
 )
 _FRUGAL = ("--disable-gpu", "--disable-software-rasterizer", "--disable-crash-reporter")
+_leaving = threading.Lock()
 
 
 class _Driver:
@@ -44,7 +44,7 @@ class _Driver:
     def __init__(self, browser: Browser, requests: CDPSession, writer: asyncio.StreamWriter) -> None:
         self._browser = browser
         self._requests = requests
-        self._send = partial(wire.send, writer)
+        self._writer = writer
         self._tab: Tab | None = None
         self._one_page = asyncio.Lock()
 
@@ -64,6 +64,10 @@ class _Driver:
                     case wire.Finish() if self._tab is not None:
                         self._tab.is_out_of_time = True
             _leave(0)
+
+    def _send(self, message: wire.Message) -> None:
+        if not _leaving.locked():  # What fails from then on is only an effect. The exit status has the cause.
+            wire.send(self._writer, message)
 
     async def _intercept(self, event: dict[str, Any]) -> None:
         if self._tab is None:
@@ -126,9 +130,6 @@ def _watch(daemon_pid: int, max_memory_bytes: int) -> None:
             _leave(wire.OUT_OF_MEMORY)
         time.sleep(_WATCH_GAP_S)
     _leave(0)
-
-
-_leaving = threading.Lock()
 
 
 def _leave(status: int) -> NoReturn:

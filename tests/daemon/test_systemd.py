@@ -46,6 +46,18 @@ def test_the_unit_is_valid_and_hardened(tmp_path):
         assert result.returncode == 0, result.stdout + result.stderr
 
 
+@pytest.mark.skipif(not shutil.which("systemd-analyze"), reason="needs systemd")
+def test_the_drop_in_for_the_browser_is_valid(tmp_path):
+    unit = tmp_path / "crawlerd.service"
+    text = "".join((ROOT / "systemd" / name).read_text() for name in ("crawlerd.service", "browser.conf"))
+    unit.write_text(text.replace("/opt/crawlerd/bin", str(Path(sys.executable).parent)))
+    result = subprocess.run(
+        ["systemd-analyze", "verify", "--recursive-errors=no", unit], capture_output=True, text=True
+    )
+    assert result.returncode == 0
+    assert str(unit) not in result.stderr  # A line that it cannot read is only a warning.
+
+
 async def test_the_watchdog_starves_while_the_update_thread_is_stuck(crawler, monkeypatch):
     fed, stuck = [], threading.Event()
     monkeypatch.setenv("WATCHDOG_USEC", "100000")

@@ -1,6 +1,7 @@
 """Sites whose pages are filled by scripts, and the browser's processes."""
 
 import os
+import sys
 from contextlib import suppress
 from pathlib import Path
 
@@ -31,12 +32,12 @@ def shell(code="", head="", **reply):
     return Reply(page, **reply)
 
 
-def installed_file(path):
-    """A library of Debian's, which .ci/run installs."""
-    if not Path(path).exists():
-        assert os.environ.get("CI") != "true" or os.geteuid() != 0, f"{path} is missing"
-        pytest.skip(f"needs {path}")
-    return Path(path).read_bytes()
+def library(name):
+    path = Path(sys.prefix) / "js" / name
+    if not path.exists():
+        assert os.environ.get("CI") != "true", f"{path} is missing"
+        pytest.skip("needs the libraries of .ci/install-js")
+    return path.read_bytes()
 
 
 def browser_processes():
