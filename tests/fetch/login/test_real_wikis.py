@@ -73,5 +73,6 @@ async def test_a_wrong_password_is_sent_twice_in_all(crawler, wiki):
     await crawler.recrawl()
 
     assert len(wiki.posts()) == 2
-    assert "the login failed twice (it shows the login form)" in crawler.cli("status").stdout
-    assert crawler.record(wiki.url()).page is None
+    how = "it answers HTTP 403 Forbidden" if isinstance(wiki, DokuWiki) else "it shows the login form"
+    assert f"the login failed twice ({how})" in crawler.cli("status").stdout
+    assert crawler.record(wiki.url()).status == "unfetched"
