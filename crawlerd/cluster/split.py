@@ -18,7 +18,7 @@ from crawlerd.store.crawldb import Rescan
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
-from crawlerd.store.tables import TO_EXPAND
+from crawlerd.store.tables import TO_EXPAND, YIELDS
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.partition import Partition
 
@@ -204,7 +204,8 @@ def _ledger(reducer: Reducer) -> Ledger:
 
 
 def _counts(value: bytes) -> list[int]:
-    return [int(count) for count in value.split()]
+    """A row of the scope or of the grants has no value."""
+    return YIELDS.decode(value) if value else []
 
 
 def _is_followed(datum: CrawlDatum) -> bool:
