@@ -45,7 +45,8 @@ def _weather(random: Random) -> str:
 
 
 def _lottery(random: Random) -> str:
-    return " ".join(map(str, sorted(random.sample(range(1, 50), 6))))
+    """Seven numbers, since with six, two days have the same draw, and only one of those is searchable."""
+    return " ".join(map(str, sorted(random.sample(range(1, 50), 7))))
 
 
 def _comic(random: Random) -> str:

@@ -69,6 +69,12 @@ def has_token(url: str) -> bool:
     return _TOKEN.search(url) is not None
 
 
+def pinning_ids(url: str) -> int:
+    """How many parameters are long ids, if a script has three or more. Such an id often pins a past revision."""
+    pairs = split_parameters(url)[1]
+    return len([pair for pair in pairs if _TOKEN.search(pair)]) if len(pairs) > 2 else 0
+
+
 def without_tokens(url: str) -> str:
     """The URL without the parameters whose values are long ids, as those of sessions are."""
     place, pairs = split_parameters(url)

@@ -53,11 +53,15 @@ class YieldGate:
         groups = self._judge.groups(self._judge.form_of(url), old, host_is_new)
         objector = self._judge.objector(groups)
         promise = promise_of(url, groups)
-        if promise * _DEMOTION_RATIO <= old.promise:  # Samples, too, wait for the better URLs.
+        # Samples, too, wait for the better URLs. But no factor moves a sort value of 0, and a URL whose frontier
+        # key stays as it is would never be offered to its host again.
+        if old.sort > 0 and promise * _DEMOTION_RATIO <= old.promise:
             datum = old.copy()
             datum.promise = promise
             lifecycle.park(datum)
-            self._await_first_verdict(groups.own)
+            # If an untried group turns out well, its URLs get back the places that the scoring chain gave them.
+            if not groups.own.counts.tries:
+                self._await_useful_page(groups.own)
             return datum
         if (
             self._sampler.takes(url)
@@ -74,9 +78,9 @@ class YieldGate:
             self._sampler.note_held(url, objector.key)
         return datum
 
-    def _await_first_verdict(self, group: Group) -> None:
-        """If an untried group turns out well, its URLs get back the places that the scoring chain gave them."""
-        if not group.counts.tries and not group.counts.skipped:
+    def _await_useful_page(self, group: Group) -> None:
+        """Have the group's next useful page start a pass of `release_some`."""
+        if not group.counts.skipped:
             group.counts.skipped = 1
             write_counts(self._tx, group.key, group.counts)
 
@@ -144,7 +148,11 @@ class YieldGate:
             return
         host_is_new = not self._tx.host(host_of(url)).requested
         groups = self._judge.groups(self._judge.form_of(url), old, host_is_new)
-        if self._judge.objector(groups) is not None:
+        if objector := self._judge.objector(groups):
+            if _is_held(old) and not self._judge.is_over_limit(objector):
+                # One useful page was not enough, so the group's next one must bring another pass.
+                self._await_useful_page(objector)
+                self._sampler.note_held(url, objector.key)
             return
         datum = old.copy()
         datum.promise = promise_of(url, groups)

@@ -10,7 +10,7 @@ from crawlerd.store.tables import Readable
 from crawlerd.store.yields import Counts, read_counts, read_mark
 from crawlerd.urls.parts import domain_of, host_of, origin_of
 from crawlerd.urls.patterns import Pattern
-from crawlerd.urls.shapes import page_name, shape_of, simpler_forms, split_parameters
+from crawlerd.urls.shapes import page_name, pinning_ids, shape_of, simpler_forms, split_parameters
 
 HELD = "trap: "  # How the reason of a held URL starts.
 _REQUESTS_PER_PAGE = 10  # A group that needs more requests than this for each useful page may be held back.
@@ -57,11 +57,10 @@ class Groups(NamedTuple):
 
     @property
     def deciding(self) -> list[Group]:
-        limited = [group for group in self.found if group.is_limited]
         if self.own.is_good:
-            return [*self.narrow, self.own, *limited]
+            return [*self.narrow, self.own, *(group for group in self.found if group.is_limited)]
         if any(group.is_good and group.counts.useful > 1 for group in self.narrow):
-            return [*self.narrow, *limited]
+            return self.narrow
         return self.all
 
 
@@ -148,7 +147,8 @@ class Judge:
 
     def objector(self, groups: Groups) -> Group | None:
         """The group that holds the URL back, if any. Of several, the one that has wasted most."""
-        against = [group for group in groups.deciding if self.is_barren(group) or self.is_over_limit(group)]
+        against = [group for group in groups.deciding if self.is_barren(group)]
+        against += [group for group in groups.found if self.is_over_limit(group)]
         return max(against, key=lambda group: group.counts.waste, default=None)
 
     def is_new_among_views(self, url: str, group: Group) -> bool:
@@ -217,5 +217,7 @@ def promise_of(url: str, groups: Groups) -> float:
     unproven = len(split_parameters(url)[1])
     if groups.own.is_good:
         unproven = max(0, unproven - groups.parameters)
+    else:
+        unproven += pinning_ids(url)
     promise *= _UNPROVEN_PARAMETER**unproven
     return max(promise, _LEAST_PROMISE)

@@ -11,6 +11,7 @@ from crawlerd.urls.shapes import (
     has_token,
     is_step_from,
     page_name,
+    pinning_ids,
     simpler_forms,
     split_parameters,
     without_tokens,
@@ -144,7 +145,8 @@ class Learner:
         site = domain_of(host_of(url))
         # Which of two like pages came first must not matter. So a page beats any that has more parameters,
         # and a formatted page beats its raw text.
-        named = len(split_parameters(without_tokens(url))[1])
+        # A page at a lasting URL also beats its revisions.
+        named = len(split_parameters(without_tokens(url))[1]) + 2 * pinning_ids(url)
         rank = 2 * max(named, min(parameters, 1)) + (1 if sketch.is_raw else 0)
         is_changed = self._claim(f"{site} whole {sketch.whole}", rank)
         if not is_changed:

@@ -432,3 +432,30 @@ def test_good_groups_leave_the_order_to_the_scoring_chain(sim):
     depths = [sim.datum(url).depth for url in sim.crawl()]
     assert len(depths) == 40
     assert depths == sorted(depths)
+
+
+def test_a_lasting_url_is_fetched_though_its_revisions_were_found_first(sim):
+    names = ["".join(pair) for pair in itertools.product("klmnop", repeat=2)]
+    current = [f"/?p=repo&view=blob&f={name}&base=HEAD" for name in names]
+    past = [f"/?p=repo&view=blob&f={name}&base={revision:040}" for name in names for revision in (1, 2, 3)]
+
+    def page(url):
+        chosen = dict(parse_qsl(urlsplit(url).query))
+        if "f" in chosen:
+            return html(prose(chosen["f"]), ["/files"], title=chosen["f"])
+        return html(prose(url), past if url == HOME else current)
+
+    serve(sim, page)
+    sim.crawl(limit=1)
+    sim.visit(*(HOME + path[1:] for path in past))
+    sim.crawl()
+    assert [path for path in current if not sim.datum(HOME + path[1:]).live] == []
+
+
+def test_a_url_with_a_sort_value_of_0_is_leased_at_its_first_turn(sim):
+    serve(sim, lambda url: html(prose(url)))
+    sim.inject(HOME, mode="overwrite", score=0.0)
+    sim.add_page(HOME, links=[f"{HOME}item?id={number}" for number in range(3)])
+    sim.crawl(limit=1)
+    assert [sort for _, _, sort, _ in sim.frontier()] == [0.0] * 3
+    assert len(sim.take(("a.test", Slot.NEW), 3)) == 3
