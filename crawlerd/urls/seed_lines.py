@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Sequence
 from itertools import zip_longest
 
@@ -214,7 +215,7 @@ def _set(seed: Seed, column: str, cell: str, has_decimal_commas: bool) -> None:
         raise BadLine(_NOT_UTF8)
     name = key.lower()
     if name not in _NUMBERS:
-        seed.metadata[key] = value
+        seed.metadata[_as_it_looks(key)] = _as_it_looks(value)
         return
     # Only a score can have a fraction, so "86.400" is in doubt as any other number.
     if (has_decimal_commas or name != "nutch.score") and re.fullmatch(r"[1-9]\d{0,2}\.\d{3}", value):
@@ -232,6 +233,11 @@ def _set(seed: Seed, column: str, cell: str, has_decimal_commas: bool) -> None:
     elif name.endswith(".fixed") or not seed.fixed_interval:
         seed.interval_s = number
         seed.fixed_interval = name.endswith(".fixed")
+
+
+def _as_it_looks(text: str) -> str:
+    """Pasted text may have no-break spaces and decomposed accents, which a later match would miss."""
+    return unicodedata.normalize("NFC", text).replace("\xa0", " ")
 
 
 def _number(key: str, value: str, limit: float) -> float:

@@ -146,3 +146,8 @@ async def test_a_point_before_three_digits_is_ambiguous_among_decimal_commas(tmp
 
 async def test_elsewhere_a_point_marks_decimals(tmp_path):
     assert await read(tmp_path, "http://a.test/\tnutch.score=1.200") == ([Seed("http://a.test/", 1.2)], [])
+
+
+async def test_metadata_is_what_it_looks_like(tmp_path):
+    [seed], _ = await read(tmp_path, "http://a.test/\ttopic=cafe\u0301\xa0news")
+    assert seed.metadata == {"topic": "caf\xe9 news"}

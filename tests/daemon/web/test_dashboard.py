@@ -220,7 +220,7 @@ async def test_each_count_leads_to_that_many_urls(crawler, web, site, monkeypatc
         assert sum(len(page.texts("//*[@id='verdict']//a")) for page in twins) == 1
         sections = twins[0].values("//*[@class='card']/@id")
         assert [name for name in sections if name != "markdown"][:3] == ["verdict", "text", "inlinks"]
-        assert twins[1].texts("//*[@id='inlinks']/h2/b") == ["1"]
+        assert twins[1].texts("//*[@id='inlinks']/h2/strong") == ["1"]
 
         assert (await ask(daemon, "urls", status="odd")).status == 400
         assert (await ask(daemon, "host", name="unknown.test")).status == 404
