@@ -10,6 +10,7 @@ _LIMITS = {
     "servers": "how fast the sites answer",
     "concurrency": "the cap on requests at once (fetch.concurrency)",
     "parse": "parsing, which needs more cores",
+    "render": "rendering pages in a browser, which needs more cores",
     "generate": "choosing the next URLs, which needs a faster core or disk",
     "update": "storing the results, which needs a faster core or disk",
     "index": "indexing, which needs a faster core or disk",

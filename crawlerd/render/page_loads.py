@@ -12,10 +12,11 @@ from crawlerd.render.browsers import RenderError
 from crawlerd.render.cache import MAX_AGE_S, ResourceCache
 from crawlerd.render.headers import for_server
 from crawlerd.render.loader import Loaded, Loader, Wanted
-from crawlerd.urls.normalise import resolve, without_userinfo
+from crawlerd.urls.normalise import resolve, tidy_escapes, without_userinfo
 from crawlerd.urls.parts import domain_of, host_of, origin_of, path_of
 
 _SHOWN_URL_CHARS = 200
+_HOSTS_AT_ONCE = 6  # This bounds the request slots and the memory that one page can take.
 _NOT_FOUND = (404, 410)
 
 
@@ -46,6 +47,7 @@ class PageLoads:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # A recrawl must see the scripts as they were when it fell due, since they may hold the content.
         self._cached_since = max(rules.now() - MAX_AGE_S, datum.due_at if datum.fetched_at else 0.0)
+        self._room = asyncio.Semaphore(_HOSTS_AT_ONCE)
         self._requests = 0
         self._bytes = 0
         self._resting: set[str] = set()  # Hosts, as is the next.
@@ -65,7 +67,7 @@ class PageLoads:
         return bool(self._resting) and not self._requesting
 
     def ran_out_of_time(self) -> None:
-        is_loading = bool(self._resting or self._requesting)
+        is_loading = any(domain_of(host) == self._domain for host in self._resting | self._requesting)
         reason = f"it was not done within render.timeout_s ({self._rules.limits.timeout_s:g} s)"
         self._note(reason, gravity=3, may_lack_content=is_loading)
 
@@ -84,7 +86,10 @@ class PageLoads:
         if not url.startswith(("http://", "https://")):
             return None
         host = host_of(url).removesuffix(".")
-        async with self._turns[host]:
+        url = url.replace(host_of(url), host, 1)  # With a final dot, a host would have a second gate.
+        if not host:
+            return None
+        async with self._turns[host], self._room:
             loaded = await self._load(host, url, wanted)
         if loaded.lacks_session:
             raise RenderError(loaded.problem, may_pass=True)
@@ -104,7 +109,7 @@ class PageLoads:
 
     async def _load(self, host: str, url: str, wanted: wire.Load) -> Loaded:
         rules = self._rules
-        if reason := rules.refusal(url):
+        if reason := rules.refusal(tidy_escapes(url)):
             return Loaded(problem=str(reason))
         key = url, self._origin
         if wanted.is_static and (cached := rules.cache.get(key, self._cached_since)):

@@ -35,6 +35,18 @@ _NO_NETWORK = (
     "--no-pings",
 )
 _FRUGAL = ("--disable-gpu", "--disable-software-rasterizer", "--disable-crash-reporter")
+# Chromium reads one such list only, so this one replaces Playwright's.
+_FEATURES_OFF = (
+    # Each new window would load these parts of the browser's own interface, which cost as much as a page.
+    "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI", "InitialWebUI",
+    "WebUIReloadButton", "SpareRendererForSitePerProcess", "LensOverlay", "AimEnabled",
+    # These would change a page's URL, or try to reach the network.
+    "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "MediaRouter", "OptimizationHints", "PreconnectToSearch",
+    "NetworkTimeServiceQuerying", "WebRtcHideLocalIpsWithMdns",
+    # Playwright and interception depend on these being off.
+    "DestroyProfileOnBrowserClose", "AvoidUnnecessaryBeforeUnloadCheckSync", "PaintHolding",
+    "AvoidCorsURLLoaderRestartOnRedirect",
+)  # fmt: skip
 _leaving = threading.Lock()
 
 
@@ -109,7 +121,7 @@ async def _run(descriptor: int, program: str, user_agent: str, max_bytes: int) -
     try:
         browser = await playwright.chromium.launch(
             executable_path=program,
-            args=[*_NO_NETWORK, *_FRUGAL],
+            args=[*_NO_NETWORK, *_FRUGAL, f"--disable-features={','.join(_FEATURES_OFF)}"],
             chromium_sandbox=os.geteuid() != 0,  # Chromium refuses to run its sandbox as root.
             ignore_default_args=["--disable-popup-blocking", "--disable-ipc-flooding-protection"],
         )

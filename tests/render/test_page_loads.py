@@ -61,3 +61,11 @@ async def test_a_recrawl_takes_no_script_that_was_cached_before_it_fell_due(site
         for _ in range(2):
             assert (await PageLoads(rules, site.url(), due, True).load(wanted)).body == b"new"
     assert site.paths() == ["/app.js"] * 2
+
+
+async def test_an_odd_url_is_only_refused(site):
+    odd = ["http://./", "http://[", "ftp://a.test/", f"http://{site.address}:0/", "http:///"]
+    async with rules_for(site, delay_s=0) as (rules, _):
+        loads = PageLoads(rules, site.url(), CrawlDatum(), follows_fetch=True)
+        for url in odd:
+            assert await loads.load(Load("1", url, {}, is_static=False)) is None

@@ -97,9 +97,9 @@ async def test_hash_routes_are_pages_and_stay_so_without_a_browser(crawler, site
 
 
 @with_browser
-async def test_a_vue_site_is_rendered_once_there_is_a_browser(crawler, site, web):
-    """Its libraries are on another host, which another shard may own."""
-    cdn = web.site()
+async def test_a_vue_site_is_rendered_once_there_is_a_browser(crawler, web):
+    """Its libraries are on a host of another shard."""
+    site, cdn = web.site("app.test"), web.site("cdn.test")
     cdn.add("/vue", redirect("/vue.js", 302))
     cdn.add("/vue.js", script(library("vue/dist/vue.global.prod.js")))
     cdn.add("/router.js", script(library("vue-router/dist/vue-router.global.prod.js")))
@@ -110,8 +110,11 @@ async def test_a_vue_site_is_rendered_once_there_is_a_browser(crawler, site, web
     site.add("/app.js", script(VUE_APP))
     site.add("/api/fig", data("sycamore"))
     site.add("/api/plum", data("damson"))
-    crawler.shards = 5
-    crawler.settings |= {"render.browser": "no-such-browser", "fetch.allow_networks": [cdn.address]}
+    crawler.shards = 2
+    crawler.settings |= {
+        "render.browser": "no-such-browser",
+        "fetch.allow_networks": [site.address, cdn.address],
+    }
     await crawler.crawl(site.url())
     (problem,) = crawler.json("report")[0]["problems"]
     assert problem["kind"] == "needs_javascript"
