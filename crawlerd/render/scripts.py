@@ -27,6 +27,7 @@ OBSERVER = """(() => {
     const text = document.body?.innerText ?? "";
     return {
       size: `${text.length} ${document.getElementsByTagName("*").length}`,
+      blank: !text.trim(),
       bare: text.trim().length < 40,
       busy: timers.size > 0 || document.readyState !== "complete",
       routes: routes || Boolean(window.onhashchange || window.onpopstate),

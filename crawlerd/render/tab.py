@@ -45,6 +45,7 @@ class Tab:
         self._max_bytes = max_bytes
         self._frame_id = ""
         self._has_document = False
+        self._has_met_404 = False
         self._location = ""
         self._refused_method = ""
         self._script_error = ""
@@ -99,7 +100,8 @@ class Tab:
         while True:
             state = await _evaluate(session, scripts.STATE)
             is_waiting = self._asked or self._unfinished or state.get("busy", True)
-            is_unfilled = state.get("bare") and not self._location
+            # After a 404, a few words are a notice. Otherwise they are likely to be a placeholder.
+            is_unfilled = state.get("blank" if self._has_met_404 else "bare") and not self._location
             quiet_polls = 0 if is_waiting or is_unfilled or state.get("size") != size else quiet_polls + 1
             size = state.get("size")
             if not self._asked:
@@ -148,6 +150,7 @@ class Tab:
         if answer.resource is None:
             await refuse(self._requests, answer.id)
         else:
+            self._has_met_404 |= answer.resource.status == 404
             await self._fulfil(answer.id, answer.resource)
         self._asked.discard(answer.id)
 
