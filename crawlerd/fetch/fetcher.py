@@ -208,7 +208,7 @@ class Fetcher:
         host.origin(origin_of(lease.url)).page_reached()
         log.debug("%d %s", response.status, lease.url)
         login = self.logins.get(origin_of(lease.url)) if self.logins and not lease.is_guess else None
-        if login and (rejection := await login.judge(slot, host, request, response, lease.datum.reason)):
+        if login and (rejection := await login.judge(slot, host, request, response, lease.datum)):
             return self._drop_answer(lease, download, rejection)
         if not lease.is_guess:
             if guess := self._guesser.guess_after(host, lease, response):

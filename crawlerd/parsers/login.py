@@ -31,3 +31,4 @@ class LoginSigns(Struct):
     has_signed_out_text: bool = False
     is_short: bool = False  # It has as little text as a notice.
     refresh: str = ""  # Where a <meta> refresh leads.
+    short_text: str = ""  # Its text, if it is short.

@@ -14,6 +14,7 @@ from crawlerd.urls.sign_in import is_identity_provider, is_same_page, signs_in
 # A record's reason starts with one of these, by which `report` knows it.
 CANNOT_SIGN_IN = "cannot sign in: "
 CLOSED_TO_USER = "closed to the signed-in user: "
+_MAX_NOTICE_BYTES = 400
 
 
 def shown(url: str) -> str:
@@ -34,6 +35,7 @@ class Look(Enum):
 
 
 PAGES = (Look.SIGNED_IN, Look.PLAIN, Look.SHORT)
+Notice = tuple[int, str | bytes]  # A status, and the little that comes with it: a target, a text or a body.
 
 
 @dataclass(frozen=True, slots=True)
@@ -55,6 +57,23 @@ class Answer:
             return without_userinfo(resolve(location_of(self.response), self.url))
         except ValueError:
             return ""
+
+    @property
+    def is_html(self) -> bool:
+        return "html" in self.response.headers.get("content-type", "html").lower()
+
+    @property
+    def notice(self) -> Notice | None:
+        """None if the answer says too much to be a bare refusal."""
+        status = self.response.status
+        body = self.response.body
+        if self.is_redirect:
+            return status, shown(self.target)
+        if self.signs.is_short:
+            return status, self.signs.short_text
+        if not body or (not self.is_html and len(body) <= _MAX_NOTICE_BYTES):
+            return status, body
+        return None
 
     def described(self) -> str:
         """A refusal, in words."""
@@ -102,6 +121,9 @@ class Habits:
         target = answer.target
         if not target.startswith(("http://", "https://")):
             return False
-        if signs_in(target) or (self.query.url and is_same_page(target, self.query.url)):
+        if self.query.url and is_same_page(target, self.query.url):
+            return True
+        # A page about signing in, such as a manual's, may only be gaining or losing a slash.
+        if signs_in(target) and target.rstrip("/") != answer.url.rstrip("/"):
             return True
         return origin_of(target) != origin_of(answer.url) and is_identity_provider(target)

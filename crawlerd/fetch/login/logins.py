@@ -24,7 +24,7 @@ from crawlerd.fetch.login.requests import LoginError, Process, Requests, Unavail
 from crawlerd.fetch.login.session import Session
 from crawlerd.fetch.login.sources import CookieFile, FormLogin, Source
 from crawlerd.fetch.robots_cache import RobotsCache
-from crawlerd.model import Result
+from crawlerd.model import CrawlDatum, Result
 from crawlerd.parsers.login import LoginQuery
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Request, Response
@@ -104,22 +104,28 @@ class Login:
             self._client.sessions[self._origin] = session.cookies
 
     async def judge(
-        self, slot: RequestSlot, host: LiveHost, request: Request, response: Response, last_reason: str = ""
+        self,
+        slot: RequestSlot,
+        host: LiveHost,
+        request: Request,
+        response: Response,
+        datum: CrawlDatum | None = None,
     ) -> Rejection | None:
-        """None if the response is the site's true answer to the signed-in user. `last_reason` is its record's."""
+        """None if the response is the site's true answer to the signed-in user. `datum` is its URL's record."""
+        datum = datum or CrawlDatum()
         requests = self._requests(slot, host)
         answer = await requests.read(request.url, response, request.download.spooled)
         session = self._session
         if session is None or request.cookies is not session.cookies:
             return Rejection()  # Another visit has found meanwhile that the request's session had ended.
         try:
-            if not _is_doubtful(session, answer):
-                await self._accept(session, answer)
+            if not _is_doubtful(session, answer, datum):
+                await self._accept(requests, session, answer)
                 return None
             async with self._alone(slot):
                 if session is not self._session:
                     return Rejection()
-                return await self._settle_doubt(requests, session, answer, last_reason)
+                return await self._settle_doubt(requests, session, answer, datum)
         except Unavailable as error:
             return Rejection(Result.RETRY, f"cannot tell whether the session has ended: {error}")
         except (LoginError, OSError) as error:
@@ -127,15 +133,17 @@ class Login:
             return Rejection(Result.DEFERRED, CANNOT_SIGN_IN + _text_of(error))
 
     async def _settle_doubt(
-        self, requests: Requests, session: Session, answer: Answer, last_reason: str
+        self, requests: Requests, session: Session, answer: Answer, datum: CrawlDatum
     ) -> Rejection | None:
         look = session.habits.look_of(answer)
+        if look is Look.SHORT and not session.has_worked:
+            session.consider(answer.url)
         is_open = await session.is_open(requests)
         await self._tell_source(session)
         if is_open is False:
             return self._end(answer)
         # With no witness, only an answer that asks for a sign-in counts against the session.
-        was_closed = last_reason.startswith(CLOSED_TO_USER)
+        was_closed = datum.reason.startswith(CLOSED_TO_USER)
         if is_open is None and look in (Look.REFUSED, Look.INVITES) and not was_closed:
             if not session.has_worked:
                 self._session = None
@@ -147,12 +155,27 @@ class Login:
         self._sessions_ended.pop(answer.url, None)
         if look is Look.REFUSED or (look is Look.INVITES and is_open is None and was_closed):
             return Rejection(Result.DENIED, CLOSED_TO_USER + answer.described())
+        if not session.has_worked and datum.live:
+            return await self._keep_stored_page(session, answer)
         return None
 
-    async def _accept(self, session: Session, answer: Answer) -> None:
+    async def _keep_stored_page(self, session: Session, answer: Answer) -> Rejection:
+        """A site may take a wrong password without a word, and then hide its pages."""
+        if not session.pages:
+            await self._source.may_have_failed(f"{shown(answer.url)}: {answer.described()}")
+        return Rejection(Result.RETRY, f"{answer.described()}, and nothing shows that the login has worked")
+
+    async def _accept(self, requests: Requests, session: Session, answer: Answer) -> None:
         session.note_page(answer)
         self._sessions_ended.pop(answer.url, None)
-        await self._tell_source(session)
+        if answer.response.status in (200, 304):
+            session.pages += 1
+            await self._source.may_have_worked()
+            if session.should_ask_as_stranger():
+                async with self._alone(requests.slot):
+                    await session.ask_as_stranger(requests, answer.url)
+        if session is self._session:
+            await self._tell_source(session)
 
     async def _tell_source(self, session: Session) -> None:
         if session.has_worked and not self._has_told_source:
@@ -205,10 +228,13 @@ class Login:
                 self._lock.release()
 
 
-def _is_doubtful(session: Session, answer: Answer) -> bool:
+def _is_doubtful(session: Session, answer: Answer, datum: CrawlDatum) -> bool:
+    if session.is_known_refusal(answer):
+        return True
     look = session.habits.look_of(answer)
     if look is Look.SHORT:
-        return session.shows_sign_out
+        may_hide_page = datum.live and answer.signs.offers_sign_in and not session.has_worked
+        return session.shows_sign_out or may_hide_page
     return look in (Look.REFUSED, Look.INVITES, Look.ABSENT)
 
 

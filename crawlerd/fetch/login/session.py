@@ -3,12 +3,16 @@
 A refusal may mean that the session has ended, or that the page is closed to this user. To tell which, the session
 asks again for a *witness*: a page that it has had, and that a stranger does not get. So a closed page costs one
 more request, and no sign-in.
+
+Not every refusal looks like one. So the session also asks for one of its first pages as a stranger, and from then
+on doubts any answer that is the same as the stranger's.
 """
 
 from collections import deque
+from contextlib import suppress
 
-from crawlerd.fetch.login.answers import PAGES, Answer, Habits, Look, shown
-from crawlerd.fetch.login.requests import Disallowed, Requests, Unavailable
+from crawlerd.fetch.login.answers import PAGES, Answer, Habits, Look, Notice, shown
+from crawlerd.fetch.login.requests import Disallowed, LoginError, Requests, Unavailable
 from crawlerd.protocols.cookies import CookieJar, session_jar
 from crawlerd.protocols.responses import status_text
 from crawlerd.urls.actions import acts
@@ -28,6 +32,22 @@ class Session:
         # A URL, with how its page looked.
         self._witness: tuple[str, Look] | None = None
         self._candidates: deque[tuple[str, Look]] = deque(maxlen=_MAX_CANDIDATES)
+        self.pages = 0  # How many of the crawl's own requests have got a page.
+        self._knows_strangers = False  # Whether a page was seen to differ for a stranger.
+        self._refusal: Notice | None = None  # What the stranger got in its place.
+
+    def is_known_refusal(self, answer: Answer) -> bool:
+        return self._refusal is not None and answer.notice == self._refusal
+
+    def should_ask_as_stranger(self) -> bool:
+        """While the pages turn out to be public, only the 1st, 2nd, 4th, 8th and so on are tried."""
+        return not self._knows_strangers and self.pages.bit_count() == 1
+
+    async def ask_as_stranger(self, requests: Requests, url: str) -> None:
+        """Learn how the site refuses this page, if it does."""
+        if not acts(url):
+            with suppress(LoginError):
+                await self._try_as_witness(requests, url, Look.ABSENT)
 
     def note_page(self, answer: Answer, can_be_repeated: bool = True) -> None:
         """The answer was no refusal."""
@@ -51,7 +71,8 @@ class Session:
         if self._witness is not None:
             url, before = self._witness
             try:
-                return _is_as_good(await self._look(requests, url, self.cookies), before)
+                answer = await self._ask(requests, url, self.cookies)
+                return _is_as_good(self.habits.look_of(answer), before) and not self.is_known_refusal(answer)
             except Disallowed:
                 self._witness = None
         while self._candidates:
@@ -67,24 +88,35 @@ class Session:
         return None
 
     async def _try_as_witness(self, requests: Requests, url: str, before: Look) -> bool | None:
-        look = await self._look(requests, url, self.cookies)
+        own = await self._ask(requests, url, self.cookies)
+        look = self.habits.look_of(own)
         if look not in PAGES:
             if before not in PAGES:
                 return None
             self.has_worked = True  # The session had this page before.
             return False
-        if _is_as_good(await self._look(requests, url, session_jar(origin_of(url))), look):
+        strangers = await self._ask(requests, url, session_jar(origin_of(url)))
+        is_refused = not _is_as_good(self.habits.look_of(strangers), look)
+        if not is_refused and not await self._is_bare_refusal(requests, strangers, own):
             return None
         self.has_worked = True
+        self._knows_strangers = True
+        self._refusal = strangers.notice if strangers.notice != own.notice else None
         self._witness = url, look
         return True
 
-    async def _look(self, requests: Requests, url: str, cookies: CookieJar) -> Look:
+    async def _is_bare_refusal(self, requests: Requests, strangers: Answer, own: Answer) -> bool:
+        """Whether strangers get a notice in place of the page. A short page that keeps changing is none."""
+        if own.response.status != 200 or not own.is_html or strangers.notice in (None, own.notice):
+            return False
+        again = await self._ask(requests, own.url, session_jar(origin_of(own.url)))
+        return again.notice == strangers.notice
+
+    async def _ask(self, requests: Requests, url: str, cookies: CookieJar) -> Answer:
         answer = await requests.get(url, cookies)
-        look = self.habits.look_of(answer)
-        if look is Look.FAILED:
+        if self.habits.look_of(answer) is Look.FAILED:
             raise Unavailable(f"{shown(url)} answers {status_text(answer.response.status)}")
-        return look
+        return answer
 
 
 def _is_as_good(look: Look, before: Look) -> bool:

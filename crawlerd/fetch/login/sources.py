@@ -41,6 +41,12 @@ class Source(Protocol):
     async def has_failed(self, how: str) -> None:
         """The latest session was refused, and has never been seen to work. Raises LoginError if the URL must wait."""
 
+    async def may_have_failed(self, how: str) -> None:
+        """The latest session has had no page, and a stored one is missing."""
+
+    async def may_have_worked(self) -> None:
+        """The latest session has had a page, perhaps a public one. This takes back `may_have_failed`."""
+
 
 class FormLogin:
     """Owns the count of tries of one origin. For the event loop only."""
@@ -50,6 +56,7 @@ class FormLogin:
         self._fields = fields
         self._states = states
         self._state = LoginState()
+        self._is_try_counted = False  # Whether the count includes the try that gave the latest session.
 
     async def open(self, requests: Requests) -> Session:
         values, mark = await asyncio.to_thread(self._read_secrets, requests.query.url)
@@ -66,10 +73,22 @@ class FormLogin:
         )
 
     async def has_worked(self) -> None:
+        self._is_try_counted = False
         await self._store(0, "")
 
     async def has_failed(self, how: str) -> None:
-        await self._store(self._state.tries + 1, f"after signing in, {how}")
+        tries = self._state.tries if self._is_try_counted else self._state.tries + 1
+        self._is_try_counted = True
+        await self._store(tries, f"after signing in, {how}")
+
+    async def may_have_failed(self, how: str) -> None:
+        if not self._is_try_counted:
+            await self.has_failed(how)
+
+    async def may_have_worked(self) -> None:
+        if self._is_try_counted:
+            self._is_try_counted = False
+            await self._store(self._state.tries - 1, "")
 
     async def _try(self, requests: Requests, values: dict[str, str]) -> Session | None:
         # A jar of its own keeps late answers to the old session from changing the cookie that the form's token is for.
@@ -102,6 +121,7 @@ class FormLogin:
             session.note_page(answer, can_be_repeated=is_from_get)
         # A session that shows no sign of working counts as a try only once a page is refused.
         await self._store(0 if session.has_worked else tries, "")
+        self._is_try_counted = False
         log.info("signed in to %s", self._origin)
         return session
 
@@ -150,6 +170,12 @@ class CookieFile:
         if self._refusals >= _MAX_COOKIE_REFUSALS:
             raise LoginError(self._trouble)
         return Session(cookies, Habits(requests.query))
+
+    async def may_have_failed(self, how: str) -> None:
+        """Cookies lock no account, so nothing is counted."""
+
+    async def may_have_worked(self) -> None:
+        """Nothing was counted."""
 
     async def has_worked(self) -> None:
         self._refusals = 0

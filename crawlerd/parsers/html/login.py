@@ -40,6 +40,7 @@ def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
         unseen.decompose()
     text = " ".join(body_of(tree).text.split())
     signs.is_short = len(text) < _MAX_NOTICE_CHARS
+    signs.short_text = text if signs.is_short else ""
     wanted = " ".join(query.signed_out_text.split()).casefold()
     signs.has_signed_out_text = bool(wanted) and wanted in text.casefold()
     return signs

@@ -37,6 +37,34 @@ async def test_a_bare_notice_is_doubted_where_pages_offer_to_sign_out(crawler, a
     assert len(crawler.found("private")) == 4
 
 
+@pytest.mark.parametrize(
+    ("refusal", "footer"),
+    [
+        pytest.param(Reply("<script>location.href = '/login'</script>"), "", id="script"),
+        pytest.param(Reply(html("Time is up.")), "", id="notice"),
+        pytest.param(Reply(headers={"Refresh": "0; url=/login"}), SIGN_OUT, id="empty"),
+        pytest.param(data("Not signed in"), SIGN_OUT, id="text"),
+        pytest.param(redirect("/welcome", 301), "", id="301"),
+    ],
+)
+async def test_an_answer_that_strangers_get_is_doubted(crawler, app, refusal, footer):
+    crawler.settings["render.mode"] = "off"
+    app.refusal = refusal
+    app.footer = footer
+    app.ends_sessions_at = ["/2"]
+    await crawler.crawl(app.url())
+    assert len(crawler.found("private")) == 4
+    assert len(app.posted) == 2
+
+
+async def test_a_page_about_signing_in_may_gain_a_slash(crawler, app):
+    app.pages["/0"] = html("manual", ["/tool-login"])
+    app.pages["/tool-login"] = redirect("/tool-login/", 301)
+    app.pages["/tool-login/"] = html("quince")
+    await crawler.crawl(app.url())
+    assert crawler.found("quince") == [app.url("/tool-login/")]
+
+
 async def test_the_operator_can_say_how_a_refusal_reads(crawler, app):
     app.refusal = Reply(html("Members  only. " + "Join us. " * 100))
     app.footer = '<a href="/login">Log in</a>'

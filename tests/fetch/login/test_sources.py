@@ -28,6 +28,20 @@ async def test_a_wrong_password_is_sent_twice_until_it_changes(crawler, app, ans
     assert list((crawler.directory / "logins").iterdir()) == []
 
 
+@pytest.mark.parametrize("refusal", ["link", "404", "elsewhere"])
+async def test_a_password_that_fails_without_a_word_costs_no_page_and_two_tries(crawler, app, refusal):
+    app.refusal = REFUSALS[refusal]
+    app.public["/front"] = Reply(html("Welcome.", [("/login", "Log in")]))
+    app.wrong_password = Reply(status=302, headers={"Location": "/front", "Set-Cookie": "flash=1; Path=/"})
+    await crawler.crawl(app.url())
+    app.posted.clear()
+    crawler.settings["fetch.credentials"] = app.credentials("outdated")
+    for _ in range(3):
+        await crawler.recrawl()
+    assert len(crawler.found("private")) == 4
+    assert len(app.posted) == 2
+
+
 def test_the_operator_is_told_and_can_ask_for_new_tries(crawler, app, tmp_path):
     (tmp_path / "password").write_text("hunter2\n")
     crawler.settings["fetch.credentials"] = app.credentials({"file": str(tmp_path / "password")})
