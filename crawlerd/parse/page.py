@@ -180,7 +180,10 @@ class Processor:
             parse_text = frame([text_of(parse)])
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))
-            absence = "" if rendering is None else scripted.why_gone(rendering, parse)
+            absence = ""
+            if rendering is not None:
+                absence = scripted.why_gone(rendering, parse)
+                report.rendered_chars = len(parse.text)
             is_shell = rendering is None and scripted.is_shell(content, parse)
             to_render = (
                 RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None

@@ -39,6 +39,7 @@ class PageLoads:
         """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched."""
         self.note = ""  # The gravest problem so far.
         self.may_lack_content = False  # Whether the page's own site has failed it, in a way that may pass.
+        self.was_refused = False  # Whether a request to its own site came to nothing, for whatever reason.
         self.loaded: set[str] = set()  # The URLs that have answered with content or a redirect.
         self._rules = rules
         self._origin = origin_of(url)
@@ -72,7 +73,10 @@ class PageLoads:
         self._note(reason, gravity=3, may_lack_content=is_loading)
 
     def refused_method(self, request: str) -> None:
-        self._note(f"only GET requests are made, and it wanted {_shown(request)}", gravity=1)
+        """`request` is a method and a URL."""
+        is_own = domain_of(host_of(request.partition(" ")[2])) == self._domain
+        self.was_refused |= is_own
+        self._note(f"only GET requests are made, and it wanted {_shown(request)}", gravity=2 if is_own else 1)
 
     async def load(self, wanted: wire.Load) -> wire.Resource | None:
         limits = self._rules.limits
@@ -132,6 +136,7 @@ class PageLoads:
         if not wanted.is_static and loaded.resource is not None and loaded.resource.status in _NOT_FOUND:
             return  # Scripts often ask for data that need not exist.
         is_own = domain_of(host) == self._domain
+        self.was_refused |= is_own
         may_lack_content = loaded.may_pass and is_own
         gravity = 3 if may_lack_content else 2 if is_own or loaded.may_pass else 1
         self._note(f"{_shown(url)} was not loaded: {loaded.problem}", gravity, may_lack_content)

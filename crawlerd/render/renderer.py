@@ -152,6 +152,7 @@ class Renderer:
             location=self._other_page(fetched.url, rendering),
             note=loads.note or script_error,
             may_lack_content=loads.may_lack_content,
+            was_refused=loads.was_refused,
         )
 
     def _other_page(self, url: str, rendering: Rendering) -> str:

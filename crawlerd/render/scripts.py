@@ -28,7 +28,7 @@ OBSERVER = """(() => {
     return {
       size: `${text.length} ${document.getElementsByTagName("*").length}`,
       blank: !text.trim(),
-      bare: text.trim().length < 40,
+      bare: text.trim().length < (/\\b(loading|please wait)\\b/i.test(text) ? 200 : 40),
       busy: timers.size > 0 || document.readyState !== "complete",
       routes: routes || Boolean(window.onhashchange || window.onpopstate),
     };

@@ -8,6 +8,8 @@ from msgspec.structs import replace
 from crawlerd.messages import VisitReport
 from crawlerd.model import DAY_S, NOT_RENDERED, CrawlDatum, Outcome, Result
 
+_MAX_ERROR_CHARS = 200  # Of what an application shows in place of content that it could not get.
+
 
 def unrendered(plain: VisitReport) -> VisitReport:
     """For a page that is not to be rendered. Without scripts, a route is only a fragment."""
@@ -40,6 +42,7 @@ def after_rendering(
     location: str,
     note: str,
     may_lack_content: bool,
+    was_refused: bool = False,
 ) -> VisitReport:
     """`location` is where the scripts tried to go, and `note` says what went wrong."""
     before = plain.outcome.page
@@ -53,7 +56,21 @@ def after_rendering(
             return after_failure(datum, plain, note, may_lack_content)
     if may_lack_content and _deserves_another_try(datum, rendered):
         return _ending(plain, Result.RETRY, NOT_RENDERED + note)
+    if was_refused and rendered.rendered_chars <= _MAX_ERROR_CHARS:
+        return _after_likely_error(datum, plain, rendered, NOT_RENDERED + note)
     return rendered
+
+
+def _after_likely_error(
+    datum: CrawlDatum, plain: VisitReport, rendered: VisitReport, reason: str
+) -> VisitReport:
+    """The page has not got all that it asked of its site, and says little. It may also be just a short page."""
+    before = datum.page if _was_rendered(datum) else None
+    after = rendered.outcome.page
+    was_stored_so = datum.reason == reason and not datum.failing_since
+    if before and after and before.text_digest != after.text_digest and not was_stored_so:
+        return _ending(plain, Result.UNREADABLE, reason)
+    return replace(rendered, outcome=replace(rendered.outcome, reason=reason))
 
 
 def _deserves_another_try(datum: CrawlDatum, rendered: VisitReport) -> bool:

@@ -23,6 +23,10 @@ PAGE = "http://a.test/dir/page"
         pytest.param(
             f"<noscript>{'Please enable it. ' * 12}</noscript><div id=app></div>", True, id="noscript"
         ),
+        pytest.param(f"<div id=root></div><div>{'We use cookies. ' * 10}</div>", True, id="banner"),
+        pytest.param(f"<div id=app>{'Please enable JavaScript. ' * 6}</div>", True, id="plea-for-scripts"),
+        pytest.param(f"<div id=app>{'Some text. ' * 15}</div>", False, id="filled-by-the-server"),
+        pytest.param(f"<p>{'Some text. ' * 15}</p><div id=modal-root></div>", False, id="text-and-a-dialog"),
         pytest.param("<p>{{ message }}</p>", True, id="template"),
         pytest.param("<p>Hi</p><script>document.write('more')</script>", True, id="writes-itself"),
         pytest.param("<h1>Contact</h1><p>Ring us.</p>", False, id="short-page"),

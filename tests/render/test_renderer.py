@@ -203,3 +203,25 @@ async def test_docsify_is_searchable_and_an_edit_arrives(crawler, site):
     crawler.cli("recrawl", site.url("/#/topic3"))
     await crawler.crawl()
     assert crawler.found("kumquat") == [site.url("/#/topic3")]
+
+
+@with_browser
+async def test_an_error_message_is_reported_and_replaces_no_page(crawler, site):
+    shows = "fetch({}).then(r => r.ok ? r.text() : Promise.reject()).then(show, () => show('Sorry'))"
+    site.add("/kept", shell(shows.format("'/data'")))
+    site.add("/data", data("quince"), data("no", status=403))
+    site.add("/posts", shell(shows.format("'/query', {method: 'POST'}")))
+    await crawler.crawl(site.url("/kept"), site.url("/posts"))
+    for _ in range(2):
+        await crawler.recrawl()
+    assert crawler.found("quince") == [site.url("/kept")]
+    assert crawler.record(site.url("/kept")).reason.endswith("/data was not loaded: HTTP 403 Forbidden")
+    assert crawler.record(site.url("/posts")).reason.startswith("not rendered: only GET requests are made")
+
+
+@with_browser
+async def test_a_page_that_says_it_is_loading_is_given_time(crawler, site):
+    ticks = "let n = 0; setInterval(() => ++n === 4 && show('quince'), 250)"
+    site.add("/", shell(f"show('Loading'); {ticks}"))
+    await crawler.crawl(site.url())
+    assert crawler.found("quince") == [site.url()]

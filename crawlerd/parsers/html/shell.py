@@ -13,10 +13,13 @@ _NOT_CONTENT = "script, style, noscript, svg, nav, header, footer, aside, dialog
 _EMBEDDED = "img, video, audio, iframe, embed, object, canvas, input, textarea"
 _CONTAINERS = frozenset({"div", "main", "section", "article", "ul", "ol", "table", "tbody", "pre"})
 _APP_NAME = re.compile(r"(?:^|[\W_])(?:app|application|root|mount)(?:$|[\W_])|^__", re.I)
+# Unlike "modal-root", these are the names of the place for a whole page.
+_WHOLE_APP_NAME = re.compile(r"app|application|root|app-root|__[a-z]+", re.I)
 _PROGRAM_TYPE = re.compile(r"|module|.*(?:script|babel|jsx).*", re.I)
 _WRITES_PAGE = re.compile(
     r"innerHTML|document\.write|location(?:\.href)?\s*=[^=]|location\.(?:replace|assign)"
 )
+_ASKS_FOR_SCRIPTS = re.compile(r"\b(?:enable|needs?|requires?|turn on) javascript\b", re.I)
 _WAITING = re.compile(r"\.\.\.|…|\b(?:loading|please wait|javascript)\b", re.I)
 
 
@@ -35,8 +38,8 @@ def is_shell(content: Content) -> bool:
     for element in body.select(_NOT_CONTENT):
         element.extract()
     text = _text(body)
-    if len(text) > _MAX_OWN_CHARS:
-        return False
+    if len(text) > _MAX_OWN_CHARS:  # The text may be only a banner about cookies, or a plea for scripts.
+        return any(_awaits_whole_app(element) for element in body.select("[id], app-root"))
     is_waiting = bool(_WAITING.search(text))
     is_blank = not text and body.select_one(_EMBEDDED) is None
     # A module is mostly a site's own program, whereas counters and advertisements come as classic scripts.
@@ -45,6 +48,13 @@ def is_shell(content: Content) -> bool:
     if is_blank or (has_module and is_dead_end) or writes_page or "{{" in text:
         return True
     return any(_is_mount_point(element, is_waiting) for element in body.select("*"))
+
+
+def _awaits_whole_app(element: Element) -> bool:
+    if not _WHOLE_APP_NAME.fullmatch(element.attr("id") or element.tag):
+        return False
+    text = _text(element)
+    return bool(_ASKS_FOR_SCRIPTS.search(text)) if text else element.select_one(_EMBEDDED) is None
 
 
 def _is_mount_point(element: Element, is_waiting: bool) -> bool:
