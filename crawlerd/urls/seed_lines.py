@@ -19,9 +19,9 @@ _NUMBERS = {
     "nutch.fetchinterval.fixed": CENTURY_S,
     "_maxdepth_": 2.0**48,
 }
-_URL_COLUMNS = frozenset(
-    {"url", "urls", "seed", "seeds", "link", "address", "site", "website", "host", "domain"}
-)
+_SURE_URL_COLUMNS = frozenset({"url", "urls", "seed", "seeds"})
+# Under these other names a table may also have a site's name, or a street address.
+_URL_COLUMNS = _SURE_URL_COLUMNS | {"link", "address", "site", "website", "host", "domain"}
 _SCHEME = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://")
 _BARE_HOST = re.compile(
     r"(?:(?:[\w-]+\.)+[\w-]+\.?|localhost|\[[0-9a-f:.]+\]|[\w-]+(?=:\d))(?::\d+)?(?:[/?#]|$)", re.I
@@ -183,9 +183,9 @@ def _split_alone(line: str, separator: str) -> list[str]:
 
 def _url_position(named: list[tuple[str, str]]) -> int:
     """Which cell holds the URL: the one in a column named for that, or the first that looks most like one."""
-    for position, (column, _) in enumerate(named):
-        if column.lower() in _URL_COLUMNS:
-            return position
+    likely = [position for position, (column, _) in enumerate(named) if column.lower() in _URL_COLUMNS]
+    if likely:
+        return max(likely, key=lambda position: _likeness_to_url(*named[position]))
     for position, (_, cell) in enumerate(named):
         if _SCHEME.match(cell):
             return position
@@ -193,6 +193,11 @@ def _url_position(named: list[tuple[str, str]]) -> int:
         if not column and _BARE_HOST.match(cell) and re.search(r"\.[a-z]{2}", cell):
             return position
     return 0
+
+
+def _likeness_to_url(column: str, cell: str) -> tuple[bool, bool, bool]:
+    """A sort key for the cells of a table that has several likely columns, such as "Domain" and "URL"."""
+    return column.lower() in _SURE_URL_COLUMNS, bool(_SCHEME.match(cell)), bool(_BARE_HOST.match(cell))
 
 
 def _split(line: str, separator: str) -> list[str]:

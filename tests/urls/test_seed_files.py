@@ -151,3 +151,17 @@ async def test_elsewhere_a_point_marks_decimals(tmp_path):
 async def test_metadata_is_what_it_looks_like(tmp_path):
     [seed], _ = await read(tmp_path, "http://a.test/\ttopic=cafe\u0301\xa0news")
     assert seed.metadata == {"topic": "caf\xe9 news"}
+
+
+@pytest.mark.parametrize(
+    ("data", "metadata"),
+    [
+        ("Domain,URL\na.test,http://a.test/deep", {"Domain": "a.test"}),
+        ("Site,URL\nAcme,a.test/deep", {"Site": "Acme"}),
+        ("Link,URL\nhttp://b.test/,a.test/deep", {"Link": "http://b.test/"}),
+        ("Host;Link\na.test;http://a.test/deep", {"Host": "a.test"}),
+        ("Address\tWebsite\n1 High St\ta.test/deep", {"Address": "1 High St"}),
+    ],
+)
+async def test_of_several_likely_columns_the_one_with_the_url_is_taken(tmp_path, data, metadata):
+    assert await read(tmp_path, data) == ([Seed("http://a.test/deep", metadata=metadata)], [])
