@@ -31,7 +31,8 @@ def seed_sources(seeds: Seeds) -> list[Path | str]:
 
 
 def _as_url(text: str) -> str:
-    if with_scheme(text) != text:
+    # A URL would silently lose a tab or a line end, and so take in the rest of a seed list's text.
+    if with_scheme(text) != text or not set(text).isdisjoint("\t\r\n"):
         raise UsageError(
             f"{text[:80]!r} is not a URL like https://example.org/; give a file of seeds as a pathlib.Path"
         )

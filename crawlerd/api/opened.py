@@ -177,6 +177,8 @@ class Crawl:
 
     def changes(self, since: str | None = None, *, markdown: bool = True) -> Changes:
         """What is new, changed or deleted since a cursor, or without one every searchable page."""
+        if since is not None:
+            since = since.strip()  # The file of `export --cursor-file` has a line end.
         return Changes(self._client, since, markdown)
 
     def inject(self, seeds: Seeds) -> dict[str, int]:

@@ -192,6 +192,8 @@ def test_a_crawl_that_gets_no_page_or_cannot_start_says_why(crawler, site, where
     [
         ({"seeds": ["/etc/passwd"]}, "is not a URL"),
         ({"seeds": ["seeds.txt"]}, "pathlib.Path"),
+        ({"seeds": ["http://a.test/\tnutch.score=2"]}, "pathlib.Path"),
+        ({"seeds": "http://a.test/\nhttp://b.test/"}, "pathlib.Path"),
         ({"seeds": Path("no-such-file")}, "no such file"),
         ({"settings": {"fetch.delay": 1}}, "did you mean fetch.delay_s"),
         ({"settings": {"fetch": {"delay_s": None}}}, "fetch.delay_s: a setting is"),

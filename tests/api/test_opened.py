@@ -85,6 +85,14 @@ async def test_an_export_leaves_out_what_changed_after_until(crawler, site, shar
         assert [row["url"] for row in client.pages(ExportPages(until=cursor))] == [site.url("/early")]
 
 
+async def test_changes_takes_the_text_of_a_cursor_file(crawler, site, tmp_path):
+    await crawler.crawl(site.add_page("/early"))
+    saved = tmp_path / "cursor"
+    await asyncio.to_thread(crawler.cli, "export", "--cursor-file", str(saved))
+    await crawler.crawl(site.add_page("/late"))
+    assert changes_since(crawler, saved.read_text()) == {site.url("/late"): False}
+
+
 async def test_a_slow_start_of_the_markdown_worker_does_not_end_a_batch(crawler, site, monkeypatch):
     """If it did, a reader that lets go of the directory between batches would start a worker for every page."""
     await crawler.crawl(chain_of(site, 3))
