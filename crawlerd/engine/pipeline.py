@@ -62,8 +62,10 @@ class Pipeline:
             return "generate"
         if not self.client.slots.has_room():
             return "concurrency"
-        if self.queues.next_rest_ends() is not None or len(self.fetcher.visits) > in_flight:
+        if self.queues.next_rest_ends() is not None:
             return "politeness"
+        if len(self.fetcher.visits) > in_flight:  # A visit waits for its address, or with a large body.
+            return "parse" if self.pool.holds_up_hosts else "politeness"
         if in_flight:
             return "servers"
         if self.renderer.count:

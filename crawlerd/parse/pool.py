@@ -82,6 +82,11 @@ class ParsePool:
         # Of large bodies that are parsed, and still count against `_max_large_bytes`.
         self._lingering_bytes = 0
 
+    @property
+    def holds_up_hosts(self) -> bool:
+        """Whether any host is waiting for the parse of a large body."""
+        return self._large.first() is not None or self.handed_back > 0
+
     def submit(self, job: Lease, task: ParseTask, deliver: Deliver | None = None) -> None:
         """Exactly one report will be delivered for the task."""
         work = Work(job, task, deliver or self._deliver, task.memory_bytes)
