@@ -45,7 +45,10 @@ ADVICE = {
     "orphan": "No page links to these any more. See scoring.orphan.gone_after_s.",
     "held": "These are held back, as a likely trap or over a budget. For a trap, add a seed or raise traps.budget.",
     "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
-    NOT_ADMITTED: "Pages link to these, but the scope, a URL filter or the depth limit kept them out. See scope.exclude.",
+    NOT_ADMITTED: (
+        "Pages link to these, but the scope, a URL filter, a purge or the depth limit kept them out. "
+        "`crawlerd explain URL` says which."
+    ),
     "low_score": "These have too low a score. See generate.min_score.",
     "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
     "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
