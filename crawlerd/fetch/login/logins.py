@@ -139,6 +139,8 @@ class Login:
         if look is Look.SHORT and not session.has_worked:
             session.consider(answer.url)
         is_open = await session.is_open(requests)
+        if is_open is None and await session.is_recognised(requests, answer):
+            is_open = True
         await self._tell_source(session)
         if is_open is False:
             return self._end(answer)

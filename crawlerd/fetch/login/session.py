@@ -87,6 +87,16 @@ class Session:
                 continue
         return None
 
+    async def is_recognised(self, requests: Requests, answer: Answer) -> bool:
+        """Whether the answer forbids a page to a known user, where a stranger is asked to sign in."""
+        if answer.response.status != 403 or acts(answer.url):
+            return False
+        strangers = await self._ask(requests, answer.url, session_jar(origin_of(answer.url)))
+        if strangers.response.status == 403 or self.habits.look_of(strangers) is not Look.REFUSED:
+            return False
+        self.has_worked = True
+        return True
+
     async def _try_as_witness(self, requests: Requests, url: str, before: Look) -> bool | None:
         own = await self._ask(requests, url, self.cookies)
         look = self.habits.look_of(own)

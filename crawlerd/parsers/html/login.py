@@ -24,6 +24,7 @@ def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
     base = _resolved(declared.attr("href") if declared else "", content.url) or content.url
     signs = LoginSigns()
     forms = tree.select("form")[:_MAX_FORMS]
+    _gather_controls(tree, forms)
     matching = [form for form in forms if _matches(form, query)]
     if matching:
         # A form for a new account may have the same names, but it asks for more.
@@ -44,6 +45,26 @@ def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
     wanted = " ".join(query.signed_out_text.split()).casefold()
     signs.has_signed_out_text = bool(wanted) and wanted in text.casefold()
     return signs
+
+
+def _gather_controls(tree: Document, forms: list[Element]) -> None:
+    """Move into each form the controls that belong to it and stand outside (HTML, section 4.10.17.3)."""
+    by_id = {form.attr("id"): form for form in reversed(forms)}
+    for control in tree.select("input[form], select[form], textarea[form], button[form]"):
+        owner = by_id.get(control.attr("form"))
+        if owner is not None and control.closest("form") != owner:
+            owner.append(control.extract())
+    for form in forms:
+        # A form that starts between a table's rows is parsed as empty, although its controls follow it.
+        parent = form.parent
+        is_between_rows = isinstance(parent, Element) and parent.tag in ("table", "tbody", "tr")
+        if is_between_rows and (table := form.closest("table")) is not None:
+            is_after = False
+            for element in table.select("form, input, select, textarea, button"):
+                if element.tag == "form":
+                    is_after = element == form
+                elif is_after and element.closest("form") is None:
+                    form.append(element.extract())
 
 
 def _read_offers(tree: Document, base: str, query: LoginQuery, signs: LoginSigns) -> None:

@@ -24,6 +24,30 @@ async def test_the_form_is_sent_as_a_browser_would(crawler, app, ways):
     assert [fields["password"] for fields in app.posted] == [PASSWORD]
 
 
+@pytest.mark.parametrize(
+    "layout",
+    [
+        pytest.param(
+            "<table><form method=post action=/session><input type=hidden name=token value={token}>"
+            "<tr><td><input name=user><tr><td><input type=password name=password>"
+            "<button name=go value=in>Enter</button></td></tr></form>"
+            "<form action=/search><tr><td><input name=q></td></tr></form></table>",
+            id="between-the-rows-of-a-table",
+        ),
+        pytest.param(
+            "<form id=f method=post action=/session><input type=hidden name=token value={token}></form>"
+            "<input form=f name=user><input form=f type=password name=password><input name=q>"
+            "<button form=f name=go value=in>Enter</button>",
+            id="tied-by-the-form-attribute",
+        ),
+    ],
+)
+async def test_controls_may_stand_outside_their_form(crawler, app, monkeypatch, layout):
+    monkeypatch.setattr("tests.support.login_site.FORM", "<meta charset=utf-8>" + layout)
+    await crawler.crawl(app.url())
+    assert len(crawler.found("private")) == 4
+
+
 @pytest.mark.parametrize("way", ["action", "307", "page"])
 async def test_nothing_goes_to_another_origin(crawler, app, site, way):
     crawler.settings["fetch.allow_networks"] = ["127.0.0.0/8"]

@@ -101,6 +101,16 @@ async def test_closed_pages_cost_no_sign_in(crawler, app, footer):
     assert kinds(crawler)["closed"] == 3
 
 
+async def test_a_closed_first_page_is_no_wrong_password(crawler, app):
+    app.footer = ""
+    app.public["/"] = Reply(html("Welcome."))
+    app.pages["/0"] = Reply("no", 403)
+    await crawler.crawl(app.url("/0"))
+    await crawler.crawl(app.url("/1"))
+    assert crawler.found("private") == [app.url("/1")]
+    assert kinds(crawler)["closed"] == 1
+
+
 async def test_a_link_that_ends_the_session_is_given_up(crawler, app):
     app.ends_sessions_at = ["/1"] * 100
     await crawler.crawl(app.url())
