@@ -158,9 +158,7 @@ class LocalSteps:
                 with suppress(DamageError):
                     parse = reader.parse(datum.page)
                     is_barren = datum.waste > 0 or self._is_among_views(url)
-                    candidates.append(
-                        views.Candidate(url, parse.title, views.sentences_of(parse.text), is_barren)
-                    )
+                    candidates.append(views.candidate(url, parse, is_barren))
         return views.families(candidates)
 
     def _is_among_views(self, url: str) -> bool:

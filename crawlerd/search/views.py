@@ -14,15 +14,19 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawlerd.model import Parse
 from crawlerd.search.base import Match
 from crawlerd.urls.parts import host_of
-from crawlerd.urls.shapes import page_name, split_parameters
+from crawlerd.urls.shapes import has_token, page_name, split_parameters, without_tokens
 
 WINDOW = 50  # The best matches, within which views move. It is fixed, so that no place depends on `limit`.
 _PLACES = 2
 _COMPARED_CHARS = 30_000
 _LEAST_CHARS = 12
-_SHARED = 0.6  # This share of the shorter page's sentences must be in the other.
+# These are shares of the shorter page's sentences that the other page has too.
+_SHARED_BY_COPY = 0.9
+_SHARED_BY_VIEW = 0.6
+_SHARED_BY_TEMPLATE = 0.3
 _SENTENCE_END = re.compile(r"\n|\. ")
 _LINE_MARKS = " \t+-0123456789"  # A diff or a listing puts these before each line.
 
@@ -30,11 +34,17 @@ _LINE_MARKS = " \t+-0123456789"  # A diff or a listing puts these before each li
 class Candidate(NamedTuple):
     url: str
     title: str
+    heading: str  # The first heading or, without one, the first line.
     sentences: frozenset[str]
     is_barren: bool  # The crawl found nothing new in this page, or in most pages of its group.
 
 
-def sentences_of(text: str) -> frozenset[str]:
+def candidate(url: str, parse: Parse, is_barren: bool) -> Candidate:
+    heading = parse.headings[0] if parse.headings else parse.text.partition("\n")[0]
+    return Candidate(url, parse.title, heading, _sentences_of(parse.text), is_barren)
+
+
+def _sentences_of(text: str) -> frozenset[str]:
     sentences = (each.lstrip(_LINE_MARKS).rstrip() for each in _SENTENCE_END.split(text[:_COMPARED_CHARS]))
     return frozenset(each for each in sentences if len(each) >= _LEAST_CHARS)
 
@@ -56,7 +66,9 @@ def families(candidates: list[Candidate]) -> list[list[str]]:
     """Each family's URLs, its head first. A page is compared only with heads, so that no chain joins unlike pages."""
     found: list[list[Candidate]] = []
     for page in sorted(candidates, key=_claim_to_be_head):
-        family = next((each for each in found if _is_view_of(page, each[0])), None)
+        # Of two files with one name, a revision belongs to the one that has its path.
+        nearest_first = sorted(found, key=lambda each: _folders_apart(page.url, each[0].url) != 0)
+        family = next((each for each in nearest_first if _is_view_of(page, each[0])), None)
         if family is None:
             found.append([page])
         else:
@@ -73,15 +85,52 @@ def _is_view_of(page: Candidate, head: Candidate) -> bool:
     if not _subjects(page.url) & _subjects(head.url):
         return False
     apart = _folders_apart(page.url, head.url)
-    if page.is_barren and apart in (0, 1):
+    if _only_adds_to(page.url, head.url):
+        if page.is_barren and apart == 0:
+            return True
+        # Pages with titles of their own are about things of their own, however much text they share.
+        if not page.is_barren and page.title and head.title and page.title != head.title:
+            return False
+        return _share(page, head) >= _SHARED_BY_VIEW
+    # From here on the URLs may well name two things, as "/users/ann/posts" and "/users/bob/posts?page=2" do.
+    if apart == 1 and not head.is_barren and _is_other_form_of(page, head):
         return True
-    if apart == 1 and split_parameters(page.url)[1] and not split_parameters(head.url)[1]:
-        return True  # As "/diff/a/b?id=3" is to "/tree/a/b".
-    # Pages with titles of their own are about things of their own, however much text they share.
-    if not page.is_barren and page.title and head.title and page.title != head.title:
+    return _is_copy_of(page, head)
+
+
+def _only_adds_to(url: str, head: str) -> bool:
+    """Whether the URL says all that the head's does. Beside a name, a long id only picks a revision."""
+    if not page_name(url):
+        return set(split_parameters(url)[1]) >= set(split_parameters(head)[1])
+    place, pairs = split_parameters(url)
+    head_place, head_pairs = split_parameters(without_tokens(head))
+    return place == head_place and set(pairs) >= set(head_pairs)
+
+
+def _is_other_form_of(page: Candidate, head: Candidate) -> bool:
+    """Whether a page in the next folder is something like the head's history, or a change to it."""
+    if _names_revision(page.url) and not split_parameters(head.url)[1]:
+        return True
+    # A page that has a good part of the head's text is rather its neighbour, made from the same template.
+    return page.is_barren and _share(page, head) < _SHARED_BY_TEMPLATE
+
+
+def _names_revision(url: str) -> bool:
+    return any(has_token(pair) for pair in split_parameters(url)[1])
+
+
+def _is_copy_of(page: Candidate, head: Candidate) -> bool:
+    """Raw text has neither the title nor the headings of its formatted page, so only like pages must agree in those."""
+    are_alike = bool(page.title) == bool(head.title)
+    if are_alike and (page.title, page.heading) != (head.title, head.heading):
         return False
-    shorter = min(len(page.sentences), len(head.sentences))
-    return len(page.sentences & head.sentences) >= _SHARED * shorter > 0
+    return _share(page, head) >= _SHARED_BY_COPY
+
+
+def _share(page: Candidate, other: Candidate) -> float:
+    """How much of the shorter page's sentences the other has."""
+    shorter = min(len(page.sentences), len(other.sentences))
+    return len(page.sentences & other.sentences) / shorter if shorter else 0.0
 
 
 def _folders_apart(url: str, other: str) -> int | None:
