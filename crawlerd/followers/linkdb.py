@@ -107,7 +107,9 @@ class Inverter:
             if link not in self._known and describes_target(link.anchor):
                 self._known.add(link)
                 target = self._anchor_target(link.url)
-                if target and (removed or not self._linkdb.has_anchor(link, rows)):
+                if target is None or self._tx.is_announced(target):
+                    continue
+                if removed or not self._linkdb.has_anchor(link, rows):
                     self._announce_anchors(target)
         if old.merged_into != new.merged_into or old.anchors != new.anchors:
             for merged_into in (old.merged_into, new.merged_into):

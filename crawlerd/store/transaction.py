@@ -167,6 +167,10 @@ class Transaction:
         """Put the URL on the feed's slow lane: only its anchors or its score have changed."""
         self._touched[url] = None
 
+    def is_announced(self, url: str) -> bool:
+        """Whether this transaction puts the URL on the feed's slow lane already."""
+        return url in self._touched
+
     def segment(self) -> SegmentWriter:
         """The segment that this commit appends to."""
         if self._writer is None and self.segments:
