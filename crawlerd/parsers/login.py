@@ -32,3 +32,4 @@ class LoginSigns(Struct):
     is_short: bool = False  # It has as little text as a notice.
     refresh: str = ""  # Where a <meta> refresh leads.
     short_text: str = ""  # Its text, if it is short.
+    words: frozenset[str] = frozenset()  # Those of its text, if it offers to sign in.

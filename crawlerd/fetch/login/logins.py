@@ -136,7 +136,7 @@ class Login:
         self, requests: Requests, session: Session, answer: Answer, datum: CrawlDatum
     ) -> Rejection | None:
         look = session.habits.look_of(answer)
-        if look is Look.SHORT and not session.has_worked:
+        if (look is Look.SHORT and not session.has_worked) or (look is Look.PLAIN and session.needs_proof):
             session.consider(answer.url)
         is_open = await session.is_open(requests)
         if is_open is None and await session.is_recognised(requests, answer):
@@ -234,6 +234,8 @@ def _is_doubtful(session: Session, answer: Answer, datum: CrawlDatum) -> bool:
     if session.is_known_refusal(answer):
         return True
     look = session.habits.look_of(answer)
+    if session.needs_proof and datum.live and look in (Look.PLAIN, Look.SHORT):
+        return answer.is_html and answer.response.status != 304
     if look is Look.SHORT:
         may_hide_page = datum.live and answer.signs.offers_sign_in and not session.has_worked
         return session.shows_sign_out or may_hide_page

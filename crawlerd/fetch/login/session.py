@@ -19,6 +19,8 @@ from crawlerd.urls.actions import acts
 from crawlerd.urls.parts import origin_of
 
 _MAX_CANDIDATES = 3
+_MIN_REFUSAL_CHARS = 12  # Of the words that set a long refusal apart from the page.
+_FIRST_PAGES = 32  # Each of these is tried as a stranger while a session needs proof.
 
 
 class Session:
@@ -35,12 +37,22 @@ class Session:
         self.pages = 0  # How many of the crawl's own requests have got a page.
         self._knows_strangers = False  # Whether a page was seen to differ for a stranger.
         self._refusal: Notice | None = None  # What the stranger got in its place.
+        self._refusal_words: frozenset[str] = frozenset()  # If that was long: its words that the page lacks.
+
+    @property
+    def needs_proof(self) -> bool:
+        """The sign-in has ended on a page that offers another, and nothing has shown since that it worked."""
+        return not self.habits.sign_in_tells and not self.has_worked
 
     def is_known_refusal(self, answer: Answer) -> bool:
+        if 2 * len(self._refusal_words & answer.signs.words) > len(self._refusal_words):
+            return True
         return self._refusal is not None and answer.notice == self._refusal
 
     def should_ask_as_stranger(self) -> bool:
         """While the pages turn out to be public, only the 1st, 2nd, 4th, 8th and so on are tried."""
+        if self.needs_proof and self.pages <= _FIRST_PAGES:
+            return True
         return not self._knows_strangers and self.pages.bit_count() == 1
 
     async def ask_as_stranger(self, requests: Requests, url: str) -> None:
@@ -108,7 +120,10 @@ class Session:
         strangers = await self._ask(requests, url, session_jar(origin_of(url)))
         is_refused = not _is_as_good(self.habits.look_of(strangers), look)
         if not is_refused and not await self._is_bare_refusal(requests, strangers, own):
-            return None
+            words = await self._words_of_long_refusal(requests, strangers, own)
+            if not words:
+                return None
+            self._refusal_words = words
         self.has_worked = True
         self._knows_strangers = True
         self._refusal = strangers.notice if strangers.notice != own.notice else None
@@ -121,6 +136,18 @@ class Session:
             return False
         again = await self._ask(requests, own.url, session_jar(origin_of(own.url)))
         return again.notice == strangers.notice
+
+    async def _words_of_long_refusal(
+        self, requests: Requests, strangers: Answer, own: Answer
+    ) -> frozenset[str]:
+        """Where every page offers a sign-in, only the words that strangers alone keep getting tell of a refusal."""
+        if self.habits.sign_in_tells or own.response.status != 200:
+            return frozenset()
+        words = strangers.signs.words - own.signs.words
+        if words:
+            again = await self._ask(requests, own.url, session_jar(origin_of(own.url)))
+            words &= again.signs.words
+        return words if sum(map(len, words)) >= _MIN_REFUSAL_CHARS else frozenset()
 
     async def _ask(self, requests: Requests, url: str, cookies: CookieJar) -> Answer:
         answer = await requests.get(url, cookies)

@@ -57,6 +57,7 @@ class FormLogin:
         self._states = states
         self._state = LoginState()
         self._is_try_counted = False  # Whether the count includes the try that gave the latest session.
+        self._needs_proof = False  # Whether that try stays counted until the session has worked.
 
     async def open(self, requests: Requests) -> Session:
         values, mark = await asyncio.to_thread(self._read_secrets, requests.query.url)
@@ -86,7 +87,7 @@ class FormLogin:
             await self.has_failed(how)
 
     async def may_have_worked(self) -> None:
-        if self._is_try_counted:
+        if self._is_try_counted and not self._needs_proof:
             self._is_try_counted = False
             await self._store(self._state.tries - 1, "")
 
@@ -112,16 +113,19 @@ class FormLogin:
                 await self._store(tries, "")
             raise Unavailable(f"{shown(answer.url)} answers {status_text(status)}")
         if look is Look.INVITES and is_from_get and cookies.header(form.action) != cookies_before:
-            habits.sign_in_tells = False  # The site seems to offer a sign-in to everyone.
+            habits.sign_in_tells = False  # The site offers a sign-in to everyone, or the password is wrong.
         elif look in (Look.REFUSED, Look.INVITES) or (status >= 400 and not is_from_get):
             await self._store(tries + 1, answer.described())
             return None
         session = Session(cookies, habits)
         if habits.look_of(answer) in PAGES:
             session.note_page(answer, can_be_repeated=is_from_get)
-        # A session that shows no sign of working counts as a try only once a page is refused.
-        await self._store(0 if session.has_worked else tries, "")
-        self._is_try_counted = False
+        self._needs_proof = session.needs_proof
+        self._is_try_counted = session.needs_proof
+        if session.needs_proof:
+            await self._store(tries + 1, "it still offers a sign-in, and no page differs from a stranger's")
+        else:  # A session that shows no sign either way counts as a try only once a page is refused.
+            await self._store(0 if session.has_worked else tries, "")
         log.info("signed in to %s", self._origin)
         return session
 

@@ -15,6 +15,7 @@ _MAX_FORMS = 100
 _SHOWN_FORMS = 10
 _SHOWN_FIELDS = 20
 _CONTROLS = "input[name], select[name], textarea[name], button[name]"
+_WORD = re.compile(r"\b[^\W\d]+\b")  # Times and tokens have digits, and differ from one answer to the next.
 _REFRESH = re.compile(r"""\s*\d[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
 
 
@@ -42,6 +43,8 @@ def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
     text = " ".join(body_of(tree).text.split())
     signs.is_short = len(text) < _MAX_NOTICE_CHARS
     signs.short_text = text if signs.is_short else ""
+    if signs.offers_sign_in:
+        signs.words = frozenset(_WORD.findall(text))
     wanted = " ".join(query.signed_out_text.split()).casefold()
     signs.has_signed_out_text = bool(wanted) and wanted in text.casefold()
     return signs

@@ -113,3 +113,36 @@ async def test_a_cookie_file_serves_until_its_session_ends(crawler, app, site, t
     await crawler.crawl()
     assert len(crawler.found("private")) == 4
     assert b"-session" not in everything_in(crawler.directory)
+
+
+def refuse_at_length(app):
+    """A wrong password leads to a public page, and a refusal looks like any other page."""
+    app.refusal = Reply(html("Only members may read these pages. " * 20, [("/login", "Log in")]))
+    app.public["/front"] = Reply(html("Welcome.", [("/login", "Log in")]))
+    app.wrong_password = Reply(status=302, headers={"Location": "/front", "Set-Cookie": "flash=1; Path=/"})
+
+
+@pytest.mark.parametrize("has_pages", [True, False])
+async def test_long_refusals_after_a_wrong_password_cost_no_page_and_two_tries(crawler, app, has_pages):
+    refuse_at_length(app)
+    if has_pages:
+        await crawler.crawl(app.url())
+        app.posted.clear()
+    crawler.settings["fetch.credentials"] = app.credentials("outdated")
+    await crawler.crawl(app.url(), app.url("/front"))
+    for _ in range(3):
+        await crawler.recrawl()
+    assert len(crawler.found("private")) == (4 if has_pages else 0)
+    assert len(app.posted) == 2
+
+
+async def test_long_refusals_are_known_where_every_page_offers_a_sign_in(crawler, app):
+    refuse_at_length(app)
+    app.footer = '<a href="/login">Log in</a>'
+    await crawler.crawl(app.url())
+    for word in ("apple", "quince"):
+        app.pages["/2"] = html(f"private {word}")
+        app.ends_sessions_at = ["/2"]
+        await crawler.recrawl()
+        assert crawler.found(word) == [app.url("/2")]
+    assert crawler.found("members") == []
