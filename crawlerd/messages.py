@@ -80,7 +80,7 @@ class VisitReport(Struct, gc=False):
     markdown: str | None = None  # For a task that asks for it. None if it could not be made.
     to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
     login: LoginSigns | None = None  # For a task that asks for them. None if the page could not be read.
-    rendered_chars: int = 0  # The length of a rendered page's main content.
+    short_text: str | None = None  # A rendered page's main content, if that is as short as a notice.
 
     @property
     def size(self) -> int:

@@ -235,6 +235,19 @@ class Coverage(Answer, frozen=True):
     after: str | None
 
 
+class Needs(Answer, frozen=True):
+    """What one page of records says about the assets that would go with a purge."""
+
+    assets: dict[
+        str, list[str]
+    ]  # Each asset that the purge does not cover, with what it names or redirects to.
+    guesses: dict[str, list[str]]  # By script, what it seems to load.
+    purged: list[str]  # What the purged URLs need.
+    maybe_purged: list[str]  # What they seem to need, or have needed.
+    kept: list[str]  # What the other pages need or link to.
+    after: str | None
+
+
 class Slice(Answer, frozen=True):
     """One bounded piece of a pass over the crawldb."""
 

@@ -36,7 +36,7 @@ def order_ban(
 ) -> None:
     """Add or lift a ban, log that in the segment, and start the pass that applies it. The caller commits.
 
-    A purge also covers `duplicates`, the other URLs that have the text of its pages.
+    A purge also covers `duplicates`, the other URLs that have the text of its pages, and their own assets.
     """
     if lifted and not admission.has_ban(ban):
         raise UsageError(f"the {ban.kind} {ban.value} has not been purged or excluded")

@@ -19,6 +19,7 @@ from crawlerd.operations.export import Exports, require_linkdb
 from crawlerd.operations.host_waits import HostWaits
 from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.report import NOT_ADMITTED, report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.plugins import SEMANTIC_WRITER, Context
@@ -30,6 +31,7 @@ from crawlerd.results import (
     HostSummary,
     Lack,
     Linker,
+    Needs,
     Rank,
     Record,
     Report,
@@ -195,6 +197,9 @@ class Reads:
                 last = url
                 break
         return Coverage(len(urls), stored, urls[:_EXAMPLES], duplicates, last)
+
+    def needs(self, ban: Ban, duplicates: Sequence[str], of_assets: bool, after: str) -> Needs:
+        return needs_in(self._store, ban, duplicates, of_assets, after)
 
     def _urls_with_text(self, text_digest: str) -> list[str]:
         """A copy that is excluded, gone or noindex is in no group of duplicates, but it can come back."""

@@ -26,6 +26,7 @@ from crawlerd.results import (
     InjectMode,
     Linker,
     ListedUrl,
+    Needs,
     NewState,
     Rank,
     RankProgress,
@@ -561,11 +562,22 @@ class PreviewBan(Read[Coverage], frozen=True):
         return reads.covered(self.ban, self.after)
 
 
+@TABLE.add("needs", Route.IN_TURN)
+class ListNeeds(Read[Needs], frozen=True):
+    ban: Ban
+    duplicates: tuple[str, ...] = ()
+    of_assets: bool = False  # Whether to read the assets, or the pages.
+    after: str = ""
+
+    def run(self, reads: "Reads") -> Needs:
+        return reads.needs(self.ban, self.duplicates, self.of_assets, self.after)
+
+
 @TABLE.add("ban", Route.CUSTOM)
 class SetBan(Write[None], frozen=True):
     ban: Ban
     lifted: bool = False
-    duplicates: tuple[str, ...] = ()  # For a purge: the URLs that go with it, as `PreviewBan` lists them.
+    duplicates: tuple[str, ...] = ()  # For a purge: the duplicates and the assets that go with it.
 
     def run(self, writes: "Writes") -> None:
         writes.ban(self.ban, self.lifted, self.duplicates)

@@ -4,19 +4,28 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from crawlerd.model import MAX_ASSETS, Content, Parse
-from crawlerd.parsers.assets import guesses_in, hrefs_in_css, imports_in, is_script, is_style_sheet
-from crawlerd.parsers.base import text_of
+from crawlerd.parsers.assets import (
+    guesses_in,
+    hrefs_in_css,
+    images_in_manifest,
+    imports_in,
+    is_script,
+    is_style_sheet,
+    is_svg,
+    may_be_manifest,
+)
+from crawlerd.parsers.base import ParseError, text_of
 from crawlerd.urls.parts import origin_of
 from crawlerd.urls.rules import UrlRules, may_lead_to
 
 
 def may_name_assets(url: str, content_type: str) -> bool:
     """Whether an asset of this type is worth decoding."""
-    return is_style_sheet(url, content_type) or is_script(url, content_type)
+    return any(is_kind(url, content_type) for is_kind in (is_style_sheet, is_script, is_svg, may_be_manifest))
 
 
 def add_named_assets(content: Content, parse: Parse, page_url: str) -> None:
-    """If the content is a style sheet or a script, add the hrefs in it. `page_url` is a page that needs it."""
+    """Add the hrefs in a style sheet, a script, an SVG or a manifest. `page_url` is a page that needs it."""
     declared = content.headers.get("content-type", "")
     if is_style_sheet(content.url, declared):
         parse.assets = list(hrefs_in_css(text_of(content)))
@@ -25,6 +34,15 @@ def add_named_assets(content: Content, parse: Parse, page_url: str) -> None:
         parse.assets = list(imports_in(script))
         root = _root_of(content.url, page_url)
         parse.guessed_assets = [path if path[0] in "./" else root + path for path in guesses_in(script)]
+    elif is_svg(content.url, declared):
+        # The daemon imports this module too, and must not load turbohtml.
+        from crawlerd.parsers.html.assets import assets_in
+        from crawlerd.parsers.html.tree import parse_tree
+
+        with suppress(ParseError):  # A drawing that is too large to read is still stored.
+            parse.assets, parse.guessed_assets = assets_in(parse_tree(content))
+    elif may_be_manifest(content.url, declared):
+        parse.assets += images_in_manifest(content.body)
 
 
 def _root_of(script_url: str, page_url: str) -> str:
@@ -55,8 +73,14 @@ def _urls_of(hrefs: Iterable[str], base: str, source: str, rules: UrlRules) -> d
     urls: dict[str, None] = {}
     for href in dict.fromkeys(href.strip().partition("#")[0] for href in hrefs):
         target = target_of(href) if href and not href.startswith("data:") else None
-        if target and target[0] != source and may_lead_to(source, target[0]):
-            urls[target[0]] = None
+        if target is None:
+            continue
+        url = target[0]
+        if "=" in href:  # As a link, it may have lost parameters.
+            with suppress(ValueError):
+                url = rules.normalise(href, base, is_asset=True)
+        if url != source and may_lead_to(source, url):
+            urls[url] = None
             if len(urls) > MAX_ASSETS:
                 break
     return urls

@@ -160,7 +160,7 @@ class Processor:
 
     def _redirect(self, task: ParseTask, outcome: Outcome) -> None:
         try:
-            location = self._rules.normalise(location_of(task.response), task.url)
+            location = self._rules.normalise(location_of(task.response), task.url, task.datum.is_asset)
             if not may_lead_to(task.url, location):
                 raise ValueError("the web cannot lead to a local file")
         except ValueError as error:
@@ -183,7 +183,7 @@ class Processor:
             absence = ""
             if rendering is not None:
                 absence = scripted.why_gone(rendering, parse)
-                report.rendered_chars = len(parse.text)
+                report.short_text = parse.text if len(parse.text) <= scripted.MAX_NOTICE_CHARS else None
             is_shell = rendering is None and scripted.is_shell(content, parse)
             to_render = (
                 RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None

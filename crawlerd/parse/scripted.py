@@ -12,7 +12,7 @@ from crawlerd.urls.rules import UrlRules
 
 _MAX_SHELL_CHARS = 500  # A shell's main content may be a request to enable scripts.
 _MAX_MENU_CHARS = 3000  # If a page has nothing but menus, those count as its main content.
-_MAX_NOTICE_CHARS = 200
+MAX_NOTICE_CHARS = 200  # Of what an application shows in place of content that it could not get.
 _SCRIPT = re.compile(rb"<script", re.IGNORECASE)
 _HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
 
@@ -30,7 +30,7 @@ def is_shell(content: Content, parse: Parse) -> bool:
 
 
 def is_html(content: Content) -> bool:
-    """False for an asset of any type, since its content has no body unless it is a style sheet or a script."""
+    """False for an asset of any type, since its content has no body unless it may name other assets."""
     return "html" in content.content_type and bool(content.body)
 
 
@@ -49,7 +49,7 @@ def note_rendering(rendering: Rendering, parse: Parse) -> None:
 
 def why_gone(rendering: Rendering, parse: Parse) -> str:
     """A shell is served for any route. Only a 404 for the route's data, and a short notice, tell that there is no page."""
-    if rendering.missing_url and len(parse.text) <= _MAX_NOTICE_CHARS:
+    if rendering.missing_url and len(parse.text) <= MAX_NOTICE_CHARS:
         return f"its content is missing: {rendering.missing_url} was not found"
     return ""
 

@@ -1,12 +1,15 @@
-"""The assets that a style sheet or a script names. No I/O.
+"""The assets that a style sheet, a script or a manifest names. No I/O.
 
 A style sheet says exactly what it needs, and so do a module's imports. Whatever else a script loads is known only when
 it runs, so each of its strings that looks like the path of a static file is a *guess*.
 """
 
+import codecs
 import re
 from collections.abc import Iterator
 from itertools import islice
+
+import msgspec
 
 MAX_GUESSES = 100  # From one script or page.
 
@@ -35,6 +38,20 @@ _VAGUE_TYPES = ("", "text/plain", "application/octet-stream")
 _ASSET_TYPES = ("image/", "font/", "application/font", "application/x-font", "application/wasm", "text/css")
 
 
+class _Image(msgspec.Struct):
+    src: str = ""
+
+
+class _Shortcut(msgspec.Struct):
+    icons: list[_Image] = []
+
+
+class _Manifest(msgspec.Struct):
+    icons: list[_Image] = []
+    screenshots: list[_Image] = []
+    shortcuts: list[_Shortcut] = []
+
+
 def _essence(content_type: str) -> str:
     return content_type.partition(";")[0].strip().lower()
 
@@ -50,6 +67,25 @@ def is_style_sheet(url: str, content_type: str) -> bool:
 def is_script(url: str, content_type: str) -> bool:
     is_declared = _essence(content_type).endswith(("javascript", "ecmascript"))
     return is_declared or _is_named(url, content_type, (".js", ".mjs"))
+
+
+def is_svg(url: str, content_type: str) -> bool:
+    return _essence(content_type) == "image/svg+xml" or _is_named(url, content_type, (".svg",))
+
+
+def may_be_manifest(url: str, content_type: str) -> bool:
+    """A web app manifest may have any name, and is often served as plain JSON."""
+    return _essence(content_type).endswith("json") or _is_named(url, content_type, (".webmanifest", ".json"))
+
+
+def images_in_manifest(body: bytes) -> list[str]:
+    """Other JSON has none."""
+    try:
+        manifest = msgspec.json.decode(body.removeprefix(codecs.BOM_UTF8), type=_Manifest)
+    except (msgspec.MsgspecError, UnicodeError, RecursionError):
+        return []
+    of_shortcuts = [icon for shortcut in manifest.shortcuts for icon in shortcut.icons]
+    return [image.src for image in (*manifest.icons, *manifest.screenshots, *of_shortcuts)]
 
 
 def has_type_of_asset(url: str, content_type: str) -> bool:

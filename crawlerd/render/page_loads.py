@@ -12,6 +12,7 @@ from crawlerd.render.browsers import RenderError
 from crawlerd.render.cache import MAX_AGE_S, ResourceCache
 from crawlerd.render.headers import for_server
 from crawlerd.render.loader import Loaded, Loader, Wanted
+from crawlerd.render.page_data import PageData
 from crawlerd.urls.normalise import resolve, tidy_escapes, without_userinfo
 from crawlerd.urls.parts import domain_of, host_of, origin_of, path_of
 
@@ -39,7 +40,7 @@ class PageLoads:
         """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched."""
         self.note = ""  # The gravest problem so far.
         self.may_lack_content = False  # Whether the page's own site has failed it, in a way that may pass.
-        self.was_refused = False  # Whether a request to its own site came to nothing, for whatever reason.
+        self._was_refused = False  # Whether a request to its own site came to nothing, for whatever reason.
         self.loaded: set[str] = set()  # The URLs that have answered with content or a redirect.
         self._rules = rules
         self._origin = origin_of(url)
@@ -56,6 +57,8 @@ class PageLoads:
         self._gravity = 0
         self._name = _last_name(url.partition("#")[2] or path_of(url))
         self._own_data: dict[str, int] = {}  # The status of each request for data that bears the page's name.
+        self._lacks_own_data = False  # Whether a request that bears the page's name has failed.
+        self._data = PageData()
 
     @property
     def missing_url(self) -> str:
@@ -67,6 +70,12 @@ class PageLoads:
     def is_resting(self) -> bool:
         return bool(self._resting) and not self._requesting
 
+    def may_be_error(self, short_text: str | None) -> bool:
+        """Whether a rendered page's text may only tell of a request that has failed."""
+        if short_text is None or not self._was_refused:
+            return False
+        return self._lacks_own_data or not self._data.accounts_for(short_text)
+
     def ran_out_of_time(self) -> None:
         is_loading = any(domain_of(host) == self._domain for host in self._resting | self._requesting)
         reason = f"it was not done within render.timeout_s ({self._rules.limits.timeout_s:g} s)"
@@ -75,7 +84,7 @@ class PageLoads:
     def refused_method(self, request: str) -> None:
         """`request` is a method and a URL."""
         is_own = domain_of(host_of(request.partition(" ")[2])) == self._domain
-        self.was_refused |= is_own
+        self._was_refused |= is_own
         self._note(f"only GET requests are made, and it wanted {_shown(request)}", gravity=2 if is_own else 1)
 
     async def load(self, wanted: wire.Load) -> wire.Resource | None:
@@ -104,8 +113,10 @@ class PageLoads:
         if loaded.resource.status < 400:
             self.loaded.add(url)
         is_redirect = 300 <= loaded.resource.status < 400
-        if self._name and not wanted.is_static and not is_redirect and _last_name(path_of(url)) == self._name:
-            self._own_data[url] = loaded.resource.status
+        if not wanted.is_static and not is_redirect:
+            self._data.add(loaded.resource, self._bears_name(url))
+            if self._bears_name(url):
+                self._own_data[url] = loaded.resource.status
         self._bytes += len(loaded.resource.body)
         if self._bytes > limits.max_bytes:
             raise RenderError(f"it loaded more than render.max_bytes ({limits.max_bytes / MIB:g} MiB)")
@@ -132,11 +143,15 @@ class PageLoads:
             rules.cache.put(key, loaded.resource, rules.now())
         return loaded
 
+    def _bears_name(self, url: str) -> bool:
+        return bool(self._name) and _last_name(path_of(url)) == self._name
+
     def _note_problem(self, host: str, url: str, wanted: wire.Load, loaded: Loaded) -> None:
         if not wanted.is_static and loaded.resource is not None and loaded.resource.status in _NOT_FOUND:
             return  # Scripts often ask for data that need not exist.
         is_own = domain_of(host) == self._domain
-        self.was_refused |= is_own
+        self._was_refused |= is_own
+        self._lacks_own_data |= is_own and self._bears_name(url)
         may_lack_content = loaded.may_pass and is_own
         gravity = 3 if may_lack_content else 2 if is_own or loaded.may_pass else 1
         self._note(f"{_shown(url)} was not loaded: {loaded.problem}", gravity, may_lack_content)

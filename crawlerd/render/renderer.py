@@ -137,22 +137,23 @@ class Renderer:
         except RenderError as error:
             log.info("%s is not rendered: %s", fetched.url, error)
             return verdicts.after_failure(fetched.datum, plain, str(error), error.may_pass)
-        if result.refused_method:
-            loads.refused_method(result.refused_method)
+        for request in result.refused_methods:
+            loads.refused_method(request)
         script_error = result.script_error and f"a script failed: {result.script_error}"
         rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
         if self._stores_assets:
             rendering.loaded = sorted(loads.loaded)
         fetched.response.rendering = rendering
         fetched.spooled_bytes = 0  # The worker has sent the body back.
+        rendered = await self._pool.process(fetched)
         return verdicts.after_rendering(
             fetched.datum,
             plain,
-            await self._pool.process(fetched),
+            rendered,
             location=self._other_page(fetched.url, rendering),
             note=loads.note or script_error,
             may_lack_content=loads.may_lack_content,
-            was_refused=loads.was_refused,
+            may_be_error=loads.may_be_error(rendered.short_text),
         )
 
     def _other_page(self, url: str, rendering: Rendering) -> str:

@@ -13,6 +13,7 @@ from playwright.async_api import BrowserContext, CDPSession, Error
 
 from crawlerd.protocols.base import Rendering
 from crawlerd.render import scripts, wire
+from crawlerd.urls.parts import host_of
 
 _POLL_S = 0.04
 _QUIET_POLLS = 2
@@ -25,6 +26,7 @@ _DATA_TYPES = ("XHR", "Fetch")
 _SANDBOX = "sandbox allow-scripts allow-same-origin"
 _MAX_URL_CHARS = 16_384
 _MAX_ERROR_CHARS = 200
+_MAX_REFUSED_HOSTS = 32
 
 
 async def refuse(requests: CDPSession, request_id: str) -> None:
@@ -47,7 +49,7 @@ class Tab:
         self._has_document = False
         self._has_met_404 = False
         self._location = ""
-        self._refused_method = ""
+        self._refused_methods: dict[str, str] = {}  # By host.
         self._script_error = ""
         self._asked: set[str] = set()  # The ids of requests that the daemon has yet to answer.
         self._unfinished: set[str] = set()  # The ids of requests whose end the page has yet to see.
@@ -91,7 +93,7 @@ class Tab:
             return wire.Failed(f"its DOM is larger than fetch.max_bytes ({self._max_bytes} bytes)")
         url = snapshot["url"] if len(snapshot["url"]) <= _MAX_URL_CHARS else self._page.url
         rendering = Rendering(dom, url, has_routes, self._location)
-        return wire.Rendered(rendering, self._refused_method, self._script_error)
+        return wire.Rendered(rendering, list(self._refused_methods.values()), self._script_error)
 
     async def _settle(self, session: CDPSession) -> bool:
         """Wait until the page has stopped changing. Returns whether it watches the fragment of its address."""
@@ -127,7 +129,8 @@ class Tab:
         elif not _is_wanted(kind, headers):
             await refuse(self._requests, request_id)
         elif method not in ("GET", "HEAD"):
-            self._refused_method = self._refused_method or f"{method[:20]} {url}"
+            if len(self._refused_methods) < _MAX_REFUSED_HOSTS:
+                self._refused_methods.setdefault(host_of(url), f"{method[:20]} {url}")
             await refuse(self._requests, request_id)
         else:
             self._asked.add(request_id)

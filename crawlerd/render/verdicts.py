@@ -8,8 +8,6 @@ from msgspec.structs import replace
 from crawlerd.messages import VisitReport
 from crawlerd.model import DAY_S, NOT_RENDERED, CrawlDatum, Outcome, Result
 
-_MAX_ERROR_CHARS = 200  # Of what an application shows in place of content that it could not get.
-
 
 def unrendered(plain: VisitReport) -> VisitReport:
     """For a page that is not to be rendered. Without scripts, a route is only a fragment."""
@@ -42,7 +40,7 @@ def after_rendering(
     location: str,
     note: str,
     may_lack_content: bool,
-    was_refused: bool = False,
+    may_be_error: bool = False,
 ) -> VisitReport:
     """`location` is where the scripts tried to go, and `note` says what went wrong."""
     before = plain.outcome.page
@@ -56,7 +54,7 @@ def after_rendering(
             return after_failure(datum, plain, note, may_lack_content)
     if may_lack_content and _deserves_another_try(datum, rendered):
         return _ending(plain, Result.RETRY, NOT_RENDERED + note)
-    if was_refused and rendered.rendered_chars <= _MAX_ERROR_CHARS:
+    if may_be_error:
         return _after_likely_error(datum, plain, rendered, NOT_RENDERED + note)
     return rendered
 

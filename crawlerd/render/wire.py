@@ -54,7 +54,9 @@ class Rendered(Struct, tag=True):
     """From the browser: the page is done."""
 
     rendering: Rendering
-    refused_method: str = ""  # The first request that was not passed on because it was no GET.
+    refused_methods: list[
+        str
+    ] = []  # For each host, the first request that was not passed on because it was no GET.
     script_error: str = ""  # The first exception that the page did not catch.
 
 

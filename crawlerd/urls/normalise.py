@@ -6,13 +6,14 @@ dropping `urls.drop_parameters`.
 
 import re
 import string
+from collections.abc import Callable
 from typing import Protocol
 
 from ada_url import join_url, normalize_url
 
 from crawlerd.plugins import Context
 from crawlerd.urls.parts import origin_of
-from crawlerd.urls.tracking import name_matcher, without_parameters
+from crawlerd.urls.tracking import name_matcher, names_session, without_parameters
 
 _ESCAPE = re.compile("%[0-9A-Fa-f]{2}")
 _STRAY_PERCENT = re.compile("%(?![0-9A-Fa-f]{2})")
@@ -58,10 +59,17 @@ class BasicNormaliser:
         self._is_dropped = name_matcher(context.settings.urls.drop_parameters)
 
     def normalise(self, url: str) -> str:
+        return self._normalise(url, self._is_dropped)
+
+    def normalise_asset(self, url: str) -> str:
+        """A replay asks for an asset as its page spells it. But a session id would make a new asset of each visit."""
+        return self._normalise(url, lambda name, value: names_session(name) and self._is_dropped(name, value))
+
+    def _normalise(self, url: str, is_dropped: Callable[[str, str], bool]) -> str:
         if "./" in url or ".:" in url:
             origin = origin_of(url)
             url = _FINAL_DOT.sub("", origin) + url[len(origin) :]
         url = tidy_escapes(url)
         if "=" in url and url.startswith("http"):
-            return without_parameters(url, self._is_dropped)
+            return without_parameters(url, is_dropped)
         return url

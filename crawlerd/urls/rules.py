@@ -6,7 +6,7 @@ from functools import lru_cache
 from crawlerd.errors import describe
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.urls.filters import UrlFilter
-from crawlerd.urls.normalise import UrlNormaliser, resolve, without_userinfo
+from crawlerd.urls.normalise import BasicNormaliser, UrlNormaliser, resolve, without_userinfo
 from crawlerd.urls.routes import route_of
 
 _CACHED_CHARS = 200  # Longer hrefs and folders are not cached, which bounds the cache's memory.
@@ -27,7 +27,7 @@ class UrlRules:
         self._filters: dict[str, UrlFilter] = load(Kind.URL_FILTER, context)
         self._cached_link = lru_cache(maxsize=30_000)(self._link)
 
-    def normalise(self, href: str, base: str | None = None) -> str:
+    def normalise(self, href: str, base: str | None = None, is_asset: bool = False) -> str:
         """The crawl's spelling of a URL. Raises ValueError with the reason if it has none."""
         try:
             url = without_userinfo(resolve(href, base))
@@ -36,7 +36,10 @@ class UrlRules:
         self._check(url)
         for name, normaliser in self._normalisers.items():
             try:
-                changed = normaliser.normalise(url)
+                if is_asset and isinstance(normaliser, BasicNormaliser):
+                    changed = normaliser.normalise_asset(url)
+                else:
+                    changed = normaliser.normalise(url)
                 if changed != url:
                     url = without_userinfo(resolve(changed))
             except Exception as error:

@@ -6,6 +6,7 @@ from fnmatch import translate
 
 # Sites also use these names for content, such as the sessions of a conference.
 _SESSION_NAME = re.compile(r"[\w.-]*sess(?:ion)?(?:[_-]?(?:id|key|token))?|[\w.-]*sid|s", re.I)
+_COLD_FUSION_SESSION = ("cfid", "cftoken")
 _RANDOM_VALUE = re.compile(r"(?=\D*\d)(?:(?=.*[a-z])[\w%,.-]{8,}|\d{12,})", re.I)
 _PATH_PARAMETER = re.compile(r";([^;/=]+)=([^;/]*)")
 
@@ -25,6 +26,11 @@ def without_parameters(url: str, is_unwanted: Callable[[str, str], bool]) -> str
         return place + mark
     kept = [pair for pair in query.split("&") if not is_unwanted(*pair.partition("=")[::2])]
     return f"{place}?{'&'.join(kept)}" if kept else place
+
+
+def names_session(name: str) -> bool:
+    """For a parameter that is known to be no part of the content."""
+    return "sess" in name.lower() or name.lower() in _COLD_FUSION_SESSION
 
 
 def without_likely_session(url: str) -> str:

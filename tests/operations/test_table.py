@@ -59,6 +59,7 @@ USABLE = {
     "matches": [{"url": URL, "score": 1, "start": 0}],
     "mode": "update",
     "name": "a.test",
+    "of_assets": False,
     "offset": 0,
     "part": "content",
     "partial": True,

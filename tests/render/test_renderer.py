@@ -225,3 +225,33 @@ async def test_a_page_that_says_it_is_loading_is_given_time(crawler, site):
     site.add("/", shell(f"show('Loading'); {ticks}"))
     await crawler.crawl(site.url())
     assert crawler.found("quince") == [site.url()]
+
+
+@with_browser
+async def test_a_short_page_that_shows_its_data_is_sound_until_that_fails(crawler, site):
+    counts = "fetch('/statistics', {method: 'POST'}).catch(() => {});"
+    shows = "fetch('/data').then(r => r.ok ? r.text() : 'Sorry').then(words => app.innerText = words)"
+    opening = "The shop opens at nine on weekdays, and today it sells"
+    site.add("/", shell(counts + shows))
+    for reply, word in (
+        (data(f"{opening} apple"), "apple"),
+        (data(f"{opening} quince"), "quince"),
+        (data("no", status=403), "quince"),
+    ):
+        site.add("/data", reply)
+        await (crawler.crawl(site.url()) if word == "apple" else crawler.recrawl())
+        assert crawler.found(word) == [site.url()]
+        assert crawler.record(site.url()).reason.startswith("not rendered") == (reply.status == 403)
+
+
+@with_browser
+async def test_a_harmless_failure_does_not_hide_the_one_behind_an_error_message(crawler, site, web):
+    counts = "fetch('{}', {{method: 'POST'}}).catch(() => {{}});"
+    site.add(
+        "/",
+        shell(
+            counts.format(web.site().url()) + "text('/query', {method: 'POST'}).catch(() => show('Sorry'))"
+        ),
+    )
+    await crawler.crawl(site.url())
+    assert crawler.record(site.url()).reason.startswith("not rendered")

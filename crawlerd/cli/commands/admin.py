@@ -23,7 +23,7 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.model import MAX_VERSIONS
 from crawlerd.operations import procedures
 from crawlerd.operations.base import Call, Operation
-from crawlerd.operations.table import Compact, GetStatus, ListBans, Mend, PreviewBan, SetBan, Spell
+from crawlerd.operations.table import Compact, GetStatus, ListBans, ListNeeds, Mend, PreviewBan, SetBan, Spell
 from crawlerd.results import Row
 from crawlerd.store.layout import MAX_SHARDS, layout_of
 from crawlerd.urls.bans import Ban
@@ -129,6 +129,9 @@ def purge(
     keep_duplicates: Annotated[
         bool, typer.Option("--keep-duplicates", help="Let other URLs with the same text take their place.")
     ] = False,
+    keep_assets: Annotated[
+        bool, typer.Option("--keep-assets", help="Leave the images and data that only these pages need.")
+    ] = False,
     undo: Annotated[bool, typer.Option("--undo", help="Let what was purged be crawled again.")] = False,
     show: Annotated[bool, typer.Option("--list", help="List what has been purged or excluded.")] = False,
 ) -> None:
@@ -143,12 +146,13 @@ def purge(
             print_fields({ban.kind: ban.value, "banned": False}, options.json)
             return
         urls, duplicates = _preview(client, ban, keep_duplicates)
+        others = duplicates if keep_assets else duplicates + _preview_assets(client, ban, duplicates)
     if not yes:
         print("Erase them, and never fetch them again? [y/N] ", end="", file=sys.stderr, flush=True)
         if sys.stdin.readline().strip().lower() not in ("y", "yes"):
             raise CrawlerdError("nothing was erased; --yes goes ahead without asking")
-    sizes = _see_through(options, SetBan(Ban(ban.kind, ban.value, erases=True), duplicates=duplicates))
-    print_fields({"erased": urls + len(duplicates)} | sizes, options.json)
+    sizes = _see_through(options, SetBan(Ban(ban.kind, ban.value, erases=True), duplicates=others))
+    print_fields({"erased": urls + len(others)} | sizes, options.json)
 
 
 def _preview(client: Client, ban: Ban, keep_duplicates: bool) -> tuple[int, tuple[str, ...]]:
@@ -180,6 +184,20 @@ def _preview(client: Client, ban: Ban, keep_duplicates: bool) -> tuple[int, tupl
         if folder.exists():
             remark(f"{folder} may hold them too, and goes as a whole.")
     return urls, tuple(duplicates)
+
+
+def _preview_assets(client: Client, ban: Ban, duplicates: tuple[str, ...]) -> tuple[str, ...]:
+    """Says which assets would go with the purged pages, and returns them."""
+    from crawlerd.operations.purged_assets import assets_to_purge  # It loads the stores, which is slow.
+
+    assets = assets_to_purge(
+        lambda of_assets, after: client.call(ListNeeds(ban, duplicates, of_assets, after))
+    )
+    if assets:
+        remark(f"No other page needs {counted(len(assets), 'asset')}, to be erased too (see --keep-assets).")
+    for url in assets:
+        remark(f"  {url}")
+    return tuple(assets)
 
 
 class Rebuilt(StrEnum):

@@ -6,13 +6,15 @@ from collections.abc import Iterator
 import msgspec
 from turbohtml import Document, Element
 
+from crawlerd.model import Content
 from crawlerd.parsers.assets import MAX_GUESSES, guesses_in, hrefs_in_css, imports_in
 from crawlerd.parsers.html.links import embeds_document
+from crawlerd.parsers.html.tree import parse_tree
 
 # By tag, the attributes that hold one URL. Scripts that load images late keep theirs in `data-src`.
 _URL_ATTRIBUTES = {
     "img": ("src", "data-src"),
-    "script": ("src",),
+    "script": ("src", "href", "xlink:href"),
     "video": ("poster",),
     "track": ("src",),
     **dict.fromkeys(("image", "use", "feImage"), ("href", "xlink:href")),
@@ -29,11 +31,21 @@ _LOADED_RELATIONS = frozenset(
 )
 # A candidate's URL may hold commas. Unless it ends with one, its descriptors follow (HTML, section 4.8.4.3.10).
 _CANDIDATE = re.compile(r"[\s,]*+(\S++)(?:(?<!,)[^,]*+)?", re.A)
+_TEMPLATE = re.compile(rb"<template", re.I)
+_PLACEHOLDER = re.compile(r"\{\{|\$\{|\[\[|<%")
 
 
 class _ImportMap(msgspec.Struct):
     imports: dict[str, str] = {}
     scopes: dict[str, dict[str, str]] = {}
+
+
+def assets_of_page(content: Content, tree: Document) -> tuple[list[str], list[str]]:
+    """As `assets_in`, and also those in the page's templates, which `tree` lacks."""
+    if not _TEMPLATE.search(content.body):
+        return assets_in(tree)
+    hrefs, guesses = assets_in(parse_tree(content, templates=True))
+    return [href for href in hrefs if not _PLACEHOLDER.search(href)], guesses
 
 
 def assets_in(tree: Document) -> tuple[list[str], list[str]]:

@@ -29,9 +29,9 @@ class HtmlParser:
         parse = read_head(content, tree, self._robots_names if obeys else (), self._metatags)
         parse.outlinks += outlinks_in(tree)
         if self._settings.fetch.assets:
-            from crawlerd.parsers.html.assets import assets_in
+            from crawlerd.parsers.html.assets import assets_of_page
 
-            parse.assets, parse.guessed_assets = assets_in(tree)
+            parse.assets, parse.guessed_assets = assets_of_page(content, tree)
         heading = "" if parse.title else first_heading(tree)
         is_changed = False
         if "content" not in self._filters:

@@ -33,10 +33,11 @@ _XML_SYNTAX = re.compile(
 _NOT_ASCII = re.compile(r"[^\0-\x7f]+")
 
 
-def parse_tree(content: Content, *, scripting: bool = False) -> Document:
+def parse_tree(content: Content, *, scripting: bool = False, templates: bool = False) -> Document:
     """The tree that a browser builds, without the parts that are inert there, such as templates.
 
-    With `scripting`, what <noscript> holds is plain text. Raises ParseError for a page that is past a limit.
+    With `scripting`, what <noscript> holds is plain text. With `templates`, what they hold takes their place.
+    Raises ParseError for a page that is past a limit.
     """
     if len(content.body) > MAX_TAGS and content.body.count(b"<") > MAX_TAGS:
         raise ParseError(f"more than {MAX_TAGS:,} tags")
@@ -48,6 +49,9 @@ def parse_tree(content: Content, *, scripting: bool = False) -> Document:
         tree = _parsed(markup, scripting)
     if runaway := _runaway_tags(tree):
         tree = _parsed(_without_tags(markup or _decoded(content.body, encoding), runaway), scripting)
+    while templates and (found := list(tree.iter_elements(("template",)))):
+        for template in found:
+            _unwrap(template)
     _remove_inert(tree)
     if not encoding.upper().startswith("UTF-"):
         _encode_queries(tree, encoding)
@@ -152,9 +156,18 @@ def _remove_inert(tree: Document) -> None:
             if element.namespace is not Namespace.HTML:
                 element.extract()
         elif element.attr("shadowrootmode"):  # A browser shows this kind of template.
-            element.replace_with(*[node for fragment in element for node in fragment])
+            _unwrap(element)
         else:
             element.extract()
+
+
+def _unwrap(template: Element) -> None:
+    if template.namespace is Namespace.HTML and (
+        nodes := [node for fragment in template for node in fragment]
+    ):
+        template.replace_with(*nodes)
+    else:
+        template.extract()
 
 
 def _encode_queries(tree: Document, encoding: str) -> None:

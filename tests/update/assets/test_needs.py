@@ -7,6 +7,8 @@ import pytest
 
 from crawlerd.model import Status
 from tests.support.browsing import with_browser
+from tests.support.login_site import everything_in
+from tests.support.rendering import data, script, shell
 from tests.support.web import Reply, html, redirect
 
 LIVE = (Status.FETCHED, Status.NOTMODIFIED)
@@ -357,3 +359,88 @@ async def test_assets_survive_a_reshard_and_stop_with_their_seed(crawler, web):
     cdn.log.clear()
     await crawler.recrawl()
     assert cdn.log == []
+
+
+async def test_an_asset_keeps_the_parameters_that_a_replay_asks_with(crawler, site):
+    assets = {
+        picture(site, "/a.png?utm_source=x&v=1"),
+        picture(site, "/c.png?gclid=2"),
+        picture(site, "/d.png"),
+    }
+    site.add("/b.png", redirect("/c.png?gclid=2"))
+    images = "<img src='a.png?utm_source=x&amp;v=1'><img src=b.png><img src='d.png?PHPSESSID=a1b2'>"
+
+    await crawler.crawl(site.add_page("/", images, ["/?utm_source=x"]))
+
+    assert live_assets(crawler) == assets
+    assert site.url("/?utm_source=x") not in crawler.records()
+    crawler.cli("rebuild", "crawldb")
+    assert live_assets(crawler) == assets
+
+
+async def test_the_images_of_manifests_templates_and_drawings_are_stored(crawler, site):
+    manifest = """\ufeff{"icons": [{"src": "icon.png"}], "shortcuts": [{"icons": [{"src": "/cut.png"}]}]}"""
+    drawing = """<?xml version="1.0"?><svg xmlns="http://www.w3.org/2000/svg"><title/>
+        <style><![CDATA[ a { fill: url(fill.png) } ]]></style><image xlink:href="photo.png"/></svg>"""
+    paths = ("/app/icon.png", "/cut.png", "/art/fill.png", "/art/photo.png", "/outer.png", "/inner.png")
+    assets = {picture(site, path) for path in paths} | {
+        site.add("/app/site.json", Reply(manifest.encode(), content_type="application/json")),
+        site.add("/odd.webmanifest", Reply('{"icons": 7', content_type="application/manifest+json")),
+        site.add("/art/a.svg", Reply(drawing, content_type="image/svg+xml")),
+    }
+    body = """apple <img src=art/a.svg><TEMPLATE>quince <img src=outer.png><img src="{{ photo }}">
+        <template><img src=inner.png></template></TEMPLATE>"""
+    head = "<link rel=manifest href=app/site.json><link rel=manifest href=odd.webmanifest>"
+
+    await crawler.crawl(site.add_page("/", body, head=head))
+
+    assert live_assets(crawler) == assets
+    assert crawler.found("quince") == []
+    assert crawler.json("report")[0]["problems"] == []
+
+
+@pytest.mark.parametrize("shards", [1, 3])
+async def test_a_purge_takes_the_assets_that_no_other_page_needs(crawler, web, shards):
+    site, _, assets = styled_site(web)
+    crawler.shards = shards
+    await crawler.crawl(site.url())
+
+    crawler.cli("purge", site.url(), "--yes")
+    assert set(stored_bodies(crawler)) == assets - {site.url("/a.png")} | {site.url("/b")}
+
+    assert crawler.json("purge", site.url("/b"), "--yes")[0]["erased"] == 6
+    assert crawler.records() == {}
+    assert b"wOF2" not in everything_in(crawler.directory)
+    assert_sound(crawler)
+
+
+async def test_a_purge_takes_earlier_and_linked_images_and_can_be_undone(crawler, site):
+    old, own, linked = (picture(site, f"/{name}.png") for name in ("old", "own", "linked"))
+    page = site.add_page("/p", f"quince <img src={old}>")
+    await crawler.crawl(site.add_page("/", "apple", [page, linked]))
+    site.add_page("/p", f"quince <a href={own}><img src={own}></a><img src={linked}><img src=/>")
+    await crawler.recrawl()
+
+    crawler.cli("purge", page, "--yes")
+    assert set(crawler.records()) == {site.url(), linked}
+
+    crawler.cli("purge", page, "--undo")
+    await crawler.crawl()
+    assert own in stored_bodies(crawler)
+    crawler.cli("purge", page, "--yes", "--keep-assets")
+    assert own in stored_bodies(crawler)
+
+
+@with_browser
+async def test_a_purge_takes_the_data_of_a_rendered_page(crawler, site):
+    site.add("/app.js", script("known = ['api/p2.json']; text(`/api${location.pathname}.json`).then(show)"))
+    for name, word in (("p1", "apple"), ("p2", "quince")):
+        site.add(f"/{name}", Reply(shell().body + "<script src=/app.js></script>"))
+        site.add(f"/api/{name}.json", data(word))
+    await crawler.crawl(site.url("/p1"), site.url("/p2"))
+    assert crawler.found("quince") == [site.url("/p2")]
+
+    crawler.cli("purge", site.url("/p2"), "--yes")
+
+    assert b"quince" not in everything_in(crawler.directory / "segments")
+    assert live_assets(crawler) == {site.url("/app.js"), site.url("/api/p1.json")}
