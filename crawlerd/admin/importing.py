@@ -53,6 +53,8 @@ class Importer:
                 rules = self._policy.rules
                 spell = rules.normalise if capture.response.rendering is None else rules.normalise_with_route
                 url = spell(capture.url)
+                if self._is_asset(url, capture):
+                    url = rules.normalise(capture.url, is_asset=True)
             except ValueError:
                 counts["refused"] += 1
                 continue

@@ -361,7 +361,7 @@ async def test_assets_survive_a_reshard_and_stop_with_their_seed(crawler, web):
     assert cdn.log == []
 
 
-async def test_an_asset_keeps_the_parameters_that_a_replay_asks_with(crawler, site):
+async def test_an_asset_keeps_the_parameters_that_a_replay_asks_with(crawler, site, tmp_path):
     assets = {
         picture(site, "/a.png?utm_source=x&v=1"),
         picture(site, "/c.png?gclid=2"),
@@ -375,6 +375,11 @@ async def test_an_asset_keeps_the_parameters_that_a_replay_asks_with(crawler, si
     assert live_assets(crawler) == assets
     assert site.url("/?utm_source=x") not in crawler.records()
     crawler.cli("rebuild", "crawldb")
+    assert live_assets(crawler) == assets
+    with (tmp_path / "site.warc.gz").open("wb") as file:
+        crawler.cli("export", "warc", stdout=file, stdin=subprocess.DEVNULL)
+    crawler.directory = tmp_path / "second"
+    crawler.cli("import", tmp_path / "site.warc.gz")
     assert live_assets(crawler) == assets
 
 
