@@ -26,6 +26,9 @@ _SIMILAR_COSTS = (2, 5, 10)
 _STEP_COST = 1
 _CATCH_ALL_COST = 10
 _CATCH_ALL_PATHS = 3
+# Placeholders are cheap while real pages come between them. A whole copy of a folder soon costs as views do.
+_PLACEHOLDER_COST = 1
+_PLACEHOLDERS_PER_PAGE = 9
 # Broad groups hear only of each group's first pages, so that one large group cannot convict its neighbours.
 _HEARD_BY_BROAD_GROUPS = 25
 _CREDITED_LEVELS = 3
@@ -69,9 +72,14 @@ class Learner:
         for mark in pair_marks(url):
             write_mark(self._tx, mark)
         is_view = self._has_known_name(url, outcome.sketch) and cost > 0
+        is_placeholder = is_view and self._is_placeholder(url, datum, outcome.sketch, cost)
         if cost and is_step_from(datum.parent, url):
             cost = max(_STEP_COST, cost // 10)
             is_view = False
+        elif is_placeholder and groups.own.counts.tries < _PLACEHOLDERS_PER_PAGE * (
+            groups.own.counts.useful + 1
+        ):
+            cost = _PLACEHOLDER_COST
         elif is_view:
             cost = min(cost * VIEW_WEIGHT, _UNWANTED_COSTS[-1])
         datum.waste = cost
@@ -94,6 +102,17 @@ class Learner:
                 self._add_useful(url, group)
         if not cost and outcome.page and (groups.own.is_good or not split_parameters(url)[1]):
             self._credit_ancestors(url, datum.parent)
+
+    def _is_placeholder(self, url: str, datum: CrawlDatum, sketch: Sketch | None, cost: int) -> bool:
+        """Whether a page only stands in for content that its neighbours may well have.
+
+        "No reviews yet" and an untranslated page are such: exact repeats at plain URLs, which a useful page links to.
+        """
+        is_repeat = cost == _REPEAT_COSTS[0] or datum.is_catch_all
+        if not is_repeat or sketch is None or sketch.is_raw or split_parameters(url)[1] or has_token(url):
+            return False
+        parent = self._tx.get(datum.parent) if datum.parent else None
+        return parent is not None and not parent.waste
 
     def _has_known_name(self, url: str, sketch: Sketch | None) -> bool:
         """Whether another URL's path has ended in the same name. A barren page is then only a view of that one."""

@@ -459,3 +459,20 @@ def test_a_url_with_a_sort_value_of_0_is_leased_at_its_first_turn(sim):
     sim.crawl(limit=1)
     assert [sort for _, _, sort, _ in sim.frontier()] == [0.0] * 3
     assert len(sim.take(("a.test", Slot.NEW), 3)) == 3
+
+
+def test_real_pages_among_placeholders_of_the_same_name_are_all_fetched(sim):
+    def reply(url):
+        if url == HOME:
+            return Reply(html("Shop", [f"/item/{number}" for number in range(120)]))
+        number = int(re.findall(r"\d+", url)[0])
+        words = " ".join(random.Random(url).choices(calendar.month_name[1:], k=30))
+        if not url.endswith("reviews"):
+            return Reply(html(words, [f"{url}/reviews"]))
+        return Reply(html(words if number % 5 == 4 else "No reviews yet."))
+
+    sim.open().fallback = reply
+    sim.inject(HOME)
+    sim.crawl()
+    reviewed = [f"{HOME}item/{number}/reviews" for number in range(4, 120, 5)]
+    assert [url for url in reviewed if not sim.store.crawldb.get(url).searchable] == []
