@@ -41,6 +41,7 @@ from crawlerd.update.writer import RecordWriter
 from crawlerd.update.yields import soft_404
 
 _REPOINTED_PER_SLICE = 1000
+_MOST_JUDGED_MEMBERS = 50  # A larger group keeps its verdict, since finding its runner-up takes time.
 
 
 class Duplicates:
@@ -75,7 +76,8 @@ class Duplicates:
         keeper = url_in(group.keeper)
         lifecycle.set_duplicate_of(datum, "" if keeper == url else keeper)
         # A page that repeats its own URL has no duplicates, but its sketch has shown it at several paths.
-        datum.is_soft_404 = group.is_soft_404 or (datum.is_catch_all and self._says_missing(datum.page))
+        is_echo = datum.is_catch_all and group.others + 1 < soft_404.LEAST_URLS
+        datum.is_soft_404 = group.is_soft_404 or (is_echo and self._says_missing(datum.page))
 
     def _says_missing(self, page: Page | None) -> bool:
         parse = self._parse(page) if page else None
@@ -149,8 +151,7 @@ class Duplicates:
         datum.election_key = self._election_key(name, url, page)
         if GROUPS.has(self._tx, name):
             self._add(name, datum.election_key, url)
-            if self._group(name).others + 1 == soft_404.LEAST_URLS and self._says_missing(page):
-                self._mark_soft_404(name, True)
+            self._judge_soft_404(name, datum.election_key, page)
             return
         GROUPS.put(self._tx, name, Group(datum.election_key, 0, bands))
         for band in bands:
@@ -167,6 +168,19 @@ class Duplicates:
         datum.election_key = ""
         self._vote(name, url, page.canonical if page else "", -1)
         self._claim(url, page.canonical if page else "", -1)
+
+    def _judge_soft_404(self, name: str, newcomer: str, page: Page) -> None:
+        """The group's two best URLs decide, so the order in which its members came does not matter."""
+        group = self._group(name)
+        if not soft_404.LEAST_URLS <= group.others + 1 <= _MOST_JUDGED_MEMBERS:
+            return
+        runner_up = self._tx.first_key(GROUP_MEMBERS.key(member_name(name, "")))
+        if group.others + 1 > soft_404.LEAST_URLS and newcomer not in (group.keeper, runner_up):
+            return
+        is_one_page = soft_404.is_variant(url_in(runner_up), url_in(group.keeper))
+        is_soft_404 = not is_one_page and self._says_missing(page)
+        if is_soft_404 != group.is_soft_404:
+            self._mark_soft_404(name, is_soft_404)
 
     def _mark_soft_404(self, name: str, is_soft_404: bool) -> None:
         """The members are told in the background."""
