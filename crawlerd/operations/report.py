@@ -12,14 +12,16 @@ from crawlerd.browser_setup import INSTALL_EXTRA
 from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
 from crawlerd.operations.host_waits import HostWaits
+from crawlerd.protocols.robots import RULE_PREFIX
 from crawlerd.results import Lack, Report
+from crawlerd.update.redirects import is_dead_end
 from crawlerd.urls.actions import ACTS
 from crawlerd.urls.parts import host_of
 
 NOT_ADMITTED = "not_admitted"
 _SLICE_RECORDS = 5000
 _SIGN_IN_STATUSES = (401, 403, 407)
-_OWN_SITE = "If the site is your own, give it a [[sites]] entry with obey_robots_meta = false."
+_OWN_SITE = "Only if real pages of your own site are missing, add a [[sites]] entry for those with obey_robots_meta = false."
 ADVICE = {
     "needs_javascript": (
         f"These pages are empty until their scripts run. Install Chromium and the extra ({INSTALL_EXTRA}), "
@@ -27,7 +29,7 @@ ADVICE = {
     ),
     "not_rendered": "The browser could not fill these pages. Mend what the reason names, and run `crawlerd recrawl`.",
     "nofollow": f"These pages ask that their links not be followed. {_OWN_SITE}",
-    "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
+    "noindex": f"These pages ask not to be indexed, as edit forms, diffs and the like rightly do. {_OWN_SITE}",
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
     "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
@@ -117,7 +119,8 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kind = _why_no_page(datum)
         return [kind] if kind else []
     kinds = []
-    if page.nofollow:
+    # A page that asks for both is mostly a form or a diff. Only a seed is likely to hide a site behind it.
+    if page.nofollow and (datum.seed or not page.noindex):
         kinds.append("nofollow")
     if datum.retries:
         kinds.append("failing")
@@ -154,12 +157,12 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
     if datum.slot is Slot.HELD:
         return "held"
     match datum.status:
-        case Status.REDIR_PERM | Status.REDIR_TEMP:
-            return None if datum.reason == f"redirects to {datum.moved_to}" else "redirect"
+        case Status.REDIR_PERM | Status.REDIR_TEMP if not datum.retries:
+            return "redirect" if is_dead_end(datum) else None
         case Status.BLOCKED if datum.reason == ACTS:
             return "acts"
         case Status.BLOCKED:
-            return "robots" if "robots.txt" in datum.reason else "address"
+            return "robots" if datum.reason.startswith(RULE_PREFIX) else "address"
         case Status.GONE:
             return "denied" if datum.http_status in _SIGN_IN_STATUSES else "gone"
         case Status.PARSE_FAILED:

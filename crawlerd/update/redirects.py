@@ -13,6 +13,13 @@ from crawlerd.urls.policy import UrlPolicy
 _SETS_COOKIE = "sets_cookie"
 _REVISITED_AT = "revisited_at"
 _REDIRECTS = (Status.REDIR_PERM, Status.REDIR_TEMP)
+_LOOP = "redirect loop, by way of "
+_NOT_FOLLOWED = ", which is not followed: "
+
+
+def is_dead_end(datum: CrawlDatum) -> bool:
+    """Whether `Redirects.settle` found that the record's redirect leads to no page of the crawl."""
+    return datum.reason.startswith(_LOOP) or _NOT_FOLLOWED in datum.reason
 
 
 class Redirects:
@@ -36,13 +43,13 @@ class Redirects:
             else:
                 self._revisit(datum.moved_to, outcome.at)
         if is_loop:
-            datum.reason = f"redirect loop, by way of {datum.moved_to}"
+            datum.reason = f"{_LOOP}{datum.moved_to}"
             return
         datum.reason = f"redirects to {datum.moved_to}"
         if datum.hops >= MAX_HOPS:
-            datum.reason += f", which is not followed: more than {MAX_HOPS} redirects in a row"
+            datum.reason += f"{_NOT_FOLLOWED}more than {MAX_HOPS} redirects in a row"
         elif not followed and (refusal := self._policy.refusal(datum.moved_to)):
-            datum.reason += f", which is not followed: {refusal}"
+            datum.reason += f"{_NOT_FOLLOWED}{refusal}"
 
     def arrived_from_peer(self, url: str, now: float) -> None:
         """A peer's URL redirects to this one. If this one leads back to a peer, the two may be a loop."""

@@ -111,3 +111,43 @@ def test_explain_says_what_became_of_a_canonical(sim, text, outcome):
     detail = sim.reads.explain("http://b.test/").checks[-1].detail
     assert "rel=canonical, http://a.test/" in detail
     assert outcome in detail
+
+
+@pytest.mark.parametrize(
+    "paths",
+    [
+        ["errors/e1", "errors/e1?from=list", "errors/e1?from=top", "errors/e1/"],
+        ["errors/e1?from=list", "errors/e1?from=top", "errors/e1?from=menu", "errors/e1"],
+        ["docs/stable/e1.html", "docs/latest/e1.html", "docs/old/e1.html", "docs/v/e1.html"],
+    ],
+)
+def test_a_short_page_about_an_error_is_no_soft_404_for_having_several_urls(sim, paths):
+    sim.real_index = True
+    sim.open().fallback = lambda url: Reply(html("Module not found: check your path."))
+    for path in paths:
+        sim.inject(f"http://a.test/{path}")
+        sim.crawl()
+    assert {kind: lack.count for kind, lack in kinds(sim).items()} == {"duplicate": 3}
+    assert len(sim.docs) == 1
+    assert sim.problems() == []
+
+
+def test_a_followed_redirect_that_fails_later_is_failing(sim):
+    sim.open().pages["http://a.test/old"] = redirect("http://a.test/new")
+    sim.add_page("http://a.test/new")
+    sim.inject("http://a.test/old")
+    sim.crawl()
+    assert not kinds(sim)
+    sim.pages["http://a.test/old"] = Reply(status=500)
+    sim.recrawl()
+    assert list(kinds(sim)) == ["failing"]
+
+
+@pytest.mark.parametrize(("seed", "expected"), [("", {"noindex"}), ("edit", {"noindex", "nofollow"})])
+def test_an_edit_form_is_not_reported_as_a_dead_end_unless_it_is_a_seed(sim, seed, expected):
+    sim.open().add_page("http://a.test/", links=["http://a.test/edit"])
+    sim.add_page("http://a.test/edit", "form", head="<meta name=robots content=noindex,nofollow>")
+    sim.inject(f"http://a.test/{seed}")
+    sim.crawl()
+    assert set(kinds(sim)) == expected
+    assert "Only if real pages" in kinds(sim)["noindex"].advice
