@@ -17,7 +17,7 @@ from crawlerd.plugin_setup import check_plugins
 from crawlerd.plugins import Context
 from crawlerd.results import declared_by
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.urls.seed_lines import with_scheme
+from crawlerd.urls.seeds.lines import with_scheme
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from typing import Any
 from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import SettingsSource
 from crawlerd.settings_file import toml_value
-from crawlerd.urls.seed_files import find_sources
-from crawlerd.urls.seed_lines import with_scheme
+from crawlerd.urls.seeds.files import find_sources
+from crawlerd.urls.seeds.lines import with_scheme
 
 PathName = str | os.PathLike[str]
 Seeds = PathName | Iterable[PathName]

@@ -25,7 +25,7 @@ from crawlerd.operations.base import Call
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first
 from crawlerd.results import Report
-from crawlerd.urls.seed_files import find_sources
+from crawlerd.urls.seeds.files import find_sources
 
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8

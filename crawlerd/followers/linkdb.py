@@ -10,8 +10,8 @@ import logging
 from itertools import islice
 from typing import Any
 
+from crawlerd.anchors import describes_target
 from crawlerd.model import MAX_HOPS, CrawlDatum, Outlink
-from crawlerd.store.anchors import describes_target
 from crawlerd.store.linkdb import Edges, LinkBatch, Progress
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction

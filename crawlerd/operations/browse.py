@@ -6,7 +6,7 @@ from itertools import islice
 
 from crawlerd.lifecycle import as_of, awaits_retry
 from crawlerd.model import CrawlDatum, Status, rfc3339
-from crawlerd.operations.host_waits import HostWaits
+from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.report import NOT_ADMITTED, kinds_of, reason_of
 from crawlerd.plugins import Context
 from crawlerd.results import HostSummary, ListedUrl, Rows

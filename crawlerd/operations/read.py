@@ -15,9 +15,9 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lifecycle import as_of
 from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
 from crawlerd.operations.browse import Browser
+from crawlerd.operations.explain.host_waits import HostWaits
+from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.export import Exports, require_linkdb
-from crawlerd.operations.host_waits import HostWaits
-from crawlerd.operations.linkers import linkers_of
 from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.report import NOT_ADMITTED, report_on
@@ -57,7 +57,7 @@ from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import host_of
 from crawlerd.urls.ranges import around_bans
 from crawlerd.urls.routes import route_of
-from crawlerd.urls.seed_lines import with_scheme
+from crawlerd.urls.seeds.lines import with_scheme
 
 if TYPE_CHECKING:
     from crawlerd.search.local import LocalSteps
@@ -162,7 +162,7 @@ class Reads:
         """A URL without a record has no stored reason, so the reason for each such example is worked out."""
         if not any(lack.kind == NOT_ADMITTED for lack in lacks):
             return lacks
-        from crawlerd.operations.explain import Explainer
+        from crawlerd.operations.explain.url import Explainer
 
         explainer = Explainer(self._store, self._context())
         return [
@@ -249,7 +249,7 @@ class Reads:
         return Rows(ranks, _last_key(page))
 
     def explain(self, url: str, linkers: tuple[Linker, ...] = ()) -> Explanation:
-        from crawlerd.operations.explain import Explainer
+        from crawlerd.operations.explain.url import Explainer
 
         explanation = Explainer(self._store, self._context()).explain(self._spelling(url), linkers)
         return replace(explanation, record=self.record(explanation.url))

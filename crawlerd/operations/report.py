@@ -11,7 +11,7 @@ from msgspec.structs import replace
 from crawlerd.browser_setup import INSTALL_EXTRA
 from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
-from crawlerd.operations.host_waits import HostWaits
+from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.protocols.robots import RULE_PREFIX
 from crawlerd.results import Lack, Report
 from crawlerd.update.redirects import is_dead_end

@@ -8,8 +8,8 @@ from crawlerd.errors import CrawlerdError
 from crawlerd.operations.base import Call
 from crawlerd.operations.table import Freegen, Inject
 from crawlerd.results import Injected, InjectMode
-from crawlerd.urls.seed_files import seed_batches
-from crawlerd.urls.seed_lines import BadLine, Note
+from crawlerd.urls.seeds.files import seed_batches
+from crawlerd.urls.seeds.lines import BadLine, Note
 
 SeedMode = InjectMode | Literal["freegen"]
 

@@ -17,8 +17,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from crawlerd.anchors import describes_target
 from crawlerd.model import Inlink, Outlink
-from crawlerd.store.anchors import describes_target
 from crawlerd.store.level import Level, rows_from
 from crawlerd.urls.parts import host_of, origin_of
 

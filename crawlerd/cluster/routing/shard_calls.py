@@ -11,7 +11,7 @@ from crawlerd.operations.base import Operation
 from crawlerd.plugins import Context
 from crawlerd.urls.normalise import resolve
 from crawlerd.urls.partition import Partition
-from crawlerd.urls.seed_lines import with_scheme
+from crawlerd.urls.seeds.lines import with_scheme
 
 if TYPE_CHECKING:
     from crawlerd.urls.rules import UrlRules

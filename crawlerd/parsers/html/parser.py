@@ -48,6 +48,6 @@ class HtmlParser:
         return parse
 
     def markdown(self, content: Content) -> str:
-        from crawlerd.parsers.html.markdown import page_markdown
+        from crawlerd.parsers.html.markdown.page import page_markdown
 
         return page_markdown(content, self._settings.site_for(content.url))

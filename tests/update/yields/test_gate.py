@@ -11,7 +11,7 @@ from crawlerd import lifecycle
 from crawlerd.admin.rebuild import rebuild_crawldb
 from crawlerd.cluster.reshard import reshard
 from crawlerd.model import Slot
-from crawlerd.operations.explain import Explainer
+from crawlerd.operations.explain.url import Explainer
 from crawlerd.urls.bans import Ban
 from tests.support.web import Reply, html
 

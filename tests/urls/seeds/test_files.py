@@ -2,8 +2,8 @@ import pytest
 
 from crawlerd.errors import UsageError
 from crawlerd.model import Seed
-from crawlerd.urls.seed_files import find_sources, seed_batches
-from crawlerd.urls.seed_lines import TitleLine
+from crawlerd.urls.seeds.files import find_sources, seed_batches
+from crawlerd.urls.seeds.lines import TitleLine
 
 CLEAN = "http://a.test/x,y\tnutch.score=2.5\ttopic=world news\nhttp://b.test/\n"
 SEEDS = [Seed("http://a.test/x,y", 2.5, metadata={"topic": "world news"}), Seed("http://b.test/")]

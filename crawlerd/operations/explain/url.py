@@ -6,8 +6,8 @@ from itertools import islice
 
 from crawlerd.errors import DamageError
 from crawlerd.model import CrawlDatum, Parse, rfc3339
-from crawlerd.operations.host_waits import HostWaits
-from crawlerd.operations.linkers import linkers_of
+from crawlerd.operations.explain.host_waits import HostWaits
+from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy

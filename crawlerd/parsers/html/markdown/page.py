@@ -13,9 +13,9 @@ from crawlerd.model import Content
 from crawlerd.parsers import markdown
 from crawlerd.parsers.html.addresses import Addresses
 from crawlerd.parsers.html.main_content import main_element
-from crawlerd.parsers.html.markdown_code import code_block, code_of
-from crawlerd.parsers.html.markdown_inline import BLOCKS, UNSEEN, Run, Style, line_of
-from crawlerd.parsers.html.markdown_tables import Grid, Table
+from crawlerd.parsers.html.markdown.code import code_block, code_of
+from crawlerd.parsers.html.markdown.inline import BLOCKS, UNSEEN, Run, Style, line_of
+from crawlerd.parsers.html.markdown.tables import Grid, Table
 from crawlerd.parsers.html.tree import parse_tree
 
 MAX_NESTING = 20  # Lists, quotes and tables below this depth are written as paragraphs.

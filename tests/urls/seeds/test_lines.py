@@ -3,7 +3,7 @@ import contextlib
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from crawlerd.urls.seed_lines import BadLine, SeedLines
+from crawlerd.urls.seeds.lines import BadLine, SeedLines
 from tests.support.fuzzing import pieces
 
 

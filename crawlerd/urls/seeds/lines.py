@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from crawlerd.model import CENTURY_S, MAX_SCORE, Seed
 from crawlerd.urls.normalise import without_userinfo
-from crawlerd.urls.seed_layout import layout_of
+from crawlerd.urls.seeds.layout import layout_of
 
 MAX_LINE_CHARS = 65_536
 _MAX_TITLE_LINES = 5

@@ -7,7 +7,7 @@ from markdown_it import MarkdownIt
 
 from crawlerd.config import Site
 from crawlerd.model import Content
-from crawlerd.parsers.html.markdown import page_markdown
+from crawlerd.parsers.html.markdown.page import page_markdown
 
 READER = MarkdownIt("commonmark").enable(["table", "strikethrough"])
 READER.validateLink = lambda url: True  # The writer must not rely on a careful reader.

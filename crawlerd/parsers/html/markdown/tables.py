@@ -4,7 +4,7 @@ import re
 
 from turbohtml import Element
 
-from crawlerd.parsers.html.markdown_code import code_of, is_gutter_of, is_named_gutter
+from crawlerd.parsers.html.markdown.code import code_of, is_gutter_of, is_named_gutter
 
 Grid = list[list[Element | None]]
 _MAX_COLUMNS = 100

@@ -6,7 +6,7 @@ from itertools import islice
 from turbohtml import Element, Node, Text
 
 from crawlerd.parsers import markdown
-from crawlerd.parsers.html.markdown_inline import BLOCKS, UNSEEN
+from crawlerd.parsers.html.markdown.inline import BLOCKS, UNSEEN
 
 _LANGUAGE = re.compile(
     r"(?:\b(?:lang|language|highlight-source)-|(?<!\S)(?:highlight-|brush: *|sourceCode |code ))(\S+)"

@@ -13,7 +13,7 @@ from w3lib.encoding import read_bom
 from crawlerd.errors import UsageError
 from crawlerd.model import Seed
 from crawlerd.urls.parts import is_address, public_suffixes
-from crawlerd.urls.seed_lines import MAX_LINE_CHARS, BadLine, SeedLines, with_scheme
+from crawlerd.urls.seeds.lines import MAX_LINE_CHARS, BadLine, SeedLines, with_scheme
 
 _READ_BYTES = 256 * 1024
 

@@ -1,0 +1,1 @@
+"""An HTML page's main content as Markdown."""

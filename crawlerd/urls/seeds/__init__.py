@@ -1,0 +1,1 @@
+"""Seed lists, as people type them and as spreadsheets save them."""
