@@ -27,6 +27,7 @@ from benchmarks.harness.watching import wait_for
 CRAWLERD_SETTINGS = ["fetch.delay_s=0"]
 HOSTS = 100  # Of `cpu`.
 URLS_PER_HOST = 100  # Of `memory`.
+_MAX_FIRST_PAGE_S = 300.0
 _SAMPLES = 480
 _PRINTED_SAMPLES = 20
 
@@ -47,7 +48,9 @@ def watch_crawl(urls: int, minutes: float) -> list[Sample]:
         injected = fill(case, web, directory, CRAWLERD_SETTINGS, scattered=False)
         print(f"Injected {case.name} in {injected['wall_s']:.0f} s", file=sys.stderr)
         with run_daemon(directory, [*web.settings, *CRAWLERD_SETTINGS]) as daemon:
-            wait_for(daemon, directory, "the first page", lambda status: status.get("pages"))
+            wait_for(
+                daemon, directory, "the first page", lambda status: status.get("pages"), _MAX_FIRST_PAGE_S
+            )
             started = time.monotonic()
             for number in range(1, _SAMPLES + 1):
                 time.sleep(max(0.0, started + 60 * minutes * number / _SAMPLES - time.monotonic()))

@@ -1,8 +1,9 @@
 """What small jobs cost in a small crawl and in a large one, in CPU-seconds and bytes written.
 
 Each job is the command as a user runs it, with no daemon. Work that a command leaves behind counts too: inject,
-exclude and purge are each followed by a `crawl`, which has next to nothing to fetch. The first row is such a
-`crawl` alone. The exit status is 1 if a job did not do its work.
+exclude and purge are each followed by a `crawl`, which has next to nothing to fetch. The second row is such a
+`crawl` alone, so it shows how much of a job is start-up. One more `crawl`, just after the first, is not counted.
+The exit status is 1 if a job did not do its work.
 """
 
 import argparse

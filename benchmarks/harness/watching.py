@@ -34,9 +34,15 @@ def ask(directory: Path, operation: str, **arguments: object) -> Any:
     return answer
 
 
-def wait_for(daemon: Daemon, directory: Path, what: str, reached: Callable[[Row], object]) -> Row:
+def wait_for(
+    daemon: Daemon,
+    directory: Path,
+    what: str,
+    reached: Callable[[Row], object],
+    patience_s: float = _PATIENCE_S,
+) -> Row:
     """The first status that `reached` accepts. The daemon may still be starting, but must not end."""
-    give_up, status = time.monotonic() + _PATIENCE_S, None
+    give_up, status = time.monotonic() + patience_s, None
     while time.monotonic() < give_up:
         try:
             status = dict(ask(directory, "status"))
@@ -46,7 +52,7 @@ def wait_for(daemon: Daemon, directory: Path, what: str, reached: Callable[[Row]
             if reached(status):
                 return status
         time.sleep(0.03)
-    raise BenchmarkError(f"waited {_PATIENCE_S:g} s for {what}; the last status was {status}")
+    raise BenchmarkError(f"waited {patience_s:g} s for {what}; the last status was {status}")
 
 
 def verify(directory: Path, settings: Sequence[str]) -> list[str]:
