@@ -8,9 +8,6 @@ from crawlerd.scoring.base import Fields, ScoringFilter, trusted
 from crawlerd.scoring.ledger import KEY, Ledger
 from crawlerd.urls.parts import host_of
 
-# A page that no cash has reached yet is unproven, not worthless.
-_LOWEST_BOOSTED_SCORE = 0.01
-
 
 def make_opic(context: Context) -> ScoringFilter:
     return NutchOpic(context) if context.settings.scoring.opic.mode == "nutch" else ConservingOpic(context)
@@ -111,7 +108,9 @@ class ConservingOpic(_Opic):
     def indexer_score(
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink], value: float
     ) -> float:
-        return value * float(max(self._ledger.present_score(datum), _LOWEST_BOOSTED_SCORE) ** self.power)
+        # A low score says little: a page that was found late in a crawl has missed the cash that its equals got.
+        # So the score is averaged with that of the average page, which is 1.
+        return value * float(((self._ledger.present_score(datum) + 1) / 2) ** self.power)
 
     def _adopt(self, datum: CrawlDatum) -> None:
         """Open an account for a record that was scored before this mode was enabled."""

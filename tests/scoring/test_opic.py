@@ -77,3 +77,16 @@ def test_rounding_after_a_huge_seed_is_lowered_is_not_taken_for_damage(sim):
     sim.inject("b", "c")
     sim.inject("a", mode="update", score=1)
     assert sim.problems() == []
+
+
+def test_a_page_that_is_found_late_is_boosted_nearly_as_its_equals_are(sim):
+    early = [f"early{n}" for n in range(30)]
+    late = [f"late{n}" for n in range(30)]
+    graph = {"front": ["first", "second"], "first": early, "second": late}
+    sim.open().add_graph(graph | dict.fromkeys(early + late, ""))
+    sim.inject("front")
+    for name in ["front", "first", *early * 5, "second", *late]:
+        sim.visit(name)
+    sim.settle()
+    boosts = [sim.docs[url_of(name)]["boost"] for name in early + late]
+    assert max(boosts) < 1.1 * min(boosts)

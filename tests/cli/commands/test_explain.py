@@ -16,7 +16,7 @@ def test_explain(crawler, site):
     assert found["path"] in ([site.url(), site.url(via), site.url("/c")] for via in ("/a", "/b"))
     assert [row["from"] for row in found["contributors"]] == [site.url("/a"), site.url("/b")]
     assert [(step["filter"], step["factor"]) for step in found["sort"]][1] == ("depth", 1)
-    assert found["boost"][-1]["value"] == pytest.approx(found["record"]["score"] ** 0.1)
+    assert found["boost"][-1]["value"] == pytest.approx(((found["record"]["score"] + 1) / 2) ** 0.1)
     verdicts = {
         site.url("/private"): "blocked: robots.txt line 2: Disallow: /private",
         site.url("/skip"): "never admitted: matches scope.exclude /skip",
