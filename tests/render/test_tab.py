@@ -3,7 +3,9 @@
 import socket
 import subprocess
 from contextlib import ExitStack, suppress
+from unittest.mock import patch
 
+from crawlerd.render.page_loads import PageLoads
 from tests.support.browsing import with_browser
 from tests.support.rendering import data, script, shell
 from tests.support.web import redirect
@@ -102,6 +104,9 @@ async def try_every_way_out(crawler, site, web, tmp_path):
         for port in (8000, 53):
             listeners.append(stack.enter_context(socket.socket(type=socket.SOCK_DGRAM)))
             listeners[-1].bind((FORBIDDEN, port))
+        noted = stack.enter_context(
+            patch.object(PageLoads, "_note", autospec=True, side_effect=PageLoads._note)
+        )
         await crawler.crawl(site.url())
         for listener in listeners:
             listener.setblocking(False)
@@ -109,7 +114,9 @@ async def try_every_way_out(crawler, site, web, tmp_path):
     assert crawler.found("tried66") == [site.url()]
     assert crawler.found("kumquat") == []
     assert set(site.paths()) - {"/worker.js"} == {"/", "/bounce"}
-    assert "not a public address" in crawler.record(site.url()).reason
+    # A record keeps only its gravest problem, which here is the refused POST to the page's own site.
+    assert any("not a public address" in call.args[1] for call in noted.call_args_list)
+    assert "only GET requests are made" in crawler.record(site.url()).reason
 
 
 @with_browser
