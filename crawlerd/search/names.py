@@ -5,9 +5,11 @@ A heavy weight on titles would find pages by name, but would spoil every other s
 
 import re
 from collections.abc import Iterable
+from urllib.parse import unquote
 
 from crawlerd.search import tokens
 from crawlerd.search.steps import Plan
+from crawlerd.urls.parts import path_of
 
 # A title such as "os — Operating system interfaces | Python" has several names.
 _SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
@@ -16,6 +18,7 @@ _MAX_NAME_CHARS = 200
 _MAX_LESSER_NAMES_CHARS = 8000
 _MAX_LESSER_NAMES_READ = 10
 LESSER_NAME = 0.75  # A section's heading, or a link's text, against the title or the first heading.
+_WITH_PATH = 0.75  # For the name "Event Loop" at /asyncio/loop.html, and the query "asyncio event loop".
 _WITHOUT_STOP_WORDS = 0.8  # For the name "Scope" and the query "what is a scope".
 
 
@@ -36,12 +39,15 @@ class Naming:
         self._stop_words = typed.difference(*(word.forms for word in self._words), plan.words)
         self.weight = sum(word.weight for word in self._words)
 
-    def share(self, stored_names: bytes) -> float:
+    def share(self, stored_names: bytes, url: str) -> float:
         """From 0 to 1, which is for a query that is the page's title and nothing more."""
         if not self._words:
             return 0.0
         title, heading, lesser = stored_names.decode().split("\n", 2)
         share = self._best({title, heading})
+        if 0 < share < _WITH_PATH:
+            in_path = frozenset(tokens.units(tokens.words(unquote(path_of(url)))))
+            share = max(share, _WITH_PATH * self._best({title, heading}, in_path))
         if share < LESSER_NAME and lesser:
             share = max(share, LESSER_NAME * self._best(self._with_every_word(lesser)))
         return share
@@ -56,16 +62,17 @@ class Naming:
             lines = [line for line in lines if any(form in line for form in word.forms)]
         return sorted(lines, key=lambda line: len(_SEPARATOR.split(line)[0]))[:_MAX_LESSER_NAMES_READ]
 
-    def _best(self, names: Iterable[str]) -> float:
+    def _best(self, names: Iterable[str], in_path: frozenset[str] = frozenset()) -> float:
         lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
         parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
-        return max((self._share(tokens.units(tokens.words(part))) for part in parts), default=0.0)
+        return max((self._share(tokens.units(tokens.words(part)), in_path) for part in parts), default=0.0)
 
-    def _share(self, name: list[str]) -> float:
-        """How much of the name is in the query, times how much of the query is in the name."""
+    def _share(self, name: list[str], in_path: frozenset[str]) -> float:
+        """How much of the name is in the query, times how much of the query is in the name or the URL's path."""
         covered = sum(self._shares.get(word, 0.0) for word in name)
         if not covered:
             return 0.0
-        used = sum(word.weight for word in self._words if not word.forms.keys().isdisjoint(name))
+        known = in_path.union(name)
+        used = sum(word.weight for word in self._words if not known.isdisjoint(word.forms))
         share = covered / len(name) * used / self.weight
         return share if self._stop_words.issubset(name) else share * _WITHOUT_STOP_WORDS

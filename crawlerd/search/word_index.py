@@ -79,7 +79,7 @@ def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Seque
         document = searcher.doc(addresses[at])
         share = 0.0
         if place < _NAMES_READ and snapshot.has("names"):
-            share = naming.share(bytes(document["names"][0]))
+            share = naming.share(bytes(document["names"][0]), document["id"][0])
         score = scores[at] + NAME * naming.weight * share**NAME_POWER * boosts[at]
         matches.append(Match(document["id"][0], score, is_named=share >= _NAMED_SHARE))
     matches.sort(key=lambda match: -match.score)

@@ -58,3 +58,11 @@ def test_a_hits_place_does_not_depend_on_the_page_of_hits(library):
     library.sim.settle()
     paged = [name for offset in range(0, 70, 10) for name in library.found("word", offset=offset)]
     assert paged == library.found("word", limit=70)
+
+
+def test_a_name_with_a_word_from_the_path_finds_its_page_first(library):
+    wanted = "http://docs.test/kitchen/kettles.html"
+    library.add(wanted, f"In the kitchen, kettles boil water. {FILLER * 20}", title="Kettles")
+    library.add("http://docs.test/garden/kettles.html", f"Not for the kitchen. {FILLER}", title="Kettles")
+    library.add("shop", "Kitchen kettles, and more kitchen kettles. " * 3, title="Shop")
+    assert library.crawl().found("kitchen kettles")[0] == wanted.removeprefix("http://")
