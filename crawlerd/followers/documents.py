@@ -7,7 +7,6 @@ only touched, by a new anchor or some score, are gathered, and sent in passes th
 import logging
 import time
 import uuid
-from collections import OrderedDict
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,6 +17,7 @@ from crawlerd.config import Settings
 from crawlerd.errors import DamageError
 from crawlerd.followers.feed import MAX_FEED_ENTRIES, Cursor, parse_cursor
 from crawlerd.followers.linkdb import Inverter
+from crawlerd.followers.sent import Sent, SentPages
 from crawlerd.index.fields import LOCAL_FIELDS, DocumentMaker
 from crawlerd.model import CrawlDatum
 from crawlerd.plugin_setup import fingerprint
@@ -33,11 +33,9 @@ _SLICE_CHARS = 8_000_000
 _WALK_RECORDS = 2000
 _PASS_URLS = 20_000
 _MIN_PASS_GAP_S = 2.0
-_MAX_PASS_GAP_S = 120.0
+_MAX_PASS_GAP_S = 300.0
 _PASS_GAP_PER_DOCUMENT_S = 0.01
 _PASS_GAP_PER_CHAR_S = 1e-6
-_REMEMBERED_DOCUMENTS = 50_000
-_CLOSE_BOOST_RATIO = 1.05
 # The settings that shape documents, as prefixes of their keys.
 _RECIPE_SETTINGS = (
     "index.filters",
@@ -63,11 +61,6 @@ class _Plan(NamedTuple):
     urls: list[str]  # Those that are still to be sent.
     cursor_after: Cursor
     touched_only: bool = False
-
-
-class _Sent(NamedTuple):
-    anchors_hash: int
-    boost: float
 
 
 class Documents:
@@ -101,7 +94,7 @@ class Documents:
         self._local = local
         self._scrubs = scrubs
         self._purge_seen = ("", 0)  # The recipe that the latest purge gave, and the feed's head at that time.
-        self._sent: OrderedDict[str, _Sent] = OrderedDict()
+        self._sent = SentPages()
         self._plan: _Plan | None = None
         self._pass: list[str] = []
         self._pass_seq = 0
@@ -132,7 +125,7 @@ class Documents:
         meta = self._meta
         if meta.feed_head:
             log.info("sending every page to an index again")
-        self._sent.clear()
+        self._sent = SentPages()
         self._plan = None
         self._pass = []
         return Cursor(meta.crawl_id, self._recipe, uuid.uuid4().hex[:12], meta.feed_head, meta.feed_head, "")
@@ -236,23 +229,26 @@ class Documents:
 
     def _add(self, url: str, touched_only: bool, shipment: Shipment, rows: Any) -> int:
         """Add the URL's document, or its deletion, to the shipment. Returns the size of the text that was read."""
+        before = self._sent.get(url) if touched_only else None
+        if before and before.feed_seq >= self._pass_seq:  # The page has been sent since it was touched.
+            return 0
         datum = self._records.get(url)
         doc = self._document(url, datum, rows) if datum and datum.searchable else None
-        before = self._sent.pop(url, None)
         if doc is None or datum is None or datum.page is None:
+            self._sent.forget(url)
             shipment.deletes.append(url)
             return 0
         if not self._local:
             doc = {name: value for name, value in doc.items() if name not in LOCAL_FIELDS}
         boost = doc.get("boost")
-        sent = _Sent(hash(str(doc.get("anchor"))), boost if isinstance(boost, float) else 1.0)
-        if touched_only and before and _is_nearly_same(before, sent):
-            sent = before
+        sent = Sent(
+            self._meta.feed_head, hash(str(doc.get("anchor"))), boost if isinstance(boost, float) else 1.0
+        )
+        if before and before.is_nearly(sent):
+            sent = before._replace(feed_seq=sent.feed_seq)
         else:
             shipment.docs.append(doc | {"epoch": self.cursor.epoch, "version": datum.page.parse_digest})
-        self._sent[url] = sent
-        if len(self._sent) > _REMEMBERED_DOCUMENTS:
-            self._sent.popitem(last=False)
+        self._sent.put(url, sent)
         return len(str(doc.get("content", ""))) + len(str(doc.get("other_text", "")))
 
     def _document(self, url: str, datum: CrawlDatum, rows: Any) -> Fields | None:
@@ -263,8 +259,3 @@ class Documents:
             self._records.refetch_damaged(url, error)
             return None
         return self._maker.make(url, datum.copy(), parse, self._linkdb.anchors(url, rows))
-
-
-def _is_nearly_same(before: _Sent, after: _Sent) -> bool:
-    low, high = sorted((before.boost, after.boost))
-    return before.anchors_hash == after.anchors_hash and high <= low * _CLOSE_BOOST_RATIO

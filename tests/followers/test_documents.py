@@ -1,5 +1,8 @@
+from unittest.mock import patch
+
 import pytest
 
+from crawlerd.index.fields import DocumentMaker
 from tests.support.sim import G, url_of
 from tests.support.web import Reply, redirect
 
@@ -25,6 +28,22 @@ def test_payments_do_not_each_rewrite_a_document(sim):
         sim.settle()
     assert 101 < sim.docs_sent < 112
     assert sim.docs[url_of("hub")]["boost"] > 1.2 * sim.docs[url_of("p99")]["boost"]
+
+
+def test_a_page_is_read_once_for_a_whole_backlog_of_new_anchors(sim, monkeypatch):
+    monkeypatch.setattr("crawlerd.followers.documents._PASS_URLS", 1)
+    sources = {f"p{n}": [("hub", f"name {n}")] for n in range(20)}
+    sim.open(scoring__chain=["depth"]).add_graph(sources | {"hub": ""})
+    sim.inject("hub", *sources)
+    sim.visit("hub")
+    sim.settle()
+    for name in sources:
+        sim.visit(name)
+        sim.inverter.step()
+    with patch.object(DocumentMaker, "make", autospec=True, side_effect=DocumentMaker.make) as make:
+        sim.settle()
+    assert len(sim.docs[url_of("hub")]["anchor"]) == 20
+    assert [call.args[1] for call in make.call_args_list].count(url_of("hub")) == 1
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,48 @@
+"""What an index writer was last sent for each page, so that a page is not sent again for nothing.
+
+The memory has a fixed number of slots, and a page takes the slot of any other. Whatever is forgotten is only sent again.
+"""
+
+import mmap
+import struct
+from hashlib import blake2b
+from typing import NamedTuple
+
+_SLOTS = 1 << 20
+_SLOT = struct.Struct("<QQqd")  # A hash of the URL, and then the fields of `Sent`.
+_CLOSE_BOOST_RATIO = 1.05
+
+
+class Sent(NamedTuple):
+    feed_seq: int  # The document has all the changes that the feed had named up to here.
+    anchors_hash: int
+    boost: float
+
+    def is_nearly(self, other: "Sent") -> bool:
+        low, high = sorted((self.boost, other.boost))
+        return self.anchors_hash == other.anchors_hash and high <= low * _CLOSE_BOOST_RATIO
+
+
+class SentPages:
+    """For the update thread. The kernel supplies the memory as it is used, so a small crawl takes little."""
+
+    def __init__(self) -> None:
+        self._memory = mmap.mmap(-1, _SLOTS * _SLOT.size, flags=mmap.MAP_PRIVATE)
+
+    def get(self, url: str) -> Sent | None:
+        key, offset = _place_of(url)
+        stored_key, *fields = _SLOT.unpack_from(self._memory, offset)
+        return Sent(*fields) if stored_key == key else None
+
+    def put(self, url: str, sent: Sent) -> None:
+        key, offset = _place_of(url)
+        _SLOT.pack_into(self._memory, offset, key, *sent)
+
+    def forget(self, url: str) -> None:
+        if self.get(url) is not None:
+            _SLOT.pack_into(self._memory, _place_of(url)[1], 0, 0, 0, 0.0)
+
+
+def _place_of(url: str) -> tuple[int, int]:
+    key = int.from_bytes(blake2b(url.encode(), digest_size=8).digest())
+    return key, key % _SLOTS * _SLOT.size
