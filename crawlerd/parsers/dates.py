@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
 from crawlerd.model import DAY_S, CrawlDatum, Parse
-from crawlerd.protocols.base import http_date
 
 _MAX_CHARS = 64
 _YEAR_FIRST = re.compile(r"(\d{4})[-/.](\d\d?)[-/.](\d\d?)(?!\d)")
@@ -23,11 +22,7 @@ def declared_time(text: str, now: float) -> float:
         time_s = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return 0.0
-    return _if_possible(time_s, now)
-
-
-def _if_possible(time_s: float, now: float) -> float:
-    """Software writes the first day of 1970, or of the year 1, where it has no date."""
+    # Software writes the first day of 1970, or of the year 1, where it has no date.
     return time_s if DAY_S < time_s <= now + DAY_S else 0.0
 
 
@@ -52,5 +47,5 @@ def last_modified_at(parse: Parse, datum: CrawlDatum) -> float:
     """
     if parse.modified_at:
         return parse.modified_at
-    header = _if_possible(http_date(datum.page.last_modified) or 0.0, datum.fetched_at) if datum.page else 0.0
+    header = declared_time(datum.page.last_modified, datum.fetched_at) if datum.page else 0.0
     return min(filter(None, (header, datum.modified_at)), default=0.0)
