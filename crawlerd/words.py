@@ -24,7 +24,9 @@ _SHAPERS = "\u034f\u17b4\u17b5\u180b-\u180f\u200c\u200d\ufe00-\ufe0f\U000e0000-\
 _MARKS = _HINTS + _SHAPERS
 _MARK = re.compile(f"[{_MARKS}]")
 _LATIN_GREEK_CYRILLIC = "A-Za-z\xc0-\u033f\u0370-\u052f\u1e00-\u1fff"
-# The pattern starts with the mark, and only then looks back, so that the search for it is quick. U+20E3 ends a keycap.
+# The marks that nobody types: any after a space or a Latin, Greek or Cyrillic letter; any after other ASCII, unless
+# they are part of a keycap, which U+20E3 ends; and hints anywhere.
+# The pattern starts with the mark, and only then looks back, so that the search for it is quick.
 _NOT_TYPED = re.compile(
     f"[{_MARKS}](?:(?<![^\\s{_LATIN_GREEK_CYRILLIC}].)[{_MARKS}]*"
     f"|(?<=[ -~].)[{_MARKS}]*+(?!\u20e3)|(?<=[{_HINTS}])[{_HINTS}]*)"

@@ -184,9 +184,11 @@ class HostQueues:
         now = self.clock()
         while (ends := _top(self._resting)) is not None and ends <= now:
             self._place(heapq.heappop(self._resting)[2])
-        slot: Slot | None = Slot.ASSET  # Assets go first, so that the pages that are stored are whole.
-        if _top(self._ready[Slot.ASSET]) is None:
-            slot = None if assets_only else self._next_lane(now)
+        slot: Slot | None = None
+        if _top(self._ready[Slot.ASSET]) is not None:
+            slot = Slot.ASSET  # Assets go first, so that the pages that are stored are whole.
+        elif not assets_only:
+            slot = self._next_lane(now)
         if slot is None:
             return None
         queue = heapq.heappop(self._ready[slot])[2]

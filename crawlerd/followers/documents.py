@@ -93,7 +93,8 @@ class Documents:
         self._fingerprint = fingerprint(settings, *_RECIPE_SETTINGS)
         self._local = local
         self._scrubs = scrubs
-        self._purge_seen = ("", 0)  # The recipe that the latest purge gave, and the feed's head at that time.
+        self._purge_recipe = ""  # The recipe that the latest purge gave.
+        self._purge_seq = 0  # The feed's head when that recipe was first seen here.
         self._sent = SentPages()
         self._plan: _Plan | None = None
         self._pass: list[str] = []
@@ -183,10 +184,11 @@ class Documents:
 
     def _has_sent_purge(self) -> bool:
         """Whether the writer has been sent the latest purge's deletions, and the pages that lose anchors by it."""
-        if self._purge_seen[0] != self._recipe:
-            self._purge_seen = (self._recipe, self._meta.feed_head)
+        if self._purge_recipe != self._recipe:
+            self._purge_recipe = self._recipe
+            self._purge_seq = self._meta.feed_head
         cursor = self.cursor
-        has_read = min(cursor.changed_seq, cursor.touched_seq) >= self._purge_seen[1]
+        has_read = min(cursor.changed_seq, cursor.touched_seq) >= self._purge_seq
         return has_read and cursor.walk_after is None and self._plan is None
 
     def _next_plan(self, ceiling: int, hurry: bool) -> _Plan | None:
@@ -241,9 +243,8 @@ class Documents:
         if not self._local:
             doc = {name: value for name, value in doc.items() if name not in LOCAL_FIELDS}
         boost = doc.get("boost")
-        sent = Sent(
-            self._meta.feed_head, hash(str(doc.get("anchor"))), boost if isinstance(boost, float) else 1.0
-        )
+        anchors_hash = hash(str(doc.get("anchor")))
+        sent = Sent(self._meta.feed_head, anchors_hash, boost if isinstance(boost, float) else 1.0)
         if before and before.is_nearly(sent):
             sent = before._replace(feed_seq=sent.feed_seq)
         else:
