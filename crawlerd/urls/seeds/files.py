@@ -34,7 +34,6 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
         number = 0
         async for piece in _read_lines(source):
             batch = SeedBatch(str(source))
-            is_first = lines is None
             lines = lines or SeedLines(piece)
             for line in piece:
                 number += 1
@@ -42,10 +41,10 @@ async def seed_batches(sources: list[Path | str]) -> AsyncIterator[SeedBatch]:
                     if seed := lines.parse(line):
                         batch.seeds.append(seed)
                         batch.line_numbers.append(number)
+                        if doubt := lines.doubt(seed):
+                            batch.problems.append((number, doubt))
                 except BadLine as problem:
                     batch.problems.append((number, problem))
-            if is_first and batch.seeds and (doubt := lines.doubt()):
-                batch.problems.append((batch.line_numbers[0], doubt))
             yield batch
     urls = [Seed(source.encode(errors="replace").decode()) for source in sources if isinstance(source, str)]
     if urls:

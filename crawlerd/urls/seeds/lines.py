@@ -9,7 +9,7 @@ from itertools import zip_longest
 
 from crawlerd.model import CENTURY_S, MAX_SCORE, Seed
 from crawlerd.urls.normalise import without_userinfo
-from crawlerd.urls.seeds.layout import layout_of
+from crawlerd.urls.seeds.layout import ends_at_host, layout_of
 
 MAX_LINE_CHARS = 65_536
 _MAX_TITLE_LINES = 5
@@ -67,16 +67,28 @@ class SeedLines:
         self._has_decimal_commas = self._layout.has_decimal_commas
         self._columns: list[str] = []
         self._titles_left = _MAX_TITLE_LINES
+        self._is_separator_guessed = self._layout.is_guess
+        self._guessed_mark = ""  # What the latest line was split at, if only a guess made that a separator.
+        self._has_told_doubt = False
 
-    def doubt(self) -> Note | None:
-        """What to say of the list as a whole, once its first lines are parsed."""
-        mark = self._layout.doubt
-        if not mark or self._separator:
+    def doubt(self, seed: Seed) -> Note | None:
+        """What to say if the seed that was just parsed could be read in two ways. A list gets one such note."""
+        if self._has_told_doubt:
             return None
-        return Note(
-            f'every URL has "{mark}", which is taken as part of it; '
-            f'if it separates columns, make "sep={mark}" the first line'
-        )
+        if mark := self._guessed_mark:
+            message = (
+                f'"{mark}" is taken to separate columns, so the URL is {without_userinfo(seed.url)[:80]}; '
+                "if it is part of a URL, put that URL in double quotes"
+            )
+        elif (mark := self._layout.doubt) and not self._separator and mark in seed.url:
+            message = (
+                f'every URL has "{mark}", which is taken as part of it; '
+                f'if it separates columns, make "sep={mark}" the first line'
+            )
+        else:
+            return None
+        self._has_told_doubt = True
+        return Note(message)
 
     def parse(self, line: str) -> Seed | None:
         """The seed on a line, or None for a blank, a comment or a header. Raises BadLine."""
@@ -120,6 +132,7 @@ class SeedLines:
     def _is_header(self, line: str) -> bool:
         if sep := re.fullmatch("sep=(.)", line):  # Excel's hint.
             self._separator = sep[1]
+            self._is_separator_guessed = False
             return True
         separator = next((s for s in "\t;," if s in line), "\t")
         names = _split(line, separator)
@@ -128,17 +141,27 @@ class SeedLines:
         if _BARE_HOST.match(names[0]) and names[0].lower() not in _NUMBERS:  # A seed, and then a remark.
             return False
         self._separator = separator
+        self._is_separator_guessed = False
         self._columns = [_KEYS_BY_LETTERS.get(_letters(name), name) for name in names]
         return True
 
     def _cells(self, line: str) -> list[str]:
+        self._guessed_mark = ""
         if "\t" in line:
-            return _split(line, "\t")
+            # Under a CSV header, a tab that comes after the first separator is part of a cell's text.
+            is_csv_row = bool(self._columns) and self._separator in line.partition("\t")[0]
+            return _split(line, self._separator if is_csv_row else "\t")
         if "," in line or ";" in line:
             first = line.split(None, 1)[0]
             if not self._separator and (sure := _SURE_SEPARATOR.search(line, 0, len(first) + 1)):
-                return _split_alone(line, sure[sure.lastindex or 0])
+                mark = sure[sure.lastindex or 0]
+                cells = _split_alone(line, mark)
+                if line.rstrip(mark) == cells[0] and not ends_at_host(cells[0]):
+                    self._guessed_mark = mark
+                return cells
             if self._separator in (",", ";"):
+                if self._is_separator_guessed:
+                    self._guessed_mark = self._separator
                 return _split(line, self._separator)
             if not self._separator and first[0] != '"' and (unsure := _UNSURE_SEPARATOR.match(first)):
                 raise BadLine(

@@ -101,7 +101,7 @@ PUNCTUATED = [
 ]
 
 
-@pytest.mark.parametrize("urls", [PUNCTUATED, *([url] for url in PUNCTUATED)])
+@pytest.mark.parametrize("urls", [PUNCTUATED, *([url] for url in PUNCTUATED if url[-1] not in ",;")])
 @pytest.mark.parametrize("remark", ["", "\tnews"])
 async def test_a_url_with_punctuation_goes_in_whole(tmp_path, urls, remark):
     assert await read(tmp_path, "".join(f"{url}{remark}\n" for url in urls)) == ([*map(Seed, urls)], [])
@@ -165,3 +165,46 @@ async def test_metadata_is_what_it_looks_like(tmp_path):
 )
 async def test_of_several_likely_columns_the_one_with_the_url_is_taken(tmp_path, data, metadata):
     assert await read(tmp_path, data) == ([Seed("http://a.test/deep", metadata=metadata)], [])
+
+
+@pytest.mark.parametrize("mark", ",;")
+@pytest.mark.parametrize(
+    ("lines", "paths", "note"),
+    [
+        pytest.param(["/x,", "/y,"], ["/x", "/y"], "separate columns", id="empty-column"),
+        pytest.param(["/x,,", "/y/,,"], ["/x", "/y/"], "separate columns", id="empty-columns"),
+        pytest.param(["/x/,"], ["/x/"], "separate columns", id="lone-folder"),
+        pytest.param(["/x", "/y/,"], ["/x", "/y/"], "separate columns", id="one-row-of-several"),
+        pytest.param(["/x/,news", "/y,sport"], ["/x/", "/y"], "separate columns", id="words-after-a-folder"),
+        pytest.param(["/a/,b/c"], ["/a/,b/c"], "part of it", id="lone-url"),
+        pytest.param(["/a/,b"], ["/a/,b"], "part of it", id="lone-url-with-a-word"),
+        pytest.param(["/x,"], ["/x,"], "part of it", id="lone-url-with-a-last-mark"),
+        pytest.param(["/a/,b/c", "/d/,e/f"], ["/a/,b/c", "/d/,e/f"], "part of it", id="paths-go-on"),
+        pytest.param(["/x,1,", "/y,"], ["/x,1,", "/y,"], "part of it", id="rows-of-two-widths"),
+        pytest.param(["/,", "/y,"], ["/", "/y"], None, id="after-a-host"),
+        pytest.param(["/x/,nutch.score=2"], ["/x/"], None, id="before-a-setting"),
+    ],
+)
+async def test_a_mark_that_may_be_part_of_a_url_gets_one_note(tmp_path, mark, lines, paths, note):
+    data = "".join(f"http://a.test{line}\n" for line in lines).replace(",", mark)
+    seeds, problems = await read(tmp_path, data)
+    assert [seed.url for seed in seeds] == [f"http://a.test{path}".replace(",", mark) for path in paths]
+    assert [note in text and f'"{mark}"' in text for _, text in problems] == ([True] if note else [])
+
+
+@pytest.mark.parametrize(
+    ("data", "end"),
+    [
+        ('"http://a.test/x,"\n"http://a.test/y,"', ","),
+        ("http://a.test/x,\tnews\nhttp://a.test/y,\tnews", ","),
+        ("sep=,\nhttp://a.test/x,\nhttp://a.test/y,", ""),
+        ("URL;\nhttp://a.test/x;\nhttp://a.test/y;", ""),
+    ],
+)
+async def test_a_file_that_settles_the_doubt_gets_no_note(tmp_path, data, end):
+    assert await read(tmp_path, data) == ([Seed(f"http://a.test/x{end}"), Seed(f"http://a.test/y{end}")], [])
+
+
+async def test_a_tab_within_a_csv_cell_is_text(tmp_path):
+    seed = Seed("http://a.test/x", metadata={"topic": "world\tnews"})
+    assert await read(tmp_path, "url,topic\nhttp://a.test/x,world\tnews") == ([seed], [])
