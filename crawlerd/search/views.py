@@ -21,6 +21,8 @@ from crawlerd.urls.shapes import has_token, page_name, split_parameters, without
 
 WINDOW = 50  # The best matches, within which views move. It is fixed, so that no place depends on `limit`.
 _PLACES = 2
+# A page of these types is raw text, though it has a title. Its formatted page's title is usually another.
+_SOURCE_TYPES = ("text/markdown", "text/x-rst", "text/prs.fallenstein.rst")
 _COMPARED_CHARS = 30_000
 _LEAST_CHARS = 12
 # These are shares of the shorter page's sentences that the other page has too.
@@ -41,7 +43,8 @@ class Candidate(NamedTuple):
 
 def candidate(url: str, parse: Parse, is_barren: bool) -> Candidate:
     heading = parse.headings[0] if parse.headings else parse.text.partition("\n")[0]
-    return Candidate(url, parse.title, heading, _sentences_of(parse.text), is_barren)
+    title = "" if parse.content_type in _SOURCE_TYPES else parse.title
+    return Candidate(url, title, heading, _sentences_of(parse.text), is_barren)
 
 
 def _sentences_of(text: str) -> frozenset[str]:

@@ -104,3 +104,12 @@ def test_near_equal_versions_of_a_page_have_two_places(library):
         add(library, f"docs/{name}/gates", own_text("gate", 20) + own_text(name, 1), "Gates")
     add(library, "about", "A walrus. " + "Other words. " * 900)
     assert paths(library.crawl(), "walrus")[2] == "about"
+
+
+def test_markdown_source_is_a_view_of_its_formatted_page(library):
+    for folder in ("raw", "plain", "source"):
+        url = f"{HOME}{folder}/gate.md"
+        library.sim.pages[url] = Reply(f"# {folder}\n{TEXT * 2}", content_type="text/markdown")
+        library.sim.inject(url)
+    add(library, "tree/gate.md", TEXT + "Nothing else is of interest here.\n" * 30, "Gates - Repository")
+    assert "tree/gate.md" in paths(library.crawl(), "walrus")[:2]
