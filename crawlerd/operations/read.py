@@ -270,7 +270,7 @@ class Reads:
 
         context = self._context()
         if self._search_steps is None or self._search_steps.context is not context:
-            self._search_steps = LocalSteps(self._store, context)
+            self._search_steps = LocalSteps(self._store, context, self._spelling)
         return self._search_steps
 
     def _rank_state(self) -> RankState:

@@ -343,6 +343,14 @@ class FindPages(Read[Found], frozen=True):
         return reads.search_steps().find(self.plan, self.limit, self.counts)
 
 
+@TABLE.add("search_url", Route.ONE)
+class FollowUrl(Read[str], frozen=True):
+    url: str
+
+    def run(self, reads: "Reads") -> str:
+        return reads.search_steps().leads_to(self.url)
+
+
 @TABLE.add("search_families", Route.ONE)
 class FindFamilies(Read[list[list[str]]], frozen=True):
     urls: list[str]

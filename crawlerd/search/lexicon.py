@@ -4,12 +4,13 @@ All of this is worked out when a query comes, so the crawl pays nothing for it. 
 """
 
 import string
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cache, cached_property
+from itertools import chain
 
 import regex
 
-from crawlerd.search import languages, tokens
+from crawlerd.search import hyphens, languages, tokens
 from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
 from crawlerd.search.steps import Usage, commonest
 
@@ -29,7 +30,9 @@ _IN_A_ROW = 10  # A page counts this many times more if the ending follows the w
 class Lexicon:
     """For one thread, and one query."""
 
-    def __init__(self, snapshot: Snapshot) -> None:
+    def __init__(self, snapshot: Snapshot, is_hyphenated: Callable[[str, Sequence[str]], bool]) -> None:
+        """`is_hyphenated` tells whether a page writes a form of two words with a hyphen, in one of some fields."""
+        self._is_hyphenated = is_hyphenated
         self._snapshot = snapshot
         self._corrections_left = _MAX_CORRECTED_WORDS
 
@@ -65,14 +68,40 @@ class Lexicon:
 
     def _usage(self, word: str, may_vary: bool) -> Usage:
         snapshot = self._snapshot
-        may_vary = may_vary and word.isalpha() and not tokens.is_unspaced(word)
-        forms = self._forms(word) if may_vary else {}
+        may_inflect = may_vary and word.isalpha() and not tokens.is_unspaced(word)
+        forms = self._forms(word) if may_inflect else {}
+        if may_vary:
+            forms |= self._hyphenated_forms(word, CONTENT_FIELDS, forms)
         if pages := snapshot.count(snapshot.having({word, *forms})):
             is_used = " " in word or any(snapshot.frequency(field, word) for field in CONTENT_FIELDS)
             return Usage(pages, {word: pages} | forms if is_used else forms)
-        if snapshot.count(snapshot.having([word], ["other"])):
-            return Usage(is_outside_content=True)
-        return Usage(near=self._near(word) if may_vary else {})
+        forms = self._hyphenated_forms(word, ["other"], forms) if may_vary else {}
+        if pages := snapshot.count(snapshot.having([word], ["other"])):
+            forms[word] = pages
+        if forms:
+            return Usage(forms=forms, is_outside_content=True)
+        return Usage(near=self._near(word) if may_inflect else {})
+
+    def _hyphenated_forms(self, word: str, fields: Sequence[str], known: Collection[str]) -> dict[str, int]:
+        """Such as "e mail" and "e mails" for "email". `known` are the word's solid forms.
+
+        The stem is divided too, so that "emails" has the same forms.
+        """
+        snapshot = self._snapshot
+        stems = [languages.stems([word], language)[0] for language in list(self._languages)[:1]]
+        wholes = dict.fromkeys([word, *stems])
+        for head, tail in chain.from_iterable(map(hyphens.splits, wholes)):
+            if (
+                head in known
+            ):  # The tail is only an ending, which the index has from words such as "package's".
+                continue
+            has_both = [
+                field for field in fields if all(snapshot.frequency(field, part) for part in (head, tail))
+            ]
+            if has_both and self._is_hyphenated(f"{head} {tail}", has_both):
+                forms = [f"{head} {form}" for form in dict.fromkeys([tail, *self._forms(tail)])]
+                return commonest({form: snapshot.count(snapshot.having([form], fields)) for form in forms})
+        return {}
 
     def _starting_with(self, prefix: str, limit: int = _MAX_CANDIDATES) -> dict[str, int]:
         found: dict[str, int] = {}

@@ -1,6 +1,6 @@
 """The steps of a search, in one store. Titles and snippets come from the segments."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
 from msgspec.structs import replace
@@ -9,7 +9,7 @@ from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.results import Hit
-from crawlerd.search import snippets, tokens, views, word_index
+from crawlerd.search import hyphens, snippets, tokens, views, word_index
 from crawlerd.search.base import Match, Searcher
 from crawlerd.search.fusion import DEPTH
 from crawlerd.search.lexicon import Lexicon
@@ -26,12 +26,15 @@ from crawlerd.urls.shapes import shape_of
 
 _MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
 _MIN_PAGES_READ_EACH = 3
+_MAX_PAGES_READ_FOR_HYPHEN = 5  # For each pair of words.
 
 
 class LocalSteps:
     """Owns the searchers that the index writers offer. Any thread may call it."""
 
-    def __init__(self, store: Store, context: Context) -> None:
+    def __init__(self, store: Store, context: Context, stored_url: Callable[[str], str]) -> None:
+        """`stored_url` gives the crawl's spelling of a typed URL."""
+        self._stored_url = stored_url
         self.context = context
         self._store = store
         offers = {
@@ -71,9 +74,30 @@ class LocalSteps:
         with self._snapshot() as snapshot:
             if snapshot is None:
                 return Vocabulary()
-            usages = Lexicon(snapshot).usages(words)
+            usages = self._lexicon(snapshot).usages(words)
             quoted = self._quoted(snapshot, passages, query)
             return Vocabulary(snapshot.pages, usages, quoted, snapshot.is_format_1)
+
+    def _lexicon(self, snapshot: Snapshot) -> Lexicon:
+        pages_left = _MAX_PAGES_READ
+
+        def is_hyphenated(form: str, fields: Sequence[str]) -> bool:
+            nonlocal pages_left
+            for url in word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN):
+                pages_left -= 1
+                if pages_left >= 0 and hyphens.is_hyphenated_in(self._whole_text(url), form):
+                    return True
+            return False
+
+        return Lexicon(snapshot, is_hyphenated)
+
+    def _whole_text(self, url: str) -> str:
+        """Empty if the page is gone or damaged."""
+        if page := self._page(url):
+            with closing(SegmentReader(self._store.directory.segments)) as reader, suppress(DamageError):
+                parse = reader.parse(page)
+                return "\n".join([parse.title, parse.description, parse.other_text, parse.text])
+        return ""
 
     def _quoted(self, snapshot: Snapshot, passages: list[str], query: str) -> list[str]:
         """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
@@ -93,7 +117,7 @@ class LocalSteps:
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
         with self._snapshot() as snapshot:
-            return Lexicon(snapshot).endings(prefix, before) if snapshot else {}
+            return self._lexicon(snapshot).endings(prefix, before) if snapshot else {}
 
     def spellings(self, words: list[str]) -> dict[str, str]:
         found = {}
@@ -112,6 +136,13 @@ class LocalSteps:
             with suppress(DamageError):
                 return f"{reader.parse_data(page).title}\n{reader.parse_text(page)}"
         return ""
+
+    def leads_to(self, url: str) -> str:
+        url = self._stored_url(url)
+        datum = self._store.crawldb.get(url)
+        if datum is None:
+            return ""
+        return url if datum.searchable else datum.duplicate_of or datum.moved_to
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found:
         with self._snapshot() as snapshot:

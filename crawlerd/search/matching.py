@@ -6,6 +6,7 @@ A word scores by BM25 in each field, and the other signals are in the same unit:
 from collections.abc import Sequence
 from itertools import pairwise
 
+from msgspec.structs import replace
 from tantivy import FieldType, Occur, Query
 
 from crawlerd.errors import CrawlerdError
@@ -128,10 +129,17 @@ class Matching:
 
     def _required(self, clause: Clause, needs_every_word: bool) -> Query:
         if isinstance(clause, Text) and len(clause.words) > 1:
-            return self._as_typed(clause)
+            return self._as_typed(clause) if clause.as_typed else self._in_a_row_or_solid(clause)
         if query := self._clause(clause, needs_every_word):
             return query
         return any_of(map(self._as_typed, texts_in(clause)))
+
+    def _in_a_row_or_solid(self, text: Text) -> Query:
+        """A query that needs "e-mail" is content with "email"."""
+        solid = "".join(text.words)
+        parts = [self._plan.words[word] for word in text.words if word in self._plan.words]
+        in_one = [replace(part, forms={solid: part.forms[solid]}) for part in parts if solid in part.forms]
+        return any_of([self._as_typed(text), *map(self._word, in_one)])
 
     def _without(self, excluded: list[Clause]) -> list[tuple[Occur, Query]]:
         """A word in a menu excludes no page, unless menus are being searched."""

@@ -67,8 +67,19 @@ class Naming:
         parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
         return max((self._share(tokens.units(tokens.words(part)), in_path) for part in parts), default=0.0)
 
+    def _paired(self, name: list[str]) -> list[str]:
+        """Two words of the name become one where they are a form of a query's word, as "e mail" is of "email"."""
+        words: list[str] = []
+        for word in name:
+            if words and f"{words[-1]} {word}" in self._shares:
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+        return words
+
     def _share(self, name: list[str], in_path: frozenset[str]) -> float:
         """How much of the name is in the query, times how much of the query is in the name or the URL's path."""
+        name = self._paired(name)
         covered = sum(self._shares.get(word, 0.0) for word in name)
         if not covered:
             return 0.0

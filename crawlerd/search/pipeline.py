@@ -4,6 +4,8 @@
 2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
 3. Fuse the rankings of the searchers, move surplus views of one page down, and make hits of the best pages.
 
+A query that is the URL of a page finds that page, and then those that quote the URL.
+
 Each step that reads a crawl goes through `Steps`. Shards add up their answers to each, so that a sharded crawl
 corrects, weighs and falls back as one crawl does.
 """
@@ -14,12 +16,14 @@ from msgspec.structs import replace
 
 from crawlerd.errors import UsageError
 from crawlerd.results import Results
-from crawlerd.search import tokens, views
+from crawlerd.search import hyphens, tokens, views
+from crawlerd.search.base import Match
 from crawlerd.search.fusion import DEPTH, fuse
+from crawlerd.search.pasted_url import page_at
 from crawlerd.search.query import Query, narrowed, parse, texts_in
 from crawlerd.search.snapshot import inverse_frequency
 from crawlerd.search.spelling import Spelling
-from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Vocabulary, Word, commonest
+from crawlerd.search.steps import MAX_HITS, Either, Found, Plan, Steps, Tag, Text, Vocabulary, Word, commonest
 
 OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
 # Further words of a query count only where they are required, or as part of the whole phrase.
@@ -36,7 +40,12 @@ def search(
         raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
     if not (text.strip() or filters):
         raise UsageError("the query has no word to search for")
+    if url := page_at(steps, text):
+        results = _search_for_url(steps, text, url, limit, offset, counts, filters)
+        if results is not None:
+            return results
     query, vocabulary = _read(steps, text, exact)
+    vocabulary = _with_solid_forms(steps, query, vocabulary)
     clause = narrowed(query.clause, filters)
     if clause is None or (query.clause is None and text.strip()):
         return Results(0, [])
@@ -64,9 +73,47 @@ def search(
         tuple(query.excluded),
         spelling.missing(),
         is_outside_content and found.total > 0,
-        {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()},
+        _commonest_values(found),
         tuple(dict.fromkeys(query.bad_filters)),
     )
+
+
+def _search_for_url(
+    steps: Steps, text: str, url: str, limit: int, offset: int, counts: bool, filters: Mapping[str, str]
+) -> Results | None:
+    """None if the page at `url` is not in the index yet, or does not pass the filters."""
+    page = Tag("id", url)
+    if not steps.find(Plan(narrowed(page, filters) or page, {}, ()), 1, False).total:
+        return None
+    quote = Text(tuple(tokens.words(text)[:_MAX_WORDS] or [url]), as_typed=True)
+    vocabulary = steps.look_up(dict.fromkeys(tokens.units(quote.words), False), [], text)
+    words = {
+        word: Word(inverse_frequency(usage.pages, vocabulary.pages), {word: 1.0})
+        for word, usage in vocabulary.words.items()
+        if not usage.is_stop_word
+    }
+    plan = Plan(narrowed(Either([page, quote]), filters) or page, words, quote.words)
+    found = steps.find(plan, offset + limit, counts)
+    score = max([1.0, *(match.score for match in found.matches)])
+    ranking = [Match(url, score), *(match for match in found.matches if match.url != url)]
+    hits = steps.hits(plan, ranking[offset : offset + limit])
+    return Results(found.total, hits, counts=_commonest_values(found))
+
+
+def _commonest_values(found: Found) -> dict[str, dict[str, int]]:
+    return {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()}
+
+
+def _with_solid_forms(steps: Steps, query: Query, vocabulary: Vocabulary) -> Vocabulary:
+    """So that "e-mail" finds "email". The lexicon does the reverse, as it needs only the word."""
+    compounds = hyphens.compounds([query.text[start:end] for start, end in query.loose_spans])
+    if not compounds:
+        return vocabulary
+    usages = dict(vocabulary.words)
+    for solid, usage in steps.look_up(dict.fromkeys(compounds, True), [], "").words.items():
+        for part in usages.keys() & compounds[solid]:
+            usages[part] = hyphens.with_solid_forms(usages[part], usage)
+    return replace(vocabulary, words=usages)
 
 
 def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:

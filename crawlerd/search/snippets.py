@@ -79,6 +79,7 @@ def _first_of_the_best(scores: dict[int, float]) -> int | None:
 def _scores(passages: Sequence[str], plan: Plan) -> dict[int, float]:
     """How much of the query each passage has, if any."""
     text = tokens.folded("\0".join(passage.replace("\0", " ") for passage in passages))
+    text = text.replace("-", " ")  # The form "e mail" stands for "e-mail".
     lines = text.split("\0")
     ends = list(accumulate(len(line) + 1 for line in lines))
     scores: dict[int, float] = defaultdict(float)

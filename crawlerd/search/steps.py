@@ -28,7 +28,7 @@ class Text(Struct, frozen=True, tag=True):
 
 
 class Tag(Struct, frozen=True, tag=True):
-    field: Literal["site", "type", "tag", "lang"]
+    field: Literal["id", "site", "type", "tag", "lang"]
     value: str
 
 
@@ -111,6 +111,12 @@ class Steps(Protocol):
 
     def spellings(self, words: list[str]) -> dict[str, str]:
         """How some page writes each of these words of the index, with its accents but in lower case."""
+
+    def leads_to(self, url: str) -> str:
+        """For a URL as typed, its stored spelling if it is searchable, or else its keeper or its redirect's target.
+
+        Empty if there is none of those.
+        """
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
 

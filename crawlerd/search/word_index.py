@@ -122,5 +122,10 @@ def likely_to_quote(snapshot: Snapshot, passage: str, query: str, limit: int) ->
         return []
     parts = [(Occur.Must, snapshot.having([phrase], ("content", "title"))) for phrase in phrases]
     parts.append((Occur.Should, snapshot.phrase("content", tokens.words(query))))
-    hits = snapshot.searcher.search(Query.boolean_query(parts), limit, count=False).hits
+    return best(snapshot, Query.boolean_query(parts), limit)
+
+
+def best(snapshot: Snapshot, pages: Query, limit: int) -> list[str]:
+    """The URLs of the pages that score highest."""
+    hits = snapshot.searcher.search(pages, limit, count=False).hits
     return [snapshot.url_at(address) for _, address in hits]

@@ -32,6 +32,9 @@ class ShardedSteps:
         answers = self._shards.all(ops.FindSpellings(words))
         return {word: spelling for each in answers for word, spelling in each.items()}
 
+    def leads_to(self, url: str) -> str:
+        return self._shards.one(self._shards.owner(url), ops.FollowUrl(url))
+
     def find(self, plan: Plan, limit: int, counts: bool) -> Found:
         answers = self._shards.all(ops.FindPages(plan, limit, counts))
         counted = dict.fromkeys(name for each in answers for name in each.counts)

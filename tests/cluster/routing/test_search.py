@@ -10,6 +10,8 @@ async def test_shards_correct_count_and_fall_back_as_one_crawl(crawler, web):
         "A table.",
         "Tables, a cable.",
         "A tablet.",
+        "An e-mail.",
+        "Some email.",
     ]
     texts += [f"A cable, number {number}." for number in range(7)]
     urls = []
@@ -26,5 +28,7 @@ async def test_shards_correct_count_and_fall_back_as_one_crawl(crawler, web):
         assert crawl.results("xable").corrected == "cable"
         assert [hit.url for hit in crawl.search("tables")] == [urls[3], urls[2]]
         assert [hit.url for hit in crawl.search("venv -xyz")] == urls[1:2]
+        assert [hit.url for hit in crawl.search("email")] == [urls[6], urls[5]]
+        assert [hit.url for hit in crawl.search("e-mail")] == [urls[5], urls[6]]
         assert crawl.results("cable", counts=True).counts["lang"] == {"en": 8}
         assert crawl._client.call(Complete("tab")) == ["table", "tables", "tablet"]
