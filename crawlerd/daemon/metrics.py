@@ -17,7 +17,7 @@ _GAUGES = {  # By the field of `status` that each shows.
     "uptime_s": ("uptime_seconds", "Time since the daemon started."),
     "in_flight": ("requests_in_flight", "Requests that have been sent and not fully answered."),
     "parsing": ("pages_parsing", "Pages that are being parsed, or wait to be."),
-    "active_hosts": ("active_hosts", "Hosts that have a queue in memory."),
+    "active_hosts": ("active_hosts", "Hosts that have work, or had some lately."),
     "failing_hosts": ("failing_hosts", "Hosts that are down, or rest after errors."),
     "failing_urls": ("failing_urls", "URLs that are on failing hosts, or wait for another try."),
     "stalled": ("stalled", "1 while some host is failing and no other has work."),

@@ -61,7 +61,7 @@ class FailureWatch:
     async def _look(self) -> Failing:
         failures: dict[str, tuple[float, str]] = {}
         unfetched: dict[str, int] = {}
-        others_have_work = False
+        others_have_work = self._queues.sleeping_hosts > 0
         hosts = iter(list(self._queues.hosts.values()))
         while some := list(islice(hosts, _HOSTS_PER_SLICE)):
             began = time.thread_time()

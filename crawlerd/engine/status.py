@@ -70,7 +70,7 @@ class Reporter:
             "pages": self._tally.pages,
             "in_flight": pipeline.client.in_flight,
             "parsing": pipeline.pool.count,
-            "active_hosts": len(pipeline.queues.hosts),
+            "active_hosts": len(pipeline.queues.hosts) + pipeline.queues.sleeping_hosts,
             "index": {each.name: each.status() for each in pipeline.indexers},
             "filter_errors": self._filter_errors(),
         }

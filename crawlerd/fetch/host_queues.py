@@ -9,8 +9,10 @@ A TLS handshake costs as much as several pages. So when more hosts are ready tha
 is preferred for a run of a few pages, while its connection is still open.
 
 A host has three lanes: for new URLs, for recrawls and for assets. A lane holds a few leased URLs, and knows the best
-sort value that is still on disk. It is topped up only while its host is being fetched from, so idle
-hosts cost little memory.
+sort value that is still on disk. It is topped up only while its host is being fetched from.
+
+Beyond a few thousand hosts, those that are not being fetched from sleep, and have no state but their sort values.
+One wakes when it is better than every ready host. It then reads its waits and its robots.txt from the crawldb again.
 """
 
 import asyncio
@@ -24,6 +26,7 @@ from dataclasses import dataclass, field
 from crawlerd.config import Settings
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import Clock
+from crawlerd.fetch.sleeping_hosts import REAL_RISE, SleepingHosts
 from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, Supply, Want
 from crawlerd.model import Slot
@@ -34,7 +37,7 @@ _LANES = (Slot.NEW, Slot.RECRAWL, Slot.ASSET)
 _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a top-up takes.
 _MAX_STOCK = 512
 _NEARLY_AS_GOOD = 0.95
-_REAL_RISE = 1.1  # A smaller rise of a host's best sort value does not move the host in the heaps.
+_ALWAYS_AWAKE = 2000  # While there are no more hosts than this, none sleeps.
 _RUN_PAGES = 8
 _RUN_FACTOR = 1000.0  # On the sort values of a host that is in a run.
 _PROMPT_S = 0.5
@@ -66,6 +69,12 @@ class _HostQueue:
     def has_work(self) -> bool:
         return any(lane.leases or lane.on_disk is not None for lane in self.lanes.values())
 
+    def is_unused(self) -> bool:
+        """Whether the host has long been left alone, and has no leased URL."""
+        if self.claims or any(lane.leases or lane.stocked for lane in self.lanes.values()):
+            return False
+        return self.host.is_idle()
+
     def is_in_run(self, now: float) -> bool:
         """Whether the host's next page can use a TLS connection that has served only a few pages so far."""
         has_ended_run = self.served > 0 and self.served % _RUN_PAGES == 0
@@ -85,7 +94,7 @@ class HostQueues:
     ) -> None:
         """`now` gives the time of day, for stored waits. `clock` times all of fetch/."""
         self.clock = clock
-        self.hosts: dict[str, LiveHost] = {}
+        self.hosts: dict[str, LiveHost] = {}  # Those that are awake.
         self.changed = asyncio.Event()  # A request may have become possible.
         self.hungry = asyncio.Event()  # `take_wants` has something to give.
         self.awaiting_supply = 0  # Tasks that wait for a top-up.
@@ -93,6 +102,7 @@ class HostQueues:
         self._now = now
         self._crashed_at = clock() if after_crash else None
         self._queues: dict[str, _HostQueue] = {}
+        self._sleeping = SleepingHosts(_LANES)
         self._stock = 0  # Leased URLs in all lanes.
         self._resting: _Heap = []
         self._ready: dict[Slot, _Heap] = {slot: [] for slot in _LANES}
@@ -103,14 +113,23 @@ class HostQueues:
         self._bar_value = 0.0
         self._bar_expires = -math.inf
 
+    @property
+    def sleeping_hosts(self) -> int:
+        """Each of these has work. Any thread may read this."""
+        return len(self._sleeping)
+
     def host(self, name: str) -> LiveHost:
         return self._queue(name).host
 
     def _queue(self, name: str) -> _HostQueue:
+        """This wakes the host, if it sleeps."""
         queue = self._queues.get(name)
         if queue is None:
             host = self.hosts[name] = LiveHost(name, self._settings.fetch, self.clock, self._crashed_at)
-            queue = self._queues[name] = _HostQueue(host)
+            lanes = {slot: _Lane(on_disk=sort) for slot, sort in self._sleeping.remove(name).items()}
+            queue = self._queues[name] = _HostQueue(host, lanes)
+            if lanes:
+                self._place(queue)
         return queue
 
     def favour_best(self, count: int) -> None:
@@ -120,6 +139,10 @@ class HostQueues:
     def entered(self, queues: dict[Queue, float]) -> None:
         """These queues have new URLs on disk, with sort values up to these."""
         for (name, slot), sort in queues.items():
+            if name not in self._queues and len(self._queues) >= _ALWAYS_AWAKE:
+                self._sleeping.add(name, slot, sort)
+                self.changed.set()
+                continue
             queue = self._queue(name)
             lane = queue.lanes.get(slot)
             if lane is None:
@@ -129,7 +152,7 @@ class HostQueues:
             is_far_better = bool(lane.leases) and sort > 2 * lane.leases[-1].sort
             if is_far_better and len(lane.leases) < 2 * self._wanted(queue):
                 self._ask(queue, slot, max(1, self._wanted(queue) // 4))
-            has_risen = queue.offered is None or sort > _REAL_RISE * queue.offered
+            has_risen = queue.offered is None or sort > REAL_RISE * queue.offered
             if not queue.resting and (was_empty or has_risen or self._favourites):
                 self._place(queue)
 
@@ -162,16 +185,20 @@ class HostQueues:
 
     def has_work_on(self, name: str) -> bool:
         queue = self._queues.get(name)
-        return queue is not None and not queue.host.is_paused and (queue.claims > 0 or queue.has_work())
+        if queue is None:
+            return name in self._sleeping
+        return not queue.host.is_paused and (queue.claims > 0 or queue.has_work())
 
     def has_ready(self) -> bool:
-        return any(_top(heap) is not None for heap in self._ready.values())
+        return bool(self._sleeping) or any(_top(heap) is not None for heap in self._ready.values())
 
     def has_work(self) -> bool:
-        return any(queue.has_work() for queue in self._queues.values())
+        return bool(self._sleeping) or any(queue.has_work() for queue in self._queues.values())
 
     def has_assets_within(self, seconds: float) -> bool:
         """Whether a host that has assets to fetch is ready now, or will be in time."""
+        if self._sleeping.best(Slot.ASSET) is not None:
+            return True
         soon = self.clock() + seconds
         for queue in self._queues.values():
             lane = queue.lanes.get(Slot.ASSET)
@@ -184,6 +211,8 @@ class HostQueues:
         now = self.clock()
         while (ends := _top(self._resting)) is not None and ends <= now:
             self._place(heapq.heappop(self._resting)[2])
+        if self._sleeping and not self.still_owes_crash_wait():
+            self._wake_best()
         slot: Slot | None = None
         if _top(self._ready[Slot.ASSET]) is not None:
             slot = Slot.ASSET  # Assets go first, so that the pages that are stored are whole.
@@ -197,6 +226,15 @@ class HostQueues:
         queue.picked_at = now
         self._place(queue)
         return queue.host, slot
+
+    def _wake_best(self) -> None:
+        """For each lane, wake the best sleeping host if that is better than every ready one."""
+        for slot in _LANES:
+            if (best := self._sleeping.best(slot)) is not None:
+                name, sort = best
+                top = _top(self._ready[slot])
+                if top is None or sort > -top:
+                    self._queue(name)
 
     def _next_lane(self, now: float) -> Slot | None:
         """Recrawls get their share of the picks, and all those that new URLs leave."""
@@ -340,15 +378,25 @@ class HostQueues:
                 self.host(name).inherit_backoff(host)
 
     def tidy(self) -> None:
-        """Forget hosts that have long had nothing to do, and drop void heap entries."""
-        for name, queue in list(self._queues.items()):
-            is_in_use = queue.claims or any(lane.stocked for lane in queue.lanes.values())
-            if not is_in_use and not queue.has_work() and queue.host.is_idle():
-                del self._queues[name]
-                del self.hosts[name]
+        """Forget hosts that have long had nothing to do, put other unused ones to sleep, and drop void heap entries."""
+        for queue in [queue for queue in self._queues.values() if queue.is_unused()]:
+            host = queue.host
+            may_sleep = len(self._queues) > _ALWAYS_AWAKE and not (host.is_paused or host.is_slowed_down())
+            if may_sleep or not queue.has_work():
+                self._drop_state(queue)
+        self._sleeping.tidy()
         for heap in (self._resting, *self._ready.values()):
             heap[:] = [entry for entry in heap if entry[1] == entry[2].ticket]
             heapq.heapify(heap)
+
+    def _drop_state(self, queue: _HostQueue) -> None:
+        name = queue.host.name
+        del self._queues[name]
+        del self.hosts[name]
+        queue.ticket = next(self._tickets)
+        for slot, lane in queue.lanes.items():
+            if lane.on_disk is not None:
+                self._sleeping.add(name, slot, lane.on_disk)
 
     def waits(self) -> dict[str, tuple[float, str]]:
         """For each host that waits for more than its delay: the seconds left, and the reason."""

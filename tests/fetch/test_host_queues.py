@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+import random
 
 import pytest
 
@@ -137,3 +138,65 @@ def test_tidying_forgets_only_hosts_with_nothing_to_do_or_to_remember(queues, cl
     clock.advance(100)
     queues.tidy()
     assert set(queues.hosts) == {"working", "asked", "down"}
+
+
+@pytest.fixture
+def two_awake(monkeypatch):
+    monkeypatch.setattr("crawlerd.fetch.host_queues._ALWAYS_AWAKE", 2)
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_hosts_are_picked_in_the_same_order_whether_or_not_they_sleep(monkeypatch, seed):
+    def order_with(awake):
+        monkeypatch.setattr("crawlerd.fetch.host_queues._ALWAYS_AWAKE", awake)
+        rng, clock, order = random.Random(seed), ManualClock(), []
+        queues = HostQueues(Settings(), clock, after_crash=seed % 2, clock=clock)
+        for power in rng.sample(range(200), 200):
+            number = rng.randrange(30)
+            slot = Slot.ASSET if number == 0 else Slot.RECRAWL if number < 10 else Slot.NEW
+            enter(queues, slot, **{f"h{number}": 2.0**power})
+            if rng.random() < 0.5 and (pick := queues.pick()):
+                order.append((pick[0].name, pick[1]))
+                pick[0].request_answered(0.1)
+                queues.release(pick[0])
+            clock.advance(rng.choice([0, 0.1, 0.1, 100] if order else [0.1]))
+            queues.tidy()
+        return order
+
+    assert order_with(awake=2) == order_with(awake=100) != []
+
+
+def test_a_sleeping_host_has_no_state_but_counts_as_work(two_awake, queues):
+    queues.host("first"), queues.host("second")
+    enter(queues, a=1, b=2)
+    enter(queues, Slot.ASSET, a=1)
+    assert (set(queues.hosts), queues.sleeping_hosts) == ({"first", "second"}, 2)
+    assert queues.has_work()
+    assert queues.has_ready()
+    assert queues.has_work_on("b")
+    assert queues.has_assets_within(0)
+    assert picks(queues) == ["a", "b"]
+    assert queues.sleeping_hosts == 0
+
+
+def test_hosts_sleep_through_the_wait_after_a_crash(two_awake, clock):
+    queues = HostQueues(Settings(), clock, after_crash=True, clock=clock)
+    enter(queues, a=1, b=2, c=3, d=4)
+    assert (picks(queues), queues.sleeping_hosts) == ([], 2)
+    clock.advance(1)
+    assert picks(queues) == ["d", "c", "b", "a"]
+
+
+def test_only_an_unused_host_with_nothing_to_remember_falls_asleep(two_awake, queues, clock):
+    for name in ("unused", "recent", "paused", "slowed", "claimed", "stocked"):
+        queues.host(name)
+        enter(queues, **{name: 1})
+    queues.steered("paused", paused=True, delay_s=None)
+    queues.host("slowed").request_throttled(429, retry_after_s=1, first_attempt=True)
+    queues.claim("claimed")
+    queues.put_back(queues.host("stocked"), Slot.NEW, Lease("http://stocked/", 1, CrawlDatum(), 0.0))
+    clock.advance(100)
+    queues.host("recent").request_answered(0.1)
+    queues.tidy()
+    assert set(queues.hosts) == {"recent", "paused", "slowed", "claimed", "stocked"}
+    assert picks(queues).count("unused") == 1
