@@ -9,6 +9,7 @@ from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
+from crawlerd.memory import return_free_memory
 from crawlerd.messages import ParseTask, VisitReport
 
 _UPKEEP_GAP_S = 0.5
@@ -112,6 +113,7 @@ class Background:
                 tidied_at = time.monotonic()
                 self._pipeline.queues.tidy()
                 self._pipeline.client.tidy()
+                await asyncio.to_thread(return_free_memory)
             if not has_more:
                 rest_s = _UPKEEP_GAP_S
             elif self._pipeline.pool.count:

@@ -20,6 +20,7 @@ import msgspec
 
 from crawlerd.config import MIB
 from crawlerd.logs import start_logging
+from crawlerd.memory import return_free_memory
 from crawlerd.messages import ParseTask
 from crawlerd.parse.briefing import Briefing
 from crawlerd.parse.page import Processor
@@ -67,12 +68,6 @@ def _answer(task: ParseTask, files: socket.socket, processor: Processor) -> byte
     return framed(report)
 
 
-def _return_free_memory() -> None:
-    """Left to itself, glibc keeps what a large page needed. Other C libraries have no such function, and no need."""
-    if malloc_trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
-        malloc_trim(0)
-
-
 def _limit_process(max_body_bytes: int) -> None:
     memory = _resident_bytes() + max(MAX_MEMORY_BYTES, 64 * max_body_bytes)
     with suppress(ValueError):  # A lower limit is in force.
@@ -105,7 +100,7 @@ def main(tasks_descriptor: int, files_descriptor: int) -> None:
         channel.sendall(_answer(task, files, processor))
         if not task.small_only:
             del task
-            _return_free_memory()
+            return_free_memory()
         if time.monotonic() > next_check:
             next_check = time.monotonic() + 0.5
             if _resident_bytes() > retire_at_bytes:

@@ -13,7 +13,7 @@ _GLOBAL_UNICAST = ip_network("2000::/3")
 _NOT_PUBLIC = [ip_network(block) for block in ("192.0.0.0/24", "3fff::/20", "168.63.129.16/32")]
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=8192)
 def _plain(text: str) -> IPv4Address | IPv6Address:
     """The address that packets really go to: ::ffff:127.0.0.1 is 127.0.0.1."""
     address = ip_address(text)
@@ -22,7 +22,7 @@ def _plain(text: str) -> IPv4Address | IPv6Address:
     return address
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=8192)
 def is_public(text: str) -> bool:
     address = _plain(text)
     if isinstance(address, IPv6Address):

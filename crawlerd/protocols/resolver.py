@@ -36,14 +36,20 @@ class Resolver:
         expires, found = self._answers.get(host, (0.0, ()))
         if expires < time.monotonic():
             found = await self._look_up(host)
-            self._answers.pop(host, None)
-            self._answers[host] = time.monotonic() + _KEEP_S, found
-            if len(self._answers) > _MAX_NAMES:
-                self._answers.popitem(last=False)
+            self._remember(host, found)
         allowed = tuple(address for address in found if not self._policy.refusal(address, port))
         if not allowed:
             raise FetchError(Trouble.FORBIDDEN, f"address policy: {self._policy.refusal(found[0], port)}")
         return allowed
+
+    def _remember(self, host: str, found: tuple[str, ...]) -> None:
+        """The answers stay in the order in which they expire."""
+        answers = self._answers
+        now = time.monotonic()
+        answers.pop(host, None)
+        while answers and (len(answers) >= _MAX_NAMES or next(iter(answers.values()))[0] < now):
+            answers.popitem(last=False)
+        answers[host] = now + _KEEP_S, found
 
     async def _look_up(self, host: str) -> tuple[str, ...]:
         if is_address(host):

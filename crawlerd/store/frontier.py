@@ -7,6 +7,7 @@ The cursor moves back when a better key goes in.
 
 from collections.abc import Container, Iterator
 from contextlib import contextmanager
+from itertools import islice
 from typing import Any
 
 from crawlerd.model import Slot
@@ -15,6 +16,7 @@ from crawlerd.store.level import Level, rows_from, successor
 from crawlerd.urls.named_sites import NamedSites
 
 Queue = tuple[str, Slot]
+_MAX_CURSORS = 10_000
 
 
 class Frontier:
@@ -88,6 +90,10 @@ class Frontier:
         preferred = self._preferred
         if preferred is not None and not preferred.may_have_host(queue[0]):
             return
+        if (
+            len(self._cursors) > _MAX_CURSORS
+        ):  # The older half goes, which costs each of those queues one slow seek.
+            self._cursors = dict(islice(self._cursors.items(), _MAX_CURSORS // 2, None))
         prefix = keys.queue_prefix(*queue)
         rows.seek(self._cursors.get(prefix, prefix))
         for key in rows:

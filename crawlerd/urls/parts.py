@@ -45,7 +45,7 @@ def public_suffixes() -> Any:
     return PublicSuffixList()
 
 
-@lru_cache(maxsize=50_000)
+@lru_cache(maxsize=16_384)
 def domain_of(host: str) -> str:
     """The registered domain, or the host itself if it is an address or has none."""
     if is_address(host) or "." not in host:

@@ -44,7 +44,7 @@ class Scope:
 
     def __init__(self, mode: str, is_marked: Callable[[str], bool]) -> None:
         self.mode = mode
-        self._is_marked = lru_cache(maxsize=100_000)(is_marked)
+        self._is_marked = lru_cache(maxsize=32_768)(is_marked)
 
     def goes_by(self, mark: str) -> bool:
         """Whether the mark is of the kind that the present mode uses."""

@@ -4,6 +4,8 @@ import asyncio
 
 import pytest
 
+from crawlerd.protocols.addresses import AddressPolicy
+from crawlerd.protocols.resolver import Resolver
 from tests.support.web import redirect
 
 
@@ -41,3 +43,13 @@ async def test_ipv6_and_international_names(crawler, web):
     await crawler.crawl(six.add_page("/"), f"http://bücher.test:{idn.port}/")
     assert crawler.found("host:bücher.test") == [idn.url()]
     assert crawler.found("host:[::1]") == [six.url()]
+
+
+async def test_an_answer_that_has_expired_is_forgotten(monkeypatch):
+    resolver = Resolver(AddressPolicy(["127.0.0.0/8"], set()), [])
+    with monkeypatch.context() as patch:
+        patch.setattr("crawlerd.protocols.resolver._KEEP_S", -1.0)
+        await resolver.addresses("http://127.0.0.1/")
+    for host in ("127.0.0.2", "127.0.0.3"):
+        assert await resolver.addresses(f"http://{host}/") == (host,)
+    assert list(resolver._answers) == ["127.0.0.2", "127.0.0.3"]
