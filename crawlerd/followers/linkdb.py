@@ -89,7 +89,7 @@ class Inverter:
 
     def _match(self, url: str, batch: LinkBatch, rows: Any) -> None:
         """Make the URL's edges match its present state, and announce the pages whose anchors change with that."""
-        old = self._linkdb.edges(url)
+        old = self._linkdb.edges(url) if self._linkdb.has_edges(url, rows) else Edges()
         if self._peers.owns(url):
             new = self._edges(url, self._records.get(url), old)
         else:

@@ -10,7 +10,7 @@ from msgspec import Struct
 from crawlerd.model import CrawlDatum, Part, Status
 from crawlerd.protocols.robots import Robots
 from crawlerd.store import keys
-from crawlerd.store.level import Level, rows_from
+from crawlerd.store.level import Level, rows_from, seek_value
 from crawlerd.store.segments import SegmentInfo
 from crawlerd.urls.bans import Ban
 
@@ -193,8 +193,11 @@ class CrawlDb:
 
     def __init__(self, level: Level) -> None:
         self.level = level
+        self.reads_by_seek = False  # The store sets this once the crawldb is large. See `seek_value`.
 
     def raw(self, key: bytes) -> bytes | None:
+        if self.reads_by_seek and key.startswith(keys.OFTEN_READ):
+            return seek_value(self.level, key)
         value: bytes | None = self.level.get(key, verify_checksums=True)
         return value
 

@@ -35,6 +35,7 @@ g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
 #                               how many commits there have been (8); see commits.py
+O, Z and v FF                   fences, in a large crawldb: no value
 
 Only in a shard:
 
@@ -75,6 +76,8 @@ CLAIM = b"N"
 CLAIM_COUNT = b"M"
 COMPARE = b"Q"
 YIELD = b"Y"
+YIELD_GROUP = b"g"
+YIELD_MARK = b"m"
 RELEASE = b"T"
 BAN = b"b"
 ERASED = b"z"
@@ -88,6 +91,15 @@ REMOTE_EDGES = b"p"
 REMOTE_SHARE = b"q"
 SENT_DIGESTS = b"j"
 TO_SEND = b"K"
+
+# The tables in which single rows are looked up for each page or host.
+OFTEN_READ = (
+    *(RECORD, HOST, ORIGIN, SCOPE, SECOND_LOOK, YIELD, FEED),
+    *(GROUP, VOTES, BAND, CLAIM, CLAIM_COUNT),
+    *(REMOTE_EDGES, REMOTE_SHARE, SENT_DIGESTS),
+)
+# A seek for a missing row runs on to the next live key. These stop it before the queues, which are full of deleted keys.
+FENCES = (b"O", b"Z", VOTES + b"\xff")
 
 _DOUBLE = struct.Struct(">d")
 _INVERT = bytes(range(255, -1, -1))

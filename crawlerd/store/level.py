@@ -16,9 +16,11 @@ except ModuleNotFoundError:  # The build for Python 3.13 and later has another n
 Level = Any
 LevelError: type[Exception] = plyvel.Error
 LevelDamage: type[Exception] = plyvel.CorruptionError
+# A larger buffer spares compactions, but takes that much memory, and is read again at the next start.
+WRITE_BUFFER_BYTES = 32 * MIB
 
 
-def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
+def open_level(path: Path, create: bool) -> Level:
     try:
         if create:
             make_private_folder(path)
@@ -27,9 +29,9 @@ def open_level(path: Path, create: bool, cache_bytes: int = 16 * MIB) -> Level:
             create_if_missing=create,
             paranoid_checks=True,
             bloom_filter_bits=10,
-            write_buffer_size=16 * MIB,
+            write_buffer_size=WRITE_BUFFER_BYTES,
             max_file_size=16 * MIB,
-            lru_cache_size=cache_bytes,
+            lru_cache_size=8 * MIB,  # The files are mapped, so the kernel caches them too.
             max_open_files=200,
         )
     except OSError as error:  # plyvel's IOError is one too. It gives the cause only as text.
@@ -48,6 +50,23 @@ def message(error: Exception) -> str:
     """An error's text. plyvel gives some as bytes."""
     text = error.args[-1] if error.args else ""
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+
+
+def size_on_disk(level: Level) -> int:
+    """In bytes, without the write buffer."""
+    return int(level.approximate_size(b"\0", b"\xff"))
+
+
+def seek_value(level: Level, key: bytes) -> bytes | None:
+    """As `level.get`, but it sets off no compaction. It is slower, and steps over any deleted keys after a missing one.
+
+    LevelDB merges a file into the next level as soon as a few hundred calls of `get` have looked through it in vain,
+    and has no option against that. Under a crawl's reads, each full write buffer would have all files rewritten.
+    """
+    with level.raw_iterator(verify_checksums=True) as rows:
+        rows.seek(key)
+        value: bytes | None = rows.value() if rows.valid() and rows.key() == key else None
+        return value
 
 
 def rows_from(

@@ -79,6 +79,12 @@ class LinkDb:
         value = self.level.get(b"o" + source.encode(), verify_checksums=True)
         return Edges() if value is None else decode_edges(value)
 
+    def has_edges(self, source: str, rows: Any) -> bool:
+        """`rows` is from `keys()`. A `get` that finds nothing would set off compactions: see `level.seek_value`."""
+        key = b"o" + source.encode()
+        rows.seek(key)
+        return bool(next(rows, b"") == key)
+
     def inlinks(self, url: str, after: Inlink | None = None) -> Iterator[Inlink]:
         prefix = b"i%s\0\1" % url.encode()
         start = anchor_prefix(Outlink(url, after.anchor)) + after.source.encode() + b"\0" if after else prefix

@@ -27,13 +27,23 @@ from crawlerd.store.directory import (
     write_atomically,
 )
 from crawlerd.store.layout import read_identity
-from crawlerd.store.level import Level, LevelDamage, message, open_level, read_through
+from crawlerd.store.level import (
+    WRITE_BUFFER_BYTES,
+    Level,
+    LevelDamage,
+    message,
+    open_level,
+    read_through,
+    size_on_disk,
+)
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.views import Views
 from crawlerd.urls.partition import Partition
 
 log = logging.getLogger(__name__)
 _CHECKED_AT_START_BYTES = 32 * MIB
+# Up to this size, the compactions that `get` sets off cost less than seeks would.
+_LARGE_CRAWLDB_BYTES = 2 * WRITE_BUFFER_BYTES
 
 
 def crawldb_damage(directory: CrawlDirectory, problem: object) -> DamageError:
@@ -95,7 +105,7 @@ class Store:
         try:
             if not create:
                 self._check_crawldb_files(noted_commits)
-            self.crawldb.level = open_level(self._crawldb_path, create, cache_bytes=32 * MIB)
+            self.crawldb.level = open_level(self._crawldb_path, create)
         except DamageError as error:
             raise crawldb_damage(self.directory, error) from None
         if create:
@@ -134,7 +144,12 @@ class Store:
             self.directory.mark_present_format()
             self._has_written = True
         batch.put(commits.KEY, (self._commit_count + 1).to_bytes(8))
+        is_large = size_on_disk(self.crawldb.level) > _LARGE_CRAWLDB_BYTES
+        if is_large and not self.crawldb.reads_by_seek:
+            for fence in keys.FENCES:
+                batch.put(fence, b"")
         batch.write()
+        self.crawldb.reads_by_seek = is_large
         self._commit_count += 1
         self._note_commit_count()
 
@@ -171,7 +186,7 @@ class Store:
         """
 
         def worth_reading(level: Level) -> bool:
-            return thoroughly or int(level.approximate_size(b"\0", b"\xff")) < _CHECKED_AT_START_BYTES
+            return thoroughly or size_on_disk(level) < _CHECKED_AT_START_BYTES
 
         if worth_reading(self.crawldb.level) and (problem := read_through(self.crawldb.level)):
             raise crawldb_damage(self.directory, problem)

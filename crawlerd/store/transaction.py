@@ -15,7 +15,7 @@ from crawlerd.config import Segments
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Part, Ref, Status
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode
+from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, decode_host, encode
 from crawlerd.store.directory import delete_atomically, make_private_folder
 from crawlerd.store.segments import (
     SegmentInfo,
@@ -31,6 +31,9 @@ from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
 _CACHED_RECORDS = 20_000
+# A host's row and its groups' figures are read again for each of its pages.
+_CACHED_TABLES = (keys.HOST, keys.YIELD + keys.YIELD_GROUP)
+_CACHED_ROWS = 20_000
 _ENTRY_URLS = 250
 
 
@@ -65,6 +68,7 @@ class Transaction:
         # is full it becomes `_older`. Unlike an exact LRU cache, this needs no bookkeeping on a hit.
         self._recent: dict[str, CrawlDatum] = {}
         self._older: dict[str, CrawlDatum] = {}
+        self._rows: dict[bytes, bytes | None] = {}  # A cache of the committed rows of `_CACHED_TABLES`.
         self._stored: dict[str, CrawlDatum | None] = {}  # For each changed record, what the disk has.
         self._records: dict[str, CrawlDatum | None] = {}
         self._hosts: dict[str, Host] = {}
@@ -126,15 +130,27 @@ class Transaction:
             _recount(counts, before, after)
 
     def host(self, name: str) -> Host:
-        return self._hosts.get(name) or self.store.crawldb.host(name)
+        if name in self._hosts:
+            return self._hosts[name]
+        value = self._committed_row(keys.HOST + name.encode())
+        return Host() if value is None else decode_host(value)
 
     def edit_host(self, name: str) -> Host:
-        if name not in self._hosts:
-            self._hosts[name] = self.store.crawldb.host(name)
-        return self._hosts[name]
+        host = self._hosts[name] = self.host(name)
+        return host
 
     def raw(self, key: bytes) -> bytes | None:
-        return self._raw[key] if key in self._raw else self.store.crawldb.raw(key)
+        return self._raw[key] if key in self._raw else self._committed_row(key)
+
+    def _committed_row(self, key: bytes) -> bytes | None:
+        if key in self._rows:
+            return self._rows[key]
+        value = self.store.crawldb.raw(key)
+        if key.startswith(_CACHED_TABLES):
+            if len(self._rows) >= _CACHED_ROWS:
+                self._rows.clear()
+            self._rows[key] = value
+        return value
 
     def first_key(self, prefix: bytes) -> str:
         """The rest of the least key with this prefix. There must be one."""
@@ -297,8 +313,10 @@ class Transaction:
                 batch.put(keys.RECORD + url.encode(), encode(datum))
                 self._remember(url, datum)
         for name, host in self._hosts.items():
-            batch.put(keys.HOST + name.encode(), encode(host))
+            self._raw.setdefault(keys.HOST + name.encode(), encode(host))
         for key, value in self._raw.items():
+            if key in self._rows:
+                self._rows[key] = value
             if value is None:
                 batch.delete(key)
             else:

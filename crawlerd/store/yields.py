@@ -8,11 +8,10 @@ from dataclasses import dataclass
 from functools import lru_cache
 from hashlib import blake2b
 
+from crawlerd.store.keys import YIELD_GROUP, YIELD_MARK
 from crawlerd.store.tables import YIELDS, Readable, Writable
 
 _SLOT_BYTES = 3
-_GROUP = b"g"
-_MARK = b"m"
 
 
 @dataclass(slots=True)
@@ -37,13 +36,13 @@ def _slot(table: bytes, name: str) -> tuple[bytes, int]:
 
 
 def read_counts(source: Readable, group: str) -> Counts:
-    slot, check = _slot(_GROUP, group)
+    slot, check = _slot(YIELD_GROUP, group)
     row = YIELDS.get(source, slot)
     return Counts(*row[:-1]) if row and row[-1] == check else Counts()
 
 
 def write_counts(tx: Writable, group: str, counts: Counts) -> None:
-    slot, check = _slot(_GROUP, group)
+    slot, check = _slot(YIELD_GROUP, group)
     YIELDS.put(
         tx,
         slot,
@@ -62,11 +61,11 @@ def write_counts(tx: Writable, group: str, counts: Counts) -> None:
 
 
 def read_mark(source: Readable, name: str) -> int | None:
-    slot, check = _slot(_MARK, name)
+    slot, check = _slot(YIELD_MARK, name)
     row = YIELDS.get(source, slot)
     return row[0] if row and row[-1] == check else None
 
 
 def write_mark(tx: Writable, name: str, value: int = 0) -> None:
-    slot, check = _slot(_MARK, name)
+    slot, check = _slot(YIELD_MARK, name)
     YIELDS.put(tx, slot, [value, check])
