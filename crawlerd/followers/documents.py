@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 _SLICE_URLS = 250
 _SLICE_CHARS = 8_000_000
 _WALK_RECORDS = 2000
+_AFTER_EVERY_URL = "~"  # A URL starts with a letter.
 _PASS_URLS = 20_000
 _MIN_PASS_GAP_S = 2.0
 _MAX_PASS_GAP_S = 300.0
@@ -129,7 +130,10 @@ class Documents:
         self._sent = SentPages()
         self._plan = None
         self._pass = []
-        return Cursor(meta.crawl_id, self._recipe, uuid.uuid4().hex[:12], meta.feed_head, meta.feed_head, "")
+        # A crawl that has only been injected may have millions of records, and no page among them.
+        walk_after = "" if meta.feed_head else _AFTER_EVERY_URL
+        epoch = uuid.uuid4().hex[:12]
+        return Cursor(meta.crawl_id, self._recipe, epoch, meta.feed_head, meta.feed_head, walk_after)
 
     @property
     def entries_behind(self) -> int:

@@ -118,3 +118,10 @@ def test_new_followers_walk_the_crawldb(sim):
     sim._cursor = None
     sim.open().settle()
     assert (sim.inlinks("d"), {url: doc["anchor"] for url, doc in sim.docs.items()}) == before
+
+
+def test_a_first_index_does_not_read_the_records_of_a_crawl_that_was_only_injected(sim, monkeypatch):
+    monkeypatch.setattr("crawlerd.followers.documents._WALK_RECORDS", 2)
+    sim.open().inject(*"abcdefgh")
+    sim.open()
+    assert sim.documents.next_shipment(hurry=False).walk_ended
