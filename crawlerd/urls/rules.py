@@ -7,6 +7,7 @@ from crawlerd.errors import describe
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.urls.filters import UrlFilter
 from crawlerd.urls.normalise import BasicNormaliser, UrlNormaliser, resolve, without_userinfo
+from crawlerd.urls.parts import origin_of
 from crawlerd.urls.routes import route_of
 
 _CACHED_CHARS = 200  # Longer hrefs and folders are not cached, which bounds the cache's memory.
@@ -77,6 +78,8 @@ class UrlRules:
         path = (base or "").partition("?")[0]
         folder = path[: path.rfind("/") + 1]
         is_cached_folder = 0 < len(folder) < _CACHED_CHARS
+        # A menu's links mostly start with "/", and so mean the same from every folder of a site.
+        root = f"{origin_of(folder)}/" if folder.startswith(_ABSOLUTE) else folder
 
         def target_of(href: str) -> Target | None:
             if 0 < len(href) < _CACHED_CHARS:
@@ -85,7 +88,7 @@ class UrlRules:
                 # Other hrefs, such as "?q" and "http:?q", can borrow the page's whole path.
                 needs_only_folder = href[0] in "./" or (href[0].isalnum() and ":" not in href)
                 if needs_only_folder and is_cached_folder:
-                    return self._cached_link(href, folder)
+                    return self._cached_link(href, root if href[0] == "/" else folder)
             return self._link(href, base)
 
         return target_of

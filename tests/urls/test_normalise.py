@@ -48,7 +48,12 @@ HREFS = st.lists(st.sampled_from([*"/.?#%:@ \t\\2eEa", "..", "http:", "%2e", "//
 
 @given(HREFS)
 def test_cached_links_match_direct_ones_and_are_normal(href):
-    for base in ("http://a.test/x/one?q=/1", "http://a.test/x/two"):
+    for base in (
+        "http://a.test/x/one?q=/1",
+        "http://a.test/x/two",
+        "http://a.test/y/",
+        "https://a.test:8/x/",
+    ):
         try:
             expected = RULES.normalise(href, base), None
         except ValueError:
