@@ -11,8 +11,6 @@ from pathlib import Path
 from typing import Any
 
 from msgspec import Struct
-from warcio.archiveiterator import ArchiveIterator
-from warcio.bufferedreaders import ChunkedDataReader
 
 from crawlerd.errors import DamageError, UsageError, describe
 from crawlerd.parsers.sitemap import parse_date
@@ -58,6 +56,8 @@ def read_archive(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[
 
 
 def _captures(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
+    from warcio.archiveiterator import ArchiveIterator  # Every daemon loads this module, but few need warcio.
+
     try:
         file = path.open("rb")
     except OSError as error:
@@ -125,6 +125,8 @@ class _Source:
 
 
 def _capture(record: Any, max_bytes: int) -> Capture | None:
+    from warcio.bufferedreaders import ChunkedDataReader
+
     http = record.http_headers
     if record.rec_type == "revisit":
         return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, Response(304, {}, b""))

@@ -1,5 +1,6 @@
 """The entry point. A mistake or a failure is one line and an exit status, never a traceback."""
 
+import gc
 import io
 import os
 import sys
@@ -48,6 +49,7 @@ def _root(
 
 
 def main() -> None:
+    gc.set_threshold(50_000)  # A command's imports make many objects, none of which is garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
