@@ -11,7 +11,7 @@ is preferred for a run of a few pages, while its connection is still open.
 A host has three lanes: for new URLs, for recrawls and for assets. A lane holds a few leased URLs, and knows the best
 sort value that is still on disk. It is topped up only while its host is being fetched from.
 
-Beyond a few thousand hosts, those that are not being fetched from sleep, and have no state but their sort values.
+Beyond a few thousand hosts, those that are idle and have no leased URL sleep. Only their sort values are kept.
 One wakes when it is better than every ready host. It then reads its waits and its robots.txt from the crawldb again.
 """
 

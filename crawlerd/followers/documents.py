@@ -100,6 +100,7 @@ class Documents:
         self._plan: _Plan | None = None
         self._pass: list[str] = []
         self._pass_seq = 0
+        self._is_turn_of_pass = False
         self._passed_at = time.monotonic()
         self._changed_at = self._passed_at
         self._next_pass_at = self._passed_at + _MIN_PASS_GAP_S
@@ -196,6 +197,9 @@ class Documents:
         return has_read and cursor.walk_after is None and self._plan is None
 
     def _next_plan(self, ceiling: int, hurry: bool) -> _Plan | None:
+        self._is_turn_of_pass = self._pass_goes_first()
+        if self._is_turn_of_pass:
+            return self._slice_of_pass(self.cursor)
         seq, changed = self._crawldb.feed(self.cursor.changed_seq, ceiling, _SLICE_URLS)
         cursor = replace(self.cursor, changed_seq=seq)
         if cursor.walk_after is not None:
@@ -203,11 +207,25 @@ class Documents:
             return _Plan(changed + pages, replace(cursor, walk_after=walk_after))
         if changed:
             return _Plan(changed, cursor)
+        if self._pass or self._is_pass_due(cursor) or self._has_time_for_pass(cursor, hurry):
+            return self._slice_of_pass(cursor)
+        return None if cursor == self.cursor else _Plan([], cursor)
+
+    def _pass_goes_first(self) -> bool:
+        """In a crawl at full speed some page has always changed, so a pass that is due gets every other turn.
+
+        If that is too little, the pass gets every turn, and the crawl waits for it. Touches that fell off the feed
+        would have every page sent again.
+        """
+        if self.cursor.changed_seq - self.cursor.touched_seq > 3 * MAX_FEED_ENTRIES // 4:
+            return True
+        return not self._is_turn_of_pass and (bool(self._pass) or self._is_pass_due(self.cursor))
+
+    def _slice_of_pass(self, cursor: Cursor) -> _Plan:
+        """This begins a pass, unless one is under way."""
         if not self._pass:
-            if not self._should_begin_pass(cursor, ceiling, hurry):
-                return None if cursor == self.cursor else _Plan([], cursor)
             self._pass_seq, self._pass = self._crawldb.feed(
-                cursor.touched_seq, ceiling, _PASS_URLS, touched=True
+                cursor.touched_seq, cursor.changed_seq, _PASS_URLS, touched=True
             )
             self._passed_at = time.monotonic()
             self._next_pass_at = self._passed_at + _MIN_PASS_GAP_S
@@ -225,13 +243,13 @@ class Documents:
             return pages, pages[-1]
         return pages, records[-1][0] if len(records) == _WALK_RECORDS else None
 
-    def _should_begin_pass(self, cursor: Cursor, ceiling: int, hurry: bool) -> bool:
-        behind = ceiling - cursor.touched_seq
-        if behind <= 0:
-            return False
-        now = time.monotonic()
-        is_quiet = now >= max(self._changed_at, self._passed_at) + _MIN_PASS_GAP_S
-        return hurry or is_quiet or now >= self._next_pass_at or behind > MAX_FEED_ENTRIES // 2
+    def _is_pass_due(self, cursor: Cursor) -> bool:
+        behind = cursor.changed_seq - cursor.touched_seq
+        return behind > MAX_FEED_ENTRIES // 2 or (behind > 0 and time.monotonic() >= self._next_pass_at)
+
+    def _has_time_for_pass(self, cursor: Cursor, hurry: bool) -> bool:
+        is_quiet = time.monotonic() >= max(self._changed_at, self._passed_at) + _MIN_PASS_GAP_S
+        return cursor.touched_seq < cursor.changed_seq and (hurry or is_quiet)
 
     def _add(self, url: str, touched_only: bool, shipment: Shipment, rows: Any) -> int:
         """Add the URL's document, or its deletion, to the shipment. Returns the size of the text that was read."""
@@ -247,8 +265,9 @@ class Documents:
         if not self._local:
             doc = {name: value for name, value in doc.items() if name not in LOCAL_FIELDS}
         boost = doc.get("boost")
-        anchors_hash = hash(str(doc.get("anchor")))
-        sent = Sent(self._meta.feed_head, anchors_hash, boost if isinstance(boost, float) else 1.0)
+        # A filter may put the anchors or the score into any field.
+        fields_hash = hash(tuple([str(value) for name, value in doc.items() if name != "boost"]))
+        sent = Sent(self._meta.feed_head, fields_hash, boost if isinstance(boost, float) else 1.0)
         if before and before.is_nearly(sent):
             sent = before._replace(feed_seq=sent.feed_seq)
         else:

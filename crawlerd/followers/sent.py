@@ -15,12 +15,12 @@ _CLOSE_BOOST_RATIO = 1.05
 
 class Sent(NamedTuple):
     feed_seq: int  # The document has all the changes that the feed had named up to here.
-    anchors_hash: int
+    fields_hash: int  # Of all but the boost.
     boost: float
 
     def is_nearly(self, other: "Sent") -> bool:
         low, high = sorted((self.boost, other.boost))
-        return self.anchors_hash == other.anchors_hash and high <= low * _CLOSE_BOOST_RATIO
+        return self.fields_hash == other.fields_hash and high <= low * _CLOSE_BOOST_RATIO
 
 
 class SentPages:

@@ -2,7 +2,7 @@ from unittest.mock import patch
 
 import pytest
 
-from crawlerd.index.fields import DocumentMaker
+from crawlerd.index.fields import AnchorFields, DocumentMaker
 from tests.support.sim import G, url_of
 from tests.support.web import Reply, redirect
 
@@ -125,3 +125,52 @@ def test_a_first_index_does_not_read_the_records_of_a_crawl_that_was_only_inject
     sim.open().inject(*"abcdefgh")
     sim.open()
     assert sim.documents.next_shipment(hurry=False).walk_ended
+
+
+def test_touches_reach_the_index_though_some_page_has_always_changed(sim, monkeypatch):
+    monkeypatch.setattr("crawlerd.followers.documents.MAX_FEED_ENTRIES", 8)
+    monkeypatch.setattr("crawlerd.followers.documents._MIN_PASS_GAP_S", 1000.0)
+    others = [f"p{n}" for n in range(20)]
+    sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "a": [("hub", "late name")]})
+    sim.add_graph(dict.fromkeys(others, ""))
+    sim.inject("hub", "a", *others)
+    sim.visit("hub")
+    sim.settle()
+    sent = {}
+    for name in ("a", *others):
+        sim.visit(name)
+        sim.inverter.step()
+        sent |= {doc["id"]: doc for doc in sim.documents.next_shipment(hurry=False).docs}
+    assert sent[url_of("hub")]["anchor"] == ["late name"]
+    assert url_of("p18") in sent
+
+
+def test_a_late_anchor_reaches_any_field_that_a_filter_puts_it_in(sim):
+    def with_link_text(self, url, doc, datum, parse, inlinks):
+        return doc | {"link_text": [inlink.anchor for inlink in inlinks]}
+
+    with patch.object(AnchorFields, "filter", with_link_text):
+        sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "a": [("hub", "late name")]})
+        sim.inject("hub", "a")
+        for name in ("hub", "a"):
+            sim.visit(name)
+            sim.settle()
+    assert sim.docs[url_of("hub")]["link_text"] == ["late name"]
+
+
+def test_touches_that_come_faster_than_they_are_sent_stay_on_the_feed(sim, monkeypatch):
+    monkeypatch.setattr("crawlerd.followers.documents.MAX_FEED_ENTRIES", 12)
+    monkeypatch.setattr("crawlerd.followers.documents._MIN_PASS_GAP_S", 1000.0)
+    monkeypatch.setattr("crawlerd.followers.documents._SLICE_URLS", 1)
+    hubs = [f"hub{n}" for n in range(30)]
+    sources = {f"p{n}": [(hub, f"name {n}") for hub in hubs] for n in range(60)}
+    sim.open(scoring__chain=["depth"]).add_graph(sources | dict.fromkeys(hubs, ""))
+    sim.inject(*hubs, *sources)
+    sim.visit(*hubs)
+    sim.settle()
+    for name in sources:
+        sim.visit(name)
+        sim.inverter.step()
+        while sim.documents.entries_behind > 1:  # The crawl waits for an index that is behind.
+            sim.documents.next_shipment(hurry=False)
+        assert sim.reducer.meta.feed_head - sim.documents.cursor.touched_seq <= 12
