@@ -5,7 +5,7 @@ A heavy weight on titles would find pages by name, but would spoil every other s
 
 import re
 from collections.abc import Iterable
-from urllib.parse import unquote
+from urllib.parse import parse_qsl, unquote
 
 from crawlerd.search import tokens
 from crawlerd.search.steps import Plan
@@ -14,6 +14,12 @@ from crawlerd.urls.parts import path_of
 # A title such as "os — Operating system interfaces | Python" has several names.
 _SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
 _SECTION_NUMBER = re.compile(r"^\s*[0-9]+(\.[0-9]+)*\.\s")
+# Only known extensions are listed, as "/os.path" has none. ".js" is left out, as "/node.js" is a name.
+_EXTENSION = re.compile(
+    r"\.(?:[sx]?html?|php\d?|aspx?|jspx?|cfm|cgi|md|markdown|rst|txt|[ct]sv|xml|pdf|rtf|epub|docx?|xlsx?|pptx?|od[tsp])$",
+    re.I,
+)
+_DIRECTORY_INDEX = re.compile(r"/(?:index|default)$", re.I)
 _MAX_NAME_CHARS = 200
 _MAX_LESSER_NAMES_CHARS = 8000
 _MAX_LESSER_NAMES_READ = 10
@@ -27,6 +33,14 @@ def stored(title: str, headings: list[str], anchors: list[str]) -> bytes:
     main = [title, headings[0] if headings else ""]
     lines = [" ".join(name[:_MAX_NAME_CHARS].split()) for name in (*main, *headings[1:], *anchors)]
     return "\n".join([*lines[:2], "\n".join(lines[2:])[:_MAX_LESSER_NAMES_CHARS]]).encode()
+
+
+def _words_in_path(url: str) -> frozenset[str]:
+    """The words that name the page: not its extension, a final "index" or "default", or the names of parameters."""
+    path, _, query = path_of(url).partition("?")
+    path = _DIRECTORY_INDEX.sub("", _EXTENSION.sub("", unquote(path)))
+    values = [value for _, value in parse_qsl(query)]
+    return frozenset(tokens.units(tokens.words(" ".join([path, *values]))))
 
 
 class Naming:
@@ -46,7 +60,7 @@ class Naming:
         title, heading, lesser = stored_names.decode().split("\n", 2)
         share = self._best({title, heading})
         if 0 < share < _WITH_PATH:
-            in_path = frozenset(tokens.units(tokens.words(unquote(path_of(url)))))
+            in_path = _words_in_path(url)
             share = max(share, _WITH_PATH * self._best({title, heading}, in_path))
         if share < LESSER_NAME and lesser:
             share = max(share, LESSER_NAME * self._best(self._with_every_word(lesser)))

@@ -60,6 +60,12 @@ def test_a_hits_place_does_not_depend_on_the_page_of_hits(library):
     assert paged == library.found("word", limit=70)
 
 
+def test_a_file_extension_is_no_part_of_a_name(library):
+    library.add("http://docs.test/tax.html", f"Tax forms, as PDF or HTML. {FILLER}", title="Forms")
+    library.add("http://docs.test/guide", f"On HTML forms. {FILLER}", title="Writing HTML forms well")
+    assert library.crawl().found("html forms")[0] == "docs.test/guide"
+
+
 def test_a_name_with_a_word_from_the_path_finds_its_page_first(library):
     wanted = "http://docs.test/kitchen/kettles.html"
     library.add(wanted, f"In the kitchen, kettles boil water. {FILLER * 20}", title="Kettles")
