@@ -7,7 +7,7 @@ import sys
 
 from crawlerd.config import MIB
 
-_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 
 
 def allow_many_files() -> None:
@@ -25,3 +25,5 @@ def tune_process() -> None:
     if mallopt := getattr(ctypes.CDLL(None), "mallopt", None):
         mallopt(_M_MMAP_THRESHOLD, MIB)
         mallopt(_M_TRIM_THRESHOLD, 4 * MIB)
+        # tantivy starts new threads at each commit. In arenas of their own, they could not reuse what others have freed.
+        mallopt(_M_ARENA_MAX, 2)

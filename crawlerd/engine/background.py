@@ -15,6 +15,7 @@ from crawlerd.messages import ParseTask, VisitReport
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
 _TIDY_GAP_S = 30.0
+_MEMORY_GAP_S = 5.0
 
 
 class Background:
@@ -113,7 +114,6 @@ class Background:
                 tidied_at = time.monotonic()
                 self._pipeline.queues.tidy()
                 self._pipeline.client.tidy()
-                await asyncio.to_thread(return_free_memory)
             if not has_more:
                 rest_s = _UPKEEP_GAP_S
             elif self._pipeline.pool.count:
@@ -123,6 +123,11 @@ class Background:
             with suppress(TimeoutError):
                 async with asyncio.timeout(rest_s):
                     await self._upkeep_due.wait()
+
+    async def return_memory(self) -> None:
+        while True:
+            await asyncio.sleep(_MEMORY_GAP_S)
+            await asyncio.to_thread(return_free_memory)
 
     def _wake_indexers(self) -> None:
         for indexer in self._pipeline.indexers:

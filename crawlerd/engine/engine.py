@@ -192,6 +192,7 @@ class Engine:
             self._committer.run(),
             self.background.invert_links(),
             self.background.scrub(self._store.compact_levels),
+            self.background.return_memory(),
             self._watch_disk(),
             self._gauge.run(),
         ]

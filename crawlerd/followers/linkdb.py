@@ -21,7 +21,7 @@ from crawlerd.update.records import Records
 log = logging.getLogger(__name__)
 _SLICE_URLS = 500
 _WALK_RECORDS = 1000
-_REMEMBERED_ANCHORS = 50_000
+_REMEMBERED_ANCHORS = 30_000
 
 
 class Inverter:

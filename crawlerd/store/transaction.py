@@ -30,7 +30,7 @@ from crawlerd.store.store import Store
 from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
-_CACHED_RECORDS = 20_000
+_CACHED_RECORDS = 15_000
 # A host's row and its groups' figures are read again for each of its pages.
 _CACHED_TABLES = (keys.HOST, keys.YIELD + keys.YIELD_GROUP)
 _CACHED_ROWS = 20_000
