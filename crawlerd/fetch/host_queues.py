@@ -94,7 +94,7 @@ class HostQueues:
     ) -> None:
         """`now` gives the time of day, for stored waits. `clock` times all of fetch/."""
         self.clock = clock
-        self.hosts: dict[str, LiveHost] = {}  # Those that are awake.
+        self.hosts: dict[str, LiveHost] = {}  # These are the hosts that are awake.
         self.changed = asyncio.Event()  # A request may have become possible.
         self.hungry = asyncio.Event()  # `take_wants` has something to give.
         self.awaiting_supply = 0  # Tasks that wait for a top-up.

@@ -15,7 +15,7 @@ _CLOSE_BOOST_RATIO = 1.05
 
 class Sent(NamedTuple):
     feed_seq: int  # The document has all the changes that the feed had named up to here.
-    fields_hash: int  # Of all but the boost.
+    fields_hash: int  # A hash of all the document's fields but its boost.
     boost: float
 
     def is_nearly(self, other: "Sent") -> bool:

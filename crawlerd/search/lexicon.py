@@ -91,9 +91,8 @@ class Lexicon:
         stems = [languages.stems([word], language)[0] for language in list(self._languages)[:1]]
         wholes = dict.fromkeys([word, *stems])
         for head, tail in chain.from_iterable(map(hyphens.splits, wholes)):
-            if (
-                head in known
-            ):  # The tail is only an ending, which the index has from words such as "package's".
+            # After a form of the word, the tail is only an ending. The index has those from words such as "package's".
+            if head in known:
                 continue
             has_both = [
                 field for field in fields if all(snapshot.frequency(field, part) for part in (head, tail))

@@ -2,10 +2,10 @@
 
 import re
 
+from crawlerd.model import MAX_HOPS
 from crawlerd.search.steps import Steps
 from crawlerd.urls.seeds.lines import with_scheme
 
-_MAX_HOPS = 10
 # A path may have spaces. After a space in a query string or a fragment, other words of the query begin.
 _ONE_URL = re.compile(r"[^?#]*(?:[?#]\S*)?")
 
@@ -15,7 +15,7 @@ def page_at(steps: Steps, text: str) -> str | None:
     url = text.encode(errors="replace").decode().strip().strip('"<>')
     if not (with_scheme(url) and _ONE_URL.fullmatch(url)):
         return None
-    for _ in range(_MAX_HOPS):
+    for _ in range(MAX_HOPS):
         target = steps.leads_to(url)
         if target in ("", url):
             return target or None
