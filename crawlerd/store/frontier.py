@@ -90,9 +90,8 @@ class Frontier:
         preferred = self._preferred
         if preferred is not None and not preferred.may_have_host(queue[0]):
             return
-        if (
-            len(self._cursors) > _MAX_CURSORS
-        ):  # The older half goes, which costs each of those queues one slow seek.
+        # The older half of the cursors is dropped, which costs each of their queues one slow seek.
+        if len(self._cursors) > _MAX_CURSORS:
             self._cursors = dict(islice(self._cursors.items(), _MAX_CURSORS // 2, None))
         prefix = keys.queue_prefix(*queue)
         rows.seek(self._cursors.get(prefix, prefix))
