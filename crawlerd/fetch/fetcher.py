@@ -89,7 +89,7 @@ class Fetcher:
             while not self.stopping:
                 timer = None
                 while self._may_start() and has_room():
-                    if (pick := queues.pick(assets_only=self.pages_left <= 0)) is None:
+                    if (pick := queues.pick(self.pages_left)) is None:
                         timer = self._wake_for_next_host()
                         break
                     self.visits.add(group.create_task(self._visit(self._client.slots.slot(), *pick)))
@@ -110,7 +110,7 @@ class Fetcher:
         queues = self._queues
         ends = queues.next_rest_ends()
         wait_s = math.inf if ends is None else ends - queues.clock()
-        # A ready host was not picked because it is no favourite. It may become one.
+        # A ready host was not picked because it is no favourite, or no page is left for it. That may change.
         if self.pages_left > 0 and queues.has_ready():
             wait_s = min(wait_s, _FAVOURITES_CHANGE_S)
         if wait_s == math.inf:
@@ -130,6 +130,8 @@ class Fetcher:
                 lease = await self._queues.next_job(host, lane)
                 if lease is not None and await self._handle(slot, host, lane, lease) is Turn.PUT_BACK:
                     self._queues.put_back(host, lane, lease)
+                else:  # If a page was requested, the host has no reservation any more.
+                    self._queues.first_contacts.failed(host.name)
         finally:
             self.visits.discard(asyncio.current_task())
             self._queues.release(host)
@@ -269,6 +271,7 @@ class Fetcher:
             return False
         if _counts_as_page(lease):
             self.pages_left -= 1
+            self._queues.first_contacts.end(host.name)
         return True
 
     def _request_failed(self, host: LiveHost, lease: Lease, error: FetchError) -> Turn:

@@ -24,6 +24,7 @@ from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
 
 from crawlerd.config import Settings
+from crawlerd.fetch.first_contacts import FirstContacts
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import Clock
 from crawlerd.fetch.sleeping_hosts import REAL_RISE, SleepingHosts
@@ -69,6 +70,9 @@ class _HostQueue:
     def has_work(self) -> bool:
         return any(lane.leases or lane.on_disk is not None for lane in self.lanes.values())
 
+    def has_had_turn(self) -> bool:
+        return self.picked_at > -math.inf
+
     def is_unused(self) -> bool:
         """Whether the host has long been left alone, and has no leased URL."""
         if self.claims or any(lane.leases or lane.stocked for lane in self.lanes.values()):
@@ -98,6 +102,7 @@ class HostQueues:
         self.changed = asyncio.Event()  # A request may have become possible.
         self.hungry = asyncio.Event()  # `take_wants` has something to give.
         self.awaiting_supply = 0  # Tasks that wait for a top-up.
+        self.first_contacts = FirstContacts(settings.fetch.delay_s)
         self._settings = settings
         self._now = now
         self._crashed_at = clock() if after_crash else None
@@ -171,7 +176,7 @@ class HostQueues:
             heapq.heappush(self._resting, (host.ready_at, queue.ticket, queue))
             return
         # Among equals, the host that was fetched from last goes first: it has a robots.txt and a connection.
-        if queue.picked_at > -math.inf:
+        if queue.has_had_turn():
             queue.ticket = -queue.ticket
         # A page budget is to go to the best URLs, whatever they cost.
         factor = _RUN_FACTOR if not self._favourites and queue.is_in_run(now) else 1.0
@@ -206,8 +211,11 @@ class HostQueues:
                 return True
         return False
 
-    def pick(self, assets_only: bool = False) -> tuple[LiveHost, Slot] | None:
-        """Claim the best ready host, with the lane to take a URL from. `release` ends the claim."""
+    def pick(self, pages_left: float = math.inf) -> tuple[LiveHost, Slot] | None:
+        """Claim the best ready host, with the lane to take a URL from. `release` ends the claim.
+
+        `pages_left` is what remains of a page budget, which does not limit assets.
+        """
         now = self.clock()
         while (ends := _top(self._resting)) is not None and ends <= now:
             self._place(heapq.heappop(self._resting)[2])
@@ -216,11 +224,13 @@ class HostQueues:
         slot: Slot | None = None
         if _top(self._ready[Slot.ASSET]) is not None:
             slot = Slot.ASSET  # Assets go first, so that the pages that are stored are whole.
-        elif not assets_only:
-            slot = self._next_lane(now)
+        elif pages_left > 0:
+            slot = self._next_lane(now, pages_left)
         if slot is None:
             return None
-        queue = heapq.heappop(self._ready[slot])[2]
+        key, _, queue = heapq.heappop(self._ready[slot])
+        if pages_left < math.inf and slot is not Slot.ASSET and not queue.has_had_turn():
+            self.first_contacts.reserve(queue.host.name, -key, now)
         queue.claims += 1
         queue.turn_s += 0.2 * (min(now - queue.picked_at, 1.0) - queue.turn_s)
         queue.picked_at = now
@@ -236,10 +246,10 @@ class HostQueues:
                 if top is None or sort > -top:
                     self._queue(name)
 
-    def _next_lane(self, now: float) -> Slot | None:
+    def _next_lane(self, now: float, pages_left: float) -> Slot | None:
         """Recrawls get their share of the picks, and all those that new URLs leave."""
-        has_recrawl = _top(self._ready[Slot.RECRAWL]) is not None
-        top = _top(self._ready[Slot.NEW])
+        has_recrawl = self._top_within_budget(Slot.RECRAWL, now, pages_left) is not None
+        top = self._top_within_budget(Slot.NEW, now, pages_left)
         if top is None or (self._favourites and -top < self._bar(now)):
             return Slot.RECRAWL if has_recrawl else None
         if not has_recrawl:
@@ -250,6 +260,14 @@ class HostQueues:
             return Slot.NEW
         self._recrawl_credit = min(self._recrawl_credit - 1, 1.0)
         return Slot.RECRAWL
+
+    def _top_within_budget(self, slot: Slot, now: float, pages_left: float) -> float | None:
+        """The key of the lane's best ready host. None if that host is new, and no page is left for it."""
+        heap = self._ready[slot]
+        top = _top(heap)
+        if top is None or pages_left == math.inf or heap[0][2].has_had_turn():
+            return top
+        return top if self.first_contacts.has_room_for(-top, pages_left, now) else None
 
     def _bar(self, now: float) -> float:
         """What a host's best new URL must be worth for the host to be a favourite."""

@@ -3,6 +3,7 @@
 import asyncio
 
 import aiofiles
+import pytest
 
 from crawlerd.config import MIB
 from crawlerd.messages import VisitReport
@@ -160,3 +161,34 @@ async def test_a_redirect_that_sets_a_cookie_may_come_back_once(crawler, web):
     assert "loop" in crawler.record(looping.url("/p")).reason
     await crawler.recrawl(days=8)  # A new run has no cookies.
     assert [crawler.record(site.url("/p")).status for site in (own, by_login)] == ["notmodified"] * 2
+
+
+def sites_with_a_budget(count, pages):
+    rig = FetchRig()
+    rig.max_pages = pages
+    return rig, [rig.site() for _ in range(count)]
+
+
+def test_a_page_budget_contacts_no_more_hosts_than_it_has_pages():
+    rig, sites = sites_with_a_budget(200, pages=10)
+    rig.run(*(site.url() for site in sites), seconds=1.5)
+    assert len(rig.parsed) == 10
+    assert sum(bool(site.log) for site in sites) == 10
+
+
+@pytest.mark.parametrize(
+    ("robots", "seconds"),
+    [
+        pytest.param(Reply("User-agent: *\nDisallow: /"), 6, id="forbids"),
+        pytest.param(Reply(status=500), 1.5, id="fails"),
+        pytest.param(Reply("", delay_s=50), 15, id="slow"),
+        pytest.param(Reply("User-agent: *\nCrawl-delay: 50"), 15, id="long-delay"),
+    ],
+)
+def test_a_host_that_brings_no_page_is_replaced_within_a_page_budget(robots, seconds):
+    rig, sites = sites_with_a_budget(200, pages=10)
+    for site in sites[:40:2] + sites[1:40:4]:
+        site.add("/robots.txt", robots)
+    rig.run(*(site.url() for site in sites), seconds=seconds)
+    assert len(rig.parsed) == 10
+    assert sum(bool(site.log) for site in sites) <= 50

@@ -29,9 +29,9 @@ def enter(queues, slot=Slot.NEW, **sorts):
     queues.entered({(name, slot): sort for name, sort in sorts.items()})
 
 
-def picks(queues):
+def picks(queues, pages_left=math.inf):
     """The names of the hosts that can be picked now, in order. They stay claimed."""
-    return [host.name for host, _ in iter(queues.pick, None)]
+    return [host.name for host, _ in iter(lambda: queues.pick(pages_left), None)]
 
 
 def test_the_best_ready_host_goes_first_and_a_claimed_one_is_not_picked_again(queues):
@@ -200,3 +200,11 @@ def test_only_an_unused_host_with_nothing_to_remember_falls_asleep(two_awake, qu
     queues.tidy()
     assert set(queues.hosts) == {"recent", "paused", "slowed", "claimed", "stocked"}
     assert picks(queues).count("unused") == 1
+
+
+@pytest.mark.parametrize("slot", [Slot.NEW, Slot.RECRAWL])
+def test_pages_that_are_reserved_keep_out_only_hosts_that_are_no_better(queues, slot):
+    enter(queues, slot, a=1, b=1, c=1)
+    assert picks(queues, pages_left=2) == ["a", "b"]
+    enter(queues, slot, better=2)
+    assert picks(queues, pages_left=2) == ["better"]

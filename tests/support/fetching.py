@@ -1,6 +1,7 @@
 """The fetch stage on a clock that jumps over every wait, with servers that are scripts and not sockets."""
 
 import asyncio
+import math
 import selectors
 from collections import defaultdict
 from contextlib import contextmanager
@@ -123,6 +124,7 @@ class FetchRig:
 
     def __init__(self):
         self.fetch_settings = {"allow_networks": ["127.0.0.0/8"]}
+        self.max_pages = math.inf
         self.parsed = []  # The URLs whose responses went to the pool.
         self.is_pool_paused = False
         self._sites = {}
@@ -167,6 +169,7 @@ class FetchRig:
         client.unpaused.set()
         self.robots_cache = RobotsCache(context, client, queues, buffer, self._stored_host)
         self.fetcher = Fetcher(context, queues, client, self.robots_cache, self, buffer, lambda url: None)
+        self.fetcher.pages_left = self.max_pages
 
     async def _stored_host(self, name):
         return Host()
