@@ -15,7 +15,7 @@ _SITEMAP_NAME = re.compile(r"site-?map|\.(?:xml|txt|gz)(?:\?|$)", re.I)
 
 
 class Lease(Struct, gc=False):
-    """Generate to fetch: a leased URL. The lease ends when its outcome is committed."""
+    """Generate to fetch: a leased URL. The lease ends when its outcome is committed, or it is given back."""
 
     url: str
     sort: float

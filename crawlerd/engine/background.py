@@ -112,6 +112,8 @@ class Background:
             self._committed.set()
             if time.monotonic() - tidied_at > _TIDY_GAP_S:
                 tidied_at = time.monotonic()
+                if leases := self._pipeline.queues.give_up_leases():
+                    await self._update.call(self._stages.reducer.take_back, leases)
                 self._pipeline.queues.tidy()
                 self._pipeline.client.tidy()
             if not has_more:

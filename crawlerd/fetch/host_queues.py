@@ -10,6 +10,7 @@ is preferred for a run of a few pages, while its connection is still open.
 
 A host has three lanes: for new URLs, for recrawls and for assets. A lane holds a few leased URLs, and knows the best
 sort value that is still on disk. It is topped up only while its host is being fetched from.
+A host that is passed over, or rests long, gives its leases back. They would hide its better URLs, and keep it awake.
 
 Beyond a few thousand hosts, those that are idle and have no leased URL sleep. Only their sort values are kept.
 One wakes when it is better than every ready host. It then reads its waits and its robots.txt from the crawldb again.
@@ -42,6 +43,7 @@ _ALWAYS_AWAKE = 2000  # While there are no more hosts than this, none sleeps.
 _RUN_PAGES = 8
 _RUN_FACTOR = 1000.0  # On the sort values of a host that is in a run.
 _PROMPT_S = 0.5
+_PASSED_OVER_S = 10.0
 _BAR_REST_FACTOR = 20  # Working out the favourites takes at most a twentieth of the time.
 
 
@@ -394,6 +396,26 @@ class HostQueues:
         for name, host in earlier.hosts.items():
             if host.is_slowed_down():
                 self.host(name).inherit_backoff(host)
+
+    def give_up_leases(self) -> list[Lease]:
+        """Take the leases that no host will use soon. The caller hands them to generate before any further want."""
+        now = self.clock()
+        given_up: list[Lease] = []
+        for queue in self._queues.values():
+            host = queue.host
+            is_near_turn = abs(host.ready_at - now) <= host.delay_s + _PASSED_OVER_S
+            if is_near_turn or queue.claims:
+                continue
+            for lane in queue.lanes.values():
+                # A guess has no record, so generate could not lease it again.
+                leases = [lease for lease in lane.leases if not lease.is_guess]
+                if leases and lane.stocked is None:
+                    lane.leases = [lease for lease in lane.leases if lease.is_guess]
+                    lane.on_disk = max(lane.on_disk or 0.0, *(lease.sort for lease in leases))
+                    given_up += leases
+                    self._place(queue)
+        self._stock -= len(given_up)
+        return given_up
 
     def tidy(self) -> None:
         """Forget hosts that have long had nothing to do, put other unused ones to sleep, and drop void heap entries."""

@@ -12,6 +12,7 @@ from crawlerd import lifecycle
 from crawlerd.messages import Lease, Supply, Want
 from crawlerd.model import CrawlDatum, Slot
 from crawlerd.scoring.chain import ScoringChain
+from crawlerd.store import keys
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.tables import ORIGINS
@@ -54,6 +55,8 @@ class Generator:
         self._now = now
         # By host: URLs that are leased, and not yet in its count.
         self._first_visits: Counter[str] = Counter()
+        # URLs of doubtful groups that were leased and given back. A sample would not be chosen a second time.
+        self._owed_trials: set[str] = set()
         self._withdrawn = 0
 
     def take(self, wants: list[Want]) -> list[Supply]:
@@ -92,6 +95,8 @@ class Generator:
     def _withdraw(self, url: str, old: CrawlDatum, host: Host) -> bool:
         """Take a URL from its place in the frontier, if it may not be fetched now. Returns whether it was taken."""
         verdict = self._policy.verdict(url, old)
+        is_owed_trial = url in self._owed_trials
+        self._owed_trials.discard(url)
         if verdict.refusal:
             datum = old.copy()
             lifecycle.refuse(datum, verdict.refusal)
@@ -106,6 +111,8 @@ class Generator:
         elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
             datum = old.copy()
             lifecycle.hold(datum, reason)
+        elif is_owed_trial:
+            return False
         elif later := self._yields.put_off(url, old, host_is_new=not host.requested):
             datum = later
         else:
@@ -130,6 +137,22 @@ class Generator:
         if not self._first_visits[name]:
             del self._first_visits[name]
         return {(name, lease.datum.slot): lease.sort}
+
+    def take_back(self, lease: Lease) -> bytes | None:
+        """End a lease that had no visit. Returns the URL's frontier key, if it still has one. The caller commits."""
+        url = lease.url
+        was_trial = self._yields.end_lease(url)
+        self.end_lease(lease)
+        old = self._records.get(url)
+        if old is None or not old.slot.in_frontier:
+            return None
+        if was_trial:
+            self._owed_trials.add(url)
+        datum = old.copy()
+        if datum.sort != lifecycle.FIRST:
+            lifecycle.park(datum)  # A leased URL's key has not followed its score. Saving ranks it again.
+            self._records.save(url, old, datum)
+        return keys.slot_key(url, datum)
 
     def promote(self, slot: Slot, until: float, limit: int = _PROMOTED_PER_SLICE) -> bool:
         """Move a slice of what is due by `until` into the frontier. Returns whether there was any."""

@@ -169,8 +169,7 @@ class Injector:
             lifecycle.readmit(datum)
         if self._policy.refusal(url, datum.seed):
             datum.kept = True
-        if url not in self._leased:
-            lifecycle.put_first(datum, now)
+        lifecycle.put_first(datum, now)  # Even if it is leased, since a lease may be given back.
         if old is None:
             tally.added += 1
             self._chain.injected_score(url, datum)

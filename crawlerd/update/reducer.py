@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable
 
-from crawlerd.messages import PendingCommit
+from crawlerd.messages import Lease, PendingCommit
 from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Host
@@ -165,6 +165,12 @@ class Reducer:
         self.visits.commit()
         if freed:
             self._on_queued(freed)
+
+    def take_back(self, leases: list[Lease]) -> None:
+        """Fetch has given up these leases, so their URLs wait in the frontier again."""
+        keys = [key for lease in leases if (key := self.generator.take_back(lease))]
+        self.commit()
+        self._note_new_keys(keys)
 
     def host(self, name: str) -> Host:
         return self.tx.host(name)

@@ -2,6 +2,8 @@ import pytest
 
 from crawlerd.engine.background import Background
 from crawlerd.engine.stats import Gauge
+from crawlerd.model import Seed
+from crawlerd.operations.table import Freegen
 from tests.support.harness import eventually
 from tests.support.web import Reply, gaps
 
@@ -47,3 +49,17 @@ async def test_when_two_stages_fail_at_once_neither_error_is_lost(crawler, monke
     with pytest.raises(RuntimeError, match="the first cause"):
         await crawler.crawl()
     assert "KeyError: 'the second cause'" in caplog.text
+
+
+async def test_freegen_reaches_a_url_that_is_leased_to_a_host_which_is_passed_over(crawler, web, monkeypatch):
+    monkeypatch.setattr("crawlerd.engine.background._TIDY_GAP_S", 0)
+    crawler.settings |= {"fetch.concurrency": 1, "fetch.sitemaps": False}
+    busy, other = web.site(), web.site()
+    busy.fallback = Reply("<p>A page.", delay_s=0.1)
+    seeds = [f"{other.add_page('/good')}\tnutch.score=100", f"{other.add_page('/poor')}\tnutch.score=0.01"]
+    async with crawler.running(*seeds, *(busy.url(f"/{n}") for n in range(2000))) as daemon:
+        await eventually(lambda: other.paths() and busy.paths())
+        await daemon.call(Freegen([Seed(other.url("/poor"))]))
+        monkeypatch.setattr("crawlerd.fetch.host_queues._PASSED_OVER_S", 0.1)
+        await eventually(lambda: "/poor" in other.paths())
+    assert len(busy.paths()) < 2000

@@ -208,3 +208,36 @@ def test_pages_that_are_reserved_keep_out_only_hosts_that_are_no_better(queues, 
     assert picks(queues, pages_left=2) == ["a", "b"]
     enter(queues, slot, better=2)
     assert picks(queues, pages_left=2) == ["better"]
+
+
+def stock(queues, name, *sorts, is_guess=False):
+    """The host has just been fetched from, and has leases left."""
+    enter(queues, **{name: max(sorts)})
+    leases = [Lease(f"http://{name}/", sort, CrawlDatum(), 0.0, is_guess=is_guess) for sort in sorts]
+    queues.supplied([Supply((name, Slot.NEW), leases, None, Host(), {})])
+    queues.host(name).request_answered(0.1)
+
+
+def test_only_leases_that_will_not_be_used_soon_are_given_up(queues, clock):
+    for name in ("passed-over", "recent", "throttled", "long-delay", "claimed"):
+        stock(queues, name, 1)
+    stock(queues, "guessing", 1, is_guess=True)
+    queues.host("throttled").request_throttled(429, retry_after_s=3600, first_attempt=True)
+    queues.steered("long-delay", paused=False, delay_s=300)
+    queues.claim("claimed")
+    clock.advance(30)
+    queues.host("recent").request_answered(0.1)
+    assert [lease.url for lease in queues.give_up_leases()] == ["http://passed-over/", "http://throttled/"]
+    assert queues.has_work_on("passed-over")
+
+
+def test_leftover_leases_neither_hide_a_better_url_nor_keep_a_host_awake(two_awake, queues, clock):
+    for name in "abc":
+        queues.host(name)
+        stock(queues, name, 0.1, 0.1, 0.1, 0.1)
+    enter(queues, a=9, middling=1)
+    clock.advance(100)
+    queues.give_up_leases()
+    queues.tidy()
+    assert queues.sleeping_hosts == 2
+    assert picks(queues) == ["a", "middling", "b", "c"]
