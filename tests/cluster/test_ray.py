@@ -121,6 +121,9 @@ def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     refused = subprocess.run([sys.executable, "-c", stranger], env=guess, capture_output=True, text=True)
     assert "AuthenticationError" in refused.stderr
     assert not [line for line in running_programs().values() if "dashboard.py" in line]
+    own = [line for line in running_programs().values() if os.environ["RAY_TMPDIR"] in line]
+    assert own
+    assert not [line for line in own if "monitor.py" in line]
     (folder,) = Path(os.environ["RAY_TMPDIR"]).glob("ray*")
     assert folder.stat().st_mode & 0o777 == 0o700
     daemon.terminate()

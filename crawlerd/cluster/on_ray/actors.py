@@ -84,12 +84,16 @@ class RayNodes:
         """With no address, it starts a Ray of its own on this machine."""
         self._held = ExitStack()
         self._held.enter_context(connected(address))
+        self._is_own = address is None
         self._placed: dict[int, str] = {}
 
     async def place(self, root: Path, layout: Layout, indexes: list[int]) -> list[Placement]:
         nodes = [node for node in await asyncio.to_thread(ray.nodes) if node["Alive"]]
         folders = [layout.folder(root, index) for index in indexes]
-        answers = await asyncio.gather(*(_probe(node, folders) for node in nodes))
+        if self._is_own:  # Its one node is this machine, so no worker need be started to look.
+            answers = [await asyncio.to_thread(_identities, folders) for _ in nodes]
+        else:
+            answers = await asyncio.gather(*(_probe(node, folders) for node in nodes))
         held_by = [(node, held) for node, held in zip(nodes, answers, strict=True) if held]
         chosen = []
         for at, index in enumerate(indexes):

@@ -30,6 +30,11 @@ def prepare(address: str | None) -> None:
         # Whoever can reach a Ray can run any code on it. This one's token is known to its own processes alone.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
         os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"  # Despite its name, this keeps Ray to loopback.
+        # The raylet's first try to reach its own object store often fails, and Ray would then wait a second.
+        os.environ["RAY_raylet_client_connect_timeout_milliseconds"] = "50"  # noqa: SIM112
+        os.environ["RAY_raylet_client_num_connect_attempts"] = "200"  # noqa: SIM112
+        # Ray would start a worker for each core, and wait for them all. A crawl needs one for each shard.
+        os.environ["RAY_prestart_worker_first_driver"] = "0"  # noqa: SIM112
         return
     parts = re.fullmatch(r"\[?([^/\s]+?)\]?:([0-9]{1,5})", address)
     if parts is None or int(parts[2]) > 65535:
@@ -79,6 +84,9 @@ def _own_ray(held: ExitStack) -> dict[str, Any]:
 
     # Even with the dashboard and usage reports off, Ray starts its API server, which probes cloud metadata services.
     Node.start_api_server = lambda *_, **__: None  # type: ignore[method-assign]
+    # One machine needs no autoscaler, which delays the end by a second. The shards send their logs themselves.
+    Node.start_monitor = lambda *_, **__: None  # type: ignore[method-assign]
+    Node.start_log_monitor = lambda *_, **__: None  # type: ignore[method-assign]
     # Ray's usual folder, which has its sockets, is open to every user and is never cleared.
     folder = TemporaryDirectory(prefix="ray", dir=os.environ.get("RAY_TMPDIR"), ignore_cleanup_errors=True)
     return {
