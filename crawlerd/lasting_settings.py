@@ -7,7 +7,8 @@
 
 The crawl directory's `SETTINGS` file holds the name of the settings file and the remembered values. Each value is
 stored with a digest of what the settings file then said about its key. If the file says something else now, it has
-been edited since, and the file wins. The values of a login's fields are never remembered.
+been edited since, and the file wins. The values of a login's fields are never remembered, and a backup's copy
+has no secret at all.
 """
 
 import hashlib
@@ -35,6 +36,7 @@ from crawlerd.settings_file import (
     read_table,
     set_value,
     value_at,
+    withheld,
 )
 from crawlerd.store.directory import SETTINGS_FILE, CrawlDirectory, make_private_folder, write_atomically
 
@@ -50,10 +52,11 @@ class Unreadable(CrawlerdError):
     """This user may not read what the crawl remembers."""
 
 
-class _Value(Struct, frozen=True):
+class _Value(Struct, frozen=True, omit_defaults=True):
     key: KeyPath
     value: Any
     file_had: str  # A digest of what the settings file said about the key when this was set.
+    lacks_secret: bool = False  # A backup has left a secret out of the value.
 
 
 class Memory(Struct, frozen=True, omit_defaults=True):
@@ -73,6 +76,14 @@ class Loaded:
     overruled: list[str]  # The remembered keys that an edit of the file has overruled.
     # The value of `fetch.credentials`, if `memory` has it only with its login fields withheld.
     unremembered: Any = field(default=None, repr=False)
+    lacking_secrets: tuple[str, ...] = ()  # The keys in force whose secrets a backup has left out.
+
+    def require_secrets(self) -> None:
+        if self.lacking_secrets:
+            raise UsageError(
+                f"this crawl comes from a backup, which has left out the secrets in {', '.join(self.lacking_secrets)}; "
+                "give each again with `crawlerd config set KEY VALUE`, or drop it with `crawlerd config unset KEY`"
+            )
 
 
 @dataclass(frozen=True)
@@ -131,7 +142,10 @@ class SettingsSource:
             )
         memory = self._memory(path, tuple(values.values()))
         overruled_keys = [".".join(key) for key in overruled]
-        return Loaded(settings, _by_setting(settings, sources), memory, overruled_keys, unremembered)
+        lacking = tuple(
+            ".".join(key) for key, each in values.items() if each.lacks_secret and sources[key] == REMEMBERED
+        )
+        return Loaded(settings, _by_setting(settings, sources), memory, overruled_keys, unremembered, lacking)
 
     def remember(self) -> "SettingsSource":
         """Store this command's settings, if they are to last. Returns the source to load from afterwards."""
@@ -218,6 +232,25 @@ def write_memory(directory: Path, memory: Memory) -> None:
             directory / SETTINGS_FILE, msgspec.json.format(msgspec.json.encode(memory)) + b"\n", 0o600
         )
         CrawlDirectory(directory).restore_ownership()
+
+
+def without_secrets(memory: Memory) -> Memory:
+    """For a backup, which may be kept where the crawl's passwords must not be."""
+    return Memory(memory.file, tuple(map(_without_secret, memory.values)), memory.unused_file_had)
+
+
+def _without_secret(each: _Value) -> _Value:
+    table: Table = {}
+    set_value(table, each.key, each.value)
+    value = value_at(withheld("", table), each.key)
+    if each.key == CREDENTIALS:  # A remembered login has no secret, and keeps its user name.
+        for entry, whole in zip(value, each.value, strict=True):
+            if "login" in whole:
+                entry["login"] = whole["login"]
+    if value == each.value:
+        return each
+    # The digest of the settings file's own value could confirm a guess at that, so it is left out too.
+    return _Value(each.key, value, _digest(None), lacks_secret=True)
 
 
 def _withhold_login_values(values: dict[KeyPath, _Value]) -> Any:

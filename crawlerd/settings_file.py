@@ -115,7 +115,7 @@ def from_table(table: Table) -> Settings:
 def flatten(section: Section) -> Iterator[tuple[str, Any]]:
     """For showing to people: each dotted key with its value, in the order of the reference. Secrets are withheld."""
     for key, value in flatten_with_secrets(section):
-        yield key, _withheld(key.rpartition(".")[2], value)
+        yield key, withheld(key.rpartition(".")[2], value)
 
 
 def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -127,21 +127,30 @@ def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[s
             yield prefix + name, msgspec.to_builtins(value)
 
 
-def _withheld(name: str, value: Any) -> Any:
+def withheld(name: str, value: Any) -> Any:
+    """The value of the key `name`, with `WITHHELD` in place of each secret in it."""
     if isinstance(value, list | tuple):
-        return type(value)(_withheld(name, item) for item in value)
+        return type(value)(withheld(name, item) for item in value)
     if name == "login" and isinstance(value, dict) and isinstance(value.get("fields"), dict):
         fields = {key: item if isinstance(item, dict) else WITHHELD for key, item in value["fields"].items()}
-        return {"url": _withheld("url", value.get("url")), "fields": fields}
+        return {"url": withheld("url", value.get("url")), "fields": fields}
     if isinstance(value, dict):
         items = ((key, item) for key, item in value.items() if item is not None)
-        return {key: _withheld(name if _SECRET.search(name) else key, item) for key, item in items}
+        return {
+            key: item if _is_place(key, item) else withheld(name if _SECRET.search(name) else key, item)
+            for key, item in items
+        }
     if not isinstance(value, str):
         return value
     if _SECRET.search(name):
         return WITHHELD
     may_have_login = name in ("proxy", "origin") or name.endswith("url")
     return re.sub(r"^(\w+://)?.*@", rf"\1{WITHHELD}@", value, flags=re.S) if may_have_login else value
+
+
+def _is_place(name: str, value: Any) -> bool:
+    """Whether the value only says where a secret is kept. The keys of `headers` are the names of headers."""
+    return name != "headers" and isinstance(value, dict) and value.keys() <= {"file", "env"}
 
 
 def read_text(path: Path | str, what: str) -> str:

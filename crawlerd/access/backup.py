@@ -16,7 +16,7 @@ import aiofiles
 from crawlerd.access.client import Client
 from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.lasting_settings import own_settings_file
+from crawlerd.lasting_settings import own_settings_file, read_memory, without_secrets, write_memory
 from crawlerd.login_secrets import file_without_login_values
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
@@ -27,7 +27,6 @@ from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
     IDENTITY_FILE,
     LAYOUT_FILE,
-    SETTINGS_FILE,
     SUFFIX_FILE,
     CrawlDirectory,
     make_private_folder,
@@ -103,7 +102,6 @@ async def back_up(client: Client, destination: Path) -> int:
             for name in {
                 FILE_NAME,
                 own_settings_file(folder),
-                SETTINGS_FILE,
                 LAYOUT_FILE,
                 IDENTITY_FILE,
                 SUFFIX_FILE,
@@ -114,6 +112,7 @@ async def back_up(client: Client, destination: Path) -> int:
                     else:
                         await _copy(file, copy_of(file), keep_alive)
                     shutil.copymode(file, copy_of(file))
+        write_memory(destination, without_secrets(read_memory(source.path)))
         if (logins := source.path / LOGINS_FOLDER).is_dir():
             shutil.copytree(logins, copy_of(logins))
     except BaseException as error:

@@ -150,6 +150,8 @@ class Service(ABC):
     def _load_context(self) -> tuple[Context, dict[str, str]]:
         """Also returns where each setting comes from."""
         loaded = self._source.resolve()
+        if self.mode.fetches:
+            loaded.require_secrets()
         context = context_for(loaded.settings, self._source.directory, self._now)
         check_plugins(context)
         group_id(context.settings.control.group)

@@ -2,8 +2,10 @@ import stat
 
 import pytest
 
+from crawlerd.lasting_settings import SettingsSource, without_secrets
 from tests.support.endless import endless_site
 from tests.support.harness import Crawler, wait_for
+from tests.support.login_site import everything_in
 
 
 def test_a_running_crawl_verifies_and_its_backup_opens(crawler, site, web, tmp_path):
@@ -37,3 +39,41 @@ async def test_a_backup_is_private_under_umask_022(crawler, site, tmp_path, made
         copy.chmod(0o755)
     crawler.cli("backup", copy, umask=0o022)
     assert stat.S_IMODE(copy.stat().st_mode) == 0o700
+
+
+SECRETS = {
+    "fetch.credentials": '[{origin = "http://a.test", username = "u", password = "sesame"},'
+    ' {origin = "http://b.test", bearer = "sesame", headers = {X-Key = "sesame", env = "sesame"}}]',
+    "fetch.proxy": "http://u:sesame@127.0.0.1:9",
+    "index.solr.bearer": "sesame",
+    "index.opensearch.url": "http://u:sesame@127.0.0.1:9/pages",
+    "web.password": "sesame",
+    "plugin.mine.api_key": "sesame",
+}
+
+
+async def test_a_backup_has_no_remembered_secret_and_crawls_only_once_it_is_given(
+    crawler, site, web, tmp_path
+):
+    await crawler.crawl(site.add_page("/", "quince"))
+    overrides = [f"--set={key}={value}" for key, value in SECRETS.items()]
+    crawler.cli("config", "set", *overrides, plain=True)
+    copy = Crawler(tmp_path / "copy", web)
+    crawler.cli("backup", copy.directory, plain=True)
+    assert b"sesame" in everything_in(crawler.directory)
+    assert b"sesame" not in everything_in(copy.directory)
+    assert copy.found("quince") == [site.url()]
+    refusal = copy.cli("crawl", status=2).stderr
+    assert [key for key in SECRETS if key not in refusal] == []
+    copy.cli("config", "set", *overrides, plain=True)
+    copy.cli("crawl")
+
+
+def test_a_backup_keeps_the_places_of_secrets(tmp_path):
+    credentials = (
+        '[{origin = "http://a.test", username = "u", password = {env = "P"}, headers = {X-Key = {file = "/key"}}},'
+        ' {origin = "http://b.test", login = {url = "/in", fields = {u = "crawler", p = {env = "P"}}}}]'
+    )
+    overrides = (f"fetch.credentials={credentials}", "fetch.proxy=http://127.0.0.1:9", "plugin.mine={}")
+    memory = SettingsSource(tmp_path, None, overrides).resolve().memory
+    assert without_secrets(memory) == memory
