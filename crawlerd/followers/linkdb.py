@@ -11,6 +11,7 @@ from itertools import islice
 from typing import Any
 
 from crawlerd.anchors import describes_target
+from crawlerd.followers.known_anchors import KnownAnchors
 from crawlerd.model import MAX_HOPS, CrawlDatum, Outlink
 from crawlerd.store.linkdb import Edges, LinkBatch, Progress
 from crawlerd.store.store import Store
@@ -21,7 +22,6 @@ from crawlerd.update.records import Records
 log = logging.getLogger(__name__)
 _SLICE_URLS = 500
 _WALK_RECORDS = 1000
-_REMEMBERED_ANCHORS = 30_000
 
 
 class Inverter:
@@ -37,7 +37,7 @@ class Inverter:
         self._meta = tx.meta
         self._records = records
         self._peers = peers
-        self._known: set[Outlink] = set()  # Anchors that their targets are sure to have.
+        self._known = KnownAnchors()
         self.progress = store.linkdb.progress()
         is_ours = self.progress.crawl_id == self._meta.crawl_id
         if not (is_ours and self._meta.feed_covers(self.progress.seq)):
@@ -88,7 +88,7 @@ class Inverter:
         return [url for url, has_edges in rows if has_edges], rows[-1][0] if rows else None
 
     def _match(self, url: str, batch: LinkBatch, rows: Any) -> None:
-        """Make the URL's edges match its present state, and announce the pages whose anchors change with that."""
+        """Make the URL's edges match its present state, and announce the pages whose anchors may change with that."""
         old = self._linkdb.edges(url) if self._linkdb.has_edges(url, rows) else Edges()
         if self._peers.owns(url):
             new = self._edges(url, self._records.get(url), old)
@@ -101,15 +101,10 @@ class Inverter:
             self._known.discard(link)
             if describes_target(link.anchor) and (target := self._anchor_target(link.url)):
                 self._announce_anchors(target)
-        if len(self._known) > _REMEMBERED_ANCHORS:
-            self._known.clear()
         for link in added:
             if link not in self._known and describes_target(link.anchor):
                 self._known.add(link)
-                target = self._anchor_target(link.url)
-                if target is None or self._tx.is_announced(target):
-                    continue
-                if removed or not self._linkdb.has_anchor(link, rows):
+                if target := self._anchor_target(link.url):
                     self._announce_anchors(target)
         if old.merged_into != new.merged_into or old.anchors != new.anchors:
             for merged_into in (old.merged_into, new.merged_into):

@@ -1,7 +1,7 @@
 """The crawldb as committed. Any thread may read it; only a `Transaction` writes it."""
 
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import msgspec
@@ -188,6 +188,11 @@ _decode_origin = msgspec.msgpack.Decoder(Origin).decode
 _decode_entry = msgspec.msgpack.Decoder(Entry).decode
 
 
+def read_host(raw: Callable[[bytes], bytes | None], name: str) -> Host:
+    value = raw(keys.HOST + name.encode())
+    return Host() if value is None else decode_host(value)
+
+
 class CrawlDb:
     """Reads what is committed to the crawldb. Any thread may call it."""
 
@@ -236,8 +241,7 @@ class CrawlDb:
         return None if value is None else msgspec.msgpack.decode(value, type=Meta)
 
     def host(self, name: str) -> Host:
-        value = self.raw(keys.HOST + name.encode())
-        return Host() if value is None else decode_host(value)
+        return read_host(self.raw, name)
 
     def origin(self, name: str) -> Origin:
         value = self.raw(keys.ORIGIN + name.encode())

@@ -147,11 +147,6 @@ class LinkDb:
                 last_anchor = inlink.anchor
         return list(found.values())
 
-    def has_anchor(self, link: Outlink, rows: Any) -> bool:
-        prefix = anchor_prefix(link)
-        rows.seek(prefix)
-        return bool(next(rows, b"").startswith(prefix))
-
 
 class LinkBatch:
     """Changes to the linkdb that are written together, and synced. Only the update thread may make one."""

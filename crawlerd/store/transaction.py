@@ -15,7 +15,7 @@ from crawlerd.config import Segments
 from crawlerd.errors import CrawlerdError
 from crawlerd.model import CrawlDatum, Part, Ref, Status
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, decode_host, encode
+from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode, read_host
 from crawlerd.store.directory import delete_atomically, make_private_folder
 from crawlerd.store.segments import (
     SegmentInfo,
@@ -132,8 +132,7 @@ class Transaction:
     def host(self, name: str) -> Host:
         if name in self._hosts:
             return self._hosts[name]
-        value = self._committed_row(keys.HOST + name.encode())
-        return Host() if value is None else decode_host(value)
+        return read_host(self._committed_row, name)
 
     def edit_host(self, name: str) -> Host:
         host = self._hosts[name] = self.host(name)
@@ -182,10 +181,6 @@ class Transaction:
     def announce_touch(self, url: str) -> None:
         """Put the URL on the feed's slow lane: only its anchors or its score have changed."""
         self._touched[url] = None
-
-    def is_announced(self, url: str) -> bool:
-        """Whether this transaction puts the URL on the feed's slow lane already."""
-        return url in self._touched
 
     def segment(self) -> SegmentWriter:
         """The segment that this commit appends to."""
