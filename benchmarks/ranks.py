@@ -30,7 +30,7 @@ from benchmarks.fixtures.web_graph import Web, draw_hosts, draw_web, relink
 from benchmarks.harness import report
 from benchmarks.harness.measure import measure
 from crawlerd.config import MIB, LinkRank
-from crawlerd.store.level import open_level
+from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.ranks import saved_nodes
 
@@ -59,7 +59,7 @@ def settle(web: Web, urls: list[str], sources: Iterable[int], folder: Path) -> d
 
 
 def largest_error(web: Web, urls: list[str], linkdb: Path) -> float:
-    with open_level(linkdb, create=False) as level:
+    with open_level(linkdb, create=False, block_bytes=LINKDB_BLOCK_BYTES) as level:
         saved = {url: node.x for url, node in saved_nodes(LinkDb(level), "")}
     ranks = np.array([saved.get(url, 1.0) for url in urls])  # A page with no links in or out has no node.
     return float(np.abs(ranks / relative_ranks(web.links, _SETTINGS.damping) - 1).max())

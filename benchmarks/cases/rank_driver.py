@@ -14,7 +14,7 @@ from pathlib import Path
 
 from crawlerd.config import LinkRank
 from crawlerd.followers.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT, SLICE_S
-from crawlerd.store.level import open_level
+from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.ranks import RankGraph
 
@@ -50,7 +50,7 @@ def main(linkdb: Path, edges: Path) -> None:
     gc.freeze()  # As the daemon does.
     gc.set_threshold(50_000)
     settings = LinkRank()
-    with open_level(linkdb, create=True) as level, edges.open() as lines:
+    with open_level(linkdb, create=True, block_bytes=LINKDB_BLOCK_BYTES) as level, edges.open() as lines:
         graph = RankGraph(LinkDb(level), settings.tolerance)
         graph.state.damping = settings.damping
         print(json.dumps(settle(graph, lines)))

@@ -18,9 +18,13 @@ LevelError: type[Exception] = plyvel.Error
 LevelDamage: type[Exception] = plyvel.CorruptionError
 # A larger buffer spares compactions, but takes that much memory, and is read again at the next start.
 WRITE_BUFFER_BYTES = 32 * MIB
+# LevelDB keeps a key for each block in memory, and unpacks a whole block for each read.
+# The crawldb is read for most links. The linkdb grows faster, has longer keys, and is read only for each page.
+CRAWLDB_BLOCK_BYTES = 4096
+LINKDB_BLOCK_BYTES = 16_384
 
 
-def open_level(path: Path, create: bool) -> Level:
+def open_level(path: Path, create: bool, block_bytes: int = CRAWLDB_BLOCK_BYTES) -> Level:
     try:
         if create:
             make_private_folder(path)
@@ -30,6 +34,7 @@ def open_level(path: Path, create: bool) -> Level:
             paranoid_checks=True,
             bloom_filter_bits=10,
             write_buffer_size=WRITE_BUFFER_BYTES,
+            block_size=block_bytes,
             max_file_size=16 * MIB,
             lru_cache_size=8 * MIB,  # The files are mapped, so the kernel caches them too.
             max_open_files=200,

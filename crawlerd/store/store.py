@@ -28,6 +28,7 @@ from crawlerd.store.directory import (
 )
 from crawlerd.store.layout import read_identity
 from crawlerd.store.level import (
+    LINKDB_BLOCK_BYTES,
     WRITE_BUFFER_BYTES,
     Level,
     LevelDamage,
@@ -159,11 +160,14 @@ class Store:
 
     def _open_linkdb(self) -> Level:
         try:
-            return open_level(self.directory.linkdb, create=True)
+            return self._open_linkdb_files()
         except DamageError as error:
             log.warning("the linkdb is damaged, and will be rebuilt: %s", error)
             delete_atomically(self.directory.linkdb)
-            return open_level(self.directory.linkdb, create=True)
+            return self._open_linkdb_files()
+
+    def _open_linkdb_files(self) -> Level:
+        return open_level(self.directory.linkdb, create=True, block_bytes=LINKDB_BLOCK_BYTES)
 
     def holds(self, url: str) -> bool:
         """False for a URL of another shard."""
@@ -231,7 +235,7 @@ class Store:
         with self._alone():
             self.linkdb.level.close()
             delete_atomically(self.directory.linkdb)
-            self.linkdb.level = open_level(self.directory.linkdb, create=True)
+            self.linkdb.level = self._open_linkdb_files()
 
     def reopen(self) -> None:
         """After one failed write, LevelDB refuses all others until it is opened again."""
