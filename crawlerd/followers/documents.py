@@ -1,11 +1,9 @@
 """Index: what each writer must be sent to match the crawl, read from the feed.
 
-A changed page is sent at once. An index rewrites a whole document to change any part of it. So the pages that were
-only touched, by a new anchor or some score, are gathered, and sent in passes that come less often the busier it is.
+A changed page is sent at once. Pages that were only touched wait for a pass: see `pass_schedule.py`.
 """
 
 import logging
-import time
 import uuid
 from itertools import islice
 from typing import Any, NamedTuple
@@ -15,8 +13,9 @@ from msgspec.structs import replace
 
 from crawlerd.config import Settings
 from crawlerd.errors import DamageError
-from crawlerd.followers.feed import MAX_FEED_ENTRIES, Cursor, parse_cursor
+from crawlerd.followers.feed import Cursor, parse_cursor
 from crawlerd.followers.linkdb import Inverter
+from crawlerd.followers.pass_schedule import PassSchedule
 from crawlerd.followers.sent import Sent, SentPages
 from crawlerd.index.fields import LOCAL_FIELDS, DocumentMaker
 from crawlerd.model import CrawlDatum
@@ -33,10 +32,6 @@ _SLICE_CHARS = 8_000_000
 _WALK_RECORDS = 2000
 _AFTER_EVERY_URL = "~"  # A URL starts with a letter.
 _PASS_URLS = 20_000
-_MIN_PASS_GAP_S = 2.0
-_MAX_PASS_GAP_S = 300.0
-_PASS_GAP_PER_DOCUMENT_S = 0.01
-_PASS_GAP_PER_CHAR_S = 1e-6
 # The settings that shape documents, as prefixes of their keys.
 _RECIPE_SETTINGS = (
     "index.filters",
@@ -100,10 +95,7 @@ class Documents:
         self._plan: _Plan | None = None
         self._pass: list[str] = []
         self._pass_seq = 0
-        self._is_turn_of_pass = False
-        self._passed_at = time.monotonic()
-        self._changed_at = self._passed_at
-        self._next_pass_at = self._passed_at + _MIN_PASS_GAP_S
+        self._schedule = PassSchedule()
         cursor = parse_cursor(saved)
         self.cursor = cursor if cursor and self.is_usable(cursor) else self._new_walk()
 
@@ -174,11 +166,7 @@ class Documents:
                 if self._peers.owns(url):
                     chars += self._add(url, plan.touched_only, shipment, rows)
         self._records.commit()
-        # A busy index puts its next pass off, because each page would only be touched again.
-        delay_s = len(shipment.docs) * _PASS_GAP_PER_DOCUMENT_S + chars * _PASS_GAP_PER_CHAR_S
-        self._next_pass_at = min(self._next_pass_at + delay_s, self._passed_at + _MAX_PASS_GAP_S)
-        if shipment.docs and not plan.touched_only:
-            self._changed_at = time.monotonic()
+        self._schedule.note_sent(len(shipment.docs), chars, were_changed=not plan.touched_only)
         if plan.urls:
             self._plan = plan
         else:
@@ -197,8 +185,7 @@ class Documents:
         return has_read and cursor.walk_after is None and self._plan is None
 
     def _next_plan(self, ceiling: int, hurry: bool) -> _Plan | None:
-        self._is_turn_of_pass = self._pass_goes_first()
-        if self._is_turn_of_pass:
+        if self._schedule.takes_turn(self.cursor.touches_behind, is_under_way=bool(self._pass)):
             return self._slice_of_pass(self.cursor)
         seq, changed = self._crawldb.feed(self.cursor.changed_seq, ceiling, _SLICE_URLS)
         cursor = replace(self.cursor, changed_seq=seq)
@@ -207,19 +194,9 @@ class Documents:
             return _Plan(changed + pages, replace(cursor, walk_after=walk_after))
         if changed:
             return _Plan(changed, cursor)
-        if self._pass or self._is_pass_due(cursor) or self._has_time_for_pass(cursor, hurry):
+        if self._pass or self._schedule.may_begin(cursor.touches_behind, hurry):
             return self._slice_of_pass(cursor)
         return None if cursor == self.cursor else _Plan([], cursor)
-
-    def _pass_goes_first(self) -> bool:
-        """In a crawl at full speed some page has always changed, so a pass that is due gets every other turn.
-
-        If that is too little, the pass gets every turn, and the crawl waits for it. Touches that fell off the feed
-        would have every page sent again.
-        """
-        if self.cursor.changed_seq - self.cursor.touched_seq > 3 * MAX_FEED_ENTRIES // 4:
-            return True
-        return not self._is_turn_of_pass and (bool(self._pass) or self._is_pass_due(self.cursor))
 
     def _slice_of_pass(self, cursor: Cursor) -> _Plan:
         """This begins a pass, unless one is under way."""
@@ -227,8 +204,7 @@ class Documents:
             self._pass_seq, self._pass = self._crawldb.feed(
                 cursor.touched_seq, cursor.changed_seq, _PASS_URLS, touched=True
             )
-            self._passed_at = time.monotonic()
-            self._next_pass_at = self._passed_at + _MIN_PASS_GAP_S
+            self._schedule.note_begun()
         touched = self._pass[-_SLICE_URLS:]
         del self._pass[-_SLICE_URLS:]
         if not self._pass:
@@ -243,14 +219,6 @@ class Documents:
             return pages, pages[-1]
         return pages, records[-1][0] if len(records) == _WALK_RECORDS else None
 
-    def _is_pass_due(self, cursor: Cursor) -> bool:
-        behind = cursor.changed_seq - cursor.touched_seq
-        return behind > MAX_FEED_ENTRIES // 2 or (behind > 0 and time.monotonic() >= self._next_pass_at)
-
-    def _has_time_for_pass(self, cursor: Cursor, hurry: bool) -> bool:
-        is_quiet = time.monotonic() >= max(self._changed_at, self._passed_at) + _MIN_PASS_GAP_S
-        return cursor.touched_seq < cursor.changed_seq and (hurry or is_quiet)
-
     def _add(self, url: str, touched_only: bool, shipment: Shipment, rows: Any) -> int:
         """Add the URL's document, or its deletion, to the shipment. Returns the size of the text that was read."""
         before = self._sent.get(url) if touched_only else None
@@ -264,10 +232,7 @@ class Documents:
             return 0
         if not self._local:
             doc = {name: value for name, value in doc.items() if name not in LOCAL_FIELDS}
-        boost = doc.get("boost")
-        # A filter may put the anchors or the score into any field.
-        fields_hash = hash(tuple([str(value) for name, value in doc.items() if name != "boost"]))
-        sent = Sent(self._meta.feed_head, fields_hash, boost if isinstance(boost, float) else 1.0)
+        sent = Sent.of(doc, self._meta.feed_head)
         if before and before.is_nearly(sent):
             sent = before._replace(feed_seq=sent.feed_seq)
         else:

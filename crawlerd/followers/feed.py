@@ -19,6 +19,11 @@ class Cursor(Struct):
     # During a walk, which sends every page again: the last URL done. Otherwise None.
     walk_after: str | None = None
 
+    @property
+    def touches_behind(self) -> int:
+        """How many feed entries have had their changed pages sent, but not yet their touched ones."""
+        return self.changed_seq - self.touched_seq
+
     def has_erased(self, purges: int) -> bool:
         """Whether a local writer's files are free of what that many purges covered. The recipe ends in their number."""
         return self.walk_after is None and self.recipe.endswith(f" {purges}")

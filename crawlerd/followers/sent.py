@@ -8,15 +8,29 @@ import struct
 from hashlib import blake2b
 from typing import NamedTuple
 
+from crawlerd.scoring.base import Fields
+
 _SLOTS = 1 << 20
-_SLOT = struct.Struct("<QQqd")  # A hash of the URL, and then the fields of `Sent`.
+_SLOT = struct.Struct(
+    "<IQIf"
+)  # A check that tells the URL from others in its slot, and then the fields of `Sent`.
+_MAX_BOOST = 1e38  # A 32-bit float holds little more.
 _CLOSE_BOOST_RATIO = 1.05
 
 
 class Sent(NamedTuple):
     feed_seq: int  # The document has all the changes that the feed had named up to here.
-    fields_hash: int  # A hash of all the document's fields but its boost.
+    fields_hash: int  # A 32-bit hash of all the document's fields but its boost.
     boost: float
+
+    @classmethod
+    def of(cls, doc: Fields, feed_seq: int) -> "Sent":
+        # A filter may put the anchors or the score into any field.
+        fields = tuple([str(value) for name, value in doc.items() if name != "boost"])
+        boost = doc.get("boost")
+        return cls(
+            feed_seq, hash(fields) % 2**32, min(abs(boost), _MAX_BOOST) if isinstance(boost, float) else 1.0
+        )
 
     def is_nearly(self, other: "Sent") -> bool:
         low, high = sorted((self.boost, other.boost))
@@ -30,13 +44,13 @@ class SentPages:
         self._memory = mmap.mmap(-1, _SLOTS * _SLOT.size, flags=mmap.MAP_PRIVATE)
 
     def get(self, url: str) -> Sent | None:
-        key, offset = _place_of(url)
-        stored_key, *fields = _SLOT.unpack_from(self._memory, offset)
-        return Sent(*fields) if stored_key == key else None
+        check, offset = _place_of(url)
+        stored_check, *fields = _SLOT.unpack_from(self._memory, offset)
+        return Sent(*fields) if stored_check == check else None
 
     def put(self, url: str, sent: Sent) -> None:
-        key, offset = _place_of(url)
-        _SLOT.pack_into(self._memory, offset, key, *sent)
+        check, offset = _place_of(url)
+        _SLOT.pack_into(self._memory, offset, check, *sent)
 
     def forget(self, url: str) -> None:
         if self.get(url) is not None:
@@ -44,5 +58,6 @@ class SentPages:
 
 
 def _place_of(url: str) -> tuple[int, int]:
-    key = int.from_bytes(blake2b(url.encode(), digest_size=8).digest())
-    return key, key % _SLOTS * _SLOT.size
+    """The URL's check, and the offset of its slot."""
+    check, slot = divmod(int.from_bytes(blake2b(url.encode(), digest_size=8).digest()), 2**32)
+    return check, slot % _SLOTS * _SLOT.size

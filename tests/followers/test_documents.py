@@ -128,8 +128,8 @@ def test_a_first_index_does_not_read_the_records_of_a_crawl_that_was_only_inject
 
 
 def test_touches_reach_the_index_though_some_page_has_always_changed(sim, monkeypatch):
-    monkeypatch.setattr("crawlerd.followers.documents.MAX_FEED_ENTRIES", 8)
-    monkeypatch.setattr("crawlerd.followers.documents._MIN_PASS_GAP_S", 1000.0)
+    monkeypatch.setattr("crawlerd.followers.pass_schedule.MAX_FEED_ENTRIES", 8)
+    monkeypatch.setattr("crawlerd.followers.pass_schedule._MIN_GAP_S", 1000.0)
     others = [f"p{n}" for n in range(20)]
     sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "a": [("hub", "late name")]})
     sim.add_graph(dict.fromkeys(others, ""))
@@ -159,8 +159,8 @@ def test_a_late_anchor_reaches_any_field_that_a_filter_puts_it_in(sim):
 
 
 def test_touches_that_come_faster_than_they_are_sent_stay_on_the_feed(sim, monkeypatch):
-    monkeypatch.setattr("crawlerd.followers.documents.MAX_FEED_ENTRIES", 12)
-    monkeypatch.setattr("crawlerd.followers.documents._MIN_PASS_GAP_S", 1000.0)
+    monkeypatch.setattr("crawlerd.followers.pass_schedule.MAX_FEED_ENTRIES", 12)
+    monkeypatch.setattr("crawlerd.followers.pass_schedule._MIN_GAP_S", 1000.0)
     monkeypatch.setattr("crawlerd.followers.documents._SLICE_URLS", 1)
     hubs = [f"hub{n}" for n in range(30)]
     sources = {f"p{n}": [(hub, f"name {n}") for hub in hubs] for n in range(60)}
@@ -174,3 +174,26 @@ def test_touches_that_come_faster_than_they_are_sent_stay_on_the_feed(sim, monke
         while sim.documents.entries_behind > 1:  # The crawl waits for an index that is behind.
             sim.documents.next_shipment(hurry=False)
         assert sim.reducer.meta.feed_head - sim.documents.cursor.touched_seq <= 12
+
+
+@pytest.mark.parametrize("slots", [1, 1024])
+def test_anchors_are_right_however_few_of_them_are_remembered(sim, monkeypatch, slots):
+    monkeypatch.setattr("crawlerd.followers.known_anchors._SLOTS", slots)
+    menu = [("hub", "home"), ("help", "manual")]
+    sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "help": "", "a": menu, "b": menu, "c": menu})
+    sim.inject("hub", "help", "a", "b", "c")
+    sim.visit("hub", "help", "a")
+    sim.settle()
+    sent_before = sim.docs_sent
+    sim.visit("b")
+    sim.settle()
+    assert sim.docs_sent == sent_before + 1
+
+    for name in ("a", "b"):
+        sim.add_page(name, f"{name} has no menu now")
+        sim.visit(name)
+    sim.settle()
+    assert sim.docs[url_of("hub")]["anchor"] == []
+    sim.visit("c")
+    sim.settle()
+    assert (sim.docs[url_of("hub")]["anchor"], sim.docs[url_of("help")]["anchor"]) == (["home"], ["manual"])
