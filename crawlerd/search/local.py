@@ -83,21 +83,17 @@ class LocalSteps:
 
         def is_hyphenated(form: str, fields: Sequence[str]) -> bool:
             nonlocal pages_left
-            for url in word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN):
-                pages_left -= 1
-                if pages_left >= 0 and hyphens.is_hyphenated_in(self._whole_text(url), form):
-                    return True
+            urls = word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN)
+            with closing(SegmentReader(self._store.directory.segments)) as reader:
+                for url in urls:
+                    pages_left -= 1
+                    if pages_left < 0:
+                        break
+                    if hyphens.is_hyphenated_in(self._text(url, reader, outside_content=True), form):
+                        return True
             return False
 
         return Lexicon(snapshot, is_hyphenated)
-
-    def _whole_text(self, url: str) -> str:
-        """Empty if the page is gone or damaged."""
-        if page := self._page(url):
-            with closing(SegmentReader(self._store.directory.segments)) as reader, suppress(DamageError):
-                parse = reader.parse(page)
-                return "\n".join([parse.title, parse.description, parse.other_text, parse.text])
-        return ""
 
     def _quoted(self, snapshot: Snapshot, passages: list[str], query: str) -> list[str]:
         """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
@@ -130,11 +126,13 @@ class LocalSteps:
                         found[word] = spelling
         return found
 
-    def _text(self, url: str, reader: SegmentReader) -> str:
-        """A page's title and main content. Empty if the page is gone or damaged."""
+    def _text(self, url: str, reader: SegmentReader, outside_content: bool = False) -> str:
+        """A page's title and main content, and the rest if asked for. Empty if the page is gone or damaged."""
         if page := self._page(url):
             with suppress(DamageError):
-                return f"{reader.parse_data(page).title}\n{reader.parse_text(page)}"
+                parse = reader.parse(page)
+                rest = [parse.description, parse.other_text] if outside_content else []
+                return "\n".join([parse.title, *rest, parse.text])
         return ""
 
     def leads_to(self, url: str) -> str:

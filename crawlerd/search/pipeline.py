@@ -86,12 +86,11 @@ def _search_for_url(
     if not steps.find(Plan(narrowed(page, filters) or page, {}, ()), 1, False).total:
         return None
     quote = Text(tuple(tokens.words(text)[:_MAX_WORDS] or [url]), as_typed=True)
-    vocabulary = steps.look_up(dict.fromkeys(tokens.units(quote.words), False), [], text)
-    words = {
-        word: Word(inverse_frequency(usage.pages, vocabulary.pages), {word: 1.0})
-        for word, usage in vocabulary.words.items()
-        if not usage.is_stop_word
-    }
+    query = Query(text, quote, sequence=list(quote.words))
+    vocabulary = steps.look_up(_words_of(query), [], text)
+    words = _weighted_words(vocabulary, Spelling(steps, query, vocabulary))
+    # A word that only menus have would put a menu in the page's snippet.
+    words = {typed: word for typed, word in words.items() if not word.is_outside_content}
     plan = Plan(narrowed(Either([page, quote]), filters) or page, words, quote.words)
     found = steps.find(plan, offset + limit, counts)
     score = max([1.0, *(match.score for match in found.matches)])
