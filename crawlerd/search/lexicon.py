@@ -90,13 +90,12 @@ class Lexicon:
         snapshot = self._snapshot
         stems = [languages.stems([word], language)[0] for language in list(self._languages)[:1]]
         wholes = dict.fromkeys([word, *stems])
+        frequency = cache(snapshot.frequency)  # The word and its stem have the same heads.
         for head, tail in chain.from_iterable(map(hyphens.splits, wholes)):
             # After a form of the word, the tail is only an ending. The index has those from words such as "package's".
             if head in known:
                 continue
-            has_both = [
-                field for field in fields if all(snapshot.frequency(field, part) for part in (head, tail))
-            ]
+            has_both = [field for field in fields if frequency(field, head) and frequency(field, tail)]
             if has_both and self._is_hyphenated(f"{head} {tail}", has_both):
                 forms = [f"{head} {form}" for form in dict.fromkeys([tail, *self._forms(tail)])]
                 return commonest({form: snapshot.count(snapshot.having([form], fields)) for form in forms})
@@ -142,8 +141,10 @@ class Lexicon:
         if len(word) not in _ONE_TYPO_CHARS or not self._corrections_left:
             return {}
         self._corrections_left -= 1
-        frequency = self._snapshot.frequency
-        near = {edit: frequency("content", edit) or frequency("title", edit) for edit in _edits(word)}
+        near: dict[str, int] = {}
+        for field in ("content", "title"):
+            for edit in _edits(word, self._known_start(field, word)):
+                near[edit] = near.get(edit) or self._snapshot.frequency(field, edit)
         if not any(near.values()) and len(word) in _TWO_TYPOS_CHARS:
             pattern = regex.compile(f"(?:{word}){{e<=2}}")
             near = {
@@ -152,6 +153,13 @@ class Lexicon:
                 if pattern.fullmatch(other)
             }
         return self._counted(commonest(near, _MAX_NEAR_WORDS))
+
+    def _known_start(self, field: str, word: str) -> int:
+        """How many letters of `word` start some word of the field. Its slip cannot lie further on."""
+        for length in range(len(word), _MIN_STEM_CHARS, -1):
+            if self._snapshot.terms(field, word[:length], limit=1):
+                return length
+        return _MIN_STEM_CHARS  # Too many words have a shorter prefix for a look-up to be quick.
 
     def endings(self, prefix: str, before: Sequence[str]) -> dict[str, int]:
         """The words that start with `prefix`, and how many pages have each together with the words `before`."""
@@ -171,11 +179,11 @@ class Lexicon:
         return {word: count for word, count in counts.items() if count}
 
 
-def _edits(word: str) -> set[str]:
-    """Each spelling that has one letter more, less or different, or two neighbours swapped."""
+def _edits(word: str, last_place: int) -> set[str]:
+    """Each spelling that has one letter more, less or different, or two neighbours swapped, up to `last_place`."""
     letters = _alphabet(ord(max(word)) // 128)
     edits = set()
-    for at in range(len(word) + 1):
+    for at in range(last_place + 1):
         head, tail = word[:at], word[at:]
         edits |= {head + tail[1:], head + tail[1:2] + tail[:1] + tail[2:]}
         edits.update(head + letter + rest for letter in letters for rest in (tail, tail[1:]))

@@ -37,6 +37,7 @@ class Matching:
         self._snapshot = snapshot
         self._plan = plan
         self._fields = (*CONTENT_FIELDS, "other") if plan.outside_content else CONTENT_FIELDS
+        self._word_queries: dict[str, Query] = {}
         self._weight = sum(word.weight for word in plan.words.values())
         self.pages = self._shown(self._clause(plan.clause, plan.needs_every_word) or Query.empty_query())
 
@@ -155,6 +156,13 @@ class Matching:
         return any_of(query for query in queries if query is not None)
 
     def _word(self, word: Word) -> Query:
+        """A search asks for each word several times, and building its query takes many look-ups in the index."""
+        key = repr(word)
+        if key not in self._word_queries:
+            self._word_queries[key] = self._in_any_field(word)
+        return self._word_queries[key]
+
+    def _in_any_field(self, word: Word) -> Query:
         in_fields = []
         for field in ("other",) if word.is_outside_content else (*self._fields, "heading"):
             weight = word.weight * FIELD_WEIGHTS[field]

@@ -43,6 +43,13 @@ def _words_in_path(url: str) -> frozenset[str]:
     return frozenset(tokens.units(tokens.words(" ".join([path, *values]))))
 
 
+def _parts(names: Iterable[str]) -> list[list[str]]:
+    """The words of each name, and of each of its parts between separators."""
+    lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
+    parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
+    return [tokens.units(tokens.words(part)) for part in parts]
+
+
 class Naming:
     def __init__(self, plan: Plan) -> None:
         typed = set(tokens.units(plan.sequence))
@@ -50,6 +57,7 @@ class Naming:
         self._shares = dict.fromkeys(typed, 1.0)
         for word in self._words:
             self._shares = word.forms | self._shares
+        self._has_pairs = any(" " in form for form in self._shares)
         self._stop_words = typed.difference(*(word.forms for word in self._words), plan.words)
         self.weight = sum(word.weight for word in self._words)
 
@@ -58,12 +66,14 @@ class Naming:
         if not self._words:
             return 0.0
         title, heading, lesser = stored_names.decode().split("\n", 2)
-        share = self._best({title, heading})
+        main = _parts({title, heading})
+        share = self._best(main)
         if 0 < share < _WITH_PATH:
             in_path = _words_in_path(url)
-            share = max(share, _WITH_PATH * self._best({title, heading}, in_path))
+            if not in_path.isdisjoint(self._shares):
+                share = max(share, _WITH_PATH * self._best(main, in_path))
         if share < LESSER_NAME and lesser:
-            share = max(share, LESSER_NAME * self._best(self._with_every_word(lesser)))
+            share = max(share, LESSER_NAME * self._best(_parts(self._with_every_word(lesser))))
         return share
 
     def _with_every_word(self, names: str) -> list[str]:
@@ -76,10 +86,8 @@ class Naming:
             lines = [line for line in lines if any(form in line for form in word.forms)]
         return sorted(lines, key=lambda line: len(_SEPARATOR.split(line)[0]))[:_MAX_LESSER_NAMES_READ]
 
-    def _best(self, names: Iterable[str], in_path: frozenset[str] = frozenset()) -> float:
-        lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
-        parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
-        return max((self._share(tokens.units(tokens.words(part)), in_path) for part in parts), default=0.0)
+    def _best(self, names: list[list[str]], in_path: frozenset[str] = frozenset()) -> float:
+        return max((self._share(name, in_path) for name in names), default=0.0)
 
     def _paired(self, name: list[str]) -> list[str]:
         """Two words of the name become one where they are a form of a query's word, as "e mail" is of "email"."""
@@ -93,7 +101,8 @@ class Naming:
 
     def _share(self, name: list[str], in_path: frozenset[str]) -> float:
         """How much of the name is in the query, times how much of the query is in the name or the URL's path."""
-        name = self._paired(name)
+        if self._has_pairs:
+            name = self._paired(name)
         covered = sum(self._shares.get(word, 0.0) for word in name)
         if not covered:
             return 0.0

@@ -108,6 +108,8 @@ def is_unspaced(word: str) -> bool:
 
 def units(sequence: Sequence[str]) -> list[str]:
     """What is searched for singly: each word, or in a script without spaces each pair of neighbours, as "a b"."""
+    if all(map(str.isascii, sequence)):
+        return list(sequence)
     found: list[str] = []
     for unspaced, group in groupby(sequence, is_unspaced):
         run = list(group)
