@@ -1,5 +1,6 @@
 """What search knows of each language: its stop words, and which words are forms of one another."""
 
+from collections.abc import Collection
 from functools import cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
@@ -13,6 +14,7 @@ NAMES = {
 }  # fmt: skip
 JOINED_ARTICLES = {"ar": "ال"}  # Such an article is written as the start of its noun.
 _WITHOUT_STOP_WORDS = frozenset({"ar", "el", "ro", "ta", "tr"})
+_MIN_TELLING_STOP_WORDS = 2  # One may be a word of another language too, as "man" and "die" are.
 # tantivy's English list, unlike its others, lacks the words that questions are made of.
 _ENGLISH_QUESTION_WORDS = (
     "am been can could did do does from had has have how i its me my should were what when where which who why "
@@ -43,6 +45,15 @@ def _stop_filter(language: str) -> TextAnalyzer:
 
 def is_stop_word(word: str, language: str) -> bool:
     return language not in _WITHOUT_STOP_WORDS and not _stop_filter(language).analyze(word)
+
+
+def possible_for(words: Collection[str]) -> set[str]:
+    """The languages that a query may be in: those with the most of its stop words, or all if it has too few."""
+    counts = {language: sum(is_stop_word(word, language) for word in words) for language in NAMES}
+    most = max(counts.values())
+    if most < _MIN_TELLING_STOP_WORDS:
+        return set(NAMES)
+    return {language for language, count in counts.items() if count == most}
 
 
 def stems(words: list[str], language: str) -> list[str]:

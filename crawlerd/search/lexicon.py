@@ -35,6 +35,7 @@ class Lexicon:
         self._is_hyphenated = is_hyphenated
         self._snapshot = snapshot
         self._corrections_left = _MAX_CORRECTED_WORDS
+        self._query_languages = set(languages.NAMES)
 
     @cached_property
     def _languages(self) -> dict[str, int]:
@@ -57,6 +58,8 @@ class Lexicon:
     def usages(self, words: Mapping[str, bool]) -> dict[str, Usage]:
         """`words` tells of each whether it may take other forms."""
         stop_words = self.stop_words(words)
+        if len(self._languages) > 1:
+            self._query_languages = languages.possible_for(words)
         return {
             word: self._stop_word(word) if word in stop_words else self._usage(word, may_vary)
             for word, may_vary in words.items()
@@ -108,9 +111,12 @@ class Lexicon:
         return found
 
     def _forms(self, word: str) -> dict[str, int]:
+        """By the rules of the crawl's main language, and of each other one that the query may be in."""
         forms: dict[str, int] = {}
         starting_with = cache(self._starting_with)
         for number, language in enumerate(self._languages):
+            if number > 0 and language not in self._query_languages:
+                continue
             article = languages.JOINED_ARTICLES.get(language, "")
             bare = word.removeprefix(article)
             (stem,) = languages.stems([bare], language)

@@ -72,3 +72,17 @@ def test_a_name_with_a_word_from_the_path_finds_its_page_first(library):
     library.add("http://docs.test/garden/kettles.html", f"Not for the kitchen. {FILLER}", title="Kettles")
     library.add("shop", "Kitchen kettles, and more kitchen kettles. " * 3, title="Shop")
     assert library.crawl().found("kitchen kettles")[0] == wanted.removeprefix("http://")
+
+
+def test_a_question_takes_no_forms_from_another_language(library):
+    for name in ("one", "two"):
+        library.add(name, "Plain words.")
+    library.add("english", "The pattern changed.")
+    library.add("french", "Changez le motif.", lang="fr")
+    library.add("german", "Die Pakete sind da.", lang="de")
+    library.crawl()
+    assert library.found("how do I change it") == ["english"]
+    assert sorted(library.found("change")) == ["english", "french"]
+    assert library.found("wo ist das Paket") == ["german"]
+    # A name's stop words do not take the main language's forms away.
+    assert library.found("von dem Busch patterns") == ["english"]
