@@ -57,7 +57,16 @@ def test_headings(label, text):
         ("<p><h1><img src=a.png></h1></p>\n\n# One", "One"),
         ("Write `<h1>not</h1>`:\n\n    <h1>not</h1>\n\n```\n<h1>not</h1>\n<!--\n```\n# One", "One"),
         ("<!--\n\n# not\n```\n-->\nOne\n===", "One"),
-        ("text <!--\n# not\n-->\n# One <!-- omit -->", "One"),
+        ("text <!--\nnot\n-->\n# One <!-- omit -->", "One"),
+        (
+            "text <!--\n# One\n-->",
+            "One",
+        ),  # In CommonMark, a heading ends the paragraph before the comment closes.
+        ("> # Quoted\n\n- # Listed\n\n# One", "One"),
+        ("<h1>\n\nOne\n\n</h1>\n\n# Two", "One"),
+        ("<div><meta charset=koi8-r></div></html>\n\n# Café", "Café"),
+        ("# [One][a] [![build][b]][a]\n\n[a]: /a\n[b]: /b.svg", "One"),
+        ("\0\x01\n\n# One", "One"),
         ("A lone <!--\n\n# `<!--` and `-->`", "<!-- and -->"),
         ("# `a[i][j]`", "a[i][j]"),
         ('# The `<a href="x">` tag, `&amp;` and `` a`b ``', 'The <a href="x"> tag, &amp; and a`b'),
@@ -83,6 +92,12 @@ def test_headings(label, text):
 )
 def test_a_markdown_title_is_that_of_the_front_matter_or_the_first_heading(text, title):
     assert parse(text, "text/markdown").title == title
+
+
+def test_only_the_start_of_a_long_markdown_page_is_read_for_headings():
+    found = parse("# One\n\n" + "word " * 50_000 + "\n\n# Two", "text/markdown")
+    assert found.headings == ["One"]
+    assert found.text.endswith("# Two")
 
 
 def test_a_restructured_text_title_is_the_first_heading():
