@@ -55,8 +55,6 @@ class Generator:
         self._now = now
         # By host: URLs that are leased, and not yet in its count.
         self._first_visits: Counter[str] = Counter()
-        # URLs of doubtful groups that were leased and given back. A sample would not be chosen a second time.
-        self._owed_trials: set[str] = set()
         self._withdrawn = 0
 
     def take(self, wants: list[Want]) -> list[Supply]:
@@ -95,8 +93,6 @@ class Generator:
     def _withdraw(self, url: str, old: CrawlDatum, host: Host) -> bool:
         """Take a URL from its place in the frontier, if it may not be fetched now. Returns whether it was taken."""
         verdict = self._policy.verdict(url, old)
-        is_owed_trial = url in self._owed_trials
-        self._owed_trials.discard(url)
         if verdict.refusal:
             datum = old.copy()
             lifecycle.refuse(datum, verdict.refusal)
@@ -111,8 +107,6 @@ class Generator:
         elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
             datum = old.copy()
             lifecycle.hold(datum, reason)
-        elif is_owed_trial:
-            return False
         elif later := self._yields.put_off(url, old, host_is_new=not host.requested):
             datum = later
         else:
@@ -141,13 +135,11 @@ class Generator:
     def take_back(self, lease: Lease) -> bytes | None:
         """End a lease that had no visit. Returns the URL's frontier key, if it still has one. The caller commits."""
         url = lease.url
-        was_trial = self._yields.end_lease(url)
+        self._yields.postpone_trial(url)
         self.end_lease(lease)
         old = self._records.get(url)
         if old is None or not old.slot.in_frontier:
             return None
-        if was_trial:
-            self._owed_trials.add(url)
         datum = old.copy()
         if datum.sort != lifecycle.FIRST:
             lifecycle.park(datum)  # A leased URL's key has not followed its score. Saving ranks it again.

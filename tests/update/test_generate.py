@@ -1,5 +1,7 @@
 import random
 
+import pytest
+
 from crawlerd.model import Slot
 from tests.support.sim import G, url_of
 from tests.support.web import Reply, html
@@ -55,17 +57,32 @@ def test_a_lease_that_is_given_back_is_ranked_afresh_and_leased_again(sim):
     assert [lease.url for lease in sim.take(queue, 10)] == [f"http://a.test/{n}" for n in (2, 1, 3)]
 
 
-def test_a_sample_that_is_given_back_is_still_fetched(sim):
+@pytest.mark.parametrize("times", [1, 2])
+def test_a_sample_that_is_given_back_is_still_fetched(sim, times):
     urls = [f"http://a.test/item?id={n:03}" for n in range(150)]
     sim.open(traps__budget=20).add_page("http://a.test/", links=urls)
     sim.fallback = lambda url: Reply(html("This item has been withdrawn."))
     sim.inject("http://a.test/")
     queue = "a.test", Slot.NEW
     while sim.frontier():
-        given_back = sim.take(queue)
-        sim.reducer.take_back(given_back)
-        leases = sim.take(queue, len(given_back))
-        assert [lease.url for lease in leases] == [lease.url for lease in given_back]
+        leases = sim.take(queue)
+        chosen = [lease.url for lease in leases]
+        for _ in range(times):
+            sim.reducer.take_back(leases)
+            leases = sim.take(queue, len(chosen))
+            assert [lease.url for lease in leases] == chosen
         sim.commit(leases)
         sim.tend()
     assert any(sim.datum(url).slot is Slot.HELD for url in urls)
+
+
+def test_trials_that_are_given_back_still_wait_for_their_answers(sim):
+    sim.open().add_page("http://a.test/", links=[f"http://a.test/item?id={n:03}" for n in range(150)])
+    sim.inject("http://a.test/")
+    queue = "a.test", Slot.NEW
+    sim.visit("http://a.test/")
+    sim.take(queue, 100)  # This only moves the untried group behind better URLs.
+    trials = sim.take(queue, 100)
+    assert 0 < len(trials) < 100
+    sim.reducer.take_back(trials)
+    assert len(sim.take(queue, 100)) == len(trials)

@@ -41,6 +41,8 @@ class YieldGate:
         self._sampler = sampler
         # By host: the leases of doubtful groups, each with its weight.
         self._trials: dict[str, dict[str, int]] = {}
+        # The trials whose leases were given back. A sample would not be chosen a second time.
+        self._postponed: set[str] = set()
         if not tx.meta.learns_yields:  # What an earlier release held back is judged again.
             tx.meta.learns_yields = True
             if tx.meta.by_status:
@@ -48,9 +50,14 @@ class YieldGate:
 
     def put_off(self, url: str, old: CrawlDatum, host_is_new: bool) -> CrawlDatum | None:
         """The changed record of a URL that is held back, or moved behind better ones. None if its turn has come."""
+        was_postponed = url in self._postponed
+        self._postponed.discard(url)
         if self._judge.exemption(url, old):
             return None
         groups = self._judge.groups(self._judge.form_of(url), old, host_is_new)
+        if was_postponed:
+            self._note_trial(url, groups)
+            return None
         objector = self._judge.objector(groups)
         promise = promise_of(url, groups)
         # Samples, too, wait for the better URLs. But no factor moves a sort value of 0, and a URL whose frontier
@@ -95,6 +102,11 @@ class YieldGate:
     def awaits_answers(self, host: str) -> bool:
         """Whether the host's leases should pause. A fast host would else fetch a whole group before its first verdict."""
         return host in self._trials and sum(self._trials[host].values()) >= _TRIAL_ROOM
+
+    def postpone_trial(self, url: str) -> None:
+        """The URL's lease is about to end with no visit. If it is a trial, it is let through when it comes again."""
+        if url in self._trials.get(host_of(url), ()):
+            self._postponed.add(url)
 
     def end_lease(self, url: str) -> bool:
         """Returns whether the host's leases may have been waiting for this one."""
