@@ -46,6 +46,7 @@ _FOR_ONE_PROCESS = ("web.", "log.", "control.", "parse.workers")
 DEFAULT = "default"
 REMEMBERED = "remembered"
 THIS_COMMAND = "this command"
+_SOME_VALUE = "some value"  # A backup has this in place of the digest of what may be a secret.
 
 
 class Unreadable(CrawlerdError):
@@ -57,6 +58,10 @@ class _Value(Struct, frozen=True, omit_defaults=True):
     value: Any
     file_had: str  # A digest of what the settings file said about the key when this was set.
     lacks_secret: bool = False  # A backup has left a secret out of the value.
+
+    def is_overruled(self, in_file: Table) -> bool:
+        """Whether the settings file is known to have been edited at this key."""
+        return self.file_had not in (_SOME_VALUE, _digest(value_at(in_file, self.key)))
 
 
 class Memory(Struct, frozen=True, omit_defaults=True):
@@ -106,7 +111,7 @@ class SettingsSource:
         path = self._settings_file(before)
         in_file = read_table(path) if path else {}
         values = {each.key: each for each in before.values}
-        overruled = [key for key, each in values.items() if each.file_had != _digest(value_at(in_file, key))]
+        overruled = [key for key, each in values.items() if each.is_overruled(in_file)]
         for key in overruled:
             del values[key]
         for name in unset:
@@ -240,9 +245,7 @@ def without_secrets(memory: Memory) -> Memory:
 
 
 def _without_secret(each: _Value) -> _Value:
-    table: Table = {}
-    set_value(table, each.key, each.value)
-    value = value_at(withheld("", table), each.key)
+    value = withheld(each.key, each.value)
     if each.key == CREDENTIALS:  # A remembered login has no secret, and keeps its user name.
         for entry, whole in zip(value, each.value, strict=True):
             if "login" in whole:
@@ -250,7 +253,8 @@ def _without_secret(each: _Value) -> _Value:
     if value == each.value:
         return each
     # The digest of the settings file's own value could confirm a guess at that, so it is left out too.
-    return _Value(each.key, value, _digest(None), lacks_secret=True)
+    file_had = each.file_had if each.file_had == _digest(None) else _SOME_VALUE
+    return _Value(each.key, value, file_had, lacks_secret=True)
 
 
 def _withhold_login_values(values: dict[KeyPath, _Value]) -> Any:

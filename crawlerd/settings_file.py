@@ -115,7 +115,7 @@ def from_table(table: Table) -> Settings:
 def flatten(section: Section) -> Iterator[tuple[str, Any]]:
     """For showing to people: each dotted key with its value, in the order of the reference. Secrets are withheld."""
     for key, value in flatten_with_secrets(section):
-        yield key, withheld(key.rpartition(".")[2], value)
+        yield key, withheld(tuple(key.split(".")), value)
 
 
 def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -127,17 +127,25 @@ def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[s
             yield prefix + name, msgspec.to_builtins(value)
 
 
-def withheld(name: str, value: Any) -> Any:
-    """The value of the key `name`, with `WITHHELD` in place of each secret in it."""
+def withheld(key: KeyPath, value: Any) -> Any:
+    """The key's value, with `WITHHELD` in place of each secret in it."""
+    if key == ("sites",):  # It has no secret, though a URL may have "/@name" and a field may be called "key".
+        return value
+    table: Table = {}
+    set_value(table, key, value)
+    return value_at(_withheld("", table), key)
+
+
+def _withheld(name: str, value: Any) -> Any:
     if isinstance(value, list | tuple):
-        return type(value)(withheld(name, item) for item in value)
+        return type(value)(_withheld(name, item) for item in value)
     if name == "login" and isinstance(value, dict) and isinstance(value.get("fields"), dict):
         fields = {key: item if isinstance(item, dict) else WITHHELD for key, item in value["fields"].items()}
-        return {"url": withheld("url", value.get("url")), "fields": fields}
+        return {"url": _withheld("url", value.get("url")), "fields": fields}
     if isinstance(value, dict):
         items = ((key, item) for key, item in value.items() if item is not None)
         return {
-            key: item if _is_place(key, item) else withheld(name if _SECRET.search(name) else key, item)
+            key: item if _is_place(key, item) else _withheld(name if _SECRET.search(name) else key, item)
             for key, item in items
         }
     if not isinstance(value, str):

@@ -2,7 +2,8 @@ import stat
 
 import pytest
 
-from crawlerd.lasting_settings import SettingsSource, without_secrets
+from crawlerd.lasting_settings import SettingsSource, without_secrets, write_memory
+from crawlerd.settings_file import flatten
 from tests.support.endless import endless_site
 from tests.support.harness import Crawler, wait_for
 from tests.support.login_site import everything_in
@@ -77,3 +78,30 @@ def test_a_backup_keeps_the_places_of_secrets(tmp_path):
     overrides = (f"fetch.credentials={credentials}", "fetch.proxy=http://127.0.0.1:9", "plugin.mine={}")
     memory = SettingsSource(tmp_path, None, overrides).resolve().memory
     assert without_secrets(memory) == memory
+
+
+def restored(folder, *overrides):
+    """The settings of a backup, of a crawl that remembers these."""
+    write_memory(folder, without_secrets(SettingsSource(folder, None, overrides).resolve().memory))
+    return SettingsSource(folder).resolve()
+
+
+def test_a_backup_keeps_site_settings_that_only_look_like_secrets(tmp_path):
+    loaded = restored(tmp_path, 'sites=[{url = "http://a.test/@me/", fields = {product_key = "span.key"}}]')
+    assert loaded.lacking_secrets == ()
+    (shown,) = dict(flatten(loaded.settings))["sites"]
+    assert (shown["url"], shown["fields"]) == ("http://a.test/@me/", {"product_key": "span.key"})
+
+
+def test_a_backup_does_not_fall_back_on_a_value_that_its_secret_had_overridden(tmp_path):
+    (tmp_path / "crawlerd.toml").write_text('index.solr.url = "http://127.0.0.1:9/old"')
+    loaded = restored(tmp_path, "index.solr.url=http://u:sesame@127.0.0.1:9/new")
+    assert loaded.lacking_secrets == ("index.solr.url",)
+    assert SettingsSource(tmp_path).resolve(unset=["index.solr.url"]).settings.index.solr.url.endswith("/old")
+
+
+def test_a_secret_that_a_backup_lacks_may_be_added_to_the_settings_file(tmp_path):
+    restored(tmp_path, "index.solr.bearer=sesame")
+    (tmp_path / "crawlerd.toml").write_text('index.solr.bearer = "sesame"')
+    loaded = SettingsSource(tmp_path).resolve()
+    assert (loaded.lacking_secrets, loaded.settings.index.solr.bearer) == ((), "sesame")
