@@ -21,11 +21,21 @@ _MAX_HEADING_CHARS = 2000
 _HEADING_ID = re.compile(r"\{#[^{}]*\}$")
 _TAG_NAME = re.compile(r"</?(\w+)")
 _END_OF_PAGE = re.compile(r"</(?:body|html)\s*>", re.I)  # A browser reads on after these, but lxml does not.
+_UNCLOSED_HEADING = re.compile(
+    r"""
+    <h(?P<level>[1-6])\b
+    (?! (?:(?!</?h[1-6]).)*+ </h[1-6] )  # The next tag of a heading is no end tag.
+    (?:(?!\n\n|<h[1-6]).)*+              # The rest of its block.
+    """,
+    re.I | re.S | re.X,
+)
 _KNOWN_TAGS = defs.tags | {"picture"}
 
 
 def headings_of(text: str) -> list[str]:
-    source = "".join(_as_html(text[:_MAX_CHARS]))
+    source = "\n".join(_as_html(text[:_MAX_CHARS]))
+    # A heading that lacks its end tag, as in "<h1>Name<h1>", would take in the rest of the page.
+    source = _UNCLOSED_HEADING.sub(r"\g<0></h\g<level>>", source)
     page = etree.HTML("<body>" + _END_OF_PAGE.sub("", source))
     for line_break in page.iter("br"):
         line_break.text = " "

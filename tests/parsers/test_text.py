@@ -64,6 +64,9 @@ def test_headings(label, text):
         ),  # In CommonMark, a heading ends the paragraph before the comment closes.
         ("> # Quoted\n\n- # Listed\n\n# One", "One"),
         ("<h1>\n\nOne\n\n</h1>\n\n# Two", "One"),
+        ("<h1>One<h1>\n\nSome text.\n\n## Two", "One"),
+        ("<h1 align=center>One\n\nSome text.\n\n## Two", "One"),
+        ("<H2>One\n\nSome text.", "One"),
         ("<div><meta charset=koi8-r></div></html>\n\n# Café", "Café"),
         ("# [One][a] [![build][b]][a]\n\n[a]: /a\n[b]: /b.svg", "One"),
         ("\0\x01\n\n# One", "One"),
