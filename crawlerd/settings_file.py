@@ -128,9 +128,9 @@ def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[s
 
 
 def withheld(key: KeyPath, value: Any) -> Any:
-    """The key's value, with `WITHHELD` in place of each secret in it."""
+    """The key's value, with `WITHHELD` in place of each secret in it. Unset keys are left out, as TOML has no null."""
     if key == ("sites",):  # It has no secret, though a URL may have "/@name" and a field may be called "key".
-        return value
+        return type(value)({name: item for name, item in site.items() if item is not None} for site in value)
     table: Table = {}
     set_value(table, key, value)
     return value_at(_withheld("", table), key)

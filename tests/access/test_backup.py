@@ -91,6 +91,7 @@ def test_a_backup_keeps_site_settings_that_only_look_like_secrets(tmp_path):
     assert loaded.lacking_secrets == ()
     (shown,) = dict(flatten(loaded.settings))["sites"]
     assert (shown["url"], shown["fields"]) == ("http://a.test/@me/", {"product_key": "span.key"})
+    assert None not in shown.values()  # `config` prints TOML.
 
 
 def test_a_backup_does_not_fall_back_on_a_value_that_its_secret_had_overridden(tmp_path):
