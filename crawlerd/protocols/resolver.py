@@ -14,6 +14,8 @@ from crawlerd.urls.parts import host_of, is_address, port_of
 
 _KEEP_S = 300.0
 _MAX_NAMES = 100_000
+# A DNS client keeps every answer for up to an hour, without a limit on their number. So each serves only this long.
+_CLIENT_SERVES_S = 60.0
 _NO_SUCH_NAME = (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA, aiodns.error.ARES_EBADNAME)
 
 
@@ -24,7 +26,8 @@ class Resolver:
         self._policy = policy
         self._trust_proxy = trust_proxy
         self._nameservers = list(nameservers) or None
-        self._dns: aiodns.DNSResolver | None = None
+        self._clients: list[aiodns.DNSResolver] = []  # The last one serves. The one before ends its look-ups.
+        self._renew_at = 0.0
         self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
 
     async def addresses(self, url: str) -> tuple[str, ...]:
@@ -56,10 +59,12 @@ class Resolver:
             return (host.strip("[]"),)
         if host == "localhost" or host.endswith(".localhost"):  # RFC 6761, section 6.3.
             return LOCALHOST
-        if self._dns is None:
-            self._dns = aiodns.DNSResolver(self._nameservers, asyncio.get_running_loop(), timeout=3, tries=2)
+        if time.monotonic() >= self._renew_at:
+            await self._renew_client()
         try:
-            answer = await self._dns.getaddrinfo(host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM)
+            answer = await self._clients[-1].getaddrinfo(
+                host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM
+            )
         except aiodns.error.DNSError as error:
             if error.args[0] in _NO_SUCH_NAME:
                 raise FetchError(Trouble.MISCONFIGURED, f"DNS knows no host named {host}") from None
@@ -68,6 +73,13 @@ class Resolver:
             raise FetchError(Trouble.MISCONFIGURED, f"DNS has no address for {host}")
         return tuple(dict.fromkeys(node.addr[0].decode() for node in answer.nodes))
 
+    async def _renew_client(self) -> None:
+        client = aiodns.DNSResolver(self._nameservers, asyncio.get_running_loop(), timeout=3, tries=2)
+        self._clients.append(client)
+        self._renew_at = time.monotonic() + _CLIENT_SERVES_S
+        if len(self._clients) > 2:
+            await self._clients.pop(0).close()
+
     async def close(self) -> None:
-        if self._dns is not None:
-            await self._dns.close()
+        while self._clients:
+            await self._clients.pop().close()

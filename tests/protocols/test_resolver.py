@@ -53,3 +53,16 @@ async def test_an_answer_that_has_expired_is_forgotten(monkeypatch):
     for host in ("127.0.0.2", "127.0.0.3"):
         assert await resolver.addresses(f"http://{host}/") == (host,)
     assert list(resolver._answers) == ["127.0.0.2", "127.0.0.3"]
+
+
+async def test_the_dns_client_does_not_keep_old_answers(web, monkeypatch):
+    monkeypatch.setattr("crawlerd.protocols.resolver._KEEP_S", -1.0)
+    monkeypatch.setattr("crawlerd.protocols.resolver._CLIENT_SERVES_S", 0.0)
+    web.dns_server.ttl_s = 3600
+    resolver = Resolver(AddressPolicy(["127.0.0.0/8"], set()), [web.nameserver])
+    for address in ("127.0.0.2", "127.0.0.3", "127.0.0.4"):
+        web.names["moving.test"] = address
+        # The second look-up replaces the client while the first is under way.
+        answers = await asyncio.gather(*(resolver.addresses("http://moving.test/") for _ in range(2)))
+        assert answers == [(address,), (address,)]
+    await resolver.close()

@@ -142,6 +142,7 @@ class _NameServer(asyncio.DatagramProtocol):
 
     def __init__(self, names):
         self.names = names
+        self.ttl_s = 0
 
     def connection_made(self, transport):
         self.transport = transport
@@ -155,7 +156,8 @@ class _NameServer(asyncio.DatagramProtocol):
         known = self.names.get(".".join(labels)) or self.names.get(".".join(["*", *labels[1:]]))
         packed = ipaddress.ip_address(known).packed if known else b""
         fits = len(packed) == (4 if kind == b"\0\1" else 16)
-        answer = b"\xc0\x0c" + kind + b"\0\1\0\0\0\0" + len(packed).to_bytes(2) + packed if fits else b""
+        record = b"\xc0\x0c" + kind + b"\0\1" + self.ttl_s.to_bytes(4) + len(packed).to_bytes(2) + packed
+        answer = record if fits else b""
         flags = b"\x81\x80" if known else b"\x81\x83"
         header = data[:2] + flags + b"\0\1" + int(fits).to_bytes(2) + bytes(4)
         self.transport.sendto(header + data[12 : at + 5] + answer, peer)
@@ -172,7 +174,7 @@ class Web:
         self._thread = threading.Thread(target=self.loop.run_forever, daemon=True)
         self._thread.start()
         endpoint = self.loop.create_datagram_endpoint(lambda: _NameServer(self.names), ("127.0.0.1", 0))
-        self._dns, _ = self.call(endpoint)
+        self._dns, self.dns_server = self.call(endpoint)
         self.nameserver = f"127.0.0.1:{self._dns.get_extra_info('sockname')[1]}"
 
     def call(self, coroutine):
