@@ -20,7 +20,7 @@ LevelDamage: type[Exception] = plyvel.CorruptionError
 WRITE_BUFFER_BYTES = 32 * MIB
 # LevelDB keeps a key for each block in memory, and unpacks a whole block for each read.
 # The crawldb is read for most links. The linkdb grows faster, has longer keys, and is read only for each page.
-CRAWLDB_BLOCK_BYTES = 4096
+CRAWLDB_BLOCK_BYTES = 8192
 LINKDB_BLOCK_BYTES = 16_384
 
 
