@@ -55,7 +55,7 @@ ADVICE = {
     "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
     "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
     "paused": "Their host is paused. `crawlerd host HOST --resume` goes on with them.",
-    "waiting": "These have not been fetched yet. `crawlerd crawl` goes on with them.",
+    "waiting": "These have not been fetched yet. A running daemon, or the next `crawlerd crawl`, goes on with them.",
 }
 
 
