@@ -298,7 +298,7 @@ class Complete(Read[list[str]], frozen=True):
         return self.run_with(reads.search_steps())
 
     def run_with(self, steps: Steps) -> list[str]:
-        from crawlerd.search.spelling import complete
+        from crawlerd.search.vocabulary.spelling import complete
 
         return complete(steps, self.query, self.limit)
 

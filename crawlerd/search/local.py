@@ -9,14 +9,15 @@ from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.model import Page, Parse
 from crawlerd.plugins import Context, Kind, load
 from crawlerd.results import Hit
-from crawlerd.search import hyphens, snippets, tokens, views, word_index
+from crawlerd.search import snippets, tokens, views, word_index
 from crawlerd.search.base import Match, Searcher
 from crawlerd.search.fusion import DEPTH
-from crawlerd.search.lexicon import Lexicon
 from crawlerd.search.matching import Matching
 from crawlerd.search.quoting import quoted_in
 from crawlerd.search.snapshot import Snapshot
 from crawlerd.search.steps import Found, Plan, Vocabulary
+from crawlerd.search.vocabulary import hyphens
+from crawlerd.search.vocabulary.lexicon import Lexicon
 from crawlerd.search.word_index import WordIndex
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store

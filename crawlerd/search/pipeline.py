@@ -16,14 +16,15 @@ from msgspec.structs import replace
 
 from crawlerd.errors import UsageError
 from crawlerd.results import Results
-from crawlerd.search import hyphens, tokens, views
+from crawlerd.search import tokens, views
 from crawlerd.search.base import Match
 from crawlerd.search.fusion import DEPTH, fuse
 from crawlerd.search.pasted_url import page_at
 from crawlerd.search.query import Query, narrowed, parse, texts_in
 from crawlerd.search.snapshot import inverse_frequency
-from crawlerd.search.spelling import Spelling
 from crawlerd.search.steps import MAX_HITS, Either, Found, Plan, Steps, Tag, Text, Vocabulary, Word, commonest
+from crawlerd.search.vocabulary import hyphens
+from crawlerd.search.vocabulary.spelling import Spelling
 
 OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
 # Further words of a query count only where they are required, or as part of the whole phrase.

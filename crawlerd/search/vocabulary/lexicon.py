@@ -10,9 +10,10 @@ from itertools import chain
 
 import regex
 
-from crawlerd.search import hyphens, languages, tokens
+from crawlerd.search import tokens
 from crawlerd.search.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
 from crawlerd.search.steps import Usage, commonest
+from crawlerd.search.vocabulary import hyphens, languages
 
 _MAX_LANGUAGES = 8
 _MAX_FORMS = 8
