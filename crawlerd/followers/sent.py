@@ -11,9 +11,8 @@ from typing import NamedTuple
 from crawlerd.scoring.base import Fields
 
 _SLOTS = 1 << 20
-_SLOT = struct.Struct(
-    "<IQIf"
-)  # A check that tells the URL from others in its slot, and then the fields of `Sent`.
+# A slot holds a check that tells its URL from others, and then the fields of `Sent`.
+_SLOT = struct.Struct("<IQIf")
 _MAX_BOOST = 1e38  # A 32-bit float holds little more.
 _CLOSE_BOOST_RATIO = 1.05
 
@@ -28,9 +27,8 @@ class Sent(NamedTuple):
         # A filter may put the anchors or the score into any field.
         fields = tuple([str(value) for name, value in doc.items() if name != "boost"])
         boost = doc.get("boost")
-        return cls(
-            feed_seq, hash(fields) % 2**32, min(abs(boost), _MAX_BOOST) if isinstance(boost, float) else 1.0
-        )
+        stored_boost = min(abs(boost), _MAX_BOOST) if isinstance(boost, float) else 1.0
+        return cls(feed_seq, hash(fields) % 2**32, stored_boost)
 
     def is_nearly(self, other: "Sent") -> bool:
         low, high = sorted((self.boost, other.boost))

@@ -26,7 +26,8 @@ class Resolver:
         self._policy = policy
         self._trust_proxy = trust_proxy
         self._nameservers = list(nameservers) or None
-        self._clients: list[aiodns.DNSResolver] = []  # The last one serves. The one before ends its look-ups.
+        # The last client takes new look-ups. The one before it stays open, so that its look-ups can finish.
+        self._clients: list[aiodns.DNSResolver] = []
         self._renew_at = 0.0
         self._answers: OrderedDict[str, tuple[float, tuple[str, ...]]] = OrderedDict()
 
@@ -61,10 +62,9 @@ class Resolver:
             return LOCALHOST
         if time.monotonic() >= self._renew_at:
             await self._renew_client()
+        client = self._clients[-1]
         try:
-            answer = await self._clients[-1].getaddrinfo(
-                host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM
-            )
+            answer = await client.getaddrinfo(host, family=socket.AF_UNSPEC, type=socket.SOCK_STREAM)
         except aiodns.error.DNSError as error:
             if error.args[0] in _NO_SUCH_NAME:
                 raise FetchError(Trouble.MISCONFIGURED, f"DNS knows no host named {host}") from None

@@ -19,7 +19,8 @@ LevelDamage: type[Exception] = plyvel.CorruptionError
 # A larger buffer spares compactions, but takes that much memory, and is read again at the next start.
 WRITE_BUFFER_BYTES = 32 * MIB
 # LevelDB keeps a key for each block in memory, and unpacks a whole block for each read.
-# The crawldb is read for most links. The linkdb grows faster, has longer keys, and is read only for each page.
+# So larger blocks save memory, and slow reads. The linkdb gets the larger ones: it grows faster and has longer keys,
+# and a crawl reads it a few times for each page, but reads the crawldb for each link.
 CRAWLDB_BLOCK_BYTES = 8192
 LINKDB_BLOCK_BYTES = 16_384
 

@@ -58,10 +58,8 @@ def test_headings(label, text):
         ("Write `<h1>not</h1>`:\n\n    <h1>not</h1>\n\n```\n<h1>not</h1>\n<!--\n```\n# One", "One"),
         ("<!--\n\n# not\n```\n-->\nOne\n===", "One"),
         ("text <!--\nnot\n-->\n# One <!-- omit -->", "One"),
-        (
-            "text <!--\n# One\n-->",
-            "One",
-        ),  # In CommonMark, a heading ends the paragraph before the comment closes.
+        # In CommonMark, a heading ends the paragraph before the comment closes.
+        ("text <!--\n# One\n-->", "One"),
         ("> # Quoted\n\n- # Listed\n\n# One", "One"),
         ("<h1>\n\nOne\n\n</h1>\n\n# Two", "One"),
         ("<h1>One<h1>\n\nSome text.\n\n## Two", "One"),
