@@ -183,6 +183,7 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
     fields: dict[str, str] = field(default_factory=dict)
     obey_robots_meta: bool = True  # Whether noindex and nofollow count, in meta tags and X-Robots-Tag.
+    obey_robots_txt: bool = True  # An owner may turn this off for a site of their own.
     # Whether to request, with credentials or a session, a URL that seems to act.
     follow_actions: bool = False
     render: RenderMode | None = None  # In place of `render.mode`.
@@ -410,6 +411,10 @@ class Settings(Section, frozen=True):
     def obeys_robots_meta(self, url: str) -> bool:
         site = self.site_for(url)
         return site is None or site.obey_robots_meta
+
+    def obeys_robots_txt(self, url: str) -> bool:
+        site = self.site_for(url)
+        return site is None or site.obey_robots_txt
 
     def render_mode(self, url: str) -> RenderMode:
         site = self.site_for(url) if self.sites else None
