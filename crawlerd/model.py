@@ -17,7 +17,7 @@ CENTURY_S = 36_500 * DAY_S
 MAX_SCORE = 1e30
 MAX_VERSIONS = 10
 # It goes up when a release reads pages so differently that the stored ones must be parsed again. See admin/upgrade.py.
-PARSER_VERSION = 1
+PARSER_VERSION = 2
 MAX_HOPS = 10  # Redirects in a row that are followed.
 MAX_ASSETS = 5000  # That one document may name.
 NOT_RENDERED = "not rendered: "  # The start of the reason of a page that a browser has failed on.
@@ -118,7 +118,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
-    # The digest of the title, the text and the fields. It is empty if there is no text.
+    # Pages with the same digest are duplicates. It is empty if there is no text. See parse/digests.py.
     text_digest: str = ""
     canonical: str = ""
     unused: str = ""  # A place that format 1 reserves.
@@ -131,6 +131,12 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     unavailable_at: float = 0.0  # From then on the page is to count as `noindex`.
     dom_digest: str = ""  # If the page was rendered: the digest of the DOM, which `content` covers too.
     is_asset: bool = False  # It was read as an asset, so it has no text and no links.
+    main_digest: str = ""  # For a shell or a rendered page: the digest of the title, main content and fields.
+
+    @property
+    def is_outdated(self) -> bool:
+        """Whether an earlier release parsed the page. Its digests then prove nothing."""
+        return self.parser_version < PARSER_VERSION
 
     @property
     def expires_at(self) -> float:
@@ -213,7 +219,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     is_guess: bool = False  # The asset was only guessed from a script, so it may well not exist.
     needed_by: str = ""  # One of the pages that need the URL as an asset.
     needed_at: float = 0.0  # When a page last needed it, to within a day.
-    is_soft_404: bool = False  # The page stands at several URLs, and says that nothing was found.
+    is_soft_404: bool = False  # Format 2 has kept the page out of search. Parsing it again clears this.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -334,6 +340,10 @@ class Parse(Struct, omit_defaults=True, gc=False):
     ] = []  # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
     guessed_assets: list[str] = []  # Those that its scripts seem to load.
     unquotable: list[str] = []  # The lines that `data-nosnippet` keeps out of snippets.
+    # The addresses of all that the whole page shows besides text, spelt so that copies of the page agree.
+    pictures: list[str] = []
+    # `other_text` without the text of its links. None means that all of it counts. It is not stored.
+    other_unlinked_text: str | None = None
     # Set by the worker, for the stored copy:
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""

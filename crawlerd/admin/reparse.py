@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, ParseTask, VisitReport
-from crawlerd.model import PARSER_VERSION, CrawlDatum, Page, Ref, Status
+from crawlerd.model import CrawlDatum, Page, Ref, Status
 from crawlerd.protocols.responses import directives_of, with_present_headers
 from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.segments import SegmentReader
@@ -113,12 +113,12 @@ def _parsable(datum: CrawlDatum) -> Ref | None:
 
 def _is_outdated(datum: CrawlDatum) -> bool:
     """A response that no parser could read counts too, since a later release may read it."""
-    return not datum.live or datum.page is None or datum.page.parser_version < PARSER_VERSION
+    return not datum.live or datum.page is None or datum.page.is_outdated
 
 
 def _has_parse(datum: CrawlDatum, new: Page | None) -> bool:
     old = datum.page
-    if old is None or new is None or not datum.live:
+    if old is None or new is None or not datum.live or old.is_outdated:
         return False
     if old.headers is not None and directives_of(old) != directives_of(new):
         return True  # A revisit has changed the headers since `plan`, and so has parsed the page again.

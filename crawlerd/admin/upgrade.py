@@ -36,13 +36,15 @@ class Upgrader:
         self._duplicates = duplicates
         self._reparser = reparser
         self._planned_through: str | None = None
-        if not meta.feed_head and not meta.visits:
-            meta.parser_version = PARSER_VERSION
-        elif finds_assets and not meta.finds_assets:
-            owes_export = meta.upgrade is not None and meta.upgrade.owes_export
-            meta.upgrade = Upgrade(owes_export=owes_export, finds_assets=True)
-        elif meta.parser_version < PARSER_VERSION and meta.upgrade is None:
-            meta.upgrade = Upgrade()
+        is_new_crawl = not meta.feed_head and not meta.visits
+        wants_assets = finds_assets and not meta.finds_assets
+        if not is_new_crawl and (wants_assets or meta.parser_version < PARSER_VERSION):
+            # An unfinished pass starts again, since the pages that it has covered need this one too.
+            unfinished = meta.upgrade or Upgrade()
+            meta.upgrade = Upgrade(
+                owes_export=unfinished.owes_export, finds_assets=wants_assets or unfinished.finds_assets
+            )
+        meta.parser_version = PARSER_VERSION
         meta.finds_assets = finds_assets
 
     @property
@@ -85,5 +87,4 @@ class Upgrader:
             log.info("the stored pages have been parsed again")
             self._meta.upgraded_seq = self._tx.next_feed_seq
             self._tx.announce_touch(upgrade.after)  # That makes sure that the feed gets this entry.
-        self._meta.parser_version = PARSER_VERSION
         self._meta.upgrade = None

@@ -1,7 +1,7 @@
 """The work of the `Read` operations in table.py."""
 
 import base64
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing
 from functools import cache
 from itertools import islice
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.lifecycle import as_of
-from crawlerd.model import CrawlDatum, Inlink, Part, Status, rfc3339
+from crawlerd.model import CrawlDatum, Inlink, Page, Part, Status, rfc3339
 from crawlerd.operations.browse import Browser
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
@@ -54,7 +54,7 @@ from crawlerd.store.tables import group_members, rejection_summary
 from crawlerd.store.watches import stored_outages
 from crawlerd.urls.bans import Ban, Bans
 from crawlerd.urls.normalise import resolve
-from crawlerd.urls.parts import host_of
+from crawlerd.urls.parts import host_of, path_of
 from crawlerd.urls.ranges import around_bans
 from crawlerd.urls.routes import route_of
 from crawlerd.urls.seeds.lines import with_scheme
@@ -185,31 +185,41 @@ class Reads:
                 urls.append(url)
                 if datum.response is not None:
                     stored += 1
-                # A host or a pattern that covers only some copies of a page leaves the original alone.
-                if datum.group and (ban.kind == "url" or not datum.duplicate_of):
-                    duplicates += [
-                        each for each in group_members(crawldb, datum.group) if not bans.erases(each)
-                    ]
-                if ban.kind == "url" and datum.page and datum.page.text_digest:
-                    copies = self._urls_with_text(datum.page.text_digest)
-                    duplicates = [each for each in dict.fromkeys(duplicates + copies) if each != url]
+                duplicates += [each for each in self._copies(url, datum, ban) if not bans.erases(each)]
             if number == _PREVIEWED_RECORDS:
                 last = url
                 break
-        return Coverage(len(urls), stored, urls[:_EXAMPLES], duplicates, last)
+        return Coverage(len(urls), stored, urls[:_EXAMPLES], list(dict.fromkeys(duplicates)), last)
 
     def needs(self, ban: Ban, duplicates: Sequence[str], of_assets: bool, after: str) -> Needs:
         return needs_in(self._store, ban, duplicates, of_assets, after)
 
-    def _urls_with_text(self, text_digest: str) -> list[str]:
-        """A copy that is excluded, gone or noindex is in no group of duplicates, but it can come back."""
-        wanted = text_digest.encode()
-        records = (
-            (url, decode_datum(record))
-            for url, record in self._store.crawldb.scan(keys.RECORD)
-            if wanted in record
-        )
-        return [url for url, datum in records if datum.page and datum.page.text_digest == text_digest]
+    def _copies(self, url: str, datum: CrawlDatum, ban: Ban) -> Iterator[str]:
+        """The URLs that a purge of this record erases with it."""
+        crawldb = self._store.crawldb
+        page = datum.page
+        # A host or a pattern that covers only some copies of a page leaves the original alone.
+        if page is None or not page.text_digest or (ban.kind != "url" and datum.duplicate_of):
+            return
+        for member in group_members(crawldb, datum.group):
+            record = crawldb.get(member)
+            if record and record.page:
+                is_proved = not (page.is_outdated or record.page.is_outdated)
+                if is_proved or _is_copy(url, page, member, record.page):
+                    yield member
+        if ban.kind == "url":
+            # A copy that is excluded, gone or noindex is in no group of duplicates, but it can come back.
+            for other_url, other in self._pages_like(page):
+                if _is_copy(url, page, other_url, other):
+                    yield other_url
+
+    def _pages_like(self, page: Page) -> Iterator[tuple[str, Page]]:
+        """The stored pages that share a digest with this one."""
+        text_digest = page.text_digest.encode()
+        payload_digest = page.payload_digest.encode()
+        for url, record in self._store.crawldb.scan(keys.RECORD):
+            if (text_digest in record or payload_digest in record) and (other := decode_datum(record).page):
+                yield url, other
 
     def verify(self) -> Verification:
         from crawlerd.verify.run import verify
@@ -354,3 +364,15 @@ def _part(reader: SegmentReader, url: str, datum: CrawlDatum, part: Part) -> Row
         return reader.lines(part, page.parse_data)[0] if page else None
     lines = reader.lines(part, getattr(datum.visit, part)) if datum.visit else []
     return next((line for line in reversed(lines) if line["url"] == url), None)
+
+
+def _is_copy(url: str, page: Page, other_url: str, other: Page) -> bool:
+    """Until both pages have been parsed by this release, the only proof is the same body in the same folder."""
+    if not (page.is_outdated or other.is_outdated):
+        return page.text_digest == other.text_digest
+    has_same_body = page.payload_digest == other.payload_digest and page.dom_digest == other.dom_digest
+    return has_same_body and _folder_of(url) == _folder_of(other_url)
+
+
+def _folder_of(url: str) -> str:
+    return path_of(url).partition("?")[0].rpartition("/")[0]

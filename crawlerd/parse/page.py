@@ -133,7 +133,7 @@ class Processor:
         known = dict(earlier.headers or ())
         has_new_headers = any(value != known.get(name, "") for name, value in brought.items())
         has_new_validators = (etag, last_modified) != (earlier.etag, earlier.last_modified)
-        is_outdated = earlier.parser_version < PARSER_VERSION or earlier.is_asset != task.datum.is_asset
+        is_outdated = earlier.is_outdated or earlier.is_asset != task.datum.is_asset
         if not (has_new_headers or has_new_validators or is_outdated):
             if earlier.headers is not None:
                 # Compaction keeps only the latest revisit, so each must repeat what the earlier ones changed.
@@ -193,6 +193,7 @@ class Processor:
             del content  # The decoded body may be large.
             digests = digests_of(parse)
             parse.content_links = None
+            parse.other_unlinked_text = None
             drop_text(parse)
             parse_data = frame([parse])
         except (KeyboardInterrupt, SystemExit, HandBack):
@@ -227,6 +228,7 @@ class Processor:
             noindex=parse.noindex,
             unavailable_at=parse.unavailable_at,
             text_digest=digests.text,
+            main_digest=digests.main if is_shell or to_render or rendering else "",
             export_digest=digests.export,
             parser_version=PARSER_VERSION,
             nofollow=parse.nofollow,

@@ -1,5 +1,7 @@
 """From a response to its parse: decode the body, parse it, obey its headers, resolve its links and score it."""
 
+import hashlib
+
 from crawlerd.config import Settings
 from crawlerd.lifecycle import unavailable_reason
 from crawlerd.messages import ParseTask, max_bytes_for
@@ -69,6 +71,8 @@ class ResponseReader:
         obey_refresh(headers.get("refresh", ""), parse)
         if len(parse.text) > _MAX_STUB_CHARS:
             parse.redirect = ""
+        if parse.text and _may_hide_pictures(content):
+            parse.pictures.append(hashlib.sha256(content.body).hexdigest())
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(content.body)
@@ -129,6 +133,11 @@ class ResponseReader:
         if task.small_only and len(body) > LARGE_BODY_BYTES:
             raise HandBack(len(body))
         return body
+
+
+def _may_hide_pictures(content: Content) -> bool:
+    """The pictures in a document such as a PDF are not read, so only its bytes can prove it a copy."""
+    return not (content.content_type.startswith("text/") or scripted.is_html(content))
 
 
 def _one_line(text: str, max_chars: int) -> str:

@@ -47,7 +47,7 @@ def after_rendering(
     after = rendered.outcome.page
     if before is None or after is None:
         return rendered
-    if before.is_shell and before.text_digest == after.text_digest:  # The scripts have added nothing.
+    if before.is_shell and before.main_digest == after.main_digest:  # The scripts have added nothing.
         if location:
             return _ending(plain, Result.REDIR_TEMP, location=location)
         if note:
@@ -66,7 +66,7 @@ def _after_likely_error(
     before = datum.page if _was_rendered(datum) else None
     after = rendered.outcome.page
     was_stored_so = datum.reason == reason and not datum.failing_since
-    if before and after and before.text_digest != after.text_digest and not was_stored_so:
+    if before and after and before.main_digest != after.main_digest and not was_stored_so:
         return _ending(plain, Result.UNREADABLE, reason)
     return replace(rendered, outcome=replace(rendered.outcome, reason=reason))
 
@@ -77,7 +77,7 @@ def _deserves_another_try(datum: CrawlDatum, rendered: VisitReport) -> bool:
     if not _was_rendered(datum):
         return not datum.retries
     assert datum.page is not None and outcome.page is not None
-    if outcome.page.text_digest == datum.page.text_digest:
+    if outcome.page.main_digest == datum.page.main_digest:
         return False
     if datum.retries:
         return outcome.at - datum.failing_since < DAY_S

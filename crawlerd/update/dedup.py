@@ -1,13 +1,11 @@
 """Duplicates, elected as a stream.
 
-Pages with the same text form a group. The member with the least election key is the keeper, and only the keeper
-is searchable. That key prefers a page that others name as canonical, then HTTPS, then the shortest URL. It does
-not depend on scores or on which page came first, so an election never flaps.
+Pages with the same `text_digest` form a group. The member with the least election key is the keeper, and only the
+keeper is searchable. That key prefers a page that others name as canonical, then HTTPS, then the shortest URL. It
+does not depend on scores or on which page came first, so an election never flaps.
 
-A page also joins the group of the page that it names as canonical, if their texts nearly agree. Whenever a named
+A page also joins the group of the page that it names as canonical, if it adds nothing to that page. Whenever a named
 page comes, changes or goes, the pages that name it are compared with it again, in the background.
-
-A group of several pages that say "not found" is a soft 404, and none of its members is searchable.
 
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
@@ -36,12 +34,9 @@ from crawlerd.store.tables import (
 )
 from crawlerd.store.transaction import Transaction
 from crawlerd.update import near_duplicates
-from crawlerd.update.near_duplicates import Wording
 from crawlerd.update.writer import RecordWriter
-from crawlerd.update.yields import soft_404
 
 _REPOINTED_PER_SLICE = 1000
-_MOST_JUDGED_MEMBERS = 50  # A larger group keeps its verdict, since finding its runner-up takes time.
 
 
 class Duplicates:
@@ -71,17 +66,9 @@ class Duplicates:
             lifecycle.set_duplicate_of(datum, "")
 
     def _set_standing(self, url: str, datum: CrawlDatum) -> None:
-        """Tell a member's record who its keeper is, and whether it is a soft 404."""
-        group = self._group(datum.group)
-        keeper = url_in(group.keeper)
+        """Tell a member's record who its keeper is."""
+        keeper = self._keeper_of(datum.group)
         lifecycle.set_duplicate_of(datum, "" if keeper == url else keeper)
-        # A page that repeats its own URL has no duplicates, but its sketch has shown it at several paths.
-        is_echo = datum.is_catch_all and group.others + 1 < soft_404.LEAST_URLS
-        datum.is_soft_404 = group.is_soft_404 or (is_echo and self._says_missing(datum.page))
-
-    def _says_missing(self, page: Page | None) -> bool:
-        parse = self._parse(page) if page else None
-        return parse is not None and soft_404.says_missing(parse)
 
     def _competing_page(self, datum: CrawlDatum) -> Page | None:
         """The record's page, if it could be in search and has a text to compare."""
@@ -131,14 +118,11 @@ class Duplicates:
     def _agree(self, page: Page, canonical: Page) -> bool:
         if page.text_digest == canonical.text_digest:
             return True
+        if page.is_outdated or canonical.is_outdated:
+            return False  # The stored parse lacks the pictures.
         parse = self._parse(page)
         named = self._parse(canonical)
-        if parse is None or named is None:
-            return False
-        # Pages with headings of their own are about things of their own, however much text they share.
-        if parse.headings[:1] != named.headings[:1] or not near_duplicates.may_agree(parse.text, named.text):
-            return False
-        return near_duplicates.agrees_with_canonical(_wording_of(parse), _wording_of(named))
+        return parse is not None and named is not None and near_duplicates.adds_nothing(parse, named)
 
     def _join(self, url: str, datum: CrawlDatum, page: Page, group_of_canonical: str) -> None:
         name = group_of_canonical or self._mode[0] + page.text_digest
@@ -151,7 +135,6 @@ class Duplicates:
         datum.election_key = self._election_key(name, url, page)
         if GROUPS.has(self._tx, name):
             self._add(name, datum.election_key, url)
-            self._judge_soft_404(name, datum.election_key, page)
             return
         GROUPS.put(self._tx, name, Group(datum.election_key, 0, bands))
         for band in bands:
@@ -160,32 +143,11 @@ class Duplicates:
     def _leave(self, url: str, datum: CrawlDatum, page: Page | None) -> None:
         name = datum.group
         self._remove(name, datum.election_key, url)
-        group = GROUPS.get(self._tx, name)
-        if group and group.is_soft_404 and group.others + 1 < soft_404.LEAST_URLS:
-            self._mark_soft_404(name, False)
         datum.is_soft_404 = False
         datum.group = ""
         datum.election_key = ""
         self._vote(name, url, page.canonical if page else "", -1)
         self._claim(url, page.canonical if page else "", -1)
-
-    def _judge_soft_404(self, name: str, newcomer: str, page: Page) -> None:
-        """The group's two best URLs decide, so the order in which its members came does not matter."""
-        group = self._group(name)
-        if not soft_404.LEAST_URLS <= group.others + 1 <= _MOST_JUDGED_MEMBERS:
-            return
-        runner_up = self._tx.first_key(GROUP_MEMBERS.key(member_name(name, "")))
-        if group.others + 1 > soft_404.LEAST_URLS and newcomer not in (group.keeper, runner_up):
-            return
-        is_one_page = soft_404.is_variant(url_in(runner_up), url_in(group.keeper))
-        is_soft_404 = not is_one_page and self._says_missing(page)
-        if is_soft_404 != group.is_soft_404:
-            self._mark_soft_404(name, is_soft_404)
-
-    def _mark_soft_404(self, name: str, is_soft_404: bool) -> None:
-        """The members are told in the background."""
-        GROUPS.put(self._tx, name, replace(self._group(name), is_soft_404=is_soft_404))
-        TO_REPOINT.put(self._tx, name, "")
 
     def _claim(self, url: str, target: str, step: int) -> None:
         """Note that a page names `target` as canonical, or with a `step` of -1 that it no longer does."""
@@ -243,7 +205,7 @@ class Duplicates:
             return
         datum = old.copy()
         self._set_standing(url, datum)
-        if datum.duplicate_of != old.duplicate_of or datum.is_soft_404 != old.is_soft_404:
+        if datum.duplicate_of != old.duplicate_of:
             self._writer.write(url, old, datum)
 
     def _vote(self, name: str, voter: str, target: str, step: int) -> None:
@@ -267,20 +229,15 @@ class Duplicates:
 
     def _near_group(self, name: str, page: Page) -> tuple[str, list[bytes]]:
         """A group whose keeper is near this page, and no bands. Failing that, `name` and the page's bands."""
-        if (mine := self._wording(page)) is None:
+        if (parse := self._parse(page)) is None:
             return name, []
-        title, words = mine
-        bands = near_duplicates.bands(title, words)
+        bands = near_duplicates.bands(parse)
         for candidate in filter(None, dict.fromkeys(GROUP_BY_BAND.get(self._tx, band) for band in bands)):
             keeper = self._tx.get(self._keeper_of(candidate))
-            theirs = self._wording(keeper.page) if keeper and keeper.page else None
-            if theirs and theirs[0] == title and near_duplicates.are_near(words, theirs[1]):
+            theirs = self._parse(keeper.page) if keeper and keeper.page else None
+            if theirs and near_duplicates.are_near(parse, theirs):
                 return candidate, []
         return name, bands
-
-    def _wording(self, page: Page) -> Wording | None:
-        parse = self._parse(page)
-        return None if parse is None else _wording_of(parse)
 
     def _parse(self, page: Page) -> Parse | None:
         self._tx.flush_segment(page.parse_data)
@@ -334,7 +291,3 @@ class Duplicates:
                 break
             TO_REPOINT.delete(self._tx, name)
         return bool(groups)
-
-
-def _wording_of(parse: Parse) -> Wording:
-    return Wording(parse.title, near_duplicates.words_of(parse.text))

@@ -1,34 +1,74 @@
-"""Near duplicates, as pure functions.
+"""The two ways in which a page that is no exact copy counts as a duplicate. These are pure functions.
 
-Wrongly merging two pages loses one from search, so the test is strict: the same title, and only
-a handful of words apart. Pages that share a template differ by more than that, however large it is.
+By default, the page must name the other as canonical, and add nothing to it.
+With `dedup.mode = "near"`, it may also be a handful of words apart from the other.
 """
 
 import hashlib
 import re
 import zlib
 from collections import Counter
-from typing import NamedTuple
+from urllib.parse import unquote
 
+from crawlerd.model import Parse
+from crawlerd.urls.tracking import without_likely_session
 from crawlerd.words import spaced
 
 MAX_WORDS_APART = 15
 MAX_SHARE_APART = 0.05
 _BANDS, _ROWS = 6, 3
 _SKETCHED_WORDS = 20_000
+_MAX_LABEL_CHARS = 30  # The words around the link in a notice such as "(Redirected from Old name)".
 
 
-class Wording(NamedTuple):
-    title: str
-    words: list[str]
+def adds_nothing(page: Parse, canonical: Parse) -> bool:
+    """Whether a page has its canonical's title and main content, and no picture or line of text of its own.
+
+    A site's word is not enough, because many sites name one canonical on pages that differ.
+    """
+    if (page.title, page.fields) != (canonical.title, canonical.fields):
+        return False
+    if page.description not in ("", canonical.description) or set(page.pictures) - set(canonical.pictures):
+        return False
+    main = _lines(page.text, page)
+    canonical_main = _lines(canonical.text, canonical)
+    own = {*main, *_lines(page.other_text, page)} - {
+        *canonical_main,
+        *_lines(canonical.other_text, canonical),
+    }
+    if len(own) > 1 or not all(_is_notice_of_move(line, page) for line in own):
+        return False
+    return [line for line in main if line not in own] == canonical_main
+
+
+def _lines(text: str, page: Parse) -> list[str]:
+    """Where a page prints its own address, the session id in that is left out."""
+    address = page.url.rpartition("/")[2]
+    text = text.replace(address, without_likely_session(address))
+    return [line for line in text.splitlines() if line]
+
+
+def _is_notice_of_move(line: str, page: Parse) -> bool:
+    """Whether the line is only a label and a link, whose text and target both repeat a name in the page's URL."""
+    for link in page.outlinks:
+        if link.anchor and link.anchor in line and len(line) - len(link.anchor) <= _MAX_LABEL_CHARS:
+            name = _letters(link.anchor)
+            if name and _letters(page.url).endswith(name) and name in _letters(link.url):
+                return True
+    return False
+
+
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", unquote(text)).lower()
 
 
 def words_of(text: str) -> list[str]:
     return re.findall(r"\w+", spaced(text).lower())
 
 
-def bands(title: str, words: list[str]) -> list[bytes]:
+def bands(page: Parse) -> list[bytes]:
     """Pages that are near almost surely share one of these (MinHash over runs of three words)."""
+    words = words_of(page.text)
     bins = _BANDS * _ROWS
     least = [1 << 32] * bins
     for run in zip(words[:_SKETCHED_WORDS], words[1:], words[2:], strict=False):
@@ -36,32 +76,22 @@ def bands(title: str, words: list[str]) -> list[bytes]:
         if value < least[value % bins]:
             least[value % bins] = value
     return [
-        hashlib.sha256(f"{band} {least[band::_BANDS]} {title}".encode()).digest()[:10]
+        hashlib.sha256(f"{band} {least[band::_BANDS]} {page.title}".encode()).digest()[:10]
         for band in range(_BANDS)
     ]
 
 
-def are_near(one: list[str], other: list[str]) -> bool:
+def are_near(page: Parse, other: Parse) -> bool:
+    """Pages that share a template differ by more words than this allows, however large the template is."""
+    if page.title != other.title or page.pictures != other.pictures:
+        return False
+    words = words_of(page.text)
+    other_words = words_of(other.text)
+    apart = _words_apart(words, other_words)
+    apart += _words_apart(words_of(page.other_text), words_of(other.other_text))
+    return apart <= min(MAX_WORDS_APART, MAX_SHARE_APART * min(len(words), len(other_words)))
+
+
+def _words_apart(one: list[str], other: list[str]) -> int:
     first, second = Counter(one), Counter(other)
-    apart = max((first - second).total(), (second - first).total())
-    return apart <= min(MAX_WORDS_APART, MAX_SHARE_APART * min(len(one), len(other)))
-
-
-def may_agree(text: str, other: str) -> bool:
-    """A quick test by length, which spares most unlike pages the cost of `agrees_with_canonical`."""
-    return abs(len(text) - len(other)) <= 400 + 0.02 * len(text)
-
-
-def agrees_with_canonical(page: Wording, canonical: Wording) -> bool:
-    """Whether a page is near enough to the one that it names as canonical for that claim to be believed.
-
-    The test is looser than `are_near`, since the site vouches for the pair. But some sites name one page everywhere.
-    """
-    ours, theirs = Counter(page.words), Counter(canonical.words)
-    added, lacking = (ours - theirs).total(), (theirs - ours).total()
-    shorter = min(len(page.words), len(canonical.words))
-    if page.title != canonical.title:
-        has_own_words = bool(ours.keys() - theirs.keys())
-        return not has_own_words and are_near(page.words, canonical.words)
-    only_adds_a_notice = not lacking and added <= min(MAX_WORDS_APART, shorter / 2)
-    return only_adds_a_notice or max(added, lacking) <= max(min(20, 0.1 * shorter), 0.01 * shorter)
+    return max((first - second).total(), (second - first).total())

@@ -10,7 +10,7 @@ NAMES = ["dddd", "ccc", "bb", "e"]
 
 
 def page(menu, text):
-    return Reply(f"<title>Title</title><nav>{menu}</nav><main><p>{text}</p></main>")
+    return Reply(f"<title>Title</title><nav><a href=#top>{menu}</a></nav><main><p>{text}</p></main>")
 
 
 @pytest.fixture
@@ -21,6 +21,7 @@ def old(sim, monkeypatch):
     with monkeypatch.context() as patch:
         patch.setattr("crawlerd.parse.page.PARSER_VERSION", 0)
         patch.setattr("crawlerd.admin.upgrade.PARSER_VERSION", 0)
+        patch.setattr("crawlerd.model.PARSER_VERSION", 0)
         sim.open(parse__filters=[], schedule__mode="adaptive").inject(*NAMES)
         sim.crawl()
     assert len(sim.docs) == 3

@@ -74,35 +74,24 @@ def test_links_that_were_refused_when_found_are_counted(sim, monkeypatch, slice_
     assert "scope.exclude" in lack.reason
 
 
-@pytest.mark.parametrize(
-    ("text", "copies", "is_soft_404"),
-    [
-        pytest.param("Sorry, we couldn't find that page.", 5, True, id="soft-404"),
-        pytest.param("Seite nicht gefunden", 3, True, id="german"),
-        pytest.param("Welcome to our shop.", 5, False, id="real-page-at-any-path"),
-        pytest.param("What 404 means.", 2, False, id="short-page-about-missing-pages"),
-        pytest.param("What 404 means. " * 50, 5, False, id="long-page-about-missing-pages"),
-    ],
-)
-def test_no_copy_of_a_soft_404_is_searchable(sim, text, copies, is_soft_404):
+@pytest.mark.parametrize("text", ["Call us at (404) 555-0123.", "Sorry, we couldn't find that page."])
+def test_a_page_that_many_urls_give_is_searchable_once(sim, text):
+    copies = 3
     sim.real_index = True
     sim.open().fallback = lambda url: Reply(html(text))
     sim.add_page("http://a.test/", links=[f"http://a.test/p{number}" for number in range(copies)])
     sim.inject("http://a.test/")
     for visit in (sim.crawl, sim.recrawl):
         visit()
-        expected = {"soft_404": copies} if is_soft_404 else {"duplicate": copies - 1}
-        assert {kind: lack.count for kind, lack in kinds(sim).items()} == expected
-        assert len(sim.docs) == (1 if is_soft_404 else 2)
+        assert {kind: lack.count for kind, lack in kinds(sim).items()} == {"duplicate": copies - 1}
+        assert set(sim.docs) == {"http://a.test/", "http://a.test/p0"}
     sim.fallback = lambda url: Reply(html(f"Now there is something at {url}"))
     sim.recrawl()
     assert len(sim.docs) == 1 + copies
     assert sim.problems() == []
 
 
-@pytest.mark.parametrize(
-    ("text", "outcome"), [("the same", "is obeyed"), ("quite another", "differ too much")]
-)
+@pytest.mark.parametrize(("text", "outcome"), [("the same", "is obeyed"), ("quite another", "is not obeyed")])
 def test_explain_says_what_became_of_a_canonical(sim, text, outcome):
     sim.open().add_page("a", "the same")
     sim.add_page("b", text, head='<link rel="canonical" href="http://a.test/">')
@@ -121,7 +110,7 @@ def test_explain_says_what_became_of_a_canonical(sim, text, outcome):
         ["docs/stable/e1.html", "docs/latest/e1.html", "docs/old/e1.html", "docs/v/e1.html"],
     ],
 )
-def test_a_short_page_about_an_error_is_no_soft_404_for_having_several_urls(sim, paths):
+def test_a_short_page_about_an_error_is_searchable_once(sim, paths):
     sim.real_index = True
     sim.open().fallback = lambda url: Reply(html("Module not found: check your path."))
     for path in paths:

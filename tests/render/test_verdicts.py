@@ -9,7 +9,7 @@ NOTE = "/data was not loaded"
 
 
 def page(text, **fields):
-    return Page(NOW, "", "", "", text_digest=text, **fields)
+    return Page(NOW, "", "", "", main_digest=text, **fields)
 
 
 def report(text, reason="", **fields):

@@ -93,9 +93,10 @@ ARTICLE = " ".join(WORDS[:200])
 @pytest.mark.parametrize("visits", [["old", "newer"], ["newer", "old"], ["old newer"], ["newer old"]])
 def test_a_moved_article_is_one_hit_for_as_long_as_it_agrees_with_its_canonical(sim, mode, visits):
     old, new = url_of("old"), url_of("newer")
+    notice = f'(Redirected from <a href="{old}?redirect=no">old.test</a>)'
     sim.real_index = True
     sim.open(dedup__mode=mode).inject(old, new)
-    sim.add_page(old, f"(Redirected from {' '.join(WORDS[300:316])}) {ARTICLE}", head=canonical(new))
+    sim.add_page(old, f"{notice}<p>{ARTICLE}", head=canonical(new))
     for page, hits in [(ARTICLE, {new}), ("rewritten", {old, new}), (ARTICLE, {new}), (None, {old})]:
         sim.add_page(new, page, head=canonical(new))
         if page is None:

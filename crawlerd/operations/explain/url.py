@@ -143,7 +143,7 @@ class Explainer:
         elif named.page and named.page.canonical not in ("", canonical):
             outcome = "is not obeyed: that page names yet another"
         else:
-            outcome = "is not obeyed: the two differ too much"
+            outcome = "is not obeyed: this page has text or pictures of its own, or lacks some of that one's"
         return Check("content", None, f"its rel=canonical, {canonical}, {outcome}")
 
     def _verdict(self, url: str, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
@@ -158,8 +158,6 @@ class Explainer:
             return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
         if datum.kept and not checks[0].passed:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
-        if datum.is_soft_404:
-            return f"{datum.status}: a soft 404, which several URLs give, so it is not searchable"
         wait = self._waits.of(url) if datum.slot.in_frontier else None
         if wait is not None:
             return f"{datum.status}: due, but {wait.reason}"

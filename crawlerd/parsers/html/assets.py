@@ -68,8 +68,7 @@ def _named_by(element: Element) -> Iterator[str]:
     for name in _URL_ATTRIBUTES.get(tag, ()):
         yield element.attr(name) or ""
     for name in _SRCSET_ATTRIBUTES.get(tag, ()):
-        candidates = (element.attr(name) or "").rstrip(", \t\n\r\f")
-        yield from (found[1].rstrip(",") for found in _CANDIDATE.finditer(candidates))
+        yield from hrefs_in_srcset(element.attr(name) or "")
     if style := element.attr("style"):
         yield from hrefs_in_css(style)
     match tag:
@@ -87,6 +86,10 @@ def _named_by(element: Element) -> Iterator[str]:
             source = element.attr("data" if tag == "object" else "src") or ""
             if not embeds_document(element, source):  # A document is a link.
                 yield source
+
+
+def hrefs_in_srcset(srcset: str) -> list[str]:
+    return [found[1].rstrip(",") for found in _CANDIDATE.finditer(srcset.rstrip(", \t\n\r\f"))]
 
 
 def _type_of(element: Element) -> str:

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ContentFilter:
-    """Sets `text`, `other_text`, `headings` and `content_links`. It keeps no state."""
+    """Sets `text`, `other_text`, `other_unlinked_text`, `headings` and `content_links`. It keeps no state."""
 
     changes_tree = True
 
@@ -37,6 +37,7 @@ class ContentFilter:
         parse.headings = list(headings_in(division.main))
         parse.text = take_text(division.main)
         parse.other_text = take_text(division.rest)
+        parse.other_unlinked_text = " ".join(division.rest.remove("a[href]").strings)
 
 
 def check_selector(selector: str, setting: str) -> None:

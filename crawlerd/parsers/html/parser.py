@@ -21,6 +21,7 @@ class HtmlParser:
         from crawlerd.parsers.html.head import read_head
         from crawlerd.parsers.html.links import outlinks_in
         from crawlerd.parsers.html.no_snippet import mark_unquotable
+        from crawlerd.parsers.html.pictures import comparable, pictures_in
         from crawlerd.parsers.html.text import first_heading, take_text
         from crawlerd.parsers.html.tree import body_of, parse_tree
 
@@ -32,6 +33,7 @@ class HtmlParser:
             from crawlerd.parsers.html.assets import assets_of_page
 
             parse.assets, parse.guessed_assets = assets_of_page(content, tree)
+        pictures = pictures_in(tree)
         heading = "" if parse.title else first_heading(tree)
         is_changed = False
         if "content" not in self._filters:
@@ -43,6 +45,7 @@ class HtmlParser:
             parse_filter.filter(content, tree, parse)
             is_changed = getattr(parse_filter, "changes_tree", False)
         parse.title = parse.title or heading
+        parse.pictures += comparable(pictures, content.url, parse.base, parse.text)
         if obeys and b"data-nosnippet" in content.body:
             mark_unquotable(parse_tree(content), parse)
         return parse
