@@ -18,7 +18,7 @@ class Digests(NamedTuple):
 
 def digests_of(parse: Parse) -> Digests:
     main = digest(parse.title, parse.text, str(parse.fields)) if parse.text else ""
-    text = digest(main, parse.description, _other_words(parse), *parse.pictures) if main else ""
+    text = digest(main, _other_words(parse), *parse.pictures) if main else ""
     # A modified date alone is no news for `export`: many sites renew that date with each build or request.
     export = digest(
         main,

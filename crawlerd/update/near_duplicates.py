@@ -28,7 +28,7 @@ def adds_nothing(page: Parse, canonical: Parse) -> bool:
     """
     if (page.title, page.fields) != (canonical.title, canonical.fields):
         return False
-    if page.description not in ("", canonical.description) or set(page.pictures) - set(canonical.pictures):
+    if set(page.pictures) - set(canonical.pictures):
         return False
     main = _lines(page.text, page)
     canonical_main = _lines(canonical.text, canonical)

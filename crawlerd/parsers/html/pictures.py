@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from turbohtml import Document, Element
 
-from crawlerd.parsers.assets import hrefs_in_css
 from crawlerd.parsers.html.addresses import Addresses
 from crawlerd.parsers.html.assets import hrefs_in_srcset
 from crawlerd.parsers.signatures import digest
@@ -13,8 +12,9 @@ from crawlerd.urls.parts import origin_of
 
 _MEDIA_TAGS = frozenset("img source video audio iframe frame embed object image".split())  # noqa: SIM905
 _TAGS = _MEDIA_TAGS | {"svg", "style"}
-_OTHER_HOLDERS = '[style*="url(" i], [data-src], [data-bg]'
+_OTHER_HOLDERS = '[style*="url("], [data-src], [data-bg]'
 _ADDRESS_ATTRIBUTES = frozenset({"src", "srcset", "srcdoc", "poster", "data", "href", "xlink:href"})
+_CSS_URL = re.compile(r"""url\(\s*("[^"]*|'[^']*|[^)]*)""")
 _LEADING_DOTS = re.compile(r"^(?:\.\.?/)+")
 _MAX_KEPT_CHARS = 300  # A longer address, such as a `data:` URL, is kept as its digest.
 _SHORT_PAGE_CHARS = 1000  # With less text than this, a page may be there for its pictures.
@@ -30,17 +30,21 @@ def _shown_by(element: Element) -> Iterator[str]:
     if element.tag == "svg":
         yield "#" + digest(element.html)
     elif element.tag == "style":
-        if "url(" in (rules := element.text):
-            yield from hrefs_in_css(rules)
+        yield from _urls_in_css(element.text)
     else:
         for name in element.attrs:
             value = (element.attr(name) or "").strip()
             if name == "style":
-                yield from hrefs_in_css(value)
+                yield from _urls_in_css(value)
             elif name.endswith("srcset"):
                 yield from hrefs_in_srcset(value)
             elif _holds_address(element, name):
                 yield value
+
+
+def _urls_in_css(css: str) -> list[str]:
+    """Reading a page's styles token by token, as for assets, can take longer than parsing the page."""
+    return [url.strip("\"' ") for url in _CSS_URL.findall(css)]
 
 
 def _holds_address(element: Element, attribute: str) -> bool:
