@@ -70,7 +70,7 @@ def _linked_by_next() -> Site:
 
 def _soft_404(links: int) -> Site:
     page = _html("Sorry, that page was not found.", ["about/", "news/", "shop/", "help/"][:links])
-    return Site(lambda path: page, [], _SOFT_404_REQUESTS - 1)
+    return Site(lambda path: page, ["/"], _SOFT_404_REQUESTS - 1)
 
 
 def sites() -> dict[str, Site]:

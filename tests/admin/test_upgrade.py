@@ -1,8 +1,13 @@
+import tarfile
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
 from crawlerd.model import PARSER_VERSION, Status
+from crawlerd.operations.table import ExportPages
+from crawlerd.urls.bans import Ban
+from tests.admin.samples.make import BODIES
 from tests.support.sim import url_of
 from tests.support.web import Reply
 
@@ -68,3 +73,41 @@ def test_a_visit_before_the_upgrade_finds_no_change(old, answers_304):
 
 def test_a_new_crawl_needs_no_upgrade(sim):
     assert not sim.open().stages.upgrader.is_running
+
+
+@pytest.fixture(params=[1, 2], ids="format-{}".format)
+def alike(sim, request):
+    """Format 2 has merged most of these pages, and has taken the contact page for a soft 404."""
+    with tarfile.open(Path(__file__).parent / "samples" / f"alike-format-{request.param}.tar.gz") as tar:
+        tar.extractall(sim.directory, filter="data")
+    sim.real_index = True
+    sim.open().settle()
+    return sim
+
+
+def test_an_upgrade_leaves_out_only_true_copies(alike):
+    mirror = {row["url"]: row for row in ExportPages().run(alike.reads).rows}
+    _, cursor = alike.export_since(None)
+    sent = Counter()
+    while alike.stages.upgrader.is_running:
+        alike.upgrade_some()
+        alike.open().settle()
+        mirror |= {row["url"]: row for row in ExportPages(since=cursor).run(alike.reads).rows}
+        urls, cursor = alike.export_since(cursor)
+        sent.update(urls)
+    kept = BODIES.keys() - {"contact", "reach-us", "story-copy"}
+    assert alike.docs.keys() == {f"http://a.test/{path}" for path in kept}
+    assert max(sent.values()) == 1
+    whole = {row["url"]: row for row in ExportPages().run(alike.reads).rows}
+    assert {url: row for url, row in mirror.items() if not row["deleted"]} == whole
+    assert alike.problems() == []
+
+
+def test_a_purge_before_the_upgrade_erases_only_true_copies(alike):
+    def copies(kind, value):
+        return alike.reads.covered(Ban(kind, value)).duplicates
+
+    assert copies("url", "http://a.test/story") == ["http://a.test/story-copy"]
+    for path in ("gallery/1", "gallery/2", "album/1/", "shirt"):
+        assert copies("url", f"http://a.test/{path}") == []
+    assert copies("pattern", "gallery/1") == []
