@@ -8,9 +8,13 @@ from msgspec import Struct
 from crawlerd.model import CrawlDatum, Outcome, Parse
 from crawlerd.parsers.login import LoginQuery, LoginSigns
 from crawlerd.protocols.base import Response
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.store.crawldb import Host, Origin
 from crawlerd.store.frontier import Queue
 
+# Keys of `CrawlDatum.state`, which update writes and fetch reads.
+NAMED_AT = "named_at"  # When `freegen` last asked for the URL.
+REVISITED_AT = "revisited_at"  # When the URL was last found in a redirect loop that sets a cookie.
 _SITEMAP_NAME = re.compile(r"site-?map|\.(?:xml|txt|gz)(?:\?|$)", re.I)
 
 
@@ -21,9 +25,14 @@ class Lease(Struct, gc=False):
     sort: float
     datum: CrawlDatum  # A copy from generate time. Nothing in it is ever written back.
     generated_at: float
-    # The server has hung up on this URL once, and it was tried again without using a retry.
-    hung_up: bool = False
     is_guess: bool = False  # Fetch made this lease itself, for a sitemap that has no record yet.
+    cookies: CookieJar | None = None  # Those that the visit has got, for what the page's scripts load.
+
+    @property
+    def is_named(self) -> bool:
+        """Whether the operator asked for this very URL. An urgent lease may be the crawler's own idea."""
+        named_at: float = self.datum.state.get(NAMED_AT, 0.0)
+        return self.datum.seed or named_at > self.datum.requested_at
 
 
 def max_bytes_for(url: str, datum: CrawlDatum, max_bytes: int) -> int:

@@ -8,9 +8,9 @@ from crawlerd.errors import CrawlerdError, UsageError
 from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.limits import RequestSlot
-from crawlerd.fetch.login.logins import logins_by_origin
-from crawlerd.fetch.robots_cache import RobotsCache, Verdict
+from crawlerd.fetch.requester import Exchange, Requester, Terms
+from crawlerd.fetch.robots_cache import Refused
+from crawlerd.fetch.visitor import Visitor
 from crawlerd.messages import ParseTask, VisitReport
 from crawlerd.model import MAX_HOPS, NOT_RENDERED, CrawlDatum, Outcome, Parse
 from crawlerd.parse.pool import ParsePool, report_from
@@ -20,13 +20,14 @@ from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import grants_of
 from crawlerd.protocols.base import FetchError, Request
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.render.loader import Loader
 from crawlerd.render.renderer import Renderer
 from crawlerd.render.verdicts import unrendered
 from crawlerd.store.crawldb import Host
 from crawlerd.store.segments import restore_text
 from crawlerd.update.inject import admit_seed
-from crawlerd.urls.parts import host_of, origin_of
+from crawlerd.urls.parts import host_of
 from crawlerd.urls.rules import UrlRules
 
 
@@ -42,13 +43,11 @@ class Checker:
         self._grants: set[str] = set()
         self._queues = HostQueues(context.settings, context.now, after_crash=False)
         self._client = PoliteClient(context, protocols, self._grants, self._queues, commit_buffer)
-        self._robots_cache = RobotsCache(context, self._client, self._queues, commit_buffer, _no_stored_host)
+        requester = Requester(context, self._client, self._queues, commit_buffer, _no_stored_host)
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
-        self._logins = logins_by_origin(context, self._client, self._robots_cache, self._pool.process)
-        loader = Loader(
-            context.settings.fetch.max_bytes, self._queues, self._client, self._robots_cache, self._logins
-        )
+        self._visitor = Visitor(context, requester, self._pool.process, self._refusal)
+        loader = Loader(context.settings.fetch.max_bytes, self._client.slots, self._visitor)
         self._renderer = Renderer(
             context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None
         )
@@ -63,10 +62,11 @@ class Checker:
         self._client.unpaused.set()
         workers = asyncio.create_task(self._pool.run())
         try:
-            for _ in range(MAX_HOPS + 1):
-                async with self._client.slots.slot() as slot:
-                    task = await self._fetch(slot, url, datum)
-                task, report = await self._render(task, await report_from(self._pool, workers, task))
+            for hops in range(MAX_HOPS + 1):
+                request, response, elapsed_s = await self._fetch(url, datum, is_named=not hops)
+                task = ParseTask(url, datum, self._context.now(), elapsed_s, response)
+                plain = await report_from(self._pool, workers, task)
+                task, report = await self._render(task, plain, request.cookies)
                 if report.parse is not None:
                     restore_text(report.parse, report.parse_text)
                     return report.outcome, report.parse, await self._markdown(workers, task, report.parse)
@@ -74,7 +74,7 @@ class Checker:
                     raise CrawlerdError(f"{url}: {report.outcome.reason}")
                 url = report.outcome.location
             raise CrawlerdError(f"{url}: more than {MAX_HOPS} redirects in a row")
-        except FetchError as error:
+        except (FetchError, Refused) as error:
             raise CrawlerdError(f"{url}: {error}") from None
         finally:
             workers.cancel()
@@ -82,11 +82,13 @@ class Checker:
             await self._renderer.close()
             await self._client.close()
 
-    async def _render(self, task: ParseTask, plain: VisitReport) -> tuple[ParseTask, VisitReport]:
+    async def _render(
+        self, task: ParseTask, plain: VisitReport, cookies: CookieJar | None
+    ) -> tuple[ParseTask, VisitReport]:
         """The task that is returned has the DOM, if the crawl would render the page."""
         if plain.to_render is None:
             return task, unrendered(plain)
-        report = await self._renderer.render(plain.to_render, plain)
+        report = await self._renderer.render(plain.to_render, plain, cookies)
         if report.parse is not None and report.outcome.reason.startswith(NOT_RENDERED):
             report.parse.note = report.outcome.reason
         return plain.to_render.fetched, report
@@ -97,30 +99,20 @@ class Checker:
         report = await report_from(self._pool, workers, replace(task, markdown=True))
         return from_text(parse.text) if report.markdown is None else report.markdown
 
-    async def _fetch(self, slot: RequestSlot, url: str, datum: CrawlDatum) -> ParseTask:
-        if reason := self._rules.refusal(url, seed=True):
+    async def _refusal(self, url: str) -> str | None:
+        return self._rules.refusal(url, seed=True)
+
+    async def _fetch(self, url: str, datum: CrawlDatum, is_named: bool) -> Exchange:
+        if reason := await self._refusal(url):
             raise CrawlerdError(f"{url}: {reason}")
-        host = self._queues.host(host_of(url))
-        clearance = await self._robots_cache.clear(slot, host, url)
-        if clearance.verdict is Verdict.ASK_AGAIN:
-            clearance = await self._robots_cache.clear(slot, host, url)
-        if clearance.verdict is not Verdict.ALLOWED:
-            raise CrawlerdError(f"{url}: {clearance.reason}")
-        login = self._logins.get(origin_of(url))
-        if login is not None and not login.is_open:
-            await login.open(slot, host)
-            return await self._fetch(slot, url, datum)  # Without a session, the clearance now says why.
         max_bytes = self._context.settings.fetch.max_bytes
-        request = Request(url, clearance.addresses, max_bytes, unwanted=Parsers(self._context).unwanted)
-        answer = await self._client.fetch(slot, host, request, first_attempt=True)
-        if answer is None:
-            raise CrawlerdError(f"{url}: its server asks for a wait of over a minute")
-        response, elapsed_s = answer
-        if login is not None and (rejection := await login.judge(slot, host, request, response)):
-            if rejection.result is not None:
-                raise CrawlerdError(f"{url}: {rejection.reason}")
-            return await self._fetch(slot, url, datum)
-        return ParseTask(url, datum, self._context.now(), elapsed_s, response)
+        request = Request(url, (), max_bytes, unwanted=Parsers(self._context).unwanted)
+        async with self._client.slots.slot() as slot:
+            terms = Terms(slot, self._queues.host(host_of(url)), is_named, first_attempt=True)
+            exchange, rejection = await self._visitor.get(request, terms, datum)
+        if rejection is not None:
+            raise CrawlerdError(f"{url}: {rejection.reason}")
+        return exchange
 
 
 async def _no_stored_host(name: str) -> Host:

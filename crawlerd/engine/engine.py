@@ -29,7 +29,8 @@ from crawlerd.fetch.client import PATIENCE_S, PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.fetcher import Fetcher
 from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.requester import Requester
+from crawlerd.fetch.visitor import Visitor
 from crawlerd.index.fields import DocumentMaker
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugin_setup import protocols_by_scheme
@@ -102,7 +103,7 @@ class Engine:
                 pool.wanted.set()
             client = PoliteClient(context, protocols, reducer.admission.grants, queues, buffer)
             opened.push_async_callback(client.close)
-            robots_cache = RobotsCache(
+            requester = Requester(
                 context,
                 client,
                 queues,
@@ -110,22 +111,12 @@ class Engine:
                 stored_host=lambda name: update.call(reducer.host, name),
                 remote=extension.remote_hosts(store, context.settings),
             )
-            fetcher = Fetcher(
-                context,
-                queues,
-                client,
-                robots_cache,
-                pool,
-                buffer,
-                reducer.policy.ban_on,
+            visitor = Visitor(
+                context, requester, pool.process, refusal=lambda url: update.call(reducer.policy.refusal, url)
             )
+            fetcher = Fetcher(context, queues, client, visitor, pool, buffer, reducer.policy.ban_on)
             loader = Loader(
-                context.settings.fetch.max_bytes,
-                queues,
-                client,
-                robots_cache,
-                fetcher.logins,
-                extension.remote_loader(store),
+                context.settings.fetch.max_bytes, client.slots, visitor, extension.remote_loader(store)
             )
             renderer: Renderer = Renderer(
                 context, queues, loader, pool, buffer.add_visit, reducer.policy.ban_on
@@ -133,7 +124,7 @@ class Engine:
             pipeline = Pipeline(
                 queues,
                 client,
-                robots_cache,
+                requester.robots_cache,
                 fetcher,
                 pool,
                 renderer,

@@ -1,4 +1,4 @@
-"""Every request leaves through `PoliteClient.fetch`, including those for robots.txt and its redirects."""
+"""The gates that a request waits at, and the call to its protocol. Only `Requester` makes requests with it."""
 
 import asyncio
 import logging
@@ -15,10 +15,9 @@ from crawlerd.fetch.limits import Gate, RequestSlot, RequestSlots
 from crawlerd.plugins import Context
 from crawlerd.protocols.addresses import AddressPolicy
 from crawlerd.protocols.base import FetchError, Protocol, Request, Response, Trouble
-from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.download import SpoolError
 from crawlerd.protocols.resolver import Resolver
-from crawlerd.urls.parts import domain_of, origin_of
+from crawlerd.urls.parts import domain_of
 
 log = logging.getLogger(__name__)
 PATIENCE_S = 60.0  # Neither a request nor `crawl` waits longer than this for a resting host.
@@ -46,7 +45,6 @@ class PoliteClient:
         self.unpaused = asyncio.Event()
         self.in_flight = 0
         self.bytes = 0  # Of all bodies so far.
-        self.sessions: dict[str, CookieJar] = {}  # Each request to one of these origins carries its session.
         self._settings = settings
         self._now = context.now
         self._clock = queues.clock
@@ -64,7 +62,7 @@ class PoliteClient:
         return await self._resolver.addresses(url) if self._protocol_for(url).networked else ()
 
     def identifies(self, url: str) -> bool:
-        """Whether a request would carry credentials or a session, by the protocol's optional method of this name."""
+        """Whether a request would carry credentials, by the protocol's optional method of this name."""
         identifies = getattr(self._protocol_for(url), "identifies", None)
         return identifies is not None and bool(identifies(url))
 
@@ -162,8 +160,6 @@ class PoliteClient:
                 self.store_wait(host)
 
     async def _call_protocol(self, request: Request) -> Response:
-        if self.sessions and request.cookies is None:
-            request.cookies = self.sessions.get(origin_of(request.url))
         self.in_flight += 1
         try:
             response = await self._protocol_for(request.url).fetch(request)

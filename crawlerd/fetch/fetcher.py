@@ -5,7 +5,6 @@ import logging
 import math
 from collections.abc import Callable
 from enum import Enum, auto
-from functools import partial
 from typing import assert_never
 
 from crawlerd.fetch.backoff import retry_after_s
@@ -14,9 +13,11 @@ from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.host_queues import HostQueues
 from crawlerd.fetch.limits import RequestSlot
-from crawlerd.fetch.login.logins import WAIT_S, Rejection, logins_by_origin
-from crawlerd.fetch.robots_cache import RobotsCache, Verdict
+from crawlerd.fetch.login.logins import WAIT_S
+from crawlerd.fetch.requester import Exchange, Terms
+from crawlerd.fetch.robots_cache import Refused, Verdict
 from crawlerd.fetch.sitemap_guess import SitemapGuesser, is_sitemap, not_a_sitemap
+from crawlerd.fetch.visitor import Visitor
 from crawlerd.lifecycle import FIRST
 from crawlerd.messages import Lease, ParseTask, VisitReport, max_bytes_for
 from crawlerd.model import DAY_S, Outcome, Result, Slot
@@ -25,10 +26,8 @@ from crawlerd.parsers.base import Parsers
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.connections import KEEP_ALIVE_S
-from crawlerd.protocols.download import Download, Spool, SpoolError
-from crawlerd.protocols.issuers import MissingIssuer
+from crawlerd.protocols.download import Spool, SpoolError
 from crawlerd.protocols.responses import conditions
-from crawlerd.urls.actions import ACTS, acts, carries_secret
 from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
@@ -55,7 +54,7 @@ class Fetcher:
         context: Context,
         queues: HostQueues,
         client: PoliteClient,
-        robots_cache: RobotsCache,
+        visitor: Visitor,
         pool: ParsePool,
         commit_buffer: CommitBuffer,
         banned: Callable[[str], object],
@@ -68,12 +67,11 @@ class Fetcher:
         self._now = context.now
         self._queues = queues
         self._client = client
-        self._robots_cache = robots_cache
+        self._visitor = visitor
         self._pool = pool
         self._commit_buffer = commit_buffer
         self._banned = banned
         self._unwanted = Parsers(context).unwanted
-        self.logins = logins_by_origin(context, client, robots_cache, lambda task: pool.process(task))
         self._guesser = SitemapGuesser(context, commit_buffer)
         # One quarter is for bodies that are not yet parsed, one for reports, and one for the commit in progress.
         self._quarter_bytes = max(1, context.settings.fetch.buffer_bytes // 4)
@@ -142,76 +140,77 @@ class Fetcher:
             return Turn.PUT_BACK
         if ban := self._banned(lease.url):  # The ban is newer than the lease.
             return self._report(lease, Result.DEFERRED, str(ban), self._now())
-        asked_at = lease.datum.due_at if lease.sort == FIRST else 0.0
-        clearance = await self._robots_cache.clear(slot, host, lease.url, asked_at)
-        match clearance.verdict:
-            case Verdict.ALLOWED:
-                host.url_allowed()
-                if self._would_act(lease):
-                    return self._report(lease, Result.BLOCKED, ACTS)
-                if self.logins and (login := self.logins.get(origin_of(lease.url))) and not login.is_open:
-                    await login.open(slot, host)
-                    return Turn.PUT_BACK
-                return await self._fetch(slot, host, lane, lease, clearance.addresses)
-            case Verdict.ASK_AGAIN:
-                return Turn.PUT_BACK
-            case Verdict.DISALLOWED:
-                return self._report(lease, Result.BLOCKED, clearance.reason)
-            case Verdict.FORBIDDEN:
-                return self._report(lease, Result.FORBIDDEN, clearance.reason)
-            case Verdict.DOWN:
-                return self._server_is_down(host, lease)
-            case _:
-                assert_never(clearance.verdict)
+        has_spent_page = False
 
-    def _would_act(self, lease: Lease) -> bool:
-        """Whether the request might act in the name of a user, though the operator did not ask for this URL."""
-        url = lease.url
-        if lease.datum.seed or lease.sort == FIRST:
-            return False
-        if self.logins and (login := self.logins.get(origin_of(url))) and login.is_login_page(url):
-            return True
-        if not (self._client.identifies(url) or carries_secret(url)) or not acts(url):
-            return False
-        site = self._settings.site_for(url)
-        return site is None or not site.follow_actions
+        def is_wanted() -> bool:
+            """A visit counts against the budget when its first request has passed the gates."""
+            nonlocal has_spent_page
+            if self.stopping or self._banned(lease.url):
+                return False
+            has_spent_page = has_spent_page or self._spend_page(host, lease)
+            return has_spent_page
 
-    async def _fetch(
-        self, slot: RequestSlot, host: LiveHost, lane: Slot, lease: Lease, addresses: tuple[str, ...]
-    ) -> Turn:
-        download = Download(self._spool)
-        request = Request(
-            lease.url,
-            addresses,
-            max_bytes_for(lease.url, lease.datum, self._settings.fetch.max_bytes),
-            conditions(lease.datum.page),
-            not_a_sitemap if lease.is_guess else self._unwanted,
-            download,
-            last_for_now=host.delay_s >= KEEP_ALIVE_S,
+        terms = Terms(
+            slot,
+            host,
+            is_named=lease.is_named,
+            asked_at=lease.datum.due_at if lease.sort == FIRST else 0.0,
+            has_queue=True,
+            first_attempt=not lease.datum.retries,
+            is_wanted=is_wanted,
+            spool=self._spool,
         )
-        if lease.datum.is_asset or lease.datum.needed_by:
-            _ask_for_asset(request, lease.datum.is_asset)
-        first_attempt = not lease.datum.retries
         try:
-            answer = await self._client.fetch(
-                slot, host, request, first_attempt, partial(self._spend_page, host, lease)
+            exchange, rejection = await self._visitor.get(
+                self._request_for(host, lease), terms, lease.datum, lease.is_guess
             )
-        except MissingIssuer as missing:
-            return await self._fetch_issuer(slot, host, lease, missing)
+        except Refused as refused:
+            if has_spent_page and _counts_as_page(lease):
+                self.pages_left += 1
+            return self._refused(host, lease, refused)
         except FetchError as error:
             return self._request_failed(host, lease, error)
         except SpoolError as error:
             return self._report(lease, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
-        finally:
-            await download.close()
-        if answer is None:
-            return Turn.PUT_BACK
-        response, elapsed_s = answer
         host.origin(origin_of(lease.url)).page_reached()
-        log.debug("%d %s", response.status, lease.url)
-        login = self.logins.get(origin_of(lease.url)) if self.logins and not lease.is_guess else None
-        if login and (rejection := await login.judge(slot, host, request, response, lease.datum)):
-            return self._drop_answer(lease, download, rejection)
+        log.debug("%d %s", exchange.response.status, lease.url)
+        if rejection is not None and rejection.result is not None:
+            retry_at = self._now() + WAIT_S if rejection.result is Result.DEFERRED else 0.0
+            return self._report(lease, rejection.result, rejection.reason, retry_at)
+        return await self._hand_on(host, lane, lease, exchange)
+
+    def _request_for(self, host: LiveHost, lease: Lease) -> Request:
+        request = Request(
+            lease.url,
+            (),
+            max_bytes_for(lease.url, lease.datum, self._settings.fetch.max_bytes),
+            conditions(lease.datum.page),
+            not_a_sitemap if lease.is_guess else self._unwanted,
+            last_for_now=host.delay_s >= KEEP_ALIVE_S,
+        )
+        if lease.datum.is_asset or lease.datum.needed_by:
+            _ask_for_asset(request, lease.datum.is_asset)
+        return request
+
+    def _refused(self, host: LiveHost, lease: Lease, refused: Refused) -> Turn:
+        match refused.verdict:
+            case Verdict.ASK_AGAIN:
+                return Turn.PUT_BACK
+            case Verdict.DISALLOWED | Verdict.ACTS:
+                return self._report(lease, Result.BLOCKED, str(refused))
+            case Verdict.FORBIDDEN:
+                return self._report(lease, Result.FORBIDDEN, str(refused))
+            case Verdict.DOWN | Verdict.NO_SESSION:
+                return self._server_is_down(host, lease)
+            case _:
+                assert_never(refused.verdict)
+
+    async def _hand_on(self, host: LiveHost, lane: Slot, lease: Lease, exchange: Exchange) -> Turn:
+        """Give the answer to a parse worker, unless it shows that a guess was wrong."""
+        request, response, elapsed_s = exchange
+        download = request.download
+        if request.cookies is not None and not request.cookies.is_empty():
+            lease.cookies = request.cookies
         if not lease.is_guess:
             if guess := self._guesser.guess_after(host, lease, response):
                 self._queues.put_back(host, lane, guess)
@@ -234,27 +233,6 @@ class Fetcher:
             await self._pool.submit_spooled(lease, task, download.spooled)
         return Turn.PARSING
 
-    def _drop_answer(self, lease: Lease, download: Download, rejection: Rejection) -> Turn:
-        if download.spooled is not None:
-            download.spooled.close()
-        if rejection.result is None:
-            if _counts_as_page(lease):
-                self.pages_left += 1  # The page is requested again, with a new session.
-            return Turn.PUT_BACK
-        retry_at = self._now() + WAIT_S if rejection.result is Result.DEFERRED else 0.0
-        return self._report(lease, rejection.result, rejection.reason, retry_at)
-
-    async def _fetch_issuer(
-        self, slot: RequestSlot, host: LiveHost, lease: Lease, missing: MissingIssuer
-    ) -> Turn:
-        try:
-            await self._robots_cache.fetch_issuer(slot, missing)
-        except FetchError as error:
-            return self._request_failed(host, lease, error)
-        if _counts_as_page(lease):
-            self.pages_left += 1  # The page has not been requested yet.
-        return Turn.PUT_BACK
-
     def _guess_was_wrong(self, host: LiveHost, lane: Slot, guess: Lease, response: Response) -> Turn:
         if next_guess := self._guesser.redirected(guess, response):
             self._queues.put_back(host, lane, next_guess)
@@ -265,9 +243,8 @@ class Fetcher:
         return Turn.DROPPED
 
     def _spend_page(self, host: LiveHost, lease: Lease) -> bool:
-        """Whether the request is still wanted after any wait at the gates. If so, it counts against the budget."""
-        is_over_budget = self.pages_left <= 0 and lease.datum.slot is not Slot.ASSET
-        if self.stopping or is_over_budget or host.is_paused or self._banned(lease.url):
+        """Returns False if the budget has no room for the URL."""
+        if self.pages_left <= 0 and lease.datum.slot is not Slot.ASSET:
             return False
         if _counts_as_page(lease):
             self.pages_left -= 1
@@ -277,9 +254,6 @@ class Fetcher:
     def _request_failed(self, host: LiveHost, lease: Lease, error: FetchError) -> Turn:
         if error.trouble is Trouble.FORBIDDEN:
             return self._report(lease, Result.FORBIDDEN, str(error))
-        if error.trouble is Trouble.HUNG_UP and not lease.hung_up:
-            lease.hung_up = True  # The next try has a new connection.
-            return Turn.PUT_BACK
         if error.trouble is not Trouble.BROKEN:
             host.origin(origin_of(lease.url)).page_missed()
         log.debug("%s: %s", lease.url, error)

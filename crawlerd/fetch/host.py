@@ -35,6 +35,7 @@ _MISSES_BEFORE_PROBE = 2
 _PROBES_TO_CONFIRM = 4
 _ROUNDS_TO_CONFIRM = 4  # So that time in which the crawler was stopped does not count against a server.
 _DEFERRED_BEFORE_REST = 50
+_SKIP_ROBOTS_S = 3600.0
 _IDLE_S = 60.0
 _SLOW = "it has become slow"
 _TROUBLE_MEMORY_S = 900.0
@@ -53,13 +54,23 @@ class OriginState:
     An argument named `now` is the time of day, as stored. `retry_at` is on the monotonic clock.
     """
 
-    __slots__ = ("_clock", "_failures", "_misses", "_packed", "is_guessing", "retry_at", "stored")
+    __slots__ = (
+        "_clock",
+        "_failures",
+        "_misses",
+        "_packed",
+        "_skipped_until",
+        "is_guessing",
+        "retry_at",
+        "stored",
+    )
 
     def __init__(self, stored: Origin, clock: Clock) -> None:
         self._keep(stored)
         self.retry_at = _NEVER  # No request goes to this origin before then.
         self.is_guessing = False  # A guess at its sitemap has been made, and is not yet answered.
         self._clock = clock
+        self._skipped_until = _NEVER
         self._failures = 0  # Attempts in a row that could not get its robots.txt.
         self._misses = 0  # Page requests in a row that could not reach it.
 
@@ -107,6 +118,17 @@ class OriginState:
         self.retry_at = self._clock() + wait_s
         self.stored.reason = reason
 
+    def robots_skipped(self) -> Origin:
+        """The server answers, but gives no robots.txt. URLs that need not obey it go on. Returns what is to be stored."""
+        self._skipped_until = max(self._clock() + _SKIP_ROBOTS_S, self.retry_at)
+        self._misses = 0
+        if not self.wait_s():
+            self.stored = replace(self.stored, failing_since=0.0, failed_rounds=0, reason="")
+        return replace(self.stored, robots=self._robots())
+
+    def is_robots_skipped(self) -> bool:
+        return self._clock() < self._skipped_until
+
     def robots_failed(self, error: FetchError, now: float, grace_s: float) -> float:
         """Returns the wait until the next probe."""
         if error.trouble is Trouble.MISCONFIGURED:
@@ -123,6 +145,7 @@ class OriginState:
 
     def expire_robots(self) -> None:
         self.stored.robots_at = 0.0
+        self._skipped_until = _NEVER
 
     def page_reached(self) -> None:
         self._misses = 0

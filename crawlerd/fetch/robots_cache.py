@@ -1,9 +1,11 @@
-"""Fetching and applying robots.txt (RFC 9309). Its request is also the probe of a server that seems down."""
+"""Fetching and applying robots.txt (RFC 9309). Its request is also the probe of a server that seems down.
+
+Under `obey_robots_txt = false` the file is still fetched, for its Crawl-delay and its sitemaps.
+"""
 
 import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Collection
-from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Protocol
 
@@ -15,12 +17,11 @@ from crawlerd.fetch.limits import RequestSlot
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.protocols.coding import CodingError, decode
-from crawlerd.protocols.issuers import MAX_DOWNLOAD_BYTES, MissingIssuer
-from crawlerd.protocols.responses import location_of, status_text
-from crawlerd.protocols.robots import MAX_BYTES, Robots, Rule, parse_robots
+from crawlerd.protocols.cookies import CookieJar
+from crawlerd.protocols.responses import redirect_target
+from crawlerd.protocols.robots import MAX_BYTES, Robots, parse_robots
 from crawlerd.store.crawldb import Host
-from crawlerd.urls.normalise import resolve, without_userinfo
-from crawlerd.urls.parts import host_of, origin_of, path_of
+from crawlerd.urls.parts import host_of, origin_of
 
 log = logging.getLogger(__name__)
 _MAX_REDIRECTS = 5
@@ -47,21 +48,30 @@ class RemoteHosts(Protocol):
 
 
 class Verdict(Enum):
-    ALLOWED = auto()
+    """Why a request is not made."""
+
     DISALLOWED = auto()  # By robots.txt.
     FORBIDDEN = auto()  # By the address policy.
+    ACTS = auto()  # It might act in the name of a user.
     DOWN = auto()  # The robots.txt cannot be had for now, and without it nothing is allowed.
-    # The robots.txt has just been fetched, or is being fetched. The host's delay comes first.
-    ASK_AGAIN = auto()
+    NO_SESSION = auto()  # Its origin has a login, which fails.
+    ASK_AGAIN = auto()  # Something else comes first, such as its host's rest.
 
 
-@dataclass(slots=True)
-class Clearance:
-    """Whether a URL may be requested, and at which addresses."""
+class Refused(Exception):
+    """A request is not made. The text says why."""
 
-    verdict: Verdict
-    reason: str = ""
-    addresses: tuple[str, ...] = ()
+    def __init__(self, verdict: Verdict, reason: str) -> None:
+        super().__init__(reason)
+        self.verdict = verdict
+
+
+class _NoRules(FetchError):
+    """The server can be reached, but its robots.txt cannot be had."""
+
+
+# Makes a request for robots.txt, if that is still wanted on the host's turn. Raises FetchError.
+Send = Callable[[RequestSlot, LiveHost, Request, Callable[[], bool]], Awaitable[Response | None]]
 
 
 class RobotsCache:
@@ -74,7 +84,8 @@ class RobotsCache:
         queues: HostQueues,
         commit_buffer: CommitBuffer,
         stored_host: Callable[[str], Awaitable[Host]],
-        remote: RemoteHosts | None = None,
+        send: Send,
+        remote: RemoteHosts | None,
     ) -> None:
         self._agent = context.settings.agent.name
         self._grace_s = context.settings.schedule.grace_s
@@ -83,43 +94,50 @@ class RobotsCache:
         self._queues = queues
         self._commit_buffer = commit_buffer
         self._stored_host = stored_host
+        self._send = send
         self._remote = remote
+        self._obeys = context.settings.obeys_robots_txt
+        self._uses_cookies = context.settings.fetch.cookies
 
-    async def clear(self, slot: RequestSlot, host: LiveHost, url: str, asked_at: float = 0.0) -> Clearance:
-        """Resolve the URL's host and apply its robots.txt. If there is no fresh copy of that, fetch one.
+    async def clear(
+        self, slot: RequestSlot, host: LiveHost, url: str, asked_at: float
+    ) -> tuple[str, ...] | None:
+        """The addresses of the URL's host, if its robots.txt allows the URL. Raises Refused.
 
-        If the URL was asked for by name at `asked_at`, a copy from before then may allow it, but not ban it.
+        None means that the robots.txt has just been fetched, or is being fetched, and the caller must ask again.
+        A copy from before `asked_at` may allow the URL, but not ban it.
         """
         name = origin_of(url)
         origin = host.origin(name)
-        if origin.wait_s():
-            return Clearance(Verdict.DOWN, origin.stored.reason)
+        obeys = self._obeys(url)
+        needs_no_rules = not obeys and origin.is_robots_skipped()
+        if origin.wait_s() and not needs_no_rules:
+            raise Refused(Verdict.DOWN, origin.stored.reason)
         try:
             addresses = await self._client.addresses(url)
         except FetchError as error:
             if error.trouble is Trouble.FORBIDDEN:
-                return Clearance(Verdict.FORBIDDEN, str(error))
+                raise Refused(Verdict.FORBIDDEN, str(error)) from None
+            origin.expire_robots()
             self._failed(name, origin, error)
-            return Clearance(Verdict.DOWN, origin.stored.reason)
-        if not addresses:  # A local file.
-            return Clearance(Verdict.ALLOWED)
+            raise Refused(Verdict.DOWN, origin.stored.reason) from None
+        if not addresses or needs_no_rules:  # A local file has no addresses.
+            return addresses
         now = self._now()
         robots = origin.rules(self._agent, now)
-        ban = None if robots is None else _ban_on(url, robots)
+        ban = robots.ban_on(url) if obeys and robots is not None else None
         is_ban_outdated = ban is not None and origin.stored.robots_at < asked_at <= now
         if is_ban_outdated:
             origin.expire_robots()
         if robots is None or is_ban_outdated:
             if not host.is_fetching_robots:
                 await self._refresh(slot, host, url, origin)
-            return (
-                Clearance(Verdict.DOWN, origin.stored.reason)
-                if origin.wait_s()
-                else Clearance(Verdict.ASK_AGAIN)
-            )
+            if origin.wait_s():
+                raise Refused(Verdict.DOWN, origin.stored.reason)
+            return None
         if ban is not None:
-            return Clearance(Verdict.DISALLOWED, str(ban))
-        return Clearance(Verdict.ALLOWED, addresses=addresses)
+            raise Refused(Verdict.DISALLOWED, str(ban))
+        return addresses
 
     async def load(self, host: LiveHost) -> None:
         """Take up the stored waits of a claimed host, which may have had no URL leased in this run."""
@@ -133,40 +151,28 @@ class RobotsCache:
     async def get(self, url: str) -> Response | Robots:
         """One polite request, for another process's robots.txt. Raises FetchError or MustWait."""
         async with self._client.slots.slot() as slot:
-            return await self._get(slot, url)
+            return await self._get(slot, url, None)
 
-    async def fetch_issuer(self, slot: RequestSlot, missing: MissingIssuer) -> None:
-        """Fetch the certificate that a server left out. Raises FetchError."""
-        async with slot.lent():  # Many visits may wait for one download, which needs a slot of its own.
-            await missing.mend(self._get_certificate)
-
-    async def _get_certificate(self, url: str) -> bytes:
-        """Like any request, this one keeps to the address policy, and to its host's robots.txt and delay."""
-        robots: dict[str, Robots] = {}
-        try:
-            async with self._client.slots.slot() as slot:
-                for _ in range(_MAX_REDIRECTS + 1):
-                    url = without_userinfo(resolve(url))
-                    if not url.startswith(("http://", "https://")):
-                        raise ValueError("it redirects to no web address")
-                    if (name := origin_of(url)) not in robots:
-                        robots[name] = await self._follow_redirects(slot, f"{name}/robots.txt")
-                    if ban := _ban_on(url, robots[name]):
-                        raise ValueError(str(ban))
-                    response = await self._get_anywhere(slot, url)
-                    if isinstance(response, Robots) or not 300 <= response.status < 400:
-                        return _certificate_in(response)
-                    url = resolve(location_of(response), url)
-            raise ValueError("its redirects do not end")
-        except (ValueError, CodingError, MustWait) as error:
-            raise FetchError(Trouble.MISCONFIGURED, str(error)) from None
+    async def get_remote(self, slot: RequestSlot, url: str) -> Response:
+        """Have another process request one of its URLs, if robots.txt allows it. Raises Refused, FetchError or MustWait."""
+        if self._obeys(url) and (ban := (await self._fetch_rules(slot, origin_of(url))).ban_on(url)):
+            raise Refused(Verdict.DISALLOWED, str(ban))
+        response = await self._get_anywhere(slot, url, None)
+        if isinstance(response, Robots):
+            raise Refused(Verdict.DISALLOWED, "it is a robots.txt")
+        return response
 
     async def _refresh(self, slot: RequestSlot, host: LiveHost, url: str, origin: OriginState) -> None:
         """Afterwards the origin has rules, or a time to try again."""
         name = origin_of(url)
         try:
             with host.fetching_robots():
-                robots = await self._follow_redirects(slot, f"{name}/robots.txt")
+                robots = await self._fetch_rules(slot, name)
+        except _NoRules as error:
+            if self._obeys(url):
+                self._failed(name, origin, error)
+            self._commit_buffer.add_origin(name, origin.robots_skipped())
+            return
         except FetchError as error:
             self._failed(name, origin, error)
             return
@@ -186,32 +192,37 @@ class RobotsCache:
         self._commit_buffer.add_origin(name, origin.stored)
         log.info("%s waits %d s: %s", name, wait_s, error)
 
-    async def _follow_redirects(self, slot: RequestSlot, url: str) -> Robots:
-        for _ in range(_MAX_REDIRECTS + 1):
-            response = await self._get_anywhere(slot, url)
+    async def _fetch_rules(self, slot: RequestSlot, origin: str) -> Robots:
+        url = f"{origin}/robots.txt"
+        cookies = CookieJar() if self._uses_cookies else None  # The file may lie behind a cookie wall.
+        for redirects in range(_MAX_REDIRECTS + 1):
+            try:
+                response = await self._get_anywhere(slot, url, cookies)
+            except FetchError as error:
+                if redirects or error.trouble in (Trouble.HUNG_UP, Trouble.BROKEN):
+                    raise _NoRules(error.trouble, str(error)) from None
+                raise
             if isinstance(response, Robots):
                 return response
             if 200 <= response.status < 300:
                 return await self._parse(response)
             if response.status >= 500 or response.status == 429:
-                raise FetchError(Trouble.UNREACHABLE, f"robots.txt answered HTTP {response.status}")
-            try:
-                url = without_userinfo(resolve(location_of(response), url))
-            except ValueError:
-                break
-            if not (300 <= response.status < 400 and url.startswith(("http://", "https://"))):
+                raise _NoRules(Trouble.UNREACHABLE, f"robots.txt answered HTTP {response.status}")
+            url = redirect_target(url, response)
+            if not url:
                 break
         return Robots()  # There is none (section 2.3.1.3).
 
-    async def _get_anywhere(self, slot: RequestSlot, url: str) -> Response | Robots:
+    async def _get_anywhere(
+        self, slot: RequestSlot, url: str, cookies: CookieJar | None
+    ) -> Response | Robots:
         if self._remote is not None and self._remote.covers(url):
             async with slot.lent():
                 return await self._remote.get(url)
-        return await self._get(slot, url)
+        return await self._get(slot, url, cookies)
 
-    async def _get(self, slot: RequestSlot, url: str, is_repeat: bool = False) -> Response | Robots:
+    async def _get(self, slot: RequestSlot, url: str, cookies: CookieJar | None) -> Response | Robots:
         """The response; or the rules, if the URL is the robots.txt of an origin that has a fresh copy."""
-        addresses = await self._client.addresses(url)
         host = self._queues.host(host_of(url).removesuffix("."))
         if not host.is_loaded:
             stored = await self._stored_host(host.name)
@@ -222,22 +233,10 @@ class RobotsCache:
             origin = host.origins.get(url.removesuffix("/robots.txt"))
             return None if origin is None else origin.rules(self._agent, self._now())
 
-        def is_wanted() -> bool:
-            return not host.is_paused and known_rules() is None
-
-        try:
-            answer = await self._client.fetch(
-                slot, host, Request(url, addresses, MAX_BYTES), False, is_wanted
-            )
-        except MissingIssuer as missing:
-            await self.fetch_issuer(slot, missing)
-            return await self._get(slot, url, is_repeat)
-        except FetchError as error:
-            if error.trouble is Trouble.HUNG_UP and not is_repeat:
-                return await self._get(slot, url, is_repeat=True)
-            raise
-        if answer is not None:
-            return answer[0]
+        # An origin with credentials has cookies of its own.
+        request = Request(url, (), MAX_BYTES, cookies=None if self._client.identifies(url) else cookies)
+        if response := await self._send(slot, host, request, lambda: known_rules() is None):
+            return response
         if (robots := known_rules()) is not None:
             return robots
         wait_s = host.ready_at - self._queues.clock()
@@ -250,23 +249,7 @@ class RobotsCache:
         try:
             body = decode(response.body, response.headers.get("content-encoding", ""), MAX_BYTES, is_whole)
         except CodingError as error:
-            raise FetchError(Trouble.BROKEN, f"robots.txt cannot be read: {error}") from None
+            raise _NoRules(Trouble.BROKEN, f"robots.txt cannot be read: {error}") from None
         if len(body) < _QUICK_TO_PARSE_BYTES:
             return parse_robots(body, self._agent, is_whole)
         return await asyncio.to_thread(parse_robots, body, self._agent, is_whole)
-
-
-def _certificate_in(response: Response | Robots) -> bytes:
-    if isinstance(response, Robots):
-        raise ValueError("it is a robots.txt")
-    if response.status != 200:
-        raise ValueError(status_text(response.status))
-    body = decode(response.body, response.headers.get("content-encoding", ""), MAX_DOWNLOAD_BYTES)
-    if len(body) > MAX_DOWNLOAD_BYTES:
-        raise ValueError(f"it is larger than {MAX_DOWNLOAD_BYTES // 1024} KiB")
-    return body
-
-
-def _ban_on(url: str, robots: Robots) -> Rule | None:
-    rule = robots.deciding_rule(path_of(url).partition("#")[0]) if robots.rules else None
-    return None if rule is None or rule.allow else rule

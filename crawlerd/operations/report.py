@@ -15,7 +15,7 @@ from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.protocols.robots import RULE_PREFIX
 from crawlerd.results import Lack, Report
 from crawlerd.update.redirects import is_dead_end
-from crawlerd.urls.actions import ACTS
+from crawlerd.urls.actions import LOOKS_LIKE_ACTION
 from crawlerd.urls.parts import host_of
 
 NOT_ADMITTED = "not_admitted"
@@ -32,8 +32,14 @@ ADVICE = {
     "noindex": f"These pages ask not to be indexed, as edit forms, diffs and the like rightly do. {_OWN_SITE}",
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
-    "robots": "robots.txt bans these, and is always obeyed. After it has changed, run `crawlerd recrawl`.",
-    "acts": "These links seem to sign out or change something. To fetch them, add a [[sites]] entry with follow_actions = true.",
+    "robots": (
+        "robots.txt bans these. After it has changed, run `crawlerd recrawl`. For a site of your own, add a "
+        "[[sites]] entry with obey_robots_txt = false."
+    ),
+    "acts": (
+        "These seem to sign out or change something, or their scripts' requests do, so those were not requested. "
+        "If they are only pages, add a [[sites]] entry for them with follow_actions = true."
+    ),
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
     "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
     "login": "crawlerd cannot sign in, so these wait. `crawlerd status` says why, and what to do.",
@@ -122,6 +128,8 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
     # A page that asks for both is mostly a form or a diff. Only a seed is likely to hide a site behind it.
     if page.nofollow and (datum.seed or not page.noindex):
         kinds.append("nofollow")
+    if LOOKS_LIKE_ACTION in datum.reason:
+        kinds.append("acts")
     if datum.retries:
         kinds.append("failing")
     if datum.reason.startswith(NOT_RENDERED):
@@ -159,7 +167,7 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
     match datum.status:
         case Status.REDIR_PERM | Status.REDIR_TEMP if not datum.retries:
             return "redirect" if is_dead_end(datum) else None
-        case Status.BLOCKED if datum.reason == ACTS:
+        case Status.BLOCKED if LOOKS_LIKE_ACTION in datum.reason:
             return "acts"
         case Status.BLOCKED:
             return "robots" if datum.reason.startswith(RULE_PREFIX) else "address"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 
 from crawlerd.urls.parts import domain_of, host_of, is_address, origin_of, path_of, public_suffixes
 
-MAX_DOMAINS = 10_000
+MAX_DOMAINS = 100
 MAX_COOKIES_PER_DOMAIN = 50
 MAX_BYTES = 6000  # For a domain, and for a request. Servers commonly refuse a header of over 8 KB.
 _MAX_SESSION_BYTES = 32_000  # A single sign-on may spread a large token over several cookies.
@@ -48,6 +48,20 @@ class CookieJar:
         self._domains: OrderedDict[str, _Cookies] = OrderedDict()  # A private origin counts as a domain.
         self._max_bytes = max_bytes
         self._numbers = count()
+
+    def copy(self) -> "CookieJar":
+        jar = CookieJar(self._private_origins, self._max_bytes)
+        jar._numbers = self._numbers
+        for domain, cookies in self._domains.items():
+            jar._domains[domain] = cookies.copy()
+        return jar
+
+    def is_empty(self) -> bool:
+        return not any(self._domains.values())
+
+    def names(self, url: str) -> frozenset[str]:
+        """The names of the cookies that a request for the URL would carry."""
+        return frozenset(pair.partition("=")[0] for pair in self.header(url).split("; ") if pair)
 
     def header(self, url: str) -> str:
         """Section 5.4."""

@@ -34,7 +34,7 @@ _ISSUER_NOT_FOUND = (2, 20, 21)  # The codes of OpenSSL for a chain that lacks a
 
 
 class HttpProtocol:
-    """Owns the connections, cookies and credentials. For the event loop only."""
+    """Owns the connections, the credentials, and the cookies that those earn. For the event loop only."""
 
     schemes: tuple[str, ...] = ("http", "https")
     networked = True
@@ -54,7 +54,9 @@ class HttpProtocol:
         self._connections = Connections(context.settings, headers)
         self._issuers = Issuers(context.settings.fetch.ca_file)
         self._credentials = CredentialHeaders(context.settings.fetch.credentials)
-        self._cookies = CookieJar(self._credentials.origins) if context.settings.fetch.cookies else None
+        self._jars: dict[str, CookieJar] = {}
+        if context.settings.fetch.cookies:
+            self._jars = {origin: CookieJar({origin}) for origin in self._credentials.origins}
         self._proxied = bool(context.settings.fetch.proxy)
         self._socks_errors = _socks_errors(context.settings.fetch.proxy)
         self._timeout_s = context.settings.fetch.timeout_s
@@ -70,8 +72,7 @@ class HttpProtocol:
                 response = archived_response(answer.status, status_line, fields)
                 if len(request.addresses) == 1 and not self._proxied:
                     response.address = request.addresses[0]
-                jar = request.cookies or self._cookies
-                if jar is not None and "set-cookie" in response.headers and not request.anonymous:
+                if "set-cookie" in response.headers and (jar := self._jar_for(request)) is not None:
                     jar.update(request.url, _set_cookies(fields))
                 response.latency_s = timeout.elapsed_s()
                 await _read_body(answer, request, response)
@@ -113,15 +114,19 @@ class HttpProtocol:
             raise self._issuers.missing(origin, tls, leaf, str(_explain(error))) from None
 
     def identifies(self, url: str) -> bool:
-        """Whether a request for the URL would carry credentials or a cookie."""
-        has_cookie = self._cookies is not None and bool(self._cookies.header(url))
-        return has_cookie or origin_of(url) in self._credentials.origins
+        """Whether a request for the URL would carry credentials."""
+        return bool(self._credentials.origins) and origin_of(url) in self._credentials.origins
+
+    def _jar_for(self, request: Request) -> CookieJar | None:
+        if request.anonymous:
+            return None
+        return request.cookies or self._jars.get(origin_of(request.url))
 
     def _headers(self, request: Request) -> dict[str, str]:
         headers = request.headers
         if request.anonymous:
             return headers
-        jar = request.cookies or self._cookies
+        jar = self._jar_for(request)
         if jar is not None and (cookies := jar.header(request.url)):
             headers = headers | {"Cookie": cookies}
         if self._credentials.origins:

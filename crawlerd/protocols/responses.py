@@ -10,6 +10,7 @@ from msgspec.structs import replace
 
 from crawlerd.model import Page, Result
 from crawlerd.protocols.base import Response
+from crawlerd.urls.normalise import resolve, without_userinfo
 
 _PHRASES = {status.value: status.phrase for status in HTTPStatus}
 _PASSING_CLIENT_ERRORS = (407, 408, 421, 425, 429)
@@ -50,6 +51,17 @@ def location_of(response: Response) -> str:
     if not (location := response.headers.get("location", "").strip()):
         raise ValueError("it has no Location header")
     return quote(location, safe=string.punctuation + " ", encoding="latin-1", errors="replace")
+
+
+def redirect_target(url: str, response: Response) -> str:
+    """The web address that the answer for `url` redirects to, or ""."""
+    if not 300 <= response.status < 400 or response.status == 304:
+        return ""
+    try:
+        target = without_userinfo(resolve(location_of(response), url))
+    except ValueError:
+        return ""
+    return target if target.startswith(("http://", "https://")) else ""
 
 
 def canonical_of(headers: Mapping[str, str]) -> str:

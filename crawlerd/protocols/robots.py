@@ -8,6 +8,7 @@ from msgspec import Struct
 from w3lib.encoding import read_bom
 
 from crawlerd.urls.normalise import tidy_escapes
+from crawlerd.urls.parts import path_of
 
 MAX_BYTES = 512 * 1024  # Section 2.5 asks for at least 500 KiB.
 MAX_SITEMAPS = 1000
@@ -53,6 +54,10 @@ class Robots(Struct, array_like=True, frozen=True, gc=False):
     rules: tuple[Rule, ...] = ()  # Most specific first.
     delay_s: float = 0.0
     sitemaps: tuple[str, ...] = ()
+
+    def ban_on(self, url: str) -> Rule | None:
+        rule = self.deciding_rule(path_of(url).partition("#")[0]) if self.rules else None
+        return None if rule is None or rule.allow else rule
 
     def deciding_rule(self, path: str) -> Rule | None:
         """The rule for a path with its query; None means allowed."""

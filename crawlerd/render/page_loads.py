@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from crawlerd.config import MIB, Render
 from crawlerd.model import CrawlDatum
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.render import wire
 from crawlerd.render.browsers import RenderError
 from crawlerd.render.cache import MAX_AGE_S, ResourceCache
@@ -36,13 +37,24 @@ class LoadRules:
 class PageLoads:
     """For one rendering of one page, on the event loop."""
 
-    def __init__(self, rules: LoadRules, url: str, datum: CrawlDatum, follows_fetch: bool) -> None:
-        """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched."""
+    def __init__(
+        self,
+        rules: LoadRules,
+        url: str,
+        datum: CrawlDatum,
+        follows_fetch: bool,
+        cookies: CookieJar | None = None,
+    ) -> None:
+        """`follows_fetch` says that no other page has loaded anything from the host since this one was fetched.
+
+        `cookies` are those of the page's visit.
+        """
         self.note = ""  # The gravest problem so far.
         self.may_lack_content = False  # Whether the page's own site has failed it, in a way that may pass.
         self._was_refused = False  # Whether a request to its own site came to nothing, for whatever reason.
         self.loaded: set[str] = set()  # The URLs that have answered with content or a redirect.
         self._rules = rules
+        self._cookies = CookieJar() if cookies is None else cookies.copy()
         self._origin = origin_of(url)
         self._domain = domain_of(host_of(url))
         self._visited = {host_of(url)} if follows_fetch else set()
@@ -132,9 +144,11 @@ class PageLoads:
         # A stranger's page must not be able to make requests in the operator's name.
         anonymous = origin_of(url) != self._origin and self._origin not in rules.trusted_origins
         request = Wanted(url, for_server(wanted.headers), anonymous, within_visit=host in self._visited)
+        # Other pages get a script or a style sheet from the cache, so it must not depend on this page's cookies.
+        cookies = None if wanted.is_static else self._cookies
         self._resting.add(host)
         try:
-            loaded = await rules.loader.load(request, on_request=lambda: self._requesting.add(host))
+            loaded = await rules.loader.load(request, cookies, on_request=lambda: self._requesting.add(host))
         finally:
             self._resting.discard(host)
             self._requesting.discard(host)

@@ -20,6 +20,7 @@ from crawlerd.model import Outcome, Result
 from crawlerd.parse.pool import ParsePool
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Rendering
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.render import verdicts, wire
 from crawlerd.render.browsers import Browsers, RenderError
 from crawlerd.render.cache import ResourceCache
@@ -118,18 +119,20 @@ class Renderer:
         turn = self._host_turns.setdefault(host.name, asyncio.Lock())
         follows_fetch = not turn.locked()
         async with turn:
-            report = await self.render(task, plain, follows_fetch)
+            report = await self.render(task, plain, lease.cookies, follows_fetch)
         self._queues.release(host)
         self.count -= 1
         self._bytes -= _size(task, plain)
         self._deliver(lease, report)
 
-    async def render(self, task: RenderTask, plain: VisitReport, follows_fetch: bool = True) -> VisitReport:
+    async def render(
+        self, task: RenderTask, plain: VisitReport, cookies: CookieJar | None, follows_fetch: bool = True
+    ) -> VisitReport:
         """Afterwards, the response in `task` has its rendering, if there is one."""
         fetched = task.fetched
         if self._browsers is None:
             return self._without_browser(task, plain)
-        loads = PageLoads(self._load_rules, fetched.url, fetched.datum, follows_fetch)
+        loads = PageLoads(self._load_rules, fetched.url, fetched.datum, follows_fetch, cookies)
         page = wire.Open(fetched.url, as_document(fetched.response.headers, task.document))
         try:
             async with self._browsers.one() as browser:

@@ -4,6 +4,7 @@ from collections.abc import Callable, Container, Iterable
 from typing import Literal
 
 from crawlerd import lifecycle
+from crawlerd.messages import NAMED_AT
 from crawlerd.model import CrawlDatum, Part, Seed, Slot, Status
 from crawlerd.results import Injected, InjectMode
 from crawlerd.scoring.chain import ScoringChain
@@ -170,6 +171,7 @@ class Injector:
         if self._policy.refusal(url, datum.seed):
             datum.kept = True
         lifecycle.put_first(datum, now)  # Even if it is leased, since a lease may be given back.
+        datum.state[NAMED_AT] = now
         if old is None:
             tally.added += 1
             self._chain.injected_score(url, datum)

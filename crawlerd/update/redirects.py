@@ -1,17 +1,17 @@
 """A redirect's `reason`, and the one extra visit that a redirect loop gets if it sets a cookie.
 
-Some sites redirect a new visitor away, set a cookie, and redirect back. The second visit carries the cookie.
+Some sites redirect a new visitor away, set a cookie, and redirect back. The extra visit follows the
+redirects itself, and so comes back with the cookie. See fetch/cookie_walls.py.
 """
 
 from crawlerd import lifecycle
+from crawlerd.messages import REVISITED_AT
 from crawlerd.model import DAY_S, MAX_HOPS, CrawlDatum, Outcome, Slot, Status
 from crawlerd.update.peers import Peers
 from crawlerd.update.records import Records
 from crawlerd.urls.policy import UrlPolicy
 
-# Keys of `CrawlDatum.state`.
-_SETS_COOKIE = "sets_cookie"
-_REVISITED_AT = "revisited_at"
+_SETS_COOKIE = "sets_cookie"  # A key of `CrawlDatum.state`.
 _REDIRECTS = (Status.REDIR_PERM, Status.REDIR_TEMP)
 _LOOP = "redirect loop, by way of "
 _NOT_FOLLOWED = ", which is not followed: "
@@ -36,12 +36,10 @@ class Redirects:
             datum.state[_SETS_COOKIE] = True
         chain = self._chain(url, datum)
         is_loop = chain[-1].moved_to == url
-        may_be_loop = len(chain) > 1 and self._leads_to_peer(chain)
-        if (is_loop or may_be_loop) and _sets_cookie(chain):
-            if datum.moved_to == url:
-                _allow_revisit(datum, outcome.at)
-            else:
-                self._revisit(datum.moved_to, outcome.at)
+        # A visit deals by itself with a URL that redirects to itself.
+        if len(chain) > 1 and (is_loop or self._leads_to_peer(chain)) and _sets_cookie(chain):
+            _allow_revisit(datum, outcome.at)
+            self._revisit(datum.moved_to, outcome.at)
         if is_loop:
             datum.reason = f"{_LOOP}{datum.moved_to}"
             return
@@ -86,8 +84,8 @@ def _sets_cookie(chain: list[CrawlDatum]) -> bool:
 
 def _allow_revisit(datum: CrawlDatum, now: float) -> bool:
     """Have the URL fetched again at once, unless it has had its extra visit lately. Returns whether it will be."""
-    if datum.slot is not Slot.DUE or abs(now - datum.state.get(_REVISITED_AT, 0.0)) < DAY_S / 2:
+    if datum.slot is not Slot.DUE or abs(now - datum.state.get(REVISITED_AT, 0.0)) < DAY_S / 2:
         return False
     lifecycle.retry_soon(datum, now)
-    datum.state[_REVISITED_AT] = now
+    datum.state[REVISITED_AT] = now
     return True

@@ -17,6 +17,7 @@ from crawlerd.config import Settings
 from crawlerd.errors import DamageError
 from crawlerd.model import SLICE_S, CrawlDatum, Page, Slot, Status
 from crawlerd.plugin_setup import fingerprints
+from crawlerd.protocols.robots import Robots
 from crawlerd.store.crawldb import CrawlDb, Meta, Rescan
 from crawlerd.store.tables import TO_EXPAND
 from crawlerd.store.transaction import Transaction
@@ -25,6 +26,7 @@ from crawlerd.update.links import Links
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.urls.bans import Ban, Bans
+from crawlerd.urls.parts import origin_of
 from crawlerd.urls.policy import UrlPolicy
 from crawlerd.urls.ranges import around_bans
 
@@ -90,6 +92,7 @@ class Rescanner:
         self._outcome_rules = outcome_rules
         self._leased = leased
         self._now = now
+        self._robots: tuple[str, Robots | None] = "", None  # The rules of the origin that was judged last.
 
     def expand_some(self) -> bool:
         """Follow again the links of pages whose depth fell. Returns whether there were any."""
@@ -200,7 +203,7 @@ class Rescanner:
         elif datum.slot.in_frontier:
             if datum.sort != lifecycle.FIRST and url not in self._leased:
                 lifecycle.park(datum)  # Saving the record then gives it its exact sort value.
-        elif datum.status is Status.BLOCKED:
+        elif datum.status is Status.BLOCKED or self._is_disallowed(url):
             lifecycle.make_due(datum, self._now())
         elif datum.slot is Slot.DUE and datum.live and datum.page and self._awaits_browser(url, datum.page):
             datum.page = replace(
@@ -209,6 +212,14 @@ class Rescanner:
             lifecycle.make_due(datum, self._now())
         else:
             self._outcome_rules.reschedule(url, datum)
+
+    def _is_disallowed(self, url: str) -> bool:
+        """Whether the stored robots.txt bans the URL, which `obey_robots_txt = false` may have let through."""
+        name = origin_of(url)
+        if name != self._robots[0]:
+            self._robots = name, self._crawldb.origin(name).robots
+        robots = self._robots[1]
+        return robots is not None and robots.ban_on(url) is not None and self._settings.obeys_robots_txt(url)
 
     def _awaits_browser(self, url: str, page: Page) -> bool:
         """Whether the page was stored as it came, and would now be rendered."""

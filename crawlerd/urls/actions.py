@@ -1,66 +1,73 @@
 """URLs that do something when they are requested, such as signing out or deleting.
 
-A URL acts if a verb stands where programs put their commands: as a parameter's name, as the value of a parameter
-such as `action`, or as a segment of the path. A verb in a title or a search is only a topic.
+A URL acts if one of its names is a command. The names are the end of its path, and its parameters with their values.
+A command is a few words that start or end with a verb from the list below, however the words are joined.
+This is a guess, so `report` shows what it holds back.
 """
 
 import re
+import unicodedata
 from urllib.parse import parse_qsl, unquote
 
-from crawlerd.urls.parts import host_of, path_of
+from crawlerd.urls.parts import path_of
 from crawlerd.urls.tracking import without_likely_session
 
+LOOKS_LIKE_ACTION = "it looks like a link that acts"  # By these words `report` knows the reason.
 ACTS = (
-    "it looks like a link that acts, such as to sign out or delete, and the request would carry credentials "
-    "or a session; to fetch it, give it a [[sites]] entry with follow_actions = true"
+    f"{LOOKS_LIKE_ACTION}, such as to sign out or delete, and the request would carry credentials "
+    "or a token; to fetch it, give it a [[sites]] entry with follow_actions = true"
 )
 
-_LEAVING = r"(?:log|sign) ?(?:out|off)|abmelden|deconnexion|cerrar sesion"
-_DESTROYING = r"delete|del|remove|destroy|erase|purge|trash|unsubscribe|opt ?out|revoke|deactivate"
+# The verbs are in lower case and without accents. A space in one may be left out.
+SIGNING_OUT = """
+    log out, log off, sign out, sign off, abmelden, ausloggen, deconnexion, deconnecter, cerrar sesion, se deconnecter,
+    desconectar, salir, sair, esci, disconnetti, uitloggen, afmelden, logga ut, logg ut, log ud, wyloguj, odhlasit, cikis,
+    выход, выити, 退出, 注销, 登出, ロクアウト, 로그아웃
+"""
+_DESTROYING = """
+    delete, remove, destroy, erase, purge, trash, unsubscribe, opt out, revoke, deactivate, loschen, loeschen,
+    entfernen, abbestellen, deaktivieren, supprimer, effacer, desabonner, desinscrire, desinscription, eliminar,
+    borrar, darse de baja, excluir, apagar, deletar, remover, elimina, cancella, rimuovi, verwijder, verwijderen,
+    uitschrijven, radera, ta bort, usun, smazat, удалить, отписаться, 删除, 削除, 삭제
+"""
 # These verbs also name ordinary pages, so in a path they count only beside an id.
-_CHANGING = (
-    r"cancel|approve|reject|accept|decline|confirm|disable|enable|reset|clear|revert|rollback|restore|toggle"
-    r"|subscribe|(?:un)?(?:publish|lock|ban|follow|like)|(?:up|down)?vote|unwatch|mark ?(?:as )?read|add to cart"
-)
-# What such a verb is applied to, and the words that programs put around it.
-_OBJECTS = (
-    r"(?:do|my|me|all|user|account|session|auth|sso|member|profile|item|post|page|comment|message|file|entry"
-    r"|record|cookie|id|now)s?"
-)
-
-
-def _command(verbs: str) -> re.Pattern[str]:
-    return re.compile(rf"(?:{_OBJECTS} ?){{0,2}}(?:{verbs})(?: ?{_OBJECTS}){{0,2}}")
-
-
-_LEAVES = _command(_LEAVING)
-_LEAVES_OR_DESTROYS = _command(f"{_LEAVING}|{_DESTROYING}")
-_ANY_COMMAND = _command(f"{_LEAVING}|{_DESTROYING}|{_CHANGING}")
-_COMMAND_AS_NAME = _command(f"{_LEAVING}|{_DESTROYING}|add to cart|approve|cancel|(?:up|down)?vote")
-_ANY_VERB = re.compile(rf"\b(?:{_LEAVING}|{_DESTROYING}|{_CHANGING}|watch)\b")
-_COMMAND_PARAMETER = re.compile(
-    r"\w*action|act|a|do|op|operation|cmd|command|task|mode|_?method|func|event", re.I
-)
+_CHANGING = """
+    del, cancel, approve, reject, accept, decline, confirm, disable, enable, reset, clear, revert, rollback, restore,
+    toggle, subscribe, publish, unpublish, lock, unlock, ban, unban, follow, unfollow, like, unlike, vote, up vote,
+    down vote, watch, unwatch, mark read, mark as read, add to cart, stornieren, kundigen, kuendigen, bestaetigen,
+    bestatigen, genehmigen, ablehnen, annuler, valider, confirmer, cancelar, anular, aprobar, confirmar, annulla,
+    annuleren, sil, slet, slett
+"""
+_MAX_NAME_CHARS = 60
+_MIN_JOINED_VERB_CHARS = 6  # A shorter verb is too often part of another word.
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_A-Za-z]+")
+# The value of one of these parameters is a topic or a version.
+_TOPIC_PARAMETER = re.compile(r"q|s|query|search|tag|title|id|v", re.I)
 _TOKEN_PARAMETER = re.compile(r".*(?:token|nonce|csrf|xsrf|sesskey|signature)", re.I)
-_MANUAL_FOLDER = re.compile(
-    r"docs?|documentation|help|support|faqs?|kb|guides?|tutorials?|how-?tos?|man|manual|reference|commands|tree|blob",
-    re.I,
-)
-_MANUAL_HOST = re.compile(r"(?:docs?|documentation|manual|reference|man|learn)\.", re.I)
-_TOPIC = re.compile(
-    "delete|del|remove|destroy|erase|purge|revoke", re.I
-)  # A manual's host may have a real logout.
-# A name is a title only right within one of these. In "/functions/resize/delete", it is a command.
-_ARTICLE_FOLDER = re.compile(
-    r"wiki|blog|news|articles?|glossary|tags?|ref|spec|handbook|learn|cli|sql|lang|language|syntax|statements"
-    r"|keywords|operators|functions|methods|builtins|[\w.]+[-_](?:docs?|manual|guide|reference|commands|statements)",
-    re.I,
-)
-_SCRIPT_ENDING = re.compile(r"\.(?:php|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
-_DATE_FOLDERS = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}\Z")
-_ID = re.compile(r"\d+|(?=\D*\d)[0-9a-f-]{12,}|(?=\D*\d)\w{16,}", re.I)
-_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W_]")
-_MAX_COMMAND_CHARS = 60
+_TOKEN = re.compile(r"(?=[\w-]*\d)(?:[0-9a-f-]{12,}|[a-z0-9]{16,})", re.I)
+_SCRIPT_ENDING = re.compile(r"\.(?:php\d?|aspx?|ashx|jsp|do|action|cgi|pl|cfm)$", re.I)
+_PAGE_ENDING = re.compile(r"\.html?$", re.I)
+_FILE_ENDING = re.compile(r"\.(?:m?js|css|map|png|jpe?g|gif|svg|webp|avif|ico|woff2?|pdf|md|txt)$", re.I)
+_DATE_FOLDERS = re.compile(r"/(?:19|20)\d\d(?:/\d\d?){1,2}(?=/)")
+
+
+class _Verbs:
+    """Finds some verbs in a name, which comes as words with a space between them."""
+
+    def __init__(self, *lists: str) -> None:
+        verbs = [verb.strip() for verb in ",".join(lists).split(",")]
+        verb = "|".join(verbs).replace(" ", " ?")
+        long_verb = "|".join(each.replace(" ", "") for each in verbs if len(each) >= _MIN_JOINED_VERB_CHARS)
+        # As in "deleteinvoice" and "dologout", but not "deleted" or "blogout".
+        joined = rf"(?:{long_verb})[a-z]{{4,}}|[a-z]{{2,}}(?:{long_verb})"
+        self.alone = re.compile(verb).fullmatch
+        self.in_command = re.compile(rf"(?:{verb})(?: \w+){{0,2}}|\w+ (?:{verb})|{joined}").fullmatch
+        self.anywhere = re.compile(rf"\b(?:{verb}|{joined})\b").search
+
+
+_SIGN_OUT_VERBS = _Verbs(SIGNING_OUT)
+_GRAVE_VERBS = _Verbs(SIGNING_OUT, _DESTROYING)
+_ALL_VERBS = _Verbs(SIGNING_OUT, _DESTROYING, _CHANGING)
 
 
 def acts(url: str) -> bool:
@@ -68,62 +75,84 @@ def acts(url: str) -> bool:
     parameters = parse_qsl(query, keep_blank_values=True, errors="replace") if query else []
     if any(_parameter_acts(name, value) for name, value in parameters):
         return True
-    has_target = any(_ID.fullmatch(value) or _TOKEN_PARAMETER.fullmatch(name) for name, value in parameters)
-    names = [unquote(name.partition(";")[0]) for name in path.split("/") if name]
-    if _MANUAL_HOST.match(host_of(url)) and names and not query and _TOPIC.fullmatch(names[-1]):
-        names.insert(0, "docs")  # The host's name says what a folder's would.
-    return _path_acts(names, has_target)
+    has_id = any(
+        _TOKEN_PARAMETER.fullmatch(name) or (name != "v" and _is_id(value)) for name, value in parameters
+    )
+    return _path_acts(path, has_id)
 
 
 def carries_secret(url: str) -> bool:
     """Whether the URL itself may tell the server who is asking."""
+    path, _, query = url.partition("?")
+    if _TOKEN.fullmatch(path.rstrip("/").rpartition("/")[2]):
+        return True
     if "=" not in url:
         return False
-    names = [pair.partition("=")[0] for pair in url.partition("?")[2].split("&")]
-    return any(map(_TOKEN_PARAMETER.fullmatch, names)) or without_likely_session(url) != url
+    for pair in query.split("&"):
+        name, _, value = pair.partition("=")
+        if _TOKEN_PARAMETER.fullmatch(name) or (name != "id" and _TOKEN.fullmatch(value)):
+            return True
+    return without_likely_session(url) != url
 
 
-def _words(text: str) -> str:
-    """As in "user log out", for "userLogOut" or "user_log-out". Empty if the text is too long for a command."""
-    return " ".join(_WORD.findall(text)).lower() if len(text) <= _MAX_COMMAND_CHARS else ""
+def _is_id(text: str) -> bool:
+    return text.isdigit() or _TOKEN.fullmatch(text) is not None
+
+
+def _words(name: str) -> str:
+    """As "user log out", for "userLogOut" or "user_log-out". Empty if the name is too long for a command."""
+    if len(name) > _MAX_NAME_CHARS:
+        return ""
+    return " ".join(_WORD.findall(without_accents(name))).lower()
+
+
+def without_accents(text: str) -> str:
+    if text.isascii():
+        return text
+    letters = [letter for letter in unicodedata.normalize("NFD", text) if not unicodedata.combining(letter)]
+    return unicodedata.normalize("NFC", "".join(letters)).replace("\N{LATIN SMALL LETTER DOTLESS I}", "i")
 
 
 def _parameter_acts(name: str, value: str) -> bool:
-    if _COMMAND_PARAMETER.fullmatch(name):
-        return bool(_ANY_VERB.search(_words(value)) or _ANY_COMMAND.fullmatch(_words(value)))
-    if _COMMAND_AS_NAME.fullmatch(_words(name)):
+    if _ALL_VERBS.in_command(_words(name)):
         return value.lower() not in ("0", "false", "no")
-    if "/" in value and "://" not in value:  # A route, as in "?r=account/logout".
-        return _path_acts([part for part in value.split("/") if part], has_target=False)
-    return _is_special_page(value)
+    if _TOPIC_PARAMETER.fullmatch(name):
+        return _is_special_page(value) or ("/" in value and _path_acts(value, has_id=False))
+    if "/" in value:  # A route, as in "?r=account/logout".
+        return "://" not in value and _path_acts(value, has_id=False)
+    return bool(_ALL_VERBS.in_command(_words(value))) or _is_program_command(value)
 
 
-def _is_special_page(name: str) -> bool:
-    """Wikis keep their commands among their articles, under names such as "System:UserLogout"."""
-    _, colon, title = name.rpartition(":")
-    words = _words(title)
-    return bool(colon and _LEAVES.fullmatch(words) and not re.fullmatch(_LEAVING, words))
+def _is_special_page(title: str) -> bool:
+    """Wikis keep their commands among their articles, under titles such as "System:UserLogout"."""
+    namespace, _, name = title.rpartition(":")
+    return namespace[:1].isupper() and bool(_SIGN_OUT_VERBS.in_command(_words(name)))
 
 
-def _path_acts(names: list[str], has_target: bool) -> bool:
-    if names and _is_special_page(names[-1]):
-        return True
+def _is_program_command(name: str) -> bool:
+    """A verb counts anywhere in a name that is written as programs write theirs, and not as a title is."""
+    is_title = "-" in name or " " in name or (name[:1].isupper() and "_" in name)
+    return not is_title and bool(_GRAVE_VERBS.anywhere(_words(name)))
+
+
+def _path_acts(path: str, has_id: bool) -> bool:
+    names = [unquote(name.partition(";")[0]) for name in _DATE_FOLDERS.sub("", path).split("/") if name]
+    if not names or _FILE_ENDING.search(names[-1]):
+        return False
     # A command ends its path, but for what it is applied to.
-    ends_with_id = bool(names and _ID.fullmatch(names[-1]))
-    for at in range(len(names))[-3 if ends_with_id else -1 :]:
-        words = _words(_SCRIPT_ENDING.sub("", names[at]))
-        folders = names[:at]
-        follows_date = _DATE_FOLDERS.search("/".join(["", *folders])) is not None
-        follows_id = bool(folders and _ID.fullmatch(folders[-1])) and not follows_date
-        if has_target or ends_with_id or (follows_id and not _LEAVES.fullmatch(words)):
-            if _ANY_COMMAND.fullmatch(words):
-                return True
-        elif _LEAVES_OR_DESTROYS.fullmatch(words) and not _hold_reading_matter(folders):
-            return True
-    return len(names) == 1 and bool(_LEAVES.fullmatch(_words(names[0].partition(".htm")[0])))
+    if _is_id(names[-1]):
+        return any(_name_acts(name, has_id=True) for name in names[-3:-1])
+    folder = names[-2] if len(names) > 1 else ""
+    return _name_acts(names[-1], has_id or _is_id(folder)) or bool(_GRAVE_VERBS.alone(_words(folder)))
 
 
-def _hold_reading_matter(folders: list[str]) -> bool:
-    """Whether a name in these folders is a title. In "/blog/my-post/delete" it is not, since it follows one."""
-    named = [name for name in folders if not name.isdigit()]
-    return any(map(_MANUAL_FOLDER.fullmatch, named)) or bool(named and _ARTICLE_FOLDER.fullmatch(named[-1]))
+def _name_acts(name: str, has_id: bool) -> bool:
+    name, is_script = _SCRIPT_ENDING.subn("", name)
+    name, is_page = _PAGE_ENDING.subn("", name)
+    words = _words(name.rpartition(":")[2])
+    if is_page and not has_id:
+        return bool(_SIGN_OUT_VERBS.in_command(words))
+    if is_script and _GRAVE_VERBS.anywhere(words):
+        return True
+    verbs = _ALL_VERBS if has_id else _GRAVE_VERBS
+    return bool(verbs.in_command(words)) or _is_program_command(name)

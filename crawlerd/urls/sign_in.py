@@ -3,8 +3,10 @@
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
+from crawlerd.urls.actions import SIGNING_OUT, without_accents
+
 _IN = r"(?:log|sign)[ _-]?(?:in|on)|anmelden|einloggen|connexion|se connecter|iniciar sesi[oó]n"
-_OUT = r"(?:log|sign)[ _-]?(?:out|off)|abmelden|ausloggen|d[eé]connexion|se d[eé]connecter|cerrar sesi[oó]n"
+_OUT = "|".join(verb.strip().replace(" ", "[ _-]?") for verb in SIGNING_OUT.split(","))
 # A verb may follow a word of the program's, as in "UserLogin" or "wp-login.php", but not any word, as in "plugin".
 _AS_NAME = r"(?:.*[:_.-])?(?:user|do|account)?(?:{})(?:\.(?:php|aspx?|jsp|do|action|cgi|html?))?"
 _NAMES_IN = re.compile(_AS_NAME.format(_IN), re.I)
@@ -24,11 +26,11 @@ def says_sign_in(text: str) -> bool:
 
 
 def says_sign_out(text: str) -> bool:
-    return len(text) <= _MAX_NAME_CHARS and _SAYS_OUT.fullmatch(text) is not None
+    return len(text) <= _MAX_NAME_CHARS and _SAYS_OUT.fullmatch(without_accents(text)) is not None
 
 
 def signs_out(url: str) -> bool:
-    return any(map(_NAMES_OUT.fullmatch, _names_in(url)))
+    return any(_NAMES_OUT.fullmatch(without_accents(name)) for name in _names_in(url))
 
 
 def signs_in(url: str) -> bool:

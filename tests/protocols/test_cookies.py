@@ -80,16 +80,14 @@ def test_the_domains_above_a_host_cannot_overfill_its_header():
     assert jar.header("http://c.b.a.test/") == f"c.b.a.test={'v' * 4000}"
 
 
-@pytest.mark.parametrize("has_credentials", [False, True])
-async def test_a_domain_cookie_is_shared_unless_credentials_earned_it(crawler, web, has_credentials):
+async def test_a_cookie_that_credentials_earned_goes_back_to_their_origin_alone(crawler, web):
     first, second = web.site("www.shop.test"), web.site("help.shop.test")
     crawler.settings |= {"fetch.allow_networks": ["127.0.0.0/8"], "scope.mode": "domain"}
-    if has_credentials:
-        crawler.settings["fetch.credentials"] = [{"origin": first.url(), "bearer": "secret"}]
+    crawler.settings["fetch.credentials"] = [{"origin": first.url(), "bearer": "secret"}]
     links = f'<a href="{second.add_page("/")}">help</a><a href="{first.add_page("/own")}">own</a>'
     await crawler.crawl(first.add("/", Reply(links, headers={"Set-Cookie": "id=7; Domain=shop.test"})))
     assert first.log[-1].headers["cookie"] == "id=7"
-    assert second.log[-1].headers.get("cookie") == (None if has_credentials else "id=7")
+    assert "cookie" not in second.log[-1].headers
 
 
 def test_a_private_origin_shares_nothing_with_other_ports_or_schemes():

@@ -6,7 +6,8 @@ from crawlerd.config import Fetch, Settings
 from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.requester import Requester
+from crawlerd.fetch.visitor import Visitor
 from crawlerd.model import CrawlDatum
 from crawlerd.plugin_setup import protocols_by_scheme
 from crawlerd.plugins import Context
@@ -17,6 +18,7 @@ from crawlerd.render.loader import Loader
 from crawlerd.render.page_loads import LoadRules, PageLoads
 from crawlerd.render.wire import Load
 from crawlerd.store.crawldb import Host
+from tests.support.fetching import refuses_nothing
 from tests.support.rendering import script
 
 
@@ -32,7 +34,8 @@ async def rules_for(site, delay_s):
     buffer = CommitBuffer()
     client = PoliteClient(context, protocols_by_scheme(context), set(grants_of(site.url())), queues, buffer)
     client.unpaused.set()
-    loader = Loader(1000, queues, client, RobotsCache(context, client, queues, buffer, no_stored_host), {})
+    requester = Requester(context, client, queues, buffer, no_stored_host)
+    loader = Loader(1000, client.slots, Visitor(context, requester, None, refuses_nothing))
     rules = LoadRules(
         context.settings.render, loader, ResourceCache(), lambda url: None, frozenset(), context.now
     )

@@ -14,7 +14,8 @@ from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.commit_buffer import CommitBuffer
 from crawlerd.fetch.fetcher import Fetcher
 from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.requester import Requester
+from crawlerd.fetch.visitor import Visitor
 from crawlerd.messages import Lease, Supply
 from crawlerd.model import CrawlDatum, Slot
 from crawlerd.plugins import Context
@@ -116,6 +117,10 @@ class ScriptedSite:
         return Response(reply.status, headers, body, latency_s=reply.delay_s)
 
 
+async def refuses_nothing(url):
+    return None
+
+
 class FetchRig:
     """The real queues, client, robots cache and fetcher. The rig plays generate, the protocol and the pool."""
 
@@ -151,10 +156,10 @@ class FetchRig:
 
         run_jumping(main())
 
-    def add(self, *urls):
+    def add(self, *urls, sort=1.0):
         for url in urls:
-            self._frontier[host_of(url)].append(Lease(url, 1.0, CrawlDatum(), 0.0))
-        self.queues.entered({(host_of(url), Slot.NEW): 1.0 for url in urls})
+            self._frontier[host_of(url)].append(Lease(url, sort, CrawlDatum(), 0.0))
+        self.queues.entered({(host_of(url), Slot.NEW): sort for url in urls})
 
     def outcomes(self):
         """Those that did not come from the pool."""
@@ -167,8 +172,10 @@ class FetchRig:
         self.queues = queues = HostQueues(context.settings, context.now, False, clock)
         client = PoliteClient(context, {"http": self}, set(), queues, buffer)
         client.unpaused.set()
-        self.robots_cache = RobotsCache(context, client, queues, buffer, self._stored_host)
-        self.fetcher = Fetcher(context, queues, client, self.robots_cache, self, buffer, lambda url: None)
+        requester = Requester(context, client, queues, buffer, self._stored_host)
+        self.robots_cache = requester.robots_cache
+        visitor = Visitor(context, requester, None, refuses_nothing)
+        self.fetcher = Fetcher(context, queues, client, visitor, self, buffer, lambda url: None)
         self.fetcher.pages_left = self.max_pages
 
     async def _stored_host(self, name):

@@ -10,7 +10,6 @@ from crawlerd.parsers.login import Form
 from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.responses import status_text
 from crawlerd.urls.parts import origin_of
-from crawlerd.urls.sign_in import signs_out
 
 _MAX_REDIRECTS = 8
 _KEEPING_THE_METHOD = (307, 308)
@@ -37,7 +36,7 @@ async def find_form(requests: Requests, cookies: CookieJar) -> tuple[Answer, For
             f"the form at {url} is not sent by POST, so it needs a script or would put the password into a URL; "
             "sign in with a browser and give cookies_file"
         )
-    await requests.addresses(form.action)
+    await requests.check_action(form.action)
     return page, form
 
 
@@ -53,14 +52,14 @@ async def send_form(
         is_posted_again = is_posted and answer.response.status in _KEEPING_THE_METHOD
         if is_posted_again and not _lies_in(target, origin):
             raise LoginError(f"{shown(action)} passes the form on to {_elsewhere(target, origin)}")
-        if not _lies_in(target, origin) or signs_out(target):
+        if not _lies_in(target, origin):
             break
         try:
             if is_posted_again:
                 answer = await requests.post(target, cookies, posting)
             else:
                 answer = await requests.get(target, cookies)
-        except Disallowed:  # The session may well be open, although its first page is banned.
+        except Disallowed:  # The session may well be open, although its first page is banned or acts.
             break
         is_posted = is_posted_again
     return answer, not is_posted
@@ -76,7 +75,7 @@ def filled_in(page_url: str, form: Form, values: dict[str, str], on_sending: Cal
     headers = {"Origin": origin_of(page_url), "Referer": page_url}
     if not form.is_multipart:
         headers["Content-Type"] = "application/x-www-form-urlencoded"
-        return Posting(urlencode(encoded).encode(), headers, on_sending)
+        return Posting(form.action, urlencode(encoded).encode(), headers, on_sending)
     boundary = secrets.token_hex(16).encode()
     headers["Content-Type"] = f"multipart/form-data; boundary={boundary.decode()}"
     parts = [
@@ -84,7 +83,7 @@ def filled_in(page_url: str, form: Form, values: dict[str, str], on_sending: Cal
         % (boundary, _quotable(name), value)
         for name, value in encoded
     ]
-    return Posting(b"".join(parts) + b"--%s--\r\n" % boundary, headers, on_sending)
+    return Posting(form.action, b"".join(parts) + b"--%s--\r\n" % boundary, headers, on_sending)
 
 
 def _encoded(text: str, encoding: str) -> bytes:

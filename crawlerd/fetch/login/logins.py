@@ -16,18 +16,18 @@ from msgspec.structs import replace
 
 from crawlerd.config import Credential
 from crawlerd.errors import describe
-from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import RequestSlot
 from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER, Answer, Look, shown
 from crawlerd.fetch.login.requests import LoginError, Process, Requests, Unavailable
 from crawlerd.fetch.login.session import Session
 from crawlerd.fetch.login.sources import CookieFile, FormLogin, Source
-from crawlerd.fetch.robots_cache import RobotsCache
+from crawlerd.fetch.requester import Requester
 from crawlerd.model import CrawlDatum, Result
 from crawlerd.parsers.login import LoginQuery
 from crawlerd.plugins import Context
 from crawlerd.protocols.base import Request, Response
+from crawlerd.protocols.cookies import CookieJar
 from crawlerd.protocols.credentials import login_url, origins_with_logins
 from crawlerd.store.logins import LoginStates
 from crawlerd.urls.sign_in import is_same_page, signs_in
@@ -58,7 +58,7 @@ class Login:
         page_url: str,
         source: Source,
         states: LoginStates,
-        client: PoliteClient,
+        sessions: dict[str, CookieJar],
         requests: Callable[[RequestSlot, LiveHost], Requests],
         now: Callable[[], float],
     ) -> None:
@@ -66,7 +66,7 @@ class Login:
         self._page_url = page_url  # Of the login form; empty if there is none.
         self._source = source
         self._states = states
-        self._client = client
+        self._sessions = sessions  # The requester's, by origin.
         self._requests = requests
         self._now = now
         self._session: Session | None = None
@@ -101,7 +101,7 @@ class Login:
             self._failures = 0
             self._has_told_source = False
             self._session = session
-            self._client.sessions[self._origin] = session.cookies
+            self._sessions[self._origin] = session.cookies
 
     async def judge(
         self,
@@ -109,10 +109,9 @@ class Login:
         host: LiveHost,
         request: Request,
         response: Response,
-        datum: CrawlDatum | None = None,
+        datum: CrawlDatum,
     ) -> Rejection | None:
         """None if the response is the site's true answer to the signed-in user. `datum` is its URL's record."""
-        datum = datum or CrawlDatum()
         requests = self._requests(slot, host)
         answer = await requests.read(request.url, response, request.download.spooled)
         session = self._session
@@ -246,15 +245,13 @@ def _text_of(error: Exception) -> str:
     return str(error) if isinstance(error, LoginError) else f"the tries cannot be counted: {describe(error)}"
 
 
-def logins_by_origin(
-    context: Context, client: PoliteClient, robots_cache: RobotsCache, process: Process
-) -> dict[str, Login]:
+def logins_by_origin(context: Context, requester: Requester, process: Process) -> dict[str, Login]:
     states = LoginStates(context.directory)
     logins = {}
     for origin, credential in origins_with_logins(context.settings.fetch.credentials).items():
         source, query = _source_for(origin, credential, states)
-        requests = partial(Requests, client, robots_cache, process, query)
-        logins[origin] = Login(origin, query.url, source, states, client, requests, context.now)
+        requests = partial(Requests, requester, process, query)
+        logins[origin] = Login(origin, query.url, source, states, requester.sessions, requests, context.now)
     return logins
 
 

@@ -1,23 +1,24 @@
-"""A session's own requests. Like any other, each passes the address policy, robots.txt and its host's gate."""
+"""A session's own requests. A request that fails or is refused raises a `LoginError`."""
 
 import asyncio
 import io
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from crawlerd.config import MIB
-from crawlerd.fetch.client import PoliteClient
 from crawlerd.fetch.host import LiveHost
 from crawlerd.fetch.limits import RequestSlot
 from crawlerd.fetch.login.answers import Answer, shown
-from crawlerd.fetch.robots_cache import RobotsCache, Verdict
+from crawlerd.fetch.requester import Requester, Terms
+from crawlerd.fetch.robots_cache import Refused, Verdict
 from crawlerd.messages import ParseTask, VisitReport
 from crawlerd.model import CrawlDatum
 from crawlerd.parsers.login import LoginQuery, LoginSigns
-from crawlerd.protocols.base import FetchError, Request, Response, Trouble
+from crawlerd.protocols.base import FetchError, Request, Response
 from crawlerd.protocols.cookies import CookieJar
 
 MAX_BYTES = 2 * MIB  # A larger answer is neither a login page nor a refusal.
@@ -29,7 +30,7 @@ class LoginError(Exception):
 
 
 class Disallowed(LoginError):
-    """By robots.txt."""
+    """By robots.txt, or because the URL acts."""
 
 
 class Unavailable(LoginError):
@@ -38,6 +39,7 @@ class Unavailable(LoginError):
 
 @dataclass(frozen=True, slots=True)
 class Posting:
+    action: str  # The form's own target, which the operator has chosen with the form.
     body: bytes
     headers: dict[str, str]
     on_sending: Callable[[], None]  # Called when the request has passed every gate.
@@ -47,8 +49,7 @@ class Posting:
 class Requests:
     """Makes requests to one host, during one visit and with that visit's slot. For the event loop only."""
 
-    client: PoliteClient
-    robots_cache: RobotsCache
+    requester: Requester
     process: Process
     query: LoginQuery
     slot: RequestSlot
@@ -56,41 +57,28 @@ class Requests:
 
     async def get(self, url: str, cookies: CookieJar) -> Answer:
         """Follows no redirect. Raises LoginError."""
-        request = Request(url, await self.addresses(url), MAX_BYTES, cookies=cookies)
-        try:
-            return await self._send(request, lambda: None)
-        except FetchError as error:
-            if error.trouble is not Trouble.HUNG_UP:
-                raise Unavailable(f"{shown(url)}: {error}") from None
-        try:  # The server had closed a kept-alive connection.
-            return await self._send(Request(url, request.addresses, MAX_BYTES, cookies=cookies), lambda: None)
-        except FetchError as error:
-            raise Unavailable(f"{shown(url)}: {error}") from None
+        request = Request(url, (), MAX_BYTES, cookies=cookies)
+        return await self._send(request, Terms(self.slot, self.host, is_named=url == self.query.url))
 
     async def post(self, url: str, cookies: CookieJar, posting: Posting) -> Answer:
-        """Never repeats the request. Raises LoginError."""
-        addresses = await self.addresses(url)
-        request = Request(
-            url, addresses, MAX_BYTES, posting.headers, method="POST", body=posting.body, cookies=cookies
-        )
-        try:
-            return await self._send(request, posting.on_sending)
-        except FetchError as error:
-            raise Unavailable(f"{shown(url)}: {error}") from None
+        """Never repeats a request that was sent. Raises LoginError."""
 
-    async def addresses(self, url: str) -> tuple[str, ...]:
-        """Raises LoginError unless the URL may be requested."""
-        clearance = await self.robots_cache.clear(self.slot, self.host, url)
-        if clearance.verdict is Verdict.ASK_AGAIN:
-            clearance = await self.robots_cache.clear(self.slot, self.host, url)
-        if clearance.verdict is Verdict.DISALLOWED:
-            raise Disallowed(
-                f"signing in needs {shown(url)}, which robots.txt bans ({clearance.reason}); allow it there for this "
-                "crawler and run `crawlerd recrawl`, or sign in with a browser and give cookies_file"
+        def is_wanted() -> bool:
+            posting.on_sending()
+            return True
+
+        request = Request(
+            url, (), MAX_BYTES, posting.headers, method="POST", body=posting.body, cookies=cookies
+        )
+        terms = Terms(self.slot, self.host, is_named=url == posting.action, is_wanted=is_wanted)
+        return await self._send(request, terms)
+
+    async def check_action(self, url: str) -> None:
+        """Raises LoginError unless the login form may be sent to this URL."""
+        with _as_login_error(url):
+            await self.requester.check(
+                Request(url, (), MAX_BYTES), Terms(self.slot, self.host, is_named=True)
             )
-        if clearance.verdict is not Verdict.ALLOWED:
-            raise Unavailable(clearance.reason or "robots.txt is being fetched")
-        return clearance.addresses
 
     async def read(self, url: str, response: Response, spooled: io.FileIO | None = None) -> Answer:
         """Have a parse worker look at a response. `spooled` has its body, if that went to disk."""
@@ -104,14 +92,25 @@ class Requests:
         report = await self.process(task)
         return Answer(url, response, report.login or LoginSigns())
 
-    async def _send(self, request: Request, on_sending: Callable[[], None]) -> Answer:
-        def is_wanted() -> bool:
-            if self.host.is_paused:
-                return False
-            on_sending()
-            return True
+    async def _send(self, request: Request, terms: Terms) -> Answer:
+        with _as_login_error(request.url):
+            exchange = await self.requester.send(request, terms)
+        return await self.read(request.url, exchange.response)
 
-        answer = await self.client.fetch(self.slot, self.host, request, False, is_wanted)
-        if answer is None:
-            raise Unavailable("the host is paused, or has asked for a wait")
-        return await self.read(request.url, answer[0])
+
+@contextmanager
+def _as_login_error(url: str) -> Iterator[None]:
+    try:
+        yield
+    except FetchError as error:
+        raise Unavailable(f"{shown(url)}: {error}") from None
+    except Refused as refused:
+        if refused.verdict is Verdict.DISALLOWED:
+            raise Disallowed(
+                f"signing in needs {shown(url)}, which robots.txt bans ({refused}); allow it there for this "
+                "crawler and run `crawlerd recrawl`, give the site a [[sites]] entry with obey_robots_txt = false, "
+                "or sign in with a browser and give cookies_file"
+            ) from None
+        if refused.verdict is Verdict.ACTS:
+            raise Disallowed(f"signing in needs {shown(url)}, but {refused}") from None
+        raise Unavailable(str(refused)) from None
