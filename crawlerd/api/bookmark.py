@@ -10,8 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from crawlerd.store.directory import write_atomically
-
-_FILE_NAME = "UNREAD"
+from crawlerd.store.history import BOOKMARK_FILE
 
 
 class Bookmark(Struct):
@@ -25,7 +24,7 @@ class Bookmark(Struct):
 
 def read_bookmark(directory: Path) -> Bookmark | None:
     try:
-        return msgspec.json.decode((directory / _FILE_NAME).read_bytes(), type=Bookmark)
+        return msgspec.json.decode((directory / BOOKMARK_FILE).read_bytes(), type=Bookmark)
     except FileNotFoundError:
         return None
     except msgspec.DecodeError:  # To give pages twice is better than to lose some.
@@ -33,8 +32,8 @@ def read_bookmark(directory: Path) -> Bookmark | None:
 
 
 def write_bookmark(directory: Path, bookmark: Bookmark) -> None:
-    write_atomically(directory / _FILE_NAME, msgspec.json.encode(bookmark))
+    write_atomically(directory / BOOKMARK_FILE, msgspec.json.encode(bookmark))
 
 
 def delete_bookmark(directory: Path) -> None:
-    (directory / _FILE_NAME).unlink(missing_ok=True)
+    (directory / BOOKMARK_FILE).unlink(missing_ok=True)

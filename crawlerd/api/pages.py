@@ -7,6 +7,7 @@ from msgspec import field
 
 from crawlerd.access.client import Client
 from crawlerd.errors import CrawlerdError
+from crawlerd.operations.cursors import cursor_after_export
 from crawlerd.operations.table import ExportPages, ExportPurged, GetExportCursor
 from crawlerd.results import Answer, Row
 
@@ -64,6 +65,6 @@ class Changes:
         if self._since is not None:
             yield from map(page_from, self._client.pages(ExportPurged(self._since)))
         yield from map(page_from, self._client.pages(ExportPages(self._since, markdown=self._markdown)))
-        self._client.call(
-            GetExportCursor(self.cursor)
-        )  # This is refused if the crawldb was replaced meanwhile.
+        # This is refused if the crawldb was replaced meanwhile.
+        at_end = self._client.call(GetExportCursor(self.cursor))
+        self.cursor = cursor_after_export(self.cursor, at_end)

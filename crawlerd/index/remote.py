@@ -3,6 +3,9 @@
 An index may hold other people's documents. So each document of this crawl carries an owner mark, and
 no document without that mark is ever deleted. The writer stores no cursor in the index. It notices that
 the index has lost documents by counting them.
+
+A crawl that is restored from a copy is behind its index, so it sends every page again. The writer knows a copy
+by the change time of the owner mark's file, which no program that copies files can carry over.
 """
 
 import os
@@ -81,6 +84,7 @@ class _Memory(Struct):
     url: str
     owner: str
     census: Census
+    owner_file_ctime_ns: int | None = None  # Format 2 did not note it.
 
 
 class RemoteWriter(IndexWriter):
@@ -99,6 +103,8 @@ class RemoteWriter(IndexWriter):
         self._expected = Census(0, 0)
         self._deleted = 0  # Since `memory` was last set.
         self._lost = False
+        self._owner_file = context.directory / OWNER_FILE
+        self._has_touched_owner_file = False
         self._written = False  # Since the last `publish`.
 
     def prepare(self) -> None:
@@ -133,7 +139,9 @@ class RemoteWriter(IndexWriter):
 
     def open(self, saved_cursor: str | None) -> str | None:
         memory = msgspec.json.decode(self.memory, type=_Memory) if self.memory else None
-        self.owner = _owner(self.context.directory / OWNER_FILE, memory.owner if memory else None)
+        if memory is not None and self._is_copy(memory):
+            self._lost = True
+        self.owner = _owner(self._owner_file, memory.owner if memory else None)
         self.prepare()
         self.publish()
         self._written = False
@@ -142,6 +150,11 @@ class RemoteWriter(IndexWriter):
             return None
         self._lost |= self._expected.falls_short_of(memory.census.plus(-self._deleted))
         return None if self._lost else saved_cursor
+
+    def _is_copy(self, memory: _Memory) -> bool:
+        if not self._owner_file.exists():
+            return True
+        return memory.owner_file_ctime_ns not in (None, self._owner_file.stat().st_ctime_ns)
 
     def write(self, docs: list[Fields], deletes: list[str]) -> dict[str, str]:
         by_url = {str(doc["id"]): self._stamped(doc) for doc in docs}
@@ -206,7 +219,13 @@ class RemoteWriter(IndexWriter):
 
     def commit(self, cursor: str) -> None:
         self._settle()
-        self.memory = msgspec.json.encode(_Memory(self.server.url, self.owner, self._expected)).decode()
+        if not self._has_touched_owner_file:  # A restore with rsync would skip a file that never changes.
+            self._owner_file.touch()
+            self._has_touched_owner_file = True
+        ctime_ns = self._owner_file.stat().st_ctime_ns
+        self.memory = msgspec.json.encode(
+            _Memory(self.server.url, self.owner, self._expected, ctime_ns)
+        ).decode()
         self._deleted = 0
         self._lost = False
 

@@ -5,16 +5,16 @@ higher `changed_seq`, so the next export includes it, whether or not this export
 its records by `changed_seq`, so an export with a cursor reads only those that have changed since.
 """
 
-import re
 import time
 from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import islice
 
-from crawlerd.errors import CrawlerdError, DamageError, UsageError
+from crawlerd.errors import CrawlerdError, DamageError
 from crawlerd.lifecycle import as_of
 from crawlerd.model import CrawlDatum, Slot, Status, rfc3339
+from crawlerd.operations.cursors import present_cursor, seq_of
 from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.parsers.dates import last_modified_at
 from crawlerd.results import Row, Rows, declared_by
@@ -30,7 +30,6 @@ _MARKDOWN_PAGE_S = 2.0  # Other commands wait for the directory's lock while a p
 _PAGE_LINKS = 20_000
 MAX_REDIRECTS = 10
 ENDLESS = "its redirects never end"
-START_AFRESH = "export everything again, without a cursor, and replace what the other system holds"
 
 
 class Exports:
@@ -44,12 +43,12 @@ class Exports:
     def cursor(self, since: str | None) -> str:
         meta = self._store.meta()
         if since is not None:
-            _seq_of(since, meta)
-        return f"{meta.crawl_id}-{meta.feed_head}"
+            seq_of(since, self._store.crawldb, meta)
+        return present_cursor(self._store.crawldb, meta)
 
     def purged(self, since: str, hosts: Collection[str], after: str) -> Rows[Row, str]:
         crawldb = self._store.crawldb
-        since_seq = _seq_of(since, self._store.meta())
+        since_seq = seq_of(since, crawldb, self._store.meta())
         page = list(islice(crawldb.scan(keys.ERASED, after), PAGE_RECORDS))
         rows: list[Row] = []
         for url, seq in page:
@@ -72,8 +71,8 @@ class Exports:
     ) -> Rows[Row, str]:
         crawldb = self._store.crawldb
         meta = self._store.meta()
-        since_seq = None if since is None else _seq_of(since, meta)
-        until_seq = None if until is None else _seq_of(until, meta)
+        since_seq = None if since is None else seq_of(since, crawldb, meta)
+        until_seq = None if until is None else seq_of(until, crawldb, meta)
         if since_seq == meta.feed_head:
             return Rows([], None)
 
@@ -213,19 +212,6 @@ def require_linkdb(store: Store) -> None:
         raise CrawlerdError(
             "the linkdb is not built yet; `crawlerd rebuild linkdb` or a running daemon does that"
         )
-
-
-def _seq_of(cursor: str, meta: Meta) -> int:
-    parts = re.fullmatch(r"([0-9a-f]{32})-([0-9]{1,19})(\+[0-9a-f+-]+)?", cursor)
-    if parts is None:
-        raise UsageError(f"{cursor[:80]!r} is not a cursor; `crawlerd export` ends by giving one")
-    if parts[1] != meta.crawl_id or parts[3]:
-        raise CrawlerdError(
-            f"the cursor is from another crawl, or from before `rebuild crawldb` or `reshard`; {START_AFRESH}"
-        )
-    if int(parts[2]) > meta.feed_head:
-        raise CrawlerdError(f"the cursor is ahead of this crawl, which may be an older copy; {START_AFRESH}")
-    return int(parts[2])
 
 
 def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool, with_content: bool) -> Row:

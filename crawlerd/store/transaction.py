@@ -6,6 +6,7 @@ the parts' new lengths and the feed. After a crash, either all of it counts or n
 
 import logging
 import shutil
+import uuid
 from collections.abc import Callable
 from itertools import islice
 
@@ -17,6 +18,7 @@ from crawlerd.model import CrawlDatum, Part, Ref, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode, read_host
 from crawlerd.store.directory import delete_atomically, make_private_folder
+from crawlerd.store.history import run_key
 from crawlerd.store.segments import (
     SegmentInfo,
     SegmentReader,
@@ -64,6 +66,7 @@ class Transaction:
         self._now = now
         self._writer: SegmentWriter | None = None
         self._appended = False
+        self._has_run_id = False  # See history.py.
         # A cache of committed records, because much-linked pages are read in every commit. When `_recent`
         # is full it becomes `_older`. Unlike an exact LRU cache, this needs no bookkeeping on a hit.
         self._recent: dict[str, CrawlDatum] = {}
@@ -328,6 +331,9 @@ class Transaction:
         touched = [url for url in self._touched if url not in self._changed]
         for start in range(0, max(len(changed), len(touched)), _ENTRY_URLS):
             self.meta.feed_head += 1
+            if not self._has_run_id:
+                self._raw[run_key(self.meta.feed_head)] = uuid.uuid4().hex.encode()
+                self._has_run_id = True
             entry = Entry(changed[start : start + _ENTRY_URLS], touched[start : start + _ENTRY_URLS])
             self._raw[keys.feed_key(self.meta.feed_head)] = encode(entry)
         self._changed.clear()

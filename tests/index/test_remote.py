@@ -2,11 +2,12 @@
 
 import asyncio
 import re
+import shutil
 from urllib.parse import quote
 
 import pytest
 
-from crawlerd.index.remote import RemoteWriter
+from crawlerd.index.remote import EPOCH, RemoteWriter
 from tests.support.harness import Crawler, eventually
 from tests.support.servers import OpenSearch, Solr, running
 from tests.support.web import Reply
@@ -220,3 +221,25 @@ async def unstored_solr_fields_are_named(server, crawler, site):
         error = (await crawler.crawl(site.add_page("/")))["index"]["solr"]["error"]
         assert "schema does not fit" in error
         assert re.search(rf"\b{name}\b.* stored", error)
+
+
+@pytest.mark.parametrize("means", ["backup", "plain copy"])
+async def test_a_restored_crawl_takes_its_index_back_with_it(server, crawler, site, tmp_path, means):
+    await crawl_three_pages(crawler, site)
+    before = titles(server, site)
+    if means == "backup":
+        crawler.cli("backup", tmp_path / "copy")
+    else:
+        shutil.copytree(crawler.directory, tmp_path / "copy")
+    site.add_page("/a", "rewritten", [site.add_page("/new", title="New")], "Changed")
+    await crawler.recrawl()
+    assert len(titles(server, site)) == 4
+    epochs = {doc[EPOCH] for doc in server.documents().values()}
+    await crawler.crawl()
+    assert {
+        doc[EPOCH] for doc in server.documents().values()
+    } == epochs  # A mere restart sends nothing again.
+    shutil.rmtree(crawler.directory)
+    (tmp_path / "copy").rename(crawler.directory)
+    await crawler.crawl(max_pages=0)
+    assert titles(server, site) == before

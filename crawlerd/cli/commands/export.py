@@ -102,7 +102,12 @@ def export(
         cursor = client.call(GetExportCursor(since))
         wanted = ExportPages(since, hosts, tuple(status or ()), not no_text, markdown=markdown)
         _write(_pages(client, wanted), columns, form)
-        client.call(GetExportCursor(cursor))  # This is refused if the crawldb was replaced meanwhile.
+        at_end = client.call(
+            GetExportCursor(cursor)
+        )  # This is refused if the crawldb was replaced meanwhile.
+    from crawlerd.operations.cursors import cursor_after_export  # It loads LevelDB, which few commands need.
+
+    cursor = cursor_after_export(cursor, at_end)
     if cursor_file:
         _save_cursor(cursor_file, cursor)
     remark(f"cursor: {cursor}")

@@ -19,6 +19,7 @@ from crawlerd.errors import CrawlerdError, ShardDown, UsageError
 from crawlerd.operations import export
 from crawlerd.operations import table as ops
 from crawlerd.operations.base import Operation, Route
+from crawlerd.operations.cursors import START_AFRESH
 from crawlerd.results import (
     Activity,
     Explanation,
@@ -171,7 +172,7 @@ def _cursors(shards: Shards, since: str) -> list[str]:
     parts = since.split("+")
     if len(parts) != shards.partition.count:
         raise CrawlerdError(
-            f"the cursor is not one of this crawl, or is from before `reshard`; {export.START_AFRESH}"
+            f"the cursor is not one of this crawl, or is from before `reshard`; {START_AFRESH}"
         )
     return parts
 
