@@ -90,15 +90,23 @@ class Background:
     async def scrub(self, rewrite_files: Callable[[], None]) -> None:
         """After a purge, has LevelDB rewrite its files. That can take minutes, so it gets a thread."""
         meta = self._stages.meta
+        store = self._stages.reducer.store
 
         def mark_scrubbed(purges: int) -> None:
+            store.renew_linkdb_manifest()
             meta.purges_compacted = purges
             self._stages.commit()
+
+        async def until_no_view() -> None:
+            while store.views:
+                await asyncio.sleep(0.1)
 
         while True:
             if (purges := meta.purges) != meta.purges_compacted:
                 self._wake_indexers()  # A purge that found no page here has put nothing on the feed.
+                await until_no_view()  # A snapshot would keep what has been deleted.
                 await asyncio.to_thread(rewrite_files)
+                await until_no_view()  # Opening the linkdb again would end a backup or a verify.
                 await self._update.call(mark_scrubbed, purges)
             await asyncio.sleep(0.1)
 

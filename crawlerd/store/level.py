@@ -23,6 +23,7 @@ WRITE_BUFFER_BYTES = 32 * MIB
 # and a crawl reads it a few times for each page, but reads the crawldb for each link.
 CRAWLDB_BLOCK_BYTES = 8192
 LINKDB_BLOCK_BYTES = 16_384
+_OUTERMOST_KEYS = (b"\0", b"\xfe")
 
 
 def open_level(path: Path, create: bool, block_bytes: int = CRAWLDB_BLOCK_BYTES) -> Level:
@@ -56,6 +57,25 @@ def message(error: Exception) -> str:
     """An error's text. plyvel gives some as bytes."""
     text = error.args[-1] if error.args else ""
     return text.decode(errors="replace") if isinstance(text, bytes) else str(text)
+
+
+def rewrite_files(level: Level) -> None:
+    """Rewrite every file without what has been deleted. This may take minutes, in which others can read and write.
+
+    Two keys that span all others are sent down through every level. So the lowest level is rewritten too, which
+    happens only when keys come down on it. And the last key that each level has compacted, which the MANIFEST
+    keeps for ever, is one of the two.
+    """
+    # A new file sinks as far as level 2 while nothing overlaps it, so only the third is sure to start at level 0.
+    for _ in range(3):
+        for key in _OUTERMOST_KEYS:
+            level.put(key, b"")
+        level.compact_range(
+            start=b"\xff", stop=b"\xff"
+        )  # This range has no keys, so it only makes the log a file.
+    level.compact_range(start=b"\0", stop=b"\xff")
+    for key in _OUTERMOST_KEYS:
+        level.delete(key)
 
 
 def size_on_disk(level: Level) -> int:

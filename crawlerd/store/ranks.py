@@ -96,10 +96,10 @@ class _Nodes(dict[str, Node]):
 
     def __init__(self, linkdb: LinkDb) -> None:
         self.was_queued: set[str] = set()
-        self._get = linkdb.level.get
+        self._linkdb = linkdb
 
     def __missing__(self, url: str) -> Node:
-        value = self._get(b"rn" + url.encode(), verify_checksums=True)
+        value = self._linkdb.level.get(b"rn" + url.encode(), verify_checksums=True)
         node = self[url] = Node() if value is None else _decode_node(value)
         if node.queued:
             self.was_queued.add(url)

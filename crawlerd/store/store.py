@@ -35,6 +35,7 @@ from crawlerd.store.level import (
     message,
     open_level,
     read_through,
+    rewrite_files,
     size_on_disk,
 )
 from crawlerd.store.linkdb import LinkDb
@@ -81,6 +82,7 @@ class Store:
         self._is_draft = new_crawldb is not None
         self._readers = 0
         self._idle = threading.Condition()
+        self._entry = threading.Lock()  # It is held while readers are waited for, so that no new one begins.
         self.directory.check(may_create)
         if held is None:
             self.directory.lock(wait_s)
@@ -203,7 +205,7 @@ class Store:
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Keep both databases open while a thread other than the update thread reads them."""
-        with self._idle:
+        with self._entry, self._idle:
             self._readers += 1
         try:
             yield
@@ -215,7 +217,7 @@ class Store:
     @contextmanager
     def _alone(self) -> Iterator[None]:
         """Wait until no other thread is reading, and keep new readers out."""
-        with self._idle:
+        with self._entry, self._idle:
             self.views.close()  # A backup or a verify then fails at its next step, and so is not waited for.
             self._idle.wait_for(lambda: not self._readers)
             yield
@@ -224,12 +226,17 @@ class Store:
         """Have LevelDB rewrite all its files, so that deleted values leave the disk."""
         with self.reading():
             for level in (self.crawldb.level, self.linkdb.level):
-                # The lowest level is rewritten only when keys come down on it from above. So the log first becomes
-                # a file, by the compaction of a range without keys, and then two keys that span all follow it.
-                level.compact_range(start=b"\xff", stop=b"\xff")
-                level.delete(b"\0")
-                level.delete(b"\xfe")
-                level.compact_range(start=b"\0", stop=b"\xff")
+                rewrite_files(level)
+
+    def renew_linkdb_manifest(self) -> None:
+        """LevelDB's MANIFEST and LOG quote keys, and the linkdb's keys hold anchors. Opening it starts both afresh.
+
+        Call this on the update thread, after `compact_levels`.
+        """
+        with self._alone():
+            self.linkdb.level.close()
+            self.linkdb.level = self._open_linkdb_files()
+        (self.directory.linkdb / "LOG.old").unlink(missing_ok=True)
 
     def empty_linkdb(self) -> None:
         with self._alone():
