@@ -4,8 +4,9 @@ import ipaddress
 import re
 from collections import Counter
 from contextlib import suppress
+from enum import Enum, auto
 from typing import Annotated, Any, Literal
-from urllib.parse import unquote
+from urllib.parse import unquote, urlsplit
 
 from msgspec import Meta, Struct, field
 from msgspec.structs import force_setattr
@@ -23,6 +24,30 @@ HeaderName = Annotated[str, Meta(pattern=r"^[\w-]+\Z")]
 HeaderValue = Annotated[str, Meta(pattern=r"^[ -~]*\Z")]
 RenderMode = Literal["auto", "off", "always"]
 Weight = Annotated[float, Meta(ge=0, le=MAX_SCORE)]
+
+
+class Holds(Enum):
+    """A mark on a setting's type. It alone decides what `config`, a backup and a parse worker get of the setting."""
+
+    SECRET = auto()
+    LOGIN_FIELD = auto()  # A secret that a crawl does not even remember.
+    URL_WITH_LOGIN = auto()  # Any USER:PASSWORD@ in it is a secret.
+    PLUGIN_OPTIONS = auto()  # Each text is a secret, unless the plugin lists the option in `public_options`.
+    FILE = auto()  # A backup has a copy. A relative path starts from the settings file's folder.
+    SECRET_FILE = auto()  # As FILE, but a backup has no copy.
+    SECRET_VARIABLE = auto()  # The name of an environment variable.
+    MODEL = auto()  # As FILE if it is the path of a folder, and otherwise a model's name.
+
+
+SecretText = Annotated[str, Meta(extra={"holds": Holds.SECRET})]
+SecretHeader = Annotated[HeaderValue, Meta(extra={"holds": Holds.SECRET})]
+LoginField = Annotated[str, Meta(extra={"holds": Holds.LOGIN_FIELD})]
+UrlWithLogin = Annotated[str, Meta(extra={"holds": Holds.URL_WITH_LOGIN})]
+PluginOptions = Annotated[dict[str, dict[str, Any]], Meta(extra={"holds": Holds.PLUGIN_OPTIONS})]
+File = Annotated[str, Meta(extra={"holds": Holds.FILE})]
+SecretFile = Annotated[str, Meta(extra={"holds": Holds.SECRET_FILE})]
+SecretVariable = Annotated[str, Meta(extra={"holds": Holds.SECRET_VARIABLE})]
+Model = Annotated[str, Meta(min_length=1, extra={"holds": Holds.MODEL})]
 
 
 class Section(Struct, frozen=True):
@@ -48,8 +73,8 @@ class Urls(Section, frozen=True):
         "utm_*", "gclid", "dclid", "gbraid", "wbraid", "fbclid", "msclkid", "yclid", "mc_cid", "mc_eid", "_ga", "_gl",
         "jsessionid", "phpsessid", "aspsessionid*", "cfid", "cftoken",
     )  # fmt: skip
-    filter_file: str | None = None
-    normalise_file: str | None = None
+    filter_file: File | None = None
+    normalise_file: File | None = None
 
     def __post_init__(self) -> None:
         for file, plugins in ((self.filter_file, "filters"), (self.normalise_file, "normalisers")):
@@ -67,8 +92,8 @@ class Generate(Section, frozen=True):
 class Secret(Section, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     """Where a secret is kept, in place of the secret itself."""
 
-    file: str | None = None
-    env: str | None = None
+    file: SecretFile | None = None
+    env: SecretVariable | None = None
 
     def __post_init__(self) -> None:
         if bool(self.file) == bool(self.env):
@@ -76,18 +101,18 @@ class Secret(Section, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
 
 
 class Login(Section, frozen=True, forbid_unknown_fields=True):
-    url: str  # Of the page with the form.
-    fields: Annotated[dict[str, str | Secret], Meta(min_length=1)]
+    url: UrlWithLogin  # Of the page with the form.
+    fields: Annotated[dict[str, LoginField | Secret], Meta(min_length=1)]
 
 
 class Credential(Section, frozen=True, forbid_unknown_fields=True):
-    origin: str
+    origin: UrlWithLogin
     username: str | None = None
-    password: str | Secret | None = None
-    bearer: HeaderValue | Secret | None = None
-    headers: dict[HeaderName, HeaderValue | Secret] = field(default_factory=dict)
+    password: SecretText | Secret | None = None
+    bearer: SecretHeader | Secret | None = None
+    headers: dict[HeaderName, SecretHeader | Secret] = field(default_factory=dict)
     login: Login | None = None
-    cookies_file: str | None = None
+    cookies_file: SecretFile | None = None
     signed_out: str | None = None  # A text that a page has only if it refuses a stranger.
 
     @property
@@ -123,8 +148,8 @@ class Fetch(Section, frozen=True):
     attempts: Annotated[int, Meta(ge=1, le=6)] = 3
     allow_networks: tuple[str, ...] = ()
     nameservers: tuple[str, ...] = ()
-    ca_file: str | None = None
-    proxy: Annotated[str, Meta(pattern=r"^(http|socks4|socks5h?)://[^/]+:\d{1,5}/?\Z")] | None = None
+    ca_file: File | None = None
+    proxy: Annotated[UrlWithLogin, Meta(pattern=r"^(http|socks4|socks5h?)://[^/]+:\d{1,5}/?\Z")] | None = None
     trust_proxy: bool = False
     cookies: bool = True
     languages: Annotated[tuple[LanguageTag, ...], Meta(max_length=50)] = ()
@@ -136,6 +161,10 @@ class Fetch(Section, frozen=True):
     def __post_init__(self) -> None:
         if not self.protocols:
             raise ValueError("protocols: with none, nothing could be fetched")
+        try:
+            urlsplit(self.proxy or "").port  # noqa: B018  A library's own error would repeat the password.
+        except ValueError:
+            raise ValueError("proxy: it is not a URL; any USER:PASSWORD@ must be percent-encoded") from None
         if self.trust_proxy and (not self.proxy or self.queue_mode == "ip"):
             raise ValueError('trust_proxy: it needs fetch.proxy, and cannot go with fetch.queue_mode = "ip"')
         if relative := next((root for root in self.file_roots if not root.startswith("/")), None):
@@ -201,14 +230,15 @@ def _site_url(typed: str) -> str:
     """The start of a URL, spelt as the crawl spells URLs."""
     from ada_url import URL  # Settings without sites need not load it.
 
+    shown = re.sub(r"^(\w+://)?.*:.*@", r"\1", typed, flags=re.S)  # An error must not repeat a password.
     if not re.match(r"[a-z][a-z0-9+.-]*://", typed, re.I):
-        raise ValueError(f"url: {typed!r} has no scheme; start it with https:// or http://, as the site does")
+        raise ValueError(f"url: {shown!r} has no scheme; start it with https:// or http://, as the site does")
     if "*" in typed or "#" in typed:
-        raise ValueError(f"url: {typed!r} has a * or a #; give only what the URLs start with")
+        raise ValueError(f"url: {shown!r} has a * or a #; give only what the URLs start with")
     try:
         url = URL(typed)
     except ValueError:
-        raise ValueError(f"url: {typed!r} is not a URL") from None
+        raise ValueError(f"url: {shown!r} is not a URL") from None
     if url.username or url.password:
         raise ValueError("url: it has a user name or password, which belong in fetch.credentials")
     url.hostname = url.hostname.removesuffix(".")
@@ -273,8 +303,8 @@ class Tld(Section, frozen=True):
 
 
 class Similarity(Section, frozen=True):
-    gold_file: str | None = None
-    stopword_file: str | None = None
+    gold_file: File | None = None
+    stopword_file: File | None = None
     measure: Literal["cosine", "density"] = "cosine"
     language: str = "english"
     min_ngram: Annotated[int, Meta(ge=1, le=5)] = 1
@@ -304,11 +334,11 @@ class IndexMetadata(Metadata, frozen=True):
 
 
 class IndexServer(Section, frozen=True):
-    url: str | None = None
+    url: UrlWithLogin | None = None
     username: str | None = None
-    password: str | None = None
-    bearer: HeaderValue | None = None
-    ca_file: str | None = None
+    password: SecretText | None = None
+    bearer: SecretHeader | None = None
+    ca_file: File | None = None
     timeout_s: Period = 60.0
 
     def __post_init__(self) -> None:
@@ -326,7 +356,7 @@ class Index(Section, frozen=True):
 
 class Search(Section, frozen=True):
     semantic: bool = False
-    model: Annotated[str, Meta(min_length=1)] = "Xenova/all-MiniLM-L6-v2"
+    model: Model = "Xenova/all-MiniLM-L6-v2"
 
 
 class Segments(Section, frozen=True):
@@ -345,7 +375,7 @@ class Control(Section, frozen=True):
 
 class Web(Section, frozen=True):
     listen: str | None = None
-    password: Annotated[str, Meta(min_length=1)] | None = None
+    password: Annotated[SecretText, Meta(min_length=1)] | None = None
     public: bool = False
 
     def __post_init__(self) -> None:
@@ -365,7 +395,7 @@ class Web(Section, frozen=True):
                 host = "127.0.0.1" if match[1] == "localhost" else match[1].strip("[]")
                 return str(ipaddress.ip_address(host)), int(match[2])
         raise ValueError(
-            f"listen: {self.listen!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
+            f"listen: {self.listen.rpartition('@')[2]!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
         )
 
     def is_loopback(self) -> bool:
@@ -398,7 +428,7 @@ class Settings(Section, frozen=True):
     web: Web = Web()
     log: Log = Log()
     sites: tuple[Site, ...] = ()
-    plugin: dict[str, dict[str, Any]] = field(default_factory=dict)
+    plugin: PluginOptions = field(default_factory=dict)
 
     def site_for(self, url: str) -> Site | None:
         """The entry of `sites` with the longest match."""
@@ -430,15 +460,3 @@ class Settings(Section, frozen=True):
             raise ValueError(
                 'agent.contact: scope "web" needs a URL or mail address where you can be reached'
             )
-
-
-# A relative path in a settings file starts from that file's folder.
-PATH_KEYS = (
-    "urls.filter_file",
-    "urls.normalise_file",
-    "fetch.ca_file",
-    "index.solr.ca_file",
-    "index.opensearch.ca_file",
-    "scoring.similarity.gold_file",
-    "scoring.similarity.stopword_file",
-)

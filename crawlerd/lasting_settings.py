@@ -7,26 +7,26 @@
 
 The crawl directory's `SETTINGS` file holds the name of the settings file and the remembered values. Each value is
 stored with a digest of what the settings file then said about its key. If the file says something else now, it has
-been edited since, and the file wins. The values of a login's fields are never remembered, and a backup's copy
-has no secret at all.
+been edited since, and the file wins. A login's fields are never remembered.
 """
 
 import hashlib
 import logging
-from collections.abc import Iterable
+import os
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, structs
 
-from crawlerd.config import Settings
+from crawlerd.config import Holds, Settings
 from crawlerd.errors import CrawlerdError, DamageError, UsageError
-from crawlerd.login_secrets import CREDENTIALS, file_without_login_values, without_login_values
+from crawlerd.format_1_settings import former_settings
+from crawlerd.secret_settings import WITHHELD, KeyPath, is_withheld, marked, without_login_fields
 from crawlerd.settings_file import (
     FILE_NAME,
-    KeyPath,
     Table,
     flatten,
     from_table,
@@ -36,13 +36,25 @@ from crawlerd.settings_file import (
     read_table,
     set_value,
     value_at,
-    withheld,
+    with_absolute_paths,
 )
-from crawlerd.store.directory import SETTINGS_FILE, CrawlDirectory, make_private_folder, write_atomically
+from crawlerd.store.credentials_mark import put_credentials_mark
+from crawlerd.store.directory import (
+    SETTINGS_FILE,
+    CrawlDirectory,
+    Locked,
+    make_private_folder,
+    write_atomically,
+)
 
 log = logging.getLogger(__name__)
 # These settings concern one process and not the crawl, so `--set` does not make them last.
 _FOR_ONE_PROCESS = ("web.", "log.", "control.", "parse.workers")
+# Only a command that fetches needs these. The other settings also decide what becomes of the pages that are stored.
+_FOR_FETCHING = ("agent.", "fetch.", "index.", "web.")
+CREDENTIALS = ("fetch", "credentials")
+_MODE = ("scope", "mode")
+_CONTACT = ("agent", "contact")
 DEFAULT = "default"
 REMEMBERED = "remembered"
 THIS_COMMAND = "this command"
@@ -57,7 +69,7 @@ class _Value(Struct, frozen=True, omit_defaults=True):
     key: KeyPath
     value: Any
     file_had: str  # A digest of what the settings file said about the key when this was set.
-    lacks_secret: bool = False  # A backup has left a secret out of the value.
+    is_lost: bool = False  # A crawl of format 1 had a value here, which is not known.
 
     def is_overruled(self, in_file: Table) -> bool:
         """Whether the settings file is known to have been edited at this key."""
@@ -71,6 +83,9 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     file: str | None = None
     values: tuple[_Value, ...] = ()
     unused_file_had: str = ""  # A digest of the directory's `crawlerd.toml`, if `file` is another one.
+    # The crawl comes from a backup, and some of its secrets have been missing ever since.
+    is_restored: bool = False
+    has_format_1_settings: bool = False  # Whether `values` has taken in those of a crawl of format 1.
 
 
 @dataclass(frozen=True)
@@ -81,13 +96,27 @@ class Loaded:
     overruled: list[str]  # The remembered keys that an edit of the file has overruled.
     # The value of `fetch.credentials`, if `memory` has it only with its login fields withheld.
     unremembered: Any = field(default=None, repr=False)
-    lacking_secrets: tuple[str, ...] = ()  # The keys in force whose secrets a backup has left out.
+    file: Path | None = None  # The settings file.
+    lacking_secrets: tuple[
+        str, ...
+    ] = ()  # The key of each secret that is missing, and any place that it has.
+    lost: tuple[str, ...] = ()  # The keys whose values a crawl of format 1 did not store.
 
-    def require_secrets(self) -> None:
-        if self.lacking_secrets:
+    def require_complete(self, fetches: bool) -> None:
+        """Raises if a value is missing that a command needs in order to change the crawl."""
+
+        def needed(keys: tuple[str, ...]) -> str:
+            return ", ".join(key for key in keys if fetches or not key.startswith(_FOR_FETCHING))
+
+        remedy = "give each with `crawlerd config set KEY VALUE`, or drop it with `crawlerd config unset KEY`"
+        if keys := needed(self.lacking_secrets):
+            or_in_file = f"; for those in {self.file}, replace each {WITHHELD} there" if self.file else ""
             raise UsageError(
-                f"this crawl comes from a backup, which has left out the secrets in {', '.join(self.lacking_secrets)}; "
-                "give each again with `crawlerd config set KEY VALUE`, or drop it with `crawlerd config unset KEY`"
+                f"this crawl needs secrets that a backup leaves out: {keys}; {remedy}{or_in_file}"
+            )
+        if keys := needed(self.lost):
+            raise UsageError(
+                f"release 0.1.0 ran this crawl with settings that it did not store: {keys}; {remedy}"
             )
 
 
@@ -103,14 +132,18 @@ class SettingsSource:
     unremembered: Any = field(default=None, repr=False)  # See `Loaded`. It lasts as long as this process.
 
     def load(self) -> Settings:
-        return self.resolve().settings
+        loaded = self.resolve()
+        if self.lasting:
+            loaded.require_complete(fetches=False)
+        return loaded.settings
 
     def resolve(self, keep_all: bool = False, unset: Iterable[str] = ()) -> Loaded:
         """With `keep_all`, even the overrides that concern one process go into the new memory."""
         before = read_memory(self.directory)
         path = self._settings_file(before)
         in_file = read_table(path) if path else {}
-        values = {each.key: each for each in before.values}
+        former = None if before.has_format_1_settings else self._format_1_values(before, in_file)
+        values = {each.key: each for each in (*(former or ()), *before.values)}
         overruled = [key for key, each in values.items() if each.is_overruled(in_file)]
         for key in overruled:
             del values[key]
@@ -131,30 +164,72 @@ class SettingsSource:
         for key, value in leaves(in_file):
             apply(key, value, str(path))
         for each in values.values():
-            is_held = each.key == CREDENTIALS and each.value == without_login_values(self.unremembered)
-            apply(each.key, self.unremembered if is_held else each.value, REMEMBERED)
+            if each.key == CREDENTIALS and each.value == without_login_fields(CREDENTIALS, self.unremembered):
+                apply(each.key, self.unremembered, REMEMBERED)
+            elif each.value is not None:
+                apply(
+                    each.key, with_absolute_paths(each.key, each.value, self.directory.absolute()), REMEMBERED
+                )
         for override in self.overrides:
             for key, value in leaves(parse_override(override)):
                 apply(key, value, THIS_COMMAND)
                 if keep_all or _shapes_crawl(key):
                     values[key] = _Value(key, value, _digest(value_at(in_file, key)))
+        lost = [key for key, each in values.items() if each.is_lost and key not in sources]
+        is_from_format_1 = before.has_format_1_settings or former is not None
+        remembers_web_scope = sources.get(_MODE) == REMEMBERED and value_at(table, _MODE) == "web"
+        if is_from_format_1 and remembers_web_scope and _CONTACT not in sources:
+            # That scope is not valid without a contact, so one stands in for the commands that fetch nothing.
+            apply(_CONTACT, WITHHELD, REMEMBERED)
+            lost.append(_CONTACT)
         settings = from_table(table)
-        unremembered = _withhold_login_values(values)
+        unremembered = _withhold_login_fields(values, before)
         if keep_all and unremembered is not None:
             raise UsageError(
                 "a crawl does not store the values of login.fields; "
                 'give each as { file = "PATH" } or { env = "NAME" }, or put them in a settings file'
             )
-        memory = self._memory(path, tuple(values.values()))
-        overruled_keys = [".".join(key) for key in overruled]
-        lacking = tuple(
-            ".".join(key) for key, each in values.items() if each.lacks_secret and sources[key] == REMEMBERED
+        lacking = _lacking_secrets(table, before.is_restored)
+        memory = structs.replace(
+            self._memory(path, tuple(values.values())),
+            is_restored=before.is_restored and bool(lacking),
+            has_format_1_settings=is_from_format_1,
         )
-        return Loaded(settings, _by_setting(settings, sources), memory, overruled_keys, unremembered, lacking)
+        return Loaded(
+            settings,
+            _by_setting(settings, sources),
+            memory,
+            overruled=[".".join(key) for key in overruled],
+            unremembered=unremembered,
+            file=path,
+            lacking_secrets=lacking,
+            lost=tuple(".".join(key) for key in lost),
+        )
+
+    def _format_1_values(self, before: Memory, in_file: Table) -> list[_Value] | None:
+        """What a crawl of format 1 would remember, had it kept its settings. A file that `--config` names wins."""
+        try:
+            former = former_settings(self.directory)
+        except Locked:
+            if self.lasting:
+                raise
+            return None
+        if former is None:
+            return None
+        values = []
+        for key, value in former.items():
+            written = value_at(in_file, key)
+            if written is None or not (self.file or before.file or value in (None, written)):
+                values.append(_Value(key, value, _digest(written), is_lost=value is None))
+        return values
 
     def remember(self) -> "SettingsSource":
-        """Store this command's settings, if they are to last. Returns the source to load from afterwards."""
+        """Store this command's settings, if they are to last. Returns the source to load from afterwards.
+
+        Call it before a crawl is written to. One of format 1 then forgets how it was run, unless that is stored.
+        """
         if not self.lasting:
+            self._remember_format_1()
             return self
         loaded = self.resolve()
         for key in loaded.overruled:
@@ -163,6 +238,11 @@ class SettingsSource:
         for_this_process = [text for text in self.overrides if not all(map(_shapes_crawl, _keys_of(text)))]
         unremembered = loaded.unremembered or self.unremembered
         return replace(self, file=None, overrides=tuple(for_this_process), unremembered=unremembered)
+
+    def _remember_format_1(self) -> None:
+        before = read_memory(self.directory)
+        if not before.has_format_1_settings and former_settings(self.directory) is not None:
+            write_memory(self.directory, SettingsSource(self.directory).resolve().memory)
 
     def changes_crawl(self) -> bool:
         """Whether `remember` would give the crawl other settings than it has."""
@@ -231,36 +311,56 @@ def own_settings_file(directory: Path) -> str:
 
 def write_memory(directory: Path, memory: Memory) -> None:
     """The file may hold passwords, so only the crawl's owner can read it."""
-    if memory != read_memory(directory):
+    before = read_memory(directory)
+    if memory != before:
         make_private_folder(directory)
+        # An earlier release put no mark on a crawl that it ran with credentials.
+        had_credentials = any(each.key == CREDENTIALS and each.value for each in before.values)
+        if had_credentials and CrawlDirectory(directory).format_file.exists():
+            put_credentials_mark(directory)
         write_atomically(
             directory / SETTINGS_FILE, msgspec.json.format(msgspec.json.encode(memory)) + b"\n", 0o600
         )
         CrawlDirectory(directory).restore_ownership()
 
 
-def without_secrets(memory: Memory) -> Memory:
-    """For a backup, which may be kept where the crawl's passwords must not be."""
-    return Memory(memory.file, tuple(map(_without_secret, memory.values)), memory.unused_file_had)
+def memory_for_backup(
+    memory: Memory, file: str | None, in_file: Table, portable: Callable[[KeyPath, Any], Any]
+) -> Memory:
+    """`portable` gives the value that a backup has for a key, here and in its settings file."""
+    values = []
+    for each in memory.values:
+        # The digest of the file's own value could confirm a guess at a secret, and that of a path would not hold.
+        is_marked = marked(each.key, value_at(in_file, each.key))
+        file_had = _SOME_VALUE if is_marked else each.file_had
+        values.append(structs.replace(each, value=portable(each.key, each.value), file_had=file_had))
+    return Memory(file, tuple(values), is_restored=True, has_format_1_settings=memory.has_format_1_settings)
 
 
-def _without_secret(each: _Value) -> _Value:
-    value = withheld(each.key, each.value)
-    if each.key == CREDENTIALS:  # A remembered login has no secret, and keeps its user name.
-        for entry, whole in zip(value, each.value, strict=True):
-            if "login" in whole:
-                entry["login"] = whole["login"]
-    if value == each.value:
-        return each
-    # The digest of the settings file's own value could confirm a guess at that, so it is left out too.
-    file_had = each.file_had if each.file_had == _digest(None) else _SOME_VALUE
-    return _Value(each.key, value, file_had, lacks_secret=True)
+def _lacking_secrets(table: Table, is_restored: bool) -> tuple[str, ...]:
+    """In a crawl that was not restored, a missing login field, file or variable holds up only its own origin."""
+    lacking = []
+    for key, holds, value in marked((), table):
+        name = "".join(f"[{part}]" if part.isdigit() else f".{part}" for part in key).lstrip(".")
+        if is_withheld(value) and (is_restored or holds is not Holds.LOGIN_FIELD):
+            lacking.append(name)
+        elif is_restored and holds is Holds.SECRET_FILE and value and not os.path.exists(value):
+            lacking.append(f"{name} (there is no {value})")
+        elif is_restored and holds is Holds.SECRET_VARIABLE and not os.environ.get(value):
+            lacking.append(f"{name} (${value} is not set)")
+    return tuple(lacking)
 
 
-def _withhold_login_values(values: dict[KeyPath, _Value]) -> Any:
-    """Returns the credentials as they were, if anything had to be taken out of them."""
+def _withhold_login_fields(values: dict[KeyPath, _Value], before: Memory) -> Any:
+    """Returns the credentials as they were, if anything had to be taken out of them.
+
+    The fields that an earlier release has stored stay, since they are nowhere else.
+    """
     whole = values.get(CREDENTIALS)
-    if whole is None or (kept := without_login_values(whole.value)) == whole.value:
+    if whole is None or whole in before.values:
+        return None
+    kept = without_login_fields(CREDENTIALS, whole.value)
+    if kept == whole.value:
         return None
     values[CREDENTIALS] = _Value(CREDENTIALS, kept, whole.file_had)
     return whole.value
@@ -306,8 +406,10 @@ def _by_setting(settings: Settings, sources: dict[KeyPath, str]) -> dict[str, st
 
 def _digest(value: Any) -> str:
     """A digest could confirm a guess at a password, so a login's fields count as withheld."""
-    return hashlib.sha256(msgspec.json.encode(without_login_values(value), order="sorted")).hexdigest()[:16]
+    if isinstance(value, list) and any(isinstance(entry, dict) and "login" in entry for entry in value):
+        value = without_login_fields(CREDENTIALS, value)
+    return hashlib.sha256(msgspec.json.encode(value, order="sorted")).hexdigest()[:16]
 
 
 def _file_digest(path: Path) -> str:
-    return hashlib.sha256(file_without_login_values(path)).hexdigest()[:16]
+    return hashlib.sha256(path.read_bytes()).hexdigest()[:16]

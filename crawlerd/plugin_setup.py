@@ -9,9 +9,10 @@ from typing import Any
 import msgspec
 
 from crawlerd import plugins
-from crawlerd.config import PATH_KEYS, Settings
+from crawlerd.config import Holds, Settings
 from crawlerd.plugins import Context, Kind
-from crawlerd.settings_file import flatten, flatten_with_secrets
+from crawlerd.secret_settings import is_secret_setting, marked
+from crawlerd.settings_file import flatten_with_secrets
 
 _SHOWN_BYTES = 60
 
@@ -37,14 +38,14 @@ def fingerprints(settings: Settings, *prefixes: str) -> dict[str, str]:
 
     The texts are logged. So a long value is given as a hash, and so is any that may hold a secret.
     """
-    shown = dict(flatten(settings))
     found = {}
     for key, value in flatten_with_secrets(settings):
         if key.startswith(prefixes):
             data = msgspec.json.encode(value, order="sorted")
-            if key in PATH_KEYS and value and Path(value).is_file():
-                data += Path(value).read_bytes().ljust(_SHOWN_BYTES)
-            may_be_secret = value != shown[key] or (key == "plugin" and bool(value))
+            for _, holds, path in marked(tuple(key.split(".")), value):
+                if holds is Holds.FILE and Path(path).is_file():
+                    data += Path(path).read_bytes().ljust(_SHOWN_BYTES)
+            may_be_secret = bool(value) and is_secret_setting(tuple(key.split(".")))
             if may_be_secret or len(data) > _SHOWN_BYTES:
                 found[key] = "#" + hashlib.sha256(data).hexdigest()[:12]
             else:

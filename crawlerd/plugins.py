@@ -7,12 +7,13 @@ from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
 from importlib.metadata import EntryPoint, entry_points
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
 from crawlerd.config import Settings
 from crawlerd.errors import UsageError, describe
-from crawlerd.settings_file import flatten, nearest, read_text
+from crawlerd.settings_file import nearest, read_text
 
 
 class Kind(StrEnum):
@@ -80,7 +81,7 @@ def installed(kind: Kind) -> dict[str, EntryPoint]:
 
 
 def enabled(kind: Kind, settings: Settings) -> list[str]:
-    names = dict(flatten(settings))[ENABLED_BY[kind]]
+    names = attrgetter(ENABLED_BY[kind])(settings)
     if kind is Kind.INDEX_WRITER and settings.search.semantic:
         names = [*names, SEMANTIC_WRITER]
     return [names] if isinstance(names, str) else list(dict.fromkeys(names))

@@ -6,6 +6,7 @@ import os
 import re
 import tomllib
 from collections.abc import Iterable, Iterator
+from datetime import date, time
 from pathlib import Path
 from typing import Any, Literal, get_args, get_origin
 
@@ -13,14 +14,12 @@ import msgspec
 import msgspec.inspect
 from w3lib.encoding import html_to_unicode
 
-from crawlerd.config import PATH_KEYS, Section, Settings
+from crawlerd.config import Holds, Section, Settings
 from crawlerd.errors import UsageError
+from crawlerd.secret_settings import KeyPath, change_marked, withheld
 
 FILE_NAME = "crawlerd.toml"
-WITHHELD = "***"
-_SECRET = re.compile(r"password|secret|token|bearer|^headers$|(^|_)key$", re.I)
 Table = dict[str, Any]
-KeyPath = tuple[str, ...]  # A key, with the sections that it lies in.
 
 
 def read_table(path: Path) -> Table:
@@ -30,8 +29,8 @@ def read_table(path: Path) -> Table:
     except tomllib.TOMLDecodeError as error:
         raise UsageError(f"{path} is not valid TOML: {error}") from None
     _check_keys(table, Settings, "", f"{path}: ")
-    _anchor_paths(table, path.resolve().parent if path.is_file() else Path.cwd())
-    return table
+    anchored: Table = with_absolute_paths((), table, path.resolve().parent if path.is_file() else Path.cwd())
+    return anchored
 
 
 def parse_override(override: str) -> Table:
@@ -40,8 +39,10 @@ def parse_override(override: str) -> Table:
     A setting that takes text gets it as typed, even if it looks like a number.
     """
     key, equals, text = (part.strip() for part in override.partition("="))
-    if not equals or not key:
-        raise UsageError(f"--set takes key=value, not {override!r}")
+    # An error quotes no more than a key, because whatever follows may be a secret.
+    start = re.split(r"[^\w.-]", key, maxsplit=1)[0]
+    if not equals or not key or (start != key and _is_setting(start)):
+        raise UsageError(f"--set takes key=value, and no = follows {start!r}")
     try:
         value = tomllib.loads(f"value = {text}")["value"]
     except tomllib.TOMLDecodeError:
@@ -51,8 +52,12 @@ def parse_override(override: str) -> Table:
     table: Table = {}
     set_value(table, tuple(key.split(".")), value)
     _check_keys(table, Settings, "", "")
-    _anchor_paths(table, Path.cwd())
-    return table
+    anchored: Table = with_absolute_paths((), table, Path.cwd())
+    return anchored
+
+
+def _is_setting(key: str) -> bool:
+    return key in dict(flatten(Settings()))
 
 
 def _takes_text(key: str) -> bool:
@@ -62,7 +67,7 @@ def _takes_text(key: str) -> bool:
         if name not in fields:
             return False
         kind = fields[name]
-    kinds = getattr(kind, "types", (kind,))
+    kinds = [getattr(each, "type", each) for each in getattr(kind, "types", (kind,))]  # Without their marks.
     return {type(each) for each in kinds} - {msgspec.inspect.NoneType} == {msgspec.inspect.StrType}
 
 
@@ -71,7 +76,24 @@ def toml_value(value: Any) -> str:
         return "{" + ", ".join(f"{toml_value(key)} = {toml_value(item)}" for key, item in value.items()) + "}"
     if isinstance(value, list | tuple):
         return "[" + ", ".join(map(toml_value, value)) + "]"
-    return json.dumps(value, ensure_ascii=False)
+    if isinstance(value, date | time):
+        return value.isoformat()
+    if isinstance(value, float):
+        return repr(value)
+    return json.dumps(value, ensure_ascii=False).replace("\x7f", "\\u007f")
+
+
+def toml_document(table: Table, above: KeyPath = ()) -> str:
+    """A table as the text of a settings file. It has a heading for each section, so that more can be added."""
+    own = {name: value for name, value in table.items() if not isinstance(value, dict)}
+    lines = [f"\n[{'.'.join(map(_toml_key, above))}]\n"] if above and (own or not table) else []
+    lines += [f"{_toml_key(name)} = {toml_value(value)}\n" for name, value in own.items()]
+    lines += [toml_document(value, (*above, name)) for name, value in table.items() if name not in own]
+    return "".join(lines)
+
+
+def _toml_key(name: str) -> str:
+    return name if re.fullmatch(r"[\w-]+", name, re.A) else toml_value(name)
 
 
 def leaves(table: Table, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
@@ -127,40 +149,6 @@ def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[s
             yield prefix + name, msgspec.to_builtins(value)
 
 
-def withheld(key: KeyPath, value: Any) -> Any:
-    """The key's value, with `WITHHELD` in place of each secret in it. Unset keys are left out, as TOML has no null."""
-    if key == ("sites",):  # It has no secret, though a URL may have "/@name" and a field may be called "key".
-        return type(value)({name: item for name, item in site.items() if item is not None} for site in value)
-    table: Table = {}
-    set_value(table, key, value)
-    return value_at(_withheld("", table), key)
-
-
-def _withheld(name: str, value: Any) -> Any:
-    if isinstance(value, list | tuple):
-        return type(value)(_withheld(name, item) for item in value)
-    if name == "login" and isinstance(value, dict) and isinstance(value.get("fields"), dict):
-        fields = {key: item if isinstance(item, dict) else WITHHELD for key, item in value["fields"].items()}
-        return {"url": _withheld("url", value.get("url")), "fields": fields}
-    if isinstance(value, dict):
-        items = ((key, item) for key, item in value.items() if item is not None)
-        return {
-            key: item if _is_place(key, item) else _withheld(name if _SECRET.search(name) else key, item)
-            for key, item in items
-        }
-    if not isinstance(value, str):
-        return value
-    if _SECRET.search(name):
-        return WITHHELD
-    may_have_login = name in ("proxy", "origin") or name.endswith("url")
-    return re.sub(r"^(\w+://)?.*@", rf"\1{WITHHELD}@", value, flags=re.S) if may_have_login else value
-
-
-def _is_place(name: str, value: Any) -> bool:
-    """Whether the value only says where a secret is kept. The keys of `headers` are the names of headers."""
-    return name != "headers" and isinstance(value, dict) and value.keys() <= {"file", "env"}
-
-
 def read_text(path: Path | str, what: str) -> str:
     """A file that a person wrote, however their editor saved it."""
     try:
@@ -175,28 +163,18 @@ def nearest(word: str, choices: Iterable[str]) -> str:
     return f"; did you mean {best[0]}?" if best else ""
 
 
-def _anchor_paths(table: Table, base: Path) -> None:
-    for dotted in PATH_KEYS:
-        key = tuple(dotted.split("."))
-        if isinstance(path := value_at(table, key), str):
-            set_value(table, key, str(base / Path(path).expanduser()))
-    credentials = value_at(table, ("fetch", "credentials"))
-    for entry in credentials if isinstance(credentials, list) else []:
-        for key in _file_keys(entry):
-            if isinstance(path := value_at(entry, key), str) and path:
-                set_value(entry, key, str(base / Path(path).expanduser()))
-    # `search.model` is a path only if it looks like one or names a folder. Otherwise it is a model's name.
-    model = value_at(table, ("search", "model"))
-    if model and isinstance(model, str) and (model.startswith((".", "~")) or os.path.isdir(base / model)):
-        set_value(table, ("search", "model"), str(base / Path(model).expanduser()))
+def with_absolute_paths(key: KeyPath, value: Any, base: Path) -> Any:
+    """A key's value, in which each relative path has been made to start from `base`."""
 
+    def anchor(_: KeyPath, holds: Holds, text: Any) -> Any:
+        if not (text and isinstance(text, str)):
+            return text
+        is_model_folder = holds is Holds.MODEL and (text.startswith((".", "~")) or os.path.isdir(base / text))
+        if holds in (Holds.FILE, Holds.SECRET_FILE) or is_model_folder:
+            return str(base / Path(text).expanduser())
+        return text
 
-def _file_keys(credential: Table) -> Iterator[KeyPath]:
-    """The keys of an entry of `fetch.credentials` that may name a file."""
-    yield from (("cookies_file",), ("password", "file"), ("bearer", "file"))
-    for section in (("headers",), ("login", "fields")):
-        if isinstance(secrets := value_at(credential, section), dict):
-            yield from ((*section, name, "file") for name in secrets)
+    return change_marked(key, value, anchor)
 
 
 def _check_keys(table: Table, section: type[Section], prefix: str, where: str) -> None:

@@ -8,7 +8,7 @@ import pytest
 from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import SettingsSource, write_memory
 from crawlerd.plugin_setup import fingerprints
-from crawlerd.settings_file import from_table
+from crawlerd.settings_file import flatten, from_table
 from tests.support.harness import wait_for
 from tests.support.stored import warc_records
 
@@ -152,7 +152,8 @@ def test_plain_commands_keep_the_settings_of_the_first(crawler, site, file):
 
     copy = crawler.directory.with_name("copy")
     crawler.cli("backup", copy, plain=True)
-    assert plain(copy) == plain(crawler.directory)
+    assert list(flatten(plain(copy))) == list(flatten(plain(crawler.directory)))
+    assert plain(copy).fetch.credentials[0].bearer == "***"
     shown = crawler.cli("config", plain=True).stdout
     assert f"segments.keep_versions = 3  # {file}\n" in shown
     assert "scoring.depth.max = 2  # remembered\n" in shown

@@ -13,17 +13,15 @@ from typing import TypeVar
 
 import aiofiles
 
+from crawlerd.access.backup_settings import SettingsCopy
 from crawlerd.access.client import Client
 from crawlerd.cluster.table import HoldMessages, OnShard
 from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.lasting_settings import own_settings_file, read_memory, without_secrets, write_memory
-from crawlerd.login_secrets import file_without_login_values
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
 from crawlerd.results import Database, SegmentSummary
 from crawlerd.search.schema import PREVIOUS
 from crawlerd.semantic.extra import semantic_is_installed
-from crawlerd.settings_file import FILE_NAME
 from crawlerd.store.directory import (
     IDENTITY_FILE,
     LAYOUT_FILE,
@@ -33,6 +31,7 @@ from crawlerd.store.directory import (
     sync_directory,
     write_atomically,
 )
+from crawlerd.store.history import BOOKMARK_FILE
 from crawlerd.store.layout import shards_folder
 from crawlerd.store.level import open_level
 from crawlerd.store.logins import LOGINS_FOLDER
@@ -65,6 +64,7 @@ async def back_up(client: Client, destination: Path) -> int:
         raise UsageError("a backup cannot lie inside the crawl directory")
     if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
         raise UsageError(f"{destination} is not empty; give a new or empty folder")
+    settings = SettingsCopy(source.path)
     is_sharded = client.layout() is not None
     folders = client.folders()
     views: dict[_Part, str] = {}
@@ -94,25 +94,21 @@ async def back_up(client: Client, destination: Path) -> int:
                 from crawlerd.semantic.copies import copy_vectors
 
                 copy_vectors(part.source.vectors, part.copy.vectors, keep_alive)
+        bookmark = None
+        with suppress(FileNotFoundError):  # It is read first, so that it is not ahead of the copy's feed.
+            bookmark = (source.path / BOOKMARK_FILE).read_bytes()
         with _messages_held(client) if is_sharded else nullcontext():
             frozen = {part: part.call(FreezeView(view)) for part, view in views.items()}
         for part, view in views.items():
             await _copy_stores(part, view, frozen[part], keep_alive)
         for folder in {source.path, *folders}:
-            for name in {
-                FILE_NAME,
-                own_settings_file(folder),
-                LAYOUT_FILE,
-                IDENTITY_FILE,
-                SUFFIX_FILE,
-            }:
+            for name in (LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE):
                 if (file := folder / name).is_file():
-                    if name in (FILE_NAME, own_settings_file(folder)):
-                        write_atomically(copy_of(file), file_without_login_values(file))
-                    else:
-                        await _copy(file, copy_of(file), keep_alive)
+                    await _copy(file, copy_of(file), keep_alive)
                     shutil.copymode(file, copy_of(file))
-        write_memory(destination, without_secrets(read_memory(source.path)))
+        settings.write(destination)
+        if bookmark is not None:
+            write_atomically(destination / BOOKMARK_FILE, bookmark)
         if (logins := source.path / LOGINS_FOLDER).is_dir():
             shutil.copytree(logins, copy_of(logins))
     except BaseException as error:

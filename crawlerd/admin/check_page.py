@@ -30,7 +30,9 @@ class _Visit:
 
 
 def _visit(source: SettingsSource, text: str, with_markdown: bool) -> _Visit:
-    context = Context(source.load(), source.directory)
+    loaded = source.resolve()
+    loaded.require_complete(fetches=True)
+    context = Context(loaded.settings, source.directory)
     check_plugins(context)
     url = with_scheme(text) or text
     chain = ScoringChain.load(context)

@@ -90,6 +90,7 @@ class Coordinator(Service):
 
     async def _run_on(self, nodes: Nodes, first: FirstTask | None) -> None:
         layout = await asyncio.to_thread(self._read_or_make_layout)
+        await self._mark_credentials(self.context)
         members = Members(nodes, self._root, layout, lambda: self.context.settings, self.mode, self._now)
         self._members = members
         tasks: list[asyncio.Task[Any]] = []

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from crawlerd.daemon.control_socket import QuickStatus, control_socket, group_id, set_access
 from crawlerd.daemon.state import Lifecycle, State
 from crawlerd.daemon.systemd import notify
+from crawlerd.daemon.web.access import check_private_pages
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.engine.mode import Mode
 from crawlerd.errors import CrawlerdError
@@ -23,6 +24,7 @@ from crawlerd.plugin_setup import check_plugins, context_for
 from crawlerd.plugins import Context
 from crawlerd.results import Row
 from crawlerd.settings_file import flatten
+from crawlerd.store.credentials_mark import put_credentials_mark
 from crawlerd.store.directory import CrawlDirectory
 
 if TYPE_CHECKING:
@@ -130,6 +132,7 @@ class Service(ABC):
                     raise CrawlerdError("the daemon has stopped")
                 set_access(self._directory, context.settings.control.group)
                 await self._listen(context)
+                await self._mark_credentials(context)
             except CrawlerdError as error:
                 set_access(self._directory, self.context.settings.control.group)
                 log.error("the settings stay as they were: %s", error)
@@ -150,8 +153,9 @@ class Service(ABC):
     def _load_context(self) -> tuple[Context, dict[str, str]]:
         """Also returns where each setting comes from."""
         loaded = self._source.resolve()
+        loaded.require_complete(self.mode.fetches)
         if self.mode.fetches:
-            loaded.require_secrets()
+            check_private_pages(loaded.settings, self._source.directory)
         context = context_for(loaded.settings, self._source.directory, self._now)
         check_plugins(context)
         group_id(context.settings.control.group)
@@ -175,6 +179,11 @@ class Service(ABC):
     async def _listen(self, context: Context) -> None:
         if self.mode.fetches:  # A command that only borrows the engine has no use for the port.
             await self.web.apply(context.settings.web)
+
+    async def _mark_credentials(self, context: Context) -> None:
+        """Call this before a fetch with these settings, once the directory is a crawl."""
+        if self.mode.fetches and context.settings.fetch.credentials:
+            await asyncio.to_thread(put_credentials_mark, self._source.directory)
 
     async def _until_running(self) -> None:
         """Waits out a start or a restart. Raises if the daemon is then not running."""

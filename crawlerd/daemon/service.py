@@ -77,6 +77,7 @@ class Daemon(Service):
         with await open_when_there_is_room(self._source.directory, may_create, will_not_wait) as store:
             self._reads = Reads(store, lambda: self.context)
             async with self._serving(self.quick_status):
+                await self._mark_credentials(self.context)
                 preparing = asyncio.create_task(self._prepare(first))
                 watching = asyncio.create_task(self._feed_watchdog())
                 try:

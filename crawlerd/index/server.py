@@ -14,6 +14,7 @@ from crawlerd.config import MIB, IndexServer
 from crawlerd.errors import CrawlerdError, UsageError, describe
 from crawlerd.protocols.certificates import verifying_context
 from crawlerd.protocols.credentials import basic
+from crawlerd.secret_settings import is_withheld
 
 _CONNECT_TIMEOUT_S = 5.0
 _MAX_ANSWER_BYTES = 64 * MIB
@@ -58,6 +59,7 @@ class Server:
         self.key = key
         self.example = example
         self._timeout_s = settings.timeout_s
+        self._lacks_secret = any(map(is_withheld, (settings.url, settings.password, settings.bearer)))
         try:
             parts = urlsplit(settings.url or "")
             self._host = (parts.hostname or "").encode("idna").decode()
@@ -96,6 +98,8 @@ class Server:
         An answer about the request itself, such as 400 or 404, is returned. A failure that any request
         would meet (no connection, credentials, a redirect, overload) raises ServerError.
         """
+        if self._lacks_secret:
+            raise self.error(f"a backup has left out the secret of {self.key}; give it again")
         data = body if body is None or isinstance(body, bytes) else msgspec.json.encode(body)
         timeout_s = max(timeout_s, self._timeout_s)
         try:

@@ -1,7 +1,6 @@
 """What a parse worker is told. Workers read what strangers send, so they are told no secret.
 
-Everything here is a list of what may pass. A setting or an environment variable that is added later
-therefore stays in the daemon, until someone names it here.
+A setting whose type may hold a secret has its default there. Only the environment variables named here pass.
 """
 
 import os
@@ -11,48 +10,10 @@ from typing import Any, TypeVar
 import msgspec
 from msgspec.structs import replace
 
-from crawlerd.config import Section, Settings
+from crawlerd.config import Section, Settings, Web
 from crawlerd.plugins import Context, Kind, enabled
+from crawlerd.secret_settings import KeyPath, is_secret_setting
 
-# The text settings that a worker gets. Numbers and booleans always pass; other text has its default value.
-_PUBLIC_TEXTS = frozenset(
-    {
-        "agent.name",
-        "agent.contact",
-        "scope.mode",
-        "scope.include",
-        "scope.exclude",
-        "urls.normalisers",
-        "urls.filters",
-        "urls.filter_file",
-        "urls.normalise_file",
-        "fetch.protocols",
-        "parse.parsers",
-        "parse.signature",
-        "parse.metatags",
-        "parse.filters",
-        "render.mode",
-        "sites",
-        "schedule.mode",
-        "dedup.mode",
-        "scoring.chain",
-        "scoring.opic.mode",
-        "scoring.urlmeta.tags",
-        "scoring.metadata.db_keys",
-        "scoring.metadata.content_keys",
-        "scoring.metadata.parse_keys",
-        "scoring.tld.boosts",
-        "scoring.similarity.gold_file",
-        "scoring.similarity.stopword_file",
-        "scoring.similarity.measure",
-        "scoring.similarity.language",
-        "index.metadata.db_keys",
-        "index.metadata.content_keys",
-        "index.metadata.parse_keys",
-        "log.level",
-        "log.format",
-    }
-)
 _WORKER_PLUGINS = (
     Kind.PARSER,
     Kind.PARSE_FILTER,
@@ -103,9 +64,9 @@ def briefing_for(context: Context, schemes: Iterable[str]) -> Briefing:
     settings = context.settings
     in_workers = {name for kind in _WORKER_PLUGINS for name in enabled(kind, settings)}
     options = {name: table for name, table in settings.plugin.items() if name in in_workers}
-    # `trust_proxy` is not valid without `proxy`, which may hold a password.
-    settings = replace(settings, fetch=replace(settings.fetch, trust_proxy=False))
-    settings = replace(_public_part(settings, ""), plugin=options)
+    # `trust_proxy` and `web.listen` may not be valid without a setting that holds a password.
+    settings = replace(settings, fetch=replace(settings.fetch, trust_proxy=False), web=Web())
+    settings = replace(_public_part(settings, ()), plugin=options)
     named = set(_texts_in(msgspec.to_builtins(settings)))
     files = {path: text for path, text in context.files.items() if path in named}
     return Briefing(settings, str(context.directory), list(schemes), files)
@@ -115,13 +76,13 @@ def worker_environment() -> dict[str, str]:
     return _ALLOCATOR | {name: os.environ[name] for name in _PUBLIC_VARIABLES if name in os.environ}
 
 
-def _public_part(section: _AnySection, prefix: str) -> _AnySection:
+def _public_part(section: _AnySection, above: KeyPath) -> _AnySection:
     values: dict[str, Any] = {}
     for name in section.__struct_fields__:
         value = getattr(section, name)
         if isinstance(value, Section):
-            values[name] = _public_part(value, f"{prefix}{name}.")
-        elif isinstance(value, int | float) or prefix + name in _PUBLIC_TEXTS:
+            values[name] = _public_part(value, (*above, name))
+        elif not is_secret_setting((*above, name)):
             values[name] = value
     return type(section)(**values)
 

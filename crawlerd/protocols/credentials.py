@@ -7,7 +7,7 @@ from crawlerd.config import Credential, Login, Secret
 from crawlerd.errors import UsageError
 from crawlerd.protocols.base import FetchError, Trouble
 from crawlerd.protocols.secrets import reveal
-from crawlerd.urls.normalise import resolve, without_userinfo
+from crawlerd.urls.normalise import resolve
 from crawlerd.urls.parts import origin_of, path_of
 
 
@@ -89,7 +89,7 @@ def _origin(text: str) -> str:
     except ValueError:
         url = ""
     if not url.startswith(("http://", "https://")) or path_of(url) != "/" or "@" in url:
-        shown = without_userinfo(text if "//" in text else text.rpartition("@")[2])
+        shown = text.rpartition("@")[2]
         raise UsageError(
             f"fetch.credentials: the origin {shown!r} must be just like https://HOST or https://HOST:PORT"
         )

@@ -4,7 +4,8 @@ import os
 
 from crawlerd.config import Secret
 from crawlerd.errors import UsageError
-from crawlerd.settings_file import WITHHELD, read_text
+from crawlerd.secret_settings import WITHHELD
+from crawlerd.settings_file import read_text
 
 
 def reveal(secret: str | Secret, key: str) -> str:

@@ -12,7 +12,7 @@ from crawlerd.index.fields import DocumentMaker
 from crawlerd.model import CrawlDatum
 from crawlerd.plugins import Context
 from crawlerd.scoring.chain import ScoringChain
-from crawlerd.search.schema import PREVIOUS, open_for_searching
+from crawlerd.search.schema import PREVIOUS, is_format_1, open_for_searching
 from crawlerd.semantic.extra import is_semantic, require_extra
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import read_through
@@ -109,6 +109,8 @@ def _compare(
     records = RecordCheck(view.crawldb, meta, findings)
     segments = SegmentCheck(view.crawldb, meta, reader, findings)
     index = IndexCheck(view, meta, searcher, is_left_out, findings)
+    # An index of format 1 has anchors such as "Next", which the linkdb now leaves out.
+    has_present_anchors = not is_format_1(store.directory.indexes)
     for url, datum in view.crawldb.items():
         store.views.get(view.id)  # Raises if the daemon is stopping.
         findings.checked["urls"] += 1
@@ -119,7 +121,7 @@ def _compare(
         if links is not None:
             links.record(url, datum)
         linkdb_is_sound = links is not None and links.usable and not findings.counts["linkdb"]
-        index.record(url, datum, with_anchors=linkdb_is_sound)
+        index.record(url, datum, with_anchors=linkdb_is_sound and has_present_anchors)
     records.finish()
     segments.finish(lambda: store.views.get(view.id))
     if links is not None:

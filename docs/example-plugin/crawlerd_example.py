@@ -21,6 +21,8 @@ from crawlerd import (
 class Favourite(ScoringFilter):
     """URLs with a certain word in them are fetched first."""
 
+    public_options = ("word",)  # It is no secret, so `config` may show it and a backup may keep it.
+
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         if "word" not in context.options:

@@ -4,16 +4,11 @@ import os
 
 import msgspec
 
-from crawlerd.config import Parsing, Settings
 from crawlerd.parse.briefing import briefing_for
 from crawlerd.plugins import Context
 from crawlerd.settings_file import from_table
 from tests.support.fetching import parse_workers
 from tests.support.harness import eventually
-
-
-class LaterParsing(Parsing, frozen=True):
-    ocr_licence: str | None = None
 
 
 def briefed(settings, files=None):
@@ -36,16 +31,11 @@ def test_no_secret_setting_reaches_a_worker():
     assert b"hunter" not in msgspec.msgpack.encode(briefing)
 
 
-def test_a_setting_that_is_added_later_is_withheld_whatever_its_name():
-    briefing = briefed(Settings(parse=LaterParsing(ocr_licence="hunter1")))
-    assert b"hunter" not in msgspec.msgpack.encode(briefing)
-
-
 def test_what_a_workers_plugins_need_does_reach_it():
     table = {
         "agent": {"name": "mine"},
         "scope": {"exclude": ["/x"]},
-        "urls": {"filter_file": "/filter.txt", "max_length": 99},
+        "urls": {"filter_file": "/filter.txt", "max_length": 99, "drop_parameters": ["ref"]},
         "fetch": {"max_bytes": 7},
         "parse": {"metatags": ["author"]},
         "scoring": {"chain": ["metadata"], "metadata": {"content_keys": ["x-team"]}},

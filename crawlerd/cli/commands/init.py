@@ -8,10 +8,11 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, say
-from crawlerd.config import PATH_KEYS
+from crawlerd.config import Holds
 from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import read_memory
-from crawlerd.settings_file import FILE_NAME, read_table, value_at
+from crawlerd.secret_settings import marked
+from crawlerd.settings_file import FILE_NAME, read_table
 from crawlerd.store.directory import CrawlDirectory, make_private_folder, write_atomically
 
 _DATA = Path(__file__).parents[2] / "data"
@@ -91,9 +92,7 @@ def _write_profile(profile: Path, directory: Path) -> list[Path]:
     make_private_folder(directory)
     write_atomically(target, profile.read_bytes())
     written = [target]
-    table = read_table(profile)
-    for key in PATH_KEYS:
-        named = Path(value_at(table, tuple(key.split("."))) or "")
+    for named in (Path(path) for _, holds, path in marked((), read_table(profile)) if holds is Holds.FILE):
         if named.parent == profile.resolve().parent and not (directory / named.name).exists():
             write_atomically(directory / named.name, named.read_bytes())
             written.append(directory / named.name)

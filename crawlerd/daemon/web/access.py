@@ -4,12 +4,25 @@ import hmac
 import ipaddress
 import re
 from base64 import b64decode
+from pathlib import Path
 
 from aiohttp import web
 
-from crawlerd.config import Web
+from crawlerd.config import Settings, Web
+from crawlerd.errors import UsageError
+from crawlerd.store.credentials_mark import has_credentials_mark
 
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.-]+))(?::\d{1,5})?", re.I | re.A)
+
+
+def check_private_pages(settings: Settings, directory: Path) -> None:
+    """Raises if pages that need credentials would be served without a password, even on loopback."""
+    is_open = settings.web.listen and not (settings.web.password or settings.web.public)
+    if is_open and (settings.fetch.credentials or has_credentials_mark(directory)):
+        raise UsageError(
+            f"web.listen: every user of this machine could read pages that are fetched with credentials at "
+            f"{settings.web.listen}; set web.password, or web.public = true"
+        )
 
 
 def check_access(settings: Web, host: str, authorization: str) -> None:

@@ -148,3 +148,32 @@ async def test_a_reload_moves_the_listener_or_changes_nothing(crawler):
         configure("")
         await daemon.reload()
         await eventually(lambda: is_closed(busy))
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+async def test_a_crawl_that_has_had_credentials_needs_a_password_on_loopback(crawler, site, tmp_path, shards):
+    crawler.shards = shards
+    crawler.settings["fetch.credentials"] = [{"origin": site.origin, "bearer": "sesame"}]
+    listen = "--set=web.listen=127.0.0.1:0"
+    assert "web.password" in crawler.cli("run", site.url(), listen, status=2).stderr
+    await crawler.crawl(site.add_page("/"))
+    del crawler.settings["fetch.credentials"]
+    crawler.cli("rebuild", "crawldb")
+    crawler.cli("reshard", 3 - shards)
+    crawler.cli("backup", tmp_path / "copy")
+    crawler.directory = tmp_path / "copy"
+    crawler.shards = 3 - shards
+    crawler.settings["web.listen"] = "127.0.0.1:0"
+    with pytest.raises(UsageError, match=r"web\.password"):
+        await crawler.crawl()
+    for remedy in ({"web.public": True}, {"web.public": False, "web.password": "long enough"}):
+        crawler.settings |= remedy
+        async with crawler.running() as daemon:
+            assert daemon.web.url
+
+
+def test_a_daemon_with_an_open_page_takes_no_credentials(crawler, site):
+    crawler.start_daemon(site.add_page("/"), "--set=web.listen=127.0.0.1:0")
+    credentials = f'[{{origin = "{site.origin}", bearer = "sesame"}}]'
+    refusal = crawler.cli("config", "set", "fetch.credentials", credentials, status=2, plain=True).stderr
+    assert "web.password" in refusal

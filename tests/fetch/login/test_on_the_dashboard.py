@@ -4,7 +4,7 @@ from tests.support.harness import eventually
 
 async def test_a_host_that_waits_after_a_failed_login_is_failing(crawler, app):
     crawler.settings["fetch.credentials"] = app.credentials(password="wrong")
-    crawler.settings["web.listen"] = "127.0.0.1:0"
+    crawler.settings |= {"web.listen": "127.0.0.1:0", "web.public": True}
     async with crawler.running(app.url()) as daemon:
         await eventually(lambda: daemon.quick_status()["stalled"] and "logins" in daemon.quick_status())
         page = await ask(daemon, "dashboard")

@@ -44,7 +44,9 @@ async def test_a_password_that_fails_without_a_word_costs_no_page_and_two_tries(
 
 def test_the_operator_is_told_and_can_ask_for_new_tries(crawler, app, tmp_path):
     (tmp_path / "password").write_text("hunter2\n")
-    crawler.settings["fetch.credentials"] = app.credentials({"file": str(tmp_path / "password")})
+    crawler.settings["fetch.credentials"] = (entry,) = app.credentials({"file": str(tmp_path / "password")})
+    (tmp_path / "user").write_text("crawler")
+    entry["login"]["fields"]["user"] = {"file": str(tmp_path / "user")}
     assert "the login failed twice" in crawler.cli("crawl", app.url(), status=1).stdout
     for command in (["status"], ["report"], ["explain", app.url()]):
         assert "crawlerd host 127.0.0.1 --resume" in crawler.cli(*command, plain=True).stdout

@@ -1,10 +1,9 @@
-import tomllib
+import json
 
 import pytest
 
 from crawlerd.errors import UsageError
 from crawlerd.lasting_settings import SettingsSource
-from crawlerd.login_secrets import file_without_login_values
 from crawlerd.parse.briefing import briefing_for
 from crawlerd.plugin_setup import check_plugins
 from crawlerd.plugins import Context
@@ -25,10 +24,23 @@ def test_a_login_lasts_for_its_command_and_is_not_remembered(tmp_path):
     assert b"sesame" not in everything_in(tmp_path)
 
 
-def test_a_login_that_names_the_place_of_its_password_is_remembered_whole(tmp_path):
-    source = given(tmp_path, '{env = "PASSWORD"}')
+def test_a_login_that_names_the_places_of_its_fields_is_remembered_whole(tmp_path):
+    source = given(tmp_path, '{env = "PASSWORD"}', ENTRY.replace('"crawler"', '{env = "USER"}'))
     source.remember()
     assert SettingsSource(tmp_path).load() == source.load()
+
+
+def test_a_login_field_is_a_secret_whatever_its_name(tmp_path):
+    given(tmp_path, entry=ENTRY.replace('"crawler", p', '{env = "USER"}, senha')).remember()
+    assert b"sesame" not in everything_in(tmp_path)
+
+
+def test_a_user_name_that_format_2_has_remembered_stays(tmp_path):
+    entry = {"origin": "http://a.test", "login": {"url": "/in", "fields": {"u": "me", "p": {"env": "P"}}}}
+    remembered = {"key": ["fetch", "credentials"], "value": [entry], "file_had": "74234e98afe7498f"}
+    (tmp_path / "SETTINGS").write_text(json.dumps({"values": [remembered]}))
+    SettingsSource(tmp_path, None, ("fetch.delay_s=2",), lasting=True).remember()
+    assert SettingsSource(tmp_path).load().fetch.credentials[0].login.fields["u"] == "me"
 
 
 def test_config_set_refuses_what_it_could_not_keep(tmp_path):
@@ -54,20 +66,37 @@ def test_the_login_page_must_lie_in_the_origin(tmp_path, url):
 
 
 @pytest.mark.parametrize(
-    "fields",
+    "mistake",
     [
-        'login.fields = { u = "crawler", p = "ses\\"ame" }',
-        "login.fields.u = 'crawler'\nlogin.fields.'p' = '''\nsesame'''",
-        '[fetch.credentials.login.fields]\nu="crawler"\n"p" = """sesame"""  # It\'s new.',
+        "web.password sesame",
+        "web.password:sesame==",
+        "web.listen=me:sesame@127.0.0.1:80",
+        "fetch.proxy=http://me:sesame@proxy",
+        "fetch.proxy=http://me:sesame@[proxy:80",
+        "fetch.proxy=socks5://me:sesame@proxy:99999",
+        "fetch.proxy=http://me:sesame\u2100@proxy:80",
+        "fetch.proxy=http://me:sesame#1@proxy:80",
+        'index.solr.bearer="sesame\\n"',
+        'sites=[{url = "me:sesame@a.test"}]',
+        'sites=[{url = "http://me:sesame#1@a.test"}]',
+        'fetch.credentials=[{origin = "http://me:sesame/1@a.test", bearer = "x"}]',
+        'fetch.credentials=[{origin = "http://me:sesame@a.test", bearer = "x"}]',
+        'fetch.credentials=[{origin = "http://a.test", pasword = "sesame"}]',
+        'fetch.credentials=[{origin = "http://a.test", headers = {"X-Key: sesame" = ""}}]',
+        "fetch.credentials=[{origin = http://a.test, bearer = sesame}]",
     ],
 )
-def test_a_settings_file_loses_only_its_login_fields(tmp_path, fields):
-    file = tmp_path / "crawlerd.toml"
-    file.write_text(f'agent.name = "crawler"\n[[fetch.credentials]]\n{fields}\n')
-    assert tomllib.loads(file_without_login_values(file).decode()) == {
-        "agent": {"name": "crawler"},
-        "fetch": {"credentials": [{"login": {"fields": {"u": "***", "p": "***"}}}]},
-    }
+def test_an_error_does_not_repeat_a_secret(tmp_path, mistake):
+    with pytest.raises(UsageError) as error:
+        check_plugins(Context(SettingsSource(tmp_path, None, (mistake,)).load()))
+    assert "sesame" not in str(error.value)
+
+
+def test_config_shows_only_the_texts_that_a_plugin_calls_public(crawler):
+    crawler.install_plugin("url_filters", "mine", "class Plugin:\n    public_options = ['word']")
+    options = '--set=plugin.mine={word = "quince", senha = "sesame", more = [{a = "sesame"}], limit = 3}'
+    (shown,) = crawler.json("config", options)
+    assert shown["plugin"] == {"mine": {"word": "quince", "senha": "***", "more": [{"a": "***"}], "limit": 3}}
 
 
 def test_a_backup_has_no_password(crawler, tmp_path):
