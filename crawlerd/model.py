@@ -339,6 +339,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
         str
     ] = []  # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
     guessed_assets: list[str] = []  # Those that its scripts seem to load.
+    unfollowed: list[str] = []  # If the page says `nofollow`: the targets of its links, for `report`.
     unquotable: list[str] = []  # The lines that `data-nosnippet` keeps out of snippets.
     # The addresses of all that the whole page shows besides text, spelt so that copies of the page agree.
     pictures: list[str] = []

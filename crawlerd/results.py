@@ -94,6 +94,14 @@ class Results(Answer, frozen=True):
     bad_filters: tuple[str, ...] = ()  # What is wrong with each filter that was searched for as text.
 
 
+class UnfollowedPage(Answer, frozen=True):
+    """A page that says `nofollow`, and links to URLs that are known nowhere else."""
+
+    url: str
+    unknown_urls: int
+    example: str  # One of those URLs.
+
+
 class Lack(Answer, frozen=True):
     """One host's URLs that are missing from search, or lead nowhere, for one kind of reason."""
 
@@ -103,6 +111,7 @@ class Lack(Answer, frozen=True):
     example: str
     reason: str | None  # The example's own.
     advice: str
+    pages: list[UnfollowedPage] = []  # For `nofollow`: those that link to the most unknown URLs.
 
 
 class Report(Answer, frozen=True):

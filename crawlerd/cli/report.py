@@ -42,7 +42,10 @@ def print_in_full(whole: Report, limit: int, as_json: bool) -> None:
         say(host)
         for lack in lacks:
             say(f"  {lack.count:>6,} {lack.kind}: {lack.advice}")
-            say(f"         {lack.example}" + (f"  ({lack.reason})" if lack.reason else ""))
+            for page in lack.pages:
+                say(f"         {page.url}  ({counted(page.unknown_urls, 'URL')}, such as {page.example})")
+            if not lack.pages:
+                say(f"         {lack.example}" + (f"  ({lack.reason})" if lack.reason else ""))
     if len(whole.problems) > limit:
         say()
         say(f"And {len(whole.problems) - limit:,} smaller problems; --limit shows more.")

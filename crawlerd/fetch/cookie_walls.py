@@ -256,9 +256,10 @@ def _may_be_wall(site: _Site, answer: Exchange, datum: CrawlDatum) -> bool:
 
 
 def _sign_of(answer: Exchange, sent: CookieJar, cookies: CookieJar) -> int:
-    """Answers are of one kind if they have the same status, target and names of cookies."""
+    """Answers are of one kind if they have the same status, target and names of cookies, and a like size."""
     url = answer.request.url
     target = redirect_target(url, answer.response)
     if target != url:
         target = target.partition("?")[0]
-    return hash((answer.response.status, target, sent.names(url), cookies.names(url)))
+    size_class = len(answer.response.body).bit_length()
+    return hash((answer.response.status, target, size_class, sent.names(url), cookies.names(url)))

@@ -106,11 +106,13 @@ class Requester:
         """As `send`, for a URL whose host the caller has not claimed. The host may be another shard's."""
         if self._remote is None or not self._remote.covers(request.url):
             async with self.claimed(request.url) as host:
-                return (await self.send(request, Terms(slot, host))).response
+                # The fetch of a robots.txt may be waiting for this very request, which is for its certificate.
+                if not host.is_fetching_robots:
+                    return (await self.send(request, Terms(slot, host))).response
         if self._would_act(request):
             raise Refused(Verdict.ACTS, ACTS)
         try:
-            return await self.robots_cache.get_remote(slot, request.url)
+            return await self.robots_cache.get_if_allowed(slot, request.url, request.cookies)
         except MustWait as wait:
             raise Refused(Verdict.DOWN, wait.reason) from None
 

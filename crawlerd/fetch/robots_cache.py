@@ -153,11 +153,14 @@ class RobotsCache:
         async with self._client.slots.slot() as slot:
             return await self._get(slot, url, None)
 
-    async def get_remote(self, slot: RequestSlot, url: str) -> Response:
-        """Have another process request one of its URLs, if robots.txt allows it. Raises Refused, FetchError or MustWait."""
+    async def get_if_allowed(self, slot: RequestSlot, url: str, cookies: CookieJar | None) -> Response:
+        """Request a URL without waiting for its origin's copy of robots.txt, which another process or task may own.
+
+        Raises Refused, FetchError or MustWait.
+        """
         if self._obeys(url) and (ban := (await self._fetch_rules(slot, origin_of(url))).ban_on(url)):
             raise Refused(Verdict.DISALLOWED, str(ban))
-        response = await self._get_anywhere(slot, url, None)
+        response = await self._get_anywhere(slot, url, cookies)
         if isinstance(response, Robots):
             raise Refused(Verdict.DISALLOWED, "it is a robots.txt")
         return response

@@ -7,7 +7,8 @@ from itertools import islice
 from crawlerd.lifecycle import as_of, awaits_retry
 from crawlerd.model import CrawlDatum, Status, rfc3339
 from crawlerd.operations.explain.host_waits import HostWaits
-from crawlerd.operations.report import NOT_ADMITTED, kinds_of, reason_of
+from crawlerd.operations.report import NOFOLLOW, NOT_ADMITTED, kinds_of, reason_of
+from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins import Context
 from crawlerd.results import HostSummary, ListedUrl, Rows
 from crawlerd.store import keys
@@ -43,11 +44,12 @@ class Browser:
         context = self._context()
         now = context.now()
         waits = HostWaits(self._store, context)
+        unfollowed = UnfollowedLinks(self._store, context)
         rows = []
         records = self._records_on(host, after) if host else self._store.crawldb.items(after)
         for number, (url, stored) in enumerate(records, 1):
             datum = as_of(stored, now)
-            if status in (None, datum.status) and _is_of_kind(url, datum, kind, waits):
+            if status in (None, datum.status) and _is_of_kind(url, datum, kind, waits, unfollowed):
                 reason = reason_of(url, datum, waits)
                 rows.append(ListedUrl(url, datum.status, reason, rfc3339(datum.fetched_at)))
             if len(rows) == LISTED_URLS or number == _SLICE_RECORDS:
@@ -75,11 +77,15 @@ class Browser:
                 yield key.removeprefix(keys.RECORD).decode(), decode_datum(value)
 
 
-def _is_of_kind(url: str, datum: CrawlDatum, kind: str, waits: HostWaits) -> bool:
+def _is_of_kind(
+    url: str, datum: CrawlDatum, kind: str, waits: HostWaits, unfollowed: UnfollowedLinks
+) -> bool:
     if not kind:
         return True
     if kind == "searchable":
         return datum.searchable
+    if kind == NOFOLLOW:
+        return unfollowed.of(url, datum) is not None
     if kind == "retrying":
         return _is_retried(url, datum, waits)
     if kind == "untried":

@@ -22,6 +22,7 @@ from crawlerd.operations.markdown import StoredMarkdown
 from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.report import NOT_ADMITTED, report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
+from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins import SEMANTIC_WRITER, Context
 from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.protocols.credentials import origins_with_logins
@@ -155,7 +156,8 @@ class Reads:
         records = ((url, as_of(datum, now)) for url, datum in crawldb.items(after))
         # Links to the hosts that the crawl has never asked are no lack: nearly every page has some.
         linked = self._store.linkdb.targets(after, cache(lambda host: crawldb.host(host).requested > 0))
-        report = report_on(records, linked, HostWaits(self._store, self._context()))
+        waits = HostWaits(self._store, self._context())
+        report = report_on(records, linked, waits, UnfollowedLinks(self._store, self._context()))
         return replace(report, problems=self._with_refusals(report.problems))
 
     def _with_refusals(self, lacks: list[Lack]) -> list[Lack]:

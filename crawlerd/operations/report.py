@@ -1,10 +1,10 @@
-"""What a crawl has and lacks, and why, from its records. No I/O."""
+"""What a crawl has and lacks, and why, from its records."""
 
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Iterable
-from heapq import merge
+from heapq import merge, nlargest
 from itertools import groupby, islice
-from operator import itemgetter
+from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
@@ -12,6 +12,7 @@ from crawlerd.browser_setup import INSTALL_EXTRA
 from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
 from crawlerd.operations.explain.host_waits import HostWaits
+from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.protocols.robots import RULE_PREFIX
 from crawlerd.results import Lack, Report
 from crawlerd.update.redirects import is_dead_end
@@ -19,17 +20,22 @@ from crawlerd.urls.actions import LOOKS_LIKE_ACTION
 from crawlerd.urls.parts import host_of
 
 NOT_ADMITTED = "not_admitted"
+NOFOLLOW = "nofollow"
 _SLICE_RECORDS = 5000
 _SIGN_IN_STATUSES = (401, 403, 407)
-_OWN_SITE = "Only if real pages of your own site are missing, add a [[sites]] entry for those with obey_robots_meta = false."
+_NAMED_PAGES = 5
+_OWN_SITE = (
+    "Only if real pages of your own site are missing, add a [[sites]] entry for these with "
+    "obey_robots_meta = false, run `crawlerd reparse`, and crawl again."
+)
 ADVICE = {
     "needs_javascript": (
         f"These pages are empty until their scripts run. Install Chromium and the extra ({INSTALL_EXTRA}), "
         'and crawl again. render.mode must not be "off".'
     ),
     "not_rendered": "The browser could not fill these pages. Mend what the reason names, and run `crawlerd recrawl`.",
-    "nofollow": f"These pages ask that their links not be followed. {_OWN_SITE}",
-    "noindex": f"These pages ask not to be indexed, as edit forms, diffs and the like rightly do. {_OWN_SITE}",
+    NOFOLLOW: f"These pages say nofollow, and their links lead to URLs known nowhere else. {_OWN_SITE}",
+    "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
     "empty": "These pages have no text. They may be pictures or scans.",
     "robots": (
@@ -65,7 +71,12 @@ ADVICE = {
 }
 
 
-def report_on(records: Iterable[tuple[str, CrawlDatum]], linked: Iterable[str], waits: HostWaits) -> Report:
+def report_on(
+    records: Iterable[tuple[str, CrawlDatum]],
+    linked: Iterable[str],
+    waits: HostWaits,
+    unfollowed: UnfollowedLinks,
+) -> Report:
     """The report on the first slice of these records and targets of links. Both come in the order of their URLs."""
     # A link that was refused when it was found has no record. Where there is a record, it comes first.
     merged = merge(records, ((url, None) for url in linked), key=itemgetter(0))
@@ -75,6 +86,8 @@ def report_on(records: Iterable[tuple[str, CrawlDatum]], linked: Iterable[str], 
         kinds = kinds_of(url, datum, waits) if datum else [NOT_ADMITTED]
         reason = reason_of(url, datum, waits) if datum else None
         lacks += [Lack(host_of(url), kind, 1, url, reason, ADVICE[kind]) for kind in kinds]
+        if datum and (page := unfollowed.of(url, datum)):
+            lacks.append(Lack(host_of(url), NOFOLLOW, 1, url, None, ADVICE[NOFOLLOW], [page]))
     known = [datum for _, datum in chosen if datum]
     searchable = len([datum for datum in known if datum.searchable])
     after = chosen[-1][0] if len(chosen) == _SLICE_RECORDS else None
@@ -91,12 +104,18 @@ def added_up(parts: list[Report]) -> Report:
 
 def _merged(lacks: Iterable[Lack]) -> list[Lack]:
     """One for each host and kind, the largest first."""
-    firsts: dict[tuple[str, str], Lack] = {}
-    counts: Counter[tuple[str, str]] = Counter()
+    groups: defaultdict[tuple[str, str], list[Lack]] = defaultdict(list)
     for lack in lacks:
-        firsts.setdefault((lack.host, lack.kind), lack)
-        counts[lack.host, lack.kind] += lack.count
-    return [replace(firsts[key], count=count) for key, count in counts.most_common()]
+        groups[lack.host, lack.kind].append(lack)
+    return sorted(map(_as_one, groups.values()), key=attrgetter("count"), reverse=True)
+
+
+def _as_one(lacks: list[Lack]) -> Lack:
+    whole = replace(lacks[0], count=sum(lack.count for lack in lacks))
+    pages = nlargest(
+        _NAMED_PAGES, (page for lack in lacks for page in lack.pages), attrgetter("unknown_urls")
+    )
+    return replace(whole, example=pages[0].url, pages=pages) if pages else whole
 
 
 def kinds_of(url: str, datum: CrawlDatum, waits: HostWaits) -> list[str]:
@@ -125,9 +144,6 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kind = _why_no_page(datum)
         return [kind] if kind else []
     kinds = []
-    # A page that asks for both is mostly a form or a diff. Only a seed is likely to hide a site behind it.
-    if page.nofollow and (datum.seed or not page.noindex):
-        kinds.append("nofollow")
     if LOOKS_LIKE_ACTION in datum.reason:
         kinds.append("acts")
     if datum.retries:

@@ -44,8 +44,7 @@ class LinkResolver:
                 parse.canonical = target[0]
         if parse.redirect:
             parse.redirect = _other_page(target_of(parse.redirect.partition("#")[0]), parse.url)
-        if parse.nofollow:
-            found = []
+        note = parse.note
         found = self._limit.apply(parse, found, target_of)
 
         targets: dict[str, Target | None] = {}  # By href.
@@ -93,6 +92,12 @@ class LinkResolver:
             for url, texts in anchors.items()
             for text in texts or [""]
         ]
+        if parse.nofollow:
+            parse.unfollowed = list(anchors)
+            parse.outlinks = []
+            parse.note = note  # No link is kept, so no limit on links matters.
+            targets.clear()
+            refused.clear()
         if parse.content_links is not None:
             kept = [targets.get(href) for href in parse.content_links]
             parse.content_links = list(dict.fromkeys([target[0] for target in kept if target]))

@@ -34,7 +34,7 @@ _DESTROYING = """
 _CHANGING = """
     del, cancel, approve, reject, accept, decline, confirm, disable, enable, reset, clear, revert, rollback, restore,
     toggle, subscribe, publish, unpublish, lock, unlock, ban, unban, follow, unfollow, like, unlike, vote, up vote,
-    down vote, watch, unwatch, mark read, mark as read, add to cart, stornieren, kundigen, kuendigen, bestaetigen,
+    down vote, watch, unwatch, mark, mark read, mark as read, add to cart, stornieren, kundigen, kuendigen, bestaetigen,
     bestatigen, genehmigen, ablehnen, annuler, valider, confirmer, cancelar, anular, aprobar, confirmar, annulla,
     annuleren, sil, slet, slett
 """
@@ -58,8 +58,8 @@ class _Verbs:
         verbs = [verb.strip() for verb in ",".join(lists).split(",")]
         verb = "|".join(verbs).replace(" ", " ?")
         long_verb = "|".join(each.replace(" ", "") for each in verbs if len(each) >= _MIN_JOINED_VERB_CHARS)
-        # As in "deleteinvoice" and "dologout", but not "deleted" or "blogout".
-        joined = rf"(?:{long_verb})[a-z]{{4,}}|[a-z]{{2,}}(?:{long_verb})"
+        # As in "deleteinvoice" and "dologout", but not "deleted", "confirmation" or "blogout".
+        joined = rf"(?:{long_verb})(?!ation|lation|ance|ing)[a-z]{{4,}}|[a-z]{{2,}}(?:{long_verb})"
         self.alone = re.compile(verb).fullmatch
         self.in_command = re.compile(rf"(?:{verb})(?: \w+){{0,2}}|\w+ (?:{verb})|{joined}").fullmatch
         self.anywhere = re.compile(rf"\b(?:{verb}|{joined})\b").search

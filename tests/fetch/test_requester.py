@@ -24,6 +24,7 @@ async def test_blocked_pages_come_and_go_with_the_setting(crawler, site):
     await crawler.crawl()
     assert len(crawler.found("inside")) == 2
     assert "inside" in crawler.cli("parsechecker", seed).stdout
+    assert "obey_robots_txt = false" in crawler.cli("explain", seed).stdout
 
     site.log.clear()
     crawler.settings["sites"] = []

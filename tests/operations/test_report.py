@@ -6,7 +6,7 @@ from tests.support.web import Reply, html, redirect
 
 ROUTES = {
     "/shell": ("needs_javascript", Reply("<div id=app>Loading</div><script src=/app.js></script>")),
-    "/end": ("nofollow", Reply(html("the end", head="<meta name=robots content=nofollow>"))),
+    "/end": ("nofollow", Reply(html("the end", ["/beyond"], head="<meta name=robots content=nofollow>"))),
     "/hidden": ("noindex", Reply(html("hidden", head="<meta name=robots content=noindex>"))),
     "/picture": ("empty", Reply("<img src=/a.png>")),
     "/banned": ("robots", Reply(html("banned"))),
@@ -132,11 +132,27 @@ def test_a_followed_redirect_that_fails_later_is_failing(sim):
     assert list(kinds(sim)) == ["failing"]
 
 
-@pytest.mark.parametrize(("seed", "expected"), [("", {"noindex"}), ("edit", {"noindex", "nofollow"})])
-def test_an_edit_form_is_not_reported_as_a_dead_end_unless_it_is_a_seed(sim, seed, expected):
-    sim.open().add_page("http://a.test/", links=["http://a.test/edit"])
-    sim.add_page("http://a.test/edit", "form", head="<meta name=robots content=noindex,nofollow>")
-    sim.inject(f"http://a.test/{seed}")
-    sim.crawl()
-    assert set(kinds(sim)) == expected
-    assert "Only if real pages" in kinds(sim)["noindex"].advice
+async def test_pages_whose_unfollowed_links_lead_to_unknown_urls_are_named(crawler, site):
+    closed = "<meta name=robots content=noindex,nofollow>"
+    articles = [f"/wiki/{name}" for name in ("apple", "birch", "cedar")]
+    for path in articles:
+        site.add_page(path, f"article {path}")
+    site.add_page("/edit", "form", links=["/", "/index", "http://elsewhere.test/"], head=closed)
+    site.add_page("/history", "versions", links=["/old"], head=closed)
+    site.add_page("/index", "titles", links=["/", *articles], head=closed)
+    await crawler.crawl(site.add_page("/", links=["/edit", "/history", "/index"]))
+    (lack,) = (each for each in crawler.json("report")[0]["problems"] if each["kind"] == "nofollow")
+    assert (lack["count"], lack["example"]) == (2, site.url("/index"))
+    assert [(page["url"], page["unknown_urls"]) for page in lack["pages"]] == [
+        (site.url("/index"), 3),
+        (site.url("/history"), 1),
+    ]
+    said = crawler.cli("report").stdout
+    assert site.url("/wiki/birch") in said
+    assert "edit form" not in said
+
+    assert "obey_robots_meta = false, run `crawlerd reparse`" in lack["advice"]
+    crawler.settings["sites"] = [{"url": site.url("/index"), "obey_robots_meta": False}]
+    crawler.cli("reparse")
+    await crawler.crawl()
+    assert len(crawler.found("article")) == 3

@@ -198,3 +198,14 @@ async def test_an_authority_from_plain_openssl_req(crawler, tmp_path, root, serv
     secure = serve("a.test", issue("a.test", ours))
     await crawler.crawl(secure.url())
     assert secure.paths() == ["/"]
+
+
+async def test_a_server_may_offer_its_issuer_on_its_own_host(crawler, web, root, serve):
+    plain = web.site("a.test")
+    middle = issue("Middle", root)
+    secure = serve("a.test", issue("a.test", middle, plain.add("/ca", middle.reply())))
+    web.stop(plain)
+    plain.address = secure.address
+    web.start(plain)
+    await crawler.crawl(secure.url())
+    assert secure.paths() == ["/"]

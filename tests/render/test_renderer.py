@@ -255,3 +255,24 @@ async def test_a_harmless_failure_does_not_hide_the_one_behind_an_error_message(
     )
     await crawler.crawl(site.url())
     assert crawler.record(site.url()).reason.startswith("not rendered")
+
+
+@with_browser
+async def test_a_page_has_the_cookies_of_its_own_visit_and_no_request_acts(crawler, site):
+    def by_language(reply):
+        return lambda seen: reply("german" if "lang=de" in seen.headers.get("cookie", "") else "english")
+
+    site.robots("User-agent: *\nDisallow: /")
+    crawler.settings["sites"] = [{"url": site.url(), "obey_robots_txt": False}]
+    code = "text('/api').then(data => show(`${data} data, ${words} script, ${location.href} <a href=/next>next</a>`));"
+    head = "<script src=/words.js></script>"
+    site.add("/?lang=de", shell(code, head, headers={"Set-Cookie": "lang=de; Path=/"}))
+    site.add("/next", shell(code + "fetch('/unsubscribe?token=abc').catch(() => {})", head))
+    site.add("/api", by_language(data))
+    site.add("/words.js", by_language(lambda language: script(f"const words = '{language}'")))
+    await crawler.crawl(site.url("/?lang=de"))
+    texts = {row["url"]: row["text"] for row in crawler.json("export")}
+    assert texts[site.url("/?lang=de")].startswith("german data")
+    assert texts[site.url("/next")].startswith("english data, english script")
+    assert "/unsubscribe?token=abc" not in site.paths()
+    assert "acts" in [lack["kind"] for lack in crawler.json("report")[0]["problems"]]

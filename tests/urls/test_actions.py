@@ -24,7 +24,7 @@ PAGES = """
 /blog/2020/05/reset / /how-to-log-out /blog/logging-out /sql-delete.html /index.php?title=Logout /d.php?id=howto:logout
 /search?q=delete /w?action=history /watch?v=12 /cancel /deleted-scenes /api/delete.html /catalog/outdoor /blogout
 /list?remove=0 /2020/05/why-we-delete /block/123 /icons/delete.png?t=123 /js/logout-button.js /costa-del-sol?id=3
-/wiki/How_to_delete_a_file /delete-files-in-a-shell /destroyers /?sort=likes
+/wiki/How_to_delete_a_file /delete-files-in-a-shell /destroyers /orders/12/confirmation /?sort=likes
 """
 # No list of folders can tell these from commands. They are held back, and `report` names them.
 PAGES_NAMED_LIKE_COMMANDS = """

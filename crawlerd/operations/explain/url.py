@@ -116,7 +116,9 @@ class Explainer:
             )
             checks.append(Check("address", not refusal, refusal or "the address policy allows it"))
         origin = self._crawldb.origin(origin_of(url))
-        if origin.robots is None:
+        if not self._settings.obeys_robots_txt(url):
+            checks.append(Check("robots", True, "its [[sites]] entry has obey_robots_txt = false"))
+        elif origin.robots is None:
             checks.append(Check("robots", None, origin.reason or "its robots.txt has not been fetched"))
         else:
             rule = origin.robots.deciding_rule(path_of(url).partition("#")[0])

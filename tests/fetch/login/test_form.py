@@ -82,3 +82,12 @@ async def test_a_form_that_cannot_be_sent_is_explained(crawler, app, path, reply
     assert said in crawler.record(app.url()).reason
     assert app.posted == []
     assert ("GET", "/") not in app.log
+
+
+async def test_a_login_may_pass_its_owners_robots_txt_but_follows_no_link_that_acts(crawler, app):
+    app.public["/robots.txt"] = Reply("User-agent: *\nDisallow: /")
+    app.after_login = redirect("/konto/loeschen", 302)
+    crawler.settings["sites"] = [{"url": app.url(), "obey_robots_txt": False}]
+    await crawler.crawl(app.url())
+    assert len(crawler.found("private")) == 4
+    assert ("GET", "/konto/loeschen") not in app.log

@@ -1,0 +1,54 @@
+"""The URLs that a crawl lacks only because the pages that link to them say `nofollow`."""
+
+from contextlib import closing
+from functools import cache, cached_property
+
+from crawlerd.errors import DamageError
+from crawlerd.model import CrawlDatum
+from crawlerd.plugin_setup import protocols_by_scheme
+from crawlerd.plugins import Context
+from crawlerd.results import UnfollowedPage
+from crawlerd.store.segments import SegmentReader
+from crawlerd.store.store import Store
+from crawlerd.urls.bans import Bans
+from crawlerd.urls.parts import domain_of, host_of
+from crawlerd.urls.policy import UrlPolicy
+from crawlerd.urls.rules import UrlRules
+from crawlerd.urls.scope import Scope
+
+
+class UnfollowedLinks:
+    """Remembers its answer for each link, so make one for each slice of records."""
+
+    def __init__(self, store: Store, context: Context) -> None:
+        self._store = store
+        self._context = context
+        self._is_lacking = cache(self._look_up)
+
+    def of(self, url: str, datum: CrawlDatum) -> UnfollowedPage | None:
+        """None unless the page's unfollowed links lead to URLs of its own domain that are known nowhere else."""
+        if not (datum.live and datum.page and datum.page.nofollow):
+            return None
+        try:
+            with closing(SegmentReader(self._store.directory.segments)) as reader:
+                targets = reader.parse_data(datum.page).unfollowed
+        except DamageError:
+            return None
+        domain = domain_of(host_of(url))  # Another shard may have the records of another domain.
+        lacking = [each for each in targets if domain_of(host_of(each)) == domain and self._is_lacking(each)]
+        if not lacking:
+            return None
+        # A URL with a query is mostly another view of a page, so it makes a poor example.
+        plain = [each for each in lacking if "?" not in each] or lacking
+        return UnfollowedPage(url, len(lacking), plain[len(plain) // 2])
+
+    def _look_up(self, url: str) -> bool:
+        return self._store.crawldb.get(url) is None and not self._policy.refusal(url)
+
+    @cached_property
+    def _policy(self) -> UrlPolicy:
+        crawldb = self._store.crawldb
+        rules = UrlRules(self._context, protocols_by_scheme(self._context))
+        return UrlPolicy(
+            rules, Scope(self._context.settings.scope.mode, crawldb.is_marked), Bans(crawldb.bans())
+        )
