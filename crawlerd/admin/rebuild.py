@@ -240,6 +240,7 @@ class Replay:
             old = self._with_role(url, old, line)
         # The seed's own visit may come later, or be gone.
         if line and line.sets_scope and not old.sets_scope and url not in self._removed_seeds:
+            self._admission.follow_moved_seed(url)
             datum = replace(old.copy(), sets_scope=True)
             self._records.save(url, old, datum)
             return datum

@@ -111,7 +111,7 @@ class Splitter:
         for name, value in source.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for prefix in (keys.ORIGIN, keys.WATCH, keys.RECOVERY, keys.SECOND_LOOK, keys.RELEASE):
+        for prefix in (keys.ORIGIN, keys.WATCH, keys.LOST, keys.SAMPLE_INDEX, keys.RELEASE):
             for origin, value in source.crawldb.scan(prefix):
                 self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
                 self._step("copying hosts")

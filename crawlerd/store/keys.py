@@ -10,9 +10,10 @@ A MARK                          a new part of the scope, whose known URLs and in
 C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds the changes since a cursor
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
-W ORIGIN                        Watch: the evidence for an outage
-R ORIGIN                        Recovery: a pass over the origin's records after an outage
-L ORIGIN                        SecondLook: a lost page that is fetched again early
+S ORIGIN                        Watch: a site that has lost pages; see watches.py
+H URL                           one of its lost URLs
+I ORIGIN / HASH(16 hex digits)  the URL of one page in 16, for random samples
+W ORIGIN and R ORIGIN           format 2's watches, which the first run turns into S
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
 k GROUP                         duplicates: the Group, with its keeper
@@ -62,9 +63,10 @@ TAKE_IN = b"A"
 CHANGE = b"C"
 HOST = b"h"
 ORIGIN = b"o"
-WATCH = b"W"
-RECOVERY = b"R"
-SECOND_LOOK = b"L"
+WATCH = b"S"
+LOST = b"H"
+SAMPLE_INDEX = b"I"
+WATCHES_OF_FORMAT_2 = (b"W", b"R")
 SCOPE = b"s"
 GRANT = b"a"
 GROUP = b"k"
@@ -94,7 +96,7 @@ TO_SEND = b"K"
 
 # The tables in which single rows are looked up for each page or host.
 OFTEN_READ = (
-    *(RECORD, HOST, ORIGIN, SCOPE, SECOND_LOOK, YIELD, FEED),
+    *(RECORD, HOST, ORIGIN, SCOPE, LOST, YIELD, FEED),
     *(GROUP, VOTES, BAND, CLAIM, CLAIM_COUNT),
     *(REMOTE_EDGES, REMOTE_SHARE, SENT_DIGESTS),
 )

@@ -1,64 +1,39 @@
-"""What the crawldb keeps about a site that may be in an outage. `update/outage/` acts on it."""
+"""The tables of `update/outage/`. Every row's name starts with its origin, which decides its shard."""
+
+from enum import IntEnum
 
 from msgspec import Struct
 
 from crawlerd.model import rfc3339
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb
-from crawlerd.store.tables import struct_table
+from crawlerd.store.tables import Writable, struct_table
 from crawlerd.urls.parts import host_of
 
 
-class Replacement(Struct, array_like=True, gc=False):
-    """What one page was, and what took its place: a redirect's target, or another text. Words are kept as hashes."""
-
-    old_words: frozenset[int] = frozenset()
-    new_words: frozenset[int] = frozenset()
-    target: str = ""
-    has_twin: bool = False  # Whether another page was replaced by the same thing.
-    old_title: int = 0
-    new_title: int = 0
+class State(IntEnum):
+    IN_DOUBT = 0  # Losses are held until the next sample has answered.
+    OUTAGE = 1  # Most of the last sample was lost.
+    WELL = 2  # The held URLs are made due, and their next answers take effect.
+    RECOVERED = 3  # All lost URLs are made due. One that is still lost needs a new sample.
 
 
 class Watch(Struct, omit_defaults=True, gc=False):
-    """The evidence about one origin since its pages began to answer badly."""
+    """An origin that has lost pages."""
 
-    since: float
+    next_look_at: float
+    state: State = State.IN_DOUBT
+    next_sample: int = 1
+    since: float = 0.0  # When the outage was noticed.
+    looks: int = 0  # How many samples have shown it.
     reason: str = ""
-    suspects: int = 0  # Pages that were good, and have answered badly.
-    failures: int = 0  # Of those, the ones that gave no page, were banned, or said noindex.
-    missing: int = 0  # Of the failures, the ones that answered 404 or 410.
-    twins: int = 0  # Of the suspects, the ones that were replaced by the same thing as another.
-    good_answers: int = 0
-    replacements: list[Replacement] = []  # The first few, for later ones to be compared with.
-    examples: list[str] = []  # The first few suspects, for later looks.
-    held: list[str] = []  # The URLs whose answers are logged, and wait for the verdict.
-    asked: list[str] = []  # The good pages that were fetched early, as witnesses.
-    next_look_at: float = 0.0  # Set once the watch has been found to be an outage.
-    looks: int = 0
-    # During an outage: the latest URLs in a row that gave a new text of their own.
-    rewritten: list[str] = []
+    moved_to: str = ""  # The site's new origin, which is crawled before the old pages go.
+    is_whole_site: bool = False  # Whether all its URLs are to be made due, and not just the lost ones.
+    resume_at: str = ""  # The next URL to be made due.
 
-    @property
-    def is_outage(self) -> bool:
-        return bool(self.next_look_at)
-
-
-class Recovery(Struct, array_like=True, gc=False):
-    """A pass over an origin's records after its outage, which makes due those that the outage touched."""
-
-    began_at: float
-    ended_at: float
-    ended_by: str  # The URL whose answer ended the outage.
-    after: str = ""
-
-
-class SecondLook(Struct, array_like=True, gc=False):
-    """A page whose loss has been believed, but may have come from a fault of its site."""
-
-    url: str
-    lost_at: float
-    next_at: float
+    def enter(self, state: State, next_look_at: float = 0.0) -> None:
+        self.state = state
+        self.next_look_at = next_look_at
 
 
 class Outage(Struct, frozen=True):
@@ -72,15 +47,29 @@ class Outage(Struct, frozen=True):
 
 
 WATCHES = struct_table(keys.WATCH, Watch)
-SECOND_LOOKS = struct_table(keys.SECOND_LOOK, SecondLook)
-RECOVERIES = struct_table(keys.RECOVERY, Recovery)
+# By URL: the number of the sample that decides on its loss. It is 0 for a URL that failed, but had no page to lose.
+LOST = struct_table(keys.LOST, int)
+SAMPLE_INDEX = struct_table(keys.SAMPLE_INDEX, str)
 
 
-def outage_of(origin: str, watch: Watch) -> Outage:
-    return Outage(
-        host_of(f"{origin}/"), origin, rfc3339(watch.since), rfc3339(watch.next_look_at), watch.reason
-    )
+def load_watches(tx: Writable, crawldb: CrawlDb) -> dict[str, Watch]:
+    """Format 2 did not list the lost URLs, so each site that it was watching is fetched again as a whole."""
+    watches = dict(WATCHES.items(crawldb))
+    for prefix in keys.WATCHES_OF_FORMAT_2:
+        for origin, _ in crawldb.scan(prefix):
+            tx.put_raw(prefix + origin.encode(), None)
+            watches[origin] = Watch(0.0, State.RECOVERED, is_whole_site=True)
+            WATCHES.put(tx, origin, watches[origin])
+    return watches
+
+
+def outages_among(watches: dict[str, Watch]) -> list[Outage]:
+    return [
+        Outage(host_of(f"{origin}/"), origin, rfc3339(watch.since), rfc3339(watch.next_look_at), watch.reason)
+        for origin, watch in watches.items()
+        if watch.state is State.OUTAGE
+    ]
 
 
 def stored_outages(crawldb: CrawlDb) -> list[Outage]:
-    return [outage_of(origin, watch) for origin, watch in WATCHES.items(crawldb) if watch.is_outage]
+    return outages_among(dict(WATCHES.items(crawldb)))

@@ -11,9 +11,9 @@
 | retry              | no change (*)                  | no change (*)                             |
 | deferred           | no change                      | no change                                 |
 
-(*) Until the failure has lasted `schedule.grace_s`, over several visits. So an outage empties nothing.
+(*) Until the failure has lasted `schedule.grace_s`, over several visits. So a server that is down loses no page.
 
-Before any of this, `outage/monitor.py` may hold an answer back until the site is known to be well.
+Before any of this, the `AnswerGuard` of `visits.py` may hold an answer back.
 """
 
 import logging
@@ -87,10 +87,6 @@ class OutcomeRules:
         datum.fetched_at = outcome.at
         _wait(datum, outcome.at, self._interval_s(outcome.url, datum, changed, outcome.at - old.fetched_at))
 
-    def would_confirm(self, datum: CrawlDatum, now: float) -> bool:
-        """Whether one more doubtful answer would end the page's grace period."""
-        return datum.retries >= _LONG_RETRIES_TO_CONFIRM and self._grace_is_over(datum, now)
-
     def _grace_is_over(self, datum: CrawlDatum, now: float) -> bool:
         return now - datum.failing_since >= self._settings.grace_s
 
@@ -110,7 +106,7 @@ class OutcomeRules:
         _wait(datum, outcome.at, interval_s)
 
     def _doubt(self, datum: CrawlDatum, outcome: Outcome) -> None:
-        """Take an answer that may be part of an outage. An error first gets short retries, seconds apart."""
+        """Take an answer that may come from a passing fault. An error first gets short retries, seconds apart."""
         is_error = outcome.result is Result.RETRY
         _count_failure(datum, outcome)
         long_retries = datum.retries - (self._attempts if is_error else 1)
@@ -126,7 +122,7 @@ class OutcomeRules:
             self._retry_later(datum, outcome, long_retries)
 
     def after_held_visit(self, old: CrawlDatum, outcome: Outcome) -> CrawlDatum:
-        """The answer may be part of an outage. The record keeps its status and its page, and its grace period runs."""
+        """The record keeps its status and its page, and is tried again as after a failure."""
         datum = old.copy()
         _note_request(datum, outcome)
         _count_failure(datum, outcome)

@@ -1,22 +1,17 @@
-"""Making known URLs due before their time: for `crawlerd recrawl`, and after a site's outage."""
+"""Making known URLs due before their time, for `crawlerd recrawl`."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from itertools import takewhile
 
 from msgspec.structs import replace
 
-from crawlerd.model import SLICE_S, CrawlDatum, Status
+from crawlerd.model import CrawlDatum
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import ORIGINS
 from crawlerd.store.transaction import Transaction
-from crawlerd.store.watches import RECOVERIES, Recovery
 from crawlerd.update.records import Records
 from crawlerd.urls.parts import host_of, origin_of
-
-# An outage's first answers may have been believed, this long before it was noticed.
-_NOTICED_WITHIN_S = 3600.0
 
 
 class Recrawler:
@@ -52,22 +47,6 @@ class Recrawler:
         ):
             yield from self._urls_with(prefix, after)
 
-    def recover_some(self) -> bool:
-        """Make due a slice of the URLs that an outage has touched. Returns whether a recovery was under way."""
-        origin, recovery = next(RECOVERIES.items(self._crawldb), ("", None))
-        if recovery is None:
-            return False
-        deadline = time.monotonic() + SLICE_S
-        for url in self._urls_with(f"{origin}/", recovery.after):
-            old = self._records.get(url)
-            if old is not None and url != recovery.ended_by and _was_touched(old, recovery):
-                self._make_due(url, old)
-            if time.monotonic() > deadline:
-                RECOVERIES.put(self._tx, origin, replace(recovery, after=url))
-                return True
-        RECOVERIES.delete(self._tx, origin)
-        return True
-
     def _urls_with(self, prefix: str, after: str) -> Iterator[str]:
         if after < prefix and self._records.get(prefix) is not None:
             yield prefix
@@ -79,16 +58,3 @@ class Recrawler:
             return False
         self._records.make_due(url, old)
         return True
-
-
-def _was_touched(datum: CrawlDatum, recovery: Recovery) -> bool:
-    if datum.status is Status.BLOCKED:
-        # robots.txt may have blocked the URL only during the outage, and checking again costs no page request.
-        return True
-    if not recovery.began_at - _NOTICED_WITHIN_S <= datum.requested_at <= recovery.ended_at:
-        return False
-    has_no_document = not datum.searchable and datum.requested_at >= recovery.began_at
-    lost_its_document = not datum.searchable and datum.page is not None and not datum.duplicate_of
-    return (
-        bool(datum.retries) or has_no_document or lost_its_document or datum.modified_at >= recovery.began_at
-    )

@@ -18,6 +18,7 @@ from crawlerd.update.inheritance import Inheritance
 from crawlerd.update.inject import Injector
 from crawlerd.update.links import Links
 from crawlerd.update.outage.monitor import OutageMonitor
+from crawlerd.update.outage.moves import Moves
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.passes.widening import Widener
 from crawlerd.update.peers import OpenPeers
@@ -88,7 +89,8 @@ class Reducer:
         learner = Learner(tx, judge, settings.traps)
         sampler = Sampler(tx, records, self.frontier, leased)
         yields = YieldGate(tx, crawldb, records, judge, learner, sampler)
-        self.outages = OutageMonitor(tx, crawldb, records, outcome_rules, leased, settings.schedule, now)
+        moves = Moves(tx, records, links, policy, admission, peers)
+        self.outages = OutageMonitor(tx, records, moves, settings.schedule, now)
         self.recrawler = Recrawler(tx, crawldb, records)
         self.injector = Injector(
             tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
@@ -124,8 +126,7 @@ class Reducer:
         )
         widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
-            self.visits.step_outages,
-            self.recrawler.recover_some,
+            self.outages.step,
             yields.release_some,
             sampler.sample_some,
             widener.widen_some,

@@ -41,17 +41,6 @@ class VisitLog:
         paid = [(link.url, link.score) for link in links]
         self._payments.append({"url": url, "signature": signature, "links": paid})
 
-    def latest_outcome(self, url: str, datum: CrawlDatum) -> Outcome | None:
-        """The URL's last line in `crawl_fetch`, written or not. Raises DamageError if that cannot be read."""
-        outcomes = [outcome for outcome in self._outcomes if outcome.url == url]
-        if not outcomes and datum.visit:
-            lines = self._tx.reader.lines(Part.CRAWL_FETCH, datum.visit.crawl_fetch, Outcome)
-            outcomes = [outcome for outcome in lines if outcome.url == url]
-        return outcomes[-1] if outcomes else None
-
-    def has_visit_of(self, url: str) -> bool:
-        return any(outcome.url == url for outcome in self._outcomes)
-
     def flush(self) -> None:
         """Append the log lines, one frame for each part, and point the visited records at those frames."""
         if not self._outcomes:

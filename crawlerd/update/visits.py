@@ -1,20 +1,20 @@
 """Update, the streaming reducer's step for a visit: store what came, change the record and pay its links."""
 
 from collections.abc import Callable
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from crawlerd import lifecycle
 from crawlerd.errors import DamageError
 from crawlerd.messages import Lease, VisitReport
-from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Page, Parse, Part, Result, Slot
+from crawlerd.model import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Parse, Part, Result, Slot
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.admission import Admission
 from crawlerd.update.assets.needs import Assets
 from crawlerd.update.assets.roles import refetch_if_role_changed
 from crawlerd.update.links import Links
-from crawlerd.update.outage.monitor import OutageMonitor
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.update.redirects import Redirects
@@ -22,8 +22,17 @@ from crawlerd.update.visit_log import VisitLog
 from crawlerd.update.yields.learner import Learner
 from crawlerd.urls.policy import UrlPolicy
 
-_HELD_ANSWER_KEEPS_S = 120.0
 _REDIRECTS = (Result.REDIR_PERM, Result.REDIR_TEMP)
+
+
+class AnswerGuard(Protocol):
+    """What may keep a server's answer from taking effect. It is not told of assets. For the update thread."""
+
+    def holds(self, old: CrawlDatum, outcome: Outcome) -> bool:
+        """Whether the record is to keep its state and its page for now. A replay takes that from the log instead."""
+
+    def after_answer(self, old: CrawlDatum, datum: CrawlDatum, outcome: Outcome, was_held: bool) -> None:
+        """`datum` is about to be saved in place of `old`, and may still be edited."""
 
 
 class Visits:
@@ -40,7 +49,7 @@ class Visits:
         admission: Admission,
         chain: ScoringChain,
         outcome_rules: OutcomeRules,
-        outages: OutageMonitor,
+        guard: AnswerGuard,
         learner: Learner,
         now: Callable[[], float],
     ) -> None:
@@ -54,11 +63,10 @@ class Visits:
         self._admission = admission
         self._chain = chain
         self._outcome_rules = outcome_rules
-        self._outages = outages
+        self._guard = guard
         self._learner = learner
         self._now = now
         self._log = VisitLog(tx)
-        self._started_at = now()
 
     def add(self, lease: Lease, report: VisitReport) -> None:
         url = lease.url
@@ -82,31 +90,26 @@ class Visits:
         except DamageError as error:
             self._refetch_in_full(url, old, outcome, error)
             return
-        if _is_evidence(old, outcome) and self._outages.weigh(old, whole):
+        if _is_guarded(old, outcome) and self._guard.holds(old, whole):
+            self._hold(url, old, whole)
             outcome.held = True
-            self._records.save(url, old, self._outcome_rules.after_held_visit(old, whole))
+            if not old.live:  # The log must not offer this answer as the URL's page.
+                outcome.result = Result.RETRY
+                outcome.page = None
         else:
             datum = self._apply(url, old, whole, parse, report.refused, logs_payments=True)
             if outcome.location:
                 outcome.reason = datum.reason
             if old.live and not datum.live and outcome.result not in (Result.GONE, Result.REDIR_PERM):
                 outcome.ended_as = datum.status
-        self._apply_released(refetch_if_stale=True)
 
     def replay(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
         """Fold in a visit that is in the log already. Returns the new record."""
-        if _is_evidence(old, outcome) and self._outages.weigh(old, outcome, may_hold=outcome.held):
-            self._records.save(url, old, self._outcome_rules.after_held_visit(old, outcome))
+        if outcome.held and old.live:
+            self._hold(url, old, outcome)
         else:
             self._apply(url, old, outcome, parse, None, logs_payments=False)
-        self._apply_released(refetch_if_stale=False)
         return self._records.get(url) or old
-
-    def step_outages(self) -> bool:
-        """A slice of the outage monitor's background work, which the caller commits. Returns whether there was any."""
-        has_worked = self._outages.step()
-        self._apply_released(refetch_if_stale=True)
-        return has_worked
 
     def commit(self) -> None:
         self._log.flush()
@@ -135,39 +138,10 @@ class Visits:
             lifecycle.retry_soon(datum, self._now())
         self._records.save(url, old, datum)
 
-    def _apply_released(self, refetch_if_stale: bool) -> None:
-        """The site has turned out to be well, so the answers that were held take effect."""
-        for url in self._outages.take_released():
-            old = self._records.get(url)
-            if old is None or not old.retries or old.slot is not Slot.DUE:
-                continue  # The URL has answered again since, or is about to, or has left the crawl.
-            try:
-                logged = self._log.latest_outcome(url, old)
-                if logged is None or not logged.held:
-                    continue
-                if refetch_if_stale and self._is_stale(old, logged):
-                    self._records.make_due(url, old)
-                    continue
-                outcome = with_stored_frames(old, logged)
-                parse = self._stored_parse(outcome.page) if outcome.page else None
-            except DamageError as error:
-                self._tx.note_damage(error.segment)
-                self._records.make_due(url, old)
-                continue
-            self._apply(url, old, outcome, parse, None, logs_payments=self._log.has_visit_of(url))
-
-    def _is_stale(self, old: CrawlDatum, held: Outcome) -> bool:
-        """Whether an outage could have ended between the held answer and the good one.
-
-        Within one run, a URL is fetched again for that reason only once, so that a slow host still gets a verdict.
-        """
-        if held.at < self._started_at:
-            return True
-        return old.retries == 1 and self._now() - held.at > _HELD_ANSWER_KEEPS_S
-
-    def _stored_parse(self, page: Page) -> Parse:
-        self._tx.flush_segment(page.parse_data)
-        return self._tx.reader.parse_data(page)
+    def _hold(self, url: str, old: CrawlDatum, outcome: Outcome) -> None:
+        datum = self._outcome_rules.after_held_visit(old, outcome)
+        self._guard.after_answer(old, datum, outcome, was_held=True)
+        self._records.save(url, old, datum)
 
     def _apply(
         self,
@@ -187,6 +161,8 @@ class Visits:
             self._assets.follow(url, datum, parse)
             return datum
         datum = self._record_after(url, old, outcome, parse)
+        if _is_guarded(old, outcome):
+            self._guard.after_answer(old, datum, outcome, was_held=False)
         moves_scope = outcome.result is Result.REDIR_PERM and old.sets_scope and not old.fetched_at
         if moves_scope and not self._policy.rules.refusal(outcome.location, seed=True):
             self._admission.follow_moved_seed(outcome.location)
@@ -239,8 +215,8 @@ class Visits:
         return links
 
 
-def _is_evidence(old: CrawlDatum, outcome: Outcome) -> bool:
-    """Whether the answer can tell of its site's outage. Assets come and go with each release of a site."""
+def _is_guarded(old: CrawlDatum, outcome: Outcome) -> bool:
+    """Assets are not guarded, because they come and go with each release of a site."""
     is_asset = old.is_asset or (old.page is not None and old.page.is_asset)
     return outcome.made_by == "fetch" and not is_asset
 
