@@ -24,12 +24,12 @@ from benchmarks.harness import report
 from benchmarks.harness.commands import crawlerd_crawl
 from benchmarks.harness.watching import Row, conclude
 
-_SMALL_WIKI_REQUESTS = 120
+_SMALL_WIKI_REQUESTS = 200
 _SMALL_WIKI_EARLY = 60
 _SMALL_WIKI_ARTICLES = 41
 _REQUESTS_PER_ARTICLE = 1.5
-_CGIT_REQUESTS = 1500
-_MOST_PAGES = 3000
+_CGIT_REQUESTS = 2500
+_MOST_PAGES = 5000
 _LOG_DELAY_S = 5  # lighttpd buffers its log.
 _QUERIES = ("robots.txt", "crawl delay", "compaction", "linkrank", "frontier", "sitemap", "backup", "shard")
 

@@ -166,7 +166,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
     - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
     - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `update/assets/`);
-    - what it yields: `promise`, `waste`, `counted_as`, `is_catch_all` (see `update/yields/`).
+    - its pattern of URLs: `charged_to`, `sample_of` (see `update/traps/`).
     """
 
     status: Status = Status.UNFETCHED
@@ -210,16 +210,18 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     election_key: str = ""  # The member of a group with the least key is its keeper.
     duplicate_of: str = ""  # The group's keeper, if that is another URL.
     versions: tuple[float, ...] = ()  # When the latest few bodies were fetched.
-    promise: float = 1.0  # The factor on its sort value for what its groups yield, until its first request.
-    # What its groups were charged for it. It is 0 once the page is, or leads to, a useful one.
-    waste: int = 0
-    counted_as: str = ""  # The simpler URL in whose groups it was counted, if any.
-    is_catch_all: bool = False  # Its site gives the same page for several other paths.
+    # Places that format 2 reserves.
+    unused_1: Any = None
+    unused_2: Any = None
+    unused_3: Any = None
+    unused_4: Any = None
     is_asset: bool = False  # The URL is only an asset, and no page of the crawl.
     is_guess: bool = False  # The asset was only guessed from a script, so it may well not exist.
     needed_by: str = ""  # One of the pages that need the URL as an asset.
     needed_at: float = 0.0  # When a page last needed it, to within a day.
     is_soft_404: bool = False  # Format 2 has kept the page out of search. Parsing it again clears this.
+    charged_to: str = ""  # If the URL has brought nothing new: the pattern that paid for it.
+    sample_of: str = ""  # Until its first answer: the pattern that has released it as a sample.
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -352,16 +354,6 @@ class Parse(Struct, omit_defaults=True, gc=False):
     content_length: int = 0
 
 
-class Sketch(Struct, array_like=True, omit_defaults=True, gc=False):
-    """Hashes of a page's main content, which tell whether its site has said the same before."""
-
-    whole: int
-    is_raw: bool = False  # The page is plain text.
-    is_unwanted: bool = False  # The page asks not to be indexed.
-    sentences: list[int] = []  # A sample. Without any, every difference makes the page new.
-    labels: list[int] = []  # Its title and its pictures. A new one makes a similar page new.
-
-
 class Outcome(Struct, omit_defaults=True, gc=False):
     """The facts of one visit: a line of `crawl_fetch`.
 
@@ -380,7 +372,8 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
-    sketch: Sketch | None = None  # Only on a first visit, or if the page has been barren so far.
+    # Only on a first visit, or if the page has brought nothing new so far. See `parse/sketch.py`.
+    sentence_hashes: list[int] | None = None
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.

@@ -16,7 +16,7 @@ import crawlerd
 from benchmarks.harness.commands import run_crawl
 from benchmarks.harness.watching import Row
 
-_SOFT_404_REQUESTS = 100
+_SOFT_404_REQUESTS = 500
 _LIST_PAGES = 1200
 _DAYS = [f"/daily/{datetime.date(2020, 1, 1) + datetime.timedelta(day)}" for day in range(1000)]
 _ITEMS = [f"/shop?page=item&id={number}" for number in range(100, 200)]

@@ -18,7 +18,7 @@ from crawlerd.store.crawldb import Rescan
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
-from crawlerd.store.tables import TO_EXPAND, YIELDS
+from crawlerd.store.tables import TO_EXPAND
 from crawlerd.update.reducer import Reducer
 from crawlerd.urls.partition import Partition
 
@@ -111,18 +111,17 @@ class Splitter:
         for name, value in source.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for prefix in (keys.ORIGIN, keys.WATCH, keys.LOST, keys.SAMPLE_INDEX, keys.RELEASE):
+        for prefix in keys.BY_ORIGIN:
             for origin, value in source.crawldb.scan(prefix):
                 self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
                 self._step("copying hosts")
 
     def _shared(self, source: Reducer) -> None:
-        """The groups' yields are keyed by a hash, so every shard gets all. Where sources differ, the higher counts win."""
-        for prefix in (keys.SCOPE, keys.GRANT, keys.YIELD):
+        """What sites have had is keyed by a hash, so every shard gets all of it."""
+        for prefix in (keys.SCOPE, keys.GRANT, keys.SEEN):
             for key, value in rows_from(source.crawldb.level, prefix, prefix):
-                if _counts(value) >= _counts(self._targets[0].tx.raw(key) or b""):
-                    for target in self._targets:
-                        target.tx.put_raw(key, value)
+                for target in self._targets:
+                    target.tx.put_raw(key, value)
                 self._step("copying the scope")
         for target in self._targets:
             target.admission.set_bans(source.crawldb.bans(), lifted=False)
@@ -201,11 +200,6 @@ class Splitter:
 
 def _ledger(reducer: Reducer) -> Ledger:
     return Ledger(reducer.meta.scoring.setdefault("opic", {}))
-
-
-def _counts(value: bytes) -> list[int]:
-    """A row of the scope or of the grants has no value."""
-    return YIELDS.decode(value) if value else []
 
 
 def _is_followed(datum: CrawlDatum) -> bool:

@@ -55,7 +55,6 @@ ADVICE = {
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
     "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
     "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
-    "soft_404": "These say that nothing was found, though their status is 200. Mend the links that lead to them.",
     "orphan": "No page links to these any more. See scoring.orphan.gone_after_s.",
     "held": "These are held back, as a likely trap or over a budget. For a trap, add a seed or raise traps.budget.",
     "excluded": "The scope, a URL filter or `crawlerd exclude` leaves these out. See scope.exclude.",
@@ -152,8 +151,6 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("not_rendered")
     elif page.is_shell:
         kinds.append("needs_javascript")
-    elif datum.is_soft_404:
-        kinds.append("soft_404")
     elif datum.duplicate_of:
         kinds.append("duplicate")
     elif page.noindex:

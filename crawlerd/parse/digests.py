@@ -42,6 +42,7 @@ def digests_of(parse: Parse) -> Digests:
         str(parse.modified_at),
         parse.other_text,
         *parse.unquotable,
+        *parse.unfollowed,
         *parse.headings,
         *parse.word_parts,
         *parse.other_word_parts,

@@ -189,7 +189,7 @@ class Processor:
                 RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None
             )
             needs_sketch = not is_asset and _needs_sketch(task)
-            sketch = sketch_of(task.url, task.datum, parse, content.body) if needs_sketch else None
+            sketch = sketch_of(task.url, task.datum.parent, parse) if needs_sketch else None
             del content  # The decoded body may be large.
             digests = digests_of(parse)
             parse.content_links = None
@@ -239,7 +239,7 @@ class Processor:
             headers=self._headers_to_keep(task.response, report.same_body),
         )
         outcome.reason = _reason_for_page(parse)
-        outcome.sketch = sketch
+        outcome.sentence_hashes = sketch
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
         if parse.assets:
@@ -270,8 +270,8 @@ def _repeat_page(page: Page, report: VisitReport) -> None:
 
 
 def _needs_sketch(task: ParseTask) -> bool:
-    """Whether the visit can teach what the URL's groups yield."""
-    return not task.datum.fetched_at or task.datum.waste > 0
+    """Whether the visit can teach whether the URL's pattern is useful."""
+    return not task.datum.fetched_at or bool(task.datum.charged_to)
 
 
 def _reason_for_page(parse: Parse) -> str:

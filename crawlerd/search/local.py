@@ -21,9 +21,6 @@ from crawlerd.search.vocabulary.lexicon import Lexicon
 from crawlerd.search.word_index import WordIndex
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.store.yields import read_counts
-from crawlerd.urls.parts import origin_of
-from crawlerd.urls.shapes import shape_of
 
 _MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
 _MIN_PAGES_READ_EACH = 3
@@ -187,13 +184,8 @@ class LocalSteps:
                     continue
                 with suppress(DamageError):
                     parse = reader.parse(datum.page)
-                    is_barren = datum.waste > 0 or self._is_among_views(url)
-                    candidates.append(views.candidate(url, parse, is_barren))
+                    candidates.append(views.candidate(url, parse))
         return views.families(candidates)
-
-    def _is_among_views(self, url: str) -> bool:
-        counts = read_counts(self._store.crawldb, f"{origin_of(url)} {shape_of(url).own}")
-        return 2 * counts.views > counts.tries
 
     def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
         with closing(SegmentReader(self._store.directory.segments)) as reader:

@@ -28,7 +28,6 @@ _LEAST_CHARS = 12
 # These are shares of the shorter page's sentences that the other page has too.
 _SHARED_BY_COPY = 0.9
 _SHARED_BY_VIEW = 0.6
-_SHARED_BY_TEMPLATE = 0.3
 _SENTENCE_END = re.compile(r"\n|\. ")
 _LINE_MARKS = " \t+-0123456789"  # A diff or a listing puts these before each line.
 
@@ -38,13 +37,12 @@ class Candidate(NamedTuple):
     title: str
     heading: str  # The first heading or, without one, the first line.
     sentences: frozenset[str]
-    is_barren: bool  # The crawl found nothing new in this page, or in most pages of its group.
 
 
-def candidate(url: str, parse: Parse, is_barren: bool) -> Candidate:
+def candidate(url: str, parse: Parse) -> Candidate:
     heading = parse.headings[0] if parse.headings else parse.text.partition("\n")[0]
     title = "" if parse.content_type in _SOURCE_TYPES else parse.title
-    return Candidate(url, title, heading, _sentences_of(parse.text), is_barren)
+    return Candidate(url, title, heading, _sentences_of(parse.text))
 
 
 def _sentences_of(text: str) -> frozenset[str]:
@@ -79,9 +77,9 @@ def families(candidates: list[Candidate]) -> list[list[str]]:
     return [[page.url for page in family] for family in found if len(family) > _PLACES]
 
 
-def _claim_to_be_head(page: Candidate) -> tuple[bool, int, bool]:
+def _claim_to_be_head(page: Candidate) -> tuple[int, bool]:
     """The least is the best. Among equals, the better hit stays first."""
-    return page.is_barren, len(split_parameters(page.url)[1]), not page.title
+    return len(split_parameters(page.url)[1]), not page.title
 
 
 def _is_view_of(page: Candidate, head: Candidate) -> bool:
@@ -89,14 +87,12 @@ def _is_view_of(page: Candidate, head: Candidate) -> bool:
         return False
     apart = _folders_apart(page.url, head.url)
     if _only_adds_to(page.url, head.url):
-        if page.is_barren and apart == 0:
-            return True
         # Pages with titles of their own are about things of their own, however much text they share.
-        if not page.is_barren and page.title and head.title and page.title != head.title:
+        if page.title and head.title and page.title != head.title:
             return False
         return _share(page, head) >= _SHARED_BY_VIEW
     # From here on the URLs may well name two things, as "/users/ann/posts" and "/users/bob/posts?page=2" do.
-    if apart == 1 and not head.is_barren and _is_other_form_of(page, head):
+    if apart == 1 and _names_revision(page.url) and not split_parameters(head.url)[1]:
         return True
     return _is_copy_of(page, head)
 
@@ -108,14 +104,6 @@ def _only_adds_to(url: str, head: str) -> bool:
     place, pairs = split_parameters(url)
     head_place, head_pairs = split_parameters(without_tokens(head))
     return place == head_place and set(pairs) >= set(head_pairs)
-
-
-def _is_other_form_of(page: Candidate, head: Candidate) -> bool:
-    """Whether a page in the next folder is something like the head's history, or a change to it."""
-    if _names_revision(page.url) and not split_parameters(head.url)[1]:
-        return True
-    # A page that has a good part of the head's text is rather its neighbour, made from the same template.
-    return page.is_barren and _share(page, head) < _SHARED_BY_TEMPLATE
 
 
 def _names_revision(url: str) -> bool:

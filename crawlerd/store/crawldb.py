@@ -135,9 +135,9 @@ class Meta(Struct):
     is_widening: bool = False  # Whether new parts of the scope wait to be taken in.
     # It goes up whenever the set of URLs that belong to the crawl may have changed.
     scope_version: int = msgspec.field(default=0, name="reviews")
-    parser_version: int = 0  # The version for which the last upgrade has ended.
+    parser_version: int = 0  # The version for which the last upgrade has begun.
     finds_assets: bool = False  # Whether `fetch.assets` was on when the crawl last ran.
-    learns_yields: bool = False  # False in a crawl whose URLs were held back by their looks.
+    format: int = 2  # The format that the tables were last migrated to. See `migration.py`.
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.

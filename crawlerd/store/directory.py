@@ -18,7 +18,7 @@ from pathlib import Path
 from crawlerd.errors import CrawlerdError, UsageError
 
 log = logging.getLogger(__name__)
-FORMAT = 2
+FORMAT = 3
 LOCK_WAIT_S = 3.0
 COMMIT_FILE = "COMMITTED"  # See commits.py.
 # The files of a sharded crawl: see layout.py.

@@ -24,10 +24,7 @@ y GROUP                         duplicates: its members are to be told of a new 
 N TARGET 20 URL                 duplicates: the page at URL names TARGET as canonical
 M TARGET                        duplicates: how many pages do so
 Q TARGET                        duplicates: those pages are to be compared with it again
-Y g SLOT(3)                     yields: the figures of a group of URLs; see yields.py
-Y m SLOT(3)                     yields: a mark of some content, path or parameter that has been seen
-T ORIGIN                        yields: its held URLs are to be judged again, after the URL in the value
-t HASH(12)                      reserved by format 1, and never read
+P, D, E and V                   traps: see update/traps/tables.py
 b KIND 20 VALUE                 Ban
 z URL                           a purged page: the feed entry that removed it (8), for `export`
 i WRITER                        an index writer's memory
@@ -36,6 +33,7 @@ g NAME                          SegmentInfo
 e SEQ(8)                        change feed Entry
 m                               Meta
 #                               how many commits there have been (8); see commits.py
+@ ~SEQ(8)                       the id of the run that wrote the feed from SEQ on; see history.py
 O, Z and v FF                   fences, in a large crawldb: no value
 
 Only in a shard:
@@ -77,10 +75,10 @@ REPOINT = b"y"
 CLAIM = b"N"
 CLAIM_COUNT = b"M"
 COMPARE = b"Q"
-YIELD = b"Y"
-YIELD_GROUP = b"g"
-YIELD_MARK = b"m"
-RELEASE = b"T"
+BUDGET = b"P"
+SAMPLED_AT = b"D"
+HELD_URL = b"E"
+SEEN = b"V"
 BAN = b"b"
 ERASED = b"z"
 WRITER = b"i"
@@ -94,9 +92,13 @@ REMOTE_SHARE = b"q"
 SENT_DIGESTS = b"j"
 TO_SEND = b"K"
 
+# The tables that earlier formats have, and that a migration deletes.
+RETIRED = (b"L", b"T", b"Y", b"t")
+# The tables whose rows' names start with an origin, which decides their shard.
+BY_ORIGIN = (ORIGIN, WATCH, LOST, SAMPLE_INDEX, BUDGET, SAMPLED_AT, HELD_URL)
 # The tables in which single rows are looked up for each page or host.
 OFTEN_READ = (
-    *(RECORD, HOST, ORIGIN, SCOPE, LOST, YIELD, FEED),
+    *(RECORD, HOST, ORIGIN, SCOPE, LOST, BUDGET, SAMPLED_AT, SEEN, FEED),
     *(GROUP, VOTES, BAND, CLAIM, CLAIM_COUNT),
     *(REMOTE_EDGES, REMOTE_SHARE, SENT_DIGESTS),
 )

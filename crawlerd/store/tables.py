@@ -75,7 +75,6 @@ class Group(Struct, array_like=True, omit_defaults=True, gc=False):
     keeper: str  # The keeper's election key.
     others: int = 0
     bands: list[bytes] = []  # The MinHash bands of the first member's text, in mode "near".
-    is_soft_404: bool = False  # If so, not even the keeper is searchable.
 
 
 def struct_table(prefix: bytes, kind: type[V]) -> Table[V]:
@@ -102,9 +101,6 @@ TO_REPOINT = _texts(keys.REPOINT)
 CANONICAL_CLAIMS = NameSet(keys.CLAIM)
 CLAIM_COUNTS: Table[int] = Table(keys.CLAIM_COUNT, lambda count: b"%d" % count, int)
 TO_COMPARE = _texts(keys.COMPARE)
-
-YIELDS = struct_table(keys.YIELD, list[int])
-TO_RELEASE = _texts(keys.RELEASE)
 
 WRITER_MEMORY = _texts(keys.WRITER)
 REJECTED = _texts(keys.REJECTED)

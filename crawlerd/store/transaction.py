@@ -33,8 +33,8 @@ from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
 _CACHED_RECORDS = 15_000
-# A host's row and its groups' figures are read again for each of its pages.
-_CACHED_TABLES = (keys.HOST, keys.YIELD + keys.YIELD_GROUP)
+# A host's row and its patterns' budgets are read again for each of its pages.
+_CACHED_TABLES = (keys.HOST, keys.BUDGET, keys.SAMPLED_AT)
 _CACHED_ROWS = 20_000
 _ENTRY_URLS = 250
 

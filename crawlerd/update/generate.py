@@ -19,7 +19,7 @@ from crawlerd.store.tables import ORIGINS
 from crawlerd.store.transaction import Transaction
 from crawlerd.update.assets.needs import Assets
 from crawlerd.update.records import Records
-from crawlerd.update.yields.gate import YieldGate
+from crawlerd.update.traps.budgets import Budgets
 from crawlerd.urls.parts import host_of, origin_of
 from crawlerd.urls.policy import UrlPolicy
 
@@ -38,7 +38,7 @@ class Generator:
         leased: set[str],
         policy: UrlPolicy,
         chain: ScoringChain,
-        yields: YieldGate,
+        budgets: Budgets,
         assets: Assets,
         max_per_host: int | None,
         now: Callable[[], float],
@@ -49,7 +49,7 @@ class Generator:
         self._leased = leased
         self._policy = policy
         self._chain = chain
-        self._yields = yields
+        self._budgets = budgets
         self._assets = assets
         self._max_per_host = max_per_host
         self._now = now
@@ -72,15 +72,12 @@ class Generator:
             if len(supply.leases) == want.count or self._withdrawn >= _WITHDRAWN_PER_CYCLE:
                 supply.best_left = sort
                 break
-            if want.queue[1] is Slot.NEW and sort != lifecycle.FIRST and self._yields.awaits_answers(name):
-                break
             datum = self._records.get(url)
             if datum is None or not datum.slot.in_frontier or self._withdraw(url, datum, host):
                 continue
             if self._max_per_host and _is_first_page_visit(datum):
                 is_spent = host.requested + self._first_visits[name] >= self._max_per_host
                 if is_spent and sort != lifecycle.FIRST:
-                    self._yields.end_lease(url)
                     break  # The URL is not held yet: a lease in flight may turn out blocked, and free its share.
                 self._first_visits[name] += 1
             self._leased.add(url)
@@ -104,16 +101,21 @@ class Generator:
                 return False
             datum = old.copy()
             lifecycle.hold(datum, reason)
-        elif reason := verdict.not_fetched or self._chain.refusal(url, old) or self._over_budget(old, host):
+        elif reason := verdict.not_fetched or self._reason_to_hold(url, old, host):
             datum = old.copy()
             lifecycle.hold(datum, reason)
-        elif later := self._yields.put_off(url, old, host_is_new=not host.requested):
-            datum = later
         else:
             return False
         self._records.save(url, old, datum)
         self._withdrawn += 1
         return True
+
+    def _reason_to_hold(self, url: str, datum: CrawlDatum, host: Host) -> str | None:
+        return (
+            self._chain.refusal(url, datum)
+            or self._over_budget(datum, host)
+            or self._budgets.hold(url, datum)
+        )
 
     def _over_budget(self, datum: CrawlDatum, host: Host) -> str | None:
         if self._max_per_host and host.requested >= self._max_per_host and not datum.requested_at:
@@ -121,12 +123,12 @@ class Generator:
         return None
 
     def end_lease(self, lease: Lease) -> dict[Queue, float]:
-        """Returns the queue that may have been waiting for this, for a verdict or for its host's budget."""
+        """Returns the queue that may have been waiting for this, for its host's budget."""
         self._leased.discard(lease.url)
         name = host_of(lease.url)
-        was_trial = self._yields.end_lease(lease.url)
+        self._budgets.end_lease(lease.url)
         if not (self._max_per_host and _is_first_page_visit(lease.datum)):
-            return {(name, lease.datum.slot): lease.sort} if was_trial else {}
+            return {}
         self._first_visits[name] -= 1
         if not self._first_visits[name]:
             del self._first_visits[name]
@@ -135,7 +137,6 @@ class Generator:
     def take_back(self, lease: Lease) -> bytes | None:
         """End a lease that had no visit. Returns the URL's frontier key, if it still has one. The caller commits."""
         url = lease.url
-        self._yields.postpone_trial(url)
         self.end_lease(lease)
         old = self._records.get(url)
         if old is None or not old.slot.in_frontier:

@@ -7,6 +7,7 @@ from crawlerd.plugins import Context, Kind, load_one
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Host
 from crawlerd.store.frontier import Frontier, Queue
+from crawlerd.store.migration import Migration
 from crawlerd.store.store import Store
 from crawlerd.store.tables import ORIGINS, SCOPE_MARKS
 from crawlerd.store.transaction import Transaction
@@ -26,12 +27,11 @@ from crawlerd.update.records import Records
 from crawlerd.update.recrawl import Recrawler
 from crawlerd.update.redirects import Redirects
 from crawlerd.update.rescan import Rescanner, rescan_if_settings_changed
+from crawlerd.update.traps.budgets import Budgets
+from crawlerd.update.traps.held import HeldUrls
+from crawlerd.update.traps.patterns import Patterns
 from crawlerd.update.visits import Visits
 from crawlerd.update.writer import RecordWriter
-from crawlerd.update.yields.gate import YieldGate
-from crawlerd.update.yields.judge import Judge
-from crawlerd.update.yields.learner import Learner
-from crawlerd.update.yields.sampler import Sampler
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.policy import UrlPolicy
 from crawlerd.urls.rules import UrlRules
@@ -85,10 +85,10 @@ class Reducer:
         self.assets = assets = Assets(tx, records, policy, chain, peers, settings, now)
         self.redirects = Redirects(records, policy, peers)
 
-        judge = Judge(tx, tx.get, settings)
-        learner = Learner(tx, judge, settings.traps)
-        sampler = Sampler(tx, records, self.frontier, leased)
-        yields = YieldGate(tx, crawldb, records, judge, learner, sampler)
+        patterns = Patterns(tx, tx.get, settings)
+        interval_s = settings.schedule.min_interval_s
+        held = HeldUrls(tx, crawldb, records, self.frontier, leased, patterns, interval_s, now)
+        budgets = Budgets(tx, patterns, held)
         moves = Moves(tx, records, links, policy, admission, peers)
         self.outages = OutageMonitor(tx, records, moves, settings.schedule, now)
         self.recrawler = Recrawler(tx, crawldb, records)
@@ -102,7 +102,7 @@ class Reducer:
             leased,
             policy,
             chain,
-            yields,
+            budgets,
             assets,
             settings.generate.max_per_host,
             now,
@@ -118,7 +118,7 @@ class Reducer:
             chain,
             outcome_rules,
             self.outages,
-            learner,
+            budgets,
             now,
         )
         self.rescanner = Rescanner(
@@ -126,9 +126,9 @@ class Reducer:
         )
         widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
+            Migration(tx).delete_some,
             self.outages.step,
-            yields.release_some,
-            sampler.sample_some,
+            held.release_some,
             widener.widen_some,
             self.rescanner.apply_bans_some,
             self.rescanner.expand_some,

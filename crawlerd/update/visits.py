@@ -18,8 +18,8 @@ from crawlerd.update.links import Links
 from crawlerd.update.outcomes import OutcomeRules
 from crawlerd.update.records import Records
 from crawlerd.update.redirects import Redirects
+from crawlerd.update.traps.budgets import Budgets
 from crawlerd.update.visit_log import VisitLog
-from crawlerd.update.yields.learner import Learner
 from crawlerd.urls.policy import UrlPolicy
 
 _REDIRECTS = (Result.REDIR_PERM, Result.REDIR_TEMP)
@@ -50,7 +50,7 @@ class Visits:
         chain: ScoringChain,
         outcome_rules: OutcomeRules,
         guard: AnswerGuard,
-        learner: Learner,
+        budgets: Budgets,
         now: Callable[[], float],
     ) -> None:
         self._tx = tx
@@ -64,7 +64,7 @@ class Visits:
         self._chain = chain
         self._outcome_rules = outcome_rules
         self._guard = guard
-        self._learner = learner
+        self._budgets = budgets
         self._now = now
         self._log = VisitLog(tx)
 
@@ -189,7 +189,7 @@ class Visits:
             lifecycle.readmit(before)
         datum = self._outcome_rules.after_visit(before, outcome)
         if not old.is_asset:
-            self._learner.count(url, old, datum, outcome)
+            self._budgets.count(url, old, datum, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":
             # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
             datum.sitemap_of = ""

@@ -8,10 +8,13 @@ from crawlerd.model import CrawlDatum, Link, Slot
 from crawlerd.scoring.chain import ScoringChain
 from crawlerd.store.tables import TO_EXPAND
 from crawlerd.store.transaction import Transaction
+from crawlerd.urls.shapes import has_token
 
 REAL_BOOST_MOVE = 1.07  # A smaller change of a page's boost is not worth rewriting its document for.
 _REKEY_RATIO = 1.1  # A smaller change of a sort value does not move the frontier key.
 _RETRY_FACTOR = 0.01  # URLs that have not been tried go before those that failed.
+# A long id in a query often names a revision or a session, so the page without it should be fetched first.
+_LONG_ID_FACTOR = 1e-6
 _TOO_LOW = "its sort value is not above generate.min_score"
 
 
@@ -82,8 +85,8 @@ class RecordWriter:
             self._leave_out(datum)
             return
         sort *= _RETRY_FACTOR ** min(datum.retries, 4)
-        if not (datum.requested_at or datum.seed):
-            sort *= datum.promise
+        if not (datum.requested_at or datum.seed) and has_token(url.partition("?")[2]):
+            sort *= _LONG_ID_FACTOR
         has_its_place = is_queued and old is not None and old.depth == datum.depth
         if not has_its_place or _has_moved(datum.sort, sort, _REKEY_RATIO):
             lifecycle.enqueue(datum, sort)

@@ -46,5 +46,5 @@ async def test_the_pages_of_format_1_are_parsed_again_without_a_request(crawler,
     assert crawler.json("export", "--cursor-file", cursor) == []
     assert crawler.json("verify")[0]["ok"]
     assert {path.read_text() for path in crawler.directory.rglob("crawldb/../FORMAT")} == {
-        "crawlerd format 2\n"
+        "crawlerd format 3\n"
     }

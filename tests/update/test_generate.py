@@ -64,25 +64,29 @@ def test_a_sample_that_is_given_back_is_still_fetched(sim, times):
     sim.fallback = lambda url: Reply(html("This item has been withdrawn."))
     sim.inject("http://a.test/")
     queue = "a.test", Slot.NEW
+    samples = 0
     while sim.frontier():
         leases = sim.take(queue)
-        chosen = [lease.url for lease in leases]
-        for _ in range(times):
-            sim.reducer.take_back(leases)
-            leases = sim.take(queue, len(chosen))
-            assert [lease.url for lease in leases] == chosen
+        if leases and leases[0].datum.sample_of:
+            samples += 1
+            chosen = leases[0].url
+            for _ in range(times):
+                sim.reducer.take_back(leases)
+                leases = sim.take(queue)
+                assert [lease.url for lease in leases] == [chosen]
         sim.commit(leases)
         sim.tend()
+    assert samples > 0
     assert any(sim.datum(url).slot is Slot.HELD for url in urls)
 
 
-def test_trials_that_are_given_back_still_wait_for_their_answers(sim):
-    sim.open().add_page("http://a.test/", links=[f"http://a.test/item?id={n:03}" for n in range(150)])
+def test_an_untried_pattern_with_parameters_gets_one_lease_and_loses_nothing_if_that_is_given_back(sim):
+    urls = [f"http://a.test/item?id={n:03}" for n in range(30)]
+    sim.open().add_page("http://a.test/", links=urls)
+    sim.fallback = lambda url: Reply(html(f"All about thing{url[-3:]}x."))
     sim.inject("http://a.test/")
-    queue = "a.test", Slot.NEW
     sim.visit("http://a.test/")
-    sim.take(queue, 100)  # This only moves the untried group behind better URLs.
-    trials = sim.take(queue, 100)
-    assert 0 < len(trials) < 100
+    trials = sim.take(("a.test", Slot.NEW), 100)
+    assert len(trials) == 1
     sim.reducer.take_back(trials)
-    assert len(sim.take(queue, 100)) == len(trials)
+    assert sorted(sim.crawl()) == urls

@@ -31,7 +31,6 @@ _KIND_WORDS = {
     "redirect": "Redirects out of the crawl",
     "retrying": "Failing URLs",
     "robots": "Banned by robots.txt",
-    "soft_404": "Says that it is missing",
     "untried": "Not tried yet",
 }
 

@@ -16,7 +16,7 @@ from crawlerd.scoring.chain import ScoringChain
 from crawlerd.scoring.ledger import Ledger
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.update.yields.judge import Judge
+from crawlerd.update.traps.patterns import Patterns
 from crawlerd.urls.bans import Bans
 from crawlerd.urls.normalise import without_userinfo
 from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
@@ -127,9 +127,8 @@ class Explainer:
             )
         if datum and datum.is_asset:
             return checks
-        judge = Judge(self._crawldb, self._crawldb.get, self._settings)
-        host_is_new = not self._crawldb.host(host).requested
-        checks.append(Check("yield", *judge.describe(url, datum or CrawlDatum(), host_is_new)))
+        patterns = Patterns(self._crawldb, self._crawldb.get, self._settings)
+        checks.append(Check("yield", *patterns.describe(url, datum or CrawlDatum())))
         if datum and datum.live and datum.page and datum.page.canonical not in ("", url):
             checks.append(self._canonical_check(datum, datum.page.canonical))
         return checks
