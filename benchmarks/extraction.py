@@ -18,12 +18,12 @@ from benchmarks.cases.extraction import SavedPage, f1, lost_share, match, saved_
 from benchmarks.harness import report
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.watching import conclude
-from crawlerd.model import Content
-from crawlerd.parsers.html.main_content import divide
-from crawlerd.parsers.html.parser import HtmlParser
-from crawlerd.parsers.html.text import take_text
-from crawlerd.parsers.html.tree import parse_tree
-from crawlerd.plugins import Context
+from crawlerd.model.records import Content
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers.html.main_content import divide
+from crawlerd.plugins.parsers.html.parser import HtmlParser
+from crawlerd.plugins.parsers.html.text import take_text
+from crawlerd.plugins.parsers.html.tree import parse_tree
 
 MIN_F1 = {"zyte": 0.93, "wcxb-dev": 0.845}
 MAX_LOST_SHARE = 0.05

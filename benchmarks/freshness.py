@@ -11,9 +11,9 @@ import random
 from bisect import bisect_right
 from collections.abc import Callable
 
-from crawlerd.config import Schedule, Settings
-from crawlerd.model import DAY_S, CrawlDatum
-from crawlerd.plugins import Context, Kind, load_one
+from crawlerd.model.records import DAY_S, CrawlDatum
+from crawlerd.plugins.loading import Context, Kind, load_one
+from crawlerd.settings.schema import Schedule, Settings
 
 # A page's mean days between changes.
 MIXES: dict[str, Callable[[random.Random], float]] = {

@@ -29,7 +29,7 @@ from benchmarks.fixtures.graphs import relative_ranks, targets_of
 from benchmarks.fixtures.web_graph import Web, draw_hosts, draw_web, relink
 from benchmarks.harness import report
 from benchmarks.harness.measure import measure
-from crawlerd.config import MIB, LinkRank
+from crawlerd.settings.schema import MIB, LinkRank
 from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.ranks import saved_nodes

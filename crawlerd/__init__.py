@@ -7,10 +7,8 @@ if TYPE_CHECKING:
     from crawlerd.api.crawling import AsyncPages, acrawl, crawl
     from crawlerd.api.opened import Crawl, CrawlDbView, LinkDbView, Segment, StoredResponse, open_crawl
     from crawlerd.api.pages import Changes, CrawledPage, NoPage
-    from crawlerd.config import Settings
-    from crawlerd.errors import CrawlerdError, UsageError
-    from crawlerd.index.base import Backlog, IndexingFilter, IndexLost, IndexWriter
-    from crawlerd.model import (
+    from crawlerd.model.errors import CrawlerdError, UsageError
+    from crawlerd.model.records import (
         Content,
         CrawlDatum,
         Inlink,
@@ -23,19 +21,21 @@ if TYPE_CHECKING:
         Status,
         Visit,
     )
-    from crawlerd.parsers.base import ParseError, ParseFilter, Parser
-    from crawlerd.parsers.signatures import Signature
-    from crawlerd.plugins import Context, Plugin
-    from crawlerd.protocols.base import FetchError, Protocol, Rendering, Request, Response, Trouble
-    from crawlerd.protocols.cookies import CookieJar
-    from crawlerd.protocols.download import Download
-    from crawlerd.results import Hit, Record, Results
-    from crawlerd.schedules import Schedule
-    from crawlerd.scoring.base import Fields, ScoringFilter
-    from crawlerd.search.base import Admit, Match, Searcher
-    from crawlerd.search.word_index import WordIndex
-    from crawlerd.urls.filters import UrlFilter
-    from crawlerd.urls.normalise import UrlNormaliser
+    from crawlerd.model.results import Hit, Record, Results
+    from crawlerd.plugins.loading import Context, Plugin
+    from crawlerd.plugins.parsers.base import ParseError, ParseFilter, Parser
+    from crawlerd.plugins.parsers.signatures import Signature
+    from crawlerd.plugins.protocols.base import FetchError, Protocol, Rendering, Request, Response, Trouble
+    from crawlerd.plugins.protocols.cookies import CookieJar
+    from crawlerd.plugins.protocols.download import Download
+    from crawlerd.plugins.schedules import Schedule
+    from crawlerd.plugins.scoring.base import Fields, ScoringFilter
+    from crawlerd.plugins.urls.filters import UrlFilter
+    from crawlerd.plugins.urls.normalise import UrlNormaliser
+    from crawlerd.search.indexing.base import Backlog, IndexingFilter, IndexLost, IndexWriter
+    from crawlerd.search.query.base import Admit, Match, Searcher
+    from crawlerd.search.query.word_index import WordIndex
+    from crawlerd.settings.schema import Settings
 
 __all__ = [
     "Admit",
@@ -98,59 +98,59 @@ __all__ = [
 
 # The module of each name. It is imported on first use, so that the command line starts quickly.
 _HOMES = {
-    "Admit": "crawlerd.search.base",
+    "Admit": "crawlerd.search.query.base",
     "AsyncPages": "crawlerd.api.crawling",
-    "Backlog": "crawlerd.index.base",
+    "Backlog": "crawlerd.search.indexing.base",
     "Changes": "crawlerd.api.pages",
-    "Content": "crawlerd.model",
-    "Context": "crawlerd.plugins",
-    "CookieJar": "crawlerd.protocols.cookies",
+    "Content": "crawlerd.model.records",
+    "Context": "crawlerd.plugins.loading",
+    "CookieJar": "crawlerd.plugins.protocols.cookies",
     "Crawl": "crawlerd.api.opened",
-    "CrawlDatum": "crawlerd.model",
+    "CrawlDatum": "crawlerd.model.records",
     "CrawlDbView": "crawlerd.api.opened",
     "CrawledPage": "crawlerd.api.pages",
-    "CrawlerdError": "crawlerd.errors",
-    "Download": "crawlerd.protocols.download",
-    "FetchError": "crawlerd.protocols.base",
-    "Fields": "crawlerd.scoring.base",
-    "Hit": "crawlerd.results",
-    "IndexLost": "crawlerd.index.base",
-    "IndexWriter": "crawlerd.index.base",
-    "IndexingFilter": "crawlerd.index.base",
-    "Inlink": "crawlerd.model",
-    "Link": "crawlerd.model",
+    "CrawlerdError": "crawlerd.model.errors",
+    "Download": "crawlerd.plugins.protocols.download",
+    "FetchError": "crawlerd.plugins.protocols.base",
+    "Fields": "crawlerd.plugins.scoring.base",
+    "Hit": "crawlerd.model.results",
+    "IndexLost": "crawlerd.search.indexing.base",
+    "IndexWriter": "crawlerd.search.indexing.base",
+    "IndexingFilter": "crawlerd.search.indexing.base",
+    "Inlink": "crawlerd.model.records",
+    "Link": "crawlerd.model.records",
     "LinkDbView": "crawlerd.api.opened",
-    "Match": "crawlerd.search.base",
+    "Match": "crawlerd.search.query.base",
     "NoPage": "crawlerd.api.pages",
-    "Outlink": "crawlerd.model",
-    "Page": "crawlerd.model",
-    "Parse": "crawlerd.model",
-    "ParseError": "crawlerd.parsers.base",
-    "ParseFilter": "crawlerd.parsers.base",
-    "Parser": "crawlerd.parsers.base",
-    "Plugin": "crawlerd.plugins",
-    "Protocol": "crawlerd.protocols.base",
-    "Record": "crawlerd.results",
-    "Ref": "crawlerd.model",
-    "Rendering": "crawlerd.protocols.base",
-    "Request": "crawlerd.protocols.base",
-    "Response": "crawlerd.protocols.base",
-    "Results": "crawlerd.results",
-    "Schedule": "crawlerd.schedules",
-    "ScoringFilter": "crawlerd.scoring.base",
-    "Searcher": "crawlerd.search.base",
+    "Outlink": "crawlerd.model.records",
+    "Page": "crawlerd.model.records",
+    "Parse": "crawlerd.model.records",
+    "ParseError": "crawlerd.plugins.parsers.base",
+    "ParseFilter": "crawlerd.plugins.parsers.base",
+    "Parser": "crawlerd.plugins.parsers.base",
+    "Plugin": "crawlerd.plugins.loading",
+    "Protocol": "crawlerd.plugins.protocols.base",
+    "Record": "crawlerd.model.results",
+    "Ref": "crawlerd.model.records",
+    "Rendering": "crawlerd.plugins.protocols.base",
+    "Request": "crawlerd.plugins.protocols.base",
+    "Response": "crawlerd.plugins.protocols.base",
+    "Results": "crawlerd.model.results",
+    "Schedule": "crawlerd.plugins.schedules",
+    "ScoringFilter": "crawlerd.plugins.scoring.base",
+    "Searcher": "crawlerd.search.query.base",
     "Segment": "crawlerd.api.opened",
-    "Settings": "crawlerd.config",
-    "Signature": "crawlerd.parsers.signatures",
-    "Slot": "crawlerd.model",
-    "Status": "crawlerd.model",
+    "Settings": "crawlerd.settings.schema",
+    "Signature": "crawlerd.plugins.parsers.signatures",
+    "Slot": "crawlerd.model.records",
+    "Status": "crawlerd.model.records",
     "StoredResponse": "crawlerd.api.opened",
-    "Trouble": "crawlerd.protocols.base",
-    "UrlFilter": "crawlerd.urls.filters",
-    "UrlNormaliser": "crawlerd.urls.normalise",
-    "UsageError": "crawlerd.errors",
-    "Visit": "crawlerd.model",
-    "WordIndex": "crawlerd.search.word_index",
+    "Trouble": "crawlerd.plugins.protocols.base",
+    "UrlFilter": "crawlerd.plugins.urls.filters",
+    "UrlNormaliser": "crawlerd.plugins.urls.normalise",
+    "UsageError": "crawlerd.model.errors",
+    "Visit": "crawlerd.model.records",
+    "WordIndex": "crawlerd.search.query.word_index",
     "acrawl": "crawlerd.api.crawling",
     "crawl": "crawlerd.api.crawling",
     "open_crawl": "crawlerd.api.opened",

@@ -13,7 +13,7 @@ from benchmarks.harness.commands import crawlerd_crawl
 from benchmarks.harness.daemon import inject
 from benchmarks.harness.measure import measure
 from benchmarks.harness.watching import Row, verify
-from crawlerd.scoring.ledger import Ledger
+from crawlerd.plugins.scoring.ledger import Ledger
 from crawlerd.store.store import Store
 
 HOSTS = 8

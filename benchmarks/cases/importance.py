@@ -19,7 +19,7 @@ from benchmarks.fixtures.web_graph import draw_hosts, draw_web
 from benchmarks.harness import report
 from benchmarks.harness.curves import BASELINE, BEST, plot_curves
 from benchmarks.harness.trials import STEPS, Pace, Trial, final_ratio, median_trial, run_trial
-from crawlerd.config import Scoring
+from crawlerd.settings.schema import Scoring
 
 _TARGET = 0.88
 _MARKS = (0.05, 0.10, 0.25)

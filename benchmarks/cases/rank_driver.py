@@ -12,8 +12,8 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from crawlerd.config import LinkRank
-from crawlerd.followers.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT, SLICE_S
+from crawlerd.crawl.links.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT, SLICE_S
+from crawlerd.settings.schema import LinkRank
 from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.ranks import RankGraph

@@ -15,9 +15,9 @@ from benchmarks.harness.access_log import Request
 from benchmarks.harness.commands import WGET_OK, wget_crawl
 from benchmarks.harness.errors import BenchmarkError
 from benchmarks.harness.measure import measure
-from crawlerd.access.client import Client
-from crawlerd.lasting_settings import SettingsSource
+from crawlerd.api.client import Client
 from crawlerd.operations.table import Search
+from crawlerd.store.lasting_settings import SettingsSource
 
 Page = tuple[str, str]
 

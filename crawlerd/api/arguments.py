@@ -5,11 +5,11 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from crawlerd.errors import UsageError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.settings_file import toml_value
-from crawlerd.urls.seeds.files import find_sources
-from crawlerd.urls.seeds.lines import with_scheme
+from crawlerd.model.errors import UsageError
+from crawlerd.plugins.urls.seeds.files import find_sources
+from crawlerd.plugins.urls.seeds.lines import with_scheme
+from crawlerd.settings.file import toml_value
+from crawlerd.store.lasting_settings import SettingsSource
 
 PathName = str | os.PathLike[str]
 Seeds = PathName | Iterable[PathName]

@@ -12,18 +12,18 @@ from pathlib import Path
 import msgspec
 import uvloop
 
-from crawlerd.access import daemons
+from crawlerd.api import daemons
 from crawlerd.api.bookmark import Bookmark, read_bookmark, write_bookmark
 from crawlerd.api.process import News, Order
 from crawlerd.daemon.base import Service
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.logs import start_logging
+from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first
 from crawlerd.operations.table import GetExportCursor
+from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.util.logs import start_logging
 
 log = logging.getLogger("crawlerd.api")
 

@@ -11,7 +11,7 @@ from crawlerd.api.arguments import PathName, Seeds, seed_sources, settings_sourc
 from crawlerd.api.pages import CrawledPage
 from crawlerd.api.process import Order
 from crawlerd.api.run import Run
-from crawlerd.errors import UsageError
+from crawlerd.model.errors import UsageError
 from crawlerd.store.layout import MAX_SHARDS
 
 # By crawl directory: the thread that is closing a run whose `async for` was left.

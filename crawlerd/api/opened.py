@@ -8,12 +8,12 @@ from contextlib import closing
 from pathlib import Path
 from typing import Any, TypeVar
 
-from crawlerd.access.client import Client
 from crawlerd.api.arguments import PathName, Seeds, crawl_directory, seed_sources
+from crawlerd.api.client import Client
 from crawlerd.api.crawling import wait_until_stopped
 from crawlerd.api.pages import Changes, CrawledPage, NoPage, page_from
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.model import Inlink, Part
+from crawlerd.model.records import Inlink, Part
+from crawlerd.model.results import Answer, Hit, Record, Results
 from crawlerd.operations import procedures
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.seeding import inject_sources
@@ -26,9 +26,9 @@ from crawlerd.operations.table import (
     ListSegments,
     Search,
 )
-from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
-from crawlerd.results import Answer, Hit, Record, Results
+from crawlerd.plugins.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.lasting_settings import SettingsSource
 from crawlerd.store.segments import SegmentInfo, SegmentReader
 
 log = logging.getLogger("crawlerd.api")

@@ -5,11 +5,11 @@ from typing import Any
 
 from msgspec import field
 
-from crawlerd.access.client import Client
-from crawlerd.errors import CrawlerdError
+from crawlerd.api.client import Client
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Answer, Row
 from crawlerd.operations.cursors import cursor_after_export
 from crawlerd.operations.table import ExportPages, ExportPurged, GetExportCursor
-from crawlerd.results import Answer, Row
 
 _SHOWN_CHARS = 60
 

@@ -14,7 +14,7 @@ from contextlib import suppress
 import msgspec
 from msgspec import Struct
 
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import CrawlerdError, UsageError
 
 _STOP_WAIT_S = 30.0
 

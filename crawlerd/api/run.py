@@ -10,14 +10,14 @@ from collections import deque
 from pathlib import Path
 from typing import TypeVar
 
-from crawlerd.access.client import Client
 from crawlerd.api.bookmark import Bookmark, delete_bookmark, read_bookmark, write_bookmark
+from crawlerd.api.client import Client
 from crawlerd.api.pages import CrawledPage, page_from
 from crawlerd.api.process import CrawlProcess, Order
-from crawlerd.errors import CrawlerdError
-from crawlerd.lasting_settings import SettingsSource
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import ExportPages, GetExportCursor
+from crawlerd.store.lasting_settings import SettingsSource
 
 R = TypeVar("R")
 _POLL_GAP_S = 0.1

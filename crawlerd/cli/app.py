@@ -10,8 +10,8 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.access.client import Client
-from crawlerd.lasting_settings import SettingsSource, Unreadable
+from crawlerd.api.client import Client
+from crawlerd.store.lasting_settings import SettingsSource, Unreadable
 
 app = typer.Typer(
     help="Crawl, score and search sites with one daemon. Start with: crawlerd demo",

@@ -19,8 +19,8 @@ from crawlerd.cli.foreground import run_daemon
 from crawlerd.cli.output import counted, print_json, remark, say, size_text
 from crawlerd.daemon.service import Daemon
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import Seed
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject
 
 _HOSTS = 8

@@ -15,12 +15,12 @@ from pathlib import Path
 
 from aiohttp import web
 
-from crawlerd.access.daemons import Spread
+from crawlerd.api.daemons import Spread
 from crawlerd.cli import foreground
 from crawlerd.cli.app import Options
 from crawlerd.cli.commands.read import show_search
 from crawlerd.cli.output import remark, say
-from crawlerd.errors import UsageError
+from crawlerd.model.errors import UsageError
 from crawlerd.store.directory import CrawlDirectory
 
 # Importing a module runs it, so these are ones known to do nothing when imported.

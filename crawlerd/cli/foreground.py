@@ -10,22 +10,22 @@ from typing import Any
 
 import uvloop
 
-from crawlerd.access import daemons
-from crawlerd.access.client import Client
-from crawlerd.access.daemons import Spread
+from crawlerd.api import daemons
+from crawlerd.api.client import Client
+from crawlerd.api.daemons import Spread
 from crawlerd.cli.output import counted, print_json, remark, say, seed_counts_text, size_text
 from crawlerd.cli.report import print_briefly, read_report
 from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import CrawlerdError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.logs import start_logging
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Report
 from crawlerd.operations.base import Call
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first
-from crawlerd.results import Report
-from crawlerd.urls.seeds.files import find_sources
+from crawlerd.plugins.urls.seeds.files import find_sources
+from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.util.logs import start_logging
 
 _PLAIN_PROGRESS_GAP_S = 5.0
 _SHOWN = 8

@@ -8,11 +8,11 @@ from typing import TypeVar
 
 from crawlerd.cli.app import Options
 from crawlerd.cli.output import remark
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetStatus
-from crawlerd.plugins import SEMANTIC_WRITER
+from crawlerd.plugins.loading import SEMANTIC_WRITER
 
 R = TypeVar("R")
 T = TypeVar("T")

@@ -25,8 +25,8 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
     seeds,
 )
 from crawlerd.cli.output import remark
-from crawlerd.errors import CrawlerdError
-from crawlerd.logs import start_logging
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.util.logs import start_logging
 
 _EXIT_WAIT_S = 0.5
 

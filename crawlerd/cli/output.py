@@ -10,7 +10,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.logs import printable, printable_json
+from crawlerd.util.logs import printable, printable_json
 
 Printable = Mapping[str, Any] | Struct
 _SEED_COUNTS = {

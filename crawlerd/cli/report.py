@@ -1,10 +1,10 @@
 """Reading a crawl's report, and printing it in full or in the short form with which `crawl` ends."""
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.output import counted, fields_of, print_json, say
+from crawlerd.model.results import Lack, Report
 from crawlerd.operations.report import added_up
 from crawlerd.operations.table import GetReport
-from crawlerd.results import Lack, Report
 
 _SHOWN_BRIEFLY = 5
 # Such a page may hide the links to a whole site. These kinds are shown first.

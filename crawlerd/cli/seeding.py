@@ -6,7 +6,7 @@ from crawlerd.cli.app import Options
 from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import print_json, remark, say, seed_counts_text
 from crawlerd.operations.seeding import SeedMode, inject_sources
-from crawlerd.urls.seeds.files import find_sources
+from crawlerd.plugins.urls.seeds.files import find_sources
 
 
 def inject_now(options: Options, seeds: list[str], mode: SeedMode) -> None:

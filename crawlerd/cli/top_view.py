@@ -18,8 +18,8 @@ from rich.table import Table
 from rich.text import Text
 
 from crawlerd.cli.output import cell, size_text
+from crawlerd.model.results import Activity, Row
 from crawlerd.operations.health import failing_writers, health_of, limit_in_words
-from crawlerd.results import Activity, Row
 
 Look = tuple[Row, Activity]  # The daemon's status, and what its hosts are doing.
 _REFRESH_S = 1.0

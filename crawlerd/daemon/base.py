@@ -14,18 +14,18 @@ from crawlerd.daemon.systemd import notify
 from crawlerd.daemon.web.access import check_private_pages
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import CrawlerdError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.logs import adjust_logging
-from crawlerd.model import Result
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Result
+from crawlerd.model.results import Row
 from crawlerd.operations.base import Control, Operation
 from crawlerd.operations.table import TABLE
-from crawlerd.plugin_setup import check_plugins, context_for
-from crawlerd.plugins import Context
-from crawlerd.results import Row
-from crawlerd.settings_file import flatten
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.setup import check_plugins, context_for
+from crawlerd.settings.file import flatten
 from crawlerd.store.credentials_mark import put_credentials_mark
 from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.util.logs import adjust_logging
 
 if TYPE_CHECKING:
     from prometheus_client import Metric

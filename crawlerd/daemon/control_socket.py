@@ -15,13 +15,13 @@ import msgspec
 import uvloop
 from aiohttp import web
 
-from crawlerd.config import MIB
-from crawlerd.errors import CrawlerdError, UsageError, describe
-from crawlerd.logs import printable_json
+from crawlerd.model.errors import CrawlerdError, UsageError, describe
+from crawlerd.model.results import Row
 from crawlerd.operations.base import UnknownOperation
 from crawlerd.operations.table import GetStatus
-from crawlerd.results import Row
+from crawlerd.settings.schema import MIB
 from crawlerd.store.directory import CrawlDirectory
+from crawlerd.util.logs import printable_json
 
 log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 32 * MIB

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from prometheus_client import CollectorRegistry, ProcessCollector, generate_latest
 from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
-from crawlerd.model import Result, Status
-from crawlerd.results import Row
+from crawlerd.model.records import Result, Status
+from crawlerd.model.results import Row
 
 _GAUGES = {  # By the field of `status` that each shows.
     "uptime_s": ("uptime_seconds", "Time since the daemon started."),

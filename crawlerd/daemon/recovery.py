@@ -8,9 +8,9 @@ from pathlib import Path
 
 from crawlerd.daemon.state import Lifecycle, State
 from crawlerd.daemon.systemd import notify
-from crawlerd.engine.indexer import LocalWriterFailed
-from crawlerd.errors import CrawlerdError, describe
+from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.operations.guard import OperationFailed
+from crawlerd.search.indexing.indexer import LocalWriterFailed
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import is_out_of_space, shortage
 from crawlerd.store.level import LevelDamage

@@ -13,9 +13,6 @@ from contextlib import suppress
 from functools import partial
 from typing import TypeVar
 
-from crawlerd import plugins
-from crawlerd.concurrency.loops import on_this_loop, unless_set
-from crawlerd.concurrency.work_thread import Interrupted
 from crawlerd.daemon.base import FirstTask, Service, status_line
 from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
 from crawlerd.daemon.state import State
@@ -24,18 +21,21 @@ from crawlerd.engine.engine import Engine
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stats import Tally
-from crawlerd.errors import CrawlerdError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.model import Result
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Result
+from crawlerd.model.results import Row
 from crawlerd.operations.base import Job, Operation, Read, Write
 from crawlerd.operations.guard import OperationFailed, call_guarded
 from crawlerd.operations.jobs import Jobs
 from crawlerd.operations.read import Reads
 from crawlerd.operations.table import Mend
 from crawlerd.operations.write import HostListener, Writes
-from crawlerd.plugins import Context, Kind
-from crawlerd.results import Row
+from crawlerd.plugins import loading
+from crawlerd.plugins.loading import Context, Kind
+from crawlerd.store.lasting_settings import SettingsSource
 from crawlerd.store.store import Store
+from crawlerd.util.loops import on_this_loop, unless_set
+from crawlerd.util.work_thread import Interrupted
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -159,7 +159,7 @@ class Daemon(Service):
             logging.DEBUG if is_quiet else logging.INFO, "running in %s%s", self._source.directory, paused
         )
         for kind in Kind:
-            log.debug("%s: %s", kind, ", ".join(plugins.enabled(kind, self.context.settings)))
+            log.debug("%s: %s", kind, ", ".join(loading.enabled(kind, self.context.settings)))
         notify("READY=1")
 
     async def _feed_watchdog(self) -> None:

@@ -5,7 +5,7 @@ import gc
 import resource
 import sys
 
-from crawlerd.config import MIB
+from crawlerd.settings.schema import MIB
 
 _M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD, _M_ARENA_MAX = -1, -3, -8
 

@@ -5,12 +5,12 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from crawlerd.concurrency.work_thread import WorkThread
+from crawlerd.crawl.messages import ParseTask, VisitReport
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally
-from crawlerd.memory import return_free_memory
-from crawlerd.messages import ParseTask, VisitReport
+from crawlerd.util.memory import return_free_memory
+from crawlerd.util.work_thread import WorkThread
 
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.

@@ -4,10 +4,10 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawlerd.concurrency.work_thread import WorkThread
+from crawlerd.crawl.messages import PendingCommit
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stats import Tally
-from crawlerd.messages import PendingCommit
+from crawlerd.util.work_thread import WorkThread
 
 COMMIT_GAP_S = 0.25
 

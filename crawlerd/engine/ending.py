@@ -4,12 +4,12 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawlerd.concurrency.work_thread import WorkThread
+from crawlerd.crawl.fetch.client import PATIENCE_S
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
-from crawlerd.fetch.client import PATIENCE_S
+from crawlerd.util.work_thread import WorkThread
 
 _PARSE_GRACE_S = 1.0
 _FOLLOWER_GRACE_S = 1.5

@@ -10,38 +10,38 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
-from crawlerd import plugins
-from crawlerd.concurrency.loops import on_this_loop
-from crawlerd.concurrency.work_thread import WorkThread
+from crawlerd.crawl.fetch.client import PATIENCE_S, PoliteClient
+from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
+from crawlerd.crawl.fetch.fetcher import Fetcher
+from crawlerd.crawl.fetch.host_queues import HostQueues
+from crawlerd.crawl.fetch.requester import Requester
+from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.crawl.workers.pool import ParsePool
 from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.failing import FailureWatch
-from crawlerd.engine.indexer import Indexer
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
-from crawlerd.errors import CrawlerdError, describe
-from crawlerd.fetch.client import PATIENCE_S, PoliteClient
-from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.fetcher import Fetcher
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.requester import Requester
-from crawlerd.fetch.visitor import Visitor
-from crawlerd.index.fields import DocumentMaker
-from crawlerd.parse.pool import ParsePool
-from crawlerd.plugin_setup import protocols_by_scheme
-from crawlerd.plugins import Context, Kind
-from crawlerd.protocols.credentials import origins_with_logins
-from crawlerd.render.loader import Loader
-from crawlerd.render.renderer import Renderer
-from crawlerd.results import Row
+from crawlerd.features.login.states import LoginStates
+from crawlerd.features.render.loader import Loader
+from crawlerd.features.render.renderer import Renderer
+from crawlerd.model.errors import CrawlerdError, describe
+from crawlerd.model.results import Row
+from crawlerd.plugins import loading
+from crawlerd.plugins.loading import Context, Kind
+from crawlerd.plugins.protocols.credentials import origins_with_logins
+from crawlerd.plugins.setup import protocols_by_scheme
+from crawlerd.search.indexing.fields import DocumentMaker
+from crawlerd.search.indexing.indexer import Indexer
 from crawlerd.store.disk import shortage
-from crawlerd.store.logins import LoginStates
 from crawlerd.store.store import Store
+from crawlerd.util.loops import on_this_loop
+from crawlerd.util.work_thread import WorkThread
 
 log = logging.getLogger(__name__)
 _DISK_GAP_S = 0.2
@@ -83,7 +83,7 @@ class Engine:
             reducer = stages.reducer
 
             indexers = []
-            for name, writer in plugins.load(Kind.INDEX_WRITER, context).items():
+            for name, writer in loading.load(Kind.INDEX_WRITER, context).items():
                 indexer = Indexer(
                     name,
                     writer,

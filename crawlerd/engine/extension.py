@@ -3,16 +3,16 @@
 from collections.abc import Coroutine
 from typing import Any
 
-from crawlerd.concurrency.work_thread import WorkThread
-from crawlerd.config import Settings
+from crawlerd.crawl.fetch.robots_cache import RemoteHosts
+from crawlerd.crawl.update.peers import NoPeers, Peers
 from crawlerd.engine.stages import Stages
-from crawlerd.fetch.robots_cache import RemoteHosts
-from crawlerd.render.loader import RemoteLoader
-from crawlerd.results import RankProgress, Row
-from crawlerd.scoring.chain import ScoringChain
+from crawlerd.features.render.loader import RemoteLoader
+from crawlerd.model.results import RankProgress, Row
+from crawlerd.plugins.scoring.chain import ScoringChain
+from crawlerd.settings.schema import Settings
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
-from crawlerd.update.peers import NoPeers, Peers
+from crawlerd.util.work_thread import WorkThread
 
 
 class Extension:

@@ -5,16 +5,16 @@ import time
 from dataclasses import dataclass, field
 from itertools import islice
 
-from crawlerd.concurrency.work_thread import WorkThread
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.lifecycle import awaits_retry
-from crawlerd.model import Status, rfc3339
-from crawlerd.results import Row
+from crawlerd.crawl.fetch.host_queues import HostQueues
+from crawlerd.model.lifecycle import awaits_retry
+from crawlerd.model.records import Status, rfc3339
+from crawlerd.model.results import Row
+from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.level import rows_from
 from crawlerd.store.store import Store
-from crawlerd.urls.parts import host_of
+from crawlerd.util.work_thread import WorkThread
 
 SHOWN_HOSTS = 100
 _MIN_GAP_S = 0.5

@@ -4,14 +4,14 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from crawlerd.engine.indexer import Indexer
-from crawlerd.fetch.client import PoliteClient
-from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.fetcher import Fetcher
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.robots_cache import RobotsCache
-from crawlerd.parse.pool import ParsePool
-from crawlerd.render.renderer import Renderer
+from crawlerd.crawl.fetch.client import PoliteClient
+from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
+from crawlerd.crawl.fetch.fetcher import Fetcher
+from crawlerd.crawl.fetch.host_queues import HostQueues
+from crawlerd.crawl.fetch.robots_cache import RobotsCache
+from crawlerd.crawl.workers.pool import ParsePool
+from crawlerd.features.render.renderer import Renderer
+from crawlerd.search.indexing.indexer import Indexer
 
 _TASKS_PER_WORKER = 48
 _MAX_UNCOMMITTED_VISITS = 2000

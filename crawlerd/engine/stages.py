@@ -2,25 +2,25 @@
 
 from collections.abc import Callable, Iterable
 
-from crawlerd.admin.compact import Compactor
-from crawlerd.admin.importing import Importer
-from crawlerd.admin.purge import Purger
-from crawlerd.admin.reparse import Reparser
-from crawlerd.admin.upgrade import Upgrader
-from crawlerd.followers.documents import Documents
-from crawlerd.followers.feed import trim_feed
-from crawlerd.followers.linkdb import Inverter
-from crawlerd.followers.linkrank import Ranker
-from crawlerd.followers.orphans import OrphanSweep
-from crawlerd.followers.writer_state import WriterState
-from crawlerd.index.fields import DocumentMaker
-from crawlerd.messages import PendingCommit, Supply, Want
-from crawlerd.plugins import Context, Kind, enabled
-from crawlerd.semantic.extra import is_semantic
+from crawlerd.crawl.links.linkdb import Inverter
+from crawlerd.crawl.links.linkrank import Ranker
+from crawlerd.crawl.links.orphans import OrphanSweep
+from crawlerd.crawl.messages import PendingCommit, Supply, Want
+from crawlerd.crawl.update.background import BackgroundJobs
+from crawlerd.crawl.update.peers import OpenPeers
+from crawlerd.crawl.update.reducer import OnQueued, Reducer
+from crawlerd.maintenance.compact import Compactor
+from crawlerd.maintenance.importing import Importer
+from crawlerd.maintenance.purge import Purger
+from crawlerd.maintenance.reparse import Reparser
+from crawlerd.maintenance.upgrade import Upgrader
+from crawlerd.plugins.loading import Context, Kind, enabled
+from crawlerd.search.indexing.documents import Documents
+from crawlerd.search.indexing.feed import trim_feed
+from crawlerd.search.indexing.fields import DocumentMaker
+from crawlerd.search.indexing.writer_state import WriterState
+from crawlerd.search.semantic.extra import is_semantic
 from crawlerd.store.store import Store
-from crawlerd.update.background import BackgroundJobs
-from crawlerd.update.peers import OpenPeers
-from crawlerd.update.reducer import OnQueued, Reducer
 
 
 class Stages:

@@ -7,9 +7,9 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawlerd.messages import Lease, VisitReport
-from crawlerd.model import SUCCESSES, Outcome, Result, Status
-from crawlerd.urls.parts import host_of
+from crawlerd.crawl.messages import Lease, VisitReport
+from crawlerd.model.records import SUCCESSES, Outcome, Result, Status
+from crawlerd.plugins.urls.parts import host_of
 
 _MAX_REASONS = 200
 _ERRORS = (Result.RETRY, Result.DENIED, Result.DEFERRED, Result.UNREADABLE, Result.FORBIDDEN, Result.GONE)

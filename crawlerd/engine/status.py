@@ -5,17 +5,17 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from crawlerd.concurrency.work_thread import WorkThread
+from crawlerd.crawl.fetch.client import PATIENCE_S
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import WINDOW_S, Gauge, Rates, Tally
 from crawlerd.engine.stored_status import stored_status
-from crawlerd.fetch.client import PATIENCE_S
-from crawlerd.model import Result, rfc3339
-from crawlerd.results import Activity, HostActivity, RecentError, Row
-from crawlerd.urls.parts import host_of
+from crawlerd.model.records import Result, rfc3339
+from crawlerd.model.results import Activity, HostActivity, RecentError, Row
+from crawlerd.plugins.urls.parts import host_of
+from crawlerd.util.work_thread import WorkThread
 
 
 class Reporter:

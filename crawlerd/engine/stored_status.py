@@ -2,10 +2,10 @@
 
 import msgspec
 
-from crawlerd.model import Status
-from crawlerd.results import Row
+from crawlerd.features.outages.tables import Outage
+from crawlerd.model.records import Status
+from crawlerd.model.results import Row
 from crawlerd.store.crawldb import Meta
-from crawlerd.store.watches import Outage
 
 _SHOWN_OUTAGES = 100
 

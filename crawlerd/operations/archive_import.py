@@ -5,8 +5,8 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from pathlib import Path
 
-from crawlerd.admin.archives import Capture, read_archive
-from crawlerd.errors import DamageError
+from crawlerd.maintenance.archives import Capture, read_archive
+from crawlerd.model.errors import DamageError
 from crawlerd.operations.base import Call
 from crawlerd.operations.table import GetSettings, Ingest
 

@@ -15,8 +15,8 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVa
 import msgspec
 from msgspec import Struct
 
-from crawlerd.errors import UsageError
-from crawlerd.results import Row
+from crawlerd.model.errors import UsageError
+from crawlerd.model.results import Row
 
 if TYPE_CHECKING:
     from crawlerd.operations.jobs import Jobs
@@ -31,7 +31,7 @@ class UnknownOperation(UsageError):
 
 
 class Route(Enum):
-    """Which shards of a sharded crawl get an operation. cluster/routing/router.py acts on it."""
+    """Which shards of a sharded crawl get an operation. daemon/shards/routing/router.py acts on it."""
 
     BY_URL = auto()  # The shard that owns the operation's `url`.
     IN_TURN = auto()  # One shard after another, as the operation's `after` moves on.

@@ -4,13 +4,13 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 
-from crawlerd.lifecycle import as_of, awaits_retry
-from crawlerd.model import CrawlDatum, Status, rfc3339
+from crawlerd.model.lifecycle import as_of, awaits_retry
+from crawlerd.model.records import CrawlDatum, Status, rfc3339
+from crawlerd.model.results import HostSummary, ListedUrl, Rows
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.report import NOFOLLOW, NOT_ADMITTED, kinds_of, reason_of
 from crawlerd.operations.unfollowed import UnfollowedLinks
-from crawlerd.plugins import Context
-from crawlerd.results import HostSummary, ListedUrl, Rows
+from crawlerd.plugins.loading import Context
 from crawlerd.store import keys
 from crawlerd.store.crawldb import decode_datum
 from crawlerd.store.level import rows_from

@@ -6,7 +6,7 @@ changed during the export, the cursor reads RUN-END-SEQ. RUN then wrote entry EN
 
 import re
 
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.history import run_of
 

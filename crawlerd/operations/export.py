@@ -11,18 +11,18 @@ from contextlib import closing
 from functools import cache
 from itertools import islice
 
-from crawlerd.errors import CrawlerdError, DamageError
-from crawlerd.lifecycle import as_of
-from crawlerd.model import CrawlDatum, Slot, Status, rfc3339
+from crawlerd.model.errors import CrawlerdError, DamageError
+from crawlerd.model.lifecycle import as_of
+from crawlerd.model.records import CrawlDatum, Slot, Status, rfc3339
+from crawlerd.model.results import Row, Rows, declared_by
 from crawlerd.operations.cursors import present_cursor, seq_of
 from crawlerd.operations.markdown import StoredMarkdown
-from crawlerd.parsers.dates import last_modified_at
-from crawlerd.results import Row, Rows, declared_by
+from crawlerd.plugins.parsers.dates import last_modified_at
+from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.urls.parts import host_of
 
 PAGE_RECORDS = 5000
 _PAGE_CHARS = 4_000_000

@@ -3,9 +3,9 @@
 from collections.abc import Callable
 from typing import ParamSpec, TypeVar
 
-from crawlerd.concurrency.work_thread import WorkThread
-from crawlerd.errors import CrawlerdError, Refused, describe
+from crawlerd.model.errors import CrawlerdError, Refused, describe
 from crawlerd.store.level import LevelError
+from crawlerd.util.work_thread import WorkThread
 
 P = ParamSpec("P")
 R = TypeVar("R")

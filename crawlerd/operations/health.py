@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from crawlerd.results import Row
+from crawlerd.model.results import Row
 
 _MANY_FAILING = 0.1  # In a broad crawl some hosts are always down, and a smaller share of them is no news.
 _LIMITS = {

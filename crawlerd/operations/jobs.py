@@ -8,15 +8,15 @@ from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from crawlerd.admin.archives import Capture
-from crawlerd.concurrency.work_thread import WorkThread
 from crawlerd.engine.background import Background
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
-from crawlerd.errors import CrawlerdError
+from crawlerd.maintenance.archives import Capture
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Activity, Housekeeping, RankProgress, Slice
 from crawlerd.operations.guard import call_guarded
-from crawlerd.protocols.base import Response
-from crawlerd.results import Activity, Housekeeping, RankProgress, Slice
+from crawlerd.plugins.protocols.base import Response
+from crawlerd.util.work_thread import WorkThread
 
 
 @dataclass(frozen=True)

@@ -4,15 +4,15 @@ import threading
 from collections.abc import Callable
 from typing import TYPE_CHECKING
 
-from crawlerd.messages import ParseTask
-from crawlerd.model import CrawlDatum, Page
-from crawlerd.parsers.markdown import from_text
-from crawlerd.plugins import Context
-from crawlerd.protocols.responses import with_present_headers
+from crawlerd.crawl.messages import ParseTask
+from crawlerd.model.records import CrawlDatum, Page
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers.markdown import from_text
+from crawlerd.plugins.protocols.responses import with_present_headers
 from crawlerd.store.segments import SegmentReader
 
 if TYPE_CHECKING:
-    from crawlerd.parse.markdown_worker import MarkdownWorker
+    from crawlerd.crawl.workers.markdown_worker import MarkdownWorker
 
 
 class StoredMarkdown:
@@ -25,7 +25,9 @@ class StoredMarkdown:
 
     def of(self, url: str, datum: CrawlDatum, page: Page, reader: SegmentReader) -> str:
         """A page that fails in the worker gives its plain text."""
-        from crawlerd.parse.markdown_worker import MarkdownWorker  # It loads every parser, which is slow.
+        from crawlerd.crawl.workers.markdown_worker import (
+            MarkdownWorker,  # It loads every parser, which is slow.
+        )
 
         with self._lock:
             worker = self._worker = self._worker or MarkdownWorker()

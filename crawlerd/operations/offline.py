@@ -7,12 +7,12 @@ import msgspec
 
 from crawlerd.operations.base import Control, Operation, Read, Write, needs_daemon
 from crawlerd.operations.read import Reads
-from crawlerd.plugins import Context
+from crawlerd.plugins.loading import Context
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlerd.update.peers import OpenPeers
-    from crawlerd.update.reducer import Reducer
+    from crawlerd.crawl.update.peers import OpenPeers
+    from crawlerd.crawl.update.reducer import Reducer
 
 R = TypeVar("R")
 
@@ -34,7 +34,7 @@ class OfflineCrawl:
         self._before_writing = before_writing
         self._open_peers = open_peers
         if may_create:  # Wrong settings must not leave a new directory behind.
-            from crawlerd.plugin_setup import check_plugins
+            from crawlerd.plugins.setup import check_plugins
 
             check_plugins(context)
         self._store = Store(context.directory, may_create, wait_s=0.1)
@@ -59,9 +59,9 @@ class OfflineCrawl:
         raise needs_daemon(operation)
 
     def reducer(self) -> "Reducer":
-        from crawlerd.plugin_setup import protocols_by_scheme
-        from crawlerd.update.peers import no_peers
-        from crawlerd.update.reducer import Reducer
+        from crawlerd.crawl.update.peers import no_peers
+        from crawlerd.crawl.update.reducer import Reducer
+        from crawlerd.plugins.setup import protocols_by_scheme
 
         if self._reducer is None:
             self._before_writing()

@@ -6,7 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Verification
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.table import (
     ApplyPattern,
@@ -20,8 +21,7 @@ from crawlerd.operations.table import (
     Spell,
     Verify,
 )
-from crawlerd.results import Verification
-from crawlerd.urls.bans import Ban
+from crawlerd.plugins.urls.bans import Ban
 
 Show = Callable[[str], None]  # Takes a line of progress.
 

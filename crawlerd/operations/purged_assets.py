@@ -8,12 +8,12 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 
-from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Parse
-from crawlerd.results import Needs
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import CrawlDatum, Parse
+from crawlerd.model.results import Needs
+from crawlerd.plugins.urls.bans import Ban, Bans
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.urls.bans import Ban, Bans
 
 _SLICE_RECORDS = 5000
 

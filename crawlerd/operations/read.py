@@ -11,22 +11,12 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlerd.engine.stored_status import stored_status
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.lifecycle import as_of
-from crawlerd.model import CrawlDatum, Inlink, Page, Part, Status, rfc3339
-from crawlerd.operations.browse import Browser
-from crawlerd.operations.explain.host_waits import HostWaits
-from crawlerd.operations.explain.linkers import linkers_of
-from crawlerd.operations.export import Exports, require_linkdb
-from crawlerd.operations.markdown import StoredMarkdown
-from crawlerd.operations.purged_assets import needs_in
-from crawlerd.operations.report import NOT_ADMITTED, report_on
-from crawlerd.operations.snapshots import Snapshots, summary_of
-from crawlerd.operations.unfollowed import UnfollowedLinks
-from crawlerd.plugins import SEMANTIC_WRITER, Context
-from crawlerd.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
-from crawlerd.protocols.credentials import origins_with_logins
-from crawlerd.results import (
+from crawlerd.features.login.states import LoginStates
+from crawlerd.features.outages.tables import stored_outages
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.lifecycle import as_of
+from crawlerd.model.records import CrawlDatum, Inlink, Page, Part, Status, rfc3339
+from crawlerd.model.results import (
     Coverage,
     Explanation,
     HostSummary,
@@ -42,27 +32,37 @@ from crawlerd.results import (
     SegmentSummary,
     Verification,
 )
-from crawlerd.scoring.ledger import Ledger
-from crawlerd.semantic.extra import stored_backlog
-from crawlerd.settings_file import flatten
+from crawlerd.operations.browse import Browser
+from crawlerd.operations.explain.host_waits import HostWaits
+from crawlerd.operations.explain.linkers import linkers_of
+from crawlerd.operations.export import Exports, require_linkdb
+from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.operations.purged_assets import needs_in
+from crawlerd.operations.report import NOT_ADMITTED, report_on
+from crawlerd.operations.snapshots import Snapshots, summary_of
+from crawlerd.operations.unfollowed import UnfollowedLinks
+from crawlerd.plugins.loading import SEMANTIC_WRITER, Context
+from crawlerd.plugins.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
+from crawlerd.plugins.protocols.credentials import origins_with_logins
+from crawlerd.plugins.scoring.ledger import Ledger
+from crawlerd.plugins.urls.bans import Ban, Bans
+from crawlerd.plugins.urls.normalise import resolve
+from crawlerd.plugins.urls.parts import host_of, path_of
+from crawlerd.plugins.urls.ranges import around_bans
+from crawlerd.plugins.urls.routes import route_of
+from crawlerd.plugins.urls.seeds.lines import with_scheme
+from crawlerd.search.semantic.extra import stored_backlog
+from crawlerd.settings.file import flatten
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Meta, decode_datum, decode_host
-from crawlerd.store.logins import LoginStates
 from crawlerd.store.ranks import Node, RankState, saved_node, saved_nodes, saved_state
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 from crawlerd.store.tables import group_members, rejection_summary
-from crawlerd.store.watches import stored_outages
-from crawlerd.urls.bans import Ban, Bans
-from crawlerd.urls.normalise import resolve
-from crawlerd.urls.parts import host_of, path_of
-from crawlerd.urls.ranges import around_bans
-from crawlerd.urls.routes import route_of
-from crawlerd.urls.seeds.lines import with_scheme
 
 if TYPE_CHECKING:
-    from crawlerd.search.local import LocalSteps
-    from crawlerd.urls.rules import UrlRules
+    from crawlerd.plugins.urls.rules import UrlRules
+    from crawlerd.search.query.local import LocalSteps
 
 PAGE_ROWS = 2000
 _PREVIEWED_RECORDS = 50_000
@@ -224,7 +224,7 @@ class Reads:
                 yield url, other
 
     def verify(self) -> Verification:
-        from crawlerd.verify.run import verify
+        from crawlerd.maintenance.verify.run import verify
 
         return msgspec.convert(verify(self._store, self._context()).row(), Verification)
 
@@ -278,7 +278,7 @@ class Reads:
             raise UsageError(f"{text!r} is not a {'host name' if host else 'URL'}") from None
 
     def search_steps(self) -> "LocalSteps":
-        from crawlerd.search.local import LocalSteps
+        from crawlerd.search.query.local import LocalSteps
 
         context = self._context()
         if self._search_steps is None or self._search_steps.context is not context:
@@ -320,7 +320,7 @@ class Reads:
         """The form in which the crawl stores a URL that a person has typed."""
         if self._store.crawldb.get(text) is not None:
             return text
-        from crawlerd.urls.rules import UrlRules
+        from crawlerd.plugins.urls.rules import UrlRules
 
         context = self._context()
         if self._rules is None or self._rules[0] is not context:

@@ -8,16 +8,16 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from crawlerd.browser_setup import INSTALL_EXTRA
-from crawlerd.fetch.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
-from crawlerd.model import NOT_RENDERED, CrawlDatum, Slot, Status
+from crawlerd.crawl.update.redirects import is_dead_end
+from crawlerd.features.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
+from crawlerd.features.render.setup import INSTALL_EXTRA
+from crawlerd.model.records import NOT_RENDERED, CrawlDatum, Slot, Status
+from crawlerd.model.results import Lack, Report
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.unfollowed import UnfollowedLinks
-from crawlerd.protocols.robots import RULE_PREFIX
-from crawlerd.results import Lack, Report
-from crawlerd.update.redirects import is_dead_end
-from crawlerd.urls.actions import LOOKS_LIKE_ACTION
-from crawlerd.urls.parts import host_of
+from crawlerd.plugins.protocols.robots import RULE_PREFIX
+from crawlerd.plugins.urls.actions import LOOKS_LIKE_ACTION
+from crawlerd.plugins.urls.parts import host_of
 
 NOT_ADMITTED = "not_admitted"
 NOFOLLOW = "nofollow"

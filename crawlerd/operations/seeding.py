@@ -4,12 +4,12 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Literal
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Injected, InjectMode
 from crawlerd.operations.base import Call
 from crawlerd.operations.table import Freegen, Inject
-from crawlerd.results import Injected, InjectMode
-from crawlerd.urls.seeds.files import seed_batches
-from crawlerd.urls.seeds.lines import BadLine, Note
+from crawlerd.plugins.urls.seeds.files import seed_batches
+from crawlerd.plugins.urls.seeds.lines import BadLine, Note
 
 SeedMode = InjectMode | Literal["freegen"]
 

@@ -6,12 +6,12 @@ A seed that has moved for good hands its hold on the scope to its new URL. So ea
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import MAX_HOPS
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import MAX_HOPS
+from crawlerd.model.results import SeedRecord
 from crawlerd.operations.base import Call
 from crawlerd.operations.table import AdvanceRescan, GetSeed, ListSeeds, PutFirst, RemoveSeeds, RestoreScope
-from crawlerd.results import SeedRecord
-from crawlerd.urls.scope import marks, marks_after_move
+from crawlerd.plugins.urls.scope import marks, marks_after_move
 
 
 async def put_named_first(call: Call, sources: Sequence[Path | str], has_budget: bool) -> None:

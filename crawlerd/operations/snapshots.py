@@ -1,8 +1,8 @@
 """Reading the databases as they were at one moment, while the crawl goes on. `backup` copies them this way."""
 
-from crawlerd.errors import UsageError
-from crawlerd.model import rfc3339
-from crawlerd.results import Database, SegmentSummary
+from crawlerd.model.errors import UsageError
+from crawlerd.model.records import rfc3339
+from crawlerd.model.results import Database, SegmentSummary
 from crawlerd.store.level import rows_from
 from crawlerd.store.segments import SegmentInfo
 from crawlerd.store.store import Store

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import msgspec
 
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import Ping, Stop
 from crawlerd.store.directory import CrawlDirectory

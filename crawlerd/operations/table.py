@@ -9,11 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 
 from msgspec import Meta, field
 
-from crawlerd.config import Seconds
-from crawlerd.model import MAX_VERSIONS, Inlink, Part, Seed, Status
-from crawlerd.operations.base import Control, Controls, Job, Read, Route, Table, Write
-from crawlerd.protocols.base import Response
-from crawlerd.results import (
+from crawlerd.model.records import MAX_VERSIONS, Inlink, Part, Seed, Status
+from crawlerd.model.results import (
     Activity,
     Coverage,
     Database,
@@ -42,9 +39,12 @@ from crawlerd.results import (
     StoredUrl,
     Verification,
 )
-from crawlerd.search.base import Match
-from crawlerd.search.steps import MAX_HITS, Found, Plan, Steps, Term, Vocabulary
-from crawlerd.urls.bans import Ban
+from crawlerd.operations.base import Control, Controls, Job, Read, Route, Table, Write
+from crawlerd.plugins.protocols.base import Response
+from crawlerd.plugins.urls.bans import Ban
+from crawlerd.search.query.base import Match
+from crawlerd.search.query.steps import MAX_HITS, Found, Plan, Steps, Term, Vocabulary
+from crawlerd.settings.schema import Seconds
 
 if TYPE_CHECKING:
     from crawlerd.operations.jobs import Jobs
@@ -282,7 +282,7 @@ class Search(Read[Results], frozen=True):
         return self.run_with(reads.search_steps())
 
     def run_with(self, steps: Steps) -> Results:
-        from crawlerd.search.pipeline import search
+        from crawlerd.search.query.pipeline import search
 
         return search(steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters)
 
@@ -298,12 +298,12 @@ class Complete(Read[list[str]], frozen=True):
         return self.run_with(reads.search_steps())
 
     def run_with(self, steps: Steps) -> list[str]:
-        from crawlerd.search.vocabulary.spelling import complete
+        from crawlerd.search.query.vocabulary.spelling import complete
 
         return complete(steps, self.query, self.limit)
 
 
-# The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/steps.py describes them.
+# The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/query/steps.py describes them.
 
 
 @TABLE.add("search_words", Route.ONE)

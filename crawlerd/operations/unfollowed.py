@@ -3,18 +3,18 @@
 from contextlib import closing
 from functools import cache, cached_property
 
-from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum
-from crawlerd.plugin_setup import protocols_by_scheme
-from crawlerd.plugins import Context
-from crawlerd.results import UnfollowedPage
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import CrawlDatum
+from crawlerd.model.results import UnfollowedPage
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.setup import protocols_by_scheme
+from crawlerd.plugins.urls.bans import Bans
+from crawlerd.plugins.urls.parts import domain_of, host_of
+from crawlerd.plugins.urls.policy import UrlPolicy
+from crawlerd.plugins.urls.rules import UrlRules
+from crawlerd.plugins.urls.scope import Scope
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.urls.bans import Bans
-from crawlerd.urls.parts import domain_of, host_of
-from crawlerd.urls.policy import UrlPolicy
-from crawlerd.urls.rules import UrlRules
-from crawlerd.urls.scope import Scope
 
 
 class UnfollowedLinks:

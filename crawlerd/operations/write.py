@@ -4,16 +4,16 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
-from crawlerd.admin.purge import order_ban
-from crawlerd.errors import Refused
-from crawlerd.model import Seed
-from crawlerd.results import HostSettings, Injected, InjectMode, Slice
+from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.features.login.states import LoginStates
+from crawlerd.maintenance.purge import order_ban
+from crawlerd.model.errors import Refused
+from crawlerd.model.records import Seed
+from crawlerd.model.results import HostSettings, Injected, InjectMode, Slice
+from crawlerd.plugins.urls.bans import Ban, Bans
+from crawlerd.plugins.urls.named_sites import NamedSites
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import shortage
-from crawlerd.store.logins import LoginStates
-from crawlerd.update.reducer import Reducer
-from crawlerd.urls.bans import Ban, Bans
-from crawlerd.urls.named_sites import NamedSites
 
 _RECRAWL_SLICE = 2000
 

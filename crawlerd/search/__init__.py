@@ -1,1 +1,1 @@
-"""Search: the query language, ranking, spelling and snippets. `pipeline.py` has the steps in order."""
+"""Indexing pages, and answering queries."""

@@ -7,12 +7,12 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.model import CrawlDatum, Part, Status
-from crawlerd.protocols.robots import Robots
+from crawlerd.model.records import CrawlDatum, Part, Status
+from crawlerd.plugins.protocols.robots import Robots
+from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from, seek_value
 from crawlerd.store.segments import SegmentInfo
-from crawlerd.urls.bans import Ban
 
 
 class Host(Struct, array_like=True, omit_defaults=True, gc=False):

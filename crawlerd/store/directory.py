@@ -15,7 +15,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import CrawlerdError, UsageError
 
 log = logging.getLogger(__name__)
 FORMAT = 3

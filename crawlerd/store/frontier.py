@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from itertools import islice
 from typing import Any
 
-from crawlerd.model import Slot
+from crawlerd.model.records import Slot
+from crawlerd.plugins.urls.named_sites import NamedSites
 from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from, successor
-from crawlerd.urls.named_sites import NamedSites
 
 Queue = tuple[str, Slot]
 _MAX_CURSORS = 10_000

@@ -24,7 +24,7 @@ y GROUP                         duplicates: its members are to be told of a new 
 N TARGET 20 URL                 duplicates: the page at URL names TARGET as canonical
 M TARGET                        duplicates: how many pages do so
 Q TARGET                        duplicates: those pages are to be compared with it again
-P, D, E and V                   traps: see update/traps/tables.py
+P, D, E and V                   traps: see features/traps/tables.py
 b KIND 20 VALUE                 Ban
 z URL                           a purged page: the feed entry that removed it (8), for `export`
 i WRITER                        an index writer's memory
@@ -48,8 +48,8 @@ K URL                           a page whose rank or anchors may have changed, a
 import math
 import struct
 
-from crawlerd.model import CrawlDatum, Slot
-from crawlerd.urls.parts import host_of
+from crawlerd.model.records import CrawlDatum, Slot
+from crawlerd.plugins.urls.parts import host_of
 
 RECORD = b"u"
 FRONTIER = b"f"

@@ -12,7 +12,8 @@ from typing import Annotated, TypeVar
 import msgspec
 from msgspec import Meta, Struct
 
-from crawlerd.errors import CrawlerdError, DamageError, UsageError
+from crawlerd.model.errors import CrawlerdError, DamageError, UsageError
+from crawlerd.plugins.urls.partition import Partition
 from crawlerd.store.directory import (
     COMMIT_FILE,
     IDENTITY_FILE,
@@ -21,7 +22,6 @@ from crawlerd.store.directory import (
     CrawlDirectory,
     write_atomically,
 )
-from crawlerd.urls.partition import Partition
 
 MAX_SHARDS = 256
 TOO_OLD = "is older than the rest of the crawl; put its latest directory in its place, or see docs/shards.md"

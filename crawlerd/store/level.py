@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from crawlerd.config import MIB
-from crawlerd.errors import CrawlerdError, DamageError
+from crawlerd.model.errors import CrawlerdError, DamageError
+from crawlerd.settings.schema import MIB
 from crawlerd.store.directory import make_private_folder
 
 try:

@@ -4,8 +4,8 @@ from typing import Literal
 
 from msgspec import Struct
 
-from crawlerd.model import Seed, Status
-from crawlerd.urls.bans import Ban
+from crawlerd.model.records import Seed, Status
+from crawlerd.plugins.urls.bans import Ban
 
 
 class GenerateLine(Struct, omit_defaults=True, gc=False):

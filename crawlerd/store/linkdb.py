@@ -17,10 +17,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from crawlerd.anchors import describes_target
-from crawlerd.model import Inlink, Outlink
+from crawlerd.model.records import Inlink, Outlink
+from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store.level import Level, rows_from
-from crawlerd.urls.parts import host_of, origin_of
+from crawlerd.util.anchors import describes_target
 
 MAX_ANCHORS = 48
 _MAX_ALIASES = 32

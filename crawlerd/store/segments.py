@@ -23,10 +23,10 @@ import zstandard
 from isal import isal_zlib
 from msgspec import Struct
 
-from crawlerd.errors import DamageError
-from crawlerd.model import Page, Parse, Part, Ref
-from crawlerd.protocols.base import Response
-from crawlerd.protocols.coding import IsalError
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import Page, Parse, Part, Ref
+from crawlerd.plugins.protocols.base import Response
+from crawlerd.plugins.protocols.coding import IsalError
 from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory, make_private_folder, sync_directory
 

@@ -10,8 +10,9 @@ from typing import Any
 
 import msgspec
 
-from crawlerd.config import MIB
-from crawlerd.errors import CrawlerdError, DamageError
+from crawlerd.model.errors import CrawlerdError, DamageError
+from crawlerd.plugins.urls.partition import Partition
+from crawlerd.settings.schema import MIB
 from crawlerd.store import commits, keys
 from crawlerd.store.crawldb import CrawlDb, Meta, encode
 from crawlerd.store.directory import (
@@ -40,7 +41,6 @@ from crawlerd.store.level import (
 )
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.views import Views
-from crawlerd.urls.partition import Partition
 
 log = logging.getLogger(__name__)
 _CHECKED_AT_START_BYTES = 32 * MIB

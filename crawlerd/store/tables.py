@@ -7,12 +7,12 @@ from typing import Any, Generic, Protocol, TypeVar
 import msgspec
 from msgspec import Struct
 
+from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Origin, encode
 from crawlerd.store.linkdb import Edges
 from crawlerd.store.ranks import Share
 from crawlerd.store.segments import SegmentInfo
-from crawlerd.urls.bans import Ban
 
 V = TypeVar("V")
 

@@ -12,9 +12,10 @@ from itertools import islice
 
 import msgspec
 
-from crawlerd.config import Segments
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import CrawlDatum, Part, Ref, Status
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import CrawlDatum, Part, Ref, Status
+from crawlerd.plugins.urls.parts import host_of
+from crawlerd.settings.schema import Segments
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode, read_host
 from crawlerd.store.directory import delete_atomically, make_private_folder
@@ -29,7 +30,6 @@ from crawlerd.store.segments import (
     set_aside_uncommitted,
 )
 from crawlerd.store.store import Store
-from crawlerd.urls.parts import host_of
 
 log = logging.getLogger(__name__)
 _CACHED_RECORDS = 15_000

@@ -4,7 +4,7 @@ import threading
 import time
 import uuid
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.level import Level
 from crawlerd.store.linkdb import LinkDb

@@ -12,8 +12,8 @@ from urllib.parse import parse_qsl, urlencode
 
 from isal import isal_zlib
 
-from crawlerd.model import Page, rfc3339
-from crawlerd.protocols.base import Rendering, Response
+from crawlerd.model.records import Page, rfc3339
+from crawlerd.plugins.protocols.base import Rendering, Response
 
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/"
 RENDERING_FIELD = "Crawlerd-Rendering"

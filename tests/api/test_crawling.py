@@ -12,8 +12,8 @@ import crawlerd
 from crawlerd.api.bookmark import Bookmark, read_bookmark, write_bookmark
 from crawlerd.api.process import Order
 from crawlerd.api.run import Run
-from crawlerd.lasting_settings import SettingsSource
 from crawlerd.store.directory import CrawlDirectory
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import eventually, wait_for
 from tests.support.web import Reply, chain_of
 

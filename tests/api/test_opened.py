@@ -4,9 +4,9 @@ from types import SimpleNamespace
 import pytest
 
 import crawlerd
-from crawlerd.access.client import Client
-from crawlerd.lasting_settings import SettingsSource
+from crawlerd.api.client import Client
 from crawlerd.operations.table import ExportPages, GetExportCursor
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import wait_for
 from tests.support.web import Reply, chain_of, redirect
 

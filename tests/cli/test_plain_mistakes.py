@@ -6,8 +6,8 @@ import json
 import pytest
 
 from crawlerd.cli.output import print_json
-from crawlerd.errors import UsageError
-from crawlerd.settings_file import from_table, parse_override
+from crawlerd.model.errors import UsageError
+from crawlerd.settings.file import from_table, parse_override
 
 
 @pytest.mark.parametrize("password", ["123456", "1_000", "1.50", "true", "2020-01-01", "[1]", "12 #3"])

@@ -2,7 +2,7 @@ import asyncio
 
 import pytest
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.jobs import Jobs
 from crawlerd.operations.socket_client import SocketClient
 from crawlerd.operations.table import KeepHouse

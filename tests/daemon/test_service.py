@@ -13,8 +13,8 @@ import pytest
 
 from crawlerd.daemon import recovery
 from crawlerd.daemon.state import State
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import Seed
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject, Mend
 from tests.support.harness import Crawler, eventually, wait_for
 from tests.support.web import Reply, gaps, redirect

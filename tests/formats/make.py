@@ -10,10 +10,10 @@ from contextlib import closing
 from pathlib import Path
 
 import crawlerd
-from crawlerd.cluster.offline import OfflineShards
-from crawlerd.cluster.reshard import reshard
-from crawlerd.model import Seed
-from crawlerd.results import Injected
+from crawlerd.daemon.shards.offline import OfflineShards
+from crawlerd.daemon.shards.reshard import reshard
+from crawlerd.model.records import Seed
+from crawlerd.model.results import Injected
 from crawlerd.store.directory import FORMAT, SUFFIX_FILE
 from tests.support.harness import Crawler
 from tests.support.sim import Sim

@@ -1,7 +1,7 @@
 import pytest
 
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import Seed
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Seed
 from crawlerd.operations.table import GetRecord, Inject, SteerHost
 from crawlerd.operations.write import Writes
 from tests.support.harness import eventually

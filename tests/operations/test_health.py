@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerd.model import Status
+from crawlerd.model.records import Status
 from crawlerd.operations.health import STATUS_WORDS, health_of, limit_in_words
 
 WELL = {"state": "running", "limit": "politeness", "active_hosts": 100, "failing_hosts": 0}

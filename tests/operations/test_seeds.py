@@ -1,8 +1,8 @@
 import pytest
 
 from crawlerd.engine.mode import Mode
-from crawlerd.errors import CrawlerdError
-from crawlerd.model import Seed
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Seed
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first, remove_seeds
 from crawlerd.operations.table import Inject, RemoveSeeds

@@ -6,7 +6,7 @@ import time
 import pytest
 
 from crawlerd.daemon import service
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations import socket_client
 from crawlerd.operations.read import Reads
 from crawlerd.operations.socket_client import SocketClient

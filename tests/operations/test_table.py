@@ -6,12 +6,12 @@ import sys
 import msgspec
 import pytest
 
-from crawlerd.access.client import Client
-from crawlerd.cluster.table import SHARDED_TABLE
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.model import Seed
+from crawlerd.api.client import Client
+from crawlerd.daemon.shards.table import SHARDED_TABLE
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.records import Seed
 from crawlerd.operations.table import TABLE, GetRecord, Inject, Verify
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import ROOT, eventually
 
 URL = "http://a.test/"

@@ -5,9 +5,9 @@ import shutil
 
 import pytest
 
-from crawlerd.admin.rebuild import rebuild_crawldb
-from crawlerd.cluster.reshard import reshard
-from crawlerd.errors import DamageError
+from crawlerd.daemon.shards.reshard import reshard
+from crawlerd.maintenance.rebuild import rebuild_crawldb
+from crawlerd.model.errors import DamageError
 from tests.support.small_web import publish, two_editions
 
 

@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crawlerd.errors import DamageError
+from crawlerd.model.errors import DamageError
 from tests.support.power import Power
 from tests.support.sim import Sim
 from tests.support.small_web import publish

@@ -4,13 +4,13 @@ import shutil
 
 import pytest
 
-from crawlerd.admin.rebuild import rebuild_crawldb
-from crawlerd.errors import CrawlerdError, DamageError
-from crawlerd.model import Part
+from crawlerd.maintenance.rebuild import rebuild_crawldb
+from crawlerd.model.errors import CrawlerdError, DamageError
+from crawlerd.model.records import Part
 from crawlerd.operations.table import Search
+from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.segments import part_path
-from crawlerd.urls.bans import Ban
 from tests.support.ready_crawl import copy_of_two_editions
 from tests.support.sim import url_of
 from tests.support.small_web import publish

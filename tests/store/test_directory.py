@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlerd.admin.rebuild import rebuild_crawldb
-from crawlerd.cluster.reshard import reshard
+from crawlerd.daemon.shards.reshard import reshard
+from crawlerd.maintenance.rebuild import rebuild_crawldb
 from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.small_web import two_editions

@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from crawlerd.model import Slot
+from crawlerd.model.records import Slot
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -6,7 +6,7 @@ import tarfile
 
 import pytest
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.store.store import Store
 from tests.support.harness import ROOT, eventually
 

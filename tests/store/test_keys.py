@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlerd.model import CrawlDatum, Slot, Status
+from crawlerd.model.records import CrawlDatum, Slot, Status
 from crawlerd.store import keys
 from crawlerd.store.crawldb import decode_datum, encode
 

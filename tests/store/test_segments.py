@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from crawlerd.model import Part
+from crawlerd.model.records import Part
 from tests.support.sim import G, url_of
 from tests.support.stored import warc_records
 from tests.support.web import Reply, chunked, html, redirect

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlerd.protocols.base import archived_response
+from crawlerd.plugins.protocols.base import archived_response
 from crawlerd.store import warc
 
 

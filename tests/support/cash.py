@@ -2,7 +2,7 @@
 
 import math
 
-from crawlerd.scoring.ledger import Ledger
+from crawlerd.plugins.scoring.ledger import Ledger
 
 
 def total_cash(sim):

@@ -1,9 +1,9 @@
 """Small office documents and books, built from the XML that a test is about."""
 
-from crawlerd.model import Content
-from crawlerd.parsers import sniff
-from crawlerd.parsers.office.parser import OfficeParser
-from crawlerd.plugins import Context
+from crawlerd.model.records import Content
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers import sniff
+from crawlerd.plugins.parsers.office.parser import OfficeParser
 from tests.support.parsing import zipped
 
 _OOXML = " ".join(f'xmlns:{prefix}="urn:{prefix}"' for prefix in ("w", "r", "a", "p", "mc", "wp14"))

@@ -10,19 +10,19 @@ from pathlib import Path
 
 import psutil
 
-from crawlerd.fetch.client import PoliteClient
-from crawlerd.fetch.commit_buffer import CommitBuffer
-from crawlerd.fetch.fetcher import Fetcher
-from crawlerd.fetch.host_queues import HostQueues
-from crawlerd.fetch.requester import Requester
-from crawlerd.fetch.visitor import Visitor
-from crawlerd.messages import Lease, Supply
-from crawlerd.model import CrawlDatum, Slot
-from crawlerd.plugins import Context
-from crawlerd.protocols.base import FetchError, Response
-from crawlerd.settings_file import from_table
+from crawlerd.crawl.fetch.client import PoliteClient
+from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
+from crawlerd.crawl.fetch.fetcher import Fetcher
+from crawlerd.crawl.fetch.host_queues import HostQueues
+from crawlerd.crawl.fetch.requester import Requester
+from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.crawl.messages import Lease, Supply
+from crawlerd.model.records import CrawlDatum, Slot
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.protocols.base import FetchError, Response
+from crawlerd.plugins.urls.parts import host_of, origin_of, path_of
+from crawlerd.settings.file import from_table
 from crawlerd.store.crawldb import Host
-from crawlerd.urls.parts import host_of, origin_of, path_of
 from tests.support.web import Reply
 
 EPOCH = 1_800_000_000.0
@@ -208,5 +208,7 @@ class FetchRig:
 
 def parse_workers(daemon_pid):
     return [
-        child for child in psutil.Process(daemon_pid).children() if "crawlerd.parse.worker" in child.cmdline()
+        child
+        for child in psutil.Process(daemon_pid).children()
+        if "crawlerd.crawl.workers.worker" in child.cmdline()
     ]

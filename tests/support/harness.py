@@ -14,12 +14,12 @@ import pytest
 
 import crawlerd
 from crawlerd.cli.commands.config import toml_value
-from crawlerd.cluster.coordinator import Coordinator
-from crawlerd.cluster.nodes import ThisProcess
 from crawlerd.daemon.service import Daemon
+from crawlerd.daemon.shards.coordinator import Coordinator
+from crawlerd.daemon.shards.nodes import ThisProcess
 from crawlerd.engine.mode import Mode
-from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.seeding import inject_sources
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.forked import can_fork, run_forked
 
 ROOT = Path(__file__).parents[2]

@@ -7,7 +7,7 @@ from email import message_from_bytes
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl
 
-from crawlerd.protocols.coding import MAX_DECODED_BYTES, decode
+from crawlerd.plugins.protocols.coding import MAX_DECODED_BYTES, decode
 from crawlerd.store.level import open_level
 from tests.support.web import Reply, html, redirect
 

@@ -3,11 +3,11 @@
 import io
 import zipfile
 
-from crawlerd.messages import ParseTask
-from crawlerd.model import CrawlDatum
-from crawlerd.parse.page import Processor
-from crawlerd.plugins import Context
-from crawlerd.protocols.base import Response
+from crawlerd.crawl.messages import ParseTask
+from crawlerd.crawl.workers.page import Processor
+from crawlerd.model.records import CrawlDatum
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.protocols.base import Response
 
 PROCESSOR = Processor(Context(), ["http", "https"])
 

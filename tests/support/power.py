@@ -4,7 +4,7 @@ import os
 import shutil
 from pathlib import Path
 
-from crawlerd.index.embedded import EmbeddedWriter
+from crawlerd.search.indexing.embedded import EmbeddedWriter
 from crawlerd.store import store as store_module
 
 

@@ -5,8 +5,8 @@ from contextlib import closing
 
 import pytest
 
-from crawlerd.config import Search
-from crawlerd.semantic.extra import semantic_is_installed
+from crawlerd.search.semantic.extra import semantic_is_installed
+from crawlerd.settings.schema import Search
 
 PAGES = {
     "/car": ("Automobile repair", "A mechanic replaces worn brake pads and changes the engine oil."),
@@ -34,8 +34,8 @@ def need_extra():
 def need_model():
     """The default model, if it has been fetched. No test fetches it."""
     need_extra()
-    from crawlerd.semantic.model import load_model
-    from crawlerd.semantic.model_files import cached_model
+    from crawlerd.search.semantic.model import load_model
+    from crawlerd.search.semantic.model_files import cached_model
 
     if cached_model(Search().model) is None:
         _unavailable("the default model has not been fetched; see docs/semantic.md")
@@ -50,7 +50,7 @@ def add_pages(crawler, site):
 
 
 def embedded_urls(directory):
-    from crawlerd.semantic.vectors import FILE_NAME, VectorStore
+    from crawlerd.search.semantic.vectors import FILE_NAME, VectorStore
 
     urls = []
     for file in directory.rglob(FILE_NAME):

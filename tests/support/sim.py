@@ -2,26 +2,26 @@
 
 import pytest
 
-from crawlerd.admin.purge import order_ban
 from crawlerd.cli.commands.config import toml_value
-from crawlerd.cluster.peers import open_peers
+from crawlerd.crawl.messages import Lease, ParseTask, PendingCommit, Want
+from crawlerd.crawl.workers.page import Processor
 from crawlerd.engine.stages import Stages
-from crawlerd.index.embedded import EmbeddedWriter
-from crawlerd.index.fields import DocumentMaker
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.lifecycle import is_legal
-from crawlerd.messages import Lease, ParseTask, PendingCommit, Want
-from crawlerd.model import Seed, Slot
+from crawlerd.features.shards.peers import open_peers
+from crawlerd.maintenance.purge import order_ban
+from crawlerd.maintenance.verify.run import verify
+from crawlerd.model.lifecycle import is_legal
+from crawlerd.model.records import Seed, Slot
+from crawlerd.model.results import Injected
 from crawlerd.operations.read import Reads
 from crawlerd.operations.table import ExportPages, GetExportCursor
-from crawlerd.parse.page import Processor
-from crawlerd.plugins import Context, load
-from crawlerd.protocols.base import Response
-from crawlerd.results import Injected
-from crawlerd.scoring.ledger import Ledger
+from crawlerd.plugins.loading import Context, load
+from crawlerd.plugins.protocols.base import Response
+from crawlerd.plugins.scoring.ledger import Ledger
+from crawlerd.search.indexing.embedded import EmbeddedWriter
+from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.store import keys
+from crawlerd.store.lasting_settings import SettingsSource
 from crawlerd.store.store import Store
-from crawlerd.verify.run import verify
 from tests.support.web import Reply, html
 
 SCHEMES = ["http", "https"]
@@ -78,7 +78,7 @@ class Sim:
     def reopen_with_filters(self, change):
         """A restart, with the scoring filters that `change` makes of the enabled ones."""
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("crawlerd.scoring.chain.load", lambda *arguments: change(load(*arguments)))
+            patch.setattr("crawlerd.plugins.scoring.chain.load", lambda *arguments: change(load(*arguments)))
             self.open()
 
     def close(self):

@@ -3,7 +3,7 @@
 import json
 import random
 
-from crawlerd.scoring.ledger import Ledger
+from crawlerd.plugins.scoring.ledger import Ledger
 from crawlerd.store.layout import layout_of
 from crawlerd.store.store import Store
 from tests.support.harness import Crawler

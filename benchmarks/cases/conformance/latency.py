@@ -8,10 +8,10 @@ from benchmarks.cases.conformance import Verdict
 from benchmarks.fixtures.sites import Host, Served, serve
 from benchmarks.harness.coverage import searchable_count
 from benchmarks.harness.daemon import run_daemon
-from crawlerd.access.client import Client
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.model import Seed
+from crawlerd.api.client import Client
+from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject
+from crawlerd.store.lasting_settings import SettingsSource
 
 LIMIT_S = 5.0
 _PROBES = 3

@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import (
     counted,
@@ -19,14 +19,14 @@ from crawlerd.cli.output import (
     say,
     size_text,
 )
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.model import MAX_VERSIONS
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.records import MAX_VERSIONS
+from crawlerd.model.results import Row
 from crawlerd.operations import procedures
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.table import Compact, GetStatus, ListBans, ListNeeds, Mend, PreviewBan, SetBan, Spell
-from crawlerd.results import Row
+from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store.layout import MAX_SHARDS, layout_of
-from crawlerd.urls.bans import Ban
 
 
 @command("crawlerd verify")
@@ -64,7 +64,7 @@ def backup(
     """Make a consistent copy of the crawl, which may be running."""
     import asyncio
 
-    from crawlerd.access.backup import back_up
+    from crawlerd.api.backup import back_up
 
     with options.client() as client:
         size = asyncio.run(back_up(client, Path(destination)))
@@ -219,10 +219,10 @@ def rebuild(
         raise UsageError("--salvage is for `rebuild crawldb` of a sharded crawl")
     row: dict[str, Any] = {"rebuilt": what.value}
     if what is Rebuilt.CRAWLDB:
-        from crawlerd.admin.rebuild import rebuild_crawldb
         from crawlerd.cli.jobs import Progress
-        from crawlerd.cluster.rebuild import rebuild_shards
-        from crawlerd.plugin_setup import context_for
+        from crawlerd.daemon.shards.rebuild import rebuild_shards
+        from crawlerd.maintenance.rebuild import rebuild_crawldb
+        from crawlerd.plugins.setup import context_for
 
         context = context_for(options.source.load(), options.source.directory)
         show = Progress().show
@@ -239,8 +239,8 @@ def reshard(
 ) -> None:
     """Split or merge a crawl that is not running into N shards."""
     from crawlerd.cli.jobs import Progress
-    from crawlerd.cluster import reshard as resharding
-    from crawlerd.plugin_setup import context_for
+    from crawlerd.daemon.shards import reshard as resharding
+    from crawlerd.plugins.setup import context_for
 
     row = resharding.reshard(
         context_for(options.source.load(), options.source.directory), shards, Progress().show

@@ -7,14 +7,14 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, print_table, say
-from crawlerd.errors import UsageError
-from crawlerd.lasting_settings import DEFAULT, SettingsSource, lies_in
+from crawlerd.model.errors import UsageError
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetSettings, GetSettingSources
-from crawlerd.settings_file import flatten, toml_value
+from crawlerd.settings.file import flatten, toml_value
+from crawlerd.store.lasting_settings import DEFAULT, SettingsSource, lies_in
 
 
 class Action(StrEnum):
@@ -28,7 +28,7 @@ def settings_in_force(options: Options) -> tuple[dict[str, Any], dict[str, str]]
         with suppress(NoDaemon):
             client = Client(options.source)
             return client.call_daemon(GetSettings()), client.call_daemon(GetSettingSources())
-    from crawlerd.plugins import check_names
+    from crawlerd.plugins.loading import check_names
 
     loaded = options.source.resolve()
     check_names(loaded.settings)
@@ -61,7 +61,7 @@ def _print_settings(values: dict[str, Any], sources: dict[str, str]) -> None:
 
 
 def _change(options: Options, action: Action, key: str | None, value: str | None) -> None:
-    from crawlerd.plugin_setup import check_plugins, context_for
+    from crawlerd.plugins.setup import check_plugins, context_for
     from crawlerd.store.directory import CrawlDirectory
 
     source = options.source
@@ -108,7 +108,7 @@ def nested(values: dict[str, Any]) -> dict[str, Any]:
 @command("crawlerd plugins")
 def plugins(options: Options) -> None:
     """List the plugins that are installed, and which of them the settings enable."""
-    from crawlerd.plugins import ENABLED_BY, Kind, installed
+    from crawlerd.plugins.loading import ENABLED_BY, Kind, installed
 
     values, _ = settings_in_force(options)
     rows = []

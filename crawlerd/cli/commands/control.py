@@ -4,15 +4,15 @@ from typing import Annotated
 
 import typer
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
-from crawlerd.errors import UsageError
+from crawlerd.model.errors import UsageError
+from crawlerd.model.results import Answer, NewState
 from crawlerd.operations import procedures
 from crawlerd.operations.health import health_of, limit_in_words
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
-from crawlerd.results import Answer, NewState
 
 SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
 

@@ -35,7 +35,7 @@ def crawl(
     ray: Ray = None,
 ) -> None:
     """Visit once each URL that is due or is found, then end. Run it again to go on."""
-    from crawlerd.access import daemons
+    from crawlerd.api import daemons
     from crawlerd.cli import foreground
 
     given = {"scoring.depth.max": depth, "fetch.delay_s": delay}
@@ -53,7 +53,7 @@ def crawl(
 @command("crawlerd run --config /etc/crawlerd/crawlerd.toml", changes_crawl=True)
 def run(options: Options, seeds: Seeds = None, shards: Shards = None, ray: Ray = None) -> None:
     """The daemon: crawl for ever, and fetch pages again as they fall due."""
-    from crawlerd.access import daemons
+    from crawlerd.api import daemons
     from crawlerd.cli import foreground
 
     foreground.run(foreground.serve(options.source, seeds or [], daemons.Spread(shards, ray)))

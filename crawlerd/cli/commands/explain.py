@@ -9,10 +9,10 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import cell, fields_of, print_fields, print_json, print_table, say
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Row
 from crawlerd.operations import procedures
 from crawlerd.operations.table import Explain, ListRanks
-from crawlerd.results import Row
 
 Url = Annotated[str, typer.Argument(metavar="URL")]
 
@@ -84,7 +84,7 @@ def linkrank(
 
 
 def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
-    from crawlerd.urls.parts import host_of
+    from crawlerd.plugins.urls.parts import host_of
 
     sums: dict[str, Row] = {}
     for row in rows:
@@ -99,7 +99,7 @@ def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
 @command("crawlerd parsechecker https://example.org/")
 def parsechecker(options: Options, url: Url) -> None:
     """Fetch one page and show its parse. It stores nothing."""
-    from crawlerd.admin.check_page import parse_row
+    from crawlerd.maintenance.check_page import parse_row
 
     row = parse_row(options.source, url)
     if options.json:
@@ -127,7 +127,7 @@ def parsechecker(options: Options, url: Url) -> None:
 @command("crawlerd indexchecker https://example.org/")
 def indexchecker(options: Options, url: Url) -> None:
     """Fetch one page and show its index document, as if it were a seed. It stores nothing."""
-    from crawlerd.admin.check_page import document_row
+    from crawlerd.maintenance.check_page import document_row
 
     print_fields(document_row(options.source, url), options.json)
 

@@ -15,14 +15,14 @@ from typing import Annotated, Any
 
 import typer
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, remark
-from crawlerd.errors import UsageError
-from crawlerd.logs import printable
-from crawlerd.model import Status
+from crawlerd.model.errors import UsageError
+from crawlerd.model.records import Status
+from crawlerd.model.results import Row
 from crawlerd.operations.table import ExportLinks, ExportPages, ExportPurged, GetExportCursor, Spell
-from crawlerd.results import Row
+from crawlerd.util.logs import printable
 
 # Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
 _FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
@@ -114,7 +114,7 @@ def export(
 
 
 def _write_warc(options: Options) -> None:
-    from crawlerd.access.warc_export import warc_records  # Other commands need not load the stores.
+    from crawlerd.api.warc_export import warc_records  # Other commands need not load the stores.
 
     if sys.stdout.isatty():
         raise UsageError("a WARC file is binary; run `crawlerd export warc > site.warc.gz`")

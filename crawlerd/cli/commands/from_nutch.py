@@ -9,11 +9,11 @@ import typer
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.config import nested
 from crawlerd.cli.output import print_json, remark
-from crawlerd.logs import printable
-from crawlerd.settings_file import toml_value
+from crawlerd.settings.file import toml_value
+from crawlerd.util.logs import printable
 
 if TYPE_CHECKING:
-    from crawlerd.nutch.conversion import Conversion
+    from crawlerd.maintenance.nutch.conversion import Conversion
 
 
 @command("crawlerd from-nutch /opt/nutch/conf > crawlerd.toml", name="from-nutch")
@@ -24,8 +24,8 @@ def from_nutch(
     ],
 ) -> None:
     """Print a Nutch configuration as TOML settings, and list what has no counterpart."""
-    from crawlerd.nutch.properties import convert
-    from crawlerd.nutch.site_file import FILE_NAME
+    from crawlerd.maintenance.nutch.properties import convert
+    from crawlerd.maintenance.nutch.site_file import FILE_NAME
 
     path = Path(conf_dir).expanduser()
     conversion = convert(path if path.is_file() else path / FILE_NAME)

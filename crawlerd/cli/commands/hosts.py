@@ -6,16 +6,16 @@ from typing import Annotated
 
 import typer
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark
-from crawlerd.errors import UsageError
-from crawlerd.model import CENTURY_S
+from crawlerd.model.errors import UsageError
+from crawlerd.model.records import CENTURY_S
+from crawlerd.model.results import Activity, HostActivity, Row
 from crawlerd.operations import procedures
 from crawlerd.operations.health import shards_down
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetActivity, GetStatus, ListBans, ListHosts, Spell, SteerHost
-from crawlerd.results import Activity, HostActivity, Row
 
 
 def print_hosts(client: Client, as_json: bool) -> None:

@@ -7,7 +7,7 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_fields, remark
-from crawlerd.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.operations import procedures
 
 

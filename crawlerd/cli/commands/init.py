@@ -8,14 +8,14 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, say
-from crawlerd.config import Holds
-from crawlerd.errors import UsageError
-from crawlerd.lasting_settings import read_memory
-from crawlerd.secret_settings import marked
-from crawlerd.settings_file import FILE_NAME, read_table
+from crawlerd.model.errors import UsageError
+from crawlerd.settings.file import FILE_NAME, read_table
+from crawlerd.settings.schema import Holds
+from crawlerd.settings.secrets import marked
 from crawlerd.store.directory import CrawlDirectory, make_private_folder, write_atomically
+from crawlerd.store.lasting_settings import read_memory
 
-_DATA = Path(__file__).parents[2] / "data"
+_DATA = Path(__file__).parents[1] / "data"
 _REFERENCE = "default"  # The profile that is config/crawlerd.toml, with every setting at its default.
 
 

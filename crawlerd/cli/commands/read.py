@@ -10,11 +10,11 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark, say, size_text
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.logs import printable
-from crawlerd.model import Part, Status
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.records import Part, Status
+from crawlerd.model.results import Hit, Results, Row, SegmentSummary
 from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
-from crawlerd.results import Hit, Results, Row, SegmentSummary
+from crawlerd.util.logs import printable
 
 _SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 from aiohttp import web
 
-from crawlerd.config import Settings, Web
-from crawlerd.errors import UsageError
+from crawlerd.model.errors import UsageError
+from crawlerd.settings.schema import Settings, Web
 from crawlerd.store.credentials_mark import has_credentials_mark
 
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.-]+))(?::\d{1,5})?", re.I | re.A)

@@ -6,7 +6,7 @@ from collections import deque
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.base import Call
 from crawlerd.operations.table import GetStatus
 

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING
 
 from aiohttp import web
 
-from crawlerd.config import Web
 from crawlerd.daemon.control_socket import Metrics
 from crawlerd.daemon.web.history import History
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.base import Call
+from crawlerd.settings.schema import Web
 
 if TYPE_CHECKING:
     from crawlerd.daemon.web.routes import Routes

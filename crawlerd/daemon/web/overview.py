@@ -10,15 +10,15 @@ from msgspec.structs import replace
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.survey import Survey
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.model import Status
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.records import Status
+from crawlerd.model.results import Activity, ListedUrl, RecentError
 from crawlerd.operations.base import Call
 from crawlerd.operations.browse import LISTED_URLS
 from crawlerd.operations.health import failing_writers, health_of, limit_in_words, shards_down
 from crawlerd.operations.report import ADVICE
 from crawlerd.operations.table import GetActivity, GetHost, GetStatus, ListHosts, ListUrls, Spell
-from crawlerd.results import Activity, ListedUrl, RecentError
-from crawlerd.urls.parts import host_of
+from crawlerd.plugins.urls.parts import host_of
 
 Values = dict[str, Any]
 _MAX_SLICES = 20  # One request reads no more of the crawldb than this; a link goes on from there.

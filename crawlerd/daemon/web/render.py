@@ -11,9 +11,9 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlerd.logs import printable
 from crawlerd.operations.health import STATUS_WORDS
-from crawlerd.urls.parts import host_of
+from crawlerd.plugins.urls.parts import host_of
+from crawlerd.util.logs import printable
 
 # A kind of `report` that is not here is shown by its name.
 _KIND_WORDS = {

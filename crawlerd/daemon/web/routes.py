@@ -10,20 +10,20 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from crawlerd.config import Web
 from crawlerd.daemon.control_socket import Metrics, metrics_response
 from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History
 from crawlerd.daemon.web.overview import Overview
 from crawlerd.daemon.web.render import render
 from crawlerd.daemon.web.searching import FILTERS, Asked, completion, page_count
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.logs import printable_json
-from crawlerd.model import Inlink, Parse, Part, rfc3339
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.records import Inlink, Parse, Part, rfc3339
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.browse import MAX_INLINKS_COUNTED
 from crawlerd.operations.table import CountInlinks, Explain, GetMarkdown, GetPart, ListInlinks
-from crawlerd.search.steps import MAX_QUERY_CHARS
+from crawlerd.search.query.steps import MAX_QUERY_CHARS
+from crawlerd.settings.schema import Web
+from crawlerd.util.logs import printable_json
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")

@@ -5,10 +5,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from urllib.parse import urlencode
 
-from crawlerd.errors import UsageError
+from crawlerd.model.errors import UsageError
 from crawlerd.operations.table import Complete, Search
-from crawlerd.search.steps import MAX_QUERY_CHARS
-from crawlerd.words import as_typed
+from crawlerd.search.query.steps import MAX_QUERY_CHARS
+from crawlerd.util.words import as_typed
 
 MAX_PAGE = 100
 PAGE_HITS = 10

@@ -7,11 +7,11 @@ from collections import defaultdict
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from crawlerd.errors import CrawlerdError
+from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.results import Lack, Report, Row
 from crawlerd.operations.base import Call
 from crawlerd.operations.report import added_up
 from crawlerd.operations.table import GetReport
-from crawlerd.results import Lack, Report, Row
 
 log = logging.getLogger(__name__)
 MAX_URLS = 200_000

@@ -2,11 +2,11 @@
 
 from typing import Literal, NamedTuple
 
-from crawlerd.model import rfc3339
-from crawlerd.plugins import Context
-from crawlerd.store.logins import LoginStates
+from crawlerd.features.login.states import LoginStates
+from crawlerd.model.records import rfc3339
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store.store import Store
-from crawlerd.urls.parts import host_of, origin_of
 
 _SLACK_S = 1.0
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from contextlib import closing, suppress
 
-from crawlerd.errors import DamageError
-from crawlerd.model import Part
-from crawlerd.results import Linker
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import Part
+from crawlerd.model.results import Linker
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 

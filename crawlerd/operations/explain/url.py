@@ -4,25 +4,25 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import islice
 
-from crawlerd.errors import DamageError
-from crawlerd.model import CrawlDatum, Parse, rfc3339
+from crawlerd.features.traps.patterns import Patterns
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import CrawlDatum, Parse, rfc3339
+from crawlerd.model.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
-from crawlerd.plugin_setup import protocols_by_scheme
-from crawlerd.plugins import Context
-from crawlerd.protocols.addresses import LOCALHOST, AddressPolicy
-from crawlerd.results import Check, Explanation, Linker, Payment, Row
-from crawlerd.scoring.chain import ScoringChain
-from crawlerd.scoring.ledger import Ledger
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
+from crawlerd.plugins.scoring.chain import ScoringChain
+from crawlerd.plugins.scoring.ledger import Ledger
+from crawlerd.plugins.setup import protocols_by_scheme
+from crawlerd.plugins.urls.bans import Bans
+from crawlerd.plugins.urls.normalise import without_userinfo
+from crawlerd.plugins.urls.parts import host_of, is_address, origin_of, path_of, port_of
+from crawlerd.plugins.urls.policy import UrlPolicy
+from crawlerd.plugins.urls.rules import UrlRules
+from crawlerd.plugins.urls.scope import Scope
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
-from crawlerd.update.traps.patterns import Patterns
-from crawlerd.urls.bans import Bans
-from crawlerd.urls.normalise import without_userinfo
-from crawlerd.urls.parts import host_of, is_address, origin_of, path_of, port_of
-from crawlerd.urls.policy import UrlPolicy
-from crawlerd.urls.rules import UrlRules
-from crawlerd.urls.scope import Scope
 
 _SOURCES_LOOKED_AT = 5000
 _CONTRIBUTORS = 5

@@ -1,6 +1,6 @@
 import tomllib
 
-from crawlerd.settings_file import from_table
+from crawlerd.settings.file import from_table
 
 
 def test_config_prints_settings_that_load_again(crawler):

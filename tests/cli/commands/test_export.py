@@ -5,10 +5,10 @@ import json
 
 import pytest
 
-from crawlerd.access.client import Client
+from crawlerd.api.client import Client
 from crawlerd.cli.commands.export import csv_cell
-from crawlerd.lasting_settings import SettingsSource
 from crawlerd.operations.table import ExportLinks, ExportPages
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.web import Reply, redirect
 
 

@@ -3,8 +3,8 @@ from pathlib import Path
 
 import pytest
 
-from crawlerd.lasting_settings import SettingsSource
-from crawlerd.plugin_setup import check_plugins, context_for
+from crawlerd.plugins.setup import check_plugins, context_for
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import ROOT
 
 

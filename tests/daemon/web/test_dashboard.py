@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
-from crawlerd.cluster.shard import Shard
+from crawlerd.daemon.shards.shard import Shard
 from crawlerd.daemon.web import survey
 from crawlerd.operations import browse
 from crawlerd.operations.report import NOT_ADMITTED

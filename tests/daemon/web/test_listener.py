@@ -6,11 +6,11 @@ from base64 import b64encode
 import pytest
 from aiohttp.web import HTTPException
 
-from crawlerd.config import Web
 from crawlerd.daemon.web import routes
 from crawlerd.daemon.web.access import check_access
-from crawlerd.errors import CrawlerdError, UsageError
-from crawlerd.settings_file import flatten, from_table
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.settings.file import flatten, from_table
+from crawlerd.settings.schema import Web
 from tests.support.browsing import ask, taken_port
 from tests.support.harness import eventually
 

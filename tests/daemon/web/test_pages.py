@@ -8,8 +8,8 @@ from crawlerd.daemon.web.history import Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.daemon.web.render import pieces, render
 from crawlerd.daemon.web.searching import FILTERS, Asked, page_count
-from crawlerd.errors import UsageError
-from crawlerd.results import Hit, Results
+from crawlerd.model.errors import UsageError
+from crawlerd.model.results import Hit, Results
 from tests.support.browsing import MARKUP, ask, crawl_orchard
 from tests.support.web import Reply
 

@@ -5,7 +5,7 @@ import pytest
 
 from crawlerd.daemon.web.render import direction, render
 from crawlerd.daemon.web.searching import FILTERS, Asked
-from crawlerd.results import Hit, Results
+from crawlerd.model.results import Hit, Results
 from tests.support.browsing import MARKUP, ask, crawl_library
 
 

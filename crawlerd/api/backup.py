@@ -1,0 +1,228 @@
+"""A consistent copy of a crawl, running or not, that opens as a crawl directory."""
+
+import json
+import os
+import shutil
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+
+import aiofiles
+
+from crawlerd.api.backup_settings import SettingsCopy
+from crawlerd.api.client import Client
+from crawlerd.daemon.shards.table import HoldMessages, OnShard
+from crawlerd.features.login.states import LOGINS_FOLDER
+from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.results import Database, SegmentSummary
+from crawlerd.operations.base import Operation
+from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
+from crawlerd.search.query.schema import PREVIOUS
+from crawlerd.search.semantic.extra import semantic_is_installed
+from crawlerd.store.directory import (
+    IDENTITY_FILE,
+    LAYOUT_FILE,
+    SUFFIX_FILE,
+    CrawlDirectory,
+    make_private_folder,
+    sync_directory,
+    write_atomically,
+)
+from crawlerd.store.history import BOOKMARK_FILE
+from crawlerd.store.layout import shards_folder
+from crawlerd.store.level import open_level
+from crawlerd.store.segments import part_path
+
+R = TypeVar("R")
+_PIECE_BYTES = 8 << 20
+_INDEX_TRIES = 20
+_HOLD_S = 30.0
+_TOUCH_GAP_S = 10.0
+
+
+@dataclass(frozen=True)
+class _Part:
+    """The crawl, or one of its shards."""
+
+    client: Client
+    shard: int | None
+    source: CrawlDirectory
+    copy: CrawlDirectory
+
+    def call(self, operation: Operation[R]) -> R:
+        return self.client.call(operation if self.shard is None else OnShard(self.shard, operation))
+
+
+async def back_up(client: Client, destination: Path) -> int:
+    """Returns the copy's size in bytes. The FORMAT file is written last, so a partial copy never opens."""
+    source = client.directory
+    if destination.resolve().is_relative_to(source.path.resolve()):
+        raise UsageError("a backup cannot lie inside the crawl directory")
+    if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
+        raise UsageError(f"{destination} is not empty; give a new or empty folder")
+    settings = SettingsCopy(source.path)
+    is_sharded = client.layout() is not None
+    folders = client.folders()
+    views: dict[_Part, str] = {}
+    touched_at = time.monotonic()
+
+    def keep_alive() -> None:
+        nonlocal touched_at
+        if time.monotonic() - touched_at > _TOUCH_GAP_S:
+            touched_at = time.monotonic()
+            for part, view in views.items():
+                part.call(TouchView(view))
+
+    def copy_of(path: Path) -> Path:
+        return destination / path.relative_to(source.path)
+
+    try:
+        for index, folder in enumerate(folders):
+            shard = index if is_sharded else None
+            part = _Part(client, shard, CrawlDirectory(folder), CrawlDirectory(copy_of(folder)))
+            views[part] = part.call(OpenView())
+        make_private_folder(destination)  # The copy may hold pages that were fetched with credentials.
+        if destination.stat().st_uid == os.geteuid():
+            destination.chmod(0o700)  # The folder may have been made beforehand.
+        for part in views:
+            await _copy_indexes(part.source.indexes, part.copy.indexes, keep_alive)
+            if part.source.vectors.exists() and semantic_is_installed():
+                from crawlerd.search.semantic.copies import copy_vectors
+
+                copy_vectors(part.source.vectors, part.copy.vectors, keep_alive)
+        bookmark = None
+        with suppress(FileNotFoundError):  # It is read first, so that it is not ahead of the copy's feed.
+            bookmark = (source.path / BOOKMARK_FILE).read_bytes()
+        with _messages_held(client) if is_sharded else nullcontext():
+            frozen = {part: part.call(FreezeView(view)) for part, view in views.items()}
+        for part, view in views.items():
+            await _copy_stores(part, view, frozen[part], keep_alive)
+        for folder in {source.path, *folders}:
+            for name in (LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE):
+                if (file := folder / name).is_file():
+                    await _copy(file, copy_of(file), keep_alive)
+                    shutil.copymode(file, copy_of(file))
+        settings.write(destination)
+        if bookmark is not None:
+            write_atomically(destination / BOOKMARK_FILE, bookmark)
+        if (logins := source.path / LOGINS_FOLDER).is_dir():
+            shutil.copytree(logins, copy_of(logins))
+    except BaseException as error:
+        for name in ("crawldb", "linkdb", "segments", "indexes", "vectors"):
+            shutil.rmtree(destination / name, ignore_errors=True)
+        shutil.rmtree(shards_folder(destination, len(folders)), ignore_errors=True)
+        if isinstance(error, FileNotFoundError):
+            raise CrawlerdError(f"{error.filename} is missing; run `crawlerd verify`") from None
+        raise
+    finally:
+        for part, view in views.items():
+            with suppress(CrawlerdError):
+                part.call(CloseView(view))
+    for path, _, _ in os.walk(destination):
+        sync_directory(Path(path))
+    for folder in dict.fromkeys([*folders, source.path]):
+        # The copy keeps the format, so that the release which wrote the crawl can open its backup.
+        format_file = CrawlDirectory(folder).format_file
+        write_atomically(copy_of(format_file), format_file.read_bytes())
+    sync_directory(destination.resolve().parent)
+    return sum(file.stat().st_size for file in destination.rglob("*") if file.is_file())
+
+
+@contextmanager
+def _messages_held(client: Client) -> Iterator[None]:
+    """Keeps one shard's copy from having received a message that the sender's copy has not yet sent."""
+    began = time.monotonic()
+    client.call(HoldMessages(_HOLD_S))
+    try:
+        yield
+    finally:
+        client.call(HoldMessages(0))
+    if time.monotonic() - began > _HOLD_S:
+        raise CrawlerdError("the shards were too slow to be caught at one moment; run the command again")
+
+
+async def _copy_stores(
+    part: _Part, view: str, segments: list[SegmentSummary], keep_alive: Callable[[], None]
+) -> None:
+    part.copy.path.mkdir(parents=True, exist_ok=True)
+    _copy_level(part, view, "crawldb", keep_alive)
+    _copy_level(part, view, "linkdb", keep_alive)
+    for segment in segments:
+        for name, length in segment.parts.items():
+            source = part_path(part.source.segments, segment.name, name)
+            target = part_path(part.copy.segments, segment.name, name)
+            await _copy(source, target, keep_alive, length)
+
+
+async def _copy(
+    source: Path, target: Path, keep_alive: Callable[[], None], length: int | None = None
+) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    left = sys.maxsize if length is None else length
+    async with aiofiles.open(source, "rb") as reader, aiofiles.open(target, "wb") as writer:
+        while left and (data := await reader.read(min(left, _PIECE_BYTES))):
+            await writer.write(data)
+            left -= len(data)
+            keep_alive()
+        await writer.flush()
+        os.fsync(writer.fileno())
+    if left and length is not None:
+        raise CrawlerdError(f"{source} is shorter than the crawldb says; run `crawlerd verify`")
+
+
+async def _copy_indexes(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:
+    """While an index of an earlier release is being replaced, that one answers, and so must it in the copy."""
+    await _copy_index(source, target, keep_alive)
+    previous = source / PREVIOUS
+    if not previous.exists():
+        return
+    with suppress(FileNotFoundError):
+        await _copy_index(previous, target / PREVIOUS, keep_alive)
+    if not previous.exists():  # The new index has become whole meanwhile.
+        shutil.rmtree(target / PREVIOUS, ignore_errors=True)
+        await _copy_index(source, target, keep_alive)
+
+
+async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:
+    """The index's files never change, but a merge may delete some. The copy then tries again with the new ones."""
+    if not (source / "meta.json").exists():
+        return
+    for _ in range(_INDEX_TRIES):
+        meta = (source / "meta.json").read_bytes()
+        names = []
+        for segment in json.loads(meta)["segments"]:
+            stem = segment["segment_id"].replace("-", "")
+            names += [f"{stem}.{suffix}" for suffix in ("idx", "pos", "term", "store", "fast", "fieldnorm")]
+            if deletes := segment.get("deletes"):
+                names.append(f"{stem}.{deletes['opstamp']}.del")
+        try:
+            for name in names:
+                if not (target / name).exists():
+                    await _copy(source / name, target / name, keep_alive)
+        except FileNotFoundError:
+            continue
+        target.mkdir(exist_ok=True)
+        for stale in set(os.listdir(target)) - set(names):
+            (target / stale).unlink()
+        write_atomically(target / ".managed.json", json.dumps([*names, "meta.json"]).encode())
+        write_atomically(target / "meta.json", meta)
+        return
+    shutil.rmtree(target, ignore_errors=True)  # The copy builds its own at its first start.
+
+
+def _copy_level(part: _Part, view: str, database: Database, keep_alive: Callable[[], None]) -> None:
+    level = open_level(part.copy.path / database, create=True)
+    after = b""
+    try:
+        while rows := part.call(ReadView(view, database, after)):
+            keep_alive()
+            with level.write_batch(transaction=True, sync=True) as batch:
+                for key, value in rows:
+                    batch.put(key, value)
+            after, _ = rows[-1]
+    finally:
+        level.close()

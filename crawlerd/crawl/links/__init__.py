@@ -1,0 +1,1 @@
+"""The followers that keep the linkdb and LinkRank in step with the feed."""

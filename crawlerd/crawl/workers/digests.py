@@ -1,0 +1,62 @@
+"""The digests by which later stages tell what has changed in a page. No I/O."""
+
+import re
+from typing import NamedTuple
+
+from crawlerd.model.records import Parse
+from crawlerd.plugins.parsers.signatures import content_targets, digest
+
+_SEPARATORS = re.compile(r"[|/·•»›]")  # A menu has one of these for each link.
+
+
+class Digests(NamedTuple):
+    main: str  # The title, the main content and the fields. It is empty if the page has no text.
+    text: str  # For duplicates: `main`, the pictures and the other text. It is empty if `main` is.
+    export: str  # For `export --since`: `main`, the main content's links and the metadata.
+    parse: str  # For the linkdb and the index: everything.
+
+
+def digests_of(parse: Parse) -> Digests:
+    main = digest(parse.title, parse.text, str(parse.fields)) if parse.text else ""
+    text = digest(main, _other_words(parse), *parse.pictures) if main else ""
+    # A modified date alone is no news for `export`: many sites renew that date with each build or request.
+    export = digest(
+        main,
+        parse.title,
+        str(parse.fields),
+        str(parse.noindex),
+        str(parse.metadata),
+        parse.content_type,
+        parse.language,
+        parse.description,
+        parse.author,
+        str(parse.published_at),
+        *content_targets(parse),
+    )
+    whole = digest(
+        export,
+        text,
+        parse.canonical,
+        parse.kind,
+        f"{parse.nosnippet} {parse.unavailable_at}",
+        str(parse.modified_at),
+        parse.other_text,
+        *parse.unquotable,
+        *parse.unfollowed,
+        *parse.headings,
+        *parse.word_parts,
+        *parse.other_word_parts,
+        *parse.assets,
+        *parse.guessed_assets,
+        *[f"{link.url} {link.anchor} {link.modified_at}" for link in parse.outlinks],
+    )
+    return Digests(main, text, export, whole)
+
+
+def _other_words(parse: Parse) -> str:
+    """The text outside the main content. Its links are menus, unless the page has nothing else to offer."""
+    headings = " ".join(parse.headings).split()
+    has_only_headings = parse.text.split(None, len(headings)) == headings
+    if parse.other_unlinked_text is None or has_only_headings:
+        return parse.other_text
+    return " ".join(_SEPARATORS.sub(" ", parse.other_unlinked_text).split())

@@ -1,0 +1,132 @@
+"""The operations that a sharded crawl has beyond those of operations/table.py."""
+
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from crawlerd.model.errors import UsageError
+from crawlerd.model.results import Row
+from crawlerd.operations.base import Operation, Read, Route, Table
+from crawlerd.operations.table import TABLE
+from crawlerd.settings.schema import Seconds
+from crawlerd.store.crawldb import PeerCursor
+
+if TYPE_CHECKING:
+    from crawlerd.daemon.shards.shard_jobs import Progress, ShardJobs
+    from crawlerd.features.render.loader import Loaded, Wanted
+    from crawlerd.features.shards.robots_relay import Relayed
+    from crawlerd.operations.read import Reads
+
+R = TypeVar("R")
+SHARDED_TABLE = Table(TABLE.by_path)
+
+
+class OnShard(Operation[R], frozen=True):
+    """Puts an operation to one shard alone. On the control socket, this is the operation with a `shard` argument."""
+
+    shard: int
+    operation: Operation[R]
+
+    def request(self) -> tuple[str, Row]:
+        path, arguments = self.operation.request()
+        return path, arguments | {"shard": self.shard}
+
+    def decode_answer(self, answer: bytes) -> R:
+        return self.operation.decode_answer(answer)
+
+
+def parse(path: str, arguments: Row, may_change: bool, shard_count: int) -> Operation[Any]:
+    """A request of the control socket."""
+    own = {name: value for name, value in arguments.items() if name != "shard"}
+    operation = SHARDED_TABLE.parse(path, own, may_change)
+    if "shard" not in arguments:
+        return operation
+    if operation.route is Route.WHOLE:
+        raise UsageError(f"{path} is for the whole crawl, and takes no `shard`")
+    if (shard := str(arguments["shard"])) not in map(str, range(shard_count)):
+        raise UsageError(f"shard: it must be from 0 to {shard_count - 1}")
+    return OnShard(int(shard), operation)
+
+
+@SHARDED_TABLE.add("mailboxes", Route.ONE)
+class GetPeerCursors(Read[list[PeerCursor]], frozen=True):
+    """How many messages a shard has exchanged with each shard."""
+
+    def run(self, reads: "Reads") -> list[PeerCursor]:
+        return reads.meta().peer_cursors
+
+
+class ShardJob(Operation[R], frozen=True):
+    """Runs on the event loop of a shard's running engine."""
+
+    async def run(self, jobs: "ShardJobs") -> R:
+        raise NotImplementedError
+
+
+@SHARDED_TABLE.add("hold_mail", Route.TO_ALL)
+class HoldMessages(ShardJob[None], frozen=True):
+    """Has a shard receive no message for so long. While no shard receives any, snapshots of them all agree."""
+
+    seconds: Seconds
+
+    async def run(self, jobs: "ShardJobs") -> None:
+        await jobs.hold_messages(self.seconds)
+
+
+# The rest pass only between the shards and their coordinator, so they have no path on the control socket.
+
+
+class Deliver(ShardJob[int], frozen=True):
+    """Answers with how many of the sender's messages have been committed in all."""
+
+    sender: int
+    batch: list[tuple[int, bytes]]
+
+    async def run(self, jobs: "ShardJobs") -> int:
+        return await jobs.deliver(self.sender, self.batch)
+
+
+class Relay(ShardJob["Relayed"], frozen=True):
+    """Requests a URL of this shard, to which another shard's robots.txt has been redirected."""
+
+    url: str
+
+    async def run(self, jobs: "ShardJobs") -> "Relayed":
+        return await jobs.relay(self.url)
+
+
+class LoadForPage(ShardJob["Loaded"], frozen=True):
+    """Requests a URL of this shard, which a page in another shard's browser wants."""
+
+    wanted: "Wanted"
+
+    async def run(self, jobs: "ShardJobs") -> "Loaded":
+        return await jobs.pipeline.renderer.loader.load(self.wanted)
+
+
+class GetProgress(ShardJob["Progress"], frozen=True):
+    is_final: bool  # Every shard was idle when last asked, so the work that is best done last may begin.
+
+    async def run(self, jobs: "ShardJobs") -> "Progress":
+        return await jobs.progress(self.is_final)
+
+
+class GivePages(ShardJob[None], frozen=True):
+    count: int
+
+    async def run(self, jobs: "ShardJobs") -> None:
+        jobs.give_pages(self.count)
+
+
+class TakePages(ShardJob[int], frozen=True):
+    """Takes away all that is left of a shard's share of `--max-pages`."""
+
+    async def run(self, jobs: "ShardJobs") -> int:
+        return jobs.take_pages()
+
+
+class ListWholeIndexes(ShardJob[list[str]], frozen=True):
+    """The index writers that have been sent all of this shard's pages."""
+
+    everywhere: tuple[str, ...] = ()  # The writers that every shard has named.
+
+    async def run(self, jobs: "ShardJobs") -> list[str]:
+        return jobs.whole_indexes(self.everywhere)

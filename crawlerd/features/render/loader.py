@@ -1,0 +1,103 @@
+"""One request for a page in the browser, under the same rules as any other request of the crawl."""
+
+import asyncio
+from collections.abc import Callable
+from typing import Protocol
+
+from msgspec import Struct
+
+from crawlerd.crawl.fetch.client import THROTTLING
+from crawlerd.crawl.fetch.limits import RequestSlots
+from crawlerd.crawl.fetch.requester import Terms
+from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
+from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.features.render.headers import for_browser
+from crawlerd.features.render.wire import Resource
+from crawlerd.model.records import CrawlDatum, Result
+from crawlerd.plugins.protocols.base import FetchError, Request, Response, Trouble
+from crawlerd.plugins.protocols.coding import CodingError, decode
+from crawlerd.plugins.protocols.cookies import CookieJar
+from crawlerd.plugins.protocols.responses import status_text
+
+
+class Wanted(Struct, frozen=True):
+    url: str
+    headers: dict[str, str]
+    anonymous: bool
+    within_visit: bool  # The page's visit has made a request to this host already.
+
+
+class Loaded(Struct):
+    resource: Resource | None = None
+    problem: str = ""  # Why the page has not got what it asked for. An error response is also passed on.
+    may_pass: bool = False  # Whether the problem may be gone at another try.
+    lacks_session: bool = False  # Its origin has a login that fails, so the page would show a refusal.
+
+
+class RemoteLoader(Protocol):
+    """The hosts that another process fetches from. Only that process can keep to their delays."""
+
+    def covers(self, url: str) -> bool: ...
+
+    async def load(self, wanted: Wanted) -> Loaded:
+        """The result of `Loader.load` in that process."""
+
+
+class Loader:
+    """It keeps no state. For the event loop only."""
+
+    def __init__(
+        self, max_bytes: int, slots: RequestSlots, visitor: Visitor, remote: RemoteLoader | None = None
+    ) -> None:
+        self._max_bytes = max_bytes
+        self._slots = slots
+        self._visitor = visitor
+        self._remote = remote
+
+    async def load(
+        self, wanted: Wanted, cookies: CookieJar | None = None, on_request: Callable[[], None] = lambda: None
+    ) -> Loaded:
+        """No redirect is followed. `on_request` is called when the waits for politeness are over.
+
+        With no `cookies` of a page, the request is a visit of its own.
+        """
+        if self._remote is not None and self._remote.covers(wanted.url):
+            return await self._remote.load(wanted)
+
+        def is_wanted() -> bool:
+            on_request()
+            return True
+
+        request = Request(
+            wanted.url, (), self._max_bytes, wanted.headers, anonymous=wanted.anonymous, cookies=cookies
+        )
+        try:
+            async with self._visitor.requester.claimed(wanted.url) as host, self._slots.slot() as slot:
+                terms = Terms(slot, host, within_visit=wanted.within_visit, is_wanted=is_wanted)
+                exchange, rejection = await self._visitor.get(request, terms, CrawlDatum())
+        except Refused as refused:
+            may_pass = refused.verdict in (Verdict.DOWN, Verdict.ASK_AGAIN)
+            lacks_session = refused.verdict is Verdict.NO_SESSION
+            return Loaded(problem=str(refused), may_pass=may_pass, lacks_session=lacks_session)
+        except FetchError as error:
+            return Loaded(problem=str(error), may_pass=error.trouble is not Trouble.FORBIDDEN)
+        # The page's scripts deal with a true refusal.
+        if rejection is not None and rejection.result is not Result.DENIED:
+            return Loaded(problem=rejection.reason, lacks_session=True)
+        return await asyncio.to_thread(self._decoded, exchange.response)
+
+    def _decoded(self, response: Response) -> Loaded:
+        status = response.status
+        is_success = status < 300
+        body = b""
+        try:
+            body = decode(response.body, response.headers.get("content-encoding", ""), self._max_bytes)
+        except CodingError as error:
+            if is_success:
+                return Loaded(problem=str(error))
+        if (response.cut and is_success) or len(body) > self._max_bytes:
+            return Loaded(problem=f"larger than fetch.max_bytes ({self._max_bytes} bytes)")
+        resource = Resource(status, for_browser(response.headers), body)
+        if status < 400:
+            return Loaded(resource)
+        return Loaded(resource, status_text(status), may_pass=status >= 500 or status in THROTTLING)

@@ -1,0 +1,86 @@
+"""The messages between the daemon and a browser's process. Each is a 4-byte length and MessagePack."""
+
+import asyncio
+
+import msgspec
+from msgspec import Struct
+
+from crawlerd.plugins.protocols.base import Rendering
+
+OUT_OF_MEMORY = 76  # The exit status of a process whose browser has passed its limit.
+_LENGTH_BYTES = 4
+
+
+class Resource(Struct):
+    """A response for the browser. Its body has no content coding."""
+
+    status: int
+    headers: dict[str, str]
+    body: bytes
+
+
+class Open(Struct, tag=True):
+    """To the browser: render this page."""
+
+    url: str
+    document: Resource
+
+
+class Answer(Struct, tag=True):
+    """To the browser: the result of a `Load`."""
+
+    id: str
+    resource: Resource | None  # None if it was refused, or has failed.
+
+
+class Finish(Struct, tag=True):
+    """To the browser: time is up, so give the page as it is."""
+
+
+class Ready(Struct, tag=True):
+    """From the browser: it has started."""
+
+
+class Load(Struct, tag=True):
+    """From the browser: the page asks for a URL. There is no method, since every request is a GET."""
+
+    id: str
+    url: str
+    headers: dict[str, str]
+    is_static: bool  # It is a script or a style sheet.
+
+
+class Rendered(Struct, tag=True):
+    """From the browser: the page is done."""
+
+    rendering: Rendering
+    refused_methods: list[
+        str
+    ] = []  # For each host, the first request that was not passed on because it was no GET.
+    script_error: str = ""  # The first exception that the page did not catch.
+
+
+class Failed(Struct, tag=True):
+    """From the browser: it cannot start, or cannot give the page."""
+
+    reason: str
+
+
+Message = Open | Answer | Finish | Ready | Load | Rendered | Failed
+_decode = msgspec.msgpack.Decoder(Message).decode
+
+
+def send(writer: asyncio.StreamWriter, message: Message) -> None:
+    if not writer.is_closing():
+        data = msgspec.msgpack.encode(message)
+        writer.writelines([len(data).to_bytes(_LENGTH_BYTES), data])
+
+
+async def receive(reader: asyncio.StreamReader) -> Message | None:
+    """None once the other side has gone."""
+    try:
+        size = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
+        message: Message = _decode(await reader.readexactly(size))
+    except (asyncio.IncompleteReadError, ConnectionError):
+        return None
+    return message

@@ -1,0 +1,1 @@
+"""What shards send each other. Their coordinator is in daemon/shards/."""

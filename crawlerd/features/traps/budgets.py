@@ -1,0 +1,137 @@
+"""Spending a pattern's budget on useless pages, and filling it again for a useful one."""
+
+from crawlerd.features.traps.held import HeldUrls
+from crawlerd.features.traps.patterns import Patterns, names_in
+from crawlerd.features.traps.tables import BUDGETS, Budget, see
+from crawlerd.model.records import CrawlDatum, Outcome
+from crawlerd.plugins.urls.parts import domain_of, host_of, path_of
+from crawlerd.plugins.urls.shapes import has_token, split_parameters
+from crawlerd.store.transaction import Transaction
+
+# A pattern makes views once its URLs have named this many known pages. A script, such as /job?id=7, names only one.
+_VIEWED_PAGES = 5
+# By default a view gets over 60 requests, which is enough to meet one real page in twelve.
+_VIEW_COST = 3
+# A view with parameters is almost surely waste if it is missing, says `noindex`, or is tied to a revision or a session.
+_WASTED_VIEW_COST = 100
+# So many parameters that have all come up before are a choice of filters, as in a shop's search.
+_FILTERS = 3
+_REWARDED_ANCESTORS = 3
+
+
+class Budgets:
+    """Has the last word on a URL's first request, and counts what that request brought. For the update thread."""
+
+    def __init__(self, tx: Transaction, patterns: Patterns, held: HeldUrls) -> None:
+        self._tx = tx
+        self._patterns = patterns
+        self._held = held
+        self.end_lease = held.end_lease
+
+    def hold(self, url: str, datum: CrawlDatum) -> str | None:
+        """Hold the URL back if its pattern has spent too much. Returns the reason, which the caller saves."""
+        patterns = self._patterns
+        if patterns.exemption(url, datum):
+            return None
+        pattern = patterns.payer(url, datum, patterns.own_pattern(url))
+        budget = patterns.budget(pattern)
+        if budget.spent >= patterns.half_budget:
+            self._held.add(pattern, url)
+            return f"trap: its pattern, {path_of(pattern)}, has brought nothing new lately (traps.budget)"
+        if _is_on_trial(url, budget):
+            budget.spent = patterns.half_budget
+            BUDGETS.put(self._tx, pattern, budget)
+        return None
+
+    def count(self, url: str, old: CrawlDatum, datum: CrawlDatum, outcome: Outcome) -> None:
+        """Count a URL's first answer, or a change in a page that was useless. `datum` is the URL's new record."""
+        if not self._patterns.enabled or outcome.made_by != "fetch" or datum.sitemap_of:
+            return
+        if not old.fetched_at and datum.fetched_at:
+            self._count_first(url, datum, outcome)
+        elif old.charged_to and self._share_of_news(domain_of(host_of(url)), outcome) > 0.5:
+            self._reward(url, datum, old.charged_to)
+
+    def _count_first(self, url: str, datum: CrawlDatum, outcome: Outcome) -> None:
+        own_pattern = self._patterns.own_pattern(url)
+        pattern = datum.sample_of or self._patterns.payer(url, datum, own_pattern)
+        datum.sample_of = ""
+        see(self._tx, split_parameters(url)[0])
+        budget = self._patterns.budget(pattern)
+        names = self._patterns.known_names(url)
+        if any(see(self._tx, f"{pattern} {name}") for name in names):
+            budget.named_pages += 1
+        is_view = bool(names) and budget.named_pages >= _VIEWED_PAGES
+        budget.pages += 1
+        budget.spent += _cost(url, outcome, is_view)
+        BUDGETS.put(self._tx, pattern, budget)
+        if self._is_useful(url, pattern, outcome, is_view):
+            self._reward(url, datum, pattern, own_pattern)
+        else:
+            datum.charged_to = pattern
+
+    def _is_useful(self, url: str, pattern: str, outcome: Outcome, is_view: bool) -> bool:
+        """One sentence that is new on the site is enough, but a view or a choice of filters must be mostly new.
+
+        A view with a path of its own may be a translation, a version or the very original of the known page.
+        So it need only be new within its pattern.
+        """
+        place, pairs = split_parameters(url)
+        new_on_site = self._share_of_news(domain_of(host_of(url)), outcome)
+        if is_view and not pairs:
+            return self._share_of_news(pattern, outcome) > 0.5
+        if is_view or self._is_choice_of_filters(place, pairs):
+            return new_on_site > 0.5
+        return new_on_site > 0
+
+    def _is_choice_of_filters(self, place: str, pairs: list[str]) -> bool:
+        new_pairs = [pair for pair in pairs if see(self._tx, f"{place} {pair}")]
+        return len(pairs) >= _FILTERS and not new_pairs
+
+    def _share_of_news(self, scope: str, outcome: Outcome) -> float:
+        """The share of a page's sketch that no page within the scope has had. It is 0 for a page that is not indexed."""
+        hashes = outcome.sentence_hashes
+        if not hashes or outcome.page is None or outcome.page.noindex:
+            return 0.0
+        new = [each for each in hashes if see(self._tx, f"{scope} {each}")]
+        return len(new) / len(hashes)
+
+    def _reward(self, url: str, datum: CrawlDatum, *patterns: str) -> None:
+        """Fill the budgets of a useful page's patterns, and of the useless pages that led to it."""
+        datum.charged_to = ""
+        if not split_parameters(url)[1]:
+            see(self._tx, names_in(url)[0])
+        rewarded = set(patterns)
+        for _ in range(_REWARDED_ANCESTORS):
+            parent = self._tx.get(datum.parent) if datum.parent else None
+            if parent is None or not parent.charged_to:
+                break
+            rewarded.add(parent.charged_to)
+            datum = parent
+        for pattern in sorted(rewarded):
+            budget = self._patterns.budget(pattern)
+            budget.spent = 0
+            budget.useful += 1
+            BUDGETS.put(self._tx, pattern, budget)
+            self._held.reopen(pattern)
+
+
+def _is_on_trial(url: str, budget: Budget) -> bool:
+    """Whether the pattern must prove itself with this one request, or else be only sampled.
+
+    Parameters mostly make views, and a fast host would answer a great many before the first was judged.
+    """
+    if not split_parameters(url)[1]:
+        return False
+    return budget.useful == 0 or (has_token(url) and 2 * budget.useful <= budget.pages)
+
+
+def _cost(url: str, outcome: Outcome, is_view: bool) -> int:
+    parameters = len(split_parameters(url)[1])
+    is_indexed = outcome.page is not None and not outcome.page.noindex
+    if is_view and parameters and (has_token(url) or not is_indexed):
+        return _WASTED_VIEW_COST
+    if outcome.sentence_hashes is None and not outcome.location:
+        # A missing or unreadable file leads nowhere, and says little of its neighbours, unless a script made it up.
+        return 2 if parameters > 1 else 0
+    return _VIEW_COST if is_view else 1

@@ -1,0 +1,295 @@
+"""Rewriting segments: without superseded versions, without purged URLs, or without damage.
+
+A segment is copied in slices to a new one, and each slice's commit also moves its records' refs.
+The old segment is deleted only when no record points into it. Segments are taken newest first, and a
+revisit record always points back in time, so it is dropped before the version that it refers to.
+"""
+
+import logging
+import shutil
+import time
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from crawlerd.maintenance.segment_copy import PAGE_PARTS, SegmentCopier, is_latest
+from crawlerd.model.records import NOWHERE, SLICE_S, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
+from crawlerd.plugins.urls.policy import UrlPolicy
+from crawlerd.settings.schema import MIB
+from crawlerd.store.crawldb import Compaction
+from crawlerd.store.lines import GenerateLine
+from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame
+from crawlerd.store.store import Store
+from crawlerd.store.transaction import Transaction
+
+log = logging.getLogger(__name__)
+_GROWTH_BEFORE_PASS = 1.5  # With this, a byte is rewritten about twice at most, however long it stays.
+_MIN_BYTES_FOR_PASS = MIB
+
+
+class _Judged(NamedTuple):
+    outcome: Outcome
+    stays: bool
+    is_latest: bool  # Whether it is the latest visit of its URL.
+
+
+class _VisitedUrl(Struct, gc=False):
+    """All that a purge needs of a line of `crawl_fetch`, to tell whether the segment has one of its pages."""
+
+    url: str
+
+
+class Compactor:
+    """Carries out `Meta.compaction`. The caller commits after `begin` and after each `step`. For the update thread."""
+
+    def __init__(
+        self,
+        store: Store,
+        tx: Transaction,
+        policy: UrlPolicy,
+        keep_versions: int | None,
+        now: Callable[[], float],
+    ) -> None:
+        self.waiting_for_room = False
+        self._crawldb = store.crawldb
+        self._views = store.views
+        self._tx = tx
+        self._meta = tx.meta
+        self._reader = tx.reader
+        self._policy = policy
+        self._keep_versions = keep_versions
+        self._now = now
+
+    def begin(self, keep_versions: int | None) -> None:
+        """A pass over every segment. With no `keep_versions`, it drops only what has been purged."""
+        running = self._meta.compaction
+        names = self._tx.seal()
+        if running is None:
+            self._meta.compaction = Compaction(names, keep_versions, self._now())
+            return
+        running.todo = names
+        # The segment in hand is finished as begun, and then taken again.
+        running.again = running.source is not None
+        running.keep_versions = keep_versions or running.keep_versions
+
+    def step(self) -> bool:
+        """One slice. Returns whether there was anything to do."""
+        meta = self._meta
+        if meta.replaced_segments and not self._views:
+            self._tx.delete_replaced_segments()
+        if meta.compaction is None:
+            self._begin_if_needed()
+        plan = meta.compaction
+        if plan is None:
+            return False
+        if plan.source is None:
+            self._next_segment(plan)
+        elif plan.target is None:
+            self._look_for_reason(plan, self._tx.segments[plan.source])
+        elif self._has_room(plan, self._tx.segments[plan.source]):
+            self._copy(plan, self._tx.segments[plan.source], plan.target)
+        return not self.waiting_for_room
+
+    def _begin_if_needed(self) -> None:
+        meta = self._meta
+        size_for_pass = max(_MIN_BYTES_FOR_PASS, _GROWTH_BEFORE_PASS * meta.compacted_bytes)
+        if meta.damaged:
+            self._tx.seal()
+            meta.compaction = Compaction(sorted(meta.damaged), None, self._now())
+        elif self._keep_versions and self.segment_bytes() > size_for_pass:
+            self.begin(self._keep_versions)
+
+    def segment_bytes(self) -> int:
+        return sum(sum(info.lengths.values()) for info in self._tx.segments.values())
+
+    def _has_room(self, plan: Compaction, source: SegmentInfo) -> bool:
+        share_done = plan.offset / max(1, source.lengths[Part.CRAWL_FETCH])
+        left = sum(source.lengths.values()) * (1 - share_done)
+        self.waiting_for_room = shutil.disk_usage(self._reader.root).free < min(left, 16 * MIB) + MIB
+        return not self.waiting_for_room
+
+    def _next_segment(self, plan: Compaction) -> None:
+        meta = self._meta
+        plan.todo = [name for name in plan.todo if name in self._tx.segments]
+        if plan.todo:
+            plan.source = plan.todo.pop()
+            _start_part(plan, Part.CRAWL_FETCH)
+            return
+        meta.damaged = [name for name in meta.damaged if name in self._tx.segments]
+        if plan.keep_versions:
+            meta.compacted_bytes = self.segment_bytes()
+        meta.compaction = None
+
+    def _frames(self, plan: Compaction, source: SegmentInfo) -> Iterator[Ref | None]:
+        """The next slice of the frames of `crawl_fetch`, and then of `crawl_generate`. After the last comes None."""
+        deadline = time.monotonic() + SLICE_S
+        for ref in self._reader.frames(
+            source, plan.part, plan.offset, lambda _: self._tx.note_damage(source.name)
+        ):
+            yield ref
+            plan.offset = ref.offset + ref.length
+            if time.monotonic() > deadline:
+                return
+        if plan.part is Part.CRAWL_FETCH:
+            _start_part(plan, Part.CRAWL_GENERATE)
+        else:
+            yield None
+
+    def _look_for_reason(self, plan: Compaction, source: SegmentInfo) -> None:
+        """Read the segment's log until it shows a reason to rewrite the segment."""
+        for ref in self._frames(plan, source):
+            if source.name in self._meta.damaged or (ref is not None and self._drops_any(plan, ref)):
+                stamp, _, generation = source.name.partition("-")
+                plan.target = f"{stamp}-{int(generation or 0) + 1}"
+                _start_part(plan, Part.CRAWL_FETCH)
+                self._tx.rewriting(plan.target, source.opened_at)
+                return
+            if ref is None:
+                plan.source = None
+                plan.again = False
+
+    def _drops_any(self, plan: Compaction, ref: Ref) -> bool:
+        if plan.part is Part.CRAWL_GENERATE:
+            return any(line.inject and self._policy.erases(line.url) for line in self._generate_lines(ref))
+        if not plan.keep_versions:
+            visits = self._reader.lines(Part.CRAWL_FETCH, ref, _VisitedUrl)
+            return any(self._policy.erases(visit.url) for visit in visits)
+        return not all(visit.stays for visit in self._judge_visits(plan, ref))
+
+    def _generate_lines(self, ref: Ref) -> list[GenerateLine]:
+        return self._reader.lines(Part.CRAWL_GENERATE, ref, GenerateLine)
+
+    def _judge_visits(self, plan: Compaction, ref: Ref) -> Iterator[_Judged]:
+        outcomes: list[Outcome] = self._reader.lines(Part.CRAWL_FETCH, ref, Outcome)
+        last = {outcome.url: outcome for outcome in outcomes}
+        for outcome in outcomes:
+            if self._policy.erases(outcome.url):
+                yield _Judged(outcome, stays=False, is_latest=False)
+                continue
+            datum = self._tx.get(outcome.url)
+            latest = is_latest(datum, ref) and last[outcome.url] is outcome
+            yield _Judged(outcome, latest or datum is None or self._is_needed(plan, outcome, datum), latest)
+
+    def _is_needed(self, plan: Compaction, outcome: Outcome, datum: CrawlDatum) -> bool:
+        if not plan.keep_versions or outcome.at == datum.fetched_at:
+            return True
+        if _owns_frame_of(outcome, datum.page, datum.response):
+            return True
+        if outcome.page is None or outcome.page.content == NOWHERE:
+            return False
+        # Versions are counted as of the start of the pass. One that was the present version then may have
+        # revisit records that the pass has not seen.
+        newest = [at for at in datum.versions if at <= plan.began_at][-plan.keep_versions :]
+        return not newest or outcome.at >= newest[0]
+
+    def _copy(self, plan: Compaction, source: SegmentInfo, target_name: str) -> None:
+        target = self._tx.rewriting(target_name, source.opened_at)
+        if plan.salvage_after is not None:
+            self._salvage(plan, source, target)
+            return
+        for ref in self._frames(plan, source):
+            if ref is None and source.name in self._meta.damaged:
+                plan.salvage_after = ""
+                bans = self._policy.bans.all
+                target.append(
+                    Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans)
+                )
+            elif ref is None:
+                self._finish(plan, source, target)
+            elif plan.part is Part.CRAWL_FETCH:
+                self._copy_visits(plan, ref, target)
+            else:
+                self._copy_injects_and_bans(ref, target)
+
+    def _copy_visits(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
+        kept = [(visit.outcome, visit.is_latest) for visit in self._judge_visits(plan, ref) if visit.stays]
+        if not SegmentCopier(self._reader, self._tx, target).copy_visits(kept):
+            self._tx.note_damage(ref.segment)
+
+    def _copy_injects_and_bans(self, ref: Ref, target: SegmentWriter) -> None:
+        lines = self._generate_lines(ref)
+        kept = [line for line in lines if line.ban or (line.inject and not self._policy.erases(line.url))]
+        if kept:
+            target.append(Part.CRAWL_GENERATE, frame(kept))
+
+    def _salvage(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+        """The damage may lie in the log alone. So seeds and sound pages are logged anew, from their records."""
+        copier = SegmentCopier(self._reader, self._tx, target)
+        deadline = time.monotonic() + SLICE_S
+        seeds = []
+        outcomes = []
+        generated = []
+        for url, datum in self._crawldb.items(plan.salvage_after or ""):
+            if datum.seed:
+                seed = Seed(
+                    url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
+                )
+                seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
+            if (outcome := _outcome_for(url, datum, source.name)) and copier.copy_frames(outcome):
+                outcomes.append(outcome)
+                line = GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata)
+                generated.append(replace(line, needed_by=datum.needed_by, is_asset=datum.is_asset))
+            plan.salvage_after = url
+            if time.monotonic() > deadline:
+                break
+        else:
+            plan.salvage_after = None
+        if seeds:
+            target.append(Part.CRAWL_GENERATE, frame(seeds))
+        if outcomes:
+            copier.log(outcomes, generated, [])
+        if plan.salvage_after is None:
+            self._finish(plan, source, target)
+
+    def _finish(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+        meta = self._meta
+        meta.visits_dropped += source.visits - target.info.visits
+        if source.name in meta.damaged:
+            log.warning(
+                "segment %s was damaged; the pages that it has lost will be fetched again", source.name
+            )
+            meta.damaged.remove(source.name)
+            meta.segments_to_keep.append(source.name)
+            meta.request_rescan(full=False)
+        self._tx.replace_segment(source.name, target)
+        if plan.again:
+            plan.todo = sorted({*plan.todo, target.info.name})
+        plan.source = None
+        plan.target = None
+        plan.again = False
+
+
+def _start_part(plan: Compaction, part: Part) -> None:
+    plan.part = part
+    plan.offset = 0
+
+
+def _outcome_for(url: str, datum: CrawlDatum, segment: str) -> Outcome | None:
+    """A log line that owns whichever frames of the record's page lie in this segment. None if none does."""
+    if datum.page is None:
+        return None
+    elsewhere = {part.value: NOWHERE for part in PAGE_PARTS if getattr(datum.page, part).segment != segment}
+    if len(elsewhere) == len(PAGE_PARTS):
+        return None
+    page = replace(datum.page, **elsewhere)
+    response = None if page.content == NOWHERE else page.content
+    ended_as = None if datum.live else datum.status
+    return Outcome(
+        url,
+        Result.FETCHED,
+        page.fetched_at,
+        200,
+        response=response,
+        page=page,
+        ended_as=ended_as,
+        role=datum.role,
+    )
+
+
+def _owns_frame_of(outcome: Outcome, page: Page | None, response: Ref | None) -> bool:
+    """Whether the log line owns this response, or a frame of this page."""
+    if outcome.response is not None and outcome.response in (response, page and page.content):
+        return True
+    return bool(page and outcome.page and outcome.page.parse_data == page.parse_data)

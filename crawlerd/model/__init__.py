@@ -1,0 +1,1 @@
+"""The records, their life cycle, the errors and the answers of operations. No I/O."""

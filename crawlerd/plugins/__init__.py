@@ -1,0 +1,1 @@
+"""Loading plugins, and the built-in ones: each kind with its interface."""

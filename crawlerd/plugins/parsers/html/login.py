@@ -1,0 +1,141 @@
+"""Reading a page's login form, and its links for signing in and out."""
+
+import re
+
+from turbohtml import Document, Element
+
+from crawlerd.model.records import Content
+from crawlerd.plugins.parsers.html.tree import body_of, parse_tree
+from crawlerd.plugins.parsers.login import Form, LoginQuery, LoginSigns
+from crawlerd.plugins.urls.normalise import resolve
+from crawlerd.plugins.urls.sign_in import is_same_page, says_sign_in, says_sign_out, signs_in, signs_out
+
+_MAX_NOTICE_CHARS = 400
+_MAX_FORMS = 100
+_SHOWN_FORMS = 10
+_SHOWN_FIELDS = 20
+_CONTROLS = "input[name], select[name], textarea[name], button[name]"
+_WORD = re.compile(r"\b[^\W\d]+\b")  # Times and tokens have digits, and differ from one answer to the next.
+_REFRESH = re.compile(r"""\s*\d[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
+
+
+def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
+    tree = parse_tree(content)
+    declared = tree.select_one("base[href]")
+    base = _resolved(declared.attr("href") if declared else "", content.url) or content.url
+    signs = LoginSigns()
+    forms = tree.select("form")[:_MAX_FORMS]
+    _gather_controls(tree, forms)
+    matching = [form for form in forms if _matches(form, query)]
+    if matching:
+        # A form for a new account may have the same names, but it asks for more.
+        form = min(matching, key=_rank)
+        signs.form = _read_form(form, content.url, base, tree.encoding or "utf-8")
+    signs.field_names = [
+        [name[:60] for name in _names(form)[:_SHOWN_FIELDS]] for form in forms[:_SHOWN_FORMS]
+    ]
+    _read_offers(tree, base, query, signs)
+    for meta in tree.select("meta[http-equiv=refresh i]"):
+        if found := _REFRESH.match(meta.attr("content") or ""):
+            signs.refresh = _resolved(found[1], base)
+    for unseen in tree.select("script, style"):
+        unseen.decompose()
+    text = " ".join(body_of(tree).text.split())
+    signs.is_short = len(text) < _MAX_NOTICE_CHARS
+    signs.short_text = text if signs.is_short else ""
+    if signs.offers_sign_in:
+        signs.words = frozenset(_WORD.findall(text))
+    wanted = " ".join(query.signed_out_text.split()).casefold()
+    signs.has_signed_out_text = bool(wanted) and wanted in text.casefold()
+    return signs
+
+
+def _gather_controls(tree: Document, forms: list[Element]) -> None:
+    """Move into each form the controls that belong to it and stand outside (HTML, section 4.10.17.3)."""
+    by_id = {form.attr("id"): form for form in reversed(forms)}
+    for control in tree.select("input[form], select[form], textarea[form], button[form]"):
+        owner = by_id.get(control.attr("form"))
+        if owner is not None and control.closest("form") != owner:
+            owner.append(control.extract())
+    for form in forms:
+        # A form that starts between a table's rows is parsed as empty, although its controls follow it.
+        parent = form.parent
+        is_between_rows = isinstance(parent, Element) and parent.tag in ("table", "tbody", "tr")
+        if is_between_rows and (table := form.closest("table")) is not None:
+            is_after = False
+            for element in table.select("form, input, select, textarea, button"):
+                if element.tag == "form":
+                    is_after = element == form
+                elif is_after and element.closest("form") is None:
+                    form.append(element.extract())
+
+
+def _read_offers(tree: Document, base: str, query: LoginQuery, signs: LoginSigns) -> None:
+    for element in tree.select("a, form, button, input[type=submit i]"):
+        text = (
+            "" if element.tag == "form" else " ".join((element.text or element.attr("value") or "").split())
+        )
+        reference = element.attr("href") or element.attr("action") or ""
+        url = "" if reference.startswith("#") or not reference else _resolved(reference, base)
+        if says_sign_out(text) or signs_out(url):
+            signs.offers_sign_out = True
+        elif says_sign_in(text) or signs_in(url) or (url and query.url and is_same_page(url, query.url)):
+            signs.offers_sign_in = True
+
+
+def _resolved(reference: str | None, base: str) -> str:
+    try:
+        return resolve(reference or "", base)
+    except ValueError:
+        return ""
+
+
+def _names(form: Element) -> list[str]:
+    return list(dict.fromkeys(control.attr("name") or "" for control in form.select(_CONTROLS)))
+
+
+def _passwords(form: Element) -> int:
+    return len(form.select("input[type=password i]"))
+
+
+def _matches(form: Element, query: LoginQuery) -> bool:
+    if query.fields:
+        return set(query.fields) <= set(_names(form))
+    return _passwords(form) == 1
+
+
+def _rank(form: Element) -> tuple[bool, bool, int]:
+    asked = form.select("input:not([type=hidden i], [type=checkbox i], [type=submit i])")
+    return _passwords(form) != 1, not signs_in(_resolved(form.attr("action"), "http://form/")), len(asked)
+
+
+def _is_submit(control: Element) -> bool:
+    kind = (control.attr("type") or "").lower()
+    return kind in ("submit", "image") if control.tag == "input" else kind not in ("button", "reset")
+
+
+def _read_form(form: Element, url: str, base: str, encoding: str) -> Form:
+    """The Enter key presses a form's first submit button (HTML, section 4.10.22.2)."""
+    buttons = [
+        each for each in form.select("input:not([disabled]), button:not([disabled])") if _is_submit(each)
+    ]
+
+    def attribute(name: str) -> str:
+        return ((buttons[0].attr(f"form{name}") if buttons else None) or form.attr(name) or "").strip()
+
+    pressed = []
+    if buttons and (name := buttons[0].attr("name")):
+        is_image = (buttons[0].attr("type") or "").lower() == "image"
+        pressed = (
+            [(f"{name}.x", "0"), (f"{name}.y", "0")] if is_image else [(name, buttons[0].attr("value") or "")]
+        )
+    wants_utf8 = "utf" in (form.attr("accept-charset") or encoding).lower()
+    return Form(
+        action=_resolved(attribute("action"), base) if attribute("action") else url,
+        method=attribute("method").upper() or "GET",
+        is_multipart=attribute("enctype").lower() == "multipart/form-data",
+        encoding="utf-8" if wants_utf8 else encoding,
+        entries=list(form.form_data()),
+        button=pressed,
+        buttons=[name for button in buttons if (name := button.attr("name"))],
+    )

@@ -1,0 +1,66 @@
+"""A page's pictures: its images, videos, sounds and frames, and whatever else it shows besides text."""
+
+import re
+from collections.abc import Iterator
+
+from turbohtml import Document, Element
+
+from crawlerd.plugins.parsers.html.addresses import Addresses
+from crawlerd.plugins.parsers.html.assets import hrefs_in_srcset
+from crawlerd.plugins.parsers.signatures import digest
+from crawlerd.plugins.urls.parts import origin_of
+
+_MEDIA_TAGS = frozenset("img source video audio iframe frame embed object image".split())  # noqa: SIM905
+_TAGS = _MEDIA_TAGS | {"svg", "style"}
+_OTHER_HOLDERS = '[style*="url("], [data-src], [data-bg]'
+_ADDRESS_ATTRIBUTES = frozenset({"src", "srcset", "srcdoc", "poster", "data", "href", "xlink:href"})
+_CSS_URL = re.compile(r"""url\(\s*("[^"]*|'[^']*|[^)]*)""")
+_LEADING_DOTS = re.compile(r"^(?:\.\.?/)+")
+_MAX_KEPT_CHARS = 300  # A longer address, such as a `data:` URL, is kept as its digest.
+_SHORT_PAGE_CHARS = 1000  # With less text than this, a page may be there for its pictures.
+
+
+def pictures_in(tree: Document) -> list[str]:
+    """Each distinct address, as it is written. A drawing within the page has its digest as a fragment."""
+    elements = [*tree.iter_elements(_TAGS), *tree.select(_OTHER_HOLDERS)]
+    return list(dict.fromkeys([address for element in elements for address in _shown_by(element) if address]))
+
+
+def _shown_by(element: Element) -> Iterator[str]:
+    if element.tag == "svg":
+        yield "#" + digest(element.html)
+    elif element.tag == "style":
+        yield from _urls_in_css(element.text)
+    else:
+        for name in element.attrs:
+            value = (element.attr(name) or "").strip()
+            if name == "style":
+                yield from _urls_in_css(value)
+            elif name.endswith("srcset"):
+                yield from hrefs_in_srcset(value)
+            elif _holds_address(element, name):
+                yield value
+
+
+def _urls_in_css(css: str) -> list[str]:
+    """Reading a page's styles token by token, as for assets, can take longer than parsing the page."""
+    return [url.strip("\"' ") for url in _CSS_URL.findall(css)]
+
+
+def _holds_address(element: Element, attribute: str) -> bool:
+    # Each script that loads pictures late has a `data-` attribute of its own.
+    return attribute.startswith("data-") or (attribute in _ADDRESS_ATTRIBUTES and element.tag in _MEDIA_TAGS)
+
+
+def comparable(pictures: list[str], url: str, base: str, text: str) -> list[str]:
+    """The addresses in a form that the copies of a page share, even on another host.
+
+    Two articles with the same text and the same "figure.png" are copies, in whichever folders they lie.
+    But a gallery may have a "photo.jpg" in each folder, so the addresses in a short page are resolved.
+    """
+    if base or len(text) < _SHORT_PAGE_CHARS:
+        addresses = Addresses(url, base)
+        pictures = [each if each[0] == "#" else addresses.absolute(each) or each for each in pictures]
+    origin = origin_of(url)
+    local = [_LEADING_DOTS.sub("", each.removeprefix(origin)) for each in pictures]
+    return [each if len(each) <= _MAX_KEPT_CHARS else digest(each) for each in local]

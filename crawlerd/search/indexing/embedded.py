@@ -1,0 +1,226 @@
+"""The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
+
+import logging
+import os
+import shutil
+import zlib
+from contextlib import suppress
+from datetime import datetime
+from pathlib import Path
+
+import msgspec
+import tantivy
+from tantivy import Document, Occur, Query
+
+from crawlerd.model.errors import DamageError
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.scoring.base import Fields
+from crawlerd.plugins.urls.parts import host_of, is_address
+from crawlerd.search.indexing.base import IndexWriter
+from crawlerd.search.indexing.scrub import DRAFT, drop_deleted
+from crawlerd.search.query import names
+from crawlerd.search.query.schema import PREVIOUS, SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
+from crawlerd.search.query.tokens import prepared
+from crawlerd.search.query.word_index import WordIndex
+from crawlerd.store.directory import (
+    CrawlDirectory,
+    delete_atomically,
+    is_marked_for_rebuild,
+    make_private_folder,
+    mark_for_rebuild,
+    sync_directory,
+)
+from crawlerd.store.disk import is_out_of_space
+
+log = logging.getLogger(__name__)
+_HEAP_BYTES = 48_000_000
+_NOT_SEARCHED = frozenset(
+    {
+        "id",
+        "url",
+        "host",
+        "segment",
+        "digest",
+        "tstamp",
+        "epoch",
+        "version",
+        "date",
+        "lastModified",
+        "publishedDate",
+    }
+)
+# The index's field for each of these fields of a document. Any other text goes to `extra`, and is a tag too.
+_TEXT_FIELDS = {
+    "title": "title",
+    "content": "content",
+    "anchor": "anchor",
+    "headings": "heading",
+    "word_parts": "extra",
+    "other_text": "other",
+    "other_word_parts": "other",
+}
+_MAX_TAG_CHARS = 100
+
+
+class EmbeddedWriter(IndexWriter):
+    """Owns `indexes/`. Only its index thread may call it."""
+
+    local = True
+    scrubs = True
+
+    def __init__(self, context: Context) -> None:
+        super().__init__(context)
+        self._path = CrawlDirectory(context.directory).indexes
+        self._previous = self._path / PREVIOUS
+        self._opened: tantivy.IndexWriter | None = None
+
+    @property
+    def _writer(self) -> tantivy.IndexWriter:
+        assert self._opened is not None, "the index is not open"
+        return self._opened
+
+    def open(self, saved_cursor: str | None) -> str | None:
+        if is_marked_for_rebuild(self._path):
+            delete_atomically(self._path)
+        shutil.rmtree(self._path / DRAFT, ignore_errors=True)
+        self._drop_previous_if_replaced()
+        if is_format_1(self._path):
+            log.info("the index is of an earlier release, and answers until a new one has been built")
+            _move_into(self._path, self._previous)
+        try:
+            return self._open()
+        except ValueError as error:
+            if is_out_of_space(error):
+                raise
+            log.warning("the index in %s cannot be opened, and will be rebuilt: %s", self._path, error)
+            delete_atomically(self._path)
+            return self._open()
+
+    def _open(self) -> str | None:
+        make_private_folder(self._path)
+        sync_directory(self._path.parent)
+        index = open_for_writing(self._path)
+        cursor = read_cursor(index.searcher())
+        self._opened = index.writer(_HEAP_BYTES, num_threads=1)
+        return cursor
+
+    def write(self, docs: list[Fields], deletes: list[str]) -> None:
+        for url in deletes:
+            self._writer.delete_documents_by_term("id", url)
+        for doc in docs:
+            self._writer.delete_documents_by_term("id", doc["id"])
+            self._writer.add_document(_document(doc))
+
+    def delete_stale(self, epoch: str) -> None:
+        current = Query.term_query(SCHEMA, "epoch", epoch, "basic")
+        stale = Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, current)])
+        self._writer.delete_documents_by_query(stale)
+        if self._previous.exists():
+            mark_for_rebuild(self._previous)  # Every page has been sent, so the next commit replaces it.
+
+    def scrub(self) -> None:
+        self._writer.commit()
+        self._writer.wait_merging_threads()  # This also closes the writer.
+        self._opened = None
+        try:
+            drop_deleted(self._path)
+        except DamageError:
+            mark_for_rebuild(self._path)  # A new index has no traces either.
+            raise
+        self._open()
+        self._writer.garbage_collect_files()
+
+    def commit(self, cursor: str) -> None:
+        self._writer.delete_documents_by_term("id", SENTINEL)
+        self._writer.add_document(Document(id=SENTINEL, cursor=cursor.encode()))
+        self._writer.commit()
+        self._drop_previous_if_replaced()
+
+    def _drop_previous_if_replaced(self) -> None:
+        # With no such folder, this removes what a crash has left of its deletion.
+        if is_marked_for_rebuild(self._previous) or not self._previous.exists():
+            delete_atomically(self._previous)
+
+    def searcher(self) -> WordIndex:
+        return WordIndex(self._path)
+
+    def close(self) -> None:
+        # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
+        self._opened = None
+
+
+def _move_into(folder: Path, inner: Path) -> None:
+    """Move an index into a folder within its own. At every moment one of the two has all of it."""
+    files = [path for path in folder.iterdir() if path.is_file()]
+    if not inner.exists():
+        draft = inner.with_suffix(".new")
+        shutil.rmtree(draft, ignore_errors=True)
+        make_private_folder(draft)
+        for path in files:
+            os.link(path, draft / path.name)
+        sync_directory(draft)
+        draft.rename(inner)
+        sync_directory(folder)
+    for path in files:
+        if path.name != "meta.json":
+            path.unlink()
+    sync_directory(folder)
+    (folder / "meta.json").unlink()  # While this file is there, the next start takes the move up again.
+
+
+def read_cursor(searcher: tantivy.Searcher) -> str | None:
+    hits = searcher.search(Query.term_query(SCHEMA, "id", SENTINEL, "basic"), 1).hits
+    return bytes(searcher.doc(hits[0][1])["cursor"][0]).decode() if hits else None
+
+
+def stamp(value: object) -> int:
+    """A checksum that is stored with a document, by which `verify` tells whether the document is up to date."""
+    return zlib.crc32(msgspec.json.encode(value))
+
+
+def _document(doc: Fields) -> Document:
+    document = Document()
+    url = str(doc["id"])
+    boost = doc.get("boost")
+    boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
+    document.add_text("id", url)
+    document.add_text("epoch", str(doc["epoch"]))
+    document.add_unsigned("version", stamp(doc["version"]))
+    if "anchor" in doc:
+        document.add_unsigned("anchors", stamp(doc["anchor"]))
+    document.add_float("boost", boost)
+    document.add_float("weight", weight_of(boost))
+    host = host_of(url)
+    document.add_text("host", host)
+    while host:  # So that host:example.org finds docs.example.org too.
+        document.add_text("site", host)
+        host = "" if is_address(host) else host.partition(".")[2]
+    with suppress(ValueError):
+        document.add_integer("date", int(datetime.fromisoformat(str(doc.get("date"))).timestamp()))
+    title = " ".join(_texts(doc.get("title")))
+    document.add_bytes("names", names.stored(title, _texts(doc.get("headings")), _texts(doc.get("anchor"))))
+    for name, value in doc.items():
+        if name not in _NOT_SEARCHED:
+            for text in _texts(value):
+                _add_text(document, name, text)
+    return document
+
+
+def _texts(value: object) -> list[str]:
+    if isinstance(value, list):
+        return [str(item) for item in value]
+    return [value] if isinstance(value, str) else []
+
+
+def _add_text(document: Document, name: str, text: str) -> None:
+    if name in _TEXT_FIELDS:
+        document.add_text(_TEXT_FIELDS[name], prepared(text))
+    elif name == "type":
+        document.add_text("type", text.lower())
+    elif name == "lang":
+        for tag in {text.lower(), text.lower().partition("-")[0]}:  # So that lang:pt finds pt-BR too.
+            document.add_text("lang", tag)
+    else:
+        document.add_text("extra", prepared(text))
+        if len(text) <= _MAX_TAG_CHARS:
+            document.add_text("tag", f"{name}={text}".lower())

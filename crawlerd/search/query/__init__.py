@@ -1,0 +1,1 @@
+"""Search: the query language, ranking, spelling and snippets. `pipeline.py` has the steps in order."""

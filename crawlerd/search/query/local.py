@@ -1,0 +1,244 @@
+"""The steps of a search, in one store. Titles and snippets come from the segments."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+
+from msgspec.structs import replace
+
+from crawlerd.model.errors import CrawlerdError, DamageError
+from crawlerd.model.records import Page, Parse
+from crawlerd.model.results import Hit
+from crawlerd.plugins.loading import Context, Kind, load
+from crawlerd.search.query import snippets, tokens, views, word_index
+from crawlerd.search.query.base import Match, Searcher
+from crawlerd.search.query.fusion import DEPTH
+from crawlerd.search.query.matching import Matching
+from crawlerd.search.query.quoting import quoted_in
+from crawlerd.search.query.snapshot import Snapshot
+from crawlerd.search.query.steps import Found, Plan, Vocabulary
+from crawlerd.search.query.vocabulary import hyphens
+from crawlerd.search.query.vocabulary.lexicon import Lexicon
+from crawlerd.search.query.word_index import WordIndex
+from crawlerd.store.segments import SegmentReader
+from crawlerd.store.store import Store
+
+_MAX_PAGES_READ = 60  # To learn which passages of a query some page has word for word.
+_MIN_PAGES_READ_EACH = 3
+_MAX_PAGES_READ_FOR_HYPHEN = 5  # For each pair of words.
+
+
+class LocalSteps:
+    """Owns the searchers that the index writers offer. Any thread may call it."""
+
+    def __init__(self, store: Store, context: Context, stored_url: Callable[[str], str]) -> None:
+        """`stored_url` gives the crawl's spelling of a typed URL."""
+        self._stored_url = stored_url
+        self.context = context
+        self._store = store
+        offers = {
+            name: writer.searcher()
+            for name, writer in load(Kind.INDEX_WRITER, context).items()
+            if hasattr(writer, "searcher")
+        }
+        # An index that is no longer written still answers.
+        self._words = next(
+            (offer for offer in offers.values() if isinstance(offer, WordIndex)),
+            WordIndex(store.directory.indexes),
+        )
+        self._others: dict[str, Searcher] = {
+            name: offer for name, offer in offers.items() if offer is not None and offer is not self._words
+        }
+
+    @contextmanager
+    def _snapshot(self) -> Iterator[Snapshot | None]:
+        """None if nothing has been crawled yet."""
+        with self._words.snapshot() as snapshot:
+            if snapshot is None:
+                self._explain_missing_index()
+            yield snapshot
+
+    def _explain_missing_index(self) -> None:
+        meta = self._store.meta()
+        if "embedded" in meta.cursors:
+            raise DamageError("the index is missing; `crawlerd rebuild index` or the next run makes it again")
+        if meta.cursors:
+            raise CrawlerdError('this crawl has no embedded index; add "embedded" to index.writers')
+        if meta.feed_head:
+            raise CrawlerdError(
+                'there is no index yet; with "embedded" in index.writers, `crawlerd rebuild index` makes it'
+            )
+
+    def look_up(self, words: dict[str, bool], passages: list[str], query: str) -> Vocabulary:
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                return Vocabulary()
+            usages = self._lexicon(snapshot).usages(words)
+            quoted = self._quoted(snapshot, passages, query)
+            return Vocabulary(snapshot.pages, usages, quoted, snapshot.is_format_1)
+
+    def _lexicon(self, snapshot: Snapshot) -> Lexicon:
+        pages_left = _MAX_PAGES_READ
+
+        def is_hyphenated(form: str, fields: Sequence[str]) -> bool:
+            nonlocal pages_left
+            urls = word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN)
+            with closing(SegmentReader(self._store.directory.segments)) as reader:
+                for url in urls:
+                    pages_left -= 1
+                    if pages_left < 0:
+                        break
+                    if hyphens.is_hyphenated_in(self._text(url, reader, outside_content=True), form):
+                        return True
+            return False
+
+        return Lexicon(snapshot, is_hyphenated)
+
+    def _quoted(self, snapshot: Snapshot, passages: list[str], query: str) -> list[str]:
+        """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
+        quoted: set[str] = set()
+        read: set[str] = set()
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            for passage in passages:
+                if passage in quoted:
+                    continue
+                limit = max(_MAX_PAGES_READ // len(passages), _MIN_PAGES_READ_EACH)
+                for url in word_index.likely_to_quote(snapshot, passage, query, limit):
+                    if url in read or passage in quoted or len(read) >= _MAX_PAGES_READ:
+                        continue
+                    read.add(url)
+                    quoted |= quoted_in(self._text(url, reader), set(passages) - quoted)
+        return [passage for passage in passages if passage in quoted]
+
+    def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
+        with self._snapshot() as snapshot:
+            return self._lexicon(snapshot).endings(prefix, before) if snapshot else {}
+
+    def spellings(self, words: list[str]) -> dict[str, str]:
+        found = {}
+        with self._snapshot() as snapshot, closing(SegmentReader(self._store.directory.segments)) as reader:
+            if snapshot is None:
+                return {}
+            for word in words:
+                for url in word_index.likely_to_quote(snapshot, word, word, 1):
+                    if spelling := tokens.spelling_in(self._text(url, reader), word):
+                        found[word] = spelling
+        return found
+
+    def _text(self, url: str, reader: SegmentReader, outside_content: bool = False) -> str:
+        """A page's title and main content, and the rest if asked for. Empty if the page is gone or damaged."""
+        if page := self._page(url):
+            with suppress(DamageError):
+                parse = reader.parse(page)
+                rest = [parse.description, parse.other_text] if outside_content else []
+                return "\n".join([parse.title, *rest, parse.text])
+        return ""
+
+    def leads_to(self, url: str) -> str:
+        url = self._stored_url(url)
+        datum = self._store.crawldb.get(url)
+        if datum is None:
+            return ""
+        return url if datum.searchable else datum.duplicate_of or datum.moved_to
+
+    def find(self, plan: Plan, limit: int, counts: bool) -> Found:
+        with self._snapshot() as snapshot:
+            if snapshot is None:
+                return Found()
+            asks_others = bool(self._others and plan.text)
+            expired = list(self._store.crawldb.expired(self.context.now()))  # A stopped crawl removes none.
+            found = word_index.find(
+                snapshot, plan, max(limit, DEPTH) if asks_others else limit, counts, expired
+            )
+            if snapshot.is_format_1:  # Such an index is no longer told of deletions.
+                live = [match for match in found.matches if self._page(match.url)]
+                found.total -= len(found.matches) - len(live)
+                found.matches = live
+            if asks_others:
+                self._ask_others(snapshot, plan, found, expired)
+            return found
+
+    def _ask_others(self, snapshot: Snapshot, plan: Plan, found: Found, hidden: list[str]) -> None:
+        matching = Matching(snapshot, plan, hidden)
+        admitted = matching.admitted()
+
+        def admit(urls: Sequence[str]) -> set[str]:
+            return word_index.among(snapshot, admitted, urls)
+
+        found.others = {
+            name: searcher.find(plan.text, DEPTH, admit, plan.typed)
+            for name, searcher in self._others.items()
+        }
+        urls = list({match.url for matches in found.others.values() for match in matches})
+        found.added = sorted(set(urls) - word_index.among(snapshot, matching.pages, urls))
+
+    def _page(self, url: str) -> Page | None:
+        datum = self._store.crawldb.get(url)
+        return datum.page if datum and datum.searchable else None
+
+    def families(self, urls: list[str]) -> list[list[str]]:
+        candidates = []
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            for url in urls:
+                datum = self._store.crawldb.get(url)
+                if datum is None or datum.page is None:
+                    continue
+                with suppress(DamageError):
+                    parse = reader.parse(datum.page)
+                    candidates.append(views.candidate(url, parse))
+        return views.families(candidates)
+
+    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
+        with closing(SegmentReader(self._store.directory.segments)) as reader:
+            return [self._hit(plan, match, reader) for match in matches]
+
+    def _hit(self, plan: Plan, match: Match, reader: SegmentReader) -> Hit:
+        datum = self._store.crawldb.get(match.url)
+        if datum is None or datum.page is None:
+            return Hit(match.url, "", "", match.score, (), None)
+        try:
+            parse = reader.parse(datum.page)
+        except DamageError as error:
+            return Hit(match.url, "", f"({error})", match.score, (), None)
+        shown, highlights = _snippet(parse, plan, match.start)
+        return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None)
+
+
+def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.Span, ...]]:
+    """From the main content, unless the page was found by something else that can be shown."""
+    if parse.nosnippet:
+        return "", ()
+    if parse.unquotable:
+        parse = _quotable(parse)
+    if plan.outside_content:
+        return snippets.snippet(f"{parse.other_text}\n\n{parse.text}", plan)
+    shown, highlights = snippets.snippet(parse.text, plan, start)
+    if highlights:
+        return shown, highlights
+    elsewhere = [parse.description, parse.author, *_lines(parse.fields)]
+    if any(word.is_outside_content for word in plan.words.values()):
+        elsewhere.append(parse.other_text)
+    other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
+    return (other, highlights) if highlights else (shown, ())
+
+
+def _quotable(parse: Parse) -> Parse:
+    """Spaces take the place of what may not be quoted, so that each position in the text stays as it is."""
+
+    def blanked(text: str) -> str:
+        for line in parse.unquotable:
+            text = text.replace(line, " " * len(line))
+        return text
+
+    return replace(
+        parse,
+        text=blanked(parse.text),
+        other_text=blanked(parse.other_text),
+        description=blanked(parse.description),
+        fields={},
+    )
+
+
+def _lines(fields: dict[str, str | list[str]]) -> list[str]:
+    return [
+        f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in fields.items()
+    ]

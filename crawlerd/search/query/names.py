@@ -1,0 +1,112 @@
+"""How nearly a query is a page's name. These are pure functions.
+
+A heavy weight on titles would find pages by name, but would spoil every other search. So a name is a signal of its own.
+"""
+
+import re
+from collections.abc import Iterable
+from urllib.parse import parse_qsl, unquote
+
+from crawlerd.plugins.urls.parts import path_of
+from crawlerd.search.query import tokens
+from crawlerd.search.query.steps import Plan
+
+# A title such as "os — Operating system interfaces | Python" has several names.
+_SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
+_SECTION_NUMBER = re.compile(r"^\s*[0-9]+(\.[0-9]+)*\.\s")
+# Only known extensions are listed, as "/os.path" has none. ".js" is left out, as "/node.js" is a name.
+_EXTENSION = re.compile(
+    r"\.(?:[sx]?html?|php\d?|aspx?|jspx?|cfm|cgi|md|markdown|rst|txt|[ct]sv|xml|pdf|rtf|epub|docx?|xlsx?|pptx?|od[tsp])$",
+    re.I,
+)
+_DIRECTORY_INDEX = re.compile(r"/(?:index|default)$", re.I)
+_MAX_NAME_CHARS = 200
+_MAX_LESSER_NAMES_CHARS = 8000
+_MAX_LESSER_NAMES_READ = 10
+LESSER_NAME = 0.75  # A section's heading, or a link's text, against the title or the first heading.
+_WITH_PATH = 0.75  # For the name "Event Loop" at /asyncio/loop.html, and the query "asyncio event loop".
+_WITHOUT_STOP_WORDS = 0.8  # For the name "Scope" and the query "what is a scope".
+
+
+def stored(title: str, headings: list[str], anchors: list[str]) -> bytes:
+    """A page's names, a line each. The first two lines are its title and its first heading."""
+    main = [title, headings[0] if headings else ""]
+    lines = [" ".join(name[:_MAX_NAME_CHARS].split()) for name in (*main, *headings[1:], *anchors)]
+    return "\n".join([*lines[:2], "\n".join(lines[2:])[:_MAX_LESSER_NAMES_CHARS]]).encode()
+
+
+def _words_in_path(url: str) -> frozenset[str]:
+    """The words that name the page: not its extension, a final "index" or "default", or the names of parameters."""
+    path, _, query = path_of(url).partition("?")
+    path = _DIRECTORY_INDEX.sub("", _EXTENSION.sub("", unquote(path)))
+    values = [value for _, value in parse_qsl(query)]
+    return frozenset(tokens.units(tokens.words(" ".join([path, *values]))))
+
+
+def _parts(names: Iterable[str]) -> list[list[str]]:
+    """The words of each name, and of each of its parts between separators."""
+    lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
+    parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
+    return [tokens.units(tokens.words(part)) for part in parts]
+
+
+class Naming:
+    def __init__(self, plan: Plan) -> None:
+        typed = set(tokens.units(plan.sequence))
+        self._words = [word for word in plan.words.values() if word.forms]
+        self._shares = dict.fromkeys(typed, 1.0)
+        for word in self._words:
+            self._shares = word.forms | self._shares
+        self._has_pairs = any(" " in form for form in self._shares)
+        self._stop_words = typed.difference(*(word.forms for word in self._words), plan.words)
+        self.weight = sum(word.weight for word in self._words)
+
+    def share(self, stored_names: bytes, url: str) -> float:
+        """From 0 to 1, which is for a query that is the page's title and nothing more."""
+        if not self._words:
+            return 0.0
+        title, heading, lesser = stored_names.decode().split("\n", 2)
+        main = _parts({title, heading})
+        share = self._best(main)
+        if 0 < share < _WITH_PATH:
+            in_path = _words_in_path(url)
+            if not in_path.isdisjoint(self._shares):
+                share = max(share, _WITH_PATH * self._best(main, in_path))
+        if share < LESSER_NAME and lesser:
+            share = max(share, LESSER_NAME * self._best(_parts(self._with_every_word(lesser))))
+        return share
+
+    def _with_every_word(self, names: str) -> list[str]:
+        """A quick test, which lets some names through that have a word only as part of another."""
+        text = tokens.folded(names)
+        if not all(any(form in text for form in word.forms) for word in self._words):
+            return []
+        lines = text.split("\n")
+        for word in self._words:
+            lines = [line for line in lines if any(form in line for form in word.forms)]
+        return sorted(lines, key=lambda line: len(_SEPARATOR.split(line)[0]))[:_MAX_LESSER_NAMES_READ]
+
+    def _best(self, names: list[list[str]], in_path: frozenset[str] = frozenset()) -> float:
+        return max((self._share(name, in_path) for name in names), default=0.0)
+
+    def _paired(self, name: list[str]) -> list[str]:
+        """Two words of the name become one where they are a form of a query's word, as "e mail" is of "email"."""
+        words: list[str] = []
+        for word in name:
+            if words and f"{words[-1]} {word}" in self._shares:
+                words[-1] += f" {word}"
+            else:
+                words.append(word)
+        return words
+
+    def _share(self, name: list[str], in_path: frozenset[str]) -> float:
+        """How much of the name is in the query, times how much of the query is in the name or the URL's path."""
+        if self._has_pairs:
+            name = self._paired(name)
+        covered = sum(self._shares.get(word, 0.0) for word in name)
+        if not covered:
+            return 0.0
+        known = in_path.union(name)
+        used = sum(word.weight for word in self._words if not known.isdisjoint(word.forms))
+        share = covered / len(name) * used / self.weight
+        return share if self._stop_words.issubset(name) else share * _WITHOUT_STOP_WORDS

@@ -1,0 +1,188 @@
+"""A search from the typed query to its hits.
+
+1. Parse the query, and look its words up: their forms, and the corrections of those that no page has.
+2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
+3. Fuse the rankings of the searchers, move surplus views of one page down, and make hits of the best pages.
+
+A query that is the URL of a page finds that page, and then those that quote the URL.
+
+Each step that reads a crawl goes through `Steps`. Shards add up their answers to each, so that a sharded crawl
+corrects, weighs and falls back as one crawl does.
+"""
+
+from collections.abc import Mapping
+
+from msgspec.structs import replace
+
+from crawlerd.model.errors import UsageError
+from crawlerd.model.results import Results
+from crawlerd.search.query import tokens, views
+from crawlerd.search.query.base import Match
+from crawlerd.search.query.fusion import DEPTH, fuse
+from crawlerd.search.query.language import Query, narrowed, parse, texts_in
+from crawlerd.search.query.pasted_url import page_at
+from crawlerd.search.query.snapshot import inverse_frequency
+from crawlerd.search.query.steps import (
+    MAX_HITS,
+    Either,
+    Found,
+    Plan,
+    Steps,
+    Tag,
+    Text,
+    Vocabulary,
+    Word,
+    commonest,
+)
+from crawlerd.search.query.vocabulary import hyphens
+from crawlerd.search.query.vocabulary.spelling import Spelling
+
+OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
+# Further words of a query count only where they are required, or as part of the whole phrase.
+_MAX_WORDS = 48
+_MAX_PASSAGES = 30
+_MAX_PASTED_FILTERS = 3
+_MAX_COUNTED_VALUES = 20
+
+
+def search(
+    steps: Steps, text: str, limit: int, offset: int, exact: bool, counts: bool, filters: Mapping[str, str]
+) -> Results:
+    if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
+        raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
+    if not (text.strip() or filters):
+        raise UsageError("the query has no word to search for")
+    if url := page_at(steps, text):
+        results = _search_for_url(steps, text, url, limit, offset, counts, filters)
+        if results is not None:
+            return results
+    query, vocabulary = _read(steps, text, exact)
+    vocabulary = _with_solid_forms(steps, query, vocabulary)
+    clause = narrowed(query.clause, filters)
+    if clause is None or (query.clause is None and text.strip()):
+        return Results(0, [])
+    spelling = Spelling(steps, query, vocabulary)
+    words = _weighted_words(vocabulary, spelling)
+    sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
+    typed = " ".join(query.text[start:end] for start, end in query.spans)
+    plan = Plan(clause, words, sequence, "" if exact else spelling.plain_text(), typed)
+    plan, found = _find(steps, plan, max(offset + limit, views.WINDOW), counts)
+
+    others = [matches[:DEPTH] for matches in found.others.values()]
+    ranking = fuse(found.matches, others)
+    if suspects := views.suspects(ranking):
+        ranking = views.thinned(ranking, steps.families(suspects))
+    added = set(found.added).intersection(match.url for match in ranking)
+    corrected = spelling.corrected_query()
+    hits = steps.hits(plan, ranking[offset : offset + limit])
+    is_outside_content = plan.outside_content or any(word.is_outside_content for word in words.values())
+    return Results(
+        found.total + len(added),
+        [replace(hit, corrected=corrected) for hit in hits],
+        corrected,
+        spelling.as_typed(spelling.corrections),
+        spelling.as_typed(spelling.completions),
+        tuple(query.excluded),
+        spelling.missing(),
+        is_outside_content and found.total > 0,
+        _commonest_values(found),
+        tuple(dict.fromkeys(query.bad_filters)),
+    )
+
+
+def _search_for_url(
+    steps: Steps, text: str, url: str, limit: int, offset: int, counts: bool, filters: Mapping[str, str]
+) -> Results | None:
+    """None if the page at `url` is not in the index yet, or does not pass the filters."""
+    page = Tag("id", url)
+    if not steps.find(Plan(narrowed(page, filters) or page, {}, ()), 1, False).total:
+        return None
+    quote = Text(tuple(tokens.words(text)[:_MAX_WORDS] or [url]), as_typed=True)
+    query = Query(text, quote, sequence=list(quote.words))
+    vocabulary = steps.look_up(_words_of(query), [], text)
+    words = _weighted_words(vocabulary, Spelling(steps, query, vocabulary))
+    # A word that only menus have would put a menu in the page's snippet.
+    words = {typed: word for typed, word in words.items() if not word.is_outside_content}
+    plan = Plan(narrowed(Either([page, quote]), filters) or page, words, quote.words)
+    found = steps.find(plan, offset + limit, counts)
+    score = max([1.0, *(match.score for match in found.matches)])
+    ranking = [Match(url, score), *(match for match in found.matches if match.url != url)]
+    hits = steps.hits(plan, ranking[offset : offset + limit])
+    return Results(found.total, hits, counts=_commonest_values(found))
+
+
+def _commonest_values(found: Found) -> dict[str, dict[str, int]]:
+    return {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()}
+
+
+def _with_solid_forms(steps: Steps, query: Query, vocabulary: Vocabulary) -> Vocabulary:
+    """So that "e-mail" finds "email". The lexicon does the reverse, as it needs only the word."""
+    compounds = hyphens.compounds([query.text[start:end] for start, end in query.loose_spans])
+    if not compounds:
+        return vocabulary
+    usages = dict(vocabulary.words)
+    for solid, usage in steps.look_up(dict.fromkeys(compounds, True), [], "").words.items():
+        for part in usages.keys() & compounds[solid]:
+            usages[part] = hyphens.with_solid_forms(usages[part], usage)
+    return replace(vocabulary, words=usages)
+
+
+def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:
+    """The crawl may show that the query must be read in another way, and then its words are looked up again."""
+    query = parse(text, exact)
+    passages = [] if exact else list(dict.fromkeys(query.passages))[:_MAX_PASSAGES]
+    vocabulary = steps.look_up(_words_of(query), passages, text)
+    split = tokens.format_1_words if vocabulary.is_format_1 else tokens.words
+    pasted_filters = [] if exact else _pasted_filters(steps, query)
+    reread = parse(text, exact, [*vocabulary.quoted, *pasted_filters], split)
+    if _words_of(reread) != _words_of(query):
+        vocabulary = steps.look_up(_words_of(reread), [], text)
+    return reread, vocabulary
+
+
+def _pasted_filters(steps: Steps, query: Query) -> list[str]:
+    """Those that no page passes and some page has word for word, such as `host:port`."""
+    typed = list(query.filters)[:_MAX_PASTED_FILTERS]
+    quoted = steps.look_up({}, typed, query.text).quoted if typed else []
+    return [text for text in quoted if not steps.find(Plan(query.filters[text], {}, ()), 1, False).total]
+
+
+def _words_of(query: Query) -> dict[str, bool]:
+    """In the query's order, each with whether it may take other forms."""
+    if query.clause is None:
+        return {}
+    may_vary: dict[str, bool] = {}
+    for text in texts_in(query.clause):
+        for unit in tokens.units(text.words):
+            may_vary[unit] = may_vary.get(unit, False) or not text.as_typed
+    in_order = [
+        unit for unit in dict.fromkeys([*tokens.units(query.sequence), *may_vary]) if unit in may_vary
+    ]
+    return {unit: may_vary[unit] for unit in in_order[:_MAX_WORDS]}
+
+
+def _weighted_words(vocabulary: Vocabulary, spelling: Spelling) -> dict[str, Word]:
+    has_only_stop_words = all(usage.is_stop_word for usage in vocabulary.words.values())
+    words = {}
+    for typed, usage in vocabulary.words.items():
+        if usage.is_stop_word and not has_only_stop_words:
+            continue
+        meant = spelling.replacements.get(typed, typed)
+        usage = spelling.usages.get(meant, usage)
+        forms = dict.fromkeys(commonest(usage.forms), OTHER_FORM)
+        if typed in spelling.completions:
+            forms |= dict.fromkeys(spelling.endings, OTHER_FORM)
+        if meant in forms or usage.is_outside_content:
+            forms = {meant: 1.0} | {form: share for form, share in forms.items() if form != meant}
+        words[typed] = Word(inverse_frequency(usage.pages, vocabulary.pages), forms, usage.is_outside_content)
+    return words
+
+
+def _find(steps: Steps, plan: Plan, limit: int, counts: bool) -> tuple[Plan, Found]:
+    found = steps.find(plan, limit, counts)
+    is_only_outside = found.is_outside_content and not found.has_every_word
+    if not plan.words or (found.total and not is_only_outside):
+        return plan, found
+    wider = replace(plan, outside_content=True, needs_every_word=True)
+    found_outside = steps.find(wider, limit, counts)
+    return (wider, found_outside) if found_outside.total else (plan, found)

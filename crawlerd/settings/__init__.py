@@ -1,0 +1,1 @@
+"""The schema of the settings, their file, and their secrets."""

@@ -1,0 +1,91 @@
+import pytest
+
+from crawlerd.model.records import Content
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers.pdf import PdfParser
+from crawlerd.settings.file import from_table
+from tests.support.parsing import parse
+
+
+def links_of(uris, **settings):
+    """Of a one-page PDF with a link to each URI. PDFium makes the table of offsets itself."""
+    links = "".join(f"<</Subtype/Link/Rect[0 0 9 9]/A<</S/URI/URI({uri})>>>>" for uri in uris)
+    body = (
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n"
+        "2 0 obj<</Type/Pages/Count 1/Kids[3 0 R]>>endobj\n"
+        f"3 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 99 99]/Annots[{links}]>>endobj\n"
+        "trailer<</Root 1 0 R>>\n%%EOF"
+    )
+    parser = PdfParser(Context(from_table(settings)))
+    return [link.url for link in parser.parse(Content("http://a.test/", body.encode(), "")).outlinks]
+
+
+def test_repeated_and_overlong_uris_are_dropped():
+    longest = "http://a.test/".ljust(200, "x")
+    uris = ["http://a.test/1", longest, "http://a.test/1", longest + "x"]
+    assert links_of(uris, urls={"max_length": 200}) == ["http://a.test/1", longest]
+
+
+def test_one_link_more_than_will_be_examined_is_kept_to_show_the_cut(monkeypatch):
+    uris = [f"http://a.test/{number}" for number in range(10)]
+    assert links_of(uris, parse={"max_outlinks": 3}) == uris  # The URL filters have yet to see them.
+    monkeypatch.setattr("crawlerd.plugins.parsers.pdf.max_hrefs_examined", lambda limit: 2 * limit)
+    assert links_of(uris, parse={"max_outlinks": 3}) == uris[:7]
+
+
+def pdf(*pages, info="", annotations=""):
+    """Each page is a list of lines, each a height and a text."""
+    objects = []
+    for number, lines in enumerate(pages):
+        stream = "".join(f"BT/F 10 Tf 72 {y} Td({text})Tj ET\n" for y, text in lines)
+        objects.append(
+            f"{10 + number} 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 600 800]/Contents {50 + number} 0 R"
+            f"/Resources<</Font<</F 3 0 R>>>>/Annots[{annotations}]>>endobj\n"
+            f"{50 + number} 0 obj<</Length {len(stream)}>>stream\n{stream}endstream endobj\n"
+        )
+    kids = " ".join(f"{10 + number} 0 R" for number in range(len(pages)))
+    body = (
+        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R/Lang(en-GB)/Outlines<</First 5 0 R>>>>endobj\n"
+        f"2 0 obj<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>endobj\n"
+        "3 0 obj<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>endobj\n"
+        f"4 0 obj<<{info}>>endobj\n5 0 obj<</Title(Fruit)>>endobj\n"
+        f"{''.join(objects)}trailer<</Root 1 0 R/Info 4 0 R>>\n%%EOF"
+    )
+    return parse(body, "")
+
+
+@pytest.mark.parametrize(
+    ("above", "below", "text", "other_reading"),
+    [
+        ("a straw-", "berry", "a strawberry", "a straw berry"),
+        ("a frost-", "resistant plant", "a frostresistant plant", "a frost resistant plant"),
+        ("frost-resistant, frost-", "resistant", "frost-resistant, frost-resistant", "frostresistant"),
+        ("Anglo-", "Saxon", "Anglo-Saxon", "AngloSaxon"),
+    ],
+)
+def test_a_word_that_a_line_breaks_has_both_readings(above, below, text, other_reading):
+    found = pdf([(500, above), (488, below)])
+    assert (found.text, found.word_parts) == (text, [other_reading])
+
+
+def test_paragraphs_run_on_across_pages_without_their_headers_and_footers():
+    found = pdf(
+        [(770, "Report"), (500, "One"), (488, "two."), (460, "A straw-"), (30, "Page 1")],
+        [(770, "Report"), (600, "berry grew."), (30, "Page 2")],
+    )
+    assert (found.text, found.other_text) == ("One two.\n\nA strawberry grew.", "Report\n\nPage 1\n\nPage 2")
+
+
+def test_a_footnote_mark_is_no_part_of_its_word():
+    assert pdf([(500, "model3 zeppelin)Tj/F 6 Tf 4 Ts(1")]).text == "model3 zeppelin 1"
+
+
+def test_properties_bookmarks_and_anchors():
+    found = pdf(
+        [(512, "above"), (500, "here"), (488, "below")],
+        info="/Title(T)/Author(Ann)/Subject(Short)/CreationDate(D:20200101013000+01'30')/ModDate(D:2021)",
+        annotations="<</Subtype/Link/Rect[70 497 99 510]/A<</S/URI/URI(http://b.test/)>>>>",
+    )
+    assert (found.title, found.author, found.description, found.language) == ("T", "Ann", "Short", "en-GB")
+    assert (found.published_at, found.modified_at, found.headings) == (1577836800, 1609459200, ["Fruit"])
+    assert [(link.url, link.anchor) for link in found.outlinks] == [("http://b.test/", "here")]
