@@ -347,6 +347,14 @@ class Parse(Struct, omit_defaults=True, gc=False):
     pictures: list[str] = []
     # `other_text` without the text of its links. None means that all of it counts. It is not stored.
     other_unlinked_text: str | None = None
+    comments: str = ""  # The plain text of the page's comments and replies, which `text` leaves out.
+    is_list: bool = False  # The page mainly lists, quotes or re-sorts other pages.
+    # The main content and then the comments, as GFM with absolute links and no raw HTML.
+    # If a parser leaves it empty, the escaped `text` stands for it.
+    markdown: str = ""
+    # The places in `markdown` that a link can open, in order. Each is the number of a line, from 0, and
+    # a URL's fragment without the "#", such as (0, "page=1") or (12, "install"). A section starts at each.
+    targets: list[tuple[int, str]] = []
     # Set by the worker, for the stored copy:
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""
