@@ -1,12 +1,13 @@
 """What the stages hand each other."""
 
 import re
+from collections.abc import Awaitable
 from dataclasses import dataclass, field
+from typing import Protocol, overload
 
 from msgspec import Struct
 
 from crawlerd.model.records import CrawlDatum, Outcome, Parse
-from crawlerd.plugins.parsers.login import LoginQuery, LoginSigns
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.store.crawldb import Host, Origin
@@ -41,7 +42,7 @@ def max_bytes_for(url: str, datum: CrawlDatum, max_bytes: int) -> int:
     return 4 * max_bytes if datum.sitemap_of or may_be_seeded_sitemap else max_bytes
 
 
-class ParseTask(Struct, gc=False):
+class ParseTask(Struct, tag=True, gc=False):
     """Fetch to a parse worker."""
 
     url: str
@@ -55,7 +56,6 @@ class ParseTask(Struct, gc=False):
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
     markdown: bool = False  # Only the page's Markdown is wanted.
-    login: LoginQuery | None = None  # If set, only the page's `LoginSigns` are wanted.
 
     @property
     def memory_bytes(self) -> int:
@@ -65,6 +65,27 @@ class ParseTask(Struct, gc=False):
         return len(response.body) + 2 * len(response.head) + dom_bytes
 
 
+class Inspection(ParseTask, kw_only=True):
+    """A feature to a parse worker: run a function on a response. So strangers' pages are never read in the daemon."""
+
+    function: str  # As "module:name". It takes the `Content` and `argument`, and returns bytes.
+    argument: bytes = b""
+
+
+class Inspected(Struct, tag=True, gc=False):
+    """The answer to an `Inspection`."""
+
+    result: bytes | None  # None if the response could not be read.
+    busy_s: float = 0.0
+
+
+class HandedBack(Struct, tag=True, gc=False):
+    """The answer to a `small_only` task whose body is large once decoded. Nothing was done."""
+
+    body_bytes: int
+    busy_s: float = 0.0
+
+
 class RenderTask(Struct, gc=False):
     """A parse worker to a browser: a page whose scripts should run."""
 
@@ -72,7 +93,7 @@ class RenderTask(Struct, gc=False):
     document: bytes  # The body without its content coding.
 
 
-class VisitReport(Struct, gc=False):
+class VisitReport(Struct, tag=True, gc=False):
     """A visit, with the frames to append for it already compressed."""
 
     outcome: Outcome
@@ -85,15 +106,27 @@ class VisitReport(Struct, gc=False):
     busy_s: float = 0.0
     same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
-    handed_back_bytes: int = 0  # If above 0, nothing was done: a `small_only` task has a body of this size.
     markdown: str | None = None  # For a task that asks for it. None if it could not be made.
     to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
-    login: LoginSigns | None = None  # For a task that asks for them. None if the page could not be read.
     short_text: str | None = None  # A rendered page's main content, if that is as short as a notice.
 
     @property
     def size(self) -> int:
         return len(self.record) + len(self.parse_data) + len(self.parse_text) + self.link_bytes
+
+
+Task = ParseTask | Inspection
+Reply = VisitReport | Inspected | HandedBack
+
+
+class Process(Protocol):
+    """Has a parse worker answer a task."""
+
+    @overload
+    def __call__(self, task: Inspection) -> Awaitable[Inspected]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def __call__(self, task: ParseTask) -> Awaitable[VisitReport]: ...
 
 
 class Want(Struct, gc=False):

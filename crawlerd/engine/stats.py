@@ -8,6 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 
 from crawlerd.crawl.messages import Lease, VisitReport
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import SUCCESSES, Outcome, Result, Status
 from crawlerd.plugins.urls.parts import host_of
 
@@ -58,9 +59,8 @@ class Tally:
                 continue  # The URL is still blocked by robots.txt, and no request was made.
             self.tried += 1
             if outcome.result not in SUCCESSES and not lease.datum.is_guess:
-                is_plain_redirect = outcome.location and outcome.reason in (
-                    "",
-                    f"redirects to {outcome.location}",
+                is_plain_redirect = (
+                    outcome.location and outcome.cause is not Reason.DEAD_END and not outcome.held
                 )
                 reason = "redirected" if is_plain_redirect else outcome.reason
                 if reason in self.reasons or len(self.reasons) < _MAX_REASONS:

@@ -17,7 +17,8 @@ from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
 from crawlerd.features.render.verdicts import unrendered
 from crawlerd.model.errors import CrawlerdError, UsageError
-from crawlerd.model.records import MAX_HOPS, NOT_RENDERED, CrawlDatum, Outcome, Parse
+from crawlerd.model.reasons import Reason
+from crawlerd.model.records import MAX_HOPS, CrawlDatum, Outcome, Parse
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import Parsers
 from crawlerd.plugins.parsers.markdown import from_text
@@ -89,7 +90,7 @@ class Checker:
         if plain.to_render is None:
             return task, unrendered(plain)
         report = await self._renderer.render(plain.to_render, plain, cookies)
-        if report.parse is not None and report.outcome.reason.startswith(NOT_RENDERED):
+        if report.parse is not None and report.outcome.cause is Reason.NOT_RENDERED:
             report.parse.note = report.outcome.reason
         return plain.to_render.fetched, report
 

@@ -17,6 +17,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Page, Slot, Status, rfc3339
 
 FIRST = math.inf  # The sort value of a URL that is to be fetched next, whatever its score.
@@ -233,6 +234,7 @@ def reset(datum: CrawlDatum, now: float) -> None:
     _move(datum, Move.RESET, Slot.LOW, Status.UNFETCHED)
     datum.due_at = min(datum.due_at, now)
     datum.reason = ""
+    datum.stored_cause = Reason.OTHER
     datum.moved_to = ""
     datum.before_refusal = None
     end_failures(datum)

@@ -12,6 +12,8 @@ from typing import Annotated, Any, Literal
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
+from crawlerd.model.reasons import Reason, reason_in_old_sentence
+
 DAY_S = 86_400.0
 CENTURY_S = 36_500 * DAY_S
 MAX_SCORE = 1e30
@@ -20,7 +22,6 @@ MAX_VERSIONS = 10
 PARSER_VERSION = 2
 MAX_HOPS = 10  # Redirects in a row that are followed.
 MAX_ASSETS = 5000  # That one document may name.
-NOT_RENDERED = "not rendered: "  # The start of the reason of a page that a browser has failed on.
 SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
 
@@ -162,7 +163,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its score: `score`, `state`, `metadata`, `donor_score`, `indexed_score`;
     - its way from a seed: `depth`, `parent`, `max_depth`, `hops`;
     - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `plugins/urls/policy.py`);
-    - its latest visits: `reason`, `http_status`, `retries`, `moved_to`, and the times;
+    - its latest visits: `reason`, `cause`, `http_status`, `retries`, `moved_to`, and the times;
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
     - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
     - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `crawl/update/assets/`);
@@ -222,6 +223,12 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     is_soft_404: bool = False  # Format 2 has kept the page out of search. Parsing it again clears this.
     charged_to: str = ""  # If the URL has brought nothing new: the pattern that paid for it.
     sample_of: str = ""  # Until its first answer: the pattern that has released it as a sample.
+    # Why the latest visit ended as it did, which `reason` puts into words. Read it as `cause`.
+    stored_cause: Reason = Reason.OTHER
+
+    @property
+    def cause(self) -> Reason:
+        return self.stored_cause or reason_in_old_sentence(self.reason)
 
     def copy(self) -> "CrawlDatum":
         twin = replace(self)
@@ -386,6 +393,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
     role: Role = "page"  # What the response was read as.
+    cause: Reason = Reason.OTHER  # What `reason` puts into words.
 
 
 class Seed(Struct, omit_defaults=True, gc=False):

@@ -8,15 +8,12 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.update.redirects import is_dead_end
-from crawlerd.features.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER
 from crawlerd.features.render.setup import INSTALL_EXTRA
-from crawlerd.model.records import NOT_RENDERED, CrawlDatum, Slot, Status
+from crawlerd.model.reasons import Reason
+from crawlerd.model.records import CrawlDatum, Slot, Status
 from crawlerd.model.results import Lack, Report
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.unfollowed import UnfollowedLinks
-from crawlerd.plugins.protocols.robots import RULE_PREFIX
-from crawlerd.plugins.urls.actions import LOOKS_LIKE_ACTION
 from crawlerd.plugins.urls.parts import host_of
 
 NOT_ADMITTED = "not_admitted"
@@ -132,9 +129,9 @@ def reason_of(url: str, datum: CrawlDatum, waits: HostWaits) -> str | None:
 
 
 def _kinds_of(datum: CrawlDatum) -> list[str]:
-    if datum.reason.startswith(CANNOT_SIGN_IN) and datum.slot is Slot.WAITING:
+    if datum.cause is Reason.NO_SESSION and datum.slot is Slot.WAITING:
         return ["login"]
-    if datum.reason.startswith(CLOSED_TO_USER):
+    if datum.cause is Reason.CLOSED and datum.slot is not Slot.REFUSED:
         return ["closed"]
     page = datum.page
     if datum.is_asset or (datum.live and page and page.is_asset):
@@ -143,11 +140,11 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kind = _why_no_page(datum)
         return [kind] if kind else []
     kinds = []
-    if LOOKS_LIKE_ACTION in datum.reason:
+    if datum.cause is Reason.ACTS:
         kinds.append("acts")
     if datum.retries:
         kinds.append("failing")
-    if datum.reason.startswith(NOT_RENDERED):
+    if datum.cause is Reason.NOT_RENDERED:
         kinds.append("not_rendered")
     elif page.is_shell:
         kinds.append("needs_javascript")
@@ -155,7 +152,7 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("duplicate")
     elif page.noindex:
         if page.text_digest and not datum.sitemap_of:  # A sitemap is never meant to be indexed.
-            kinds.append("unavailable" if "unavailable_after" in datum.reason else "noindex")
+            kinds.append("unavailable" if page.unavailable_at else "noindex")
     elif not page.text_digest:
         kinds.append("empty")
     return kinds
@@ -168,7 +165,7 @@ def _kinds_of_asset(datum: CrawlDatum) -> list[str]:
         return []
     if kind == "waiting":
         return [kind]
-    return ["large_asset" if "fetch.max_bytes" in datum.reason else "missing_asset"]
+    return ["large_asset" if datum.cause is Reason.TOO_LARGE else "missing_asset"]
 
 
 def _why_no_page(datum: CrawlDatum) -> str | None:
@@ -179,15 +176,15 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
         return "held"
     match datum.status:
         case Status.REDIR_PERM | Status.REDIR_TEMP if not datum.retries:
-            return "redirect" if is_dead_end(datum) else None
-        case Status.BLOCKED if LOOKS_LIKE_ACTION in datum.reason:
+            return "redirect" if datum.cause is Reason.DEAD_END else None
+        case Status.BLOCKED if datum.cause is Reason.ACTS:
             return "acts"
         case Status.BLOCKED:
-            return "robots" if datum.reason.startswith(RULE_PREFIX) else "address"
+            return "robots" if datum.cause is Reason.ROBOTS else "address"
         case Status.GONE:
             return "denied" if datum.http_status in _SIGN_IN_STATUSES else "gone"
         case Status.PARSE_FAILED:
-            return "not_rendered" if datum.reason.startswith(NOT_RENDERED) else "unreadable"
+            return "not_rendered" if datum.cause is Reason.NOT_RENDERED else "unreadable"
         case Status.ORPHAN:
             return "orphan"
     if datum.slot is Slot.LOW:

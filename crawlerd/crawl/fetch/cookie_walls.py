@@ -18,8 +18,7 @@ from msgspec.structs import replace
 from crawlerd.crawl.fetch.client import PATIENCE_S
 from crawlerd.crawl.fetch.requester import Exchange, Requester, Terms
 from crawlerd.crawl.fetch.robots_cache import Refused
-from crawlerd.crawl.messages import REVISITED_AT, ParseTask
-from crawlerd.features.login.requests import Process
+from crawlerd.crawl.messages import REVISITED_AT, ParseTask, Process
 from crawlerd.model.records import CrawlDatum, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import FetchError, Request

@@ -21,6 +21,7 @@ from crawlerd.crawl.messages import Lease, ParseTask, VisitReport, max_bytes_for
 from crawlerd.crawl.workers.pool import ParsePool
 from crawlerd.features.login.logins import WAIT_S
 from crawlerd.model.lifecycle import FIRST
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import DAY_S, Outcome, Result, Slot
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import Parsers
@@ -176,7 +177,7 @@ class Fetcher:
         log.debug("%d %s", exchange.response.status, lease.url)
         if rejection is not None and rejection.result is not None:
             retry_at = self._now() + WAIT_S if rejection.result is Result.DEFERRED else 0.0
-            return self._report(lease, rejection.result, rejection.reason, retry_at)
+            return self._report(lease, rejection.result, rejection.reason, retry_at, rejection.cause)
         return await self._hand_on(host, lane, lease, exchange)
 
     def _request_for(self, host: LiveHost, lease: Lease) -> Request:
@@ -196,8 +197,10 @@ class Fetcher:
         match refused.verdict:
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
-            case Verdict.DISALLOWED | Verdict.ACTS:
-                return self._report(lease, Result.BLOCKED, str(refused))
+            case Verdict.DISALLOWED:
+                return self._report(lease, Result.BLOCKED, str(refused), cause=Reason.ROBOTS)
+            case Verdict.ACTS:
+                return self._report(lease, Result.BLOCKED, str(refused), cause=Reason.ACTS)
             case Verdict.FORBIDDEN:
                 return self._report(lease, Result.FORBIDDEN, str(refused))
             case Verdict.DOWN | Verdict.NO_SESSION:
@@ -268,13 +271,15 @@ class Fetcher:
             reason = f"its server has been down for {days:.0f} days: {origin.stored.reason}"
             return self._report(lease, Result.GONE, reason, now + DAY_S)
         host.url_deferred(origin)
-        return self._report(lease, Result.DEFERRED, origin.stored.reason, now + origin.wait_s())
+        return self._report(lease, Result.DEFERRED, origin.stored.reason, now + origin.wait_s(), origin.cause)
 
-    def _report(self, lease: Lease, result: Result, reason: str, retry_at: float = 0.0) -> Turn:
+    def _report(
+        self, lease: Lease, result: Result, reason: str, retry_at: float = 0.0, cause: Reason = Reason.OTHER
+    ) -> Turn:
         if lease.is_guess:
             self._guesser.failed(self._queues.host(host_of(lease.url)), lease)
             return Turn.DROPPED
-        outcome = Outcome(lease.url, result, self._now(), reason=reason, retry_at=retry_at)
+        outcome = Outcome(lease.url, result, self._now(), reason=reason, retry_at=retry_at, cause=cause)
         self._commit_buffer.add_visit(lease, VisitReport(outcome))
         return Turn.REPORTED
 

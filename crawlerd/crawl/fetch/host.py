@@ -21,6 +21,7 @@ from msgspec.structs import replace
 
 from crawlerd.crawl.fetch.backoff import MAX_ASKED_WAIT_S, Backoff
 from crawlerd.crawl.fetch.limits import Clock, Gate
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import DAY_S
 from crawlerd.plugins.protocols.base import FetchError, Trouble
 from crawlerd.plugins.protocols.robots import Robots
@@ -59,6 +60,7 @@ class OriginState:
         "_failures",
         "_misses",
         "_packed",
+        "_postponed_for",
         "_skipped_until",
         "is_guessing",
         "retry_at",
@@ -73,6 +75,7 @@ class OriginState:
         self._skipped_until = _NEVER
         self._failures = 0  # Attempts in a row that could not get its robots.txt.
         self._misses = 0  # Page requests in a row that could not reach it.
+        self._postponed_for = Reason.OTHER
 
     def _keep(self, stored: Origin) -> None:
         self.stored = stored
@@ -99,6 +102,7 @@ class OriginState:
         self._keep(stored)
         self._failures = 0
         self._misses = 0
+        self._postponed_for = Reason.OTHER
         return stored
 
     def wants_sitemap_guess(self, now: float) -> bool:
@@ -113,10 +117,16 @@ class OriginState:
         self.stored = replace(self.stored, guess_sitemap_at=again_at)
         return replace(self.stored, robots=self._robots())
 
-    def robots_postponed(self, wait_s: float, reason: str) -> None:
+    def robots_postponed(self, wait_s: float, reason: str, cause: Reason = Reason.OTHER) -> None:
         """The request could not be made, through no fault of this server."""
         self.retry_at = self._clock() + wait_s
         self.stored.reason = reason
+        self._postponed_for = cause
+
+    @property
+    def cause(self) -> Reason:
+        """Why the origin's URLs wait, if its server is not to blame."""
+        return Reason.OTHER if self.stored.failing_since else self._postponed_for
 
     def robots_skipped(self) -> Origin:
         """The server answers, but gives no robots.txt. URLs that need not obey it go on. Returns what is to be stored."""

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from crawlerd.crawl.fetch.cookie_walls import CookieWalls
 from crawlerd.crawl.fetch.requester import Exchange, Requester, Terms
 from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
+from crawlerd.crawl.messages import Process
 from crawlerd.features.login.logins import Login, Rejection, logins_by_origin
-from crawlerd.features.login.requests import Process
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import Request

@@ -21,6 +21,7 @@ from typing import assert_never
 
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import describe
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import (
     CENTURY_S,
     DAY_S,
@@ -62,6 +63,7 @@ class OutcomeRules:
         datum = old.copy()
         result = outcome.result
         datum.reason = outcome.reason
+        datum.stored_cause = outcome.cause
         if result not in _NOT_REQUESTED:
             _note_request(datum, outcome)
         match result:
@@ -142,6 +144,7 @@ class OutcomeRules:
             answer = f"it redirects to {outcome.location}"
         else:
             answer = outcome.reason
+        datum.stored_cause = Reason.OTHER
         datum.reason = (
             f"{answer}, which is not believed while its site may be in an outage or under maintenance"
         )

@@ -8,18 +8,12 @@ from crawlerd.crawl.messages import REVISITED_AT
 from crawlerd.crawl.update.peers import Peers
 from crawlerd.crawl.update.records import Records
 from crawlerd.model import lifecycle
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import DAY_S, MAX_HOPS, CrawlDatum, Outcome, Slot, Status
 from crawlerd.plugins.urls.policy import UrlPolicy
 
 _SETS_COOKIE = "sets_cookie"  # A key of `CrawlDatum.state`.
 _REDIRECTS = (Status.REDIR_PERM, Status.REDIR_TEMP)
-_LOOP = "redirect loop, by way of "
-_NOT_FOLLOWED = ", which is not followed: "
-
-
-def is_dead_end(datum: CrawlDatum) -> bool:
-    """Whether `Redirects.settle` found that the record's redirect leads to no page of the crawl."""
-    return datum.reason.startswith(_LOOP) or _NOT_FOLLOWED in datum.reason
 
 
 class Redirects:
@@ -40,14 +34,16 @@ class Redirects:
         if len(chain) > 1 and (is_loop or self._leads_to_peer(chain)) and _sets_cookie(chain):
             _allow_revisit(datum, outcome.at)
             self._revisit(datum.moved_to, outcome.at)
-        if is_loop:
-            datum.reason = f"{_LOOP}{datum.moved_to}"
-            return
         datum.reason = f"redirects to {datum.moved_to}"
-        if datum.hops >= MAX_HOPS:
-            datum.reason += f"{_NOT_FOLLOWED}more than {MAX_HOPS} redirects in a row"
+        if is_loop:
+            datum.reason = f"redirect loop, by way of {datum.moved_to}"
+        elif datum.hops >= MAX_HOPS:
+            datum.reason += f", which is not followed: more than {MAX_HOPS} redirects in a row"
         elif not followed and (refusal := self._policy.refusal(datum.moved_to)):
-            datum.reason += f"{_NOT_FOLLOWED}{refusal}"
+            datum.reason += f", which is not followed: {refusal}"
+        else:
+            return
+        datum.stored_cause = Reason.DEAD_END
 
     def arrived_from_peer(self, url: str, now: float) -> None:
         """A peer's URL redirects to this one. If this one leads back to a peer, the two may be a loop."""

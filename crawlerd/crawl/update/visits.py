@@ -100,6 +100,7 @@ class Visits:
             datum = self._apply(url, old, whole, parse, report.refused, logs_payments=True)
             if outcome.location:
                 outcome.reason = datum.reason
+                outcome.cause = datum.stored_cause
             if old.live and not datum.live and outcome.result not in (Result.GONE, Result.REDIR_PERM):
                 outcome.ended_as = datum.status
 

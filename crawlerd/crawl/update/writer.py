@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 
 from crawlerd.model import lifecycle
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Link, Slot
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.shapes import has_token
@@ -15,7 +16,6 @@ _REKEY_RATIO = 1.1  # A smaller change of a sort value does not move the frontie
 _RETRY_FACTOR = 0.01  # URLs that have not been tried go before those that failed.
 # A long id in a query often names a revision or a session, so the page without it should be fetched first.
 _LONG_ID_FACTOR = 1e-6
-_TOO_LOW = "its sort value is not above generate.min_score"
 
 
 class RecordWriter:
@@ -90,15 +90,17 @@ class RecordWriter:
         has_its_place = is_queued and old is not None and old.depth == datum.depth
         if not has_its_place or _has_moved(datum.sort, sort, _REKEY_RATIO):
             lifecycle.enqueue(datum, sort)
-        if datum.reason == _TOO_LOW:
+        if datum.cause is Reason.LOW_SCORE:
             datum.reason = ""
+            datum.stored_cause = Reason.OTHER
 
     def _leave_out(self, datum: CrawlDatum) -> None:
         if datum.fetched_at:  # A fetched page may earn enough by its next due time, with no link to say so.
             lifecycle.schedule(datum, self._now() + (datum.interval_s or self._interval_s))
         else:
             lifecycle.park(datum)
-            datum.reason = _TOO_LOW
+            datum.reason = "its sort value is not above generate.min_score"
+            datum.stored_cause = Reason.LOW_SCORE
 
 
 def reaches_further(new: CrawlDatum | Link, old: CrawlDatum, default_max_depth: int) -> bool:

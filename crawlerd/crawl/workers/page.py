@@ -1,21 +1,31 @@
 """What a parse worker reports of a response: the outcome, the page with its digests, and the frames to store."""
 
 import logging
+import pkgutil
 from collections.abc import Iterable
 from contextlib import closing
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.messages import ParseTask, RenderTask, VisitReport
+from crawlerd.crawl.messages import (
+    HandedBack,
+    Inspected,
+    Inspection,
+    ParseTask,
+    RenderTask,
+    Reply,
+    Task,
+    VisitReport,
+)
 from crawlerd.crawl.workers import scripted
 from crawlerd.crawl.workers.digests import digests_of
-from crawlerd.crawl.workers.response_reader import HandBack, ResponseReader
+from crawlerd.crawl.workers.response_reader import HandBack, ResponseReader, TooLarge
 from crawlerd.crawl.workers.sketch import sketch_of
 from crawlerd.model.errors import DamageError, describe
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
-from crawlerd.plugins.parsers.login import LoginQuery
 from crawlerd.plugins.parsers.signatures import Signature
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.protocols.coding import CodingError
@@ -58,27 +68,24 @@ class Processor:
         as_metadata = {key.lower() for key in metadata_keys} - {*BODY_HEADERS, "content-length"}
         self._updatable_headers = tuple(sorted({*DIRECTIVE_HEADERS, *as_metadata}))  # By a 304.
 
-    def process(self, task: ParseTask) -> VisitReport:
+    def reply(self, task: Task) -> Reply:
         try:
-            if task.login is not None:
-                return self._login_signs(task, task.login)
-            return self._markdown(task) if task.markdown else self._process(task)
+            return self._inspect(task) if isinstance(task, Inspection) else self.process(task)
         except HandBack as large:
-            return VisitReport(
-                Outcome(task.url, Result.DEFERRED, task.at), handed_back_bytes=large.body_bytes
-            )
+            return HandedBack(large.body_bytes)
 
-    def _login_signs(self, task: ParseTask, query: LoginQuery) -> VisitReport:
-        from crawlerd.plugins.parsers.html.login import login_signs  # The daemon must not load turbohtml.
+    def process(self, task: ParseTask) -> VisitReport:
+        return self._markdown(task) if task.markdown else self._process(task)
 
-        report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
+    def _inspect(self, task: Inspection) -> Inspected:
+        function = pkgutil.resolve_name(task.function)
         try:
-            report.login = login_signs(self.reader.content(task), query)
+            return Inspected(function(self.reader.content(task), task.argument))
         except (KeyboardInterrupt, SystemExit, HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
-            log.debug("%s shows nothing of a login: %s", task.url, _reason_for_error(error))
-        return report
+            log.debug("%s cannot be inspected: %s", task.url, _reason_for_error(error))
+            return Inspected(None)
 
     def _markdown(self, task: ParseTask) -> VisitReport:
         report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
@@ -201,6 +208,7 @@ class Processor:
         except BaseException as error:  # A panic in a Rust library is no Exception.
             outcome.result = Result.UNREADABLE
             outcome.reason = _reason_for_error(error)
+            outcome.cause = Reason.TOO_LARGE if isinstance(error, TooLarge) else Reason.OTHER
             return
         if absence:
             outcome.result = Result.GONE

@@ -17,9 +17,9 @@ import os
 from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, overload
 
-from crawlerd.crawl.messages import Lease, ParseTask, VisitReport
+from crawlerd.crawl.messages import HandedBack, Inspected, Inspection, Lease, ParseTask, Reply, VisitReport
 from crawlerd.crawl.workers.briefing import briefing_for
 from crawlerd.crawl.workers.worker import framed
 from crawlerd.crawl.workers.worker_process import Deliver, End, Work, WorkerProcess
@@ -111,9 +111,15 @@ class ParsePool:
         if parsed := self._handed_back_by_host.get(host_name):
             await parsed.wait()
 
-    def process(self, task: ParseTask) -> asyncio.Future[VisitReport]:
-        """For a task that has no lease, and whose report goes to the caller."""
-        done: asyncio.Future[VisitReport] = asyncio.get_running_loop().create_future()
+    @overload
+    def process(self, task: Inspection) -> asyncio.Future[Inspected]: ...  # type: ignore[overload-overlap]
+
+    @overload
+    def process(self, task: ParseTask) -> asyncio.Future[VisitReport]: ...
+
+    def process(self, task: ParseTask) -> asyncio.Future[Any]:
+        """For a task that has no lease, and whose reply goes to the caller."""
+        done: asyncio.Future[Any] = asyncio.get_running_loop().create_future()
 
         def deliver(job: Lease, report: VisitReport) -> None:
             if not done.cancelled():
@@ -174,16 +180,16 @@ class ParsePool:
             self._count_in(work)
         worker.send(work)
 
-    def _take_report(self, work: Work, report: VisitReport) -> None:
-        if not report.handed_back_bytes:
+    def _take_report(self, work: Work, report: Reply) -> None:
+        if not isinstance(report, HandedBack):
             self._finish(work, report)
             return
-        work.decoded_bytes = report.handed_back_bytes
+        work.decoded_bytes = report.body_bytes
         self.handed_back += 1
         self._handed_back_by_host.setdefault(host_of(work.task.url), asyncio.Event())
         self._enqueue(work)
 
-    def _finish(self, work: Work, report: VisitReport) -> None:
+    def _finish(self, work: Work, report: VisitReport | Inspected) -> None:
         if work.decoded_bytes:
             self.handed_back -= 1
             if parsed := self._handed_back_by_host.pop(host_of(work.task.url), None):
@@ -254,7 +260,8 @@ class ParsePool:
         log.warning("replacing a parse worker, on %s: %s", task.url, reason)
         if task.failure and work.deaths > _MAX_DEATHS:
             outcome = Outcome(task.url, Result.UNREADABLE, task.at, task.response.status, reason)
-            self._finish(worker.pending.popleft(), VisitReport(outcome))
+            reply = Inspected(None) if isinstance(task, Inspection) else VisitReport(outcome)
+            self._finish(worker.pending.popleft(), reply)
         elif end is End.HUNG or work.deaths > 1:  # One crash may be no fault of the page.
             task.failure = task.failure or reason
 

@@ -29,6 +29,10 @@ MAX_METADATA_CHARS = 2000
 _MAX_STUB_CHARS = 400  # A page with more main content than this does more than say where to go.
 
 
+class TooLarge(ParseError):
+    """The body is over `fetch.max_bytes`."""
+
+
 class HandBack(Exception):
     """The body has proved large when decoded, and this worker takes only small ones."""
 
@@ -102,8 +106,10 @@ class ResponseReader:
     def _parse_asset(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
         """An asset is only stored. It is read just for the other assets that it may name."""
         response = task.response
-        if task.failure or response.cut:
-            raise ParseError(task.failure or response.cut)
+        if task.failure:
+            raise ParseError(task.failure)
+        if response.cut:
+            raise TooLarge(response.cut)
         declared = response.headers.get("content-type", "")
         body = self._decoded_body(task) if may_name_assets(task.url, declared) else b""
         content = Content(task.url, body, declared.partition(";")[0].strip().lower(), response.headers)
@@ -129,7 +135,7 @@ class ResponseReader:
         if len(body) <= limit:
             body = unzipped(body, limit, whole=True)
         if len(body) > limit:
-            raise ParseError(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
+            raise TooLarge(f"larger than fetch.max_bytes ({limit} bytes) once decompressed")
         if task.small_only and len(body) > LARGE_BODY_BYTES:
             raise HandBack(len(body))
         return body

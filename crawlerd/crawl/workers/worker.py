@@ -18,7 +18,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from crawlerd.crawl.messages import ParseTask
+from crawlerd.crawl.messages import ParseTask, Task
 from crawlerd.crawl.workers.briefing import Briefing
 from crawlerd.crawl.workers.page import Processor
 from crawlerd.plugins.loading import Context
@@ -32,7 +32,7 @@ MAX_MEMORY_BYTES = 2048 * MIB
 _RETIRE_AFTER_GROWTH_BYTES = 192 * MIB
 _PR_SET_PDEATHSIG = 1
 _encode = msgspec.msgpack.Encoder().encode
-_decode_task = msgspec.msgpack.Decoder(ParseTask).decode
+_decode_task = msgspec.msgpack.Decoder(Task).decode
 
 
 def framed(message: object) -> bytes:
@@ -63,9 +63,9 @@ def _answer(task: ParseTask, files: socket.socket, processor: Processor) -> byte
     started = time.monotonic()
     if task.spooled_bytes:
         task.response.body = _receive_body(files, task.spooled_bytes)
-    report = processor.process(task)
-    report.busy_s = time.monotonic() - started
-    return framed(report)
+    reply = processor.reply(task)
+    reply.busy_s = time.monotonic() - started
+    return framed(reply)
 
 
 def _limit_process(max_body_bytes: int) -> None:

@@ -12,11 +12,11 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from enum import Enum, auto
-from typing import cast
+from typing import Any, cast
 
 import msgspec
 
-from crawlerd.crawl.messages import Lease, ParseTask, VisitReport
+from crawlerd.crawl.messages import Lease, ParseTask, Reply, VisitReport
 from crawlerd.crawl.workers.briefing import worker_environment
 from crawlerd.crawl.workers.worker import LENGTH_BYTES, RETIRED, framed
 from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES
@@ -25,7 +25,7 @@ _TASKS_AHEAD = 32
 _BYTES_AHEAD = 2 << 20
 _MAX_NAP_S = 0.02
 _START_TIMEOUT_S = 60.0
-_decode_report = msgspec.msgpack.Decoder(VisitReport).decode
+_decode_report = msgspec.msgpack.Decoder(Reply).decode
 
 Deliver = Callable[[Lease, VisitReport], None]
 
@@ -36,7 +36,7 @@ class Work:
 
     job: Lease
     task: ParseTask
-    deliver: Deliver
+    deliver: Callable[[Lease, Any], None]  # It gets the kind of reply that the task calls for.
     memory_bytes: int
     spooled: io.FileIO | None = None  # The body, if the task does not hold it.
     taken: asyncio.Future[None] | None = None  # Set while its submitter waits for a worker to take it.
@@ -64,7 +64,7 @@ class WorkerProcess(asyncio.Protocol):
     """For the event loop only. The worker answers its tasks in order, so `pending[0]` is being parsed."""
 
     def __init__(
-        self, takes_large: bool, on_report: Callable[[Work, VisitReport], None], on_room: Callable[[], None]
+        self, takes_large: bool, on_report: Callable[[Work, Reply], None], on_room: Callable[[], None]
     ) -> None:
         self.takes_large = takes_large
         self.pending: deque[Work] = deque()
@@ -186,7 +186,7 @@ class WorkerProcess(asyncio.Protocol):
             self._transport.pause_reading()
             asyncio.get_running_loop().call_later(nap_s, self._apply_pause)
 
-    def _take_report(self, report: VisitReport) -> None:
+    def _take_report(self, report: Reply) -> None:
         work = self.pending.popleft()
         self._pending_bytes -= work.body_bytes
         if work.is_large:

@@ -17,12 +17,14 @@ from msgspec.structs import replace
 from crawlerd.crawl.fetch.host import LiveHost
 from crawlerd.crawl.fetch.limits import RequestSlot
 from crawlerd.crawl.fetch.requester import Requester
+from crawlerd.crawl.messages import Process
 from crawlerd.features.login.answers import CANNOT_SIGN_IN, CLOSED_TO_USER, Answer, Look, shown
-from crawlerd.features.login.requests import LoginError, Process, Requests, Unavailable
+from crawlerd.features.login.requests import LoginError, Requests, Unavailable
 from crawlerd.features.login.session import Session
 from crawlerd.features.login.sources import CookieFile, FormLogin, Source
 from crawlerd.features.login.states import LoginStates
 from crawlerd.model.errors import describe
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.login import LoginQuery
@@ -47,6 +49,7 @@ class Rejection:
 
     result: Result | None = None
     reason: str = ""
+    cause: Reason = Reason.OTHER
 
 
 class Login:
@@ -129,7 +132,7 @@ class Login:
             return Rejection(Result.RETRY, f"cannot tell whether the session has ended: {error}")
         except (LoginError, OSError) as error:
             await self._set_trouble(_text_of(error))
-            return Rejection(Result.DEFERRED, CANNOT_SIGN_IN + _text_of(error))
+            return Rejection(Result.DEFERRED, CANNOT_SIGN_IN + _text_of(error), Reason.NO_SESSION)
 
     async def _settle_doubt(
         self, requests: Requests, session: Session, answer: Answer, datum: CrawlDatum
@@ -144,7 +147,7 @@ class Login:
         if is_open is False:
             return self._end(answer)
         # With no witness, only an answer that asks for a sign-in counts against the session.
-        was_closed = datum.reason.startswith(CLOSED_TO_USER)
+        was_closed = datum.cause is Reason.CLOSED
         if is_open is None and look in (Look.REFUSED, Look.INVITES) and not was_closed:
             if not session.has_worked:
                 self._session = None
@@ -155,7 +158,7 @@ class Login:
                 return self._end(answer)
         self._sessions_ended.pop(answer.url, None)
         if look is Look.REFUSED or (look is Look.INVITES and is_open is None and was_closed):
-            return Rejection(Result.DENIED, CLOSED_TO_USER + answer.described())
+            return Rejection(Result.DENIED, CLOSED_TO_USER + answer.described(), Reason.CLOSED)
         if not session.has_worked and datum.live:
             return await self._keep_stored_page(session, answer)
         return None
@@ -193,13 +196,17 @@ class Login:
         if self._sessions_ended[answer.url] <= _MAX_SESSIONS_FOR_A_URL:
             return Rejection()
         del self._sessions_ended[answer.url]
-        return Rejection(Result.DENIED, CLOSED_TO_USER + "each request for it ends the session")
+        return Rejection(
+            Result.DENIED, CLOSED_TO_USER + "each request for it ends the session", Reason.CLOSED
+        )
 
     async def _wait(self, host: LiveHost, error: Exception) -> None:
         waits_s = _WAITS_FOR_SERVER_S if isinstance(error, Unavailable) else _WAITS_FOR_OPERATOR_S
         wait_s = waits_s[min(self._failures, len(waits_s) - 1)]
         self._failures += 1
-        host.origin(self._origin).robots_postponed(wait_s, CANNOT_SIGN_IN + _text_of(error))
+        host.origin(self._origin).robots_postponed(
+            wait_s, CANNOT_SIGN_IN + _text_of(error), Reason.NO_SESSION
+        )
         await self._set_trouble(_text_of(error))
 
     async def _set_trouble(self, trouble: str) -> None:

@@ -3,17 +3,18 @@
 import asyncio
 import io
 import os
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from crawlerd.crawl.fetch.host import LiveHost
 from crawlerd.crawl.fetch.limits import RequestSlot
 from crawlerd.crawl.fetch.requester import Requester, Terms
 from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
-from crawlerd.crawl.messages import ParseTask, VisitReport
+from crawlerd.crawl.messages import Inspection, Process
 from crawlerd.features.login.answers import Answer, shown
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.parsers.login import LoginQuery, LoginSigns
@@ -22,7 +23,7 @@ from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.settings.schema import MIB
 
 MAX_BYTES = 2 * MIB  # A larger answer is neither a login page nor a refusal.
-Process = Callable[[ParseTask], Awaitable[VisitReport]]  # Has a parse worker do the task.
+_READER = "crawlerd.plugins.parsers.html.login:inspect"  # The daemon must not load turbohtml.
 
 
 class LoginError(Exception):
@@ -88,9 +89,12 @@ class Requests:
             body = await asyncio.to_thread(os.pread, spooled.fileno(), MAX_BYTES + 1, 0)
         if "html" not in content_type or not 0 < len(body) <= MAX_BYTES:
             return Answer(url, response, LoginSigns())
-        task = ParseTask(url, CrawlDatum(), 0.0, 0.0, replace(response, body=body), login=self.query)
-        report = await self.process(task)
-        return Answer(url, response, report.login or LoginSigns())
+        response = replace(response, body=body)
+        task = Inspection(
+            url, CrawlDatum(), 0.0, 0.0, response, function=_READER, argument=msgpack.encode(self.query)
+        )
+        signs = (await self.process(task)).result
+        return Answer(url, response, msgpack.decode(signs, type=LoginSigns) if signs else LoginSigns())
 
     async def _send(self, request: Request, terms: Terms) -> Answer:
         with _as_login_error(request.url):

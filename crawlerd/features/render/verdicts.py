@@ -6,7 +6,10 @@ A page that has been rendered is never replaced by its empty shell, and not at o
 from msgspec.structs import replace
 
 from crawlerd.crawl.messages import VisitReport
-from crawlerd.model.records import DAY_S, NOT_RENDERED, CrawlDatum, Outcome, Result
+from crawlerd.model.reasons import Reason
+from crawlerd.model.records import DAY_S, CrawlDatum, Outcome, Result
+
+_NOT_RENDERED = "not rendered: "
 
 
 def unrendered(plain: VisitReport) -> VisitReport:
@@ -19,17 +22,17 @@ def unrendered(plain: VisitReport) -> VisitReport:
 
 def without_browser(datum: CrawlDatum, plain: VisitReport, reason: str) -> VisitReport:
     if _was_rendered(datum):
-        return _ending(plain, Result.UNREADABLE, NOT_RENDERED + reason)
+        return _ending(plain, Result.UNREADABLE, _NOT_RENDERED + reason)
     return unrendered(plain)
 
 
 def after_failure(datum: CrawlDatum, plain: VisitReport, reason: str, may_pass: bool) -> VisitReport:
-    reason = NOT_RENDERED + reason
+    reason = _NOT_RENDERED + reason
     if may_pass and (_was_rendered(datum) or not datum.retries):
         return _ending(plain, Result.RETRY, reason)
     if _was_rendered(datum) or "#" in plain.outcome.url:
         return _ending(plain, Result.UNREADABLE, reason)
-    return replace(plain, outcome=replace(plain.outcome, reason=reason))
+    return replace(plain, outcome=replace(plain.outcome, reason=reason, cause=Reason.NOT_RENDERED))
 
 
 def after_rendering(
@@ -53,9 +56,9 @@ def after_rendering(
         if note:
             return after_failure(datum, plain, note, may_lack_content)
     if may_lack_content and _deserves_another_try(datum, rendered):
-        return _ending(plain, Result.RETRY, NOT_RENDERED + note)
+        return _ending(plain, Result.RETRY, _NOT_RENDERED + note)
     if may_be_error:
-        return _after_likely_error(datum, plain, rendered, NOT_RENDERED + note)
+        return _after_likely_error(datum, plain, rendered, _NOT_RENDERED + note)
     return rendered
 
 
@@ -65,10 +68,10 @@ def _after_likely_error(
     """The page has not got all that it asked of its site, and says little. It may also be just a short page."""
     before = datum.page if _was_rendered(datum) else None
     after = rendered.outcome.page
-    was_stored_so = datum.reason == reason and not datum.failing_since
+    was_stored_so = datum.cause is Reason.NOT_RENDERED and not datum.failing_since
     if before and after and before.main_digest != after.main_digest and not was_stored_so:
         return _ending(plain, Result.UNREADABLE, reason)
-    return replace(rendered, outcome=replace(rendered.outcome, reason=reason))
+    return replace(rendered, outcome=replace(rendered.outcome, reason=reason, cause=Reason.NOT_RENDERED))
 
 
 def _deserves_another_try(datum: CrawlDatum, rendered: VisitReport) -> bool:
@@ -94,4 +97,6 @@ def _ending(plain: VisitReport, result: Result, reason: str = "", location: str 
     outcome = Outcome(
         fetched.url, result, fetched.at, fetched.http_status, reason, location, elapsed_s=fetched.elapsed_s
     )
+    if not location:
+        outcome.cause = Reason.NOT_RENDERED
     return VisitReport(outcome, errors=plain.errors)

@@ -12,7 +12,6 @@ from crawlerd.plugins.urls.parts import path_of
 
 MAX_BYTES = 512 * 1024  # Section 2.5 asks for at least 500 KiB.
 MAX_SITEMAPS = 1000
-RULE_PREFIX = "robots.txt line "  # How the reason of a URL that robots.txt bans starts.
 
 # This also accepts misspellings that show a clear wish to keep crawlers out.
 _LINE = re.compile(
@@ -47,7 +46,7 @@ class Rule(Struct, array_like=True, frozen=True, gc=False):
         return path.endswith(pieces[-1], at) if self.anchored else path.find(pieces[-1], at) >= 0
 
     def __str__(self) -> str:
-        return f"{RULE_PREFIX}{self.line}: {'Allow' if self.allow else 'Disallow'}: {self.text}"
+        return f"robots.txt line {self.line}: {'Allow' if self.allow else 'Disallow'}: {self.text}"
 
 
 class Robots(Struct, array_like=True, frozen=True, gc=False):

@@ -2,6 +2,7 @@
 
 import re
 
+from msgspec import msgpack
 from turbohtml import Document, Element
 
 from crawlerd.model.records import Content
@@ -17,6 +18,11 @@ _SHOWN_FIELDS = 20
 _CONTROLS = "input[name], select[name], textarea[name], button[name]"
 _WORD = re.compile(r"\b[^\W\d]+\b")  # Times and tokens have digits, and differ from one answer to the next.
 _REFRESH = re.compile(r"""\s*\d[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
+
+
+def inspect(content: Content, query: bytes) -> bytes:
+    """The function of an `Inspection`."""
+    return msgpack.encode(login_signs(content, msgpack.decode(query, type=LoginQuery)))
 
 
 def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
