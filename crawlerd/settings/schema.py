@@ -216,6 +216,7 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
     # Whether to request, with credentials or a session, a URL that seems to act.
     follow_actions: bool = False
     render: RenderMode | None = None  # In place of `render.mode`.
+    allow_post: bool = False  # Whether a rendered page may POST to its own origin.
 
     def __post_init__(self) -> None:
         force_setattr(self, "url", _site_url(self.url.strip()))
