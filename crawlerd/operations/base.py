@@ -9,7 +9,6 @@ An operation is a struct of arguments. Its base class says where it runs and wha
 """
 
 from collections.abc import Awaitable, Callable, Mapping
-from enum import Enum, auto
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar, get_args
 
 import msgspec
@@ -17,6 +16,7 @@ from msgspec import Struct
 
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Row
+from crawlerd.operations.routes import Route
 
 if TYPE_CHECKING:
     from crawlerd.operations.jobs import Jobs
@@ -28,17 +28,6 @@ R = TypeVar("R")
 
 class UnknownOperation(UsageError):
     pass
-
-
-class Route(Enum):
-    """Which shards of a sharded crawl get an operation. daemon/shards/routing/router.py acts on it."""
-
-    BY_URL = auto()  # The shard that owns the operation's `url`.
-    IN_TURN = auto()  # One shard after another, as the operation's `after` moves on.
-    TO_ALL = auto()  # Every shard. They all give the same answer.
-    CUSTOM = auto()  # The router has a function that splits this operation, or merges its answers.
-    ONE = auto()  # The shard that the request names. A request that names none is refused.
-    WHOLE = auto()  # None: the coordinator answers for the whole crawl.
 
 
 class Operation(Struct, Generic[R], frozen=True, forbid_unknown_fields=True):

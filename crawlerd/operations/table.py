@@ -39,7 +39,9 @@ from crawlerd.model.results import (
     StoredUrl,
     Verification,
 )
-from crawlerd.operations.base import Control, Controls, Job, Read, Route, Table, Write
+from crawlerd.operations import routes
+from crawlerd.operations.base import Control, Controls, Job, Read, Table, Write
+from crawlerd.operations.routes import ByHost, ByUrl, InTurn, Special, Split, ToAll
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.search.query.base import Match
@@ -57,7 +59,7 @@ TABLE = Table()
 # The daemon
 
 
-@TABLE.add("status", Route.CUSTOM)
+@TABLE.add("status", Special.STEPS)
 class GetStatus(Control[Row], frozen=True, forbid_unknown_fields=False):
     only_reads = True
 
@@ -68,7 +70,7 @@ class GetStatus(Control[Row], frozen=True, forbid_unknown_fields=False):
         return reads.status()
 
 
-@TABLE.add("settings", Route.WHOLE)
+@TABLE.add("settings", Special.WHOLE)
 class GetSettings(Control[Row], frozen=True, forbid_unknown_fields=False):
     """The settings in force, by their dotted keys. Secrets are withheld."""
 
@@ -81,7 +83,7 @@ class GetSettings(Control[Row], frozen=True, forbid_unknown_fields=False):
         return reads.settings()
 
 
-@TABLE.add("setting_sources", Route.WHOLE)
+@TABLE.add("setting_sources", Special.WHOLE)
 class GetSettingSources(Control[dict[str, str]], frozen=True):
     """Where each of the daemon's settings comes from."""
 
@@ -91,7 +93,7 @@ class GetSettingSources(Control[dict[str, str]], frozen=True):
         return daemon.setting_sources()
 
 
-@TABLE.add("ping", Route.WHOLE)
+@TABLE.add("ping", Special.WHOLE)
 class Ping(Control[None], frozen=True):
     """An answer shows that the daemon's event loop is turning."""
 
@@ -101,28 +103,28 @@ class Ping(Control[None], frozen=True):
         return None
 
 
-@TABLE.add("pause", Route.TO_ALL)
+@TABLE.add("pause", ToAll())
 class Pause(Control[NewState], frozen=True):
     async def run(self, daemon: Controls) -> NewState:
         await daemon.set_paused(True)
         return NewState("paused")
 
 
-@TABLE.add("resume", Route.TO_ALL)
+@TABLE.add("resume", ToAll())
 class Resume(Control[NewState], frozen=True):
     async def run(self, daemon: Controls) -> NewState:
         await daemon.set_paused(False)
         return NewState("running")
 
 
-@TABLE.add("reload", Route.WHOLE)
+@TABLE.add("reload", Special.WHOLE)
 class Reload(Control[Reloaded], frozen=True):
     async def run(self, daemon: Controls) -> Reloaded:
         await daemon.reload()
         return Reloaded(True)
 
 
-@TABLE.add("stop", Route.WHOLE)
+@TABLE.add("stop", Special.WHOLE)
 class Stop(Control[NewState], frozen=True, forbid_unknown_fields=False):
     """Answers at once. The daemon has stopped when the directory's lock is free."""
 
@@ -131,7 +133,7 @@ class Stop(Control[NewState], frozen=True, forbid_unknown_fields=False):
         return NewState("stopping")
 
 
-@TABLE.add("activity", Route.CUSTOM)
+@TABLE.add("activity", ToAll(routes.all_activity, skips_down=True))
 class GetActivity(Job[Activity], frozen=True):
     """The hosts that were visited in the last few seconds or are in trouble, and the latest errors."""
 
@@ -144,7 +146,7 @@ class GetActivity(Job[Activity], frozen=True):
 # Reading the crawl
 
 
-@TABLE.add("record", Route.BY_URL)
+@TABLE.add("record", ByUrl())
 class GetRecord(Read[Record | None], frozen=True):
     url: str
 
@@ -152,7 +154,7 @@ class GetRecord(Read[Record | None], frozen=True):
         return reads.record(self.url)
 
 
-@TABLE.add("records", Route.IN_TURN)
+@TABLE.add("records", InTurn())
 class ListRecords(Read[Rows[Record, str]], frozen=True):
     after: str = ""
     status: Status | None = None
@@ -161,7 +163,7 @@ class ListRecords(Read[Rows[Record, str]], frozen=True):
         return reads.records(self.after, self.status)
 
 
-@TABLE.add("inlinks", Route.BY_URL)
+@TABLE.add("inlinks", ByUrl())
 class ListInlinks(Read[Rows[Inlink, Inlink]], frozen=True):
     url: str
     after: Inlink | None = None
@@ -170,13 +172,13 @@ class ListInlinks(Read[Rows[Inlink, Inlink]], frozen=True):
         return reads.inlinks(self.url, self.after)
 
 
-@TABLE.add("segments", Route.CUSTOM)
+@TABLE.add("segments", ToAll(routes.all_segments))
 class ListSegments(Read[list[SegmentSummary]], frozen=True):
     def run(self, reads: "Reads") -> list[SegmentSummary]:
         return reads.segments()
 
 
-@TABLE.add("part", Route.BY_URL)
+@TABLE.add("part", ByUrl())
 class GetPart(Read[Row], frozen=True):
     """One page's latest record in a part of the segments. A body comes as `base64`."""
 
@@ -187,7 +189,7 @@ class GetPart(Read[Row], frozen=True):
         return reads.part(self.url, self.part)
 
 
-@TABLE.add("markdown", Route.BY_URL)
+@TABLE.add("markdown", ByUrl())
 class GetMarkdown(Read[str], frozen=True):
     """The main content of a stored page, as Markdown."""
 
@@ -197,7 +199,7 @@ class GetMarkdown(Read[str], frozen=True):
         return reads.markdown(self.url)
 
 
-@TABLE.add("page", Route.BY_URL)
+@TABLE.add("page", ByUrl())
 class GetPage(Read[Row | None], frozen=True):
     """A URL's row of `export`. It has the content of any live page, searchable or not."""
 
@@ -208,7 +210,7 @@ class GetPage(Read[Row | None], frozen=True):
         return reads.page(self.url, self.markdown)
 
 
-@TABLE.add("ranks", Route.IN_TURN)
+@TABLE.add("ranks", InTurn())
 class ListRanks(Read[Rows[Rank, str]], frozen=True):
     after: str = ""
 
@@ -216,7 +218,7 @@ class ListRanks(Read[Rows[Rank, str]], frozen=True):
         return reads.ranks(self.after)
 
 
-@TABLE.add("hosts", Route.IN_TURN)
+@TABLE.add("hosts", InTurn())
 class ListHosts(Read[Rows[HostSummary, str]], frozen=True):
     after: str = ""
     partial: bool = False  # Whether to leave out the shards that are down, in place of failing.
@@ -225,7 +227,7 @@ class ListHosts(Read[Rows[HostSummary, str]], frozen=True):
         return reads.hosts(self.after)
 
 
-@TABLE.add("host_summary", Route.CUSTOM)
+@TABLE.add("host_summary", ByHost("name"))
 class GetHost(Read[HostSummary], frozen=True):
     name: str
 
@@ -233,7 +235,7 @@ class GetHost(Read[HostSummary], frozen=True):
         return reads.browser.host(self.name)
 
 
-@TABLE.add("urls", Route.IN_TURN)
+@TABLE.add("urls", InTurn())
 class ListUrls(Read[Rows[ListedUrl, str]], frozen=True):
     """The URLs that match, among a slice of the records. So a page may be empty, and yet not be the last."""
 
@@ -247,7 +249,7 @@ class ListUrls(Read[Rows[ListedUrl, str]], frozen=True):
         return reads.browser.urls(self.name, self.status, self.kind, self.after)
 
 
-@TABLE.add("inlink_count", Route.BY_URL)
+@TABLE.add("inlink_count", ByUrl())
 class CountInlinks(Read[int], frozen=True):
     """The count stops at `browse.MAX_INLINKS_COUNTED`."""
 
@@ -257,7 +259,7 @@ class CountInlinks(Read[int], frozen=True):
         return reads.browser.count_inlinks(self.url)
 
 
-@TABLE.add("report", Route.IN_TURN)
+@TABLE.add("report", InTurn())
 class GetReport(Read[Report], frozen=True):
     """The report on a slice of the records. `report.added_up` adds the slices up."""
 
@@ -268,7 +270,7 @@ class GetReport(Read[Report], frozen=True):
         return reads.report(self.after)
 
 
-@TABLE.add("search", Route.CUSTOM)
+@TABLE.add("search", Special.STEPS)
 class Search(Read[Results], frozen=True):
     query: str
     limit: int = 10
@@ -287,7 +289,7 @@ class Search(Read[Results], frozen=True):
         return search(steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters)
 
 
-@TABLE.add("complete", Route.CUSTOM)
+@TABLE.add("complete", Special.STEPS)
 class Complete(Read[list[str]], frozen=True):
     """Whole queries that finish the last word of `query`, the likeliest first."""
 
@@ -306,7 +308,7 @@ class Complete(Read[list[str]], frozen=True):
 # The steps of a search, which a sharded crawl puts to each shard. `Steps` in search/query/steps.py describes them.
 
 
-@TABLE.add("search_words", Route.ONE)
+@TABLE.add("search_words", Special.ONE)
 class LookUpWords(Read[Vocabulary], frozen=True):
     words: dict[Term, bool]
     passages: list[Term]
@@ -316,7 +318,7 @@ class LookUpWords(Read[Vocabulary], frozen=True):
         return reads.search_steps().look_up(self.words, self.passages, self.query)
 
 
-@TABLE.add("search_endings", Route.ONE)
+@TABLE.add("search_endings", ToAll(routes.summed))
 class FindEndings(Read[dict[str, int]], frozen=True):
     prefix: Term
     before: list[Term]
@@ -325,7 +327,7 @@ class FindEndings(Read[dict[str, int]], frozen=True):
         return reads.search_steps().endings(self.prefix, self.before)
 
 
-@TABLE.add("search_spellings", Route.ONE)
+@TABLE.add("search_spellings", ToAll(routes.united))
 class FindSpellings(Read[dict[str, str]], frozen=True):
     terms: list[Term]
 
@@ -333,7 +335,7 @@ class FindSpellings(Read[dict[str, str]], frozen=True):
         return reads.search_steps().spellings(self.terms)
 
 
-@TABLE.add("search_pages", Route.ONE)
+@TABLE.add("search_pages", Special.ONE)
 class FindPages(Read[Found], frozen=True):
     plan: Plan
     limit: Annotated[int, Meta(ge=1, le=MAX_HITS)]
@@ -343,7 +345,7 @@ class FindPages(Read[Found], frozen=True):
         return reads.search_steps().find(self.plan, self.limit, self.counts)
 
 
-@TABLE.add("search_url", Route.ONE)
+@TABLE.add("search_url", ByUrl())
 class FollowUrl(Read[str], frozen=True):
     url: str
 
@@ -351,15 +353,17 @@ class FollowUrl(Read[str], frozen=True):
         return reads.search_steps().leads_to(self.url)
 
 
-@TABLE.add("search_families", Route.ONE)
+@TABLE.add("search_families", Split("urls", routes.joined))
 class FindFamilies(Read[list[list[str]]], frozen=True):
+    """A family lies on one host, and so on one shard."""
+
     urls: list[str]
 
     def run(self, reads: "Reads") -> list[list[str]]:
         return reads.search_steps().families(self.urls)
 
 
-@TABLE.add("search_hits", Route.ONE)
+@TABLE.add("search_hits", Split("matches", routes.joined, lambda match: match.url))
 class MakeHits(Read[list[Hit]], frozen=True):
     plan: Plan
     matches: list[Match]
@@ -371,7 +375,7 @@ class MakeHits(Read[list[Hit]], frozen=True):
 # Spelling and explaining URLs
 
 
-@TABLE.add("spelling", Route.CUSTOM)
+@TABLE.add("spelling", ByUrl("text"))
 class Spell(Read[str], frozen=True):
     """A URL or a host name as typed, turned into the form that the crawl stores."""
 
@@ -382,7 +386,7 @@ class Spell(Read[str], frozen=True):
         return reads.spelling(self.text, self.host)
 
 
-@TABLE.add("explain", Route.CUSTOM)
+@TABLE.add("explain", Special.STEPS)
 class Explain(Read[Explanation], frozen=True):
     url: str
     linkers: tuple[Linker, ...] = ()  # Pages that link to the URL, and that this store does not hold.
@@ -391,7 +395,7 @@ class Explain(Read[Explanation], frozen=True):
         return reads.explain(self.url, self.linkers)
 
 
-@TABLE.add("linkers", Route.CUSTOM)
+@TABLE.add("linkers", Split("sources", routes.joined))
 class GetLinkers(Read[list[Linker]], frozen=True):
     """What `explain` needs to know of these sources of links to a URL."""
 
@@ -405,7 +409,7 @@ class GetLinkers(Read[list[Linker]], frozen=True):
 # Exporting
 
 
-@TABLE.add("export_cursor", Route.CUSTOM)
+@TABLE.add("export_cursor", ToAll("+".join, cursors=("since",)))
 class GetExportCursor(Read[str], frozen=True):
     """Ask for the cursor before an export's first row. A `since` that is not this crawl's is refused."""
 
@@ -415,7 +419,7 @@ class GetExportCursor(Read[str], frozen=True):
         return reads.exports.cursor(self.since)
 
 
-@TABLE.add("export_purged", Route.CUSTOM)
+@TABLE.add("export_purged", InTurn(cursors=("since",)))
 class ExportPurged(Read[Rows[Row, str]], frozen=True):
     since: str
     hosts: tuple[str, ...] = ()
@@ -425,7 +429,7 @@ class ExportPurged(Read[Rows[Row, str]], frozen=True):
         return reads.exports.purged(self.since, self.hosts, self.after)
 
 
-@TABLE.add("export_pages", Route.CUSTOM)
+@TABLE.add("export_pages", InTurn(cursors=("since", "until")))
 class ExportPages(Read[Rows[Row, str]], frozen=True):
     since: str | None = None
     hosts: tuple[str, ...] = ()
@@ -441,7 +445,7 @@ class ExportPages(Read[Rows[Row, str]], frozen=True):
         )
 
 
-@TABLE.add("export_links", Route.CUSTOM)
+@TABLE.add("export_links", Special.STEPS)
 class ExportLinks(Read[Rows[Row, str]], frozen=True):
     hosts: tuple[str, ...] = ()
     broken: bool = False
@@ -451,9 +455,9 @@ class ExportLinks(Read[Rows[Row, str]], frozen=True):
         return reads.exports.links(self.hosts, self.broken, self.after)
 
 
-@TABLE.add("link_faults", Route.CUSTOM)
+@TABLE.add("link_faults", Split("urls", routes.united))
 class GetLinkFaults(Read[dict[str, Row | None]], frozen=True):
-    """For each URL, why a link to it leads to no page, or None."""
+    """For each URL, what `Exports.fault_of` says."""
 
     urls: list[StoredUrl]
 
@@ -464,7 +468,7 @@ class GetLinkFaults(Read[dict[str, Row | None]], frozen=True):
 # Steering the crawl
 
 
-@TABLE.add("inject", Route.CUSTOM)
+@TABLE.add("inject", Special.STEPS)
 class Inject(Write[Injected], frozen=True):
     """To send a long list in batches, give each batch the answer to the one before as `tally`."""
 
@@ -476,7 +480,7 @@ class Inject(Write[Injected], frozen=True):
         return writes.inject(self.seeds, self.mode, self.tally or Injected())
 
 
-@TABLE.add("freegen", Route.CUSTOM)
+@TABLE.add("freegen", Special.STEPS)
 class Freegen(Write[Injected], frozen=True):
     seeds: list[Seed]
     tally: Injected | None = None
@@ -485,7 +489,7 @@ class Freegen(Write[Injected], frozen=True):
         return writes.freegen(self.seeds, self.tally or Injected())
 
 
-@TABLE.add("seed", Route.BY_URL)
+@TABLE.add("seed", ByUrl())
 class GetSeed(Read[SeedRecord | None], frozen=True):
     url: str
 
@@ -493,7 +497,7 @@ class GetSeed(Read[SeedRecord | None], frozen=True):
         return reads.seed(self.url)
 
 
-@TABLE.add("seeds", Route.IN_TURN)
+@TABLE.add("seeds", InTurn())
 class ListSeeds(Read[Rows[SeedRecord, str]], frozen=True):
     after: str = ""
 
@@ -501,7 +505,7 @@ class ListSeeds(Read[Rows[SeedRecord, str]], frozen=True):
         return reads.seeds(self.after)
 
 
-@TABLE.add("remove_seeds", Route.TO_ALL)
+@TABLE.add("remove_seeds", ToAll())
 class RemoveSeeds(Write[None], frozen=True):
     """The `urls` set the scope no longer, and the scope loses the `marks`. seeds.py works out both."""
 
@@ -512,7 +516,7 @@ class RemoveSeeds(Write[None], frozen=True):
         writes.remove_seeds(self.urls, self.marks)
 
 
-@TABLE.add("restore_scope", Route.TO_ALL)
+@TABLE.add("restore_scope", ToAll())
 class RestoreScope(Write[None], frozen=True):
     marks: tuple[Annotated[str, Meta(pattern="^([hdm].|p.*/)")], ...]
 
@@ -520,7 +524,7 @@ class RestoreScope(Write[None], frozen=True):
         writes.restore_scope(self.marks)
 
 
-@TABLE.add("put_first", Route.TO_ALL)
+@TABLE.add("put_first", ToAll())
 class PutFirst(Write[None], frozen=True):
     """Those of the `urls` that are due are fetched first. `with_sites`, a `crawl` then finishes their sites first."""
 
@@ -531,7 +535,7 @@ class PutFirst(Write[None], frozen=True):
         writes.put_first(self.urls, self.with_sites)
 
 
-@TABLE.add("recrawl", Route.IN_TURN)
+@TABLE.add("recrawl", InTurn())
 class Recrawl(Write[Slice], frozen=True):
     """Makes due the `urls`, as the crawl spells them. Without any, a slice of the URLs that match both other fields."""
 
@@ -544,7 +548,7 @@ class Recrawl(Write[Slice], frozen=True):
         return writes.recrawl(self.urls, self.host, self.pattern, self.after)
 
 
-@TABLE.add("host", Route.CUSTOM)
+@TABLE.add("host", ByHost("name"))
 class SteerHost(Write[HostSettings], frozen=True):
     name: str
     paused: bool | None = None
@@ -555,13 +559,15 @@ class SteerHost(Write[HostSettings], frozen=True):
         return writes.steer_host(self.name, self.paused, self.delay_s, self.default_delay)
 
 
-@TABLE.add("bans", Route.CUSTOM)
+@TABLE.add("bans", ToAll(routes.distinct))
 class ListBans(Read[list[Ban]], frozen=True):
+    """Every shard is asked, in case one has missed a command."""
+
     def run(self, reads: "Reads") -> list[Ban]:
         return reads.bans()
 
 
-@TABLE.add("covered", Route.IN_TURN)
+@TABLE.add("covered", InTurn())
 class PreviewBan(Read[Coverage], frozen=True):
     ban: Ban
     after: str = ""
@@ -570,7 +576,7 @@ class PreviewBan(Read[Coverage], frozen=True):
         return reads.covered(self.ban, self.after)
 
 
-@TABLE.add("needs", Route.IN_TURN)
+@TABLE.add("needs", InTurn())
 class ListNeeds(Read[Needs], frozen=True):
     ban: Ban
     duplicates: tuple[str, ...] = ()
@@ -581,7 +587,7 @@ class ListNeeds(Read[Needs], frozen=True):
         return reads.needs(self.ban, self.duplicates, self.of_assets, self.after)
 
 
-@TABLE.add("ban", Route.CUSTOM)
+@TABLE.add("ban", Special.STEPS)
 class SetBan(Write[None], frozen=True):
     ban: Ban
     lifted: bool = False
@@ -591,7 +597,7 @@ class SetBan(Write[None], frozen=True):
         writes.ban(self.ban, self.lifted, self.duplicates)
 
 
-@TABLE.add("apply_pattern", Route.IN_TURN)
+@TABLE.add("apply_pattern", InTurn())
 class ApplyPattern(Write[Slice], frozen=True):
     """Judges again a slice of the records that match, without waiting for the background rescan."""
 
@@ -602,7 +608,7 @@ class ApplyPattern(Write[Slice], frozen=True):
         return writes.apply_pattern(self.pattern, self.after)
 
 
-@TABLE.add("rescan", Route.IN_TURN)
+@TABLE.add("rescan", InTurn())
 class AdvanceRescan(Write[Slice], frozen=True):
     """Does a slice of any rescan that is under way, without waiting for the background to do it."""
 
@@ -615,13 +621,13 @@ class AdvanceRescan(Write[Slice], frozen=True):
 # Looking after the crawl
 
 
-@TABLE.add("verify", Route.CUSTOM)
+@TABLE.add("verify", Special.STEPS)
 class Verify(Read[Verification], frozen=True):
     def run(self, reads: "Reads") -> Verification:
         return reads.verify()
 
 
-@TABLE.add("mend", Route.CUSTOM)
+@TABLE.add("mend", Special.STEPS)
 class Mend(Write[None], frozen=True):
     """Has these rewritten or rebuilt, by the running daemon or else by the next."""
 
@@ -633,7 +639,7 @@ class Mend(Write[None], frozen=True):
         writes.mend(self.segments, self.linkdb, self.index)
 
 
-@TABLE.add("compact", Route.TO_ALL)
+@TABLE.add("compact", ToAll())
 class Compact(Job[None], frozen=True):
     """Begins a compaction. `KeepHouse` tells when it has ended."""
 
@@ -643,7 +649,7 @@ class Compact(Job[None], frozen=True):
         await jobs.compact(self.keep_versions)
 
 
-@TABLE.add("housekeeping", Route.CUSTOM)
+@TABLE.add("housekeeping", ToAll(routes.all_housekeeping))
 class KeepHouse(Job[Housekeeping], frozen=True):
     """Does a slice of any compaction or purge, and tells whether those, the linkdb and the index are done."""
 
@@ -651,7 +657,7 @@ class KeepHouse(Job[Housekeeping], frozen=True):
         return await jobs.keep_house()
 
 
-@TABLE.add("ingest", Route.CUSTOM)
+@TABLE.add("ingest", Split("captures", routes.summed, lambda capture: capture[0], is_normalised=False))
 class Ingest(Job[dict[str, int]], frozen=True):
     """Takes in responses from a web archive, and counts what became of them."""
 
@@ -661,7 +667,7 @@ class Ingest(Job[dict[str, int]], frozen=True):
         return await jobs.ingest(self.captures)
 
 
-@TABLE.add("reparse", Route.IN_TURN)
+@TABLE.add("reparse", InTurn())
 class Reparse(Job[Slice], frozen=True):
     after: str = ""
 
@@ -669,7 +675,7 @@ class Reparse(Job[Slice], frozen=True):
         return await jobs.reparse(self.after)
 
 
-@TABLE.add("settle_ranks", Route.CUSTOM)
+@TABLE.add("settle_ranks", Special.STEPS)
 class SettleRanks(Job[RankProgress], frozen=True):
     """Does a slice of LinkRank."""
 
@@ -680,7 +686,7 @@ class SettleRanks(Job[RankProgress], frozen=True):
 # Snapshots, for `backup`
 
 
-@TABLE.add("open_view", Route.ONE)
+@TABLE.add("open_view", Special.ONE)
 class OpenView(Read[str], frozen=True):
     """No segment is deleted until `CloseView`, or until the view has gone unused for two minutes."""
 
@@ -688,7 +694,7 @@ class OpenView(Read[str], frozen=True):
         return reads.snapshots.open()
 
 
-@TABLE.add("freeze_view", Route.ONE)
+@TABLE.add("freeze_view", Special.ONE)
 class FreezeView(Read[list[SegmentSummary]], frozen=True):
     """Fixes both databases as they are now, and lists the segments that go with them."""
 
@@ -698,7 +704,7 @@ class FreezeView(Read[list[SegmentSummary]], frozen=True):
         return reads.snapshots.freeze(self.view)
 
 
-@TABLE.add("touch_view", Route.ONE)
+@TABLE.add("touch_view", Special.ONE)
 class TouchView(Read[None], frozen=True):
     view: str
 
@@ -706,7 +712,7 @@ class TouchView(Read[None], frozen=True):
         reads.snapshots.touch(self.view)
 
 
-@TABLE.add("view_rows", Route.ONE)
+@TABLE.add("view_rows", Special.ONE)
 class ReadView(Read[list[tuple[bytes, bytes]]], frozen=True):
     view: str
     database: Database
@@ -716,7 +722,7 @@ class ReadView(Read[list[tuple[bytes, bytes]]], frozen=True):
         return reads.snapshots.rows(self.view, self.database, self.after)
 
 
-@TABLE.add("close_view", Route.ONE)
+@TABLE.add("close_view", Special.ONE)
 class CloseView(Read[None], frozen=True):
     view: str
 

@@ -4,7 +4,8 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Row
-from crawlerd.operations.base import Operation, Read, Route, Table
+from crawlerd.operations.base import Operation, Read, Table
+from crawlerd.operations.routes import Special, ToAll
 from crawlerd.operations.table import TABLE
 from crawlerd.settings.schema import Seconds
 from crawlerd.store.crawldb import PeerCursor
@@ -39,14 +40,14 @@ def parse(path: str, arguments: Row, may_change: bool, shard_count: int) -> Oper
     operation = SHARDED_TABLE.parse(path, own, may_change)
     if "shard" not in arguments:
         return operation
-    if operation.route is Route.WHOLE:
+    if operation.route is Special.WHOLE:
         raise UsageError(f"{path} is for the whole crawl, and takes no `shard`")
     if (shard := str(arguments["shard"])) not in map(str, range(shard_count)):
         raise UsageError(f"shard: it must be from 0 to {shard_count - 1}")
     return OnShard(int(shard), operation)
 
 
-@SHARDED_TABLE.add("mailboxes", Route.ONE)
+@SHARDED_TABLE.add("mailboxes", Special.ONE)
 class GetPeerCursors(Read[list[PeerCursor]], frozen=True):
     """How many messages a shard has exchanged with each shard."""
 
@@ -61,7 +62,7 @@ class ShardJob(Operation[R], frozen=True):
         raise NotImplementedError
 
 
-@SHARDED_TABLE.add("hold_mail", Route.TO_ALL)
+@SHARDED_TABLE.add("hold_mail", ToAll())
 class HoldMessages(ShardJob[None], frozen=True):
     """Has a shard receive no message for so long. While no shard receives any, snapshots of them all agree."""
 

@@ -1,25 +1,19 @@
 """One answer from those of several shards. These are pure functions."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 from msgspec.structs import replace
 
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row, Verification
+from crawlerd.operations.routes import summed
 from crawlerd.store.crawldb import PeerCursor
 
 _Cursors = Sequence[list[PeerCursor]]
 _SHOWN_HOSTS = 100
 _SUMMED = ("urls", "assets", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
-
-
-def summed(counts: Iterable[Mapping[str, Any]]) -> Row:
-    total: Counter[str] = Counter()
-    for each in counts:
-        total.update(each)
-    return dict(total)
 
 
 def joined(rows: Iterable[Row], name: str) -> list[Any]:

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 
-from crawlerd.daemon.shards.routing.merge import summed
 from crawlerd.daemon.shards.routing.shard_calls import Shards
 from crawlerd.model.results import Hit
 from crawlerd.operations import table as ops
+from crawlerd.operations.routes import summed
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.steps import Found, Plan, Usage, Vocabulary
 
@@ -26,14 +26,13 @@ class ShardedSteps:
         )
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
-        return summed(self._shards.all(ops.FindEndings(prefix, before)))
+        return self._shards.call(ops.FindEndings(prefix, before))
 
     def spellings(self, words: list[str]) -> dict[str, str]:
-        answers = self._shards.all(ops.FindSpellings(words))
-        return {word: spelling for each in answers for word, spelling in each.items()}
+        return self._shards.call(ops.FindSpellings(words))
 
     def leads_to(self, url: str) -> str:
-        return self._shards.one(self._shards.owner(url), ops.FollowUrl(url))
+        return self._shards.call(ops.FollowUrl(url))
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found:
         answers = self._shards.all(ops.FindPages(plan, limit, counts))
@@ -50,17 +49,10 @@ class ShardedSteps:
         )
 
     def families(self, urls: list[str]) -> list[list[str]]:
-        """A family lies on one host, and so on one shard."""
-        shards = self._shards
-        groups = shards.by_owner(urls, shards.partition.shard_of)
-        answers = shards.ask({shard: ops.FindFamilies(own) for shard, own in groups.items()})
-        return [family for own in answers.values() for family in own]
+        return self._shards.call(ops.FindFamilies(urls))
 
     def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
-        shards = self._shards
-        groups = shards.by_owner(matches, lambda match: shards.partition.shard_of(match.url))
-        answers = shards.ask({shard: ops.MakeHits(plan, own) for shard, own in groups.items()})
-        hits = {hit.url: hit for own in answers.values() for hit in own}
+        hits = {hit.url: hit for hit in self._shards.call(ops.MakeHits(plan, matches))}
         return [hits[match.url] for match in matches]
 
 

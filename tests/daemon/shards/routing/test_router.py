@@ -2,10 +2,11 @@ from typing import get_args, get_origin
 
 import pytest
 
-from crawlerd.daemon.shards.routing.router import CUSTOM_ROUTES
+from crawlerd.daemon.shards.routing.router import STEPS
 from crawlerd.daemon.shards.table import SHARDED_TABLE
 from crawlerd.operations import table
-from crawlerd.operations.base import Operation, Route
+from crawlerd.operations.base import Operation
+from crawlerd.operations.routes import InTurn, Special
 from tests.support.wide_web import apart, seeds_of, twin, unordered
 
 
@@ -73,10 +74,10 @@ def declared_operations():
 @pytest.mark.parametrize("operation", sorted(declared_operations(), key=str), ids=lambda each: each.__name__)
 def test_each_operation_has_a_route(operation):
     assert SHARDED_TABLE.by_path[operation.path] is operation
-    assert (operation in CUSTOM_ROUTES) is (operation.route is Route.CUSTOM)
+    assert (operation in STEPS) is (operation.route is Special.STEPS)
     (answer,) = get_args(operation.__orig_bases__[0])
-    if operation.route is Route.BY_URL:
-        assert "url" in operation.__struct_fields__
-    if operation.route is Route.IN_TURN:
+    for field in (getattr(operation.route, "field", None), *getattr(operation.route, "cursors", ())):
+        assert field in (None, *operation.__struct_fields__)
+    if isinstance(operation.route, InTurn):
         assert "after" in operation.__struct_fields__
         assert "after" in (get_origin(answer) or answer).__struct_fields__
