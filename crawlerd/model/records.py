@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from enum import IntEnum, StrEnum
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct
+from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from crawlerd.model.reasons import Reason, reason_in_old_sentence
@@ -369,6 +369,13 @@ class Parse(Struct, omit_defaults=True, gc=False):
     content_length: int = 0
 
 
+class Sketch(Struct, array_like=True, omit_defaults=True, gc=False):
+    """Hashes that tell whether a page says anything new. See `crawl/workers/sketch.py`."""
+
+    sentences: list[int]
+    figures: int = 0  # For a page in a series: a hash that also covers its numbers and pictures.
+
+
 class Outcome(Struct, omit_defaults=True, gc=False):
     """The facts of one visit: a line of `crawl_fetch`.
 
@@ -388,7 +395,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
     # Only on a first visit, or if the page has brought nothing new so far. See `crawl/workers/sketch.py`.
-    sentence_hashes: list[int] | None = None
+    sketch: Sketch | None = field(default=None, name="hashes")
     held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.

@@ -247,7 +247,7 @@ class Processor:
             headers=self._headers_to_keep(task.response, report.same_body),
         )
         outcome.reason = _reason_for_page(parse)
-        outcome.sentence_hashes = sketch
+        outcome.sketch = sketch
         report.parse = parse
         report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
         if parse.assets:

@@ -5,7 +5,7 @@ import re
 from urllib.parse import unquote_plus
 from zlib import crc32
 
-from crawlerd.model.records import Parse
+from crawlerd.model.records import Parse, Sketch
 from crawlerd.plugins.urls.shapes import shape_of
 
 _SKETCHED_CHARS = 100_000
@@ -13,25 +13,36 @@ _SENTENCES = 12
 _NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
 _WORD = re.compile(r"[^\W_]+")
 _YEAR = re.compile(r"\b(?:19|20)[0-9]{2}\b")
-_COUNTER = re.compile(r"(?<![0-9][.,])\b[0-9]{3,}\b(?![.,][0-9])")
+_DIGITS = re.compile("[0-9]+")
 
 
-def sketch_of(url: str, parent: str, parse: Parse) -> list[int] | None:
+def sketch_of(url: str, parent: str, parse: Parse) -> Sketch | None:
     """None for a document such as a scan, whose content cannot be compared.
 
-    What a site can vary for ever is left out: the words of the URL, and years. If the page was found on one of the
-    same shape, as in a list or a calendar, all whole numbers from 100 on are left out.
+    Years and the words of the URL are left out, since a site can vary them for ever. So can a list or a calendar
+    vary a clock or a tracking pixel. So if the page was found on one of its own shape, its figures are kept apart.
     """
     if not parse.text and parse.kind == "page" and "html" not in parse.content_type:
         return None
-    url_words = {word for word in _WORD.findall(unquote_plus(url).lower()) if not word.isdecimal()}
     is_in_series = bool(parent) and shape_of(parent) == shape_of(url)
-    numbers = _COUNTER if is_in_series else _YEAR
-    items = {" ".join(parse.pictures)}
+    url_words = set(_WORD.findall(unquote_plus(url).lower()))
+    if not is_in_series:
+        url_words = {
+            word for word in url_words if not word.isdecimal()
+        }  # "Item 7" may be all that a page says.
+    sentences = []
     for sentence in (parse.title, *_sampled_sentences(parse.text)):
-        words = _WORD.findall(numbers.sub("", sentence.lower()))
-        items.add(" ".join([word for word in words if word not in url_words]))
-    return sorted(crc32(item.encode()) for item in items if item)
+        words = _WORD.findall(_YEAR.sub("", sentence.lower()))
+        sentences.append(" ".join([word for word in words if word not in url_words]))
+    pictures = " ".join(parse.pictures)
+    if not is_in_series:
+        return Sketch(_hashes([*sentences, pictures]))
+    figures = crc32(" ".join([*sentences, pictures]).encode())
+    return Sketch(_hashes([_DIGITS.sub("#", sentence) for sentence in sentences]), figures)
+
+
+def _hashes(texts: list[str]) -> list[int]:
+    return sorted({crc32(text.encode()) for text in texts if text})
 
 
 def _sampled_sentences(text: str) -> list[str]:

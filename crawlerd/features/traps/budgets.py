@@ -14,6 +14,8 @@ _VIEWED_PAGES = 5
 _VIEW_COST = 3
 # A view with parameters is almost surely waste if it is missing, says `noindex`, or is tied to a revision or a session.
 _WASTED_VIEW_COST = 100
+# In a series, new numbers may be daily readings or only a clock. So the series goes on for long, but not for ever.
+_NEW_FIGURES_COST = 0.2
 # So many parameters that have all come up before are a choice of filters, as in a shop's search.
 _FILTERS = 3
 _REWARDED_ANCESTORS = 3
@@ -63,7 +65,8 @@ class Budgets:
             budget.named_pages += 1
         is_view = bool(names) and budget.named_pages >= _VIEWED_PAGES
         budget.pages += 1
-        budget.spent += _cost(url, outcome, is_view)
+        has_new_figures = not is_view and self._has_new_figures(pattern, outcome)
+        budget.spent += _NEW_FIGURES_COST if has_new_figures else _cost(url, outcome, is_view)
         BUDGETS.put(self._tx, pattern, budget)
         if self._is_useful(url, pattern, outcome, is_view):
             self._reward(url, datum, pattern, own_pattern)
@@ -84,15 +87,19 @@ class Budgets:
             return new_on_site > 0.5
         return new_on_site > 0
 
+    def _has_new_figures(self, pattern: str, outcome: Outcome) -> bool:
+        figures = outcome.sketch.figures if outcome.sketch and _is_indexed(outcome) else 0
+        return bool(figures) and see(self._tx, f"{pattern} {figures}")
+
     def _is_choice_of_filters(self, place: str, pairs: list[str]) -> bool:
         new_pairs = [pair for pair in pairs if see(self._tx, f"{place} {pair}")]
         return len(pairs) >= _FILTERS and not new_pairs
 
     def _share_of_news(self, scope: str, outcome: Outcome) -> float:
         """The share of a page's sketch that no page within the scope has had. It is 0 for a page that is not indexed."""
-        hashes = outcome.sentence_hashes
-        if not hashes or outcome.page is None or outcome.page.noindex:
+        if not (outcome.sketch and outcome.sketch.sentences and _is_indexed(outcome)):
             return 0.0
+        hashes = outcome.sketch.sentences
         new = [each for each in hashes if see(self._tx, f"{scope} {each}")]
         return len(new) / len(hashes)
 
@@ -126,12 +133,15 @@ def _is_on_trial(url: str, budget: Budget) -> bool:
     return budget.useful == 0 or (has_token(url) and 2 * budget.useful <= budget.pages)
 
 
-def _cost(url: str, outcome: Outcome, is_view: bool) -> int:
+def _is_indexed(outcome: Outcome) -> bool:
+    return outcome.page is not None and not outcome.page.noindex
+
+
+def _cost(url: str, outcome: Outcome, is_view: bool) -> float:
     parameters = len(split_parameters(url)[1])
-    is_indexed = outcome.page is not None and not outcome.page.noindex
-    if is_view and parameters and (has_token(url) or not is_indexed):
+    if is_view and parameters and (has_token(url) or not _is_indexed(outcome)):
         return _WASTED_VIEW_COST
-    if outcome.sentence_hashes is None and not outcome.location:
+    if outcome.sketch is None and not outcome.location:
         # A missing or unreadable file leads nowhere, and says little of its neighbours, unless a script made it up.
         return 2 if parameters > 1 else 0
     return _VIEW_COST if is_view else 1

@@ -18,7 +18,7 @@ _SLOT_BYTES = 3
 
 
 class Budget(Struct, array_like=True, gc=False):
-    spent: int = 0  # Since the pattern's latest useful page.
+    spent: float = 0  # Since the pattern's latest useful page.
     pages: int = 0
     useful: int = 0
     named_pages: int = 0  # How many different known pages its URLs have named.

@@ -25,6 +25,12 @@ def month_view(url):
     return html(f"{calendar.month_name[month]} {year}: no events", links)
 
 
+def day_view(url):
+    day = datetime.date.fromisoformat(url.partition("/day/")[2] or "2027-01-01")
+    links = [f"/day/{day + datetime.timedelta(step)}" for step in (-1, 1)]
+    return html(f"{day:%A %d %B %Y}. No events.", links)
+
+
 def numbered(url):
     number = int((re.findall(r"\d+", url) or [0])[0])
     return html(f"Page {number}. Nothing here.", [f"/list?page={number + 1}"])
@@ -51,18 +57,24 @@ TRAPS = {
         f"Welcome to {url}", [f"http://h{next(IDS)}.a.test/" for _ in "ab"]
     ),
     "query parameters": facets,
+    "a tracking pixel": lambda url: f'{numbered(url)}<img src="/pixel.gif?r={next(IDS)}">',
+    "a clock": lambda url: f"{numbered(url)}<p>Made in 0.{next(IDS)} seconds.</p>",
+    "weekdays": day_view,
 }
 
 
 PATTERNS = {
     "calendar": "/events/#/#",
-    "numbered pages": "?page=#",
+    "numbered pages": "links on its useless pages",
     "repeats in its path": "links on its useless pages",
     "session ids": "links on its useless pages",
     "many session ids": "sessid",
     "many queries": "links on its useless pages",
     "wildcard subdomains": "links on its useless pages",
     "query parameters": "links on its useless pages",
+    "a tracking pixel": "links on its useless pages",
+    "a clock": "?page=#",
+    "weekdays": "/day/",
 }
 NOINDEX = '<meta name="robots" content="noindex">'
 
@@ -189,6 +201,16 @@ def test_a_list_that_is_linked_only_by_next_is_crawled_whole(sim):
 
     serve(sim, page)
     assert crawl_in_batches(sim, limit=2000) == 1200
+
+
+def test_a_series_whose_pages_differ_only_in_their_numbers_is_crawled_whole(sim):
+    def page(url):
+        number = int(url.partition("/part/")[2] or 1000)
+        text = f"Bearing {number}. Bore {number - 800} mm. Load {number * 7} N."
+        return html(text, [(f"/part/{number + 1}", "Next")] if number < 1600 else [])
+
+    serve(sim, page)
+    assert crawl_in_batches(sim, limit=1000) == 601
 
 
 @pytest.mark.parametrize("count", [3, 4, 8])

@@ -14,7 +14,7 @@ def test_fuzz_shapes(text):
     url = f"http://a.test/{text}"
     assert shape_of(url).startswith("/")
     assert names_in(url)
-    assert all(0 <= each < 2**32 for each in sketch_of(url, url, Parse(text=f"a {text}")))
+    assert all(0 <= each < 2**32 for each in sketch_of(url, url, Parse(text=f"a {text}")).sentences)
 
 
 @pytest.mark.parametrize(
