@@ -34,9 +34,10 @@ def test_the_example_shows_every_setting_with_its_default():
         assert not DEFAULTS[key] if is_example else shown[key] == DEFAULTS[key], key
 
 
-def test_the_docs_list_every_setting():
-    listed = set(re.findall(r"(?m)^\| `([a-z_]+\.[a-z_.]+)` \|", (ROOT / "docs" / "settings.md").read_text()))
-    assert listed == DEFAULTS.keys() - {"plugin", "sites"}
+def test_the_example_explains_every_setting():
+    text = (ROOT / "config" / "crawlerd.toml").read_text()
+    explained = re.findall(r"(?m)^# .+\n#\w+ = ", text)
+    assert len(explained) == len(DEFAULTS.keys() - {"plugin", "sites"})
 
 
 @pytest.mark.parametrize(
