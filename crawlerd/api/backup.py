@@ -57,14 +57,14 @@ class _Part:
         return self.client.call(operation if self.shard is None else OnShard(self.shard, operation))
 
 
-async def back_up(client: Client, destination: Path) -> int:
+async def back_up(client: Client, destination: Path, settings_file: Path | None) -> int:
     """Returns the copy's size in bytes. The FORMAT file is written last, so a partial copy never opens."""
     source = client.directory
     if destination.resolve().is_relative_to(source.path.resolve()):
         raise UsageError("a backup cannot lie inside the crawl directory")
     if destination.exists() and (not destination.is_dir() or set(os.listdir(destination)) - {"lost+found"}):
         raise UsageError(f"{destination} is not empty; give a new or empty folder")
-    settings = SettingsCopy(source.path)
+    settings = SettingsCopy(source.path, settings_file)
     is_sharded = client.layout() is not None
     folders = client.folders()
     views: dict[_Part, str] = {}

@@ -3,39 +3,73 @@
 The settings file is written anew from its values, because a comment in it may hold a password.
 """
 
+import logging
 import os
 import re
 import shutil
 from pathlib import Path
 from typing import Any
 
+import msgspec
+from msgspec.structs import replace
+
 from crawlerd.model.errors import UsageError
-from crawlerd.settings.file import read_table, toml_document, with_absolute_paths
+from crawlerd.settings.file import Table, read_table, set_value, toml_document, with_absolute_paths
 from crawlerd.settings.schema import Holds
-from crawlerd.settings.secrets import KeyPath, change_marked, withheld
+from crawlerd.settings.secrets import KeyPath, change_marked, marked, value_at, withheld
 from crawlerd.store.credentials_mark import has_credentials_mark, put_credentials_mark
 from crawlerd.store.directory import write_atomically
-from crawlerd.store.lasting_settings import SettingsSource, memory_for_backup, own_settings_file, write_memory
+from crawlerd.store.lasting_settings import (
+    Memory,
+    SettingsSource,
+    own_settings_file,
+    read_memory,
+    write_memory,
+)
 
+log = logging.getLogger(__name__)
 _OUTSIDE_FILES = "settings-files"  # The folder for the files that did not lie in the crawl directory.
 _PRIVATE_KEY = re.compile(rb"-----BEGIN [A-Z ]*PRIVATE KEY-----.*?-----END [A-Z ]*PRIVATE KEY-----", re.S)
 _HEADING = "# From `crawlerd backup`, which has left out the comments and the secrets.\n"
 
 
 class SettingsCopy:
-    """Reads a crawl's settings when it is made, so that a mistake in them stops a backup before it begins."""
+    """A crawl's settings as its backup is to have them. `file` is the settings file that `--config` names."""
 
-    def __init__(self, directory: Path) -> None:
+    def __init__(self, directory: Path, file: Path | None = None) -> None:
         self._directory = directory.resolve()
         self._files: dict[Path, Path] = {}  # By its place in the backup, each file that the settings name.
-        loaded = SettingsSource(directory).resolve()
-        self._had_credentials = bool(loaded.settings.fetch.credentials) or has_credentials_mark(directory)
         self._name = own_settings_file(directory)
+        self._table: Table | None = None  # The backup's settings file.
+        self._whole: Table = {}
+        self._had_credentials = has_credentials_mark(directory)
+        try:
+            loaded = SettingsSource(directory, file).resolve()
+        except UsageError as error:
+            # The pages are saved all the same. The backup names a file that it lacks, so it does not run as it is.
+            log.warning("the backup has no settings file: %s", error)
+            self._memory = self._portable_memory(read_memory(directory), {}, self._name)
+            return
+        self._whole = msgspec.to_builtins(loaded.settings)
+        self._had_credentials |= bool(loaded.settings.fetch.credentials)
         in_file = read_table(loaded.file) if loaded.file else {}
-        self._table = self._portable((), in_file) if loaded.file else None
-        self._memory = memory_for_backup(
-            loaded.memory, self._name if loaded.file else None, in_file, self._portable
-        )
+        self._memory = self._portable_memory(loaded.memory, in_file, self._name if loaded.file else None)
+        if loaded.file:
+            self._table = self._portable((), in_file)
+
+    def _portable_memory(self, memory: Memory, in_file: Table, name: str | None) -> Memory:
+        """A remembered value that overrides a secret or a path in the file takes its place in `in_file`.
+
+        So each secret is missing in one place only, and the backup has no digest that could confirm a guess at it.
+        """
+        values = []
+        for each in memory.values:
+            if each.value is not None and marked(each.key, value_at(in_file, each.key)):
+                set_value(in_file, each.key, each.value)
+                continue
+            kept = replace(each, value=self._portable(each.key, each.value))
+            values.append(kept.over({}) if marked(each.key, each.value) else kept)
+        return Memory(name, tuple(values), has_format_1_settings=memory.has_format_1_settings)
 
     def write(self, destination: Path) -> None:
         for place, source in self._files.items():
@@ -54,7 +88,7 @@ class SettingsCopy:
 
     def _portable(self, key: KeyPath, value: Any) -> Any:
         value = with_absolute_paths(key, value, self._directory)
-        return change_marked(key, withheld(key, value), self._place_of)
+        return change_marked(key, withheld(key, value, self._whole), self._place_of)
 
     def _place_of(self, key: KeyPath, holds: Holds, value: Any) -> Any:
         """A path that lies in the backup is given from the backup's folder, so that the two move together."""
@@ -65,10 +99,8 @@ class SettingsCopy:
         is_inside = folder.is_relative_to(self._directory)
         if is_inside:
             place = folder.relative_to(self._directory) / path.name
-        if holds is Holds.SECRET_FILE or not path.exists():
+        if holds is Holds.SECRET_FILE or not os.access(path, os.R_OK):
             return f"./{place}" if is_inside else value
-        if not os.access(path, os.R_OK):
-            raise UsageError(f"{'.'.join(key)}: cannot read {path}, which the backup needs")
         if not is_inside:
             place = Path(_OUTSIDE_FILES, str(len(self._files) + 1), path.name)
             while (self._directory / place).exists():  # This crawl may itself have come from a backup.

@@ -105,14 +105,6 @@ def leaves(table: Table, above: KeyPath = ()) -> Iterator[tuple[KeyPath, Any]]:
             yield (*above, name), value
 
 
-def value_at(table: Table, key: KeyPath) -> Any:
-    """None if the table has no such key."""
-    value: Any = table
-    for name in key:
-        value = value.get(name) if isinstance(value, dict) else None
-    return value
-
-
 def set_value(table: Table, key: KeyPath, value: Any) -> None:
     """Tables merge, so an empty one leaves a table that is there as it is."""
     *sections, name = key
@@ -134,10 +126,11 @@ def from_table(table: Table) -> Settings:
         raise UsageError(_explain(str(error))) from None
 
 
-def flatten(section: Section) -> Iterator[tuple[str, Any]]:
+def flatten(settings: Settings) -> Iterator[tuple[str, Any]]:
     """For showing to people: each dotted key with its value, in the order of the reference. Secrets are withheld."""
-    for key, value in flatten_with_secrets(section):
-        yield key, withheld(tuple(key.split(".")), value)
+    whole = msgspec.to_builtins(settings)
+    for key, value in flatten_with_secrets(settings):
+        yield key, withheld(tuple(key.split(".")), value, whole)
 
 
 def flatten_with_secrets(section: Section, prefix: str = "") -> Iterator[tuple[str, Any]]:

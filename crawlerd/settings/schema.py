@@ -3,6 +3,7 @@
 import ipaddress
 import re
 from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from enum import Enum, auto
 from typing import Annotated, Any, Literal
@@ -31,11 +32,11 @@ class Holds(Enum):
 
     SECRET = auto()
     LOGIN_FIELD = auto()  # A secret that a crawl does not even remember.
+    USERNAME = auto()  # Without a password beside it, it is a token, and so a secret.
     URL_WITH_LOGIN = auto()  # Any USER:PASSWORD@ in it is a secret.
-    PLUGIN_OPTIONS = auto()  # Each text is a secret, unless the plugin lists the option in `public_options`.
+    PLUGIN_OPTIONS = auto()  # Each value is a secret, unless the plugin lists the option in `public_options`.
     FILE = auto()  # A backup has a copy. A relative path starts from the settings file's folder.
     SECRET_FILE = auto()  # As FILE, but a backup has no copy.
-    SECRET_VARIABLE = auto()  # The name of an environment variable.
     MODEL = auto()  # As FILE if it is the path of a folder, and otherwise a model's name.
 
 
@@ -46,7 +47,7 @@ UrlWithLogin = Annotated[str, Meta(extra={"holds": Holds.URL_WITH_LOGIN})]
 PluginOptions = Annotated[dict[str, dict[str, Any]], Meta(extra={"holds": Holds.PLUGIN_OPTIONS})]
 File = Annotated[str, Meta(extra={"holds": Holds.FILE})]
 SecretFile = Annotated[str, Meta(extra={"holds": Holds.SECRET_FILE})]
-SecretVariable = Annotated[str, Meta(extra={"holds": Holds.SECRET_VARIABLE})]
+Username = Annotated[str, Meta(extra={"holds": Holds.USERNAME})]
 Model = Annotated[str, Meta(min_length=1, extra={"holds": Holds.MODEL})]
 
 
@@ -93,7 +94,7 @@ class Secret(Section, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     """Where a secret is kept, in place of the secret itself."""
 
     file: SecretFile | None = None
-    env: SecretVariable | None = None
+    env: str | None = None
 
     def __post_init__(self) -> None:
         if bool(self.file) == bool(self.env):
@@ -107,7 +108,7 @@ class Login(Section, frozen=True, forbid_unknown_fields=True):
 
 class Credential(Section, frozen=True, forbid_unknown_fields=True):
     origin: UrlWithLogin
-    username: str | None = None
+    username: Username | None = None
     password: SecretText | Secret | None = None
     bearer: SecretHeader | Secret | None = None
     headers: dict[HeaderName, SecretHeader | Secret] = field(default_factory=dict)
@@ -205,14 +206,14 @@ class Render(Section, frozen=True):
 
 
 class Site(Section, frozen=True, forbid_unknown_fields=True):
-    """Settings for the URLs that start with `url`."""
+    """Settings for the URLs that start with `url`. `Settings` fills in the keys of `_INHERITED` that are None."""
 
     url: str
     main: str | None = None  # A CSS selector for the main content.
     drop: tuple[str, ...] = ()  # CSS selectors for what is no part of it.
     fields: dict[str, str] = field(default_factory=dict)
-    obey_robots_meta: bool = True  # Whether noindex and nofollow count, in meta tags and X-Robots-Tag.
-    obey_robots_txt: bool = True  # An owner may turn this off for a site of their own.
+    obey_robots_meta: bool | None = None  # Whether noindex and nofollow count.
+    obey_robots_txt: bool | None = None  # An owner may turn this off for a site of their own.
     # Whether to request, with credentials or a session, a URL that seems to act.
     follow_actions: bool = False
     render: RenderMode | None = None  # In place of `render.mode`.
@@ -225,6 +226,27 @@ class Site(Section, frozen=True, forbid_unknown_fields=True):
         for name in self.fields:
             if not re.fullmatch(r"[\w-]{1,64}", name):
                 raise ValueError(f"fields: {name!r} is not a name of letters, digits, _ and -")
+
+
+# An entry takes these keys from the entry that it lies in, or else has these defaults. Selectors fit one layout,
+# and the permission to act must be given expressly, so the other keys are not inherited.
+_INHERITED = {"obey_robots_meta": True, "obey_robots_txt": True, "render": None}
+
+
+def _inherit(sites: tuple[Site, ...]) -> None:
+    earlier: list[Site] = []
+    for site in sorted(sites, key=lambda site: len(unquote(site.url))):
+        outer = _longest_match(earlier, site.url)
+        for name, default in _INHERITED.items():
+            if getattr(site, name) is None:
+                force_setattr(site, name, getattr(outer, name) if outer else default)
+        earlier.append(site)
+
+
+def _longest_match(sites: Iterable[Site], url: str) -> Site | None:
+    url = unquote(url)  # A character may be written with or without an escape.
+    matching = [site for site in sites if url.startswith(unquote(site.url))]
+    return max(matching, key=lambda site: len(unquote(site.url)), default=None)
 
 
 def _site_url(typed: str) -> str:
@@ -336,7 +358,7 @@ class IndexMetadata(Metadata, frozen=True):
 
 class IndexServer(Section, frozen=True):
     url: UrlWithLogin | None = None
-    username: str | None = None
+    username: Username | None = None
     password: SecretText | None = None
     bearer: SecretHeader | None = None
     ca_file: File | None = None
@@ -433,22 +455,18 @@ class Settings(Section, frozen=True):
 
     def site_for(self, url: str) -> Site | None:
         """The entry of `sites` with the longest match."""
-        if not self.sites:
-            return None
-        url = unquote(url)  # A character may be written with or without an escape.
-        matching = [site for site in self.sites if url.startswith(unquote(site.url))]
-        return max(matching, key=lambda site: len(unquote(site.url)), default=None)
+        return _longest_match(self.sites, url) if self.sites else None
 
     def obeys_robots_meta(self, url: str) -> bool:
         site = self.site_for(url)
-        return site is None or site.obey_robots_meta
+        return site is None or bool(site.obey_robots_meta)
 
     def obeys_robots_txt(self, url: str) -> bool:
         site = self.site_for(url)
-        return site is None or site.obey_robots_txt
+        return site is None or bool(site.obey_robots_txt)
 
     def render_mode(self, url: str) -> RenderMode:
-        site = self.site_for(url) if self.sites else None
+        site = self.site_for(url)
         return self.render.mode if site is None or site.render is None else site.render
 
     def __post_init__(self) -> None:
@@ -457,6 +475,7 @@ class Settings(Section, frozen=True):
             raise ValueError(
                 f"sites: two entries have the url {repeated}, and only one could apply; join them"
             )
+        _inherit(self.sites)
         if self.scope.mode == "web" and not self.agent.contact:
             raise ValueError(
                 'agent.contact: scope "web" needs a URL or mail address where you can be reached'

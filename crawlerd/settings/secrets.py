@@ -1,6 +1,6 @@
 """Finding the secrets and the files in settings, by the marks that `settings/schema.py` puts on their types.
 
-No function here goes by a key's name. A text that the schema does not describe counts as a secret.
+No function here goes by a key's name. A value that the schema does not describe counts as a secret.
 """
 
 import re
@@ -14,11 +14,12 @@ import msgspec.inspect as schema
 from crawlerd.settings.schema import Holds, Settings
 
 WITHHELD = "***"
-KeyPath = tuple[
-    str, ...
-]  # A key, with the sections that it lies in. A list's item has its number as its name.
+# A key, with the sections that it lies in. A list's item has its number as its name.
+KeyPath = tuple[str, ...]
 Change = Callable[[KeyPath, Holds, Any], Any]
-_SECRETS = frozenset({Holds.SECRET, Holds.LOGIN_FIELD, Holds.URL_WITH_LOGIN, Holds.PLUGIN_OPTIONS})
+_SECRETS = frozenset(
+    {Holds.SECRET, Holds.LOGIN_FIELD, Holds.USERNAME, Holds.URL_WITH_LOGIN, Holds.PLUGIN_OPTIONS}
+)
 
 
 def change_marked(key: KeyPath, value: Any, change: Change) -> Any:
@@ -26,10 +27,7 @@ def change_marked(key: KeyPath, value: Any, change: Change) -> Any:
 
     Keys that are not set are left out, as TOML has no null.
     """
-    kind = _settings_type()
-    for name in key:
-        kind = _type_within(kind, name)
-    return _changed(key, kind, value, change)
+    return _changed(key, _type_at(key), value, change)
 
 
 def marked(key: KeyPath, value: Any) -> list[tuple[KeyPath, Holds, Any]]:
@@ -39,9 +37,29 @@ def marked(key: KeyPath, value: Any) -> list[tuple[KeyPath, Holds, Any]]:
     return found
 
 
-def withheld(key: KeyPath, value: Any) -> Any:
-    """A key's value, with `WITHHELD` in place of each secret in it."""
-    return change_marked(key, value, _withhold)
+def withheld(key: KeyPath, value: Any, whole: dict[str, Any]) -> Any:
+    """A key's value, with `WITHHELD` in place of each secret in it. `whole` is all the settings, as a table."""
+
+    def withhold(key: KeyPath, holds: Holds, value: Any) -> Any:
+        if holds is Holds.URL_WITH_LOGIN:
+            return re.sub(r"^(\w+://)?.*@", rf"\1{WITHHELD}@", str(value), flags=re.S)
+        if holds is Holds.USERNAME and value_at(whole, (*key[:-1], "password")):
+            return value
+        if holds is Holds.PLUGIN_OPTIONS and len(key) > 2 and key[2] in _public_options(key[1]):
+            return value
+        return WITHHELD if holds in _SECRETS else value
+
+    return change_marked(key, value, withhold)
+
+
+def value_at(table: dict[str, Any], key: KeyPath) -> Any:
+    """None if the table has no such key."""
+    value: Any = table
+    for name in key:
+        if isinstance(value, list | tuple):
+            value = {str(number): item for number, item in enumerate(value)}
+        value = value.get(name) if isinstance(value, dict) else None
+    return value
 
 
 def without_login_fields(key: KeyPath, value: Any) -> Any:
@@ -55,10 +73,7 @@ def is_withheld(value: Any) -> bool:
 
 def is_secret_setting(key: KeyPath) -> bool:
     """Whether any value of this setting could have a secret in it."""
-    kind = _settings_type()
-    for name in key:
-        kind = _type_within(kind, name)
-    return _may_hold_secret(kind)
+    return _may_hold_secret(_type_at(key))
 
 
 def _may_hold_secret(kind: schema.Type) -> bool:
@@ -76,15 +91,6 @@ def _may_hold_secret(kind: schema.Type) -> bool:
         case schema.Metadata():
             return _may_hold_secret(kind.type)
     return False
-
-
-def _withhold(key: KeyPath, holds: Holds, value: Any) -> Any:
-    if holds is Holds.URL_WITH_LOGIN:
-        return re.sub(r"^(\w+://)?.*@", rf"\1{WITHHELD}@", str(value), flags=re.S)
-    if holds is Holds.PLUGIN_OPTIONS:
-        is_public = not isinstance(value, str) or (len(key) > 2 and key[2] in _public_options(key[1]))
-        return value if is_public else WITHHELD
-    return WITHHELD if holds in _SECRETS else value
 
 
 @cache
@@ -134,5 +140,5 @@ def _type_within(kind: schema.Type, name: str) -> schema.Type:
 
 
 @cache
-def _settings_type() -> schema.Type:
-    return schema.type_info(Settings)
+def _type_at(key: KeyPath) -> schema.Type:
+    return _type_within(_type_at(key[:-1]), key[-1]) if key else schema.type_info(Settings)

@@ -15,8 +15,8 @@ from crawlerd.settings.schema import Settings
 from crawlerd.settings.secrets import KeyPath
 from crawlerd.store.directory import IDENTITY_FILE
 
-# A crawl that had one of these defaults of format 1 is to have the present default.
-_FORMER_DEFAULTS = {"scoring.depth.max": 1000, "traps.budget": 200}
+# A crawl that had this default of format 1 is to have the present default.
+_FORMER_DEFAULTS = {"scoring.depth.max": 1000}
 
 
 def former_settings(directory: Path) -> dict[KeyPath, Any] | None:
@@ -53,9 +53,8 @@ def former_settings(directory: Path) -> dict[KeyPath, Any] | None:
 @cache
 def _fingerprints(folder: Path) -> dict[str, str]:
     """The answer is kept, because a command asks again after it has taken the directory's lock."""
-    from crawlerd.store.store import (
-        Store,  # It is slow to import, and only a crawl of format 1 needs it here.
-    )
+    # It is slow to import, and only a crawl of format 1 needs it here.
+    from crawlerd.store.store import Store
 
     with Store(folder, wait_s=0.1) as store:
         return store.meta().rules

@@ -12,8 +12,7 @@ been edited since, and the file wins. A login's fields are never remembered.
 
 import hashlib
 import logging
-import os
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -32,11 +31,10 @@ from crawlerd.settings.file import (
     parse_override,
     read_table,
     set_value,
-    value_at,
     with_absolute_paths,
 )
 from crawlerd.settings.schema import Holds, Settings
-from crawlerd.settings.secrets import WITHHELD, KeyPath, is_withheld, marked, without_login_fields
+from crawlerd.settings.secrets import WITHHELD, KeyPath, is_withheld, marked, value_at, without_login_fields
 from crawlerd.store.credentials_mark import put_credentials_mark
 from crawlerd.store.directory import (
     SETTINGS_FILE,
@@ -58,7 +56,6 @@ _CONTACT = ("agent", "contact")
 DEFAULT = "default"
 REMEMBERED = "remembered"
 THIS_COMMAND = "this command"
-_SOME_VALUE = "some value"  # A backup has this in place of the digest of what may be a secret.
 
 
 class Unreadable(CrawlerdError):
@@ -71,9 +68,13 @@ class _Value(Struct, frozen=True, omit_defaults=True):
     file_had: str  # A digest of what the settings file said about the key when this was set.
     is_lost: bool = False  # A crawl of format 1 had a value here, which is not known.
 
+    def over(self, in_file: Table) -> "_Value":
+        """The same value, as an override of this settings file."""
+        return structs.replace(self, file_had=_digest(value_at(in_file, self.key)))
+
     def is_overruled(self, in_file: Table) -> bool:
-        """Whether the settings file is known to have been edited at this key."""
-        return self.file_had not in (_SOME_VALUE, _digest(value_at(in_file, self.key)))
+        """Whether the settings file has been edited at this key."""
+        return self.file_had != _digest(value_at(in_file, self.key))
 
 
 class Memory(Struct, frozen=True, omit_defaults=True):
@@ -83,8 +84,6 @@ class Memory(Struct, frozen=True, omit_defaults=True):
     file: str | None = None
     values: tuple[_Value, ...] = ()
     unused_file_had: str = ""  # A digest of the directory's `crawlerd.toml`, if `file` is another one.
-    # The crawl comes from a backup, and some of its secrets have been missing ever since.
-    is_restored: bool = False
     has_format_1_settings: bool = False  # Whether `values` has taken in those of a crawl of format 1.
 
 
@@ -97,9 +96,7 @@ class Loaded:
     # The value of `fetch.credentials`, if `memory` has it only with its login fields withheld.
     unremembered: Any = field(default=None, repr=False)
     file: Path | None = None  # The settings file.
-    lacking_secrets: tuple[
-        str, ...
-    ] = ()  # The key of each secret that is missing, and any place that it has.
+    lacking_secrets: tuple[str, ...] = ()  # The key of each secret that a backup has left out.
     lost: tuple[str, ...] = ()  # The keys whose values a crawl of format 1 did not store.
 
     def require_complete(self, fetches: bool) -> None:
@@ -189,11 +186,8 @@ class SettingsSource:
                 "a crawl does not store the values of login.fields; "
                 'give each as { file = "PATH" } or { env = "NAME" }, or put them in a settings file'
             )
-        lacking = _lacking_secrets(table, before.is_restored)
         memory = structs.replace(
-            self._memory(path, tuple(values.values())),
-            is_restored=before.is_restored and bool(lacking),
-            has_format_1_settings=is_from_format_1,
+            self._memory(path, tuple(values.values())), has_format_1_settings=is_from_format_1
         )
         return Loaded(
             settings,
@@ -202,7 +196,7 @@ class SettingsSource:
             overruled=[".".join(key) for key in overruled],
             unremembered=unremembered,
             file=path,
-            lacking_secrets=lacking,
+            lacking_secrets=_lacking_secrets(table),
             lost=tuple(".".join(key) for key in lost),
         )
 
@@ -324,31 +318,13 @@ def write_memory(directory: Path, memory: Memory) -> None:
         CrawlDirectory(directory).restore_ownership()
 
 
-def memory_for_backup(
-    memory: Memory, file: str | None, in_file: Table, portable: Callable[[KeyPath, Any], Any]
-) -> Memory:
-    """`portable` gives the value that a backup has for a key, here and in its settings file."""
-    values = []
-    for each in memory.values:
-        # The digest of the file's own value could confirm a guess at a secret, and that of a path would not hold.
-        is_marked = marked(each.key, value_at(in_file, each.key))
-        file_had = _SOME_VALUE if is_marked else each.file_had
-        values.append(structs.replace(each, value=portable(each.key, each.value), file_had=file_had))
-    return Memory(file, tuple(values), is_restored=True, has_format_1_settings=memory.has_format_1_settings)
-
-
-def _lacking_secrets(table: Table, is_restored: bool) -> tuple[str, ...]:
-    """In a crawl that was not restored, a missing login field, file or variable holds up only its own origin."""
-    lacking = []
-    for key, holds, value in marked((), table):
-        name = "".join(f"[{part}]" if part.isdigit() else f".{part}" for part in key).lstrip(".")
-        if is_withheld(value) and (is_restored or holds is not Holds.LOGIN_FIELD):
-            lacking.append(name)
-        elif is_restored and holds is Holds.SECRET_FILE and value and not os.path.exists(value):
-            lacking.append(f"{name} (there is no {value})")
-        elif is_restored and holds is Holds.SECRET_VARIABLE and not os.environ.get(value):
-            lacking.append(f"{name} (${value} is not set)")
-    return tuple(lacking)
+def _lacking_secrets(table: Table) -> tuple[str, ...]:
+    """A login's missing field holds up only that login's origin, so it does not count here."""
+    return tuple(
+        "".join(f"[{part}]" if part.isdigit() else f".{part}" for part in key).lstrip(".")
+        for key, holds, value in marked((), table)
+        if is_withheld(value) and holds is not Holds.LOGIN_FIELD
+    )
 
 
 def _withhold_login_fields(values: dict[KeyPath, _Value], before: Memory) -> Any:

@@ -1,10 +1,12 @@
 import shutil
 import stat
+from pathlib import Path
 
 import pytest
 
 import crawlerd
 from crawlerd.api.backup_settings import SettingsCopy
+from crawlerd.model.errors import UsageError
 from crawlerd.settings.file import flatten
 from crawlerd.store.lasting_settings import SettingsSource, write_memory
 from tests.support.endless import endless_site
@@ -111,32 +113,35 @@ async def test_a_backup_has_no_secret_of_the_settings_file(crawler, site, web, t
     assert "sesame" not in crawler.cli("config").stdout
     assert copy.cli("config", plain=True).stdout.count("timeout_s = 5.0") == 1
     assert copy.found("quince") == [site.url()]
-    file.with_name("token").unlink()
     site.log.clear()
     for command in (["crawl"], ["parsechecker", site.url()]):
         refusal = copy.cli(*command, status=2).stderr
-        needed = [
-            "web.password",
-            "solr.url",
-            "mine.senha",
-            "fetch.proxy",
-            "[0].headers.X-Key",
-            "fields.senha",
-        ]
-        assert [key for key in [*needed, "$NO_SUCH_NAME", "/token"] if key not in refusal] == []
+        needed = ["web.password", "solr.url", "mine.senha", "mine.limit", "fetch.proxy", "[0].headers.X-Key"]
+        assert [key for key in needed if key not in refusal] == []
     assert not site.log
 
 
-async def test_a_restored_crawl_waits_for_the_file_of_a_secret(crawler, site, web, tmp_path):
-    await crawler.crawl(site.add_page("/"))
+@pytest.mark.parametrize(
+    "secret",
+    [
+        'bearer.file = "{}/token"',
+        'cookies_file = "{}/token"',
+        'headers.X-Key.env = "NO_SUCH_NAME"',
+        'login = {{url = "/in", fields = {{p = "sesame"}}}}',
+    ],
+)
+async def test_a_restored_crawl_fetches_no_page_without_its_secret(crawler, site, web, tmp_path, secret):
+    await crawler.crawl(site.add_page("/", "quince"))
     (crawler.directory / "token").write_text("sesame")
-    entry = f'{{origin = "{site.origin}", bearer.file = "{crawler.directory}/token"}}'
-    crawler.cli("config", "set", "fetch.credentials", f"[{entry}]", plain=True)
+    entry = f'[[fetch.credentials]]\norigin = "{site.origin}"\n{secret.format(crawler.directory)}'
+    (crawler.directory / "crawlerd.toml").write_text(entry)
+    crawler.cli("recrawl")
     copy = Crawler(tmp_path / "copy", web)
     crawler.cli("backup", copy.directory, plain=True)
-    assert str(copy.directory / "token") in copy.cli("crawl", status=2).stderr
-    (copy.directory / "token").write_text("sesame")
-    copy.cli("crawl")
+    site.log.clear()
+    assert "no page could be fetched" in copy.cli("crawl", status=1).stderr
+    assert "/" not in [request.path for request in site.log]
+    assert copy.found("quince") == [site.url()]
 
 
 def test_a_restored_focused_crawl_starts_elsewhere(crawler, site, web, tmp_path):
@@ -209,7 +214,53 @@ def test_a_backup_does_not_fall_back_on_a_value_that_its_secret_had_overridden(t
     (tmp_path / "crawlerd.toml").write_text('index.solr.url = "http://127.0.0.1:9/old"')
     loaded = restored(tmp_path, "index.solr.url=http://u:sesame@127.0.0.1:9/new")
     assert loaded.lacking_secrets == ("index.solr.url",)
-    assert SettingsSource(copy).resolve(unset=["index.solr.url"]).settings.index.solr.url.endswith("/old")
+    assert loaded.settings.index.solr.url.endswith("/new")
+
+
+def test_a_secret_that_overrode_the_files_is_given_back_in_the_file(tmp_path, copy):
+    file = copy / "crawlerd.toml"
+    (tmp_path / file.name).write_text('[[fetch.credentials]]\norigin = "http://a.test"\nbearer = "old"')
+    restored(tmp_path, 'fetch.credentials=[{origin = "http://a.test", bearer = "new"}]')
+    file.write_text(file.read_text().replace("***", "new"))
+    loaded = SettingsSource(copy).resolve()
+    assert (loaded.lacking_secrets, loaded.settings.fetch.credentials[0].bearer) == ((), "new")
+
+
+@pytest.mark.parametrize(
+    ("secret", "key"),
+    [
+        ("plugin.mine.pin=98765432", "plugin.mine.pin"),
+        ("index.solr.username=98765432", "index.solr.username"),
+        (
+            'fetch.credentials=[{origin = "http://a.test", username = "98765432"}]',
+            "fetch.credentials[0].username",
+        ),
+    ],
+)
+def test_a_number_or_a_lone_user_name_may_be_a_secret(tmp_path, copy, secret, key):
+    assert restored(tmp_path, secret).lacking_secrets == (key,)
+    assert b"98765432" not in everything_in(copy)
+    assert "98765432" not in str(list(flatten(SettingsSource(tmp_path).load())))
+
+
+@pytest.mark.parametrize(
+    "spoil", [Path.unlink, lambda file: file.write_text("typo = 1")], ids=["gone", "typo"]
+)
+async def test_a_crawl_whose_settings_file_is_unusable_is_backed_up(crawler, site, web, tmp_path, spoil):
+    await crawler.crawl(site.add_page("/", "quince"))
+    file, other = tmp_path / "mine.toml", tmp_path / "other.toml"
+    file.write_text("")
+    other.write_text("fetch.attempts = 5")
+    crawler.cli("config", "set", "--config", file, plain=True)
+    spoil(file)
+    copy = Crawler(tmp_path / "copy", web)
+    crawler.cli("backup", copy.directory, "--config", other, plain=True)
+    assert copy.found("quince") == [site.url()]
+    assert SettingsSource(copy.directory).load().fetch.attempts == 5
+    # Beside a daemon, `backup` needs no --config. Such a copy does not run until it is given settings.
+    SettingsCopy(crawler.directory).write(tmp_path / "bare")
+    with pytest.raises(UsageError, match="which is missing"):
+        SettingsSource(tmp_path / "bare").load()
 
 
 def test_a_secret_that_a_backup_lacks_may_be_added_to_the_settings_file(tmp_path, copy):

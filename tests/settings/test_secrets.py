@@ -92,11 +92,13 @@ def test_an_error_does_not_repeat_a_secret(tmp_path, mistake):
     assert "sesame" not in str(error.value)
 
 
-def test_config_shows_only_the_texts_that_a_plugin_calls_public(crawler):
+def test_config_shows_only_the_options_that_a_plugin_calls_public(crawler):
     crawler.install_plugin("url_filters", "mine", "class Plugin:\n    public_options = ['word']")
     options = '--set=plugin.mine={word = "quince", senha = "sesame", more = [{a = "sesame"}], limit = 3}'
     (shown,) = crawler.json("config", options)
-    assert shown["plugin"] == {"mine": {"word": "quince", "senha": "***", "more": [{"a": "***"}], "limit": 3}}
+    assert shown["plugin"] == {
+        "mine": {"word": "quince", "senha": "***", "more": [{"a": "***"}], "limit": "***"}
+    }
 
 
 def test_a_backup_has_no_password(crawler, tmp_path):

@@ -67,7 +67,7 @@ def backup(
     from crawlerd.api.backup import back_up
 
     with options.client() as client:
-        size = asyncio.run(back_up(client, Path(destination)))
+        size = asyncio.run(back_up(client, Path(destination), options.source.file))
     print_fields({"backup": destination, "bytes": size if options.json else size_text(size)}, options.json)
 
 

@@ -59,7 +59,8 @@ class Server:
         self.key = key
         self.example = example
         self._timeout_s = settings.timeout_s
-        self._lacks_secret = any(map(is_withheld, (settings.url, settings.password, settings.bearer)))
+        secrets = (settings.url, settings.username, settings.password, settings.bearer)
+        self._lacks_secret = any(map(is_withheld, secrets))
         try:
             parts = urlsplit(settings.url or "")
             self._host = (parts.hostname or "").encode("idna").decode()
