@@ -21,7 +21,6 @@ from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.results import Database, SegmentSummary
 from crawlerd.operations.base import Operation
 from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
-from crawlerd.search.query.schema import PREVIOUS
 from crawlerd.search.semantic.extra import semantic_is_installed
 from crawlerd.store.directory import (
     IDENTITY_FILE,
@@ -89,7 +88,7 @@ async def back_up(client: Client, destination: Path, settings_file: Path | None)
         if destination.stat().st_uid == os.geteuid():
             destination.chmod(0o700)  # The folder may have been made beforehand.
         for part in views:
-            await _copy_indexes(part.source.indexes, part.copy.indexes, keep_alive)
+            await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
             if part.source.vectors.exists() and semantic_is_installed():
                 from crawlerd.search.semantic.copies import copy_vectors
 
@@ -172,19 +171,6 @@ async def _copy(
         os.fsync(writer.fileno())
     if left and length is not None:
         raise CrawlerdError(f"{source} is shorter than the crawldb says; run `crawlerd verify`")
-
-
-async def _copy_indexes(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:
-    """While an index of an earlier release is being replaced, that one answers, and so must it in the copy."""
-    await _copy_index(source, target, keep_alive)
-    previous = source / PREVIOUS
-    if not previous.exists():
-        return
-    with suppress(FileNotFoundError):
-        await _copy_index(previous, target / PREVIOUS, keep_alive)
-    if not previous.exists():  # The new index has become whole meanwhile.
-        shutil.rmtree(target / PREVIOUS, ignore_errors=True)
-        await _copy_index(source, target, keep_alive)
 
 
 async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]) -> None:

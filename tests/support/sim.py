@@ -71,7 +71,7 @@ class Sim:
         if self.real_index:
             self.writer = EmbeddedWriter(self.context)
             self._cursor = self.writer.open(None)
-        self.documents = stages.open_documents(maker, self._cursor, local=True, scrubs=True)
+        self.documents = stages.open_documents(maker, self._cursor, local=True)
         self.reads = Reads(self.store, lambda: self.context)
         return self
 
@@ -178,8 +178,6 @@ class Sim:
                 self.writer.write(shipment.docs, shipment.deletes)
                 if shipment.walk_ended:
                     self.writer.delete_stale(self.documents.cursor.epoch)
-                if shipment.scrub:
-                    self.writer.scrub()
                 self.writer.commit(str(self.documents.cursor))
             self.docs_sent += len(shipment.docs)
             self.docs |= {doc["id"]: doc for doc in shipment.docs}

@@ -16,7 +16,7 @@ from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.search.indexing.fields import DocumentMaker
-from crawlerd.search.query.schema import PREVIOUS, is_format_1, open_for_searching
+from crawlerd.search.query.schema import is_format_1, open_for_searching
 from crawlerd.search.semantic.extra import is_semantic, require_extra
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.level import read_through
@@ -90,8 +90,6 @@ def _compare(
     links = None if problem else LinkCheck(view, meta, reader, store.holds, findings)
     if findings.counts["index"]:
         meta.cursors.pop("embedded", None)  # An index that is damaged is not also reported as missing.
-    elif (store.directory.indexes / PREVIOUS).exists():
-        meta.cursors.pop("embedded", None)  # The successor of an index of format 1 may have no commit yet.
 
     @cache
     def maker() -> DocumentMaker:

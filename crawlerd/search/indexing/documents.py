@@ -50,7 +50,7 @@ class Shipment(Struct):
     docs: list[Fields] = []
     deletes: list[str] = []
     walk_ended: bool = False
-    scrub: bool = False  # All that a purge has changed has been sent, so the writer is to rewrite its files.
+    purge_ended: bool = False  # All that a purge has changed has been sent. The writer is to commit at once.
 
 
 class _Plan(NamedTuple):
@@ -97,27 +97,30 @@ class Documents:
         self._pass_seq = 0
         self._schedule = PassSchedule()
         cursor = parse_cursor(saved)
-        self.cursor = cursor if cursor and self.is_usable(cursor) else self._new_walk()
+        self.cursor = cursor if cursor and self.is_usable(cursor) else self._new_walk(cursor)
 
     @property
     def _recipe(self) -> str:
-        """A purge changes a local index's recipe. Unless the writer scrubs its files, it is then sent every page again."""
+        """A purge changes a local index's recipe. An index takes on the new one when it erases the purge's traces."""
         purges = self._meta.purges if self._local else 0
         return f"{self._fingerprint} {purges}"
 
     def is_usable(self, cursor: Cursor) -> bool:
         meta = self._meta
         has_same_settings = cursor.recipe.startswith(f"{self._fingerprint} ")
-        can_go_on = has_same_settings if self._scrubs else cursor.recipe == self._recipe
-        is_ours = cursor.crawl_id == meta.crawl_id and can_go_on
+        is_ours = cursor.crawl_id == meta.crawl_id and has_same_settings
         return is_ours and meta.feed_covers(cursor.changed_seq) and meta.feed_covers(cursor.touched_seq)
 
     def is_whole(self, cursor: Cursor) -> bool:
         """Whether an index at this cursor has every page, and no trace of a purged one."""
         return cursor.walk_after is None and cursor.recipe == self._recipe and self.is_usable(cursor)
 
-    def _new_walk(self) -> Cursor:
+    def _new_walk(self, former: Cursor | None = None) -> Cursor:
+        """A walk erases no purge that `former` has not, because the purged pages may still be live in the index."""
         meta = self._meta
+        recipe = self._recipe
+        if former is not None and self._local:
+            recipe = f"{self._fingerprint} {former.recipe.rpartition(' ')[2]}"
         if meta.feed_head:
             log.info("sending every page to an index again")
         self._sent = SentPages()
@@ -126,7 +129,7 @@ class Documents:
         # A crawl that has only been injected may have millions of records, and no page among them.
         walk_after = "" if meta.feed_head else _AFTER_EVERY_URL
         epoch = uuid.uuid4().hex[:12]
-        return Cursor(meta.crawl_id, self._recipe, epoch, meta.feed_head, meta.feed_head, walk_after)
+        return Cursor(meta.crawl_id, recipe, epoch, meta.feed_head, meta.feed_head, walk_after)
 
     @property
     def entries_behind(self) -> int:
@@ -146,14 +149,14 @@ class Documents:
     def next_shipment(self, hurry: bool) -> Shipment | None:
         """None if there is nothing to send for now. With `hurry`, passes do not wait."""
         if not self.is_usable(self.cursor):
-            self.cursor = self._new_walk()
+            self.cursor = self._new_walk(self.cursor)
         ceiling = self._inverter.ceiling
         if ceiling is None:
             return None
         if self.cursor.recipe != self._recipe:
             if self._has_sent_purge():
-                self.cursor = replace(self.cursor, recipe=self._recipe)
-                return Shipment(scrub=True)
+                self.cursor = replace(self.cursor, recipe=self._recipe) if self._scrubs else self._new_walk()
+                return Shipment(purge_ended=True)
             hurry = True
         plan = self._plan or self._next_plan(ceiling, hurry)
         if plan is None:

@@ -1,25 +1,21 @@
 """The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
 
 import logging
-import os
 import shutil
 import zlib
 from contextlib import suppress
 from datetime import datetime
-from pathlib import Path
 
 import msgspec
 import tantivy
 from tantivy import Document, Occur, Query
 
-from crawlerd.model.errors import DamageError
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.urls.parts import host_of, is_address
 from crawlerd.search.indexing.base import IndexWriter
-from crawlerd.search.indexing.scrub import DRAFT, drop_deleted
 from crawlerd.search.query import names
-from crawlerd.search.query.schema import PREVIOUS, SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
+from crawlerd.search.query.schema import SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
 from crawlerd.search.query.tokens import prepared
 from crawlerd.search.query.word_index import WordIndex
 from crawlerd.store.directory import (
@@ -27,7 +23,6 @@ from crawlerd.store.directory import (
     delete_atomically,
     is_marked_for_rebuild,
     make_private_folder,
-    mark_for_rebuild,
     sync_directory,
 )
 from crawlerd.store.disk import is_out_of_space
@@ -63,16 +58,19 @@ _MAX_TAG_CHARS = 100
 
 
 class EmbeddedWriter(IndexWriter):
-    """Owns `indexes/`. Only its index thread may call it."""
+    """Owns `indexes/`. Only its index thread may call it.
+
+    tantivy only marks a deleted document, and its Python binding cannot ask for a merge. So after a purge the writer
+    is sent every page again, and tantivy drops each old file once none of its documents is live.
+    """
 
     local = True
-    scrubs = True
 
     def __init__(self, context: Context) -> None:
         super().__init__(context)
         self._path = CrawlDirectory(context.directory).indexes
-        self._previous = self._path / PREVIOUS
         self._opened: tantivy.IndexWriter | None = None
+        self._has_deleted_stale = False  # Since the last commit.
 
     @property
     def _writer(self) -> tantivy.IndexWriter:
@@ -80,13 +78,10 @@ class EmbeddedWriter(IndexWriter):
         return self._opened
 
     def open(self, saved_cursor: str | None) -> str | None:
-        if is_marked_for_rebuild(self._path):
+        if is_marked_for_rebuild(self._path) or is_format_1(self._path):
             delete_atomically(self._path)
-        shutil.rmtree(self._path / DRAFT, ignore_errors=True)
-        self._drop_previous_if_replaced()
-        if is_format_1(self._path):
-            log.info("the index is of an earlier release, and answers until a new one has been built")
-            _move_into(self._path, self._previous)
+        for leftover in self._path.glob("*/"):  # Release 0.2.0 kept copies of the index in folders here.
+            shutil.rmtree(leftover)
         try:
             return self._open()
         except ValueError as error:
@@ -102,6 +97,7 @@ class EmbeddedWriter(IndexWriter):
         index = open_for_writing(self._path)
         cursor = read_cursor(index.searcher())
         self._opened = index.writer(_HEAP_BYTES, num_threads=1)
+        self._opened.garbage_collect_files()
         return cursor
 
     def write(self, docs: list[Fields], deletes: list[str]) -> None:
@@ -115,31 +111,17 @@ class EmbeddedWriter(IndexWriter):
         current = Query.term_query(SCHEMA, "epoch", epoch, "basic")
         stale = Query.boolean_query([(Occur.Must, Query.all_query()), (Occur.MustNot, current)])
         self._writer.delete_documents_by_query(stale)
-        if self._previous.exists():
-            mark_for_rebuild(self._previous)  # Every page has been sent, so the next commit replaces it.
-
-    def scrub(self) -> None:
-        self._writer.commit()
-        self._writer.wait_merging_threads()  # This also closes the writer.
-        self._opened = None
-        try:
-            drop_deleted(self._path)
-        except DamageError:
-            mark_for_rebuild(self._path)  # A new index has no traces either.
-            raise
-        self._open()
-        self._writer.garbage_collect_files()
+        self._has_deleted_stale = True
 
     def commit(self, cursor: str) -> None:
         self._writer.delete_documents_by_term("id", SENTINEL)
         self._writer.add_document(Document(id=SENTINEL, cursor=cursor.encode()))
         self._writer.commit()
-        self._drop_previous_if_replaced()
-
-    def _drop_previous_if_replaced(self) -> None:
-        # With no such folder, this removes what a crash has left of its deletion.
-        if is_marked_for_rebuild(self._previous) or not self._previous.exists():
-            delete_atomically(self._previous)
+        if self._has_deleted_stale:
+            # A merge that is under way keeps the old files, which may hold purged text.
+            self._has_deleted_stale = False
+            self._writer.wait_merging_threads()  # This also closes the writer.
+            self._open()
 
     def searcher(self) -> WordIndex:
         return WordIndex(self._path)
@@ -147,25 +129,6 @@ class EmbeddedWriter(IndexWriter):
     def close(self) -> None:
         # Dropping tantivy's writer abandons any merge. Waiting for one could take minutes.
         self._opened = None
-
-
-def _move_into(folder: Path, inner: Path) -> None:
-    """Move an index into a folder within its own. At every moment one of the two has all of it."""
-    files = [path for path in folder.iterdir() if path.is_file()]
-    if not inner.exists():
-        draft = inner.with_suffix(".new")
-        shutil.rmtree(draft, ignore_errors=True)
-        make_private_folder(draft)
-        for path in files:
-            os.link(path, draft / path.name)
-        sync_directory(draft)
-        draft.rename(inner)
-        sync_directory(folder)
-    for path in files:
-        if path.name != "meta.json":
-            path.unlink()
-    sync_directory(folder)
-    (folder / "meta.json").unlink()  # While this file is there, the next start takes the move up again.
 
 
 def read_cursor(searcher: tantivy.Searcher) -> str | None:

@@ -69,7 +69,7 @@ class Indexer:
         self._committed = ""  # The cursor of the writer's last commit.
         self._had_last_try = False
         self._refilling = False
-        self._is_scrubbing = False  # That may take minutes, in which the crawl goes on.
+        self._is_rewriting_files = False  # That may take minutes, in which the crawl goes on.
 
     def wake(self) -> None:
         """There may be something new to send."""
@@ -109,7 +109,12 @@ class Indexer:
     @property
     def holds_up_crawl(self) -> bool:
         documents = self._documents
-        if documents is None or documents.is_being_built or self._is_scrubbing or not self._writer.local:
+        if (
+            documents is None
+            or documents.is_being_built
+            or self._is_rewriting_files
+            or not self._writer.local
+        ):
             return False
         return documents.entries_behind > _MAX_ENTRIES_BEHIND
 
@@ -144,7 +149,7 @@ class Indexer:
 
     def is_stuck(self, limit_s: float) -> bool:
         since = self.thread.busy_since
-        if self._is_scrubbing:
+        if self._is_rewriting_files:
             return False
         return self._writer.local and since is not None and time.monotonic() - since > limit_s
 
@@ -205,14 +210,15 @@ class Indexer:
                 await self._send(shipment, documents.cursor.epoch)
                 has_written = True
                 uncommitted_chars += sum(len(str(doc.get("content", ""))) for doc in shipment.docs)
-            if shipment is not None and shipment.scrub:
-                await self._scrub()
+            if shipment is not None and shipment.purge_ended and scrubs:
+                await self._rewrite_files(self._writer.scrub)
             gap_s = _COMMIT_GAP_S if has_written else _CURSOR_ONLY_COMMIT_GAP_S
-            is_urgent = self._hurry if shipment is None else shipment.walk_ended or shipment.scrub
+            is_urgent = self._hurry if shipment is None else shipment.walk_ended or shipment.purge_ended
             is_full = self._writer.local and uncommitted_chars >= _MAX_UNCOMMITTED_CHARS
             has_news = has_written or cursor != self._committed
             if has_news and (is_urgent or is_full or time.monotonic() - committed_at >= gap_s):
-                await self._on_writer(self._writer.commit, cursor)
+                run = self._rewrite_files if shipment and shipment.walk_ended else self._on_writer
+                await run(self._writer.commit, cursor)
                 await self._update.call(self._state.save, cursor, self._writer.memory)
                 self._committed = cursor
                 committed_at = time.monotonic()
@@ -228,12 +234,12 @@ class Indexer:
             if shipment is None:
                 await self._idle()
 
-    async def _scrub(self) -> None:
-        self._is_scrubbing = True
+    async def _rewrite_files(self, function: Callable[..., None], *arguments: object) -> None:
+        self._is_rewriting_files = True
         try:
-            await self._on_writer(self._writer.scrub)
+            await self._on_writer(function, *arguments)
         finally:
-            self._is_scrubbing = False
+            self._is_rewriting_files = False
 
     async def _idle(self) -> None:
         caught_up = self.caught_up

@@ -9,7 +9,7 @@ exclusion or a filter that some page has word for word, as in `IF NOT EXISTS`. O
 """
 
 import re
-from collections.abc import Callable, Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
 from crawlerd.model.errors import UsageError
@@ -52,12 +52,11 @@ def parse(
     text: str,
     exact: bool = False,
     quoted: Collection[str] = (),
-    split: Callable[[str], list[str]] = tokens.words,
 ) -> Query:
     if len(text) > MAX_QUERY_CHARS:
         raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
     text = text.encode(errors="replace").decode()
-    query = _Parser(re.sub("[“”„]", '"', text), exact, quoted, split).parse()
+    query = _Parser(re.sub("[“”„]", '"', text), exact, quoted).parse()
     if exact and text.strip() and query.clause is None:
         raise _malformed("it has no word to search for")
     return query
@@ -113,13 +112,10 @@ def _malformed(problem: str) -> UsageError:
 class _Parser:
     """Recursive descent. `_at` is the place of the next token."""
 
-    def __init__(
-        self, text: str, exact: bool, quoted: Collection[str], split: Callable[[str], list[str]]
-    ) -> None:
+    def __init__(self, text: str, exact: bool, quoted: Collection[str]) -> None:
         self._query = Query(text)
         self._exact = exact
         self._quoted = quoted
-        self._split = split
         self._tokens = self._paired(list(_TOKEN.finditer(text)))
         self._is_code = not exact and any(_COMPARISON.fullmatch(token[0]) for token in self._tokens)
         self._at = 0
@@ -288,7 +284,7 @@ class _Parser:
         if is_pasted or name in filters.NAMES:
             start = token.start("field")
             name = ""
-        words = self._split(self._query.text[start:end])
+        words = tokens.words(self._query.text[start:end])
         if not words:
             return None
         as_typed = self._exact or is_excluded or part == "phrase" or token["sign"] == "+" or bool(name)

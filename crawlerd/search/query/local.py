@@ -74,7 +74,7 @@ class LocalSteps:
                 return Vocabulary()
             usages = self._lexicon(snapshot).usages(words)
             quoted = self._quoted(snapshot, passages, query)
-            return Vocabulary(snapshot.pages, usages, quoted, snapshot.is_format_1)
+            return Vocabulary(snapshot.pages, usages, quoted)
 
     def _lexicon(self, snapshot: Snapshot) -> Lexicon:
         pages_left = _MAX_PAGES_READ
@@ -149,10 +149,6 @@ class LocalSteps:
             found = word_index.find(
                 snapshot, plan, max(limit, DEPTH) if asks_others else limit, counts, expired
             )
-            if snapshot.is_format_1:  # Such an index is no longer told of deletions.
-                live = [match for match in found.matches if self._page(match.url)]
-                found.total -= len(found.matches) - len(live)
-                found.matches = live
             if asks_others:
                 self._ask_others(snapshot, plan, found, expired)
             return found

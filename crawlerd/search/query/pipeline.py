@@ -132,9 +132,8 @@ def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:
     query = parse(text, exact)
     passages = [] if exact else list(dict.fromkeys(query.passages))[:_MAX_PASSAGES]
     vocabulary = steps.look_up(_words_of(query), passages, text)
-    split = tokens.format_1_words if vocabulary.is_format_1 else tokens.words
     pasted_filters = [] if exact else _pasted_filters(steps, query)
-    reread = parse(text, exact, [*vocabulary.quoted, *pasted_filters], split)
+    reread = parse(text, exact, [*vocabulary.quoted, *pasted_filters])
     if _words_of(reread) != _words_of(query):
         vocabulary = steps.look_up(_words_of(reread), [], text)
     return reread, vocabulary

@@ -1,4 +1,4 @@
-"""The embedded index's fields, and the folders that hold it."""
+"""The embedded index's fields, and opening it."""
 
 import json
 from pathlib import Path
@@ -8,8 +8,6 @@ from tantivy import Index, Schema, SchemaBuilder
 from crawlerd.search.query.tokens import ANALYZER
 
 SENTINEL = "\0cursor"  # The id of the document that holds the feed cursor.
-# An index of format 1 moves to this folder within `indexes/`, and answers from there until the new one is whole.
-PREVIOUS = "previous"
 # tantivy multiplies a score by log2(2 + weight), as 32-bit floats. That spans a factor of 120.
 _WEIGHT_SCALE = 8.0
 

@@ -71,7 +71,6 @@ class Vocabulary(Struct, omit_defaults=True):
     pages: int = 0
     words: dict[str, Usage] = {}
     quoted: list[str] = []  # Of the passages that were asked about, those that a page has word for word.
-    is_format_1: bool = False
 
 
 class Word(Struct, frozen=True, omit_defaults=True):

@@ -82,11 +82,6 @@ def words(text: str) -> list[str]:
     return ANALYZER.analyze(prepared(text))
 
 
-def format_1_words(text: str) -> list[str]:
-    """The words of `text` as an index of format 1 holds them."""
-    return ANALYZER.analyze(spaced(text))
-
-
 def folded(text: str) -> str:
     """`text` with each word spelt as in the index. Line breaks stay."""
     text = prepared(text)

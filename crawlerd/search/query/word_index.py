@@ -13,7 +13,7 @@ from crawlerd.search.query.base import Match
 from crawlerd.search.query.matching import Matching
 from crawlerd.search.query.names import Naming
 from crawlerd.search.query.quoting import GAP
-from crawlerd.search.query.schema import PREVIOUS, SCHEMA, applied_factor, has_format_1, open_for_searching
+from crawlerd.search.query.schema import SCHEMA, applied_factor, has_format_1, open_for_searching
 from crawlerd.search.query.snapshot import Snapshot, all_of
 from crawlerd.search.query.steps import Found, Plan
 
@@ -43,7 +43,7 @@ class WordIndex:
         try:
             try:
                 snapshot = self._snapshot()
-            except ValueError:  # The writer may just have moved or deleted an index of format 1.
+            except ValueError:  # The writer may just have deleted the index, to build it again.
                 snapshot = self._snapshot()
             yield snapshot
         except ValueError as error:
@@ -51,18 +51,15 @@ class WordIndex:
 
     def _snapshot(self) -> Snapshot | None:
         with self._lock:
-            for folder in (self._folder / PREVIOUS, self._folder):
-                try:
-                    commit = (folder / "meta.json").read_bytes()
-                except FileNotFoundError:
-                    continue
-                if self._latest is None or commit != self._commit:
-                    is_old = has_format_1(commit)
-                    self._latest = Snapshot(open_for_searching(folder).searcher(), is_old)
-                    self._commit = commit
-                return self._latest
-            self._latest = None
-            return None
+            try:
+                commit = (self._folder / "meta.json").read_bytes()
+            except FileNotFoundError:
+                self._latest = None
+                return None
+            if self._latest is None or commit != self._commit:
+                self._latest = Snapshot(open_for_searching(self._folder).searcher(), has_format_1(commit))
+                self._commit = commit
+            return self._latest
 
 
 def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Sequence[str] = ()) -> Found:

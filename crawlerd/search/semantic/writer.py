@@ -83,7 +83,7 @@ class SemanticWriter(IndexWriter):
     def delete_stale(self, epoch: str) -> None:
         with self._changing() as store:
             store.delete_other_epochs(epoch)
-            store.erase_traces()  # A walk that begins after a purge stands in for `scrub`.
+            store.erase_traces()  # A walk from no cursor at all is not followed by `scrub`.
 
     def scrub(self) -> None:
         with self._changing() as store:

@@ -22,7 +22,6 @@ class ShardedSteps:
             pages=sum(each.pages for each in answers),
             words={word: _usage(word, answers) for word in words},
             quoted=[passage for each in answers for passage in each.quoted],
-            is_format_1=any(each.is_format_1 for each in answers),
         )
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:

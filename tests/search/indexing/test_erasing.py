@@ -1,12 +1,10 @@
 import json
 
 import pytest
-import tantivy
 
 from crawlerd.operations.table import Search
 from crawlerd.plugins.urls.bans import Ban
-from crawlerd.search.indexing import scrub
-from crawlerd.search.query.schema import SCHEMA, open_for_searching, open_for_writing
+from crawlerd.search.query.schema import open_for_searching
 from tests.support.sim import url_of
 
 
@@ -19,27 +17,6 @@ def unused_files(index):
     segments = json.loads((index / "meta.json").read_bytes())["segments"]
     used = ("meta.json", ".", *(segment["segment_id"].replace("-", "") for segment in segments))
     return [path.name for path in index.iterdir() if not path.name.startswith(used)]
-
-
-@pytest.mark.parametrize("sizes", [[3], [25_000, 5], [4] * 7], ids=["small", "large-and-small", "many"])
-def test_deleted_documents_leave_segments_of_any_size(tmp_path, sizes):
-    writer = open_for_writing(tmp_path).writer(15_000_000, num_threads=1)
-    for size in sizes:
-        writer.add_document(tantivy.Document(id="gone", content="secret"))
-        for _ in range(size):
-            writer.add_document(tantivy.Document(id="kept", content="public"))
-        writer.commit()
-    writer.delete_documents_by_term("id", "gone")
-    writer.commit()
-    writer.wait_merging_threads()
-    assert holds_term(tmp_path, "content", "secret")
-
-    scrub.drop_deleted(tmp_path)
-
-    assert not holds_term(tmp_path, "content", "secret")
-    searcher = open_for_searching(tmp_path).searcher()
-    assert searcher.num_docs == sum(sizes)
-    assert searcher.search(tantivy.Query.term_query(SCHEMA, "content", "public"), 1).count == sum(sizes)
 
 
 @pytest.fixture
@@ -64,23 +41,32 @@ def assert_erased(sim):
     assert sim.problems() == []
 
 
-def test_a_purge_erases_text_and_anchors_and_sends_only_the_page_that_lost_an_anchor(indexed):
-    indexed.docs_sent = 0
+def test_a_purge_erases_text_and_anchors(indexed):
     indexed.ban(Ban("url", url_of("secret"), erases=True))
     indexed.settle()
-    assert indexed.docs_sent == 1
     assert_erased(indexed)
 
 
-@pytest.mark.parametrize("step", ["_merge", "sync_directory"])
-def test_a_scrub_that_is_cut_short_is_done_at_the_next_start(indexed, monkeypatch, step):
-    def crash(*arguments, **options):
-        raise KeyboardInterrupt
-
+def test_a_purge_is_erased_though_the_settings_change_before_the_index_hears_of_it(indexed):
     indexed.ban(Ban("url", url_of("secret"), erases=True))
-    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr(scrub, step, crash)
-        patch.setattr(scrub.shutil, "rmtree", lambda path, **options: None)
+    indexed.open(index__filters=["basic", "anchor"]).settle()
+    assert_erased(indexed)
+
+
+@pytest.mark.parametrize("commits", [1, 2, 3])
+def test_search_answers_during_a_purge_and_a_restart_finishes_it(indexed, commits):
+    commit = indexed.writer.commit
+    left = iter(range(commits - 1))
+
+    def commit_and_search(cursor):
+        commit(cursor)
+        assert len(Search("page", 100).run(indexed.reads).hits) >= 6
+        if next(left, None) is None:
+            raise KeyboardInterrupt
+
+    indexed.writer.commit = commit_and_search
+    indexed.ban(Ban("url", url_of("secret"), erases=True))
+    with pytest.raises(KeyboardInterrupt):
         indexed.settle()
     indexed.open().settle()
     assert_erased(indexed)
