@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
@@ -76,7 +76,8 @@ def _all_entry_points() -> Any:
     return entry_points()
 
 
-def installed(kind: Kind) -> dict[str, EntryPoint]:
+@cache
+def installed(kind: Kind) -> Mapping[str, EntryPoint]:
     return {point.name: point for point in _all_entry_points().select(group=f"crawlerd.{kind}")}
 
 
