@@ -4,7 +4,6 @@ import asyncio
 import logging
 import os
 import signal
-import socket
 import sys
 from contextlib import suppress
 from pathlib import Path
@@ -23,17 +22,18 @@ from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first
 from crawlerd.operations.table import GetExportCursor
 from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.util.child import Channel, channel_to_parent
 from crawlerd.util.logs import start_logging
 
 log = logging.getLogger("crawlerd.api")
 
 
-def _tell(channel: socket.socket, news: News) -> None:
+def _tell(channel: Channel, news: News) -> None:
     with suppress(ConnectionError):  # The caller has died.
-        channel.sendall(msgspec.json.encode(news) + b"\n")
+        channel.send(news)
 
 
-async def _crawl(order: Order, channel: socket.socket, must_stop: bool) -> None:
+async def _crawl(order: Order, channel: Channel) -> None:
     directory = Path(order.directory)
     source = SettingsSource(directory, None, order.overrides, lasting=True)
     daemon = daemons.crawling(source, daemons.Spread(order.shards), Mode.CRAWL, order.max_pages)
@@ -50,13 +50,13 @@ async def _crawl(order: Order, channel: socket.socket, must_stop: bool) -> None:
         _tell(channel, News(is_end=False))
 
     def stop() -> None:
-        loop.remove_reader(channel)
+        loop.remove_reader(channel.socket)
         daemon.stop()
 
     loop = asyncio.get_running_loop()
-    loop.add_reader(channel, stop)
+    loop.add_reader(channel.socket, stop)
     loop.add_signal_handler(signal.SIGTERM, daemon.stop)
-    if must_stop:
+    if channel.wait(0):  # The caller has asked to stop already.
         return
     await daemon.run(prepare, may_create=bool(sources))
     if daemon.has_started and not daemon.interrupted:
@@ -76,27 +76,22 @@ async def _bookmark(daemon: Service, directory: Path) -> Bookmark:
 
 
 def main() -> None:
-    channel = socket.socket(fileno=int(sys.argv.pop()))
-    channel.set_inheritable(False)
+    channel = channel_to_parent()
     sys.argv[:] = ["crawlerd.crawl"]  # The directory's lock names its holder by this.
-    received = bytearray()
-    while not received.endswith(b"\n"):
-        if not (data := channel.recv(1 << 20)):
-            return
-        received += data
-    line, _, rest = received.partition(b"\n")
+    try:
+        order = msgspec.msgpack.decode(channel.receive(), type=Order)
+    except ConnectionError:
+        return
     tune_process()
     end = News(is_end=True)
     try:
-        crawling = _crawl(msgspec.json.decode(line, type=Order), channel, must_stop=bool(rest))
-        uvloop.new_event_loop().run_until_complete(crawling)
+        uvloop.new_event_loop().run_until_complete(_crawl(order, channel))
     except (CrawlerdError, OSError) as error:
         end = News(True, str(error), isinstance(error, UsageError))
     _tell(channel, end)
     sys.stdout.flush()
-    os._exit(
-        0
-    )  # All is on disk. Python would now wait for any thread that is blocked on a dead index server.
+    # All is on disk. Python would now wait for any thread that is blocked on a dead index server.
+    os._exit(0)
 
 
 if __name__ == "__main__":

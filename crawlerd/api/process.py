@@ -1,20 +1,18 @@
 """The caller's end of the process that runs a crawl for `crawlerd.crawl`. `child.py` is the other end.
 
 The engine wants its own signal handlers, logging, event loop and garbage collector settings. In a process of its
-own it can have them, and the caller keeps its own. The two talk over a socket pair, in lines of JSON: an `Order`
-goes in, and two `News` come back, for the start and for the end. Any further byte, or the caller's death, stops the crawl.
+own it can have them, and the caller keeps its own. An `Order` goes in, and two `News` come back, for the
+start and for the end. The crawl stops when the caller shuts its end of the channel, or dies.
 """
 
-import select
 import socket
-import subprocess
-import sys
 from contextlib import suppress
 
 import msgspec
 from msgspec import Struct
 
 from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.util.child import ChildProcess
 
 _STOP_WAIT_S = 30.0
 
@@ -41,36 +39,20 @@ class CrawlProcess:
         self.has_started = False  # Whether the crawl directory is ready to be read.
         self.has_ended = False
         self.error: CrawlerdError | None = None
-        self._received = b""
-        self._channel, theirs = socket.socketpair()
-        # -P keeps the working directory off the module path. In a session of its own, the child gets no Ctrl-C.
-        with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "crawlerd.api.child", str(theirs.fileno())],
-                pass_fds=[theirs.fileno()],
-                stdin=subprocess.DEVNULL,
-                start_new_session=True,
-            )
+        self._process = ChildProcess("crawlerd.api.child", is_trusted=True, own_session=True)
+        self._channel = self._process.channel
         with suppress(ConnectionError):  # `listen` reports the child's death.
-            self._channel.sendall(msgspec.json.encode(order) + b"\n", socket.MSG_NOSIGNAL)
+            self._channel.send(order)
 
     def listen(self, timeout_s: float) -> None:
         """Waits for news, and sets the attributes by it."""
-        poll = select.poll()
-        poll.register(self._channel, select.POLLIN)
-        if self.has_ended or not poll.poll(timeout_s * 1000):
-            return
-        data = b""
-        with suppress(ConnectionError):
-            data = self._channel.recv(65536)
-        if not data:
-            self.has_ended = True
-            self.error = CrawlerdError(
-                f"the crawl's process ended with status {self._process.wait()}; crawl again to go on"
-            )
-        *lines, self._received = (self._received + data).split(b"\n")
-        for line in lines:
-            self._take(msgspec.json.decode(line, type=News))
+        while not self.has_ended and self._channel.wait(timeout_s):
+            timeout_s = 0
+            try:
+                self._take(msgspec.msgpack.decode(self._channel.receive(), type=News))
+            except ConnectionError:
+                error = f"the crawl's process ended with status {self._process.wait()}; crawl again to go on"
+                self._take(News(is_end=True, error=error))
 
     def _take(self, news: News) -> None:
         if news.is_end:
@@ -82,15 +64,12 @@ class CrawlProcess:
 
     def ask_to_stop(self) -> None:
         with suppress(OSError):  # The child has ended already.
-            self._channel.send(b"\n", socket.MSG_NOSIGNAL)
+            self._channel.socket.shutdown(socket.SHUT_WR)
 
     def close(self) -> None:
         """Returns when the child has ended. A second Ctrl-C kills it, which loses nothing that was committed."""
         self.ask_to_stop()
         try:
-            with suppress(subprocess.TimeoutExpired):
-                self._process.wait(_STOP_WAIT_S)
+            self._process.wait(_STOP_WAIT_S)
         finally:
-            self._process.kill()
-            self._process.wait()
-            self._channel.close()
+            self._process.close()

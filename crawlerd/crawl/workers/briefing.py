@@ -1,9 +1,8 @@
 """What a parse worker is told. Workers read what strangers send, so they are told no secret.
 
-A setting whose type may hold a secret has its default there. Only the environment variables named here pass.
+A setting whose type may hold a secret has its default there. `ChildProcess` withholds the environment.
 """
 
-import os
 from collections.abc import Iterable, Iterator
 from typing import Any, TypeVar
 
@@ -22,31 +21,6 @@ _WORKER_PLUGINS = (
     Kind.SCORING_FILTER,
     Kind.SIGNATURE,
 )
-# What the interpreter needs to start as the daemon's did, and to log as the daemon does.
-_PUBLIC_VARIABLES = (
-    "GLIBC_TUNABLES",
-    "HOME",
-    "JOURNAL_STREAM",
-    "LANG",
-    "LC_ALL",
-    "LC_CTYPE",
-    "LD_LIBRARY_PATH",
-    "PATH",
-    "PYTHONDONTWRITEBYTECODE",
-    "PYTHONHASHSEED",
-    "PYTHONHOME",
-    "PYTHONNOUSERSITE",
-    "PYTHONPATH",
-    "PYTHONPYCACHEPREFIX",
-    "PYTHONUSERBASE",
-    "PYTHONUTF8",
-    "PYTHONWARNINGS",
-    "TMPDIR",
-    "TZ",
-)
-# A parse tree is thousands of small blocks that are freed together. glibc's caches of such blocks
-# would only scatter the next tree over the heap.
-_ALLOCATOR = {"GLIBC_TUNABLES": "glibc.malloc.mxfast=0:glibc.malloc.tcache_count=0"}
 _AnySection = TypeVar("_AnySection", bound=Section)
 
 
@@ -70,10 +44,6 @@ def briefing_for(context: Context, schemes: Iterable[str]) -> Briefing:
     named = set(_texts_in(msgspec.to_builtins(settings)))
     files = {path: text for path, text in context.files.items() if path in named}
     return Briefing(settings, str(context.directory), list(schemes), files)
-
-
-def worker_environment() -> dict[str, str]:
-    return _ALLOCATOR | {name: os.environ[name] for name in _PUBLIC_VARIABLES if name in os.environ}
 
 
 def _public_part(section: _AnySection, above: KeyPath) -> _AnySection:

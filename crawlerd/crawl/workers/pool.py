@@ -21,12 +21,12 @@ from typing import Any, overload
 
 from crawlerd.crawl.messages import HandedBack, Inspected, Inspection, Lease, ParseTask, Reply, VisitReport
 from crawlerd.crawl.workers.briefing import briefing_for
-from crawlerd.crawl.workers.worker import framed
 from crawlerd.crawl.workers.worker_process import Deliver, End, Work, WorkerProcess
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Outcome, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.urls.parts import host_of
+from crawlerd.util.child import framed
 
 log = logging.getLogger(__name__)
 _MAX_DEFAULT_WORKERS = 8

@@ -1,51 +1,34 @@
 """A parse worker process. It reads tasks from a socket and answers each, in order.
 
-A message is a 4-byte length and MessagePack. The first is a `Briefing`, answered by an empty one.
+The first message is a `Briefing`, which it answers with None once it is ready.
 The file of a spooled body comes over a second socket, ahead of its task.
 """
 
-import ctypes
 import gc
 import os
 import resource
-import signal
 import socket
 import sys
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import BinaryIO
 
 import msgspec
 
-from crawlerd.crawl.messages import ParseTask, Task
+from crawlerd.crawl.messages import ParseTask, Reply, Task
 from crawlerd.crawl.workers.briefing import Briefing
 from crawlerd.crawl.workers.page import Processor
 from crawlerd.plugins.loading import Context
 from crawlerd.settings.schema import MIB
+from crawlerd.util.child import Channel, channel_to_parent, end_with_parent
 from crawlerd.util.logs import start_logging
 from crawlerd.util.memory import return_free_memory
 
 RETIRED = 75  # The exit status of a worker that leaves because it has grown.
-LENGTH_BYTES = 4
+BYTES_AHEAD = 2 * MIB  # How much may wait in the socket, in each direction.
 MAX_MEMORY_BYTES = 2048 * MIB
 _RETIRE_AFTER_GROWTH_BYTES = 192 * MIB
-_PR_SET_PDEATHSIG = 1
-_encode = msgspec.msgpack.Encoder().encode
 _decode_task = msgspec.msgpack.Decoder(Task).decode
-
-
-def framed(message: object) -> bytes:
-    data = _encode(message)
-    return len(data).to_bytes(LENGTH_BYTES) + data
-
-
-def _receive(stream: BinaryIO) -> bytes:
-    size = int.from_bytes(stream.read(LENGTH_BYTES))
-    data = stream.read(size)
-    if not size or len(data) < size:
-        sys.exit(0)
-    return data
 
 
 def _resident_bytes() -> int:
@@ -59,13 +42,13 @@ def _receive_body(files: socket.socket, size: int) -> bytes:
         return file.read(size)
 
 
-def _answer(task: ParseTask, files: socket.socket, processor: Processor) -> bytes:
+def _answer(task: ParseTask, files: socket.socket, processor: Processor) -> Reply:
     started = time.monotonic()
     if task.spooled_bytes:
         task.response.body = _receive_body(files, task.spooled_bytes)
     reply = processor.reply(task)
     reply.busy_s = time.monotonic() - started
-    return framed(reply)
+    return reply
 
 
 def _limit_process(max_body_bytes: int) -> None:
@@ -76,16 +59,11 @@ def _limit_process(max_body_bytes: int) -> None:
     os.nice(5)  # The daemon feeds every worker, so the daemon must not wait for a core.
 
 
-def main(tasks_descriptor: int, files_descriptor: int) -> None:
-    # The daemon decides when its workers end, and the kernel ends them if the daemon dies.
-    for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP):
-        signal.signal(number, signal.SIG_IGN)
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, signal.SIGKILL)
-    channel = socket.socket(fileno=tasks_descriptor)
-    channel.setblocking(True)
-    stream = channel.makefile("rb")
+def main(channel: Channel, files_descriptor: int) -> None:
+    end_with_parent()
+    channel.socket.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BYTES_AHEAD)
     files = socket.socket(fileno=files_descriptor)
-    briefing = msgspec.msgpack.decode(_receive(stream), type=Briefing)
+    briefing = msgspec.msgpack.decode(channel.receive(), type=Briefing)
     start_logging(briefing.settings.log.level, briefing.settings.log.format)
     context = Context(briefing.settings, Path(briefing.directory), files=briefing.files)
     processor = Processor(context, briefing.schemes)
@@ -94,10 +72,10 @@ def main(tasks_descriptor: int, files_descriptor: int) -> None:
     gc.set_threshold(20_000)
     retire_at_bytes = _resident_bytes() + _RETIRE_AFTER_GROWTH_BYTES
     next_check = 0.0
-    channel.sendall(bytes(LENGTH_BYTES))
+    channel.send(None)
     while True:
-        task = _decode_task(_receive(stream))
-        channel.sendall(_answer(task, files, processor))
+        task = _decode_task(channel.receive())
+        channel.send(_answer(task, files, processor))
         if not task.small_only:
             del task
             return_free_memory()
@@ -109,4 +87,4 @@ def main(tasks_descriptor: int, files_descriptor: int) -> None:
 
 if __name__ == "__main__":
     with suppress(ConnectionError):
-        main(int(sys.argv[1]), int(sys.argv[2]))
+        main(channel_to_parent(), int(sys.argv[1]))

@@ -2,14 +2,10 @@
 
 import asyncio
 import io
-import os
-import signal
 import socket
-import subprocess
-import sys
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from enum import Enum, auto
 from typing import Any, cast
@@ -17,12 +13,11 @@ from typing import Any, cast
 import msgspec
 
 from crawlerd.crawl.messages import Lease, ParseTask, Reply, VisitReport
-from crawlerd.crawl.workers.briefing import worker_environment
-from crawlerd.crawl.workers.worker import LENGTH_BYTES, RETIRED, framed
+from crawlerd.crawl.workers.worker import BYTES_AHEAD, RETIRED
 from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES
+from crawlerd.util.child import ChildProcess, framed, take_frames
 
 _TASKS_AHEAD = 32
-_BYTES_AHEAD = 2 << 20
 _MAX_NAP_S = 0.02
 _START_TIMEOUT_S = 60.0
 _decode_report = msgspec.msgpack.Decoder(Reply).decode
@@ -85,9 +80,7 @@ class WorkerProcess(asyncio.Protocol):
     def has_room(self) -> bool:
         if not self.has_started or self._transport is None or self._transport.is_closing():
             return False
-        return (
-            not self.large_bytes and len(self.pending) < _TASKS_AHEAD and self._pending_bytes < _BYTES_AHEAD
-        )
+        return not self.large_bytes and len(self.pending) < _TASKS_AHEAD and self._pending_bytes < BYTES_AHEAD
 
     def send(self, work: Work) -> None:
         assert self._transport is not None and self._files is not None
@@ -117,29 +110,27 @@ class WorkerProcess(asyncio.Protocol):
 
     async def run(self, briefing: bytes, timeout_s: float) -> End:
         """Start the process, and return when it has ended. Cancelling this kills the process."""
-        tasks, their_tasks = socket.socketpair()
         self._files, their_files = socket.socketpair()
-        for end in (tasks, their_tasks):
-            end.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, _BYTES_AHEAD)
-        with their_tasks, their_files:
-            process = _start(their_tasks.fileno(), their_files.fileno())
+        with their_files:
+            number = their_files.fileno()
+            process = ChildProcess("crawlerd.crawl.workers.worker", number, descriptors=[number])
         try:
+            tasks = process.channel.socket
+            tasks.setsockopt(socket.SOL_SOCKET, socket.SO_SNDBUF, BYTES_AHEAD)
             transport, _ = await asyncio.get_running_loop().create_unix_connection(lambda: self, sock=tasks)
             transport.write(briefing)
             is_late = await self._watch(timeout_s)
             transport.abort()
-            was_stopped = is_late and _is_stopped(process)
+            was_stopped = is_late and process.is_stopped()
             if not is_late:
-                with suppress(subprocess.TimeoutExpired):
-                    await asyncio.to_thread(process.wait, 1)
-            process.kill()
-            self.exit_status = await asyncio.to_thread(process.wait)
+                await asyncio.to_thread(process.wait, 1)
+            await asyncio.to_thread(process.kill)
+            self.exit_status = process.exit_status
         finally:
             if self._transport is not None:
                 self._transport.abort()
             self._files.close()
             process.kill()
-            process.wait()
         if was_stopped or self.exit_status == RETIRED:
             return End.BLAMELESS
         return End.HUNG if is_late else End.CRASHED
@@ -168,17 +159,12 @@ class WorkerProcess(asyncio.Protocol):
         self._lost.set()
 
     def data_received(self, data: bytes) -> None:
-        received = self._received
-        received += data
-        while len(received) >= LENGTH_BYTES:
-            end = LENGTH_BYTES + int.from_bytes(received[:LENGTH_BYTES])
-            if len(received) < end:
-                break
+        self._received += data
+        for message in take_frames(self._received):
             self._silent_s = 0.0
             if self.has_started:
-                self._take_report(_decode_report(memoryview(received)[LENGTH_BYTES:end]))
+                self._take_report(_decode_report(message))
             self.has_started = True
-            del received[:end]
         self._on_room()
         # While the worker has plenty in hand, its reports can gather. That spares every stage a wake-up for each.
         nap_s = min(self._task_s * (len(self.pending) - 4) / 3, _MAX_NAP_S)
@@ -194,29 +180,3 @@ class WorkerProcess(asyncio.Protocol):
         else:
             self._task_s += 0.1 * (report.busy_s - self._task_s)
         self._on_report(work, report)
-
-
-def _start(*descriptors: int) -> subprocess.Popen[bytes]:
-    # -P keeps the working directory, which may hold anything, off the module path.
-    command = [sys.executable, "-P", "-m", "crawlerd.crawl.workers.worker", *map(str, descriptors)]
-    with _interrupts_held():
-        return subprocess.Popen(
-            command, pass_fds=descriptors, stdin=subprocess.DEVNULL, stdout=2, env=worker_environment()
-        )
-
-
-def _is_stopped(process: subprocess.Popen[bytes]) -> bool:
-    if process.poll() is not None:
-        return False
-    change = os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOHANG | os.WNOWAIT)
-    return change is not None and change.si_code == os.CLD_STOPPED
-
-
-@contextmanager
-def _interrupts_held() -> Iterator[None]:
-    """Block SIGINT. A child inherits the block, so Ctrl-C cannot end it before it has chosen to ignore that."""
-    before = signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT])
-    try:
-        yield
-    finally:
-        signal.pthread_sigmask(signal.SIG_SETMASK, before)

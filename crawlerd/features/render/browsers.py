@@ -4,9 +4,7 @@ import asyncio
 import logging
 import os
 import shutil
-import socket
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import AsyncIterator
@@ -15,9 +13,9 @@ from functools import cache
 from importlib.metadata import version
 from typing import Protocol
 
-from crawlerd.crawl.workers.briefing import worker_environment
 from crawlerd.features.render import wire
 from crawlerd.settings.schema import MIB, Settings
+from crawlerd.util.child import ChildProcess
 
 log = logging.getLogger(__name__)
 _START_TIMEOUT_S = 60.0
@@ -71,17 +69,15 @@ class Browser:
         self._settings = settings
         self._program = program
         self._folder = ""
-        self._process: subprocess.Popen[bytes] | None = None
+        self._process: ChildProcess | None = None
         self._writer: asyncio.StreamWriter | None = None
 
     async def start(self) -> None:
         """Raises RenderError."""
         prefix = await asyncio.to_thread(_own_network)
-        ours, theirs = socket.socketpair()
-        self._reader, self._writer = await asyncio.open_unix_connection(sock=ours)
         try:
-            with theirs:
-                self._spawn(prefix, theirs.fileno())
+            self._process = self._spawn(prefix)
+            self._reader, self._writer = await asyncio.open_unix_connection(sock=self._process.channel.socket)
             async with asyncio.timeout(_START_TIMEOUT_S):
                 message = await wire.receive(self._reader)
         except OSError as error:  # A timeout is one too.
@@ -91,20 +87,20 @@ class Browser:
             raise RenderError(f"{self._program} does not start: {reason}")
         self.is_sound = True
 
-    def _spawn(self, prefix: list[str], descriptor: int) -> None:
+    def _spawn(self, prefix: list[str]) -> ChildProcess:
         settings = self._settings
         self._folder = folder = tempfile.mkdtemp(prefix="crawlerd-")
         user_agent = f"{settings.agent.name}/{version('crawlerd')}"
         limits = settings.fetch.max_bytes, settings.render.max_memory_bytes
-        arguments = map(str, (descriptor, self._program, user_agent, *limits))
         folders = dict.fromkeys(("TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"), folder)
-        self._process = subprocess.Popen(
-            [*prefix, sys.executable, "-P", "-m", "crawlerd.features.render.worker", *arguments],
-            pass_fds=[descriptor],
-            stdin=subprocess.DEVNULL,
-            stdout=2,
-            env=worker_environment() | folders | {"CRAWLERD_BROWSER_FOLDER": folder},
-            start_new_session=True,  # Ctrl-C is for the daemon, which then ends the browser.
+        return ChildProcess(
+            "crawlerd.features.render.worker",
+            self._program,
+            user_agent,
+            *limits,
+            variables=folders | {"CRAWLERD_BROWSER_FOLDER": folder},
+            prefix=prefix,
+            own_session=True,  # Ctrl-C is for the daemon, which then ends the browser.
         )
 
     async def render(self, page: wire.Open, loads: Loads) -> wire.Rendered:
@@ -153,15 +149,14 @@ class Browser:
         wire.send(self._writer, message)
 
     def has_died(self) -> bool:
-        return self._process is not None and self._process.poll() is not None
+        return self._process is not None and self._process.exit_status is not None
 
     def _ran_out_of_memory(self) -> bool:
-        return self._process is not None and self._process.returncode == wire.OUT_OF_MEMORY
+        return self._process is not None and self._process.exit_status == wire.OUT_OF_MEMORY
 
     async def _death(self) -> str:
         assert self._process is not None
-        with suppress(subprocess.TimeoutExpired):
-            await asyncio.to_thread(self._process.wait, 2)
+        await asyncio.to_thread(self._process.wait, 2)
         if self._ran_out_of_memory():
             limit_mib = self._settings.render.max_memory_bytes / MIB
             return f"the browser needed more than render.max_memory_bytes ({limit_mib:g} MiB)"
@@ -180,13 +175,12 @@ class Browser:
 
         from crawlerd.features.render.processes import kill_below
 
-        if self._process is not None and self._process.poll() is None:
+        if self._process is not None and self._process.exit_status is None:
             with suppress(psutil.NoSuchProcess):
                 root = psutil.Process(self._process.pid)
                 root.suspend()  # It then starts nothing more, and still adopts orphans.
                 kill_below(root)
             self._process.kill()
-            self._process.wait()
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
 

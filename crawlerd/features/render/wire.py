@@ -1,4 +1,4 @@
-"""The messages between the daemon and a browser's process. Each is a 4-byte length and MessagePack."""
+"""The messages between the daemon and a browser's process."""
 
 import asyncio
 
@@ -6,9 +6,9 @@ import msgspec
 from msgspec import Struct
 
 from crawlerd.plugins.protocols.base import Rendering
+from crawlerd.util.child import framed, read_frame
 
 OUT_OF_MEMORY = 76  # The exit status of a process whose browser has passed its limit.
-_LENGTH_BYTES = 4
 
 
 class Resource(Struct):
@@ -72,15 +72,13 @@ _decode = msgspec.msgpack.Decoder(Message).decode
 
 def send(writer: asyncio.StreamWriter, message: Message) -> None:
     if not writer.is_closing():
-        data = msgspec.msgpack.encode(message)
-        writer.writelines([len(data).to_bytes(_LENGTH_BYTES), data])
+        writer.write(framed(message))
 
 
 async def receive(reader: asyncio.StreamReader) -> Message | None:
     """None once the other side has gone."""
     try:
-        size = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
-        message: Message = _decode(await reader.readexactly(size))
-    except (asyncio.IncompleteReadError, ConnectionError):
+        message: Message = _decode(await read_frame(reader))
+    except (EOFError, ConnectionError):
         return None
     return message

@@ -9,7 +9,6 @@ import ctypes
 import os
 import resource
 import shutil
-import socket
 import sys
 import threading
 import time
@@ -20,6 +19,7 @@ from playwright.async_api import Browser, CDPSession, Error, async_playwright
 
 from crawlerd.features.render import processes, wire
 from crawlerd.features.render.tab import Tab, refuse
+from crawlerd.util.child import Channel, channel_to_parent
 
 _PR_SET_CHILD_SUBREAPER = 36
 _WATCH_GAP_S = 0.2
@@ -115,8 +115,8 @@ def _why_not_started(error: Error) -> str:
     return _first_line(error)
 
 
-async def _run(descriptor: int, program: str, user_agent: str, max_bytes: int) -> None:
-    reader, writer = await asyncio.open_unix_connection(sock=socket.socket(fileno=descriptor))
+async def _run(channel: Channel, program: str, user_agent: str, max_bytes: int) -> None:
+    reader, writer = await asyncio.open_unix_connection(sock=channel.socket)
     playwright = await async_playwright().start()
     try:
         browser = await playwright.chromium.launch(
@@ -151,21 +151,18 @@ def _leave(status: int) -> NoReturn:
         os._exit(status)
 
 
-def main(descriptor: str, program: str, user_agent: str, max_bytes: str, max_memory_bytes: str) -> None:
+def main(channel: Channel, program: str, user_agent: str, max_bytes: str, max_memory_bytes: str) -> None:
     # A process whose parent ends then becomes a child of this one, where `kill_below` finds it.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
-    os.set_inheritable(int(descriptor), False)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.nice(5)  # The daemon serves every other host, so it must not wait for a core.
     threading.Thread(target=_watch, args=(os.getppid(), int(max_memory_bytes)), daemon=True).start()
     try:
-        asyncio.new_event_loop().run_until_complete(
-            _run(int(descriptor), program, user_agent, int(max_bytes))
-        )
+        asyncio.new_event_loop().run_until_complete(_run(channel, program, user_agent, int(max_bytes)))
     except* Error:  # The browser has gone, which the daemon reports.
         pass
     _leave(1)
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main(channel_to_parent(), *sys.argv[1:])
