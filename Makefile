@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/pip install --quiet --only-binary :all: --constraint constraints.txt
+# The tests wait a good deal, so there are two workers for each core.
+PYTEST = $(BIN)/pytest -n $$((2 * $$(nproc))) --dist worksteal $(ARGS)
 
-.PHONY: install demo test lint bench-tools constraints clean
+.PHONY: install demo test test-all lint bench-tools constraints clean
 
 install: $(VENV)/.has-crawlerd
 
@@ -11,11 +13,12 @@ demo: install
 	$(BIN)/crawlerd demo
 	@echo "To have the crawlerd command in this shell: . $(BIN)/activate"
 
-# Tests start many processes, so the package is compiled first.
-# They also wait a good deal, so there are two workers for each core.
 test: $(VENV)/.has-test
-	$(BIN)/python -m compileall -q crawlerd
-	$(BIN)/pytest -n $$((2 * $$(nproc))) --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not slow'
+
+# The slow tests skip where a browser, a wiki, Ray, a server or the model is missing. .ci/run installs them all.
+test-all: test $(VENV)/.has-browser
+	$(PYTEST) -m slow
 
 lint: $(VENV)/.has-lint
 	$(BIN)/ruff check .

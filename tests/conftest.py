@@ -1,15 +1,49 @@
+import gc
+import os
+import shutil
+
 import pytest
 import uvloop
 from hypothesis import HealthCheck, settings
 
+from crawlerd.util.child import ChildProcess
+from tests.support import forked
 from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.web import Web
+
+_SLOW_IMPORTS = {
+    "DokuWiki",
+    "MediaWiki",
+    "need_model",
+}  # Each test of a module that imports one of these is slow.
+_MEMORY_FOLDER = "/dev/shm"
+_MIN_FREE_BYTES = 4 << 30
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("quick")
+
+
+def pytest_configure():
+    # No test trusts the system's authorities, and loading them would cost more than a small crawl does.
+    os.environ["SSL_CERT_FILE"] = os.devnull
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each fresh interpreter compiles the package again.
+    if os.access(_MEMORY_FOLDER, os.W_OK) and shutil.disk_usage(_MEMORY_FOLDER).free > _MIN_FREE_BYTES:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY_FOLDER)  # A sync costs nothing there.
+    forked.server = forked.Server()
+    ChildProcess.popen = forked.popen
+    gc.set_threshold(50_000)
+
+
+def pytest_itemcollected(item):
+    if not _SLOW_IMPORTS.isdisjoint(vars(item.module)):
+        item.add_marker("slow")
+
+
+def pytest_collection_finish():
+    gc.freeze()
 
 
 def pytest_asyncio_loop_factories(config, item):
@@ -30,6 +64,7 @@ def site(web):
 
 @pytest.fixture
 def crawler(tmp_path, web):
+    forked.server.start()  # Otherwise its start would hold up a daemon's event loop.
     crawler = Crawler(tmp_path / "crawl", web)
     yield crawler
     crawler.close()

@@ -7,7 +7,6 @@ import signal
 import stat
 import threading
 from collections import Counter
-from pathlib import Path
 
 import pytest
 
@@ -16,6 +15,7 @@ from crawlerd.daemon.state import State
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject, Mend
+from tests.support.fetching import parse_workers
 from tests.support.harness import Crawler, eventually, wait_for
 from tests.support.web import Reply, gaps, redirect
 
@@ -125,17 +125,12 @@ def test_kill_9_changes_nothing_in_the_end(crawler, site, tmp_path, web):
 
 
 def test_a_killed_worker_is_replaced_and_a_stuck_one_dies_with_the_daemon(crawler, site):
-    def workers():
-        return [
-            int(pid) for pid in Path(f"/proc/{process.pid}/task/{process.pid}/children").read_text().split()
-        ]
-
     process = crawler.start_daemon(site.add_page("/", "first"))
     wait_for(lambda: crawler.found("first"))
-    os.kill(workers()[0], signal.SIGKILL)
+    parse_workers(process.pid)[0].kill()
     crawler.cli("inject", site.add_page("/next", "second"))
     wait_for(lambda: crawler.found("second"))
-    os.kill(workers()[0], signal.SIGSTOP)
+    parse_workers(process.pid)[0].suspend()
     process.kill()
     process.communicate(timeout=30)  # The worker shares its stderr, so this returns only when that is gone.
 

@@ -57,11 +57,13 @@ def failures(sim, tmp_path, monkeypatch, seed, left_out=()):
             again.close()
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 def test_a_power_cut_at_any_step_loses_nothing(sim, tmp_path, monkeypatch):
     assert list(failures(sim, tmp_path, monkeypatch, seed=1)) == []
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(600)
 @pytest.mark.parametrize("sync", ["segments", "folders", "crawldb"])
 def test_leaving_out_a_sync_makes_it_fail(sim, tmp_path, monkeypatch, sync):

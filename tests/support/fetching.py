@@ -4,7 +4,7 @@ import asyncio
 import math
 import selectors
 from collections import defaultdict
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -23,6 +23,7 @@ from crawlerd.plugins.protocols.base import FetchError, Response
 from crawlerd.plugins.urls.parts import host_of, origin_of, path_of
 from crawlerd.settings.file import from_table
 from crawlerd.store.crawldb import Host
+from tests.support.forked import PARSE_WORKER
 from tests.support.web import Reply
 
 EPOCH = 1_800_000_000.0
@@ -207,8 +208,10 @@ class FetchRig:
 
 
 def parse_workers(daemon_pid):
-    return [
-        child
-        for child in psutil.Process(daemon_pid).children()
-        if "crawlerd.crawl.workers.worker" in child.cmdline()
-    ]
+    """A forked worker is known by its name, and a fresh one by its command line."""
+    found = []
+    for child in psutil.Process(daemon_pid).children():
+        with suppress(psutil.NoSuchProcess):
+            if child.name() == "worker" or PARSE_WORKER in child.cmdline():
+                found.append(child)
+    return found

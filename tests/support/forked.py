@@ -1,75 +1,237 @@
-"""Running a command in a process that is forked from one which has already imported the package.
+"""Starting crawlerd's processes by a fork, from a server that has already imported the package.
 
-Most of a short command's time goes into imports, and the tests run hundreds of commands.
+Most of the time of a short command or a parse worker goes into imports, and the tests start thousands.
+The server forks twice, and whoever asked adopts the orphan. So the new process is a real child of its caller.
 """
 
-import multiprocessing
+import atexit
+import ctypes
+import fcntl
+import gc
+import json
 import os
+import runpy
+import signal
+import socket
 import subprocess
 import sys
+import threading
+from importlib import import_module
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
-_FORKS = multiprocessing.get_context("forkserver")
-_FORKS.set_forkserver_preload(
-    [
-        "pytest",  # Each child imports the parent's main module again.
-        "crawlerd.cli.foreground",
-        "crawlerd.cli.main",
-        "crawlerd.daemon.shards.coordinator",
-        "crawlerd.daemon.shards.offline",
-        "crawlerd.search.indexing.embedded",
-        "crawlerd.plugins.parsers.html.content",
-        "crawlerd.plugins.parsers.html.fields",
-        "crawlerd.plugins.parsers.html.metadata",
-        "crawlerd.plugins.parsers.office.parser",
-        "crawlerd.plugins.parsers.pdf",
-        "crawlerd.plugins.protocols.http",
-        "crawlerd.search.query.local",
-        "crawlerd.search.query.pipeline",
-        "crawlerd.maintenance.verify.run",
-        "typer._adapters",
-        __name__,
-    ]
+from crawlerd.util.child import ChildProcess
+
+PARSE_WORKER = "crawlerd.crawl.workers.worker"
+_MAIN_MODULES = ("crawlerd", "crawlerd.api.child", PARSE_WORKER)
+_PRELOADED = (
+    "crawlerd.api.child",
+    "crawlerd.cli.foreground",
+    "crawlerd.cli.main",
+    "crawlerd.daemon.shards.coordinator",
+    "crawlerd.daemon.shards.offline",
+    "crawlerd.maintenance.verify.run",
+    "crawlerd.search.query.local",
+    "crawlerd.search.query.pipeline",
+    "typer._adapters",
+    "typer._click.decorators",
+    PARSE_WORKER,
 )
+_PR_SET_CHILD_SUBREAPER = 36
+_MAX_REQUEST_BYTES = 1 << 20
+_MAX_DESCRIPTORS = 16
+_FREE_DESCRIPTOR = 1000  # No process that is asked for wants one this high.
 
 
 def _environment():
     return {key: value for key, value in os.environ.items() if not key.startswith("PYTEST")}
 
 
-_ENVIRONMENT_AT_START = _environment()
+class Server:
+    """The caller's end of the server, which starts when it is first needed and ends with its caller."""
 
+    def __init__(self):
+        self.environment = _environment()
+        self.socket = None
+        self._process = None
+        self._lock = threading.RLock()
 
-def can_fork():
-    """Libraries read the environment as they are imported, so a test that changes it needs a fresh process."""
-    return _environment() == _ENVIRONMENT_AT_START
+    def start(self):
+        with self._lock:
+            if self.socket is not None:
+                return
+            self.socket, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+            root = str(Path(__file__).parents[2])
+            program = f"import sys; sys.path.append({root!r}); from {__name__} import main; main()"
+            with theirs:
+                self._process = subprocess.Popen(
+                    [sys.executable, "-P", "-c", program],
+                    stdin=theirs,
+                    stdout=subprocess.DEVNULL,
+                    env=self.environment,
+                )
+            assert self.socket.recv(100), "the fork server did not start"
 
-
-def run_forked(arguments, env, timeout_s):
-    with TemporaryDirectory() as name:
-        stdout = Path(name, "stdout")
-        stderr = Path(name, "stderr")
-        process = _FORKS.Process(target=_run, args=(arguments, env, [os.devnull, stdout, stderr]))
-        process.start()
-        try:
-            process.join(timeout_s)
-            if process.exitcode is None:
-                raise subprocess.TimeoutExpired(arguments, timeout_s)
-        finally:
-            process.kill()
-        return subprocess.CompletedProcess(
-            arguments, process.exitcode, stdout.read_text(), stderr.read_text()
+    def can_run(self, command, env):
+        """Python and its libraries read the environment as they start, so a change to it needs a fresh process."""
+        return (
+            command[0] == sys.executable
+            and _module_and_arguments(command)[0] in _MAIN_MODULES
+            and _environment() == self.environment
+            and (env or os.environ).get("PYTHONPATH") == self.environment.get("PYTHONPATH")
         )
 
+    def fork(self, request, descriptors):
+        """Returns the id of the new process."""
+        prctl = ctypes.CDLL(None).prctl
+        with self._lock:
+            self.start()
+            prctl(_PR_SET_CHILD_SUBREAPER, 1)
+            try:
+                socket.send_fds(self.socket, [json.dumps(request).encode()], descriptors)
+                return int(self.socket.recv(100))
+            finally:
+                prctl(_PR_SET_CHILD_SUBREAPER, 0)
 
-def _run(arguments, env, files):
-    from crawlerd.cli.main import main
 
-    for number, file in enumerate(files):
-        os.dup2(os.open(file, os.O_RDWR | os.O_CREAT | os.O_APPEND), number)
-    sys.stdin = os.fdopen(0, closefd=False)
-    sys.argv = ["crawlerd", *arguments]
+server = Server()
+
+
+def popen(command, **options):
+    """`subprocess.Popen`, by a fork where that makes no difference."""
+    is_plain = options.keys() <= _Forked.OPTIONS
+    if is_plain and server.can_run(command, options.get("env")):
+        return _Forked(command, **options)
+    return subprocess.Popen(command, **options)
+
+
+class _Forked(subprocess.Popen):
+    OPTIONS = frozenset({"stdin", "stdout", "stderr", "text", "env", "cwd", "pass_fds", "start_new_session"})
+
+    def __init__(self, command, *, env=None, cwd=None, pass_fds=(), start_new_session=False, **options):
+        self._passed = {number: number for number in pass_fds}
+        umask = Path("/proc/self/status").read_text().partition("Umask:")[2].split()[0]
+        self._request = {
+            "command": list(map(str, command)),
+            "env": dict(os.environ if env is None else env),
+            "cwd": str(cwd or os.getcwd()),
+            "umask": int(umask, 8),
+            "own_session": start_new_session,
+        }
+        super().__init__(command, **options)
+
+    def _execute_child(self, *arguments):
+        """Popen calls this to make the process. It passes both ends of the three standard pipes, or -1."""
+        ends = arguments[10:16]
+        for number, end in enumerate((ends[0], ends[3], ends[5])):
+            self._passed[number] = number if end == -1 else end
+        self.pid = server.fork(self._request | {"numbers": list(self._passed)}, list(self._passed.values()))
+        self._child_created = True
+        self._close_pipe_fds(*ends)
+
+
+def _module_and_arguments(command):
+    words = command[command.index("-m") + 1 :] if "-m" in command else [None]
+    return words[0], words[1:]
+
+
+def main():
+    """The server. In each process that it makes, this call goes on to run the module that was asked for."""
+    status = [1]
+    atexit.register(_exit_at_once, status)
+    sys.path.pop()
+    requests = socket.socket(fileno=os.dup(0))
+    _preload()
+    requests.send(b"ready")
+    module, arguments = _serve(requests)
+    sys.argv = [module, *arguments]
+    if module != "crawlerd":
+        del sys.modules[module]  # runpy warns of a module that has been imported.
+    try:
+        runpy.run_module(module, run_name="__main__", alter_sys=True)
+        status[0] = 0
+    except SystemExit as exit:
+        status[0] = exit.code if isinstance(exit.code, int) else int(exit.code is not None)
+        raise
+
+
+def _preload():
+    from crawlerd.plugins.loading import Kind, installed
+
+    for name in _PRELOADED:
+        import_module(name)
+    for kind in Kind:
+        for point in installed(kind).values():
+            point.load()
+    ChildProcess.popen = popen
+    gc.freeze()
+
+
+def _serve(requests):
+    """Returns only in a new process, with the module that it is to run and the arguments."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    while True:
+        data, descriptors, _, _ = socket.recv_fds(requests, _MAX_REQUEST_BYTES, _MAX_DESCRIPTORS)
+        if not data:
+            os._exit(0)
+        ours, theirs = socket.socketpair()
+        if not (middle := os.fork()):
+            if os.fork():
+                os._exit(0)
+            requests.close()
+            ours.close()
+            return _begin(json.loads(data), descriptors, theirs)
+        for descriptor in descriptors:
+            os.close(descriptor)
+        theirs.close()
+        with ours:
+            os.waitpid(middle, 0)
+            requests.send(ours.recv(100))
+
+
+def _begin(request, descriptors, to_server):
+    module, arguments = _module_and_arguments(request["command"])
+    Path("/proc/self/comm").write_text(module.rpartition(".")[2])  # The command line stays the server's.
+    if request["own_session"]:
+        os.setsid()
+    with to_server:
+        to_server.send(b"%d" % os.getpid())
+        to_server.recv(1)  # This returns once the caller has adopted the process.
+    _enter(request, descriptors)
+    if module == PARSE_WORKER:
+        return module, arguments
+    # This process may start workers, and it can adopt only those of a server below it.
+    server.socket, requests = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    if os.fork():
+        requests.close()
+        return module, arguments
+    server.socket.close()
+    nothing = os.open(os.devnull, os.O_RDWR)
+    for number in request["numbers"]:  # Whoever reads this process's pipes must not wait for its server.
+        os.dup2(nothing, number)
+    return _serve(requests)
+
+
+def _enter(request, descriptors):
+    """Gives this process the descriptors, the environment and the folder that were asked for."""
+    aside = [fcntl.fcntl(descriptor, fcntl.F_DUPFD, _FREE_DESCRIPTOR) for descriptor in descriptors]
+    for descriptor in descriptors:
+        os.close(descriptor)
+    for number, descriptor in zip(request["numbers"], aside, strict=True):
+        os.dup2(descriptor, number)
+        os.close(descriptor)
+    sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
+    sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
+    sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
     os.environ.clear()
-    os.environ.update(env)
-    main()
+    os.environ.update(request["env"])
+    server.environment = _environment()
+    os.chdir(request["cwd"])
+    os.umask(request["umask"])
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def _exit_at_once(status):
+    """This runs after the process's threads and other exit handlers, and spares it the teardown of every module."""
+    sys.stdout.flush()
+    sys.stderr.flush()
+    os._exit(status[0])

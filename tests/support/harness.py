@@ -20,7 +20,7 @@ from crawlerd.daemon.shards.nodes import ThisProcess
 from crawlerd.engine.mode import Mode
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.store.lasting_settings import SettingsSource
-from tests.support.forked import can_fork, run_forked
+from tests.support import forked
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT.parent / "shared" / "data"
@@ -165,12 +165,10 @@ class Crawler:
         return [command, "--dir", str(self.directory), *sets, *map(str, arguments)]
 
     def _environment(self):
-        env = {key: value for key, value in os.environ.items() if not key.startswith("CRAWLERD")} | self.env
-        env.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each command compiles the whole package again.
-        return env
+        return {key: value for key, value in os.environ.items() if not key.startswith("CRAWLERD")} | self.env
 
     def start(self, *arguments, plain=False, **popen):
-        """Starts a command in a fresh interpreter."""
+        """Starts a command in a process of its own."""
         line = [sys.executable, "-m", "crawlerd", *self._arguments(*arguments, plain=plain)]
         popen = {
             "stdout": subprocess.PIPE,
@@ -178,7 +176,8 @@ class Crawler:
             "stdin": subprocess.PIPE,
             "text": True,
         } | popen
-        self.processes.append(subprocess.Popen(line, env=self._environment(), **popen))
+        start = forked.popen if self.may_fork else subprocess.Popen
+        self.processes.append(start(line, env=self._environment(), **popen))
         return self.processes[-1]
 
     def start_daemon(self, *arguments, **options):
@@ -189,12 +188,9 @@ class Crawler:
 
     def cli(self, *arguments, status=0, input=None, plain=False, **popen):
         """Runs a command to its end, in a process of its own."""
-        if self.may_fork and can_fork() and not (popen or self.env or input):
-            done = run_forked(self._arguments(*arguments, plain=plain), self._environment(), timeout_s=100)
-        else:
-            process = self.start(*arguments, plain=plain, **popen)
-            stdout, stderr = process.communicate(input, timeout=100)
-            done = subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
+        process = self.start(*arguments, plain=plain, **popen)
+        stdout, stderr = process.communicate(input, timeout=100)
+        done = subprocess.CompletedProcess(arguments, process.returncode, stdout, stderr)
         assert done.returncode == status, done.stderr
         assert "Traceback" not in str(done.stderr)
         return done

@@ -24,4 +24,4 @@ def isolated(test):
         done = subprocess.run(command, cwd=ROOT, env=env, capture_output=True, text=True)
         assert done.returncode == 0, done.stdout + done.stderr
 
-    return run_inside
+    return pytest.mark.slow(run_inside)

@@ -17,7 +17,7 @@ from tests.support.isolation import isolated
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
-pytestmark = [pytest.mark.timeout(240), needs_ray]
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(240), needs_ray]
 
 
 @pytest.fixture(autouse=True)

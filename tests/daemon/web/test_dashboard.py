@@ -82,6 +82,7 @@ async def test_hosts_that_are_all_down_and_then_a_daemon_that_is_lost(crawler, w
         assert await tab.get_by_text("does not answer").is_visible()
 
 
+@pytest.mark.slow
 @pytest.mark.timeout(400)
 @with_browser
 async def test_an_index_server_that_is_stopped(crawler, site):

@@ -13,7 +13,7 @@ from tests.support.servers import OpenSearch, Solr, running
 from tests.support.web import Reply
 from tests.support.wide_web import twin
 
-pytestmark = pytest.mark.timeout(400)
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(400)]
 FOREIGN = "https://elsewhere.test/"
 LONG_PATH = "/long,?a=${b}&c=" + "x" * 600  # A macro to Solr, and too long for an OpenSearch _id.
 
