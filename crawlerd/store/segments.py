@@ -66,6 +66,9 @@ class ParseText(Struct, omit_defaults=True):
     headings: list[str] = []
     word_parts: list[str] = []
     other_word_parts: list[str] = []
+    comments: str = ""
+    markdown: str = ""
+    targets: list[tuple[int, str]] = []
 
 
 class _Codecs(threading.local):
@@ -85,9 +88,7 @@ def frame(lines: Iterable[Any]) -> bytes:
 
 
 def text_of(parse: Parse) -> ParseText:
-    return ParseText(
-        parse.url, parse.text, parse.other_text, parse.headings, parse.word_parts, parse.other_word_parts
-    )
+    return ParseText(*[getattr(parse, name) for name in ParseText.__struct_fields__])
 
 
 def drop_text(parse: Parse) -> None:
@@ -99,11 +100,9 @@ def restore_text(parse: Parse, parse_text_frame: bytes) -> None:
 
 
 def _set_text(parse: Parse, texts: ParseText) -> None:
-    parse.text = texts.text
-    parse.other_text = texts.other_text
-    parse.headings = texts.headings
-    parse.word_parts = texts.word_parts
-    parse.other_word_parts = texts.other_word_parts
+    for name in ParseText.__struct_fields__:
+        if name != "url":
+            setattr(parse, name, getattr(texts, name))
 
 
 def part_path(root: Path, segment: str, part: Part) -> Path:

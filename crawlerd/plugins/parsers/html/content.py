@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ContentFilter:
-    """Sets `text`, `other_text`, `other_unlinked_text`, `headings` and `content_links`. It keeps no state."""
+    """Sets `text`, `markdown`, `other_text`, `other_unlinked_text`, `headings` and `content_links`."""
 
     changes_tree = True
 
@@ -27,6 +27,7 @@ class ContentFilter:
         # The daemon makes this plugin too, but only a worker should load turbohtml.
         from crawlerd.plugins.parsers.html.links import hrefs_in
         from crawlerd.plugins.parsers.html.main_content import divide
+        from crawlerd.plugins.parsers.html.markdown.convert import append_markdown
         from crawlerd.plugins.parsers.html.text import headings_in, take_text
 
         site = self._settings.site_for(content.url)
@@ -35,6 +36,7 @@ class ContentFilter:
             parse.unmatched.append(f"sites[{self._settings.sites.index(site)}].main")
         parse.content_links = hrefs_in(division.main)
         parse.headings = list(headings_in(division.main))
+        append_markdown(parse, content.url, [division.main])
         parse.text = take_text(division.main)
         parse.other_text = take_text(division.rest)
         parse.other_unlinked_text = " ".join(division.rest.remove("a[href]").strings)

@@ -20,6 +20,7 @@ class HtmlParser:
         # The daemon makes this plugin too, but only a worker should load turbohtml.
         from crawlerd.plugins.parsers.html.head import read_head
         from crawlerd.plugins.parsers.html.links import outlinks_in
+        from crawlerd.plugins.parsers.html.markdown.convert import append_markdown
         from crawlerd.plugins.parsers.html.no_snippet import mark_unquotable
         from crawlerd.plugins.parsers.html.pictures import comparable, pictures_in
         from crawlerd.plugins.parsers.html.text import first_heading, take_text
@@ -37,6 +38,7 @@ class HtmlParser:
         heading = "" if parse.title else first_heading(tree)
         is_changed = False
         if "content" not in self._filters:
+            append_markdown(parse, content.url, [body_of(tree)])
             parse.text = take_text(body_of(tree))
             is_changed = True
         for parse_filter in self._filters.values():
@@ -49,8 +51,3 @@ class HtmlParser:
         if obeys and b"data-nosnippet" in content.body:
             mark_unquotable(parse_tree(content), parse)
         return parse
-
-    def markdown(self, content: Content) -> str:
-        from crawlerd.plugins.parsers.html.markdown.page import page_markdown
-
-        return page_markdown(content, self._settings.site_for(content.url))

@@ -12,6 +12,8 @@ from w3lib.encoding import resolve_encoding
 
 from crawlerd.model.records import Content
 from crawlerd.plugins.parsers.base import ParseError
+from crawlerd.plugins.parsers.html.formulas import spell_out_formulas
+from crawlerd.plugins.parsers.html.tabs import label_panels
 from crawlerd.plugins.parsers.html.tags import BLOCKS, SPACED
 
 MAX_TAGS = 1_500_000
@@ -52,6 +54,8 @@ def parse_tree(content: Content, *, scripting: bool = False, templates: bool = F
     while templates and (found := list(tree.iter_elements(("template",)))):
         for template in found:
             _unwrap(template)
+    spell_out_formulas(tree)
+    label_panels(tree)
     _remove_inert(tree)
     if not encoding.upper().startswith("UTF-"):
         _encode_queries(tree, encoding)

@@ -15,7 +15,7 @@ def test_inert_parts():
         '<svg><title>s</title><desc>d</desc><metadata>m</metadata><base href="/s/"/><link rel=canonical href=c /></svg>'
         "<math><mi>x</mi><annotation>tex</annotation><annotation-xml>xml</annotation-xml></math> <a href=a>A</a>"
     )
-    assert (found.text, found.other_text, found.title) == ("x A", "", "")
+    assert (found.text, found.other_text, found.title) == ("$x$ A", "", "")
     assert (urls(found), found.noindex, found.canonical) == (["/dir/a"], False, "")
 
 

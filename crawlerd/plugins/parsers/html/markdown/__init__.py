@@ -1,1 +1,1 @@
-"""An HTML page's main content as Markdown."""
+"""HTML as Markdown. turbohtml writes it, after a clean-up of what it would write wrongly or as raw HTML."""

@@ -3,10 +3,7 @@
 import re
 from itertools import islice
 
-from turbohtml import Element, Node, Text
-
-from crawlerd.plugins.parsers import markdown
-from crawlerd.plugins.parsers.html.markdown.inline import BLOCKS, UNSEEN
+from turbohtml import Element, Text
 
 _LANGUAGE = re.compile(
     r"(?:\b(?:lang|language|highlight-source)-|(?<!\S)(?:highlight-|brush: *|sourceCode |code ))(\S+)"
@@ -18,55 +15,72 @@ _WRAPPER_TAGS = frozenset({"code", "pre", "div", "figure", "table", "tbody", "tr
 _CHILDREN_SEEN = 10
 _GUTTER_NAME = re.compile(r"line-?_?n(?:o|r|um)|gutter|\bln[t]?\b|blob-num|user-select: *none", re.I)
 _NUMBERS = re.compile(r"[\d\s.:|]*")
-_LINE_ELEMENTS = BLOCKS - {"td", "th"}
 _BLANK_LINES_AT_START = re.compile(r"\A(?:[ \t]*\n)+")
 
 
-def code_block(element: Element) -> str:
-    """Empty if there is no code."""
-    code = _BLANK_LINES_AT_START.sub("", code_of(element)).rstrip()
-    return markdown.fenced(code, _language_of(element)) if code else ""
+def clean_code(block: Element) -> None:
+    code = block.text
+    if not code.strip():
+        block.tag = "div"
+        return
+    if code.lstrip()[0].isdigit():
+        for element in block.select("[class], [style]"):
+            if _is_named_gutter(element):
+                element.extract()
+    language = _language_of(block)
+    if (code.startswith("\n") or code[-2:].isspace()) and not block.select_one("br, div, p, li, tr"):
+        block.text = _BLANK_LINES_AT_START.sub("", block.text).rstrip()
+    for element in (block.select_one("code") or block, block):
+        element.attrs["class"] = f"language-{language}" if language else ""
 
 
-def code_of(element: Element) -> str:
-    pieces = ["\n"]
-    stack: list[Node | None] = [*reversed(element.children)]  # None is the edge of an element that is a line.
-    while stack:
-        node = stack.pop()
-        if node is None:
-            if not pieces[-1].endswith("\n"):
-                pieces.append("\n")
-        elif isinstance(node, Text) and node.data:
-            pieces.append(node.data)
-        elif isinstance(node, Element) and node.tag not in UNSEEN and node.tag != "button":
-            if node.tag == "br":
-                pieces.append("\n")
-            elif is_named_gutter(node):
-                continue
-            elif node.tag in _LINE_ELEMENTS:
-                stack += (None, *reversed(node.children), None) if len(node) else [Text("\n")]
-            else:
-                stack += reversed(node.children)
-    # Markdown ends a line at a carriage return too, and the next one must be indented with its block.
-    return re.sub("\r\n?", "\n", "".join(pieces[1:])).replace("\xa0", " ")
+def code_in_table(table: Element, rows: list[list[Element]]) -> Element | None:
+    """One block of code, if the table only sets line numbers beside code: in one row, or in a row for each line."""
+    if not rows or any(len(row) < 2 or row[-1].tag == "th" for row in rows):
+        return None
+    gutters = [cell for row in rows for cell in row[:-1]]
+    if not all(_NUMBERS.fullmatch(cell.text) for cell in gutters):
+        return None
+    cells = [row[-1] for row in rows]
+    if not any(map(_is_named_gutter, gutters)):
+        numbers = " ".join([text for row in rows for text in row[0].strings]).split()
+        if not (_counts_up(numbers) and (len(numbers) > len(rows) or all(map(_is_only_code, cells)))):
+            return None
+    if len(cells) == 1 and cells[0].select_one("pre"):
+        return cells[0]
+    block = Element("pre")
+    table.insert_before(block)
+    for cell in cells:
+        for line in cell.select(
+            "br, div:not(:has(div)), p"
+        ):  # These end the lines, with or without a newline.
+            following = line.next_sibling
+            if isinstance(following, Text) and following.data.isspace():
+                following.extract()
+            line.insert_after(Text("\n"))
+        lines = cell.text.strip("\n")
+        block.append(Text(lines.rstrip() + "\n"))
+    block.attrs["class"] = table.attr("class") or ""
+    clean_code(block)
+    return block
 
 
-def is_named_gutter(element: Element) -> bool:
+def _is_named_gutter(element: Element) -> bool:
     """Whether an element says that it holds line numbers, and holds nothing else."""
     names = f"{element.attr('class', '')} {element.attr('style', '')}"
-    return bool(_GUTTER_NAME.search(names) and _NUMBERS.fullmatch(element.text))
+    is_named = _GUTTER_NAME.search(names) or element.attr("data-line-number")
+    return bool(is_named and _NUMBERS.fullmatch(element.text))
 
 
-def is_gutter_of(cell: Element, code_cell: Element) -> bool:
-    """Whether a table's cell only numbers the lines of the code in the cell beside it."""
-    if code_cell.select_one("pre, code") is None:
-        return False
-    if is_named_gutter(cell):
-        return True
-    numbers = code_of(cell).split()
-    if cell.select_one("pre") is None or not all(each.isdecimal() and len(each) < 9 for each in numbers):
+def _counts_up(numbers: list[str]) -> bool:
+    if not numbers or not all(each.isdecimal() and len(each) < 9 for each in numbers):
         return False
     return all(int(each) == int(numbers[0]) + offset for offset, each in enumerate(numbers))
+
+
+def _is_only_code(cell: Element) -> bool:
+    code = cell.select_one("pre, code")
+    return "code" in (cell.attr("class") or "") or cell.text.strip() == (code.text.strip() if code else "")
 
 
 def _language_of(block: Element) -> str:

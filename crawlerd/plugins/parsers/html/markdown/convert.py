@@ -1,0 +1,289 @@
+"""The conversion, and the clean-up of single elements."""
+
+import copy
+import re
+from collections import defaultdict
+from collections.abc import Iterable
+from functools import cache
+from itertools import islice
+from urllib.parse import quote
+
+from turbohtml import Element, Markdown, Text
+
+from crawlerd.model.records import Parse
+from crawlerd.plugins.parsers.html.addresses import Addresses
+from crawlerd.plugins.parsers.html.formulas import FORMULA
+from crawlerd.plugins.parsers.html.markdown.code import clean_code
+from crawlerd.plugins.parsers.html.markdown.prose import (
+    clean_characters,
+    formula_markdown,
+    mark_up_prose,
+    raised,
+    texts_with,
+)
+from crawlerd.plugins.parsers.html.markdown.tables import clean_table, retag_aria_tables
+from crawlerd.plugins.parsers.html.markdown.targets import mark_targets, take_targets
+from crawlerd.plugins.parsers.html.tags import BLOCKS, HEADINGS, UNSEEN
+from crawlerd.plugins.parsers.markdown import from_text
+
+_OPTIONS = Markdown(
+    inline=Markdown.Inline(quote_open="“", quote_close="”"),
+    links=Markdown.Links(autolink=False),
+    tables=Markdown.Tables(cell_blocks="text"),
+    converters={FORMULA: formula_markdown},
+)
+# turbohtml does not know the tags on the left.
+_SYNONYMS = {
+    **dict.fromkeys(("button", "center", "dialog", "legend", "search", "hgroup"), "div"),
+    **dict.fromkeys(("listing", "plaintext", "xmp"), "pre"),
+    "tt": "code",
+    "var": "em",
+    "dir": "ul",
+}
+_CLEANED = frozenset(
+    {
+        *_SYNONYMS,
+        *UNSEEN,
+        *HEADINGS,
+        "a",
+        "img",
+        "pre",
+        "table",
+        "dl",
+        "dt",
+        "sup",
+        "sub",
+        "ruby",
+        "option",
+        "input",
+        "br",
+    }
+)
+_LEFT_OUT = "data-left-out-of-markdown"
+_ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
+_TAG = re.compile(r"<[a-z!/]")
+_UNDERSCORES_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?:\\_)*+(?=[^\W_])")
+_PLAIN_FRAGMENT = re.compile(r"[\w.:%/-]*", re.A)
+_PERMALINK = re.compile(r"[\s#¶§🔗⚓\ufe0f\ue000-\uf8ff]*")
+_BRACKETED = re.compile(r"\[\D{1,40}\]")
+_MAX_HEADING_CHARS = 300
+_MAX_INLINE_DEPTH = 10
+
+
+def append_markdown(
+    parse: Parse, page_url: str, nodes: Iterable[Element], left_out: Iterable[Element] = ()
+) -> None:
+    """Adds these nodes, less those that are left out, to `parse.markdown` and `parse.targets`.
+
+    The tree stays as it is. Links start from `parse.base`, or else from the page's URL.
+    """
+    root = _copy_of(nodes, list(left_out))
+    text = clean_characters(root)
+    fragments = _clean_elements(root, Addresses(page_url, parse.base))
+    mark_up_prose(root, text)
+    markdown = _without_raw_html(root)
+    if "\\_" not in text:  # Then no code has these two characters either.
+        markdown = _UNDERSCORES_IN_WORD.sub(lambda found: found[0].replace("\\", ""), markdown)
+    before = parse.markdown + "\n\n" if parse.markdown else ""
+    markdown, targets = take_targets(markdown, fragments, first_line=before.count("\n"))
+    if markdown:
+        parse.markdown = before + markdown
+        parse.targets = parse.targets + targets
+
+
+def _copy_of(nodes: Iterable[Element], left_out: list[Element]) -> Element:
+    for element in left_out:
+        element.attrs[_LEFT_OUT] = ""
+    copies = [copy.copy(node) for node in nodes]
+    for element in left_out:
+        element.attrs.pop(_LEFT_OUT, None)
+    if len(copies) == 1 and copies[0].tag == "div" and not left_out:
+        return copies[0]  # Putting it into another element would copy it again.
+    root = Element("div", children=[Element("div", children=[each]) for each in copies])
+    for element in root.select(f"[{_LEFT_OUT}]") if left_out else ():
+        element.replace_with(Element("div") if element.tag in BLOCKS else Text(" "))
+    return root
+
+
+def _clean_elements(root: Element, addresses: Addresses) -> list[str]:
+    """Returns the fragments of the targets that it has marked."""
+    retag_aria_tables(root)
+    found: defaultdict[str, list[Element]] = defaultdict(list)  # By tag. One walk finds them all.
+    for element in list(root.iter_elements(_CLEANED)):
+        tag = element.tag
+        if tag in UNSEEN:
+            element.extract()
+        elif tag in _SYNONYMS and not (tag == "button" and element.closest("pre")):
+            tag = element.tag = _SYNONYMS[tag]
+        found["heading" if tag in HEADINGS else tag].append(element)
+    for element in found["button"]:  # These stand in code, which they offer to copy.
+        element.extract()
+    for element in (*found["pre"], *found["br"]):  # Code that has lines is a block, whatever its tag.
+        if (code := element.closest("code")) and not code.closest("pre, td, th, h1, h2, h3, h4, h5, h6"):
+            code.tag = "pre"
+            found["pre"].append(code)
+    for element in found["heading"]:
+        _clean_heading(element)
+    fragments = mark_targets(found["heading"], found["dt"])
+    for element in (*found["heading"], *found["pre"], *found["table"]):
+        if link := element.closest("a[href]"):
+            _move_link_into_blocks(link)
+    _clean_links(root, addresses)
+    for element in found["img"]:
+        _clean_image(element, addresses)
+    for element in (*found["sup"], *found["sub"]):
+        if len(element) == 1 and isinstance(element[0], Text):
+            element.text = raised(element.tag, element.text)
+    for element in found["ruby"]:  # The readings follow the word, so that they do not split it.
+        readings = "".join([reading.text for reading in element.select("rt")])
+        element.remove("rt, rp").append(Text(f"({readings})" if readings else ""))
+    for element in [each for each in found["br"] if _ends_empty_line(each)]:
+        element.tag = "p"
+    for element in found["option"]:
+        element.append(Text(" "))
+    for element in found["input"]:
+        if element.matches("td [type=checkbox]"):
+            element.replace_with(Text("☑ " if "checked" in element.attrs else "☐ "))
+    for element in found["pre"]:
+        clean_code(element)
+    for element in found["dl"]:
+        _definitions_as_list(element)
+    for element in reversed(found["table"]):  # A table within a table comes first.
+        clean_table(element)
+    return fragments
+
+
+def _clean_heading(heading: Element) -> None:
+    for link in heading.select('a[href^="#"]'):  # A heading's link to itself, or back to the contents.
+        if _PERMALINK.fullmatch(link.text) and not link.select_one("img"):
+            link.text = ""
+        del link.attrs["href"]
+    if "[" in heading.text:
+        for part in heading.select("span:has(a[href])"):
+            if _BRACKETED.fullmatch(part.text.strip()):  # Such as "[edit]".
+                part.extract()
+    text = heading.text.strip()
+    lacks_end_tag = len(text) > _MAX_HEADING_CHARS and heading.select_one("p, pre, ul, ol, table")
+    if lacks_end_tag or not (text or heading.select_one("img")):
+        heading.tag = "div"
+
+
+def _ends_empty_line(line_break: Element) -> bool:
+    """Such a break parts paragraphs."""
+    if line_break.closest("pre, code"):
+        return False
+    for node in (line_break, *islice(line_break.ancestors, _MAX_INLINE_DEPTH)):
+        if isinstance(node, Element) and node.tag in BLOCKS:
+            break
+        for before in node.previous_siblings:
+            if isinstance(before, Element) and (before.tag == "br" or before.tag in BLOCKS):
+                return True
+            if before.text.strip() or (isinstance(before, Element) and "<img" in before.html):
+                return False
+    return True
+
+
+def _move_link_into_blocks(link: Element) -> None:
+    """A link in Markdown is one line, so turbohtml would flatten the blocks that it holds."""
+    href = link.attr("href")
+    link.tag = "div"
+    for block in link.select("h1, h2, h3, h4, h5, h6, p"):
+        block.wrap_children(Element("a", {"href": href}))
+
+
+def _clean_links(root: Element, addresses: Addresses) -> None:
+    absolute = cache(addresses.absolute)  # Many links differ only in their fragments.
+    for link in list(root.iter_elements("a")):
+        href = link.attr("href") or ""
+        address, hash_sign, fragment = href.partition("#")
+        url = absolute(address or hash_sign).removesuffix("#")
+        text = link.text
+        if (not text.strip() or (hash_sign and _PERMALINK.fullmatch(text))) and not link.select_one("img"):
+            if text.strip() and not link.closest("pre, code"):
+                link.text = ""
+            url = ""
+        if not url:
+            link.tag = "span"
+            continue
+        if not _PLAIN_FRAGMENT.fullmatch(fragment):
+            fragment = quote(fragment.strip(), safe="%/:?=&@!$+,;()'~")
+        parent = link.parent
+        if type(parent) is Element and parent.tag == "code" and len(parent) == 1 and not link.closest("pre"):
+            link.tag = "code"  # Markdown has code within a link, but no link within code.
+            link = parent
+            link.tag = "a"
+        attributes = link.attrs
+        attributes.clear()
+        attributes["href"] = url + hash_sign + fragment
+
+
+def _clean_image(image: Element, addresses: Addresses) -> None:
+    # A page that loads its images late has a placeholder in `src`.
+    url = addresses.absolute(image.attr("data-src") or image.attr("src") or "")
+    description = " ".join((image.attr("alt") or "").split())
+    image.replace_with(Element("img", {"src": url, "alt": description}) if url else Text(description))
+
+
+def _definitions_as_list(definitions: Element) -> None:
+    """Markdown has no list of definitions. Each term becomes an item, with its definition indented below it."""
+    for group in definitions.children:
+        if type(group) is Element and group.tag == "div" and group.select_one("dt"):
+            group.unwrap()
+    item = None
+    is_defined = True
+    for child in definitions.children:
+        if type(child) is not Element:
+            if item is not None:
+                item.append(child)
+            continue
+        is_term = child.tag == "dt"
+        if is_term and (is_defined or not definitions.select_one("dd")):
+            item = child.wrap(Element("li"))
+        elif item is not None:
+            item.append(child)
+        is_defined = not is_term
+    if item is not None:  # A definition with no term is only a way to indent.
+        definitions.tag = "ul"
+
+
+def _without_raw_html(root: Element) -> str:
+    """turbohtml writes a tag where Markdown's marks would not work, as in `x*(a)*y`. Such a block loses its marks."""
+    markdown = root.to_markdown(_OPTIONS)
+    if not _has_raw_html(root, markdown):
+        return markdown
+    marked = root.select("em, i, strong, b, del, s, strike, code, kbd, samp")
+    for block in dict.fromkeys(element.closest(_ANY_BLOCK) or root for element in reversed(marked)):
+        for remedy in (_drop_emphasis_of_punctuation, _part_marks):
+            if _has_raw_html(block, block.to_markdown(_OPTIONS)):
+                remedy(block)
+    markdown = root.to_markdown(_OPTIONS)
+    return from_text(root.to_text()) if _has_raw_html(root, markdown) else markdown
+
+
+def _has_raw_html(element: Element, markdown: str) -> bool:
+    if not _TAG.search(markdown):
+        return False
+    unquoted = copy.copy(element)  # The page's own text may quote tags, so try again without those.
+    for node in texts_with(unquoted, "<"):
+        node.data = node.data.replace("<", "(")
+    for image in unquoted.select("img[alt*='<']"):
+        image.attrs["alt"] = ""
+    return bool(_TAG.search(unquoted.to_markdown(_OPTIONS)))
+
+
+def _drop_emphasis_of_punctuation(block: Element) -> None:
+    for element in block.select("em, i, strong, b"):
+        text = element.text.strip()
+        if not (text[:1] + text[-1:]).isalnum():
+            element.tag = "span"
+
+
+def _part_marks(block: Element) -> None:
+    """Code and deletions mean more than emphasis does, so they get the spaces that their marks need."""
+    block.strip_tags("em, i, strong, b, :is(del, s, strike) :is(del, s, strike)")
+    for element in block.select(":is(del, s, strike, code, kbd, samp):not(pre *, code *)"):
+        is_deletion = element.tag in ("del", "s", "strike")
+        if is_deletion or not isinstance(element.previous_sibling, Text):
+            element.insert_before(Text(" "))
+        if is_deletion:
+            element.insert_after(Text(" "))
