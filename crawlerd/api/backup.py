@@ -7,20 +7,18 @@ import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeVar
 
 import aiofiles
 
 from crawlerd.api.backup_settings import SettingsCopy
 from crawlerd.api.client import Client
-from crawlerd.daemon.shards.table import HoldMessages, OnShard
+from crawlerd.api.views import HeldView, open_views
+from crawlerd.daemon.shards.table import HoldMessages
 from crawlerd.features.login.states import LOGINS_FOLDER
 from crawlerd.model.errors import CrawlerdError, UsageError
-from crawlerd.model.results import Database, SegmentSummary
-from crawlerd.operations.base import Operation
-from crawlerd.operations.table import CloseView, FreezeView, OpenView, ReadView, TouchView
+from crawlerd.model.results import Database
+from crawlerd.operations.table import FreezeView, ReadView
 from crawlerd.search.semantic.extra import semantic_is_installed
 from crawlerd.store.directory import (
     IDENTITY_FILE,
@@ -36,24 +34,9 @@ from crawlerd.store.layout import shards_folder
 from crawlerd.store.level import open_level
 from crawlerd.store.segments import part_path
 
-R = TypeVar("R")
 _PIECE_BYTES = 8 << 20
 _INDEX_TRIES = 20
 _HOLD_S = 30.0
-_TOUCH_GAP_S = 10.0
-
-
-@dataclass(frozen=True)
-class _Part:
-    """The crawl, or one of its shards."""
-
-    client: Client
-    shard: int | None
-    source: CrawlDirectory
-    copy: CrawlDirectory
-
-    def call(self, operation: Operation[R]) -> R:
-        return self.client.call(operation if self.shard is None else OnShard(self.shard, operation))
 
 
 async def back_up(client: Client, destination: Path, settings_file: Path | None) -> int:
@@ -66,40 +49,40 @@ async def back_up(client: Client, destination: Path, settings_file: Path | None)
     settings = SettingsCopy(source.path, settings_file)
     is_sharded = client.layout() is not None
     folders = client.folders()
-    views: dict[_Part, str] = {}
-    touched_at = time.monotonic()
+    views: list[HeldView] = []
 
     def keep_alive() -> None:
-        nonlocal touched_at
-        if time.monotonic() - touched_at > _TOUCH_GAP_S:
-            touched_at = time.monotonic()
-            for part, view in views.items():
-                part.call(TouchView(view))
+        for view in views:
+            view.keep_alive()
 
     def copy_of(path: Path) -> Path:
         return destination / path.relative_to(source.path)
 
     try:
-        for index, folder in enumerate(folders):
-            shard = index if is_sharded else None
-            part = _Part(client, shard, CrawlDirectory(folder), CrawlDirectory(copy_of(folder)))
-            views[part] = part.call(OpenView())
+        for view in open_views(client):
+            views.append(view)
         make_private_folder(destination)  # The copy may hold pages that were fetched with credentials.
         if destination.stat().st_uid == os.geteuid():
             destination.chmod(0o700)  # The folder may have been made beforehand.
-        for part in views:
-            await _copy_index(part.source.indexes, part.copy.indexes, keep_alive)
-            if part.source.vectors.exists() and semantic_is_installed():
+        for view in views:
+            store = view.directory
+            await _copy_index(store.indexes, copy_of(store.indexes), keep_alive)
+            if store.vectors.exists() and semantic_is_installed():
                 from crawlerd.search.semantic.copies import copy_vectors
 
-                copy_vectors(part.source.vectors, part.copy.vectors, keep_alive)
+                copy_vectors(store.vectors, copy_of(store.vectors), keep_alive)
         bookmark = None
         with suppress(FileNotFoundError):  # It is read first, so that it is not ahead of the copy's feed.
             bookmark = (source.path / BOOKMARK_FILE).read_bytes()
         with _messages_held(client) if is_sharded else nullcontext():
-            frozen = {part: part.call(FreezeView(view)) for part, view in views.items()}
-        for part, view in views.items():
-            await _copy_stores(part, view, frozen[part], keep_alive)
+            frozen = {view: view.call(FreezeView(view.id)) for view in views}
+        for view, segments in frozen.items():
+            _copy_level(view, "crawldb", copy_of(view.directory.crawldb), keep_alive)
+            _copy_level(view, "linkdb", copy_of(view.directory.linkdb), keep_alive)
+            for segment in segments:
+                for part, length in segment.parts.items():
+                    file = part_path(view.directory.segments, segment.name, part)
+                    await _copy(file, copy_of(file), keep_alive, length)
         for folder in {source.path, *folders}:
             for name in (LAYOUT_FILE, IDENTITY_FILE, SUFFIX_FILE):
                 if (file := folder / name).is_file():
@@ -118,9 +101,8 @@ async def back_up(client: Client, destination: Path, settings_file: Path | None)
             raise CrawlerdError(f"{error.filename} is missing; run `crawlerd verify`") from None
         raise
     finally:
-        for part, view in views.items():
-            with suppress(CrawlerdError):
-                part.call(CloseView(view))
+        for view in views:
+            view.close()
     for path, _, _ in os.walk(destination):
         sync_directory(Path(path))
     for folder in dict.fromkeys([*folders, source.path]):
@@ -142,19 +124,6 @@ def _messages_held(client: Client) -> Iterator[None]:
         client.call(HoldMessages(0))
     if time.monotonic() - began > _HOLD_S:
         raise CrawlerdError("the shards were too slow to be caught at one moment; run the command again")
-
-
-async def _copy_stores(
-    part: _Part, view: str, segments: list[SegmentSummary], keep_alive: Callable[[], None]
-) -> None:
-    part.copy.path.mkdir(parents=True, exist_ok=True)
-    _copy_level(part, view, "crawldb", keep_alive)
-    _copy_level(part, view, "linkdb", keep_alive)
-    for segment in segments:
-        for name, length in segment.parts.items():
-            source = part_path(part.source.segments, segment.name, name)
-            target = part_path(part.copy.segments, segment.name, name)
-            await _copy(source, target, keep_alive, length)
 
 
 async def _copy(
@@ -200,11 +169,11 @@ async def _copy_index(source: Path, target: Path, keep_alive: Callable[[], None]
     shutil.rmtree(target, ignore_errors=True)  # The copy builds its own at its first start.
 
 
-def _copy_level(part: _Part, view: str, database: Database, keep_alive: Callable[[], None]) -> None:
-    level = open_level(part.copy.path / database, create=True)
+def _copy_level(view: HeldView, database: Database, target: Path, keep_alive: Callable[[], None]) -> None:
+    level = open_level(target, create=True)
     after = b""
     try:
-        while rows := part.call(ReadView(view, database, after)):
+        while rows := view.call(ReadView(view.id, database, after)):
             keep_alive()
             with level.write_batch(transaction=True, sync=True) as batch:
                 for key, value in rows:

@@ -6,11 +6,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
-from msgspec.structs import replace
-
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Rows
-from crawlerd.operations.base import Operation
+from crawlerd.operations.base import Operation, next_slice
 from crawlerd.operations.socket_client import NoDaemon, SocketClient
 from crawlerd.operations.table import GetSettings, Ping, Reload
 from crawlerd.store.directory import LOCK_WAIT_S, CrawlDirectory, Locked
@@ -85,16 +83,19 @@ class Client:
     def stop_daemon(self) -> bool:
         return self._socket().stop()
 
-    def pages(self, operation: Operation[Rows[R, Any]], release: bool = False) -> Iterator[R]:
-        """Every row of a long list. With `release`, the lock is not held while the caller handles rows."""
-        while True:
-            page = self.call(operation)
+    def slices(self, operation: Operation[R], release: bool = False) -> Iterator[R]:
+        """Each answer to an operation that comes in slices. With `release`, the lock is not held between them."""
+        following: Operation[R] | None = operation
+        while following is not None:
+            answer = self.call(following)
             if release:
                 self.close()
-            yield from page.rows
-            if page.after is None:
-                return
-            operation = replace(operation, after=page.after)
+            yield answer
+            following = next_slice(following, answer)
+
+    def pages(self, operation: Operation[Rows[R, Any]], release: bool = False) -> Iterator[R]:
+        """Every row of a long list."""
+        return (row for page in self.slices(operation, release) for row in page.rows)
 
     def layout(self) -> Layout | None:
         return layout_of(self.directory.path)

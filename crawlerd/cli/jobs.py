@@ -1,6 +1,5 @@
-"""Running a task of several operations from a command."""
+"""Running a task of several operations from a command. asyncio is slow to import, so it is loaded late."""
 
-import asyncio
 import sys
 import time
 from collections.abc import Awaitable, Callable
@@ -12,7 +11,6 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.socket_client import NoDaemon
 from crawlerd.operations.table import GetStatus
-from crawlerd.plugins.loading import SEMANTIC_WRITER
 
 R = TypeVar("R")
 T = TypeVar("T")
@@ -20,6 +18,8 @@ T = TypeVar("T")
 
 def run_task(options: Options, task: Callable[[Call], Awaitable[T]], may_create: bool = False) -> T:
     """For a task that needs no engine. If no daemon runs, the crawl directory is opened directly."""
+    import asyncio
+
     with options.client(may_create) as client:
 
         async def call(operation: Operation[R], /) -> R:
@@ -39,6 +39,8 @@ def run_job(
     That daemon ends only when the linkdb and the index have caught up. With `embeds`, it also embeds the pages
     that wait for that.
     """
+    import asyncio
+
     client = options.client()
     results: list[T] = []
 
@@ -66,6 +68,10 @@ def run_job(
 
 
 async def _until_embedded(call: Call) -> None:
+    import asyncio
+
+    from crawlerd.plugins.loading import SEMANTIC_WRITER
+
     progress = Progress()
     while index := (await call(GetStatus()))["index"].get(SEMANTIC_WRITER):
         if index["caught_up"] or index["error"]:

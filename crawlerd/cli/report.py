@@ -12,10 +12,7 @@ _DEAD_ENDS = ("login", "needs_javascript", "not_rendered", "nofollow")
 
 
 def read_report(client: Client) -> Report:
-    parts = [client.call(GetReport())]
-    while (after := parts[-1].after) is not None:
-        parts.append(client.call(GetReport(after)))
-    return added_up(parts)
+    return added_up(list(client.slices(GetReport())))
 
 
 def print_briefly(whole: Report) -> None:

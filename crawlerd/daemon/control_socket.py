@@ -117,18 +117,18 @@ class _Handler:
         try:
             if path == "metrics":
                 return metrics_response(await _on(self._loop, self._metrics))
-            return _json_response(await self._answer(path, request), 200)
+            return json_response(await self._answer(path, request))
         except web.HTTPRequestEntityTooLarge:
-            return _json_response({"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413)
+            return json_response({"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413)
         except UnknownOperation as error:
-            return _json_response({"error": str(error)}, 404)
+            return json_response({"error": str(error)}, 404)
         except UsageError as error:
-            return _json_response({"error": str(error)}, 400)
+            return json_response({"error": str(error)}, 400)
         except CrawlerdError as error:
-            return _json_response({"error": str(error)}, 409)
+            return json_response({"error": str(error)}, 409)
         except Exception as error:
             log.exception("%s failed", path)
-            return _json_response({"error": describe(error)}, 500)
+            return json_response({"error": describe(error)}, 500)
 
     async def _answer(self, path: str, request: web.Request) -> Any:
         arguments = await _arguments(request)
@@ -137,7 +137,7 @@ class _Handler:
         return await _on(self._loop, partial(self._perform, path, arguments, request.method == "POST"))
 
 
-def _json_response(answer: object, status: int) -> web.Response:
+def json_response(answer: object, status: int = 200) -> web.Response:
     return web.Response(
         body=printable_json(msgspec.json.encode(answer)) + b"\n",
         status=status,

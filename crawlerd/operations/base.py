@@ -8,7 +8,7 @@ An operation is a struct of arguments. Its base class says where it runs and wha
     Control[R]   on the event loop of a daemon, whatever state that is in
 """
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Protocol, Self, TypeVar, get_args
 
 import msgspec
@@ -97,6 +97,20 @@ class Call(Protocol):
     """Has an operation carried out, wherever the crawl is."""
 
     def __call__(self, operation: Operation[R], /) -> Awaitable[R]: ...
+
+
+async def slices(call: Call, operation: Operation[R]) -> AsyncIterator[R]:
+    """Each answer to an operation that comes in slices. Both the operation and its answers have an `after`."""
+    while True:
+        answer = await call(operation)
+        yield answer
+        if (following := next_slice(operation, answer)) is None:
+            return
+        operation = following
+
+
+def next_slice(operation: Operation[R], answer: Any) -> Operation[R] | None:
+    return None if answer.after is None else msgspec.structs.replace(operation, after=answer.after)
 
 
 def needs_daemon(operation: Operation[Any]) -> UsageError:

@@ -4,11 +4,9 @@ from collections import Counter
 from collections.abc import Callable
 from typing import Any
 
-from msgspec.structs import replace
-
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Verification
-from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.base import Call, Operation, slices
 from crawlerd.operations.table import (
     ApplyPattern,
     GetRecord,
@@ -47,9 +45,8 @@ async def see_through(call: Call, operation: Operation[Any], show: Show) -> tupl
 async def exclude(call: Call, pattern: str, lifted: bool) -> None:
     """Bans a pattern or lifts its ban, and applies that to every known URL."""
     await call(SetBan(Ban("pattern", pattern), lifted))
-    after: str | None = ""
-    while after is not None:
-        after = (await call(ApplyPattern(pattern, after))).after
+    async for _ in slices(call, ApplyPattern(pattern)):
+        pass
 
 
 async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | None) -> Counter[str]:
@@ -66,11 +63,8 @@ async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | 
         operations.insert(0, Recrawl(host=name, pattern=pattern))
     counts = Counter(due=0, left_out=0)
     for operation in operations:
-        after: str | None = ""
-        while after is not None:
-            done = await call(replace(operation, after=after))
+        async for done in slices(call, operation):
             counts.update(done.counts)
-            after = done.after
     if not counts.total() and (host is not None or pattern is not None):
         raise CrawlerdError("no known URL matches; `crawlerd readdb` lists them")
     return counts
@@ -78,11 +72,8 @@ async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | 
 
 async def reparse(call: Call, show: Show) -> Counter[str]:
     counts = Counter(changed=0, unchanged=0, failed=0)
-    after: str | None = ""
-    while after is not None:
-        done = await call(Reparse(after))
+    async for done in slices(call, Reparse()):
         counts.update(done.counts)
-        after = done.after
         show(f"{counts.total():,} pages so far")
     return counts
 

@@ -4,7 +4,7 @@ A record names just one of the pages that need it, and a page's assets may lie i
 its assets and what its pages name, and the caller puts the lists together.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import closing, suppress
 from itertools import islice
 
@@ -69,21 +69,21 @@ def _parse_of(datum: CrawlDatum, reader: SegmentReader) -> Parse:
     return Parse()
 
 
-def assets_to_purge(ask: Callable[[bool, str], Needs]) -> list[str]:
-    """`ask` takes `of_assets` and `after`. In a crawl without assets, no record is read."""
+def assets_to_purge(slices: Callable[[bool], Iterable[Needs]]) -> list[str]:
+    """`slices` takes `of_assets`. In a crawl without assets, no record is read."""
     named: dict[str, list[str]] = {}
     guesses: dict[str, list[str]] = {}
     purged: set[str] = set()
     maybe_purged: set[str] = set()
     kept: set[str] = set()
-    for needs in _slices(ask, of_assets=True):
+    for needs in slices(True):
         named |= needs.assets
         guesses |= needs.guesses
         purged.update(needs.purged)
         maybe_purged.update(needs.maybe_purged)
     if not named:
         return []
-    for needs in _slices(ask, of_assets=False):
+    for needs in slices(False):
         purged.update(needs.purged)
         maybe_purged.update(needs.maybe_purged)
         kept.update(url for url in needs.kept if url in named)
@@ -101,11 +101,3 @@ def assets_to_purge(ask: Callable[[bool, str], Needs]) -> list[str]:
     # A site's script may list the data of all its pages. Such a guess does not save what a purged page has loaded.
     staying = reached(kept, lambda url: url not in purged)
     return sorted(reached(purged | maybe_purged, lambda url: True) - staying)
-
-
-def _slices(ask: Callable[[bool, str], Needs], of_assets: bool) -> Iterator[Needs]:
-    after: str | None = ""
-    while after is not None:
-        needs = ask(of_assets, after)
-        yield needs
-        after = needs.after

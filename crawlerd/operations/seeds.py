@@ -9,7 +9,7 @@ from pathlib import Path
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import MAX_HOPS
 from crawlerd.model.results import SeedRecord
-from crawlerd.operations.base import Call
+from crawlerd.operations.base import Call, slices
 from crawlerd.operations.table import AdvanceRescan, GetSeed, ListSeeds, PutFirst, RemoveSeeds, RestoreScope
 from crawlerd.plugins.urls.scope import marks, marks_after_move
 
@@ -50,9 +50,8 @@ async def remove_seeds(call: Call, urls: Sequence[str]) -> list[str]:
     await call(RemoveSeeds((*seeds, *sorted(heirs)), tuple(sorted(unneeded))))
     if unneeded:
         await _restore_for_new_seeds(call, unneeded)
-    after: str | None = ""
-    while after is not None:
-        after = (await call(AdvanceRescan(after))).after
+    async for _ in slices(call, AdvanceRescan()):
+        pass
     return list(seeds)
 
 
@@ -76,12 +75,9 @@ async def _with_moves(call: Call, url: str) -> list[SeedRecord]:
 
 
 async def _scope_holders(call: Call) -> AsyncIterator[SeedRecord]:
-    after: str | None = ""
-    while after is not None:
-        page = await call(ListSeeds(after))
+    async for page in slices(call, ListSeeds()):
         for record in page.rows:
             yield record
-        after = page.after
 
 
 def _marks_of(record: SeedRecord) -> set[str]:

@@ -18,20 +18,18 @@ def summary_of(info: SegmentInfo) -> SegmentSummary:
 
 
 class Snapshots:
-    """Knows which of the store's open views have been frozen. Any thread may call it."""
+    """Any thread may call it."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        self._frozen: set[str] = set()
 
     def open(self) -> str:
         return self._store.views.open().id
 
     def freeze(self, view_id: str) -> list[SegmentSummary]:
         view = self._store.views.get(view_id)
-        if view_id not in self._frozen:
+        if not view.is_frozen:
             view.freeze(self._store.crawldb.level, self._store.linkdb.level)
-            self._frozen.add(view_id)
         return [summary_of(info) for info in view.crawldb.segments().values()]
 
     def touch(self, view_id: str) -> None:
@@ -39,7 +37,7 @@ class Snapshots:
 
     def rows(self, view_id: str, database: Database, after: bytes) -> list[tuple[bytes, bytes]]:
         view = self._store.views.get(view_id)
-        if view_id not in self._frozen:
+        if not view.is_frozen:
             raise UsageError("the view has not been frozen")
         level = view.crawldb.level if database == "crawldb" else view.linkdb.level
         rows = []
@@ -53,4 +51,3 @@ class Snapshots:
 
     def close(self, view_id: str) -> None:
         self._store.views.close(view_id)
-        self._frozen.discard(view_id)

@@ -183,6 +183,14 @@ class CrawlDirectory:
             if folder.stat().st_mode & stat.S_IRWXO:
                 self._make_private(folder)
 
+    @contextmanager
+    def locked(self, wait_s: float = LOCK_WAIT_S) -> Iterator[None]:
+        self.lock(wait_s)
+        try:
+            yield
+        finally:
+            self.unlock()
+
     def admit_group(self, gid: int | None) -> None:
         """Let the members of `control.group` pass through to the socket, and keep them out of the stores."""
         if gid is None:
@@ -224,10 +232,6 @@ class CrawlDirectory:
             return True
         except (FileNotFoundError, NotADirectoryError):
             return False
-        except (
-            PermissionError
-        ):  # A daemon of release 0.1.0 may show a member of control.group only its socket.
-            return (self.path / "control.sock").exists()
         return False
 
     def unlock(self) -> None:

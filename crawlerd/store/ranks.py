@@ -66,7 +66,6 @@ class RankState(Struct):
 
 _encode = msgspec.msgpack.Encoder().encode
 _decode_node = msgspec.msgpack.Decoder(Node).decode
-decode_share = msgspec.msgpack.Decoder(Share).decode
 _decode_targets = msgspec.msgpack.Decoder(list[str]).decode
 
 

@@ -18,6 +18,7 @@ class View:
     def __init__(self) -> None:
         self.id = uuid.uuid4().hex
         self.expires = time.monotonic() + _LEASE_S
+        self.is_frozen = False
         self.linkdb: LinkDb
         self.crawldb: CrawlDb
 
@@ -25,6 +26,7 @@ class View:
         """Take the snapshots. The index and the linkdb must not be ahead of the crawldb, so read the index first."""
         self.linkdb = LinkDb(linkdb.snapshot())
         self.crawldb = CrawlDb(crawldb.snapshot())
+        self.is_frozen = True
 
 
 class Views:

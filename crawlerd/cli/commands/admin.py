@@ -9,6 +9,7 @@ import typer
 
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.jobs import Progress, run_job, run_task
 from crawlerd.cli.output import (
     counted,
     fields_of,
@@ -32,8 +33,6 @@ from crawlerd.store.layout import MAX_SHARDS, layout_of
 @command("crawlerd verify")
 def verify(options: Options) -> None:
     """Check that the stores are whole and agree. What can be mended is then mended by the next run."""
-    from crawlerd.cli.jobs import run_task
-
     report = run_task(options, procedures.verify_and_mend)
     counts = report.counts
     if options.json:
@@ -73,7 +72,6 @@ def backup(
 
 def _see_through(options: Options, operation: Operation[Any]) -> Row:
     """Starts some housekeeping, and waits for its end. Returns the segments' size before and after."""
-    from crawlerd.cli.jobs import Progress, run_job
 
     async def job(call: Call) -> Row:
         before, after = await procedures.see_through(call, operation, Progress().show)
@@ -160,15 +158,12 @@ def _preview(client: Client, ban: Ban, keep_duplicates: bool) -> tuple[int, tupl
     urls = stored = 0
     examples: list[str] = []
     duplicates: list[str] = []
-    after: str | None = ""
-    while after is not None:
-        page = client.call(PreviewBan(ban, after))
+    for page in client.slices(PreviewBan(ban)):
         urls += page.urls
         stored += page.stored
         examples = [*examples, *page.examples][:10]
         if not keep_duplicates:
             duplicates += page.duplicates
-        after = page.after
     remark(f"The {ban.kind} {ban.value} covers {counted(urls, 'known URL')}, {stored:,} with stored content.")
     for url in examples:
         remark(f"  {url}")
@@ -190,9 +185,7 @@ def _preview_assets(client: Client, ban: Ban, duplicates: tuple[str, ...]) -> tu
     """Says which assets would go with the purged pages, and returns them."""
     from crawlerd.operations.purged_assets import assets_to_purge  # It loads the stores, which is slow.
 
-    assets = assets_to_purge(
-        lambda of_assets, after: client.call(ListNeeds(ban, duplicates, of_assets, after))
-    )
+    assets = assets_to_purge(lambda of_assets: client.slices(ListNeeds(ban, duplicates, of_assets)))
     if assets:
         remark(f"No other page needs {counted(len(assets), 'asset')}, to be erased too (see --keep-assets).")
     for url in assets:
@@ -219,7 +212,6 @@ def rebuild(
         raise UsageError("--salvage is for `rebuild crawldb` of a sharded crawl")
     row: dict[str, Any] = {"rebuilt": what.value}
     if what is Rebuilt.CRAWLDB:
-        from crawlerd.cli.jobs import Progress
         from crawlerd.daemon.shards.rebuild import rebuild_shards
         from crawlerd.maintenance.rebuild import rebuild_crawldb
         from crawlerd.plugins.setup import context_for
@@ -238,7 +230,6 @@ def reshard(
     shards: Annotated[int, typer.Argument(min=1, max=MAX_SHARDS, metavar="N", help="1 for none.")],
 ) -> None:
     """Split or merge a crawl that is not running into N shards."""
-    from crawlerd.cli.jobs import Progress
     from crawlerd.daemon.shards import reshard as resharding
     from crawlerd.plugins.setup import context_for
 

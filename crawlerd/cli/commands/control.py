@@ -7,6 +7,7 @@ import typer
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
+from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Answer, NewState
@@ -59,8 +60,6 @@ def recrawl(
     ] = None,
 ) -> None:
     """Make known pages due now, or all without arguments, and have their robots.txt fetched again."""
-    from crawlerd.cli.jobs import run_task
-
     counts = run_task(options, lambda call: procedures.recrawl(call, urls or [], host, pattern))
     if options.json:
         print_json([dict(counts)])

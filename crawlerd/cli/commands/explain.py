@@ -8,6 +8,7 @@ from typing import Annotated
 import typer
 
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.jobs import Progress, run_job
 from crawlerd.cli.output import cell, fields_of, print_fields, print_json, print_table, say
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Row
@@ -71,8 +72,6 @@ def linkrank(
     ] = True,
 ) -> None:
     """List the top pages or hosts by LinkRank."""
-    from crawlerd.cli.jobs import Progress, run_job
-
     if wait:
         run_job(options, lambda call: procedures.settle_ranks(call, Progress().show))
     with options.client() as client:

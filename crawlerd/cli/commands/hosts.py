@@ -8,6 +8,7 @@ import typer
 
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.jobs import run_job
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark
 from crawlerd.model.errors import UsageError
 from crawlerd.model.records import CENTURY_S
@@ -91,7 +92,5 @@ def exclude(
         return
     if not pattern:
         raise UsageError("give a pattern, or --list")
-    from crawlerd.cli.jobs import run_job
-
     run_job(options, lambda call: procedures.exclude(call, pattern, lifted=undo))
     print_fields({"pattern": pattern, "banned": not undo}, options.json)

@@ -6,6 +6,7 @@ from typing import Annotated
 import typer
 
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.jobs import Progress, run_job
 from crawlerd.cli.output import print_fields, remark
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.operations import procedures
@@ -19,7 +20,6 @@ def import_archives(
     ],
 ) -> None:
     """Take in the pages of web archives. It makes no request."""
-    from crawlerd.cli.jobs import Progress, run_job
     from crawlerd.operations.archive_import import import_files
 
     if missing := next((name for name in files if not Path(name).exists()), None):
@@ -50,8 +50,6 @@ def _archives_in(path: Path) -> list[Path]:
 @command("crawlerd reparse", changes_crawl=True)
 def reparse(options: Options) -> None:
     """Parse each page's stored content again, after a change of parsers or filters."""
-    from crawlerd.cli.jobs import Progress, run_job
-
     print_fields(
         run_job(options, lambda call: procedures.reparse(call, Progress().show), embeds=True), options.json
     )

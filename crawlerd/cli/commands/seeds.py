@@ -5,6 +5,7 @@ from typing import Annotated
 import typer
 
 from crawlerd.cli.app import Options, command
+from crawlerd.cli.jobs import run_job
 from crawlerd.cli.output import counted, print_json, print_table, say
 from crawlerd.operations.table import ListSeeds
 
@@ -27,7 +28,6 @@ def seeds(
             )
             print_table(rows, ("url", "status", "moved_to"), options.json)
         return
-    from crawlerd.cli.jobs import run_job
     from crawlerd.operations.seeds import remove_seeds
 
     removed = run_job(options, lambda call: remove_seeds(call, remove))

@@ -9,8 +9,7 @@ import math
 from contextlib import suppress
 
 from crawlerd.daemon.shards.members import Members
-from crawlerd.daemon.shards.shard_jobs import Progress
-from crawlerd.daemon.shards.table import GetProgress, GivePages, ListWholeIndexes, TakePages
+from crawlerd.daemon.shards.shard_jobs import GetProgress, GivePages, ListWholeIndexes, Progress, TakePages
 from crawlerd.model.errors import CrawlerdError
 
 _BUSY_GAP_S = 0.25

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from crawlerd.daemon.shards.nodes import Nodes, Placement, ShardLost
 from crawlerd.daemon.shards.routing import merge
-from crawlerd.daemon.shards.shard import Assignment, Handle, Heartbeat, LogLines, Shard, perform
+from crawlerd.daemon.shards.shard import Assignment, Handle, Heartbeat, LogLines, Shard
 from crawlerd.daemon.shards.table import GetPeerCursors
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
@@ -34,14 +34,8 @@ _MAX_RETRY_GAP_S = 30.0
 _STOP_TIMEOUT_S = 20.0
 _FAILURES_TO_GIVE_UP = 3
 _PROVEN_S = 30.0  # After running for so long, a shard's earlier failures are forgotten.
-_LASTING = (
-    "urls",
-    "assets",
-    "by_status",
-    "visits",
-    "pages",
-    "mail",
-)  # What `status` keeps of a shard that is down.
+# What `status` keeps of a shard that is down.
+_LASTING = ("urls", "assets", "by_status", "visits", "pages", "mail")
 
 
 @dataclass
@@ -173,7 +167,7 @@ class Members:
         if down := next((each for each in members if each.trouble), None):
             raise down.error(down.trouble)
         answers = await _all_of(
-            each.unless_down(perform(each.handle, operations[each.index])) for each in members
+            each.unless_down(each.handle.call(Shard.perform, operations[each.index])) for each in members
         )
         return dict(zip(operations, answers, strict=True))
 

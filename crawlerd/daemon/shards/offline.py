@@ -36,8 +36,7 @@ class OfflineShards:
         root = CrawlDirectory(context.directory)
         allow_many_files()
         with ExitStack() as opened:
-            root.lock(wait_s=0.1)
-            opened.callback(root.unlock)
+            opened.enter_context(root.locked(wait_s=0.1))
             if (layout := layout_of(root.path)) is None:
                 raise CrawlerdError(f"{root.path} has just been resharded; run the command again")
             layout.check_whole(root.path)

@@ -23,8 +23,7 @@ def rebuild_shards(
 ) -> dict[str, int]:
     root = CrawlDirectory(context.directory)
     allow_many_files()
-    root.lock()
-    try:
+    with root.locked():
         folders = _whatever_is_left(root.path, layout) if salvage else layout.folders_here(root.path)
         layout.rebuilding = True
         layout.claim_folders(root.path)
@@ -32,8 +31,6 @@ def rebuild_shards(
         layout.rebuilding = False
         layout.save(root.path)
         return counts
-    finally:
-        root.unlock()
 
 
 def _replay_together(

@@ -14,8 +14,8 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawlerd.daemon.service import Daemon
 from crawlerd.daemon.shards.extension import ShardExtension
-from crawlerd.daemon.shards.shard_jobs import ShardJobs
-from crawlerd.daemon.shards.table import Deliver, LoadForPage, Relay, ShardJob
+from crawlerd.daemon.shards.shard_jobs import Deliver, LoadForPage, Relay, ShardJobs
+from crawlerd.daemon.shards.table import ShardJob
 from crawlerd.daemon.state import State
 from crawlerd.engine.engine import Engine
 from crawlerd.engine.mode import Mode
@@ -218,7 +218,7 @@ class Shard:
     async def _ask_peer(self, shard: int, operation: Operation[R]) -> R:
         if not self._peers:
             raise ShardDown("it has not been found yet")
-        return await perform(self._peers[shard], operation)
+        return await self._peers[shard].call(Shard.perform, operation)
 
     def _live(self) -> Daemon:
         if self._daemon is None or self._running is None:
@@ -227,10 +227,6 @@ class Shard:
             error = self._running.exception()
             raise ShardFailed(describe(error)) if error else ShardDown("it has been stopped")
         return self._daemon
-
-
-async def perform(handle: Handle, operation: Operation[R]) -> R:
-    return await handle.call(Shard.perform, operation)
 
 
 def _make_or_check_folder(folder: Path, assignment: Assignment) -> None:

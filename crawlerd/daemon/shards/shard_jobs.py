@@ -1,13 +1,15 @@
-"""The work of the `ShardJob` operations in table.py."""
+"""The operations that pass only between the shards and their coordinator. They have no path on the control socket."""
 
 import asyncio
 import time
 from dataclasses import dataclass
 
 from crawlerd.daemon.shards.extension import outbox_of
+from crawlerd.daemon.shards.table import ShardJob
 from crawlerd.engine.ending import Ending
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
+from crawlerd.features.render.loader import Loaded, Wanted
 from crawlerd.features.shards.outbox import MessageBatch
 from crawlerd.features.shards.peers import as_shard
 from crawlerd.features.shards.receiver import Receiver
@@ -26,7 +28,7 @@ class Progress:
 
 @dataclass(frozen=True)
 class ShardJobs:
-    """Only the shard's event loop may call it."""
+    """What a `ShardJob` works on. Only the shard's event loop may use it."""
 
     stages: Stages
     update: WorkThread
@@ -34,38 +36,78 @@ class ShardJobs:
     ending: Ending
     may_fetch: asyncio.Event
 
-    async def deliver(self, sender: int, batch: MessageBatch) -> int:
-        return await self.update.call(Receiver(self.stages.reducer).receive, sender, batch)
-
     async def hold_messages(self, seconds: float) -> None:
         def hold() -> None:
             as_shard(self.stages.peers).held_until = time.monotonic() + seconds
 
         await self.update.call(hold)
 
-    async def relay(self, url: str) -> Relayed:
-        return await answer_relay(self.pipeline.robots_cache, url)
 
-    async def progress(self, is_final: bool) -> Progress:
+class Deliver(ShardJob[int], frozen=True):
+    """Answers with how many of the sender's messages have been committed in all."""
+
+    sender: int
+    batch: MessageBatch
+
+    async def run(self, jobs: ShardJobs) -> int:
+        return await jobs.update.call(Receiver(jobs.stages.reducer).receive, self.sender, self.batch)
+
+
+class Relay(ShardJob[Relayed], frozen=True):
+    """Requests a URL of this shard, to which another shard's robots.txt has been redirected."""
+
+    url: str
+
+    async def run(self, jobs: ShardJobs) -> Relayed:
+        return await answer_relay(jobs.pipeline.robots_cache, self.url)
+
+
+class LoadForPage(ShardJob[Loaded], frozen=True):
+    """Requests a URL of this shard, which a page in another shard's browser wants."""
+
+    wanted: Wanted
+
+    async def run(self, jobs: ShardJobs) -> Loaded:
+        return await jobs.pipeline.renderer.loader.load(self.wanted)
+
+
+class GetProgress(ShardJob[Progress], frozen=True):
+    is_final: bool  # Every shard was idle when last asked, so the work that is best done last may begin.
+
+    async def run(self, jobs: ShardJobs) -> Progress:
         # This count is read first, so that a message that arrives after `done` was judged shows in the next answer.
-        received = await self.update.call(lambda: outbox_of(self.stages).received)
-        fetcher = self.pipeline.fetcher
-        idle = self.may_fetch.is_set() and await self.ending.try_to_finish(is_final)
-        done = idle and is_final and self.ending.followers_are_done()
-        starved = fetcher.pages_left <= 0 and await self.ending.could_fetch_more()
+        received = await jobs.update.call(lambda: outbox_of(jobs.stages).received)
+        fetcher = jobs.pipeline.fetcher
+        idle = jobs.may_fetch.is_set() and await jobs.ending.try_to_finish(self.is_final)
+        done = idle and self.is_final and jobs.ending.followers_are_done()
+        starved = fetcher.pages_left <= 0 and await jobs.ending.could_fetch_more()
         return Progress(idle, done, received, starved, fetcher.pages_left)
 
-    def give_pages(self, count: int) -> None:
-        self.pipeline.fetcher.pages_left += count
-        self.pipeline.wake()
 
-    def take_pages(self) -> int:
-        count = int(self.pipeline.fetcher.pages_left)
-        self.pipeline.fetcher.pages_left = 0
+class GivePages(ShardJob[None], frozen=True):
+    count: int
+
+    async def run(self, jobs: ShardJobs) -> None:
+        jobs.pipeline.fetcher.pages_left += self.count
+        jobs.pipeline.wake()
+
+
+class TakePages(ShardJob[int], frozen=True):
+    """Takes away all that is left of a shard's share of `--max-pages`."""
+
+    async def run(self, jobs: ShardJobs) -> int:
+        count = int(jobs.pipeline.fetcher.pages_left)
+        jobs.pipeline.fetcher.pages_left = 0
         return count
 
-    def whole_indexes(self, everywhere: tuple[str, ...]) -> list[str]:
-        for indexer in self.pipeline.indexers:
-            if indexer.name in everywhere:
+
+class ListWholeIndexes(ShardJob[list[str]], frozen=True):
+    """The index writers that have been sent all of this shard's pages."""
+
+    everywhere: tuple[str, ...] = ()  # The writers that every shard has named.
+
+    async def run(self, jobs: ShardJobs) -> list[str]:
+        for indexer in jobs.pipeline.indexers:
+            if indexer.name in self.everywhere:
                 indexer.peers_are_whole()
-        return [indexer.name for indexer in self.pipeline.indexers if indexer.is_whole]
+        return [indexer.name for indexer in jobs.pipeline.indexers if indexer.is_whole]

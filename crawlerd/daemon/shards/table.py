@@ -11,9 +11,7 @@ from crawlerd.settings.schema import Seconds
 from crawlerd.store.crawldb import PeerCursor
 
 if TYPE_CHECKING:
-    from crawlerd.daemon.shards.shard_jobs import Progress, ShardJobs
-    from crawlerd.features.render.loader import Loaded, Wanted
-    from crawlerd.features.shards.robots_relay import Relayed
+    from crawlerd.daemon.shards.shard_jobs import ShardJobs
     from crawlerd.operations.read import Reads
 
 R = TypeVar("R")
@@ -70,64 +68,3 @@ class HoldMessages(ShardJob[None], frozen=True):
 
     async def run(self, jobs: "ShardJobs") -> None:
         await jobs.hold_messages(self.seconds)
-
-
-# The rest pass only between the shards and their coordinator, so they have no path on the control socket.
-
-
-class Deliver(ShardJob[int], frozen=True):
-    """Answers with how many of the sender's messages have been committed in all."""
-
-    sender: int
-    batch: list[tuple[int, bytes]]
-
-    async def run(self, jobs: "ShardJobs") -> int:
-        return await jobs.deliver(self.sender, self.batch)
-
-
-class Relay(ShardJob["Relayed"], frozen=True):
-    """Requests a URL of this shard, to which another shard's robots.txt has been redirected."""
-
-    url: str
-
-    async def run(self, jobs: "ShardJobs") -> "Relayed":
-        return await jobs.relay(self.url)
-
-
-class LoadForPage(ShardJob["Loaded"], frozen=True):
-    """Requests a URL of this shard, which a page in another shard's browser wants."""
-
-    wanted: "Wanted"
-
-    async def run(self, jobs: "ShardJobs") -> "Loaded":
-        return await jobs.pipeline.renderer.loader.load(self.wanted)
-
-
-class GetProgress(ShardJob["Progress"], frozen=True):
-    is_final: bool  # Every shard was idle when last asked, so the work that is best done last may begin.
-
-    async def run(self, jobs: "ShardJobs") -> "Progress":
-        return await jobs.progress(self.is_final)
-
-
-class GivePages(ShardJob[None], frozen=True):
-    count: int
-
-    async def run(self, jobs: "ShardJobs") -> None:
-        jobs.give_pages(self.count)
-
-
-class TakePages(ShardJob[int], frozen=True):
-    """Takes away all that is left of a shard's share of `--max-pages`."""
-
-    async def run(self, jobs: "ShardJobs") -> int:
-        return jobs.take_pages()
-
-
-class ListWholeIndexes(ShardJob[list[str]], frozen=True):
-    """The index writers that have been sent all of this shard's pages."""
-
-    everywhere: tuple[str, ...] = ()  # The writers that every shard has named.
-
-    async def run(self, jobs: "ShardJobs") -> list[str]:
-        return jobs.whole_indexes(self.everywhere)

@@ -10,7 +10,7 @@ import msgspec
 from aiohttp import web
 from aiohttp.typedefs import Handler
 
-from crawlerd.daemon.control_socket import Metrics, metrics_response
+from crawlerd.daemon.control_socket import Metrics, json_response, metrics_response
 from crawlerd.daemon.web.access import check_access
 from crawlerd.daemon.web.history import History
 from crawlerd.daemon.web.overview import Overview
@@ -23,7 +23,6 @@ from crawlerd.operations.browse import MAX_INLINKS_COUNTED
 from crawlerd.operations.table import CountInlinks, Explain, GetMarkdown, GetPart, ListInlinks
 from crawlerd.search.query.steps import MAX_QUERY_CHARS
 from crawlerd.settings.schema import Web
-from crawlerd.util.logs import printable_json
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -95,7 +94,7 @@ class Routes:
             problem = "something failed; the daemon's log says what"
             status = 500
         if request.path.endswith(".json"):
-            return _json({"error": problem}, status)
+            return json_response({"error": problem}, status)
         return await _html("problem", status, problem=problem)
 
     async def _read(self, operation: Operation[R]) -> R:
@@ -129,10 +128,10 @@ class Routes:
         asked = Asked.parse(request.query)
         results = await self._read(asked.search())
         paging = {"page": asked.page, "pages": page_count(results.total)}
-        return _json(paging | msgspec.structs.asdict(results))
+        return json_response(paging | msgspec.structs.asdict(results))
 
     async def _complete(self, request: web.Request) -> web.Response:
-        return _json({"completions": await self._read(completion(request.query))})
+        return json_response({"completions": await self._read(completion(request.query))})
 
     async def _page(self, request: web.Request) -> web.Response:
         url = request.query.get("url", "").strip()
@@ -227,11 +226,3 @@ async def _add_headers(request: web.Request, response: web.StreamResponse) -> No
 async def _html(template: str, status: int, **values: Any) -> web.Response:
     body = await asyncio.to_thread(render, template, **values)
     return web.Response(body=body, status=status, content_type="text/html", charset="utf-8")
-
-
-def _json(answer: Any, status: int = 200) -> web.Response:
-    return web.Response(
-        body=printable_json(msgspec.json.encode(answer)) + b"\n",
-        status=status,
-        content_type="application/json",
-    )

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Lack, Report, Row
-from crawlerd.operations.base import Call
+from crawlerd.operations.base import Call, slices
 from crawlerd.operations.report import added_up
 from crawlerd.operations.table import GetReport
 
@@ -78,14 +78,12 @@ class Survey:
     async def _renew(self) -> None:
         began = time.monotonic()
         parts: list[Report] = []
-        after: str | None = ""
         try:
-            while (
-                after is not None and len(parts) < _MAX_SLICES and sum(part.urls for part in parts) < MAX_URLS
-            ):
-                parts.append(await self._call(GetReport(after, partial=True)))
-                after = parts[-1].after
-            self._latest = await asyncio.to_thread(_findings_of, parts, after is not None)
+            async for part in slices(self._call, GetReport(partial=True)):
+                parts.append(part)
+                if len(parts) >= _MAX_SLICES or sum(each.urls for each in parts) >= MAX_URLS:
+                    break
+            self._latest = await asyncio.to_thread(_findings_of, parts, parts[-1].after is not None)
         except CrawlerdError as error:
             log.debug("the dashboard keeps its earlier report: %s", error)
             self._counts = []
