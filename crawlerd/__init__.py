@@ -21,7 +21,7 @@ if TYPE_CHECKING:
         Status,
         Visit,
     )
-    from crawlerd.model.results import Hit, Record, Results
+    from crawlerd.model.results import Hit, Record, Results, Section
     from crawlerd.plugins.loading import Context, Plugin
     from crawlerd.plugins.parsers.base import ParseError, ParseFilter, Parser
     from crawlerd.plugins.parsers.signatures import Signature
@@ -79,6 +79,7 @@ __all__ = [
     "Schedule",
     "ScoringFilter",
     "Searcher",
+    "Section",
     "Segment",
     "Settings",
     "Signature",
@@ -114,6 +115,7 @@ _HOMES = {
     "FetchError": "crawlerd.plugins.protocols.base",
     "Fields": "crawlerd.plugins.scoring.base",
     "Hit": "crawlerd.model.results",
+    "Section": "crawlerd.model.results",
     "IndexLost": "crawlerd.search.indexing.base",
     "IndexWriter": "crawlerd.search.indexing.base",
     "IndexingFilter": "crawlerd.search.indexing.base",

@@ -12,6 +12,7 @@ from crawlerd.api.pages import CrawledPage
 from crawlerd.api.process import Order
 from crawlerd.api.run import Run
 from crawlerd.model.errors import UsageError
+from crawlerd.operations.table import ExportPages
 from crawlerd.store.layout import MAX_SHARDS
 
 # By crawl directory: the thread that is closing a run whose `async for` was left.
@@ -25,6 +26,7 @@ def crawl(
     settings: Mapping[str, Any] | None = None,
     max_pages: int | None = None,
     markdown: bool = True,
+    sections: bool = False,
     shards: int | None = None,
 ) -> Generator[CrawledPage, None, None]:
     """Does what `crawlerd crawl` does, and yields each searchable page that is new or changed, once it is committed.
@@ -32,7 +34,8 @@ def crawl(
     `seeds` are URLs, and paths of seed lists. `settings` has dotted keys, and lasts as `--set` does. Leaving the loop
     stops the crawl. The next loop over the same `dir` goes on from there, and starts with the pages left unread.
     """
-    return _pages(_order(seeds, dir, settings or {}, max_pages, shards), markdown)
+    wanted = ExportPages(markdown=markdown, sections=sections)
+    return _pages(_order(seeds, dir, settings or {}, max_pages, shards), wanted)
 
 
 def acrawl(
@@ -42,10 +45,12 @@ def acrawl(
     settings: Mapping[str, Any] | None = None,
     max_pages: int | None = None,
     markdown: bool = True,
+    sections: bool = False,
     shards: int | None = None,
 ) -> "AsyncPages":
     """`crawl`, for `async for`. It does not block the event loop."""
-    return AsyncPages(_order(seeds, dir, settings or {}, max_pages, shards), markdown)
+    wanted = ExportPages(markdown=markdown, sections=sections)
+    return AsyncPages(_order(seeds, dir, settings or {}, max_pages, shards), wanted)
 
 
 def _order(
@@ -68,13 +73,13 @@ def wait_until_stopped(directory: Path) -> None:
         closing.join()
 
 
-def _start(order: Order, markdown: bool) -> Run:
+def _start(order: Order, wanted: ExportPages) -> Run:
     wait_until_stopped(Path(order.directory))
-    return Run(order, markdown)
+    return Run(order, wanted)
 
 
-def _pages(order: Order, markdown: bool) -> Generator[CrawledPage, None, None]:
-    run = _start(order, markdown)
+def _pages(order: Order, wanted: ExportPages) -> Generator[CrawledPage, None, None]:
+    run = _start(order, wanted)
     try:
         while not run.is_over:
             run.advance()
@@ -90,9 +95,9 @@ class AsyncPages:
     An async generator would not do. After a `break` it is closed only by a task, which the program may never run.
     """
 
-    def __init__(self, order: Order, markdown: bool) -> None:
+    def __init__(self, order: Order, wanted: ExportPages) -> None:
         self._order = order
-        self._markdown = markdown
+        self._wanted = wanted
         self._run: Run | None = None
         self._is_closed = False
         self._close: Callable[[], threading.Thread | None] = lambda: None  # Only its first call counts.
@@ -103,7 +108,7 @@ class AsyncPages:
     async def __anext__(self) -> CrawledPage:
         try:
             if self._run is None and not self._is_closed:
-                self._run = await asyncio.to_thread(_start, self._order, self._markdown)
+                self._run = await asyncio.to_thread(_start, self._order, self._wanted)
                 self._close = finalizer = weakref.finalize(self, _close_in_background, self._run)
                 finalizer.atexit = False  # At exit no thread can start, but the crawl then stops by itself.
             while self._run is not None and not (self._run.is_over or self._is_closed):

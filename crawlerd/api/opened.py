@@ -18,6 +18,7 @@ from crawlerd.operations import procedures
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.table import (
+    ExportPages,
     GetPage,
     GetRecord,
     GetStatus,
@@ -165,9 +166,9 @@ class Crawl:
         """The hits of `search`, with their total and what was corrected or excluded."""
         return self._client.call(Search(query, limit, offset, exact, counts))
 
-    def page(self, url: str, *, markdown: bool = True) -> CrawledPage:
+    def page(self, url: str, *, markdown: bool = True, sections: bool = False) -> CrawledPage:
         """The URL's present page, even if that is a duplicate or `noindex`. Raises NoPage if it has none."""
-        row = self._client.call(GetPage(url, markdown))
+        row = self._client.call(GetPage(url, markdown, sections))
         if row is None:
             raise NoPage(f"{url} is not in the crawl")
         if "text" not in row:
@@ -175,11 +176,13 @@ class Crawl:
             raise NoPage(f"there is no page for {row['url']}, which is {row['status']}{why}")
         return page_from(row)
 
-    def changes(self, since: str | None = None, *, markdown: bool = True) -> Changes:
+    def changes(
+        self, since: str | None = None, *, markdown: bool = True, sections: bool = False, lists: bool = True
+    ) -> Changes:
         """What is new, changed or deleted since a cursor, or without one every searchable page."""
         if since is not None:
             since = since.strip()  # The file of `export --cursor-file` has a line end.
-        return Changes(self._client, since, markdown)
+        return Changes(self._client, ExportPages(since, markdown=markdown, sections=sections, lists=lists))
 
     def inject(self, seeds: Seeds) -> dict[str, int]:
         """Adds seeds: URLs, and paths of seed lists. Returns the counts of `inject --json`, and logs each bad seed."""

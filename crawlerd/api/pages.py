@@ -7,7 +7,7 @@ from msgspec import field
 
 from crawlerd.api.client import Client
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.results import Answer, Row
+from crawlerd.model.results import Answer, Row, Section
 from crawlerd.operations.cursors import cursor_after_export
 from crawlerd.operations.table import ExportPages, ExportPurged, GetExportCursor
 
@@ -39,6 +39,9 @@ class CrawledPage(Answer, frozen=True):
     published_at: str | None = None
     fields: dict[str, Any] = field(default_factory=dict)
     markdown: str | None = None  # None if it was not asked for.
+    comments: str = ""
+    is_list: bool = False
+    sections: list[Section] | None = None  # None if they were not asked for.
 
     def __repr__(self) -> str:
         """The content is left out, since a notebook shows whole lists of pages."""
@@ -46,6 +49,8 @@ class CrawledPage(Answer, frozen=True):
 
 
 def page_from(row: Row) -> CrawledPage:
+    if "sections" in row:
+        row = row | {"sections": [Section(**section) for section in row["sections"]]}
     return CrawledPage(**{name: row[name] for name in CrawledPage.__struct_fields__ if name in row})
 
 
@@ -55,16 +60,15 @@ class Changes:
     After the last one, keep `cursor` for the next call.
     """
 
-    def __init__(self, client: Client, since: str | None, markdown: bool) -> None:
-        self.cursor = client.call(GetExportCursor(since))
+    def __init__(self, client: Client, wanted: ExportPages) -> None:
+        self.cursor = client.call(GetExportCursor(wanted.since))
         self._client = client
-        self._since = since
-        self._markdown = markdown
+        self._wanted = wanted
 
     def __iter__(self) -> Iterator[CrawledPage]:
-        if self._since is not None:
-            yield from map(page_from, self._client.pages(ExportPurged(self._since)))
-        yield from map(page_from, self._client.pages(ExportPages(self._since, markdown=self._markdown)))
+        if self._wanted.since is not None:
+            yield from map(page_from, self._client.pages(ExportPurged(self._wanted.since)))
+        yield from map(page_from, self._client.pages(self._wanted))
         # This is refused if the crawldb was replaced meanwhile.
         at_end = self._client.call(GetExportCursor(self.cursor))
         self.cursor = cursor_after_export(self.cursor, at_end)

@@ -10,6 +10,8 @@ from collections import deque
 from pathlib import Path
 from typing import TypeVar
 
+from msgspec.structs import replace
+
 from crawlerd.api.bookmark import Bookmark, delete_bookmark, read_bookmark, write_bookmark
 from crawlerd.api.client import Client
 from crawlerd.api.pages import CrawledPage, page_from
@@ -30,10 +32,10 @@ class Run:
     One thread at a time may call it, except that `close` may come from another thread during `advance`.
     """
 
-    def __init__(self, order: Order, markdown: bool) -> None:
+    def __init__(self, order: Order, wanted: ExportPages) -> None:
         self.directory = Path(order.directory)
         self.is_over = False
-        self._markdown = markdown
+        self._wanted = wanted
         self._client = Client(SettingsSource(self.directory))
         self._bookmark: Bookmark | None = None  # None until the crawl has started, and once all is read.
         self._batch: deque[CrawledPage] = deque()
@@ -97,9 +99,7 @@ class Run:
             bookmark.given -= self._urls_in_batch
             bookmark.after = after
         write_bookmark(self.directory, bookmark)
-        batch = self._call(
-            ExportPages(bookmark.since, after=after, markdown=self._markdown, until=bookmark.until)
-        )
+        batch = self._call(replace(self._wanted, since=bookmark.since, after=after, until=bookmark.until))
         self._urls_in_batch = {row["url"] for row in batch.rows}
         unread = (row for row in batch.rows if not row["deleted"] and row["url"] not in bookmark.given)
         self._batch.extend(map(page_from, unread))

@@ -55,7 +55,6 @@ class ParseTask(Struct, tag=True, gc=False):
     stored: bool = False  # The response is in a segment already, and is only parsed.
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
-    markdown: bool = False  # Only the page's Markdown is wanted.
 
     @property
     def memory_bytes(self) -> int:
@@ -106,7 +105,6 @@ class VisitReport(Struct, tag=True, gc=False):
     busy_s: float = 0.0
     same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
-    markdown: str | None = None  # For a task that asks for it. None if it could not be made.
     to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
     short_text: str | None = None  # A rendered page's main content, if that is as short as a notice.
 

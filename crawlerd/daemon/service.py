@@ -86,7 +86,6 @@ class Daemon(Service):
                     notify("STOPPING=1")
                     watching.cancel()
                     preparing.cancel()
-                    self._reads.close()
                 if preparing.done() and not preparing.cancelled():
                     preparing.result()
 

@@ -13,6 +13,7 @@ from crawlerd.model.records import CrawlDatum, Parse, rfc3339
 from crawlerd.model.results import declared_by
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.dates import last_modified_at
+from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.setup import check_plugins
 from crawlerd.plugins.urls.seeds.lines import with_scheme
@@ -26,10 +27,9 @@ class _Visit:
     chain: ScoringChain
     datum: CrawlDatum
     parse: Parse
-    markdown: str
 
 
-def _visit(source: SettingsSource, text: str, with_markdown: bool) -> _Visit:
+def _visit(source: SettingsSource, text: str) -> _Visit:
     loaded = source.resolve()
     loaded.require_complete(fetches=True)
     context = Context(loaded.settings, source.directory)
@@ -40,18 +40,18 @@ def _visit(source: SettingsSource, text: str, with_markdown: bool) -> _Visit:
     chain.injected_score(url, datum)
 
     async def check() -> _Visit:
-        outcome, parse, markdown = await Checker(context, with_markdown).check(url, datum)
+        outcome, parse = await Checker(context).check(url, datum)
         assert outcome.page is not None
         lifecycle.accept_page(datum, outcome.page)
         datum.http_status = outcome.http_status
         datum.fetched_at = datum.modified_at = outcome.at
-        return _Visit(context, chain, datum, parse, markdown)
+        return _Visit(context, chain, datum, parse)
 
     return uvloop.run(check())
 
 
 def parse_row(source: SettingsSource, url: str) -> dict[str, Any]:
-    visit = _visit(source, url, with_markdown=True)
+    visit = _visit(source, url)
     parse = visit.parse
     datum = visit.datum
     return {
@@ -71,13 +71,15 @@ def parse_row(source: SettingsSource, url: str) -> dict[str, Any]:
         "headings": parse.headings,
         "text": parse.text,
         "other_text": parse.other_text,
-        "markdown": visit.markdown,
+        "comments": parse.comments,
+        "is_list": parse.is_list,
+        "markdown": markdown_of(parse),
         "outlinks": [{"url": link.url, "anchor": link.anchor} for link in parse.outlinks],
     }
 
 
 def document_row(source: SettingsSource, url: str) -> dict[str, Any]:
-    visit = _visit(source, url, with_markdown=False)
+    visit = _visit(source, url)
     parse = visit.parse
     if parse.noindex:
         raise CrawlerdError(f"{parse.url} would not be indexed: it asks not to be (noindex)")

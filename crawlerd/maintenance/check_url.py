@@ -2,8 +2,6 @@
 
 import asyncio
 
-from msgspec.structs import replace
-
 from crawlerd.crawl.fetch.client import PoliteClient
 from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
 from crawlerd.crawl.fetch.host_queues import HostQueues
@@ -21,7 +19,6 @@ from crawlerd.model.reasons import Reason
 from crawlerd.model.records import MAX_HOPS, CrawlDatum, Outcome, Parse
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import Parsers
-from crawlerd.plugins.parsers.markdown import from_text
 from crawlerd.plugins.protocols.addresses import grants_of
 from crawlerd.plugins.protocols.base import FetchError, Request
 from crawlerd.plugins.protocols.cookies import CookieJar
@@ -35,8 +32,7 @@ from crawlerd.store.segments import restore_text
 class Checker:
     """Owns a client, a parse worker and a renderer of its own, for one call of `check`. For the event loop only."""
 
-    def __init__(self, context: Context, with_markdown: bool = False) -> None:
-        self._with_markdown = with_markdown
+    def __init__(self, context: Context) -> None:
         self._context = context
         protocols = protocols_by_scheme(context)
         commit_buffer = CommitBuffer()  # Nothing ever takes from it.
@@ -53,8 +49,8 @@ class Checker:
             context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None
         )
 
-    async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse, str]:
-        """Follows redirects, and also returns the Markdown. Raises CrawlerdError, with the reason, unless it ends at a page."""
+    async def check(self, text: str, datum: CrawlDatum) -> tuple[Outcome, Parse]:
+        """Follows redirects. Raises CrawlerdError, with the reason, unless it ends at a page."""
         try:
             url = admit_seed(self._rules, text)
         except ValueError as error:
@@ -67,10 +63,10 @@ class Checker:
                 request, response, elapsed_s = await self._fetch(url, datum, is_named=not hops)
                 task = ParseTask(url, datum, self._context.now(), elapsed_s, response)
                 plain = await report_from(self._pool, workers, task)
-                task, report = await self._render(task, plain, request.cookies)
+                report = await self._render(plain, request.cookies)
                 if report.parse is not None:
                     restore_text(report.parse, report.parse_text)
-                    return report.outcome, report.parse, await self._markdown(workers, task, report.parse)
+                    return report.outcome, report.parse
                 if not report.outcome.location:
                     raise CrawlerdError(f"{url}: {report.outcome.reason}")
                 url = report.outcome.location
@@ -83,22 +79,13 @@ class Checker:
             await self._renderer.close()
             await self._client.close()
 
-    async def _render(
-        self, task: ParseTask, plain: VisitReport, cookies: CookieJar | None
-    ) -> tuple[ParseTask, VisitReport]:
-        """The task that is returned has the DOM, if the crawl would render the page."""
+    async def _render(self, plain: VisitReport, cookies: CookieJar | None) -> VisitReport:
         if plain.to_render is None:
-            return task, unrendered(plain)
+            return unrendered(plain)
         report = await self._renderer.render(plain.to_render, plain, cookies)
         if report.parse is not None and report.outcome.cause is Reason.NOT_RENDERED:
             report.parse.note = report.outcome.reason
-        return plain.to_render.fetched, report
-
-    async def _markdown(self, workers: asyncio.Task[None], task: ParseTask, parse: Parse) -> str:
-        if not self._with_markdown:
-            return ""
-        report = await report_from(self._pool, workers, replace(task, markdown=True))
-        return from_text(parse.text) if report.markdown is None else report.markdown
+        return report
 
     async def _refusal(self, url: str) -> str | None:
         return self._rules.refusal(url, seed=True)

@@ -28,6 +28,15 @@ class Answer(Struct, frozen=True, omit_defaults=True):
         return getattr(self, name)
 
 
+class Section(Answer, frozen=True):
+    """A part of a page's Markdown, of up to about 2,000 characters."""
+
+    id: str  # It changes only if one of the other fields does.
+    link: str  # The URL that opens at the section.
+    headings: list[str]  # The path to it, from the outermost heading.
+    markdown: str
+
+
 class Rows(Answer, Generic[T, After], frozen=True):
     """One page of a long list. To get the next page, send `after` back. It is None on the last page."""
 

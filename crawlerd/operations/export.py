@@ -10,14 +10,21 @@ from collections.abc import Callable, Collection, Iterator
 from contextlib import closing
 from functools import cache
 from itertools import islice
+from typing import NamedTuple
+
+import msgspec
 
 from crawlerd.model.errors import CrawlerdError, DamageError
 from crawlerd.model.lifecycle import as_of
-from crawlerd.model.records import CrawlDatum, Slot, Status, rfc3339
+from crawlerd.model.records import CrawlDatum, Page, Slot, Status, rfc3339
 from crawlerd.model.results import Row, Rows, declared_by
 from crawlerd.operations.cursors import present_cursor, seq_of
-from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.operations.markdown import stored_parse
+from crawlerd.operations.table import ExportPages
+from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.dates import last_modified_at
+from crawlerd.plugins.parsers.markdown import markdown_of
+from crawlerd.plugins.parsers.sections import sections_of
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta
@@ -26,19 +33,26 @@ from crawlerd.store.store import Store
 
 PAGE_RECORDS = 5000
 _PAGE_CHARS = 4_000_000
-_MARKDOWN_PAGE_S = 2.0  # Other commands wait for the directory's lock while a page of rows is made.
+_PAGE_S = 2.0  # Other commands wait for the directory's lock while a page of rows is made.
 _PAGE_LINKS = 20_000
 MAX_REDIRECTS = 10
 ENDLESS = "its redirects never end"
 
 
+class Contents(NamedTuple):
+    """Which of a page's long fields a row is to have."""
+
+    text: bool
+    markdown: bool
+    sections: bool
+
+
 class Exports:
     """Reads what is committed, so any thread may call it."""
 
-    def __init__(self, store: Store, markdown: StoredMarkdown, now: Callable[[], float]) -> None:
-        self._now = now
+    def __init__(self, store: Store, context: Callable[[], Context]) -> None:
+        self._context = context
         self._store = store
-        self._markdown = markdown
 
     def cursor(self, since: str | None) -> str:
         meta = self._store.meta()
@@ -59,84 +73,97 @@ class Exports:
                 rows.append({"url": url, "deleted": True, "status": "purged"})
         return Rows(rows, page[-1][0] if len(page) == PAGE_RECORDS else None)
 
-    def pages(
-        self,
-        since: str | None,
-        hosts: Collection[str],
-        statuses: Collection[Status],
-        text: bool,
-        after: str,
-        markdown: bool = False,
-        until: str | None = None,
-    ) -> Rows[Row, str]:
+    def pages(self, wanted: ExportPages) -> Rows[Row, str]:
+        contents = Contents(wanted.text, wanted.markdown, wanted.sections)
         crawldb = self._store.crawldb
         meta = self._store.meta()
-        since_seq = None if since is None else seq_of(since, crawldb, meta)
-        until_seq = None if until is None else seq_of(until, crawldb, meta)
+        since_seq = None if wanted.since is None else seq_of(wanted.since, crawldb, meta)
+        until_seq = None if wanted.until is None else seq_of(wanted.until, crawldb, meta)
         if since_seq == meta.feed_head:
             return Rows([], None)
 
         def is_wanted(datum: CrawlDatum) -> bool:
             if datum.is_asset and not (since_seq is not None and datum.changed_seq > since_seq):
                 return False  # But a page that has become an asset is exported as deleted.
-            if statuses and datum.status not in statuses:
+            if wanted.statuses and datum.status not in wanted.statuses:
                 return False
             if until_seq is not None and datum.changed_seq > until_seq:
                 return False
             if since_seq is not None:
                 return datum.changed_seq > since_seq or (datum.live and meta.upgraded_seq > since_seq)
-            return datum.searchable or bool(statuses)
+            return datum.searchable or bool(wanted.statuses)
 
         def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
             if datum is None:
                 return None
-            datum = as_of(datum, self._now())
+            datum = as_of(datum, self._context().now())
             if not is_wanted(datum):
                 return None
-            row = _page_row(url, datum, reader, text, with_content=datum.searchable)
-            if markdown and datum.searchable and datum.page:
-                row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
-            return row
+            row = _status_row(url, datum)
+            if not (datum.searchable and datum.page):
+                return row
+            if not wanted.lists and reader.parse_data(datum.page).is_list:
+                return None if since_seq is None else row | {"deleted": True}
+            return row | self._content_row(datum, datum.page, reader, contents)
 
         rows: list[Row] = []
         last = None
         chars = 0
         started = time.monotonic()
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            for number, (place, url, datum) in enumerate(_records(crawldb, meta, since_seq, after), 1):
+            for number, (place, url, datum) in enumerate(_records(crawldb, meta, since_seq, wanted.after), 1):
                 try:
-                    row = row_of(url, datum) if _is_on(url, hosts) else None
+                    row = row_of(url, datum) if _is_on(url, wanted.hosts) else None
                 except DamageError:  # Compaction may have moved the page since the scan began.
                     try:
                         row = row_of(url, crawldb.get(url))
                     except DamageError as error:
                         raise DamageError(f"cannot export {url}: {error}; run `crawlerd verify`") from None
                 if row:
-                    if not rows:  # The first row may have waited for the Markdown worker to start.
-                        started = time.monotonic()
                     rows.append(row)
                     chars += _chars_in(row)
-                is_late = markdown and time.monotonic() - started > _MARKDOWN_PAGE_S
+                is_late = time.monotonic() - started > _PAGE_S
                 if number == PAGE_RECORDS or chars > _PAGE_CHARS or is_late:
                     last = place
                     break
         return Rows(sorted(rows, key=lambda row: row["url"]), last)
 
-    def page(self, url: str, markdown: bool) -> Row | None:
+    def page(self, url: str, contents: Contents) -> Row | None:
         try:
-            return self._page(url, markdown)
+            return self._page(url, contents)
         except DamageError:  # Compaction may have just moved the page.
-            return self._page(url, markdown)
+            return self._page(url, contents)
 
-    def _page(self, url: str, markdown: bool) -> Row | None:
+    def _page(self, url: str, contents: Contents) -> Row | None:
         if (datum := self._store.crawldb.get(url)) is None:
             return None
-        datum = as_of(datum, self._now())
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
-            row = _page_row(url, datum, reader, text=True, with_content=datum.live)
-            if markdown and datum.live and datum.page:
-                row["markdown"] = self._markdown.of(url, datum, datum.page, reader)
+        datum = as_of(datum, self._context().now())
+        row = _status_row(url, datum)
+        if datum.live and datum.page:
+            with closing(SegmentReader(self._store.directory.segments)) as reader:
+                row |= self._content_row(datum, datum.page, reader, contents)
         return row
+
+    def _content_row(self, datum: CrawlDatum, page: Page, reader: SegmentReader, contents: Contents) -> Row:
+        if contents.markdown or contents.sections:
+            parse = stored_parse(page, reader, self._context())
+        else:
+            parse = reader.parse(page) if contents.text else reader.parse_data(page)
+        row: Row = {
+            "modified_at": rfc3339(last_modified_at(parse, datum)),
+            "content_type": parse.content_type,
+            "signature": page.signature,
+            "metadata": parse.metadata | datum.metadata,
+            "title": parse.title,
+            "is_list": parse.is_list,
+        }
+        if contents.text:
+            row |= {"text": parse.text, "comments": parse.comments}
+        if contents.markdown:
+            row["markdown"] = markdown_of(parse)
+        if contents.sections:
+            row["sections"] = msgspec.to_builtins(sections_of(parse))
+        return row | declared_by(parse)
 
     def links(self, hosts: Collection[str], broken: bool, after: str) -> Rows[Row, str]:
         store = self._store
@@ -214,8 +241,8 @@ def require_linkdb(store: Store) -> None:
         )
 
 
-def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool, with_content: bool) -> Row:
-    row: Row = {
+def _status_row(url: str, datum: CrawlDatum) -> Row:
+    return {
         "url": url,
         "deleted": not datum.searchable,
         "status": datum.status.value,
@@ -223,22 +250,11 @@ def _page_row(url: str, datum: CrawlDatum, reader: SegmentReader, text: bool, wi
         "reason": datum.reason or None,
         "fetched_at": rfc3339(datum.fetched_at),
     }
-    if with_content and datum.page:
-        parse = reader.parse_data(datum.page)
-        row |= {
-            "modified_at": rfc3339(last_modified_at(parse, datum)),
-            "content_type": parse.content_type,
-            "signature": datum.page.signature,
-            "metadata": parse.metadata | datum.metadata,
-            "title": parse.title,
-        } | declared_by(parse)
-        if text:
-            row["text"] = reader.parse_text(datum.page)
-    return row
 
 
 def _chars_in(row: Row) -> int:
-    return sum(len(str(row.get(name) or "")) for name in ("text", "markdown", "description", "fields"))
+    long_fields = ("text", "comments", "markdown", "sections", "description", "fields")
+    return sum(len(str(row.get(name) or "")) for name in long_fields)
 
 
 def _is_on(url: str, hosts: Collection[str]) -> bool:

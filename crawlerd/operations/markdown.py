@@ -1,41 +1,51 @@
-"""A stored page's Markdown. It is made from the stored response when it is asked for, so crawling does not pay."""
+"""A stored page's parse with its Markdown, which releases before 0.3 did not store."""
 
-import threading
-from collections.abc import Callable
-from typing import TYPE_CHECKING
+from contextlib import suppress
 
-from crawlerd.crawl.messages import ParseTask
-from crawlerd.model.records import CrawlDatum, Page
+from crawlerd.crawl.workers.scripted import dom_content
+from crawlerd.model.records import Content, Page, Parse
 from crawlerd.plugins.loading import Context
-from crawlerd.plugins.parsers.markdown import from_text
+from crawlerd.plugins.parsers.base import ParseError
+from crawlerd.plugins.parsers.html.content import ContentFilter
+from crawlerd.plugins.parsers.sniff import unzipped
+from crawlerd.plugins.protocols.coding import CodingError, decode
 from crawlerd.plugins.protocols.responses import with_present_headers
 from crawlerd.store.segments import SegmentReader
 
-if TYPE_CHECKING:
-    from crawlerd.crawl.workers.markdown_worker import MarkdownWorker
+
+def stored_parse(page: Page, reader: SegmentReader, context: Context) -> Parse:
+    """Until the upgrade has reached it, an HTML or Markdown page is converted here. Others give their plain text.
+
+    That is safe outside a worker, since the page has passed the limits on parsing, and no plugin runs.
+    """
+    parse = reader.parse(page)
+    if not page.is_outdated or not parse.text:
+        return parse
+    converted = Parse()
+    if parse.content_type == "text/markdown":
+        from crawlerd.plugins.parsers.markdown_page import read_markdown
+
+        converted = read_markdown(parse.text, parse.url)
+    elif "html" in parse.content_type:
+        with suppress(ParseError, CodingError):
+            converted = _html_parse(parse, page, reader, context)
+    parse.markdown = converted.markdown
+    parse.targets = converted.targets
+    return parse
 
 
-class StoredMarkdown:
-    """Owns the worker that makes Markdown. Any thread may call it."""
+def _html_parse(stored: Parse, page: Page, reader: SegmentReader, context: Context) -> Parse:
+    from crawlerd.plugins.parsers.html.tree import parse_tree  # Only this rare case loads turbohtml here.
 
-    def __init__(self, context: Callable[[], Context]) -> None:
-        self._context = context
-        self._lock = threading.Lock()
-        self._worker: MarkdownWorker | None = None
-
-    def of(self, url: str, datum: CrawlDatum, page: Page, reader: SegmentReader) -> str:
-        """A page that fails in the worker gives its plain text."""
-        from crawlerd.crawl.workers.markdown_worker import (
-            MarkdownWorker,  # It loads every parser, which is slow.
-        )
-
-        with self._lock:
-            worker = self._worker = self._worker or MarkdownWorker()
-        response = with_present_headers(reader.response(page.content), page)
-        task = ParseTask(url, datum, page.fetched_at, 0.0, response, stored=True)
-        markdown = worker.markdown(self._context(), task)
-        return from_text(reader.parse_text(page)) if markdown is None else markdown
-
-    def close(self) -> None:
-        if self._worker is not None:
-            self._worker.close()
+    response = with_present_headers(reader.response(page.content), page)
+    if response.rendering is not None:
+        content = dom_content(stored.url, response.headers, response.rendering)
+    else:
+        max_bytes = max(context.settings.fetch.max_bytes, stored.content_length)
+        body = decode(response.body, response.headers.get("content-encoding", ""), max_bytes)
+        body = unzipped(body, max_bytes, whole=True)
+        content = Content(stored.url, body, stored.content_type, response.headers)
+    tree = parse_tree(content)
+    parse = Parse(base=tree.base_url())
+    ContentFilter(context).filter(content, tree, parse)
+    return parse

@@ -35,13 +35,14 @@ from crawlerd.model.results import (
 from crawlerd.operations.browse import Browser
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
-from crawlerd.operations.export import Exports, require_linkdb
-from crawlerd.operations.markdown import StoredMarkdown
+from crawlerd.operations.export import Contents, Exports, require_linkdb
+from crawlerd.operations.markdown import stored_parse
 from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.report import NOT_ADMITTED, report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins.loading import SEMANTIC_WRITER, Context
+from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
 from crawlerd.plugins.protocols.credentials import origins_with_logins
 from crawlerd.plugins.scoring.ledger import Ledger
@@ -73,8 +74,7 @@ class Reads:
     """Reads what is committed, so any thread may call it. Long lists come a page at a time."""
 
     def __init__(self, store: Store, context: Callable[[], Context]) -> None:
-        self._markdown = StoredMarkdown(context)
-        self.exports = Exports(store, self._markdown, lambda: context().now())
+        self.exports = Exports(store, context)
         self.browser = Browser(store, context)
         self.snapshots = Snapshots(store)
         self._store = store
@@ -87,7 +87,7 @@ class Reads:
         return self._store.reading()
 
     def close(self) -> None:
-        self._markdown.close()
+        """There is nothing to close."""
 
     def meta(self) -> Meta:
         return self._store.meta()
@@ -129,8 +129,8 @@ class Reads:
         rows = [_seed_record(url, datum) for url, datum in page if datum.seed or datum.sets_scope]
         return Rows(rows, _last_key(page))
 
-    def page(self, url: str, markdown: bool) -> Row | None:
-        return self.exports.page(self._spelling(url), markdown)
+    def page(self, url: str, markdown: bool, sections: bool) -> Row | None:
+        return self.exports.page(self._spelling(url), Contents(True, markdown, sections))
 
     def inlinks(self, url: str, after: Inlink | None = None) -> Rows[Inlink, Inlink]:
         require_linkdb(self._store)
@@ -248,7 +248,7 @@ class Reads:
         if datum.page is None:
             raise CrawlerdError(f"no page is stored for {url}, which is {datum.status}")
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            return self._markdown.of(url, datum, datum.page, reader)
+            return markdown_of(stored_parse(datum.page, reader, self._context()))
 
     def ranks(self, after: str = "") -> Rows[Rank, str]:
         state = self._rank_state()

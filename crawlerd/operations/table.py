@@ -205,9 +205,10 @@ class GetPage(Read[Row | None], frozen=True):
 
     url: str
     markdown: bool = False
+    sections: bool = False
 
     def run(self, reads: "Reads") -> Row | None:
-        return reads.page(self.url, self.markdown)
+        return reads.page(self.url, self.markdown, self.sections)
 
 
 @TABLE.add("ranks", InTurn())
@@ -438,11 +439,11 @@ class ExportPages(Read[Rows[Row, str]], frozen=True):
     after: str = ""
     markdown: bool = False
     until: str | None = None  # A cursor. Pages that have changed since then are left to the next export.
+    sections: bool = False
+    lists: bool = True  # If not, a page that is a list counts as deleted.
 
     def run(self, reads: "Reads") -> Rows[Row, str]:
-        return reads.exports.pages(
-            self.since, self.hosts, self.statuses, self.text, self.after, self.markdown, self.until
-        )
+        return reads.exports.pages(self)
 
 
 @TABLE.add("export_links", Special.STEPS)

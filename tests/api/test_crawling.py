@@ -12,6 +12,7 @@ import crawlerd
 from crawlerd.api.bookmark import Bookmark, read_bookmark, write_bookmark
 from crawlerd.api.process import Order
 from crawlerd.api.run import Run
+from crawlerd.operations.table import ExportPages
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import eventually, wait_for
@@ -94,7 +95,7 @@ async def test_unread_pages_are_held_a_batch_at_a_time_and_resumed_anywhere(
     urls = []
     for batch_records, wanted in [(5, 4), (2, 3), (3, 99)]:
         monkeypatch.setattr("crawlerd.operations.export.PAGE_RECORDS", batch_records)
-        run = Run(order, markdown=False)
+        run = Run(order, ExportPages())
         wanted += len(urls)
         while not run.is_over and len(urls) < wanted:
             run.advance()

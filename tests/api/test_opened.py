@@ -1,5 +1,4 @@
 import asyncio
-from types import SimpleNamespace
 
 import pytest
 
@@ -8,7 +7,7 @@ from crawlerd.api.client import Client
 from crawlerd.operations.table import ExportPages, GetExportCursor
 from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.harness import wait_for
-from tests.support.web import Reply, chain_of, redirect
+from tests.support.web import Reply, redirect
 
 
 def publish(web):
@@ -91,18 +90,3 @@ async def test_changes_takes_the_text_of_a_cursor_file(crawler, site, tmp_path):
     await asyncio.to_thread(crawler.cli, "export", "--cursor-file", str(saved))
     await crawler.crawl(site.add_page("/late"))
     assert changes_since(crawler, saved.read_text()) == {site.url("/late"): False}
-
-
-async def test_a_slow_start_of_the_markdown_worker_does_not_end_a_batch(crawler, site, monkeypatch):
-    """If it did, a reader that lets go of the directory between batches would start a worker for every page."""
-    await crawler.crawl(chain_of(site, 3))
-    clock = SimpleNamespace(now=0)
-
-    def markdown_after_slow_start(*arguments):
-        clock.now = 60
-        return "text"
-
-    monkeypatch.setattr("crawlerd.operations.export.time", SimpleNamespace(monotonic=lambda: clock.now))
-    monkeypatch.setattr("crawlerd.operations.markdown.StoredMarkdown.of", markdown_after_slow_start)
-    with Client(SettingsSource(crawler.directory)) as client:
-        assert len(client.call(ExportPages(markdown=True)).rows) == 3

@@ -7,6 +7,7 @@ from crawlerd.crawl.messages import ParseTask
 from crawlerd.crawl.workers.page import Processor
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.protocols.base import Response
 
 PROCESSOR = Processor(Context(), ["http", "https"])
@@ -25,9 +26,7 @@ def parse(body, content_type="text/html", **headers):
 
 
 def markdown(body, content_type="text/html"):
-    task = task_for(body, content_type)
-    task.markdown = True
-    return PROCESSOR.process(task).markdown
+    return markdown_of(parse(body, content_type))
 
 
 SITEMAP = '<?xml version="1.0"?><urlset><url><loc>http://a.test/p?a=1&b=2&amp;c</loc></url></urlset>'

@@ -44,7 +44,7 @@ _COLUMNS = {
     Exported.PAGES: (
         *("url", "deleted", "status", "http_status", "reason", "fetched_at", "modified_at"),
         *("content_type", "signature", "metadata", "title", "text"),
-        *("language", "description", "author", "published_at", "fields"),
+        *("language", "description", "author", "published_at", "fields", "comments", "is_list"),
     ),
     Exported.LINKS: ("from", "to", "anchor"),
     Exported.BROKEN: ("from", "to", "anchor", "status", "http_status", "reason", "redirected_to"),
@@ -71,16 +71,27 @@ def export(
         Path | None,
         typer.Option(metavar="FILE", help="Take --since from this file, and save the next cursor in it."),
     ] = None,
-    no_text: Annotated[bool, typer.Option("--no-text", help="Leave out the pages' text.")] = False,
+    no_text: Annotated[
+        bool, typer.Option("--no-text", help="Leave out the pages' text and comments.")
+    ] = False,
     markdown: Annotated[
         bool, typer.Option("--markdown", help="Add each page's main content as Markdown.")
+    ] = False,
+    sections: Annotated[
+        bool, typer.Option("--sections", help="Add each page's Markdown in sections, with links to them.")
+    ] = False,
+    no_lists: Annotated[
+        bool, typer.Option("--no-lists", help="Treat archives, contents pages and other lists as deleted.")
     ] = False,
 ) -> None:
     """Write out pages, the link graph or broken links, as JSON Lines or CSV; or all responses, as WARC."""
     if options.json and form is Format.CSV:
         raise UsageError("give --json or --format csv, not both")
-    if what is not Exported.PAGES and (status or since is not None or cursor_file or no_text or markdown):
-        raise UsageError("--status, --since, --cursor-file, --no-text and --markdown go only with pages")
+    page_options = (status, since is not None, cursor_file, no_text, markdown, sections, no_lists)
+    if what is not Exported.PAGES and any(page_options):
+        raise UsageError(
+            "--status, --since, --cursor-file, --no-text, --markdown, --sections and --no-lists go only with pages"
+        )
     if what is Exported.WARC:
         if options.json or form is not Format.JSONL or host:
             raise UsageError("--json, --format and --host do not go with warc")
@@ -90,9 +101,11 @@ def export(
         if since is not None:
             raise UsageError("give --since or --cursor-file, not both")
         since = _read_cursor(cursor_file)
-    columns = [name for name in _COLUMNS[what] if not (no_text and name == "text")]
+    columns = [name for name in _COLUMNS[what] if not (no_text and name in ("text", "comments"))]
     if markdown:
         columns.append("markdown")
+    if sections:
+        columns.append("sections")
     with options.client() as client:
         hosts = tuple(client.call(Spell(name, host=True)) for name in host or ())
         if what is not Exported.PAGES:
@@ -100,7 +113,15 @@ def export(
             _write(links, columns, form)
             return
         cursor = client.call(GetExportCursor(since))
-        wanted = ExportPages(since, hosts, tuple(status or ()), not no_text, markdown=markdown)
+        wanted = ExportPages(
+            since,
+            hosts,
+            tuple(status or ()),
+            not no_text,
+            markdown=markdown,
+            sections=sections,
+            lists=not no_lists,
+        )
         _write(_pages(client, wanted), columns, form)
         at_end = client.call(
             GetExportCursor(cursor)

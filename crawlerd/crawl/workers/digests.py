@@ -10,21 +10,26 @@ _SEPARATORS = re.compile(r"[|/·•»›]")  # A menu has one of these for each 
 
 
 class Digests(NamedTuple):
-    main: str  # The title, the main content and the fields. It is empty if the page has no text.
+    main: (
+        str  # The title, the main content, the comments and the fields. It is empty if the page has no text.
+    )
     text: str  # For duplicates: `main`, the pictures and the other text. It is empty if `main` is.
-    export: str  # For `export --since`: `main`, the main content's links and the metadata.
+    export: str  # For `export --since`: `main`, the Markdown, the main content's links and the metadata.
     parse: str  # For the linkdb and the index: everything.
 
 
 def digests_of(parse: Parse) -> Digests:
-    main = digest(parse.title, parse.text, str(parse.fields)) if parse.text else ""
+    has_text = parse.text or parse.comments
+    main = digest(parse.title, parse.text, parse.comments, str(parse.fields)) if has_text else ""
     text = digest(main, _other_words(parse), *parse.pictures) if main else ""
     # A modified date alone is no news for `export`: many sites renew that date with each build or request.
     export = digest(
         main,
         parse.title,
         str(parse.fields),
-        str(parse.noindex),
+        parse.markdown,
+        str(parse.targets),
+        f"{parse.noindex} {parse.is_list}",
         str(parse.metadata),
         parse.content_type,
         parse.language,

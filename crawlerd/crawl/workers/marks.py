@@ -10,6 +10,10 @@ def remove_invisible_marks(parse: Parse) -> None:
     if has_marks(parse.text):
         parse.word_parts += word_parts(parse.text)
         parse.text = as_typed(parse.text)
+        parse.markdown = as_typed(parse.markdown)
+    if has_marks(parse.comments):
+        parse.word_parts += word_parts(parse.comments)
+        parse.comments = as_typed(parse.comments)
     if has_marks(parse.other_text):
         parse.other_word_parts = word_parts(parse.other_text)
         parse.other_text = as_typed(parse.other_text)

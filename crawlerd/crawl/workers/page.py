@@ -21,9 +21,10 @@ from crawlerd.crawl.workers import scripted
 from crawlerd.crawl.workers.digests import digests_of
 from crawlerd.crawl.workers.response_reader import HandBack, ResponseReader, TooLarge
 from crawlerd.crawl.workers.sketch import sketch_of
+from crawlerd.crawl.workers.volatile import keep_stored_wording
 from crawlerd.model.errors import DamageError, describe
 from crawlerd.model.reasons import Reason
-from crawlerd.model.records import NOWHERE, PARSER_VERSION, Content, Outcome, Page, Parse, Result
+from crawlerd.model.records import NOWHERE, PARSER_VERSION, Content, CrawlDatum, Outcome, Page, Parse, Result
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
 from crawlerd.plugins.parsers.signatures import Signature
@@ -41,14 +42,11 @@ from crawlerd.plugins.protocols.responses import (
 )
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.rules import UrlRules, may_lead_to
-from crawlerd.settings.schema import MIB
 from crawlerd.store import warc
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.segments import SegmentReader, drop_text, frame, text_of
-from crawlerd.util.words import as_typed
 
 log = logging.getLogger(__name__)
-MAX_MARKDOWN_BYTES = 32 * MIB
 _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 
 
@@ -74,9 +72,6 @@ class Processor:
         except HandBack as large:
             return HandedBack(large.body_bytes)
 
-    def process(self, task: ParseTask) -> VisitReport:
-        return self._markdown(task) if task.markdown else self._process(task)
-
     def _inspect(self, task: Inspection) -> Inspected:
         function = pkgutil.resolve_name(task.function)
         try:
@@ -87,22 +82,7 @@ class Processor:
             log.debug("%s cannot be inspected: %s", task.url, _reason_for_error(error))
             return Inspected(None)
 
-    def _markdown(self, task: ParseTask) -> VisitReport:
-        report = VisitReport(Outcome(task.url, Result.FETCHED, task.at))
-        try:
-            text = as_typed(self._parsers.markdown(self.reader.content(task)))
-            if len(text.encode()) > MAX_MARKDOWN_BYTES:
-                raise ParseError(f"it would have more than {MAX_MARKDOWN_BYTES:,} bytes")
-            report.markdown = text
-        except (KeyboardInterrupt, SystemExit, HandBack):
-            raise
-        except BaseException as error:  # A panic in a Rust library is no Exception.
-            log.warning(
-                "the plain text of %s stands for its Markdown: %s", task.url, _reason_for_error(error)
-            )
-        return report
-
-    def _process(self, task: ParseTask) -> VisitReport:
+    def process(self, task: ParseTask) -> VisitReport:
         response = task.response
         earlier = task.datum.page
         outcome = Outcome(task.url, result_of(response.status), task.at, response.status)
@@ -183,7 +163,9 @@ class Processor:
         rendering = task.response.rendering
         try:
             content, parse, report.refused = self.reader.parse(task)
-            # This comes first, because it leaves the text's UTF-8 form cached for the digests and the sketch.
+            digests = digests_of(parse)
+            if self._keeps_stored_wording(task.datum, parse, digests.export):
+                digests = digests_of(parse)
             parse_text = frame([text_of(parse)])
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))
@@ -198,7 +180,6 @@ class Processor:
             needs_sketch = not is_asset and _needs_sketch(task)
             sketch = sketch_of(task.url, task.datum.parent, parse) if needs_sketch else None
             del content  # The decoded body may be large.
-            digests = digests_of(parse)
             parse.content_links = None
             parse.other_unlinked_text = None
             drop_text(parse)
@@ -255,6 +236,16 @@ class Processor:
         if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
+
+    def _keeps_stored_wording(self, datum: CrawlDatum, parse: Parse, export_digest: str) -> bool:
+        page = datum.page
+        if page is None or page.is_outdated or page.export_digest == export_digest or not parse.text:
+            return False
+        try:
+            with closing(SegmentReader(self._segments)) as reader:
+                return keep_stored_wording(parse, reader.parse(page), self._rules)
+        except DamageError:  # Compaction may have moved the page. It then counts as changed.
+            return False
 
     def _wants_browser(self, task: ParseTask, content: Content, is_shell: bool) -> bool:
         mode = self._settings.render_mode(task.url)

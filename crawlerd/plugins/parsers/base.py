@@ -9,7 +9,6 @@ from w3lib.encoding import html_to_unicode
 from crawlerd.model.errors import describe
 from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.loading import Context, Kind, load
-from crawlerd.plugins.parsers.markdown import from_text
 from crawlerd.plugins.parsers.sniff import media_type, unzipped
 from crawlerd.plugins.protocols.base import HEAD_BYTES
 from crawlerd.plugins.protocols.coding import CodingError, decode
@@ -82,12 +81,6 @@ class Parsers:
 
     def reads(self, content_type: str) -> bool:
         return content_type in self._by_type
-
-    def markdown(self, content: Content) -> str:
-        parse = self.parse(content)
-        if content.content_type == "text/markdown":
-            return parse.text
-        return parse.markdown or from_text(parse.text)
 
     def type_of(self, headers: Mapping[str, str], body: bytes) -> str:
         return media_type(headers.get("content-type", ""), body, self._by_type)

@@ -3,6 +3,8 @@
 import re
 from collections.abc import Sequence
 
+from crawlerd.model.records import Parse
+
 # An underscore within a word is no mark, and neither is an ampersand that starts no character reference.
 _INLINE_MARK = re.compile(r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)")
 # The place for the backslash in a line that would be a heading, a quote, a list item, a rule or a table's rule.
@@ -26,6 +28,10 @@ def as_line(markdown: str) -> str:
 def from_text(text: str) -> str:
     """Plain text as Markdown, with its lines and paragraphs."""
     return "\n".join(as_line(escape(line)) for line in text.splitlines()).strip()
+
+
+def markdown_of(parse: Parse) -> str:
+    return parse.markdown or from_text(f"{parse.text}\n\n{parse.comments}")
 
 
 def heading(level: int, markdown: str) -> str:

@@ -25,10 +25,11 @@ def content_targets(parse: Parse) -> list[str]:
 
 
 class TextSignature(Plugin):
-    """The title, the main content with its links' targets, and the fields. A new menu or CSRF token is no change."""
+    """The title, the main content, its Markdown, the comments and the fields. A new menu or CSRF token is no change."""
 
     def signature(self, content: Content, parse: Parse) -> str:
-        return digest(parse.title, parse.text, str(parse.fields), *content_targets(parse))
+        texts = (parse.title, parse.text, parse.comments, parse.markdown, str(parse.fields))
+        return digest(*texts, *content_targets(parse))
 
 
 class BodySignature(Plugin):

@@ -128,17 +128,19 @@ async def test_rows_have_metadata_fields_and_on_request_markdown(crawler, site):
         "crawl", site.add("/", Reply(PRODUCT, headers={"Last-Modified": "Fri, 03 Jan 2020 00:00:00 GMT"}))
     )
     (row,) = export(crawler, "--markdown")
-    assert dict(list(row.items())[-6:]) == {
+    assert dict(list(row.items())[-8:]) == {
         "language": "en-GB",
         "description": "=Long",
         "author": "Ann",
         "published_at": "2020-01-02T00:00:00Z",
         "fields": {"sku": "H-1"},
+        "comments": "",
+        "is_list": False,
         "markdown": f"# Hose\n\n- [H-1]({site.url('/spec')})",
     }
     assert row["modified_at"] == "2020-01-03T00:00:00Z"
     async with crawler.running():
         assert await asyncio.to_thread(export, crawler, "--markdown") == [row]
     (cells,) = csv.DictReader(io.StringIO(crawler.cli("export", "--format", "csv", plain=True).stdout))
-    assert list(cells)[-6:] == ["text", "language", "description", "author", "published_at", "fields"]
+    assert list(cells)[-8:-2] == ["text", "language", "description", "author", "published_at", "fields"]
     assert (cells["description"], cells["fields"]) == ("'=Long", '{"sku": "H-1"}')

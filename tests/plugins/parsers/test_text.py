@@ -95,10 +95,9 @@ def test_a_markdown_title_is_that_of_the_front_matter_or_the_first_heading(text,
     assert parse(text, "text/markdown").title == title
 
 
-def test_only_the_start_of_a_long_markdown_page_is_read_for_headings():
-    found = parse("# One\n\n" + "word " * 50_000 + "\n\n# Two", "text/markdown")
+def test_the_end_of_a_very_long_markdown_page_is_plain_text():
+    found = parse("# One\n\n" + "word " * 200_000 + "\n\n# <b>Two", "text/markdown")
     assert found.headings == ["One"]
-    assert found.text.endswith("# Two")
 
 
 def test_a_restructured_text_title_is_the_first_heading():

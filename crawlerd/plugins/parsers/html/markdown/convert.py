@@ -137,8 +137,6 @@ def _clean_elements(root: Element, addresses: Addresses) -> list[str]:
     for element in found["ruby"]:  # The readings follow the word, so that they do not split it.
         readings = "".join([reading.text for reading in element.select("rt")])
         element.remove("rt, rp").append(Text(f"({readings})" if readings else ""))
-    for element in [each for each in found["br"] if _ends_empty_line(each)]:
-        element.tag = "p"
     for element in found["option"]:
         element.append(Text(" "))
     for element in found["input"]:
@@ -146,6 +144,8 @@ def _clean_elements(root: Element, addresses: Addresses) -> list[str]:
             element.replace_with(Text("☑ " if "checked" in element.attrs else "☐ "))
     for element in found["pre"]:
         clean_code(element)
+    for element in [each for each in found["br"] if _ends_empty_line(each)]:
+        element.tag = "p"
     for element in found["dl"]:
         _definitions_as_list(element)
     for element in reversed(found["table"]):  # A table within a table comes first.

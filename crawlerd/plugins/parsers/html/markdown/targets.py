@@ -23,7 +23,7 @@ def mark_targets(headings: list[Element], terms: list[Element]) -> list[str]:
             named.append((term.strip_tags("p, div"), name))
     fragments: list[str] = []
     for element, name in named:
-        if name and element.text.strip() and element.tag != "div":
+        if name and element.text.strip() and element.tag != "div" and not element.closest("pre, code"):
             element.insert(0, Text(f"{MARK}{len(fragments)}{MARK} "))
             fragments.append(name)
     return fragments
@@ -60,7 +60,7 @@ def _name_beside(heading: Element) -> str:
     for parent in islice(heading.ancestors, _MAX_WRAPPERS):
         anchor = ""
         for node in element.previous_siblings:
-            if isinstance(node, Text | Element) and any(node.stripped_strings):
+            if isinstance(node, Text | Element) and node.text.strip():
                 return anchor
             if isinstance(node, Element):
                 anchor = anchor or _own_name(node) or _name(node)

@@ -233,7 +233,7 @@ def test_a_reader_of_the_markdown_sees_the_pages_text_and_nothing_else():
         body = "".join(generator.choices(pieces, k=14))
         if number % 5 == 0:
             body = "<table><tr><th>k<th>v<tr><td>x<td>" + body.replace("<ul>", "").replace("<li>", "")
-            body = body.replace("<dt>", "").replace("<pre>", "")
+            body = body.replace("<dt>", "").replace("<dt id=t>", "").replace("<pre>", "")
         written = markdown(body)
         tokens = [each for token in READER.parse(written) for each in (token, *(token.children or ()))]
         assert not {"html_block", "html_inline", "image"} & {token.type for token in tokens}, body
