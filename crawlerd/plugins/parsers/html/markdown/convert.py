@@ -18,6 +18,7 @@ from crawlerd.plugins.parsers.html.markdown.prose import (
     clean_characters,
     formula_markdown,
     mark_up_prose,
+    may_have_broken_prose,
     raised,
     texts_with,
 )
@@ -61,7 +62,7 @@ _CLEANED = frozenset(
 )
 _LEFT_OUT = "data-left-out-of-markdown"
 _ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
-_TAG = re.compile(r"<[a-z!/]")
+_TAG = re.compile(r"<(?:/[a-z]|br|hr|img|!--)")
 _UNDERSCORES_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?:\\_)*+(?=[^\W_])")
 _PLAIN_FRAGMENT = re.compile(r"[\w.:%/-]*", re.A)
 _PERMALINK = re.compile(r"[\s#¶§🔗⚓\ufe0f\ue000-\uf8ff]*")
@@ -80,10 +81,9 @@ def append_markdown(
     root = _copy_of(nodes, list(left_out))
     text = clean_characters(root)
     fragments = _clean_elements(root, Addresses(page_url, parse.base))
-    mark_up_prose(root, text)
-    markdown = _without_raw_html(root)
-    if "\\_" not in text:  # Then no code has these two characters either.
-        markdown = _UNDERSCORES_IN_WORD.sub(lambda found: found[0].replace("\\", ""), markdown)
+    markdown = _converted(root, text)
+    if may_have_broken_prose(markdown) and mark_up_prose(root):
+        markdown = _converted(root, text)
     before = parse.markdown + "\n\n" if parse.markdown else ""
     markdown, targets = take_targets(markdown, fragments, first_line=before.count("\n"))
     if markdown:
@@ -246,6 +246,14 @@ def _definitions_as_list(definitions: Element) -> None:
         definitions.tag = "ul"
 
 
+def _converted(root: Element, text: str) -> str:
+    """turbohtml escapes every underscore, but one within a word is no mark."""
+    markdown = _without_raw_html(root)
+    if "\\_" in text:  # Code may have these two characters, and must keep them.
+        return markdown
+    return _UNDERSCORES_IN_WORD.sub(lambda found: found[0].replace("\\", ""), markdown)
+
+
 def _without_raw_html(root: Element) -> str:
     """turbohtml writes a tag where Markdown's marks would not work, as in `x*(a)*y`. Such a block loses its marks."""
     markdown = root.to_markdown(_OPTIONS)
@@ -254,8 +262,9 @@ def _without_raw_html(root: Element) -> str:
     marked = root.select("em, i, strong, b, del, s, strike, code, kbd, samp")
     for block in dict.fromkeys(element.closest(_ANY_BLOCK) or root for element in reversed(marked)):
         for remedy in (_drop_emphasis_of_punctuation, _part_marks):
-            if _has_raw_html(block, block.to_markdown(_OPTIONS)):
-                remedy(block)
+            if not _has_raw_html(block, block.to_markdown(_OPTIONS)):
+                break
+            remedy(block)
     markdown = root.to_markdown(_OPTIONS)
     return from_text(root.to_text()) if _has_raw_html(root, markdown) else markdown
 

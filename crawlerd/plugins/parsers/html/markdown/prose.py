@@ -17,7 +17,12 @@ _TEX = r"""
 """
 _URL = r"""(?P<url>(?:https?://|www\.)[^\s<>"]*[^\s<>"?!.,:;*_~')\]])"""
 _TEX_OR_URL = re.compile(f"{_TEX}|{_URL}", re.S | re.X)
-_STARTS = ("$", "\\", "://", "www.")
+_STARTS = re.compile(r"[$\\]|://|www\.")
+# Each pattern starts with fixed characters, so that the search for it is quick.
+_BROKEN = [
+    re.compile(pattern)
+    for pattern in (r"\$[^$\\\n]*+\\[^$\n]*+\$", r"\\\\(?:\(|\\\[|begin)", r"://[^\s\\)]*+\\[^\]]", r"www\.[^\s\\)]*+\\[^\]]")
+]
 _PROSE = f"a, code, kbd, samp, pre, {FORMULA}"
 _TEX_SYNTAX = re.compile(r"[\\_^{=]")
 _ESCAPED_IN_URL = re.compile(r"[~_*\[\]`\\|]")
@@ -46,10 +51,15 @@ def clean_characters(root: Element) -> str:
     return text
 
 
-def mark_up_prose(root: Element, text: str) -> None:
-    """Makes an element of each formula in TeX, and of each bare URL that has a character to be escaped."""
-    starts = [start for start in _STARTS if start in text]
-    for node in dict.fromkeys(node for start in starts for node in texts_with(root, start)):
+def may_have_broken_prose(markdown: str) -> bool:
+    """Whether the escaping may have touched TeX or a bare URL. Looking for those in the tree is slower."""
+    return any(pattern.search(markdown) for pattern in _BROKEN)
+
+
+def mark_up_prose(root: Element) -> bool:
+    """Makes an element of each formula in TeX, and of each bare URL with a mark. Returns whether it found any."""
+    has_found = False
+    for node in [node for node in root.descendants if type(node) is Text and _STARTS.search(node.data)]:
         if not isinstance(parent := node.parent, Element) or parent.closest(_PROSE):
             continue
         data = node.data
@@ -61,12 +71,12 @@ def mark_up_prose(root: Element, text: str) -> None:
                 end = found.end()
         if pieces:
             node.replace_with(*pieces, Text(data[end:]))
+            has_found = True
+    return has_found
 
 
 def texts_with(root: Element, piece: str) -> list[Text]:
-    found = root.xpath_iter("descendant-or-self::*[text()[contains(., $piece)]]", piece=piece)
-    parents = [parent for parent in found if isinstance(parent, Element)]
-    return [node for parent in parents for node in parent if isinstance(node, Text) and piece in node.data]
+    return [node for node in root.descendants if type(node) is Text and piece in node.data]
 
 
 def _element_for(found: re.Match[str], is_alone: bool) -> Element | None:

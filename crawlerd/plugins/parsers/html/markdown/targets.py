@@ -8,7 +8,8 @@ from turbohtml import Element, Node, Text
 from crawlerd.plugins.parsers.markdown import as_line
 
 MARK = "\ufdd0"  # Unicode keeps this character for a program's own use.
-_MARKED = re.compile(f"{MARK}([0-9]+){MARK} ?(.*)")
+_MARKED = re.compile(f"{MARK}([0-9]+){MARK} ?")
+_FIRST_LINE = re.compile(r"[-+#>=:|0-9](?:.*\S)?")  # One that starts as a block's mark does.
 _LIST_AND_QUOTE_MARKS = re.compile(r"[-*+>0-9.) ]*")
 _MAX_WRAPPERS = 6
 
@@ -31,18 +32,20 @@ def mark_targets(headings: list[Element], terms: list[Element]) -> list[str]:
 
 def take_targets(markdown: str, fragments: list[str], first_line: int) -> tuple[str, list[tuple[int, str]]]:
     """The Markdown without the marks, and `Parse.targets`."""
-    lines = markdown.split("\n") if fragments else [markdown]
+    pieces = _MARKED.split(markdown)
+    written = pieces[:1]
+    line = first_line
     targets = []
-    for number in [number for number, line in enumerate(lines) if MARK in line]:
-        while found := _MARKED.search(lines[number]):
-            before = lines[number][: found.start()]
-            starts_line = _LIST_AND_QUOTE_MARKS.fullmatch(before)
-            rest = found[2]
-            if starts_line:  # The mark has kept turbohtml from escaping the start of the line.
-                rest = as_line(rest) + rest[len(rest.rstrip()) :]
-            lines[number] = before + rest
-            targets.append((first_line + number, fragments[int(found[1])]))
-    return "\n".join(lines), targets
+    for number, rest in zip(pieces[1::2], pieces[2::2], strict=True):
+        before = written[-1]
+        line += before.count("\n")
+        targets.append((line, fragments[int(number)]))
+        # The mark has kept turbohtml from escaping the start of the line.
+        starts_line = _LIST_AND_QUOTE_MARKS.fullmatch(before, before.rfind("\n") + 1)
+        if starts_line and (first := _FIRST_LINE.match(rest)):
+            rest = as_line(first[0]) + rest[first.end() :]
+        written.append(rest)
+    return "".join(written), targets
 
 
 def _own_name(element: Element) -> str:
