@@ -22,7 +22,7 @@ from crawlerd.plugins.parsers.html.markdown.prose import (
     raised,
     texts_with,
 )
-from crawlerd.plugins.parsers.html.markdown.tables import clean_table, retag_aria_tables
+from crawlerd.plugins.parsers.html.markdown.tables import clean_table, retag_drawn_tables
 from crawlerd.plugins.parsers.html.markdown.targets import mark_targets, take_targets
 from crawlerd.plugins.parsers.html.tags import BLOCKS, HEADINGS, UNSEEN
 from crawlerd.plugins.parsers.markdown import from_text
@@ -63,7 +63,11 @@ _CLEANED = frozenset(
 _LEFT_OUT = "data-left-out-of-markdown"
 _ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
 _TAG = re.compile(r"<(?:/[a-z]|br|hr|img|!--)")
-_UNDERSCORES_IN_WORD = re.compile(r"\\_(?<=[^\W_]\\_)(?:\\_)*+(?=[^\W_])")
+# turbohtml escapes an underscore within a word, and the dot of "3.6" at a line's start. Neither is a mark.
+_NEEDLESS_ESCAPES = {
+    "\\_": re.compile(r"\\_(?<=[^\W_]\\_)(?:\\_)*+(?=[^\W_])"),
+    "\\.": re.compile(r"\\\.(?=\w)"),
+}
 _PLAIN_FRAGMENT = re.compile(r"[\w.:%/-]*", re.A)
 _PERMALINK = re.compile(r"[\s#¶§🔗⚓\ufe0f\ue000-\uf8ff]*")
 _BRACKETED = re.compile(r"\[\D{1,40}\]")
@@ -107,7 +111,7 @@ def _copy_of(nodes: Iterable[Element], left_out: list[Element]) -> Element:
 
 def _clean_elements(root: Element, addresses: Addresses) -> list[str]:
     """Returns the fragments of the targets that it has marked."""
-    retag_aria_tables(root)
+    retag_drawn_tables(root)
     found: defaultdict[str, list[Element]] = defaultdict(list)  # By tag. One walk finds them all.
     for element in list(root.iter_elements(_CLEANED)):
         tag = element.tag
@@ -166,6 +170,15 @@ def _clean_heading(heading: Element) -> None:
     lacks_end_tag = len(text) > _MAX_HEADING_CHARS and heading.select_one("p, pre, ul, ol, table")
     if lacks_end_tag or not (text or heading.select_one("img")):
         heading.tag = "div"
+        return
+    # Bullets whose items start with headings only lay out sections.
+    while (item := heading.closest("ul > li")) and (bullets := item.closest("ul")):
+        item_text = item.text.strip()
+        if item_text == text or not item_text.startswith(text):
+            break
+        for element in (bullets, *bullets):
+            if isinstance(element, Element) and element.tag in ("ul", "li"):
+                element.tag = "div"
 
 
 def _ends_empty_line(line_break: Element) -> bool:
@@ -173,7 +186,7 @@ def _ends_empty_line(line_break: Element) -> bool:
     if line_break.closest("pre, code"):
         return False
     for node in (line_break, *islice(line_break.ancestors, _MAX_INLINE_DEPTH)):
-        if isinstance(node, Element) and node.tag in BLOCKS:
+        if isinstance(node, Element) and (node.tag in BLOCKS or node.tag in ("td", "th")):
             break
         for before in node.previous_siblings:
             if isinstance(before, Element) and (before.tag == "br" or before.tag in BLOCKS):
@@ -196,7 +209,7 @@ def _clean_links(root: Element, addresses: Addresses) -> None:
     for link in list(root.iter_elements("a")):
         href = link.attr("href") or ""
         address, hash_sign, fragment = href.partition("#")
-        url = absolute(address or hash_sign).removesuffix("#")
+        url = absolute(address or hash_sign).removesuffix("#").replace(" ", "%20")
         text = link.text
         if (not text.strip() or (hash_sign and _PERMALINK.fullmatch(text))) and not link.select_one("img"):
             if text.strip() and not link.closest("pre, code"):
@@ -242,16 +255,24 @@ def _definitions_as_list(definitions: Element) -> None:
         elif item is not None:
             item.append(child)
         is_defined = not is_term
-    if item is not None:  # A definition with no term is only a way to indent.
-        definitions.tag = "ul"
+    if item is None:  # A definition with no term is only a way to indent.
+        return
+    definitions.tag = "ul"
+    # Lists in a row would take turns in their bullets, so a new entry would change all that follow it.
+    before = definitions.previous_sibling
+    if isinstance(before, Text) and before.data.isspace():
+        before = before.previous_sibling
+    if isinstance(before, Element) and before.tag == "ul":
+        before.extend(definitions.children)
+        definitions.extract()
 
 
 def _converted(root: Element, text: str) -> str:
-    """turbohtml escapes every underscore, but one within a word is no mark."""
     markdown = _without_raw_html(root)
-    if "\\_" in text:  # Code may have these two characters, and must keep them.
-        return markdown
-    return _UNDERSCORES_IN_WORD.sub(lambda found: found[0].replace("\\", ""), markdown)
+    for escaped, pattern in _NEEDLESS_ESCAPES.items():
+        if escaped not in text:  # Code that has these very characters must keep them.
+            markdown = pattern.sub(lambda found: found[0].replace("\\", ""), markdown)
+    return markdown
 
 
 def _without_raw_html(root: Element) -> str:
@@ -266,6 +287,9 @@ def _without_raw_html(root: Element) -> str:
                 break
             remedy(block)
     markdown = root.to_markdown(_OPTIONS)
+    if _has_raw_html(root, markdown):  # The marks are those of an element around several blocks.
+        _part_marks(root)
+        markdown = root.to_markdown(_OPTIONS)
     return from_text(root.to_text()) if _has_raw_html(root, markdown) else markdown
 
 

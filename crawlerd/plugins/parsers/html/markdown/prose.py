@@ -21,7 +21,12 @@ _STARTS = re.compile(r"[$\\]|://|www\.")
 # Each pattern starts with fixed characters, so that the search for it is quick.
 _BROKEN = [
     re.compile(pattern)
-    for pattern in (r"\$[^$\\\n]*+\\[^$\n]*+\$", r"\\\\(?:\(|\\\[|begin)", r"://[^\s\\)]*+\\[^\]]", r"www\.[^\s\\)]*+\\[^\]]")
+    for pattern in (
+        r"\$[^$\\\n]*+\\[^$\n]*+\$",
+        r"\\\\(?:\(|\\\[|begin)",
+        r"://[^\s\\)]*+\\[^\]]",
+        r"www\.[^\s\\)]*+\\[^\]]",
+    )
 ]
 _PROSE = f"a, code, kbd, samp, pre, {FORMULA}"
 _TEX_SYNTAX = re.compile(r"[\\_^{=]")

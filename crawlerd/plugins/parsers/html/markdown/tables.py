@@ -2,6 +2,7 @@
 
 import copy
 import re
+from itertools import takewhile
 
 from turbohtml import Element, Node, Text
 
@@ -24,9 +25,22 @@ _TAGS_OF_ROLES = {
 }
 
 
-def retag_aria_tables(root: Element) -> None:
-    for element in root.select("div[role], span[role]"):
-        element.tag = _TAGS_OF_ROLES.get(element.attr("role") or "", element.tag)
+def retag_drawn_tables(root: Element) -> None:
+    """Makes real tables of those that styles draw: with ARIA's roles, or as a grid of cells with headers first."""
+    for element in root.select("div[role], span[role], div[class*=table]"):
+        if role := _TAGS_OF_ROLES.get(element.attr("role") or ""):
+            element.tag = role
+            continue
+        cells = _children(element, "div")
+        width = len(list(takewhile(lambda cell: "header" in (cell.attr("class") or ""), cells)))
+        is_grid = 1 < width < len(cells) and len(cells) % width == 0
+        if is_grid:
+            element.tag = "table"
+            for number, cell in enumerate(cells):
+                if number % width == 0:
+                    row = cell.wrap(Element("tr"))
+                cell.tag = "th" if number < width else "td"
+                row.append(cell)
 
 
 def clean_table(table: Element) -> None:
@@ -37,7 +51,7 @@ def clean_table(table: Element) -> None:
     blocks = _children(table, "caption")
     if code := code_in_table(table, rows):
         blocks.append(code)
-    elif _is_for_layout(table, rows) or not (grid := _grid(grouped)):
+    elif _is_for_layout(table, rows) or _has_stray_text(table, blocks, rows) or not (grid := _grid(grouped)):
         blocks = table.select("caption, thead, tbody, tfoot, tr, td, th")
         for element in (*[each for each in blocks if each.closest("table") == table], table):
             element.tag = "div"
@@ -73,6 +87,12 @@ def _is_for_layout(table: Element, rows: list[list[Element]]) -> bool:
     if table.select_one("th"):
         return False
     return len(rows) == 1 or table.select_one("h1, h2, h3, table") is not None
+
+
+def _has_stray_text(table: Element, captions: list[Element], rows: list[list[Element]]) -> bool:
+    """Whether a drawn table has text outside its cells, which a table in Markdown would lose."""
+    held = "".join([cell.text for row in (captions, *rows) for cell in row])
+    return len("".join(table.text.split())) != len("".join(held.split()))
 
 
 def _header_rows(rows: list[list[Element]]) -> int:
@@ -127,6 +147,8 @@ def _fill_table(table: Element, header: list[Element], body: Grid) -> None:
     table.append(Element("tr", children=header))
     placed = set()
     for row in body:
+        if not any(cell is not None and (cell.text.strip() or cell.select_one("img")) for cell in row):
+            continue
         line = Element("tr")
         table.append(line)
         for left, cell in zip([None, *row], row, strict=False):

@@ -97,6 +97,18 @@ CASES = {
         "<div role=row><span role=cell>a</span><span role=cell>b</span></div></div>",
         "| k | v |\n| --- | --- |\n| a | b |",
     ),
+    "grid-of-cells": (
+        '<div class="a-table"><div class="header">k</div><div class="header">v</div><div>a</div><div>b</div></div>',
+        "| k | v |\n| --- | --- |\n| a | b |",
+    ),
+    "text-beside-the-cells": (
+        "<div role=table>note<div role=row><div role=cell>a</div><div role=cell>b</div></div>"
+        "<div role=row><div role=cell>c</div><div role=cell>d</div></div></div>",
+        "note\n\na\n\nb\n\nc\n\nd",
+    ),
+    "version": ("<p>3.6 <p>3. a", "3.6\n\n3\\. a"),
+    "list-of-sections": ("<ul><li><h2>A</h2><ul><li><h3>B</h3>b</ul></ul>", "## A\n\n### B\n\nb"),
+    "definitions-in-a-row": ("<dl><dt>a<dd>b</dl> <dl><dt>c<dd>d</dl>", "- a\n\n  b\n\n- c\n\n  d"),
     "numbered-data-is-no-code": (
         "<table><tr><td>1<td>Ann<tr><td>2<td>Bob</table>",
         "|  |  |\n| --- | --- |\n| 1 | Ann |\n| 2 | Bob |",
