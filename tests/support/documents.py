@@ -1,21 +1,25 @@
 """Small office documents and books, built from the XML that a test is about."""
 
-from crawlerd.model.records import Content
-from crawlerd.plugins.loading import Context
-from crawlerd.plugins.parsers import sniff
-from crawlerd.plugins.parsers.office.parser import OfficeParser
-from tests.support.parsing import zipped
+import struct
 
-_OOXML = " ".join(f'xmlns:{prefix}="urn:{prefix}"' for prefix in ("w", "r", "a", "p", "mc", "wp14"))
-_ODF = " ".join(
-    f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{prefix}:1.0"'
-    for prefix in ("office", "text", "table", "draw", "style", "presentation", "xlink", "dc", "meta")
+from crawlerd.plugins.parsers import sniff
+from tests.support.parsing import parse, zipped
+
+_SCHEMAS = "http://schemas.openxmlformats.org"
+_RELATIONS = f"{_SCHEMAS}/officeDocument/2006/relationships"
+_OOXML = f"""xmlns="{_SCHEMAS}/spreadsheetml/2006/main" xmlns:w="{_SCHEMAS}/wordprocessingml/2006/main"
+    xmlns:a="{_SCHEMAS}/drawingml/2006/main" xmlns:p="{_SCHEMAS}/presentationml/2006/main" xmlns:r="{_RELATIONS}"
+    xmlns:m="{_SCHEMAS}/officeDocument/2006/math" xmlns:mc="{_SCHEMAS}/markup-compatibility/2006" xmlns:wp14="urn:wp14"
+    xmlns:wps="http://schemas.microsoft.com/office/word/2010/wordprocessingShape" """
+_ODF = 'xmlns:xlink="http://www.w3.org/1999/xlink" xmlns:dc="http://purl.org/dc/elements/1.1/" ' + " ".join(
+    f'xmlns:{prefix}="urn:oasis:names:tc:opendocument:xmlns:{prefix.replace("draw", "drawing")}:1.0"'
+    for prefix in ("office", "text", "table", "draw", "style", "presentation", "meta")
 )
 _ODF_BODIES = {sniff.ODT: "text", sniff.ODP: "presentation", sniff.ODS: "spreadsheet"}
 
 
 def markdown(body):
-    return OfficeParser(Context()).markdown(Content("http://a.test/dir/page", body, ""))
+    return parse(body, "").markdown
 
 
 def part(tag, inner):
@@ -25,9 +29,14 @@ def part(tag, inner):
 def relations(**by_id):
     """Each value is a kind and a target."""
     items = [
-        f'<Relationship Id="{key}" Type="urn:x/{kind}" Target="{to}"/>' for key, (kind, to) in by_id.items()
+        f'<Relationship Id="{key}" Type="{_RELATIONS}/{kind}" Target="{to}"{_mode(kind)}/>'
+        for key, (kind, to) in by_id.items()
     ]
-    return f"<Relationships>{''.join(items)}</Relationships>"
+    return f'<Relationships xmlns="{_SCHEMAS}/package/2006/relationships">{"".join(items)}</Relationships>'
+
+
+def _mode(kind):
+    return ' TargetMode="External"' if kind == "hyperlink" else ""
 
 
 def word(body, files=None):
@@ -74,7 +83,7 @@ def xlsx(rows, strings="", styles="", after_rows="", files=None):
 
 
 def odf_part(inner):
-    return f"<office:document {_ODF}>{inner}</office:document>"
+    return f"<office:document-content {_ODF}>{inner}</office:document-content>"
 
 
 def odf(body, kind=sniff.ODT, styles="", files=None):
@@ -103,12 +112,41 @@ def epub(chapters, metadata="", files=None):
     )
 
 
+def compound_file(streams):
+    """The container of DOC, XLS and PPT, with at most three streams. Each is padded to eight sectors."""
+    end, free = 0xFFFFFFFE, 0xFFFFFFFF
+
+    def entry(name, kind, right, child, start, size):
+        name = (name + "\0").encode("utf-16-le")
+        return struct.pack("<64sHBBIII36xIQ", name, len(name), kind, 1, free, right, child, start, size)
+
+    names = sorted(streams, key=lambda name: (len(name), name.upper()))
+    table = [0xFFFFFFFD, end]
+    directory = entry("Root Entry", 5, free, 1, end, 0)
+    for number, name in enumerate(names, 1):
+        directory += entry(name, 2, number + 1 if number < len(names) else free, free, len(table), 4096)
+        table += [*range(len(table) + 1, len(table) + 8), end]
+    header = sniff.COMPOUND_FILE_START + b"\xa1\xb1\x1a\xe1"
+    header += struct.pack("<16x5H10x9I", 0x3E, 3, 0xFFFE, 9, 6, 1, 1, 0, 4096, end, 0, end, 0, 0)
+    return b"".join(
+        [
+            header.ljust(512, b"\xff"),
+            struct.pack(f"<{len(table)}I", *table).ljust(512, b"\xff"),
+            directory.ljust(512, b"\0"),
+            *[streams[name].ljust(4096, b"\0") for name in names],
+        ]
+    )
+
+
 SAMPLES = {
     sniff.DOCX: word("<w:p><w:r><w:t>words</w:t></w:r></w:p>"),
     sniff.PPTX: pptx({"a": slide(shape("words"))}),
     sniff.XLSX: xlsx('<row><c t="s"><v>0</v></c><c><v>1.5</v></c></row>', "<si><t>words</t></si>"),
     sniff.ODT: odf("<text:list><text:list-item><text:p>words</text:p></text:list-item></text:list>"),
-    sniff.ODP: odf("<draw:page><draw:frame><text:p>words</text:p></draw:frame></draw:page>", sniff.ODP),
+    sniff.ODP: odf(
+        "<draw:page><draw:frame><draw:text-box><text:p>words</text:p></draw:text-box></draw:frame></draw:page>",
+        sniff.ODP,
+    ),
     sniff.ODS: odf(
         '<table:table><table:table-row><table:table-cell table:number-columns-repeated="2">'
         "<text:p>words</text:p></table:table-cell></table:table-row></table:table>",

@@ -1,19 +1,30 @@
-"""PDF: properties, text, bookmarks as headings, and web links. PDFium reads the file."""
+"""PDF: properties, text, filled forms, bookmarks as headings, and web links. PDFium reads the file."""
 
 import ctypes
 import math
 import re
+import unicodedata
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
-from typing import Any
+from itertools import groupby, islice
+from typing import Any, NamedTuple
 
 from crawlerd.model.records import Content, Outlink, Parse
 from crawlerd.plugins.loading import Plugin
+from crawlerd.plugins.parsers import markdown
 from crawlerd.plugins.parsers.base import ANCHOR_SOURCE_CHARS, ParseError
-from crawlerd.plugins.parsers.pdf_layout import LINE_END_HYPHEN, Line, Sheet, body_and_margins, settle_hyphens
-from crawlerd.plugins.parsers.properties import set_properties
+from crawlerd.plugins.parsers.pdf_forms import add_filled_fields
+from crawlerd.plugins.parsers.pdf_layout import (
+    LINE_END_HYPHEN,
+    Line,
+    Paragraph,
+    Sheet,
+    body_and_margins,
+    settle_hyphens,
+)
+from crawlerd.plugins.parsers.properties import set_properties, tidy
 from crawlerd.plugins.urls.rules import max_hrefs_examined
+from crawlerd.util.words import as_typed
 
 _MAX_BOOKMARKS = 5000
 _MAX_HEADING_CHARS = 500
@@ -22,6 +33,18 @@ _DATE = re.compile(r"(?:D:)?(\d{4})(\d\d)?(\d\d)?(\d\d)?(\d\d)?(\d\d)?(?:([-+]\d
 _LINE = re.compile(f"[^\\n{LINE_END_HYPHEN}]*+[\\n{LINE_END_HYPHEN}]?")
 _DIGIT_AFTER_WORD = re.compile(r"\d(?<=[^\W\d]{4}\d)")
 _CONTROL = re.compile(r"[\x00-\x08\x0e-\x1b]")
+_SECTION_NUMBER = re.compile(r"^(?:\w+ )??(?:[\d.]+|[A-Z](?:\.\d*)+) ")
+_ARABIC_LETTERS = re.compile("[\u0621-\u064a]{2,}")
+# The letters that a font may draw as one glyph: those of Unicode's Arabic ligatures, and the end of the word Allah.
+_LIGATURES = {unicodedata.normalize("NFKC", chr(code)) for code in range(0xFC00, 0xFEFD)} | {
+    "\u0644\u0644\u0647"
+}
+
+
+class _Bookmark(NamedTuple):
+    title: str
+    level: int  # From 1.
+    page: int  # From 1, or 0 if it is not known.
 
 
 class PdfParser(Plugin):
@@ -40,13 +63,16 @@ class PdfParser(Plugin):
         try:
             with pypdfium2.PdfDocument(content.body) as document:
                 _read_properties(pypdfium2.raw, document, parse)
-                parse.headings = _bookmarks(document)
+                document.init_forms()
+                bookmarks = _bookmarks(document)
                 for page in document:
                     text = _PageText(pypdfium2.raw, page)
-                    size += text.size
+                    sheet = text.sheet()
+                    add_filled_fields(pypdfium2.raw, page, sheet.lines)
+                    size += max(text.size, sum(len(line.text) for line in sheet.lines))
                     if size > limit:
                         raise ParseError(f"its text is larger than fetch.max_bytes ({limit} bytes)")
-                    sheets.append(text.sheet())
+                    sheets.append(sheet)
                     for uri, link in _links(pypdfium2.raw, document, page, settings.urls.max_length):
                         # One too many shows that some were cut.
                         if len(anchors) > max_hrefs_examined(settings.parse.max_outlinks):
@@ -58,9 +84,33 @@ class PdfParser(Plugin):
             raise ParseError(f"the PDF cannot be read: {error}") from None
         parse.outlinks = [Outlink(uri, anchor) for uri, anchor in anchors.items()]
         body, margins = body_and_margins(sheets)
-        parse.text, parse.word_parts = settle_hyphens(body)
+        parse.text, parse.word_parts = settle_hyphens("\n\n".join(paragraph.text for paragraph in body))
         parse.other_text, _ = settle_hyphens(margins)
+        parse.headings = [bookmark.title for bookmark in bookmarks]
+        _write_markdown(parse, body, bookmarks)
         return parse
+
+
+def _write_markdown(parse: Parse, body: list[Paragraph], bookmarks: list[_Bookmark]) -> None:
+    """A heading is a paragraph that a bookmark names. A PDF without bookmarks has its large text as headings."""
+    levels = {(bookmark.page, _heading_key(bookmark.title)): bookmark.level for bookmark in bookmarks}
+    blocks: list[str] = []
+    page = 0
+    for paragraph, text in zip(body, as_typed(parse.text).split("\n\n"), strict=False):
+        if paragraph.page != page:
+            page = paragraph.page
+            parse.targets.append((2 * len(blocks), f"page={page}"))
+        level = 0
+        if len(text) <= _MAX_HEADING_CHARS:
+            level = levels.pop((page, _heading_key(text)), 0) if bookmarks else int(paragraph.is_large)
+        line = markdown.escape(text)
+        blocks.append(markdown.heading(min(level, 6), line) if level else markdown.as_line(line))
+    parse.markdown = "\n\n".join(blocks)
+
+
+def _heading_key(text: str) -> str:
+    """A bookmark may lack its heading's number, such as "2.1" or "Chapter 2", or have other quotes and spaces."""
+    return "".join(filter(str.isalnum, _SECTION_NUMBER.sub("", text))).casefold()
 
 
 class _PageText:
@@ -95,6 +145,7 @@ class _PageText:
 
     def _line(self, text: str, start: int) -> Line | None:
         """None if the line is blank, or lies outside of the page."""
+        text = _ARABIC_LETTERS.sub(lambda word: self._with_ligatures_in_order(word, start), text)
         shown = " ".join(_CONTROL.sub("", self._with_marks_apart(text, start)).split())
         if not shown:
             return None
@@ -111,6 +162,16 @@ class _PageText:
         if is_beside or max(first_y, last_y) < bottom - size or min(first_y, last_y) > top:
             return None
         return Line(shown, first_x - left, first_y - bottom, size)
+
+    def _with_ligatures_in_order(self, word: re.Match[str], start: int) -> str:
+        """PDFium reverses right-to-left text by letter, and so wrongly also the letters within one glyph."""
+        start += _units(word.string[: word.start()])
+        glyphs = []
+        for _, letters in groupby(enumerate(word[0], start), lambda letter: self._origin(letter[0])):
+            glyph = "".join(letter for _, letter in letters)
+            is_reversed = glyph not in _LIGATURES and glyph[::-1] in _LIGATURES
+            glyphs.append(glyph[::-1] if is_reversed else glyph)
+        return "".join(glyphs)
 
     def _with_marks_apart(self, text: str, start: int) -> str:
         """A raised number after a word is a footnote's mark, and no part of the word."""
@@ -178,12 +239,15 @@ def _iso_date(text: str) -> str:
     return f"{year}-{month or '01'}-{day or '01'}T{clock}{zone_hours or '+00'}:{zone_minutes or '00'}"
 
 
-def _bookmarks(document: Any) -> list[str]:
-    titles = []
-    for bookmark in islice(document.get_toc(), _MAX_BOOKMARKS):
+def _bookmarks(document: Any) -> list[_Bookmark]:
+    bookmarks = []
+    for entry in islice(document.get_toc(), _MAX_BOOKMARKS):
+        destination = entry.get_dest()
+        index = destination.get_index() if destination else None
         with suppress(UnicodeError):
-            titles.append(" ".join(bookmark.get_title()[:_MAX_HEADING_CHARS].split()))
-    return [title for title in titles if title]
+            if title := tidy(entry.get_title()[:_MAX_HEADING_CHARS]):
+                bookmarks.append(_Bookmark(title, entry.level + 1, 0 if index is None else index + 1))
+    return bookmarks
 
 
 def _links(raw: Any, document: Any, page: Any, max_length: int) -> Iterator[tuple[str, Any]]:

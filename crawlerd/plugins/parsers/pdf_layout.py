@@ -40,14 +40,23 @@ class Sheet(Struct, gc=False):
     lines: list[Line]
 
 
-def body_and_margins(sheets: list[Sheet]) -> tuple[str, str]:
-    """The text of the pages, and that of their headers and footers. Both have an empty line between paragraphs."""
+class Paragraph(Struct, gc=False):
+    text: str  # One line.
+    page: int  # The page on which it starts, from 1.
+    is_large: bool  # Its font is larger than that of the body.
+
+
+def body_and_margins(sheets: list[Sheet]) -> tuple[list[Paragraph], str]:
+    """The paragraphs of the pages, and the text of their headers and footers."""
+    sizes = [line.size for sheet in sheets for line in sheet.lines]
+    largest = _OTHER_SIZE * statistics.median(sizes) if sizes else 0  # Larger text is a heading.
     spacing = _line_spacing(sheets)
     pages = [_paragraphs(sheet.lines, spacing) for sheet in sheets]
-    in_margins = _headers_and_footers(sheets, pages)
+    in_margins = _headers_and_footers(sheets, pages, largest)
     body: list[list[Line]] = []
+    first_pages = []
     margins = []
-    for page in pages:
+    for number, page in enumerate(pages, 1):
         for paragraph in page:
             if id(paragraph) in in_margins:
                 margins.append(_joined(paragraph))
@@ -55,7 +64,12 @@ def body_and_margins(sheets: list[Sheet]) -> tuple[str, str]:
                 body[-1] += paragraph
             else:
                 body.append(paragraph)
-    return "\n\n".join(map(_joined, body)), "\n\n".join(dict.fromkeys(margins))
+                first_pages.append(number)
+    paragraphs = [
+        Paragraph(_joined(lines), number, lines[0].size > largest)
+        for lines, number in zip(body, first_pages, strict=True)
+    ]
+    return paragraphs, "\n\n".join(dict.fromkeys(margins))
 
 
 def settle_hyphens(text: str) -> tuple[str, list[str]]:
@@ -134,10 +148,8 @@ def _joined(paragraph: list[Line]) -> str:
     return "".join(pieces) + paragraph[-1].text
 
 
-def _headers_and_footers(sheets: list[Sheet], pages: list[list[list[Line]]]) -> set[int]:
+def _headers_and_footers(sheets: list[Sheet], pages: list[list[list[Line]]], largest: float) -> set[int]:
     """The ids of the paragraphs that stand near a page's edge, at a height where the pages repeat their text."""
-    sizes = [line.size for sheet in sheets for line in sheet.lines]
-    largest = _OTHER_SIZE * statistics.median(sizes) if sizes else 0  # Larger text is a heading.
     by_height = defaultdict(list)
     for number, (sheet, page) in enumerate(zip(sheets, pages, strict=True)):
         margin = _MARGIN_SHARE * sheet.height

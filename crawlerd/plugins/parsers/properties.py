@@ -2,11 +2,14 @@
 
 import re
 import time
+from email.message import Message
+from urllib.parse import unquote, urlsplit
 
-from crawlerd.model.records import Parse
+from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.parsers.dates import declared_time
 from crawlerd.plugins.parsers.language import language_tag
 
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 _YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
@@ -20,16 +23,25 @@ def set_properties(
     published: str | None,
     modified: str | None,
 ) -> None:
-    parse.title = _tidy(title)
-    parse.author = _tidy(author)
-    parse.description = _tidy(description)
+    parse.title = tidy(title)
+    parse.author = tidy(author)
+    parse.description = tidy(description)
     parse.language = language_tag(language or "")
-    parse.published_at = _time(_tidy(published))
-    parse.modified_at = _time(_tidy(modified))
+    parse.published_at = _time(tidy(published))
+    parse.modified_at = _time(tidy(modified))
 
 
-def _tidy(text: str | None) -> str:
-    return " ".join((text or "").split())
+def file_name(content: Content) -> str:
+    """The name under which a browser would save the file."""
+    header = Message()
+    header["content-disposition"] = content.headers.get("content-disposition", "")
+    name = header.get_filename() or unquote(urlsplit(content.url).path)
+    return tidy(name.rstrip("/").rpartition("/")[2].encode(errors="replace").decode())
+
+
+def tidy(text: str | None) -> str:
+    """One line, without control characters. Some programs end a property with NUL."""
+    return " ".join(_CONTROL.sub(" ", text or "").split())
 
 
 def _time(text: str) -> float:

@@ -19,12 +19,21 @@ ODT = "application/vnd.oasis.opendocument.text"
 ODP = "application/vnd.oasis.opendocument.presentation"
 ODS = "application/vnd.oasis.opendocument.spreadsheet"
 EPUB = "application/epub+zip"
+DOC = "application/msword"
+PPT = "application/vnd.ms-powerpoint"
+XLS = "application/vnd.ms-excel"
+RTF = "application/rtf"
+CSV = "text/csv"
+JSON = "application/json"
 BINARY = "application/octet-stream"
+RTF_START = b"{\\rtf"
+COMPOUND_FILE_START = b"\xd0\xcf\x11\xe0"
 # All that zipfile raises for a damaged or encrypted file.
 ZIP_ERRORS = (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError, OverflowError, OSError)
 
 _SELF_NAMING = (ODT, ODP, ODS, EPUB)  # These have their type in a member named "mimetype".
 _DOCUMENTS = (DOCX, PPTX, XLSX, *_SELF_NAMING)
+_COMPOUND_FILES = {"doc": DOC, "ppt": PPT, "xls": XLS}
 _MAIN_MEMBERS = {
     DOCX: re.compile(r"word/document\d*\.xml"),
     PPTX: re.compile(r"ppt/presentation\.xml"),
@@ -77,10 +86,20 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
         return HTML
     if head.startswith(b"PK\x03\x04"):
         return _zip_type(declared, body, readable)
+    if head.startswith(RTF_START) and RTF in readable:
+        return RTF
+    if head.startswith(COMPOUND_FILE_START):
+        return _compound_type(declared, body)
     if _LIST.match(head):
         is_declared_as_xml = declared.endswith("xml") and "html" not in declared
         return declared if is_declared_as_xml and declared in readable else XML
-    unlabelled = declared in _UNLABELLED or "/" not in declared
+    if declared not in readable and not _is_binary(head):
+        if declared.endswith("+json"):
+            return JSON
+        if declared.startswith("text/x-"):  # Servers have such a name for each programming language.
+            return TEXT
+    # Many sites label an HTML table or a CSV file as a DOC or XLS, so that an office program opens it.
+    unlabelled = _is_unlabelled(declared) or (declared in (DOC, XLS) and not _is_binary(head))
     if not unlabelled and declared not in (HTML, TEXT):
         return declared
     if declared in readable and "utf-16" in content_type.lower():
@@ -89,7 +108,23 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
         return HTML
     if _is_binary(head):
         return BINARY
+    if declared == XLS and CSV in readable:
+        return CSV
     return TEXT if unlabelled else declared
+
+
+def _is_unlabelled(declared: str) -> bool:
+    return declared in _UNLABELLED or "/" not in declared
+
+
+def _compound_type(declared: str, body: bytes) -> str:
+    """The type of a compound file. Its list of streams may be anywhere, so the type of just a start is a guess."""
+    import anydoc  # Only a process that meets such a file pays for loading it.
+
+    name = str(anydoc.format_from_bytes(body)).removesuffix("x")  # anydoc calls every workbook "xlsx".
+    if name in _COMPOUND_FILES:
+        return _COMPOUND_FILES[name]
+    return DOC if _is_unlabelled(declared) or declared in (HTML, TEXT) else declared
 
 
 def _zip_type(declared: str, body: bytes, readable: Container[str]) -> str:
@@ -101,7 +136,7 @@ def _zip_type(declared: str, body: bytes, readable: Container[str]) -> str:
         found = _guess_from_start(body[_FIRST_NAME_OFFSET:HEAD_BYTES])
     is_read_as_zip = declared in readable and declared not in (HTML, TEXT, "application/pdf")
     is_for_a_plugin = (
-        is_read_as_zip and declared.startswith("application/vnd.") and declared not in _DOCUMENTS
+        is_read_as_zip and declared.startswith("application/vnd.") and declared not in (*_DOCUMENTS, PPT, XLS)
     )
     if found and not is_for_a_plugin and (found in readable or not is_read_as_zip):
         return found
@@ -131,10 +166,10 @@ def _named_in(data: bytes) -> str:
 
 
 def unzipped(body: bytes, max_bytes: int, whole: bool) -> bytes:
-    """Unpack a sitemap that is itself a gzip file, such as sitemap.xml.gz. Any other body is left as it is."""
+    """Unpack text that is itself a gzip file, such as sitemap.xml.gz or NEWS.gz. Any other body is left as it is."""
     if body.startswith(b"\x1f\x8b"):
         head = decode(body[:4096], "gzip", HEAD_BYTES, whole=False)
-        if is_url_list(head):
+        if head and not _is_binary(head) and not head.startswith(b"%!PS"):  # PostScript is no prose.
             return decode(body, "gzip", max_bytes, whole)
     return body
 

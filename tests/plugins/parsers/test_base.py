@@ -13,8 +13,9 @@ from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import ParseError, Parsers
 from crawlerd.plugins.parsers.html.tree import parse_tree
 from crawlerd.plugins.protocols.base import Response
+from tests.support.documents import word
 from tests.support.harness import data_file, data_rows
-from tests.support.parsing import PROCESSOR, SITEMAP, docx, parse
+from tests.support.parsing import PROCESSOR, SITEMAP, parse
 
 
 def test_a_bom_outranks_the_header():
@@ -51,8 +52,8 @@ def test_public_documents_however_they_are_labelled(label):
 @pytest.mark.parametrize(
     ("body", "reason"),
     [
-        pytest.param(lambda: docx(" " * 70_000_000), "unzipped, it is larger", id="zip-bomb"),
-        pytest.param(lambda: docx("<w:p/>")[:60], "cannot be unzipped", id="cut-zip"),
+        pytest.param(lambda: word(" " * 70_000_000), "unzipped, it is larger", id="zip-bomb"),
+        pytest.param(lambda: word("<w:p/>")[:60], "cannot be unzipped", id="cut-zip"),
         pytest.param(lambda: b"%PDF-1.4 nonsense", "PDF cannot be read", id="bad-pdf"),
         pytest.param(
             lambda: gzip.compress(SITEMAP.encode() + b" " * 20_000_000),
@@ -86,11 +87,12 @@ SAMPLES = [
     b"<rss><channel><title>t</title><item><link>http://a.test/x</link>"
     b"<pubDate>05 Jan 2017 13:34:53 +0100</pubDate></item></channel></rss>",
     b"http://a.test/1\nhttp://a.test/2",
-    docx("<w:p><w:t>words</w:t></w:p>"),
+    word("<w:p><w:r><w:t>words</w:t></w:r></w:p>"),
+    rb"{\rtf1{\fonttbl{\f1\fcharset2 Symbol;}}{\info{\title T}}{\header top}50 {\f1 m}g\par}",
 ]
 
 
-@pytest.mark.parametrize("sample", SAMPLES, ids=["html", "sitemap", "feed", "text", "docx"])
+@pytest.mark.parametrize("sample", SAMPLES, ids=["html", "sitemap", "feed", "text", "docx", "rtf"])
 def test_fuzz_content(sample):
     """A mutant gives a page or a reason of its own, never a fault in the parser."""
     rng = random.Random(1)

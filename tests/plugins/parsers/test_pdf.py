@@ -33,8 +33,9 @@ def test_one_link_more_than_will_be_examined_is_kept_to_show_the_cut(monkeypatch
     assert links_of(uris, parse={"max_outlinks": 3}) == uris[:7]
 
 
-def pdf(*pages, info="", annotations=""):
-    """Each page is a list of lines, each a height and a text."""
+def pdf(*pages, info="", annotations="", catalog="", glyphs=""):
+    """Each page is a list of lines, each a height and a text. `glyphs` maps codes to Unicode."""
+    cmap = f"begincmap {glyphs.count('<') // 2} beginbfchar {glyphs} endbfchar endcmap"
     objects = []
     for number, lines in enumerate(pages):
         stream = "".join(f"BT/F 10 Tf 72 {y} Td({text})Tj ET\n" for y, text in lines)
@@ -45,10 +46,11 @@ def pdf(*pages, info="", annotations=""):
         )
     kids = " ".join(f"{10 + number} 0 R" for number in range(len(pages)))
     body = (
-        "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R/Lang(en-GB)/Outlines<</First 5 0 R>>>>endobj\n"
+        f"%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R/Lang(en-GB)/Outlines<</First 5 0 R>>{catalog}>>endobj\n"
         f"2 0 obj<</Type/Pages/Count {len(pages)}/Kids[{kids}]>>endobj\n"
-        "3 0 obj<</Type/Font/Subtype/Type1/BaseFont/Helvetica>>endobj\n"
-        f"4 0 obj<<{info}>>endobj\n5 0 obj<</Title(Fruit)>>endobj\n"
+        "3 0 obj<</Type/Font/Subtype/Type1/BaseFont/Helvetica/ToUnicode 6 0 R>>endobj\n"
+        f"6 0 obj<</Length {len(cmap)}>>stream\n{cmap}\nendstream endobj\n"
+        f"4 0 obj<<{info}>>endobj\n5 0 obj<</Title(Fruit)/Dest[10 0 R/Fit]>>endobj\n"
         f"{''.join(objects)}trailer<</Root 1 0 R/Info 4 0 R>>\n%%EOF"
     )
     return parse(body, "")
@@ -89,3 +91,39 @@ def test_properties_bookmarks_and_anchors():
     assert (found.title, found.author, found.description, found.language) == ("T", "Ann", "Short", "en-GB")
     assert (found.published_at, found.modified_at, found.headings) == (1577836800, 1609459200, ["Fruit"])
     assert [(link.url, link.anchor) for link in found.outlinks] == [("http://b.test/", "here")]
+
+
+def test_markdown_has_headings_and_a_target_for_each_page():
+    found = pdf([(600, "1.2 Fruit"), (500, "# <b>ripe</b>.")], [], [(500, "Fruit")])
+    assert found.markdown == "# 1.2 Fruit\n\n\\# \\<b>ripe\\</b>.\n\nFruit"
+    assert found.targets == [(0, "page=1"), (4, "page=3")]
+
+
+def test_a_title_has_no_nul():
+    assert pdf([(500, "a")], info="/Title<FEFF00540000>").title == "T"
+
+
+@pytest.mark.parametrize(
+    ("glyph", "codes", "word"),
+    [("06440627", "abc", "سلام"), ("FEFC", "abc", "سلام"), ("06440627", "adec", "سالم")],
+    ids=["two-letters", "presentation-form", "no-ligature"],
+)
+def test_a_ligature_keeps_the_order_of_its_letters(glyph, codes, word):
+    assert pdf([(500, codes)], glyphs=f"<61><0645><62><{glyph}><63><0633><64><0644><65><0627>").text == word
+
+
+@pytest.mark.parametrize(
+    ("field", "shown"),
+    [
+        ("/Subtype/Widget/FT/Tx/V(Ann Lee)", " Ann Lee"),
+        ("/Subtype/Widget/FT/Ch/Ff 131072/Opt[[(a)(Ann)][(b)(Bo)]]/V(b)", " Bo"),
+        ("/Subtype/Widget/FT/Btn/V/Yes/AS/Yes/AP<</N<</Yes 6 0 R>>>>", " ☒ Yes"),
+        ("/Subtype/FreeText/Contents(Ann Lee)", " Ann Lee"),
+        ("/Subtype/Widget/FT/Tx/V(hidden)/F 2", ""),
+        ("/Subtype/Widget/FT/Tx/V(password)/Ff 8192", ""),
+    ],
+)
+def test_a_filled_field_follows_its_label(field, shown):
+    annotation = f"<</T(name)/Rect[150 496 300 512]{field}>>"
+    found = pdf([(500, "Name:"), (450, "Town:")], annotations=annotation, catalog="/AcroForm<</Fields[]>>")
+    assert found.text == f"Name:{shown}\n\nTown:"

@@ -1,1 +1,1 @@
-"""Documents that are XML in a zip file. Each format's reader fills one `blocks.Document`."""
+"""Office documents and EPUB books. anydoc reads them, and one module for each family of formats makes up for its gaps."""

@@ -1,74 +1,71 @@
-"""EPUB: the chapters in the order of the spine. The table of contents is not part of the main text."""
+"""An EPUB book made ready for anydoc. Its table of contents is not part of the main text."""
 
 import re
 from html import unescape
-from html.entities import name2codepoint
 from typing import Any
 
-from crawlerd.plugins.parsers.base import ParseError
-from crawlerd.plugins.parsers.office.blocks import BODY, Document, Row, Style
-from crawlerd.plugins.parsers.office.package import Package, member_name
-from crawlerd.plugins.parsers.properties import set_properties
-from crawlerd.plugins.parsers.xml import attribute, integer, local_name, parse_xml
+from lxml import etree
 
+from crawlerd.model.records import Content, Parse
+from crawlerd.plugins.parsers.base import ParseError, text_of
+from crawlerd.plugins.parsers.office.package import Package, member_name, serialised, zipped
+from crawlerd.plugins.parsers.office.symbols import set_mark_apart
+from crawlerd.plugins.parsers.office.writer import Writer
+from crawlerd.plugins.parsers.properties import set_properties
+from crawlerd.plugins.parsers.xml import attribute
+
+_CONTAINER = "META-INF/container.xml"
 # These two only scramble embedded fonts, and books without DRM use them.
 _FONT_OBFUSCATION = ("http://www.idpf.org/2008/embedding", "http://ns.adobe.com/pdf/enc#RC")
 _CHAPTER_TYPES = ("application/xhtml+xml", "text/html", "image/svg+xml")
-_ENTITY = re.compile(rb"&([A-Za-z][A-Za-z0-9]{1,7});")
 _TAG = re.compile(r"<[^<>]*>")
-_ABSOLUTE_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*:|//")
-_HEADINGS = {f"h{level}": Style(heading_level=level) for level in range(1, 7)}
-_NOT_TEXT = frozenset(
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f]")
+_XML_NAME = re.compile(r"[a-z][a-z0-9-]*")
+_CONTAINERS = frozenset(
     {
-        "head",
-        "script",
-        "style",
-        "template",
-        "rt",
-        "rp",
-        "annotation",
-        "annotation-xml",
-        "metadata",
-        "title",
-        "desc",
-    }
-)
-_BLOCKS = frozenset(
-    {
-        "address", "article", "aside", "blockquote", "body", "caption", "dd", "details", "div", "dl", "dt",
-        "figcaption", "figure", "footer", "header", "hr", "main", "nav", "p", "section", "summary", "text",
+        "address", "article", "aside", "center", "dd", "details", "div", "dl", "dt", "figcaption", "figure", "footer",
+        "header", "main", "nav", "section", "summary", "text",
     }
 )  # fmt: skip
 _MARK_ROLES = frozenset({"noteref", "pagebreak", "doc-noteref", "doc-pagebreak"})
 
 
-def read_epub(package: Package, document: Document) -> None:
-    for encrypted in package.xml("META-INF/encryption.xml").iter("{*}EncryptedData"):
-        if attribute(encrypted.find("{*}EncryptionMethod"), "Algorithm") not in _FONT_OBFUSCATION:
-            raise ParseError("the book is protected by DRM")
-    name = attribute(package.xml("META-INF/container.xml").find(".//{*}rootfile"), "full-path")
-    if name not in package:
-        raise ParseError("the book has no list of its chapters")
+def prepare(package: Package, writer: Writer) -> tuple[bytes, list[str]]:
+    """Returns the package for anydoc, and no further links. What anydoc would omit goes to `writer` at once."""
+    methods = package.xml("META-INF/encryption.xml").iterfind("{*}EncryptedData/{*}EncryptionMethod")
+    if any(method.get("Algorithm") not in _FONT_OBFUSCATION for method in methods):
+        raise ParseError("the book is protected by DRM")
+    container = package.xml(_CONTAINER)
+    name = attribute(container.find(".//{*}rootfile"), "full-path")
     book = package.xml(name)
-    _read_properties(book, document)
+    _read_properties(book, writer.parse)
+    writer.has_relative_links = False  # They lead to the book's own files.
     items = {item.get("id"): item for item in book.iterfind("{*}manifest/{*}item")}
-    spine = dict.fromkeys(entry.get("idref") for entry in book.iterfind("{*}spine/{*}itemref"))
-    chapters = {member_name(items[key].get("href", ""), name): items[key] for key in spine if key in items}
-    for chapter, item in chapters.items():
-        if item.get("media-type") not in _CHAPTER_TYPES:
+    files = {}
+    for entry in book.findall("{*}spine/{*}itemref"):
+        item = items.get(entry.get("idref"))
+        chapter = member_name(attribute(item, "href"), name)
+        if attribute(item, "media-type") not in _CHAPTER_TYPES or chapter in files:
+            entry.getparent().remove(entry)
             continue
-        is_contents = "nav" in item.get("properties", "").split()
-        if data := package.read(chapter):
-            with document.into(document.other if is_contents else document.body):
-                _read(parse_xml(_ENTITY.sub(_as_number, data)), document, BODY)
+        root = _mended(package.read(chapter))
+        files[chapter] = serialised(root)
+        if "nav" in attribute(item, "properties").split():
+            writer.set_aside([" ".join(root.itertext())])
+            entry.getparent().remove(entry)
+    if not files:
+        raise ParseError("the book has no list of its chapters")
+    for title in book.findall("{*}metadata//{*}title"):  # anydoc would add it to the text.
+        title.getparent().remove(title)
+    return zipped(files | {_CONTAINER: serialised(container), name: serialised(book)}), []
 
 
-def _read_properties(book: Any, document: Document) -> None:
+def _read_properties(book: Any, parse: Parse) -> None:
     dates = {attribute(date, "event"): date.text for date in book.iterfind("{*}metadata//{*}date")}
     authors = [each.text.strip() for each in book.iterfind("{*}metadata//{*}creator") if each.text]
     description = book.findtext("{*}metadata//{*}description", "")
     set_properties(
-        document.parse,
+        parse,
         title=book.findtext("{*}metadata//{*}title"),
         author=", ".join(authors),
         language=book.findtext("{*}metadata//{*}language"),
@@ -79,77 +76,54 @@ def _read_properties(book: Any, document: Document) -> None:
     )
 
 
-def _as_number(entity: re.Match[bytes]) -> bytes:
-    """XHTML's DTD defines entities such as &eacute;, but no DTD is loaded."""
-    name = entity[1].decode()
-    if name in ("amp", "lt", "gt", "quot") or name not in name2codepoint:
-        return entity[0]
-    return b"&#%d;" % name2codepoint[name]
+def _mended(chapter: bytes) -> Any:
+    """A chapter should be XHTML, but is often only HTML, with an unclosed <br> or a bare "&". anydoc needs XML."""
+    parser = etree.HTMLParser(encoding="utf-8", remove_comments=True, remove_pis=True, huge_tree=True)
+    # The paragraph gives an empty chapter a root.
+    root = etree.fromstring(
+        _CONTROL.sub(" ", text_of(Content("", chapter, ""))).encode() + b"<p></p>", parser
+    )
+    for element in list(root.iter()):
+        if element.tag in ("head", "rt", "rp") or _is_mark(element):
+            element.clear(keep_tail=True)
+        elif element.tag == "sup" and element.getparent() is not None:
+            set_mark_apart(element)
+        element.tag = _plain_tag(element)
+        kept = {
+            key: value for key, value in element.items() if _XML_NAME.fullmatch(key) and value.isprintable()
+        }
+        kept.pop("display", None)  # anydoc takes a displayed formula within a paragraph for text.
+        element.attrib.clear()
+        element.attrib.update(kept)
+        if element.tag in _CONTAINERS:
+            _set_block_apart(element)
+    return root
 
 
-def _read(element: Any, document: Document, item: Style) -> None:
-    """`item` is the style of an item of the innermost list."""
-    name = local_name(element)
-    if name in _NOT_TEXT or _is_mark(element):
-        return
-    if name == "br":
-        document.break_line()
-    elif name == "a":
-        href = element.get("href", "").strip()
-        with document.link(href if _ABSOLUTE_URL.match(href) else ""):  # Any other leads to a chapter.
-            _read_children(element, document, item)
-    elif name in ("ul", "ol"):
-        with document.paragraph():
-            _read_children(element, document, Style(list_level=item.list_level + 1, numbered=name == "ol"))
-    elif name == "table":
-        _read_table(element, document)
-    elif name in _BLOCKS or name in _HEADINGS or name in ("li", "pre"):
-        style = {"li": item, "pre": Style(code=True)}.get(name) or _HEADINGS.get(name)
-        with document.paragraph(style):
-            _read_children(element, document, item)
-    else:
-        if name == "sup":
-            document.start_raised(element.text or "")
-        _read_children(element, document, item)
+def _set_block_apart(element: Any) -> None:
+    """anydoc joins the words of two containers, unless a paragraph parts them. An empty one is enough."""
+    start = etree.Element("p")
+    start.tail = element.text
+    element.text = None
+    element.tag = "div"
+    element.insert(0, start)
+    element.append(etree.Element("p"))
 
 
-def _read_children(parent: Any, document: Document, item: Style) -> None:
-    document.write(parent.text)
-    for child in parent:
-        _read(child, document, item)
-        document.write(child.tail)
+def _plain_tag(element: Any) -> str:
+    """A name without a prefix, which anydoc knows or may safely ignore. The element's ancestors have theirs already."""
+    name = str(element.tag).rpartition(":")[2]
+    is_in_formula = name == "math" or next(element.iterancestors("math"), None) is not None
+    return name if _XML_NAME.fullmatch(name if is_in_formula else element.tag) else "span"
 
 
 def _is_mark(element: Any) -> bool:
     """Whether this is a footnote's mark or a page's number, which would stick to the word before it."""
-    if local_name(element) not in ("a", "span", "sup"):
+    if element.tag not in ("a", "span", "sup"):
         return False
-    if _MARK_ROLES.intersection(f"{attribute(element, 'type')} {element.get('role', '')}".split()):
+    if _MARK_ROLES.intersection(f"{element.get('epub:type', '')} {element.get('role', '')}".split()):
         return True
-    if len(element) != 1 or element.text or element[0].tail:
+    if len(element) != 1 or element.text or element[0].tail or {element.tag, element[0].tag} != {"a", "sup"}:
         return False
-    link = element if local_name(element) == "a" else element[0]
-    is_raised_link = {local_name(element), local_name(element[0])} == {"a", "sup"}
-    return is_raised_link and not _ABSOLUTE_URL.match(link.get("href", ""))
-
-
-def _read_table(table: Any, document: Document) -> None:
-    rows = []
-    for child in table:
-        if local_name(child) in ("thead", "tbody", "tfoot"):
-            rows += [_row(row, document) for row in child]
-        elif local_name(child) == "tr":
-            rows.append(_row(child, document))
-        else:
-            _read(child, document, BODY)
-    document.add_table(rows)
-
-
-def _row(element: Any, document: Document) -> Row:
-    row: Row = {}
-    column = 0
-    for cell in element:
-        with document.cell(row, column):
-            _read_children(cell, document, BODY)
-        column += max(1, integer(cell.get("colspan"), 1))
-    return row
+    link = element if element.tag == "a" else element[0]
+    return "//" not in link.get("href", "")

@@ -1,31 +1,33 @@
-"""OpenDocument: ODT, ODP and ODS, which share their markup. Only paragraphs and headings hold text."""
+"""OpenDocument (ODT, ODP and ODS) made ready for anydoc."""
 
 from collections.abc import Iterator
 from typing import Any
 
 from crawlerd.plugins.parsers.base import ParseError
-from crawlerd.plugins.parsers.office.blocks import BODY, TITLE, Block, Document, Row, Span, Style
-from crawlerd.plugins.parsers.office.package import Package
+from crawlerd.plugins.parsers.office.package import Package, serialised, zipped
+from crawlerd.plugins.parsers.office.symbols import SYMBOLS, set_mark_apart
+from crawlerd.plugins.parsers.office.writer import Writer
 from crawlerd.plugins.parsers.properties import set_properties
 from crawlerd.plugins.parsers.xml import attribute, integer, local_name
 
-_TEXT_NAMESPACE = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
-# Within a paragraph: a heading's number, a pronunciation guide, code, and fields that differ from page to page.
-_NOT_TEXT = frozenset({"number", "ruby-text", "script", "page-number", "page-count", "sheet-name"})
-_MARGINS = ("header", "footer", "date-time", "page-number")
+_TEXT = "{urn:oasis:names:tc:opendocument:xmlns:text:1.0}"
+_TABLE = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+# A heading's number, a pronunciation guide, code, deleted text, and fields that differ from page to page.
+_NOT_TEXT = ("number", "ruby-text", "script", "tracked-changes", "page-number", "page-count", "sheet-name")
+_MARGIN_FRAMES = ("header", "footer", "date-time", "page-number")
 _RAISED = ("super", *"123456789")  # A text position may also be a percentage.
-_ROW_GROUPS = ("table-header-rows", "table-rows", "table-row-group")
-_VALUES = ("string-value", "date-value", "boolean-value", "value")
 # A file may say that a cell or a row is repeated, a million times or more. Past this, repeats are left out.
 _MAX_REPEATED_CHARS = 1_000_000
+_CHARS_PER_CELL = 5  # A cell takes memory beyond its text.
 
 
-def read_odf(package: Package, document: Document) -> None:
+def prepare(package: Package, writer: Writer) -> tuple[bytes, list[str]]:
+    """Returns the package for anydoc, and all of its links. What anydoc would omit goes to `writer` at once."""
     if package.xml("META-INF/manifest.xml").find(".//{*}encryption-data") is not None:
         raise ParseError("the document needs a password")
     meta = package.xml("meta.xml")
     set_properties(
-        document.parse,
+        writer.parse,
         title=meta.findtext(".//{*}title"),
         author=meta.findtext(".//{*}initial-creator") or meta.findtext(".//{*}creator"),
         language=meta.findtext(".//{*}language"),
@@ -34,15 +36,59 @@ def read_odf(package: Package, document: Document) -> None:
         modified=meta.findtext(".//{*}date"),
     )
     # A relative link starts within the package, as if that were a folder. So "../a.odt" is the document's neighbour.
-    document.parse.base = document.url.partition("?")[0] + "/"
+    writer.parse.base = writer.url.partition("?")[0] + "/"
     content = package.xml("content.xml")
     styles = package.xml("styles.xml")
-    reader = _Reader(document, [*styles.iterfind("*/*"), *content.iterfind("{*}automatic-styles/*")])
-    for body in content.iterfind("{*}body"):
-        reader.read_children(body)
-    with document.into(document.other):
-        for margin in _headers_and_footers(styles, content):
-            reader.read_children(margin)
+    hrefs = [attribute(link, "href") for root in (content, styles) for link in root.iter("{*}a")]
+    for root in (content, styles):
+        for element in list(root.iter(*[_TEXT + name for name in _NOT_TEXT])):
+            element.clear(keep_tail=True)
+    _apply_styles(content, [*styles.iterfind("*/*"), *content.iterfind("{*}automatic-styles/*")], writer)
+    for element in [*_asides(content), *_headers_and_footers(styles, content)]:
+        _set_aside(element, writer)
+    _limit_repeats(content, writer)
+    sheets = content.findall("{*}body/{*}spreadsheet/{*}table")
+    if len(sheets) == 1:  # anydoc names the sheets only if there are several.
+        writer.add_heading(attribute(sheets[0], "name"))
+    # Formulas are in files of their own, such as "Object 1/content.xml".
+    files = {
+        name: package.read(name) for name in package.names if name.endswith(("mimetype", "/content.xml"))
+    }
+    return zipped(files | {"content.xml": serialised(content), "styles.xml": serialised(styles)}), hrefs
+
+
+def _apply_styles(content: Any, styles: list[Any], writer: Writer) -> None:
+    """Do what anydoc does not for titles, hidden slides and sheets, raised text and the Symbol font."""
+    settings = {
+        attribute(style, "name"): {
+            key.rpartition("}")[2]: value for child in style for key, value in child.items()
+        }
+        for style in styles
+        if local_name(style) == "style"
+    }
+    titles = {
+        "Title",
+        *(attribute(each, "name") for each in styles if attribute(each, "parent-style-name") == "Title"),
+    }
+    for paragraph in list(content.iter(f"{_TEXT}p")):
+        if attribute(paragraph, "style-name") in titles:
+            paragraph.tag = f"{_TEXT}h"
+    for element in list(content.iter("{*}page", "{*}table", "{*}span")):
+        style = settings.get(attribute(element, "style-name"), {})
+        if style.get("visibility") == "hidden" or style.get("display") == "false":
+            writer.set_aside([attribute(element, "name")] if local_name(element) == "table" else [])
+            _set_aside(element, writer)
+            element.getparent().remove(element)
+        elif style.get("font-name") == "Symbol" and element.text:
+            element.text = element.text.translate(SYMBOLS)
+        elif style.get("text-position", "").startswith(_RAISED):
+            set_mark_apart(element)
+
+
+def _asides(content: Any) -> Iterator[Any]:
+    """Comments, and the headers and footers of slides."""
+    yield from content.iter("{*}annotation", "{*}header-decl", "{*}footer-decl")
+    yield from (frame for frame in content.iter("{*}frame") if attribute(frame, "class") in _MARGIN_FRAMES)
 
 
 def _headers_and_footers(styles: Any, content: Any) -> Iterator[Any]:
@@ -57,157 +103,36 @@ def _headers_and_footers(styles: Any, content: Any) -> Iterator[Any]:
                 yield child
 
 
-class _Reader:
-    def __init__(self, document: Document, styles: list[Any]) -> None:
-        self._document = document
-        self._repeated_chars_left = _MAX_REPEATED_CHARS
-        self._list_style = ""
-        self._list_level = 0
-        self._titles = {"Title"}
-        self._hidden: set[str] = set()  # The styles of hidden slides and sheets.
-        self._raised: set[str] = set()
-        self._numbered: set[tuple[str, int]] = set()  # List styles and their levels.
-        for style in styles:
-            name = attribute(style, "name")
-            if attribute(style, "parent-style-name") == "Title":
-                self._titles.add(name)
-            for child in style:
-                if local_name(child) == "list-level-style-number" and attribute(child, "num-format"):
-                    self._numbered.add((name, integer(attribute(child, "level"), 1)))
-                elif attribute(child, "visibility") == "hidden" or attribute(child, "display") == "false":
-                    self._hidden.add(name)
-                elif attribute(child, "text-position").startswith(_RAISED):
-                    self._raised.add(name)
+def _set_aside(element: Any, writer: Writer) -> None:
+    for space in element.iter("{*}s", "{*}tab", "{*}line-break"):
+        space.text = " "
+    writer.set_aside(
+        [element.text or "", *("".join(each.itertext()) for each in element.iter("{*}p", "{*}h"))]
+    )
+    element.clear(keep_tail=True)
 
-    def read_children(self, parent: Any, style: Style = BODY) -> None:
-        for child in parent:
-            self._read_block(child, style)
 
-    def _read_block(self, element: Any, style: Style) -> None:
-        document = self._document
-        match local_name(element):
-            case "p":
-                with document.paragraph(TITLE if attribute(element, "style-name") in self._titles else style):
-                    self._read_inline(element)
-            case "h":
-                level = max(1, integer(attribute(element, "outline-level"), 1))
-                with document.paragraph(Style(heading_level=level)):
-                    self._read_inline(element)
-            case "list":
-                self._read_list(element, style)
-            case "table" if local_name(element.getparent()) == "spreadsheet":
-                with document.into(self._place_of(element)):
-                    document.add_paragraph(attribute(element, "name"), TITLE)
-                    self._read_table(element)
-            case "table":
-                self._read_table(element)
-            case "page":
-                with document.into(self._place_of(element)):
-                    for shape in sorted(element, key=lambda shape: attribute(shape, "class") != "title"):
-                        self._read_block(shape, BODY)
-            case "frame" if attribute(element, "class") == "title":
-                self.read_children(element, TITLE)
-            case "frame" if attribute(element, "class") in _MARGINS:
-                with document.into(document.other):
-                    self.read_children(element)
-            case "annotation":
-                with document.into(document.other):
-                    self.read_children(element)
-            case "header-decl" | "footer-decl" | "title" | "desc":  # The last two describe a picture.
-                with document.into(document.other):
-                    document.write(element.text)
-            case "a":
-                with document.link(attribute(element, "href")):
-                    self.read_children(element, style)
-            case "tracked-changes":
-                pass
-            case _:
-                self.read_children(element, style)
+def _limit_repeats(content: Any, writer: Writer) -> None:
+    chars_left = _MAX_REPEATED_CHARS
 
-    def _place_of(self, slide_or_sheet: Any) -> list[Block]:
-        is_hidden = attribute(slide_or_sheet, "style-name") in self._hidden
-        return self._document.other if is_hidden else self._document.body
+    def limited(element: Any, name: str, size: int) -> int:
+        """The size of the element with the repeats that it may keep."""
+        nonlocal chars_left
+        added = (max(1, integer(element.get(_TABLE + name), 1)) - 1) * size
+        if added > chars_left:
+            writer.parse.note = "cells that are repeated very many times are given once"
+            element.set(_TABLE + name, "1")
+            return size
+        chars_left -= added
+        return size + added
 
-    def _read_inline(self, parent: Any) -> None:
-        document = self._document
-        document.write(parent.text)
-        for child in parent:
-            name = local_name(child)
-            if not child.tag.startswith(_TEXT_NAMESPACE):
-                with document.floating():
-                    self._read_block(child, BODY)
-            elif name in ("s", "tab"):
-                document.write(" ")
-            elif name == "line-break":
-                document.break_line()
-            elif name == "note":
-                with document.into(document.footnotes):
-                    self.read_children(child)
-            elif name == "a":
-                with document.link(attribute(child, "href")):
-                    self._read_inline(child)
-            elif name not in _NOT_TEXT:
-                if attribute(child, "style-name") in self._raised:
-                    document.start_raised(child.text or "")
-                self._read_inline(child)
-            document.write(child.tail)
-
-    def _read_list(self, element: Any, style: Style) -> None:
-        outer_style = self._list_style
-        self._list_style = attribute(element, "style-name") or outer_style
-        self._list_level += 1
-        item = Style(
-            list_level=self._list_level, numbered=(self._list_style, self._list_level) in self._numbered
+    for row in content.iter(f"{_TABLE}table-row"):
+        cells = [cell for cell in row if len(cell) or attribute(cell, "value-type")]
+        sizes = [_CHARS_PER_CELL + sum(map(len, cell.itertext())) for cell in cells]
+        size = sum(
+            limited(cell, "number-columns-repeated", size) for cell, size in zip(cells, sizes, strict=True)
         )
-        for child in element:
-            is_item = local_name(child) == "list-item" and not style.heading_level
-            self.read_children(child, item if is_item else style)
-        self._list_level -= 1
-        self._list_style = outer_style
-
-    def _read_table(self, table: Any) -> None:
-        self._document.add_table(list(self._rows(table)))
-        for shapes in table.iterfind("{*}shapes"):
-            self.read_children(shapes)
-
-    def _rows(self, parent: Any) -> Iterator[Row]:
-        for child in parent:
-            if local_name(child) in _ROW_GROUPS:
-                yield from self._rows(child)
-            elif local_name(child) == "table-row" and (row := self._row(child)):
-                size = sum(map(_size, row.values()))
-                yield from [row] * self._allowed(_repeats(child, "number-rows-repeated"), size)
-
-    def _row(self, element: Any) -> Row:
-        row: Row = {}
-        column = 0
-        for cell in element:
-            repeats = _repeats(cell, "number-columns-repeated")
-            if len(cell):
-                with self._document.cell(row, column):
-                    self.read_children(cell)
-            elif value := next(filter(None, (attribute(cell, name) for name in _VALUES)), ""):
-                # The program that wrote the file left out the shown text.
-                with self._document.cell(row, column):
-                    self._document.write(value)
-            if spans := row.get(column):
-                row |= dict.fromkeys(range(column, column + self._allowed(repeats, _size(spans))), spans)
-            column += repeats
-        return row
-
-    def _allowed(self, repeats: int, size: int) -> int:
-        """How many times to give a cell or a row of this size."""
-        added = (repeats - 1) * size
-        if added > self._repeated_chars_left:
-            self._document.parse.note = "cells that are repeated very many times are given once"
-            return 1
-        self._repeated_chars_left -= added
-        return repeats
-
-
-def _repeats(element: Any, name: str) -> int:
-    return max(1, integer(attribute(element, name), 1))
-
-
-def _size(cell: list[Span]) -> int:
-    return 1 + sum(len(span.text) + len(span.href) for span in cell)
+        if size:
+            limited(row, "number-rows-repeated", size)
+        else:
+            row.set(f"{_TABLE}number-rows-repeated", "1")

@@ -1,8 +1,9 @@
 """The zip file that holds a document, and the limit on what may come out of it."""
 
+import io
 import posixpath
 import zipfile
-from typing import Any
+from typing import IO, Any
 from urllib.parse import unquote
 
 from lxml import etree
@@ -13,53 +14,55 @@ from crawlerd.plugins.parsers.xml import parse_xml
 _XML_BYTES_PER_BODY_BYTE = 4  # Markup outweighs text.
 
 
-class Budget:
-    """What one document may grow to. Each file that is unzipped counts, and each use of a link."""
-
-    def __init__(self, max_body_bytes: int) -> None:
-        self._max_bytes = _XML_BYTES_PER_BODY_BYTE * max_body_bytes
-        self._left = self._max_bytes
-        self._max_cell_chars = max_body_bytes
-        self._cell_chars = 0
-
-    def spend(self, size: int) -> None:
-        self._left -= size
-        if self._left < 0:
-            raise ParseError(f"unzipped, it is larger than {self._max_bytes} bytes (4 times fetch.max_bytes)")
-
-    def spend_on_cell(self, text: str) -> None:
-        """Any number of cells may show one shared string, so a small file can stand for a very large text."""
-        self._cell_chars += len(text)
-        if self._cell_chars > self._max_cell_chars:
-            raise ParseError(f"its text is larger than fetch.max_bytes ({self._max_cell_chars} bytes)")
-
-
 class Package:
     """The files of one document. A file that is absent reads as empty."""
 
-    def __init__(self, archive: zipfile.ZipFile, budget: Budget) -> None:
+    def __init__(self, archive: zipfile.ZipFile, max_body_bytes: int) -> None:
         self._archive = archive
-        self._budget = budget
-        self.names = archive.namelist()
         self._members = {member.filename.lower(): member for member in archive.infolist()}
+        self._opened: set[str] = set()
+        self._max_bytes = _XML_BYTES_PER_BODY_BYTE * max_body_bytes
+        self._bytes = 0
+        self.names = [member.filename for member in self._members.values() if member.file_size]
 
-    def __contains__(self, name: str) -> bool:
-        return name.lower() in self._members
+    def spend(self, size: int) -> None:
+        """Count towards the limit: each file that is unzipped, and each use of a link."""
+        self._bytes += size
+        if self._bytes > self._max_bytes:
+            raise ParseError(f"unzipped, it is larger than {self._max_bytes} bytes (4 times fetch.max_bytes)")
 
-    def read(self, name: str) -> bytes:
+    def open(self, name: str) -> IO[bytes]:
         member = self._members.get(name.lower())
         if member is None:
-            return b""
+            return io.BytesIO()
         # No document format allows another method, and zipfile would unpack those without a limit.
         if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
             raise ParseError("the document cannot be unzipped: its compression is not deflate")
-        self._budget.spend(member.file_size)
-        with self._archive.open(member) as file:
-            return file.read(member.file_size)
+        if member.filename not in self._opened:
+            self._opened.add(member.filename)
+            self.spend(member.file_size)
+        return self._archive.open(member)
+
+    def read(self, name: str) -> bytes:
+        with self.open(name) as file:
+            return file.read(self._max_bytes)
 
     def xml(self, name: str) -> Any:
         data = self.read(name)
         return parse_xml(data) if data else etree.Element("absent")
+
+
+def zipped(files: dict[str, bytes]) -> bytes:
+    """A package for anydoc. It gets only files that were read here, so the limit holds for it too."""
+    body = io.BytesIO()
+    with zipfile.ZipFile(body, "w") as archive:
+        for name, data in files.items():
+            archive.writestr(name, data)
+    return body.getvalue()
+
+
+def serialised(root: Any) -> bytes:
+    return bytes(etree.tostring(root, encoding="utf-8"))
 
 
 def member_name(href: str, source: str) -> str:

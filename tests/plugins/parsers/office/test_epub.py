@@ -26,6 +26,25 @@ def test_chapters_are_in_spine_order():
     assert markdown(body) == "# One\n\ncafé next\n\n1. [out](http://b.test/)\n\n````\na\n  ```\n````"
 
 
+@pytest.mark.parametrize(
+    ("chapter", "text"),
+    [
+        ("<p>a<br>b</p><p>c</p>", "a\nb\n\nc"),
+        ("<p>R & D<img src=x><i> one<p>two", "R & D one\n\ntwo"),
+        ('<script src="a.js"/><p><a id="b"/>café</p>', "café"),
+        ('<p a"b=c>one<o:p></o:p> \x01two</p>', "one two"),
+        ("<div>one</div><div>two</div>three", "one\n\ntwo\n\nthree"),
+        ('<p><math display="block"><mi>x</mi></math></p>', "x"),
+        ("<dl><dt>term</dt><dd>sense</dd></dl>", "term\n\nsense"),
+        ("<p><ruby>図<rp>(</rp><rt>と</rt></ruby>書館</p>", "図書館"),
+        ('<p>zeppelin<sup>1</sup> ship<sup><a href="#n">2</a></sup></p>', "zeppelin 1 ship"),
+        ("<p><m:math><m:mfrac><m:mn>1</m:mn><m:mn>2</m:mn></m:mfrac></m:math></p>", "\\frac{1}{2}"),
+    ],
+)
+def test_a_chapter_is_read_as_a_browser_would(chapter, text):
+    assert parse(epub({"a": chapter}), "").text == text
+
+
 def encrypted(algorithm):
     xml = (
         f'<encryption><EncryptedData><EncryptionMethod Algorithm="{algorithm}"/></EncryptedData></encryption>'

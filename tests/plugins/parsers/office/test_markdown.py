@@ -37,4 +37,4 @@ def test_only_safe_links_are_links():
 def test_a_table_of_gaps_does_not_grow_with_its_area():
     letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     rows = "".join(f'<row><c r="{a}{b}1"><v>7</v></c></row>' for a in letters for b in letters)
-    assert markdown(xlsx(rows)).split("\n")[4:] == ["| 7 |"] * 675
+    assert markdown(xlsx(rows)).split("\n\n") == ["# Costs", *["7"] * 676]

@@ -47,6 +47,17 @@ def test_a_relative_link_starts_within_the_package(href, url):
     assert markdown(body) == f"[b]({url})c"
 
 
+def test_titles_and_symbols_come_from_styles():
+    found = parse(
+        odf(
+            '<text:p text:style-name="Title">Dose</text:p><text:p>50 <text:span text:style-name="S">m</text:span>g</text:p>',
+            styles='<style:style style:name="S"><style:text-properties style:font-name="Symbol"/></style:style>',
+        ),
+        "",
+    )
+    assert (found.title, found.markdown) == ("Dose", "# Dose\n\n50 µg")
+
+
 def test_slides():
     frame = (
         '<draw:frame presentation:class="{}"><draw:text-box><text:p>{}</text:p></draw:text-box></draw:frame>'

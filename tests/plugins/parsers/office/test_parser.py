@@ -10,12 +10,25 @@ from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import ParseError
 from crawlerd.plugins.parsers.office.parser import OfficeParser
 from crawlerd.settings.file import from_table
-from tests.support.documents import SAMPLES, epub, markdown, odf, pptx, relations, shape, slide, word
-from tests.support.parsing import docx, parse, zipped
+from tests.support.documents import (
+    SAMPLES,
+    compound_file,
+    epub,
+    markdown,
+    odf,
+    pptx,
+    relations,
+    shape,
+    slide,
+    word,
+)
+from tests.support.parsing import parse, zipped
 
 
 def test_docx_runs_join_and_paragraphs_do_not():
-    body = docx("<w:p><w:t>un</w:t><w:t>broken</w:t><w:tab/><w:t>a</w:t></w:p><w:p><w:t>b</w:t></w:p>")
+    body = word(
+        "<w:p><w:r><w:t>un</w:t><w:t>broken</w:t><w:tab/><w:t>a</w:t></w:r></w:p><w:p><w:r><w:t>b</w:t></w:r></w:p>"
+    )
     assert parse(body, "").text == "unbroken a\n\nb"
 
 
@@ -50,7 +63,7 @@ def test_all_parts_and_uses_share_one_limit(body):
     ("body", "reason"),
     [
         (zipped({"word/document.xml": "<a/>"}, zipfile.ZIP_BZIP2), "not deflate"),
-        (b"\xd0\xcf\x11\xe0" + bytes(99), "needs a password"),
+        (compound_file({"EncryptionInfo": b"a", "EncryptedPackage": b"b"}), "needs a password"),
         (
             odf("", files={"META-INF/manifest.xml": "<m><file><encryption-data/></file></m>"}),
             "needs a password",

@@ -19,7 +19,7 @@ def test_slides_are_in_presentation_order_with_titles_first_and_notes_last():
         },
     )
     found = parse(body, "")
-    assert (found.text, found.other_text) == ("One\n\npoint\n\nsay this\n\nTwo", "Company\n\nspare")
+    assert (found.text, found.other_text) == ("One\n\npoint\n\nsay this\n\nTwo", "spare\n\nCompany")
     assert (found.title, found.headings) == ("One", ["One", "Two"])
     assert [(link.url, link.anchor) for link in found.outlinks] == [("http://b.test/", "point")]
-    assert markdown(body) == "# One\n\n- [point](http://b.test/)\n\nsay this\n\n# Two"
+    assert markdown(body) == "## One\n\n[point](http://b.test/)\n\n> say this\n\n## Two"

@@ -1,0 +1,28 @@
+"""Text that a reader sees otherwise than it is stored: the Symbol font, and raised footnote marks."""
+
+import re
+from typing import Any
+
+# The Symbol font's characters from the codes 0x20 and 0xA0 on.
+_LOWER_HALF = (
+    " !∀#∃%&∋()∗+,−./0123456789:;<=>?≅ΑΒΧΔΕΦΓΗΙϑΚΛΜΝΟΠΘΡΣΤΥςΩΞΨΖ[∴]⊥_‾αβχδεφγηιϕκλµνοπθρστυϖωξψζ{|}∼"
+)
+_UPPER_HALF = "€ϒ′≤⁄∞ƒ♣♦♥♠↔←↑→↓°±″≥×∝∂•÷≠≡≈…⏐⎯↵ℵℑℜ℘⊗⊕∅∩∪⊃⊇⊄⊂⊆∈∉∠∇®©™∏√⋅¬∧∨⇔⇐⇑⇒⇓◊⟨®©™∑⎛⎜⎝⎡⎢⎣⎧⎨⎩⎪ ⟩∫"
+_CODES = dict(enumerate(_LOWER_HALF, 0x20)) | dict(enumerate(_UPPER_HALF, 0xA0))
+# Tables for `str.translate`. Office programs store such a character as its code, or as its code plus 0xF000.
+PRIVATE_SYMBOLS = {0xF000 + code: character for code, character in _CODES.items()}
+SYMBOLS = _CODES | PRIVATE_SYMBOLS
+
+_ENDS_IN_A_WORD = re.compile(r"[^\W\d]{4}$")  # Anything shorter may be a unit with an exponent, such as km2.
+
+
+def set_mark_apart(raised: Any) -> None:
+    """A raised number after a word is a footnote's mark that was typed by hand, and no part of the word."""
+    previous = raised.getprevious()
+    if previous is None:
+        before = raised.getparent().text or ""
+    else:
+        before = "".join(previous.itertext()) + (previous.tail or "")
+    first = next((each for each in raised.iter() if (each.text or "").strip()), None)
+    if first is not None and first.text[0].isdigit() and _ENDS_IN_A_WORD.search(before[-4:]):
+        first.text = " " + first.text
