@@ -61,6 +61,7 @@ _CLEANED = frozenset(
     }
 )
 _LEFT_OUT = "data-left-out-of-markdown"
+_ANY_HEADING = ", ".join(sorted(HEADINGS))
 _ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
 _TAG = re.compile(r"<(?:/[a-z]|br|hr|img|!--)")
 # turbohtml escapes an underscore within a word, and the dot of "3.6" at a line's start. Neither is a mark.
@@ -73,6 +74,8 @@ _PERMALINK = re.compile(r"[\s#¶§🔗⚓\ufe0f\ue000-\uf8ff]*")
 _BRACKETED = re.compile(r"\[\D{1,40}\]")
 _MAX_HEADING_CHARS = 300
 _MAX_INLINE_DEPTH = 10
+_LONG_URL_CHARS = 300
+_MAX_LINKS_FROM_LONG_URL = 2000
 
 
 def append_markdown(
@@ -84,6 +87,11 @@ def append_markdown(
     """
     root = _copy_of(nodes, list(left_out))
     text = clean_characters(root)
+    if (
+        len(page_url + parse.base) > _LONG_URL_CHARS
+    ):  # Each link repeats it, which can multiply a page's size.
+        for element in root.select("a, img")[_MAX_LINKS_FROM_LONG_URL:]:
+            element.attrs.clear()
     fragments = _clean_elements(root, Addresses(page_url, parse.base))
     markdown = _converted(root, text)
     if may_have_broken_prose(markdown) and mark_up_prose(root):
@@ -123,7 +131,7 @@ def _clean_elements(root: Element, addresses: Addresses) -> list[str]:
     for element in found["button"]:  # These stand in code, which they offer to copy.
         element.extract()
     for element in (*found["pre"], *found["br"]):  # Code that has lines is a block, whatever its tag.
-        if (code := element.closest("code")) and not code.closest("pre, td, th, h1, h2, h3, h4, h5, h6"):
+        if (code := element.closest("code")) and not code.closest(f"pre, td, th, {_ANY_HEADING}"):
             code.tag = "pre"
             found["pre"].append(code)
     for element in found["heading"]:
@@ -173,7 +181,7 @@ def _clean_heading(heading: Element) -> None:
         return
     # Bullets whose items start with headings only lay out sections.
     while (item := heading.closest("ul > li")) and (bullets := item.closest("ul")):
-        item_text = item.text.strip()
+        item_text = item.text.strip() if item.select_one(_ANY_HEADING) == heading else ""
         if item_text == text or not item_text.startswith(text):
             break
         for element in (bullets, *bullets):
@@ -189,10 +197,13 @@ def _ends_empty_line(line_break: Element) -> bool:
         if isinstance(node, Element) and (node.tag in BLOCKS or node.tag in ("td", "th")):
             break
         for before in node.previous_siblings:
-            if isinstance(before, Element) and (before.tag == "br" or before.tag in BLOCKS):
+            if isinstance(before, Element) and before.tag in BLOCKS:
                 return True
-            if before.text.strip() or (isinstance(before, Element) and "<img" in before.html):
-                return False
+            for last in reversed([before, *before.descendants]):
+                if isinstance(last, Element) and last.tag in ("br", "img"):
+                    return last.tag == "br"
+                if isinstance(last, Text) and last.data.strip():
+                    return False
     return True
 
 
@@ -200,7 +211,7 @@ def _move_link_into_blocks(link: Element) -> None:
     """A link in Markdown is one line, so turbohtml would flatten the blocks that it holds."""
     href = link.attr("href")
     link.tag = "div"
-    for block in link.select("h1, h2, h3, h4, h5, h6, p"):
+    for block in link.select(f"{_ANY_HEADING}, p"):
         block.wrap_children(Element("a", {"href": href}))
 
 
@@ -244,13 +255,14 @@ def _definitions_as_list(definitions: Element) -> None:
             group.unwrap()
     item = None
     is_defined = True
+    has_only_terms = definitions.select_one("dd") is None
     for child in definitions.children:
         if type(child) is not Element:
             if item is not None:
                 item.append(child)
             continue
         is_term = child.tag == "dt"
-        if is_term and (is_defined or not definitions.select_one("dd")):
+        if is_term and (is_defined or has_only_terms):
             item = child.wrap(Element("li"))
         elif item is not None:
             item.append(child)

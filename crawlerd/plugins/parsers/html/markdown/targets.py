@@ -16,7 +16,9 @@ _MAX_WRAPPERS = 6
 
 def mark_targets(headings: list[Element], terms: list[Element]) -> list[str]:
     """Returns the fragment that each mark's number stands for."""
-    named = [(heading, _own_name(heading) or _name_beside(heading)) for heading in headings]
+    named = [
+        (heading, _own_name(heading) or _name_beside(heading)) for heading in headings if heading.text.strip()
+    ]
     for term in terms:
         if (name := _own_name(term)) and not term.select_one(
             "h1, h2, h3, h4, h5, h6, pre, table, ul, ol, dl"

@@ -51,6 +51,7 @@ CASES = {
     "marks-are-escaped": ("<p>1. a_b _c_ &lt;i> &amp;lt;<br># d", "1\\. a_b \\_c\\_ \\<i> \\&lt;  \n\\# d"),
     "raised": ("10<sup>3</sup> 2<sup>n</sup> 1<sup>st</sup> H<sub>2</sub>O", "10³ 2^n 1st H₂O"),
     "empty-lines": ("<p><br>a<br> <br><br>b<br>c<br><br>", "a\n\nb  \nc"),
+    "empty-line-after-emphasis": ("<b>a<br></b><br>b", "**a**\n\nb"),
     "soft-hyphen": ("Garten&shy;schlauch", "Gartenschlauch"),
     "quote": ("<blockquote><p>a<p>b</blockquote>", "> a\n>\n> b"),
     "nested-lists": (
@@ -214,6 +215,12 @@ def test_nesting_and_spans_do_not_multiply_the_size(body):
     written = markdown(body)
     assert "word" in written
     assert len(written) < len(body)
+
+
+def test_a_long_base_does_not_multiply_the_size():
+    written = markdown(f"<base href=/{'x' * 8000}/>" + "<a href=a>word</a> " * 20_000)
+    assert written.count("word") == 20_000
+    assert len(written) < 20_000_000
 
 
 def letters(text):
