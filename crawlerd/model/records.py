@@ -363,10 +363,16 @@ class Parse(Struct, omit_defaults=True, gc=False):
     # a URL's fragment without the "#", such as (0, "page=1") or (12, "install"). A section starts at each.
     targets: list[tuple[int, str]] = []
     # Set by the worker, for the stored copy:
+    title_is_file_name: bool = False  # The document has no title of its own.
     other_word_parts: list[str] = []  # The same for `other_text`.
     url: str = ""
     content_type: str = ""
     content_length: int = 0
+
+    @property
+    def own_title(self) -> str:
+        """The title by which to compare pages. Copies of one file may have different names."""
+        return "" if self.title_is_file_name else self.title
 
 
 class Sketch(Struct, array_like=True, omit_defaults=True, gc=False):

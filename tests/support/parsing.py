@@ -38,7 +38,3 @@ def zipped(files, method=zipfile.ZIP_DEFLATED):
         for name, data in files.items():
             archive.writestr(name, data, zipfile.ZIP_STORED if name == "mimetype" else method)
     return file.getvalue()
-
-
-def docx(body_xml):
-    return zipped({"word/document.xml": f'<w:document xmlns:w="w">{body_xml}</w:document>'})

@@ -20,7 +20,7 @@ class Digests(NamedTuple):
 
 def digests_of(parse: Parse) -> Digests:
     has_text = parse.text or parse.comments
-    main = digest(parse.title, parse.text, parse.comments, str(parse.fields)) if has_text else ""
+    main = digest(parse.own_title, parse.text, parse.comments, str(parse.fields)) if has_text else ""
     text = digest(main, _other_words(parse), *parse.pictures) if main else ""
     # A modified date alone is no news for `export`: many sites renew that date with each build or request.
     export = digest(

@@ -13,6 +13,7 @@ from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.parsers.base import ParseError, Parsers
 from crawlerd.plugins.parsers.directives import obey_header, obey_refresh
 from crawlerd.plugins.parsers.language import detected_language, language_tag
+from crawlerd.plugins.parsers.properties import file_name
 from crawlerd.plugins.parsers.sniff import unzipped
 from crawlerd.plugins.protocols.coding import decode
 from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES
@@ -80,6 +81,9 @@ class ResponseReader:
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(content.body)
+        if parse.kind == "page" and not parse.title.strip() and not scripted.is_html(content):
+            parse.title = file_name(content)
+            parse.title_is_file_name = True
         remove_invisible_marks(parse)
         parse.title = _one_line(parse.title, MAX_TITLE_CHARS)
         parse.author = _one_line(parse.author, MAX_TITLE_CHARS)

@@ -13,7 +13,7 @@ from w3lib.encoding import html_to_unicode, to_unicode
 from crawlerd.model.records import Content, Outlink, Parse
 from crawlerd.plugins.loading import Plugin
 from crawlerd.plugins.parsers.markdown import fenced
-from crawlerd.plugins.parsers.markdown_titles import title_and_headings
+from crawlerd.plugins.parsers.markdown_page import read_markdown
 from crawlerd.plugins.parsers.tables import one_line, table_of
 from crawlerd.util.words import as_typed
 
@@ -58,10 +58,10 @@ class TextParser(Plugin):
         text = source.strip()
         if urls := _listed_urls(text):
             return Parse(outlinks=[Outlink(url) for url in urls], noindex=True, kind="sitemap")
-        parse = Parse(text=text)
         if content.content_type == "text/markdown":
-            parse.title, parse.headings = title_and_headings(text)
-        elif content.content_type.endswith("rst"):
+            return read_markdown(text, content.url)
+        parse = Parse(text=text)
+        if content.content_type.endswith("rst"):
             parse.headings = _rst_headings(text.split("\n"))
             parse.title = next(iter(parse.headings), "")
         elif content.content_type in _DELIMITERS:

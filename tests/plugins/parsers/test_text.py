@@ -38,7 +38,7 @@ def test_headings(label, text):
     [
         ("# One\n\n# Two", "One"),
         ("```\n# comment\n```\n\nOne\n===", "One"),
-        ("No heading.", ""),
+        ("No heading.", "page"),
         ("---\ntitle: One # why\n---\n# Two", "One"),
         ("\ufeff---\r\nTitle: 'It''s: #1'\r\n...\r\n", "It's: #1"),
         ('+++\ndate = 2024\ntitle = "A \\"b\\""\n+++\n# Two', 'A "b"'),

@@ -2,6 +2,7 @@ import gzip
 
 import pytest
 
+from crawlerd.crawl.workers.digests import digests_of
 from crawlerd.plugins.parsers.base import ParseError
 from tests.support.parsing import SITEMAP, parse
 
@@ -45,3 +46,22 @@ def test_a_gzip_file_is_read_only_if_it_holds_text():
     assert parse(gzip.compress(SITEMAP.encode()), "application/gzip").kind == "sitemap"
     with pytest.raises(ParseError, match="no parser"):
         parse(gzip.compress(b"a.txt".ljust(512, b"\0")), "application/gzip")
+
+
+@pytest.mark.parametrize(
+    ("disposition", "title"),
+    [
+        ("", "page"),
+        ('attachment; filename="a b.txt"', "a b.txt"),
+        ("attachment; filename*=UTF-8''caf%C3%A9%00.txt", "café .txt"),
+    ],
+)
+def test_a_document_with_no_title_takes_its_file_name(disposition, title):
+    assert parse("words", "text/plain", content_disposition=disposition).title == title
+
+
+def test_copies_with_different_file_names_are_still_duplicates():
+    one, other = (
+        parse("words", "text/plain", content_disposition=f"inline; filename={name}") for name in "ab"
+    )
+    assert digests_of(one).text == digests_of(other).text
