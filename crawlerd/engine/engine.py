@@ -16,7 +16,9 @@ from crawlerd.crawl.fetch.fetcher import Fetcher
 from crawlerd.crawl.fetch.host_queues import HostQueues
 from crawlerd.crawl.fetch.requester import Requester
 from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.crawl.update.cookie_pages import cookie_pages
 from crawlerd.crawl.workers.pool import ParsePool
+from crawlerd.engine import sessions
 from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
@@ -27,14 +29,13 @@ from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
-from crawlerd.features.login.states import LoginStates
+from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
 from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.model.results import Row
 from crawlerd.plugins import loading
 from crawlerd.plugins.loading import Context, Kind
-from crawlerd.plugins.protocols.credentials import origins_with_logins
 from crawlerd.plugins.setup import protocols_by_scheme
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.indexer import Indexer
@@ -112,7 +113,12 @@ class Engine:
                 remote=extension.remote_hosts(store, context.settings),
             )
             visitor = Visitor(
-                context, requester, pool.process, refusal=lambda url: update.call(reducer.policy.refusal, url)
+                context,
+                requester,
+                pool.process,
+                refusal=lambda url: update.call(reducer.policy.refusal, url),
+                around=logins_by_origin(context, requester, pool.process),
+                cookie_pages=lambda url: update.call(cookie_pages, reducer.tx, url),
             )
             fetcher = Fetcher(context, queues, client, visitor, pool, buffer, reducer.policy.ban_on)
             loader = Loader(
@@ -155,7 +161,6 @@ class Engine:
         self.indexers = pipeline.indexers
         self.closed = closed
         self._store = store
-        self._login_states = LoginStates(store.directory.path)
         self._mode = mode
         self._extension = extension
         self._stop = asyncio.Event()
@@ -247,8 +252,7 @@ class Engine:
 
     def status(self) -> Row:
         """Any thread may call this."""
-        origins = origins_with_logins(self.settings.fetch.credentials)
-        return self.reporter.status() | self._login_states.status(origins)
+        return self.reporter.status() | sessions.status(self._store.directory.path, self.settings)
 
     def has_former_owners(self) -> bool:
         """Whether an index server may still hold documents that were sent under an earlier owner's mark."""

@@ -11,6 +11,7 @@ from crawlerd.crawl.fetch.visitor import Visitor
 from crawlerd.crawl.messages import ParseTask, VisitReport
 from crawlerd.crawl.update.inject import admit_seed
 from crawlerd.crawl.workers.pool import ParsePool, report_from
+from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
 from crawlerd.features.render.verdicts import unrendered
@@ -43,7 +44,8 @@ class Checker:
         requester = Requester(context, self._client, self._queues, commit_buffer, _no_stored_host)
         self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
         self._pool.size = 1
-        self._visitor = Visitor(context, requester, self._pool.process, self._refusal)
+        logins = logins_by_origin(context, requester, self._pool.process)
+        self._visitor = Visitor(context, requester, self._pool.process, self._refusal, logins)
         loader = Loader(context.settings.fetch.max_bytes, self._client.slots, self._visitor)
         self._renderer = Renderer(
             context, self._queues, loader, self._pool, commit_buffer.add_visit, banned=lambda url: None

@@ -2,6 +2,7 @@
 
 from typing import Literal, NamedTuple
 
+from crawlerd.engine import sessions
 from crawlerd.model.results import Row
 
 _MANY_FAILING = 0.1  # In a broad crawl some hosts are always down, and a smaller share of them is no news.
@@ -40,7 +41,7 @@ class Health(NamedTuple):
 def health_of(status: Row) -> Health:
     troubles = [f"shard {row['shard']} is down" for row in shards_down(status)]
     troubles += [f"the index writer {name} is failing" for name in failing_writers(status)]
-    troubles += [f"the sign-in to {login['origin']} fails" for login in status.get("logins", ())]
+    troubles += sessions.troubles_in(status)
     is_degraded = bool(troubles)
     failing = status.get("failing_hosts", 0)
     if failing:

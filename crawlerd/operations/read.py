@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
+from crawlerd.engine import sessions
 from crawlerd.engine.stored_status import stored_status
-from crawlerd.features.login.states import LoginStates
 from crawlerd.features.outages.tables import stored_outages
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.lifecycle import as_of
@@ -44,7 +44,6 @@ from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins.loading import SEMANTIC_WRITER, Context
 from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.protocols.coding import MAX_DECODED_BYTES, CodingError, decode
-from crawlerd.plugins.protocols.credentials import origins_with_logins
 from crawlerd.plugins.scoring.ledger import Ledger
 from crawlerd.plugins.urls.bans import Ban, Bans
 from crawlerd.plugins.urls.normalise import resolve
@@ -98,11 +97,9 @@ class Reads:
         index = {name: summary for name, summary in summaries.items() if summary}
         if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
             index[SEMANTIC_WRITER] = {"backlog": backlog}
-        origins = origins_with_logins(self._context().settings.fetch.credentials)
-        logins = LoginStates(self._store.directory.path).status(origins)
         return (
             stored_status(meta, stored_outages(self._store.crawldb))
-            | logins
+            | sessions.status(self._store.directory.path, self._context().settings)
             | ({"index": index} if index else {})
         )
 

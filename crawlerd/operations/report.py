@@ -8,6 +8,7 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
+from crawlerd.engine import sessions
 from crawlerd.features.render.setup import INSTALL_EXTRA
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Slot, Status
@@ -19,7 +20,7 @@ from crawlerd.plugins.urls.parts import host_of
 NOT_ADMITTED = "not_admitted"
 NOFOLLOW = "nofollow"
 _SLICE_RECORDS = 5000
-_SIGN_IN_STATUSES = (401, 403, 407)
+_DENYING_STATUSES = (401, 403, 407)
 _NAMED_PAGES = 5
 _OWN_SITE = (
     "Only if real pages of your own site are missing, add a [[sites]] entry for these with "
@@ -44,9 +45,8 @@ ADVICE = {
         "If they are only pages, add a [[sites]] entry for them with follow_actions = true."
     ),
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
-    "denied": "The server refuses these. If they need a sign-in, add [[fetch.credentials]].",
-    "login": "crawlerd cannot sign in, so these wait. `crawlerd status` says why, and what to do.",
-    "closed": "The sign-in works, but these are closed to its user. They may need another account.",
+    "denied": "The server refuses these. If they need a password, add [[fetch.credentials]].",
+    **sessions.ADVICE,
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
     "failing": "These, or their hosts, have failed. They are tried again later. `crawlerd recrawl` does so now.",
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
@@ -130,7 +130,7 @@ def reason_of(url: str, datum: CrawlDatum, waits: HostWaits) -> str | None:
 
 def _kinds_of(datum: CrawlDatum) -> list[str]:
     if datum.cause is Reason.NO_SESSION and datum.slot is Slot.WAITING:
-        return ["login"]
+        return [Reason.NO_SESSION.value]
     if datum.cause is Reason.CLOSED and datum.slot is not Slot.REFUSED:
         return ["closed"]
     page = datum.page
@@ -182,7 +182,7 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
         case Status.BLOCKED:
             return "robots" if datum.cause is Reason.ROBOTS else "address"
         case Status.GONE:
-            return "denied" if datum.http_status in _SIGN_IN_STATUSES else "gone"
+            return "denied" if datum.http_status in _DENYING_STATUSES else "gone"
         case Status.PARSE_FAILED:
             return "not_rendered" if datum.cause is Reason.NOT_RENDERED else "unreadable"
         case Status.ORPHAN:

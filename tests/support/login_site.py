@@ -43,6 +43,7 @@ class LoginSite:
         self.footer = '<a href="/logout">Log out</a>'
         self.action = "/session"
         self.form_attributes = ""
+        self.asks_name_first = False
         self.ends_sessions_at = []  # Paths. Each entry works once.
         self.sessions = set()
         self.log = []  # The method and path of each request.
@@ -64,6 +65,10 @@ class LoginSite:
             self.sessions.clear()
         if path in self.public:
             return self.public[path]
+        if self.asks_name_first and path.startswith("/login"):
+            return Reply("<form method=post action=/name><input name=user></form>")
+        if path == "/name" and body == b"user=crawler":
+            return self._form()
         if method == "POST":
             return self._sign_in(cookie, headers, body)
         if path.startswith("/login"):
@@ -77,6 +82,8 @@ class LoginSite:
         cookie = secrets.token_hex()
         token = self._tokens[cookie] = secrets.token_hex()
         form = FORM.format(action=self.action, attributes=self.form_attributes, token=token)
+        if self.asks_name_first:
+            form = form.replace("<input name=user>", "")
         return Reply(form, headers={"Set-Cookie": f"id={cookie}; Path=/"})
 
     def _sign_in(self, cookie, headers, body):
@@ -90,6 +97,8 @@ class LoginSite:
             fields = dict(parse_qsl(body.decode(), keep_blank_values=True))
         self.posted.append(fields)
         expected = {"token": self._tokens.get(cookie), "user": "crawler", "password": PASSWORD, "go": "in"}
+        if self.asks_name_first:
+            del expected["user"]
         if fields != expected or headers["origin"] != self.origin:
             return self.wrong_password or self._form()
         session = secrets.token_hex()

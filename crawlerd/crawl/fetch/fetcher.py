@@ -19,7 +19,6 @@ from crawlerd.crawl.fetch.sitemap_guess import SitemapGuesser, is_sitemap, not_a
 from crawlerd.crawl.fetch.visitor import Visitor
 from crawlerd.crawl.messages import Lease, ParseTask, VisitReport, max_bytes_for
 from crawlerd.crawl.workers.pool import ParsePool
-from crawlerd.features.login.logins import WAIT_S
 from crawlerd.model.lifecycle import FIRST
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import DAY_S, Outcome, Result, Slot
@@ -175,8 +174,8 @@ class Fetcher:
             return self._report(lease, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
         host.origin(origin_of(lease.url)).page_reached()
         log.debug("%d %s", exchange.response.status, lease.url)
-        if rejection is not None and rejection.result is not None:
-            retry_at = self._now() + WAIT_S if rejection.result is Result.DEFERRED else 0.0
+        if rejection is not None:
+            retry_at = self._now() + rejection.wait_s if rejection.wait_s else 0.0
             return self._report(lease, rejection.result, rejection.reason, retry_at, rejection.cause)
         return await self._hand_on(host, lane, lease, exchange)
 
@@ -199,6 +198,9 @@ class Fetcher:
                 return Turn.PUT_BACK
             case Verdict.DISALLOWED:
                 return self._report(lease, Result.BLOCKED, str(refused), cause=Reason.ROBOTS)
+            case Verdict.ACTS if lease.datum.live:  # A guess must not remove a stored page.
+                again_at = self._now() + self._settings.schedule.interval_s
+                return self._report(lease, Result.DEFERRED, str(refused), again_at, Reason.ACTS)
             case Verdict.ACTS:
                 return self._report(lease, Result.BLOCKED, str(refused), cause=Reason.ACTS)
             case Verdict.FORBIDDEN:

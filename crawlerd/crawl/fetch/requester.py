@@ -127,7 +127,7 @@ class Requester:
             self._queues.release(host)
 
     def identifies(self, url: str) -> bool:
-        """Whether the URL's origin has credentials or a login."""
+        """Whether the URL's origin has credentials or a session."""
         return self._client.identifies(url) or origin_of(url) in self.sessions
 
     def _would_act(self, request: Request) -> bool:

@@ -54,7 +54,7 @@ class Verdict(Enum):
     FORBIDDEN = auto()  # By the address policy.
     ACTS = auto()  # It might act in the name of a user.
     DOWN = auto()  # The robots.txt cannot be had for now, and without it nothing is allowed.
-    NO_SESSION = auto()  # Its origin has a login, which fails.
+    NO_SESSION = auto()  # Its origin needs a session, and none can be opened.
     ASK_AGAIN = auto()  # Something else comes first, such as its host's rest.
 
 

@@ -1,23 +1,46 @@
-"""Getting a URL's true answer: with its origin's login, with its credentials, or as a new visitor."""
+"""Getting a URL's true answer: within its origin's session, with its credentials, or as a new visitor."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import dataclass
+from typing import Protocol
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.fetch.cookie_walls import CookieWalls
+from crawlerd.crawl.fetch.cookie_walls import CookieWalls, Entrances
 from crawlerd.crawl.fetch.requester import Exchange, Requester, Terms
-from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
 from crawlerd.crawl.messages import Process
-from crawlerd.features.login.logins import Login, Rejection, logins_by_origin
-from crawlerd.model.records import CrawlDatum
+from crawlerd.model.reasons import Reason
+from crawlerd.model.records import CrawlDatum, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import Request
-from crawlerd.plugins.urls.actions import ACTS
 from crawlerd.plugins.urls.parts import origin_of
 
 
+@dataclass(frozen=True, slots=True)
+class Rejection:
+    """An answer must not be stored. The visit has this outcome in its place."""
+
+    result: Result
+    reason: str
+    cause: Reason = Reason.OTHER
+    wait_s: float = 0.0
+
+
+class AroundRequest(Protocol):
+    """What makes all requests to one origin, with whatever must come before and after each. For the event loop."""
+
+    async def get(
+        self, request: Request, terms: Terms, datum: CrawlDatum, is_guess: bool
+    ) -> tuple[Exchange, Rejection | None]:
+        """As `Visitor.get`."""
+
+
+async def _no_pages(url: str) -> Entrances:
+    return {}
+
+
 class Visitor:
-    """Owns the logins, and what is known of cookie walls. For the event loop only."""
+    """Owns what is known of cookie walls. For the event loop only."""
 
     def __init__(
         self,
@@ -25,11 +48,13 @@ class Visitor:
         requester: Requester,
         process: Process,
         refusal: Callable[[str], Awaitable[str | None]],
+        around: Mapping[str, AroundRequest] | None = None,
+        cookie_pages: Callable[[str], Awaitable[Entrances]] = _no_pages,
     ) -> None:
-        """`refusal` says why a URL is no part of the crawl."""
+        """`refusal` says why a URL is no part of the crawl. `around` is by origin."""
         self.requester = requester
-        self._logins = logins_by_origin(context, requester, process)
-        self._walls = CookieWalls(context, requester, process, refusal)
+        self._around = around
+        self._walls = CookieWalls(requester, process, refusal, cookie_pages, context.now)
         self._uses_cookies = context.settings.fetch.cookies
 
     async def get(
@@ -41,48 +66,10 @@ class Visitor:
         If `request.cookies` has a jar, the request goes on with that visit, unless its origin has credentials.
         """
         if not request.anonymous:
-            login = self._logins.get(origin_of(request.url)) if self._logins else None
-            if login is not None:
-                return await self._get_signed_in(
-                    login, replace(request, cookies=None), terms, datum, is_guess
-                )
+            if self._around and (around := self._around.get(origin_of(request.url))):
+                return await around.get(replace(request, cookies=None), terms, datum, is_guess)
             if not self._uses_cookies or self.requester.identifies(request.url):
                 request = replace(request, cookies=None)
             elif request.cookies is None:
                 return await self._walls.get(request, terms, datum, is_guess), None
         return await self.requester.send(request, terms), None
-
-    async def _get_signed_in(
-        self, login: Login, request: Request, terms: Terms, datum: CrawlDatum, is_guess: bool
-    ) -> tuple[Exchange, Rejection | None]:
-        if not terms.is_named and login.is_login_page(request.url):
-            raise Refused(Verdict.ACTS, ACTS)
-        while True:
-            if not login.is_open:
-                await self._sign_in(login, request, terms)
-            else:
-                exchange = await self.requester.send(request, terms)
-                if is_guess:
-                    return exchange, None
-                rejection = await login.judge(
-                    terms.slot, terms.host, exchange.request, exchange.response, datum
-                )
-                if rejection is None:
-                    return exchange, None
-                exchange.discard()
-                if rejection.result is not None:
-                    return exchange, rejection
-            if terms.has_queue:
-                raise Refused(Verdict.ASK_AGAIN, "a sign-in comes first")
-
-    async def _sign_in(self, login: Login, request: Request, terms: Terms) -> None:
-        """Open a session, but only for a request that may be made. Raises Refused if there is none afterwards."""
-        try:
-            await self.requester.check(request, terms)
-        except Refused as refused:
-            if refused.verdict is not Verdict.DOWN:
-                raise
-        else:
-            await login.open(terms.slot, terms.host)
-        if not login.is_open:
-            raise Refused(Verdict.NO_SESSION, terms.host.origin(origin_of(request.url)).stored.reason)

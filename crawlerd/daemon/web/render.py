@@ -11,6 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
+from crawlerd.engine import sessions
 from crawlerd.operations.health import STATUS_WORDS
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.util.logs import printable
@@ -20,10 +21,9 @@ _KIND_WORDS = {
     "acts": "Links that act",
     "address": "On a private address",
     "denied": "Refused by the server",
-    "closed": "Closed to the signed-in user",
     "empty": "Without text",
     "held": "Held back",
-    "login": "Cannot sign in",
+    **sessions.LABELS,
     "needs_javascript": "Needs JavaScript",
     "nofollow": "Links not followed",
     "noindex": "Asks not to be indexed",

@@ -1,12 +1,15 @@
 """Finding a login form, filling it in and sending it. The filled form goes only to the origin that it is for."""
 
+import dataclasses
 import secrets
 from collections.abc import Callable
 from urllib.parse import urlencode
 
+from msgspec.structs import replace
+
 from crawlerd.features.login.answers import Answer, shown
 from crawlerd.features.login.requests import Disallowed, LoginError, Posting, Requests, Unavailable
-from crawlerd.plugins.parsers.login import Form
+from crawlerd.features.login.signs import Form
 from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.plugins.protocols.responses import status_text
 from crawlerd.plugins.urls.parts import origin_of
@@ -15,35 +18,50 @@ _MAX_REDIRECTS = 8
 _KEEPING_THE_METHOD = (307, 308)
 
 
-async def find_form(requests: Requests, cookies: CookieJar) -> tuple[Answer, Form]:
-    """The login page, and its form. Raises LoginError unless the form can be sent."""
-    url = requests.query.url
-    origin = origin_of(url)
-    page = await requests.get(url, cookies)
+async def find_form(
+    requests: Requests, cookies: CookieJar, values: dict[str, str]
+) -> tuple[Requests, Answer, Form]:
+    """The form that takes the password, its page, and requests that know that form. Raises LoginError.
+
+    If a form before it asks only for the user's name, that one is sent.
+    """
+    page = await requests.get(requests.query.url, cookies)
+    origin = origin_of(page.url)
     for _ in range(_MAX_REDIRECTS):
-        if page.signs.form is not None or not page.target:
+        if page.signs.form or page.signs.first_step or not page.target:
             break
         if not _lies_in(page.target, origin):
-            raise LoginError(f"{url} redirects to {_elsewhere(page.target, origin)}")
+            raise LoginError(f"{requests.query.url} redirects to {_elsewhere(page.target, origin)}")
         page = await requests.get(page.target, cookies)
-    form = page.signs.form
-    if form is None:
+    if (step := page.signs.first_step) and step.method == "POST":
+        await _check(requests, page, step)
+        rest = tuple(name for name in values if name not in step.names)
+        requests = dataclasses.replace(requests, query=replace(requests.query, fields=rest))
+        page, _ = await send_form(requests, cookies, filled_in(page.url, step, values, lambda: None))
+        if page.target and not _lies_in(page.target, origin):
+            raise LoginError(f"{shown(page.url)} redirects to {_elsewhere(page.target, origin)}")
+    if page.signs.form is None:
         raise _why_no_form(page, requests.query.fields)
+    await _check(requests, page, page.signs.form)
+    return requests, page, page.signs.form
+
+
+async def _check(requests: Requests, page: Answer, form: Form) -> None:
+    """Raises LoginError unless the form can be sent."""
+    origin = origin_of(page.url)
     if not _lies_in(form.action, origin):
-        raise LoginError(f"the form at {url} is sent to {_elsewhere(form.action, origin)}")
+        raise LoginError(f"the form at {shown(page.url)} is sent to {_elsewhere(form.action, origin)}")
     if form.method != "POST":
         raise LoginError(
-            f"the form at {url} is not sent by POST, so it needs a script or would put the password into a URL; "
-            "sign in with a browser and give cookies_file"
+            f"the form at {shown(page.url)} is not sent by POST, so it needs a script or would put the password "
+            "into a URL; sign in with a browser and give cookies_file"
         )
     await requests.check_action(form.action)
-    return page, form
 
 
-async def send_form(
-    requests: Requests, cookies: CookieJar, action: str, posting: Posting
-) -> tuple[Answer, bool]:
+async def send_form(requests: Requests, cookies: CookieJar, posting: Posting) -> tuple[Answer, bool]:
     """The last answer on the origin that the form leads to, and whether a GET gave it. Raises LoginError."""
+    action = posting.action
     origin = origin_of(action)
     answer = await requests.post(action, cookies, posting)
     is_posted = True
@@ -66,6 +84,7 @@ async def send_form(
 
 
 def filled_in(page_url: str, form: Form, values: dict[str, str], on_sending: Callable[[], None]) -> Posting:
+    values = {name: value for name, value in values.items() if name in form.names}
     entries = [(name, value) for name, value in form.entries if name not in values]
     entries += values.items()
     if values.keys().isdisjoint(form.buttons):  # Otherwise the settings have chosen a button.

@@ -16,14 +16,14 @@ from crawlerd.crawl.fetch.requester import Requester, Terms
 from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
 from crawlerd.crawl.messages import Inspection, Process
 from crawlerd.features.login.answers import Answer, shown
+from crawlerd.features.login.signs import LoginQuery, LoginSigns
 from crawlerd.model.records import CrawlDatum
-from crawlerd.plugins.parsers.login import LoginQuery, LoginSigns
 from crawlerd.plugins.protocols.base import FetchError, Request, Response
 from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.settings.schema import MIB
 
 MAX_BYTES = 2 * MIB  # A larger answer is neither a login page nor a refusal.
-_READER = "crawlerd.plugins.parsers.html.login:inspect"  # The daemon must not load turbohtml.
+_READER = "crawlerd.features.login.html:inspect"  # The daemon must not load turbohtml.
 
 
 class LoginError(Exception):
@@ -88,13 +88,15 @@ class Requests:
         if spooled is not None and "html" in content_type:
             body = await asyncio.to_thread(os.pread, spooled.fileno(), MAX_BYTES + 1, 0)
         if "html" not in content_type or not 0 < len(body) <= MAX_BYTES:
-            return Answer(url, response, LoginSigns())
+            return Answer(url, response, LoginSigns(), self.query)
         response = replace(response, body=body)
         task = Inspection(
             url, CrawlDatum(), 0.0, 0.0, response, function=_READER, argument=msgpack.encode(self.query)
         )
         signs = (await self.process(task)).result
-        return Answer(url, response, msgpack.decode(signs, type=LoginSigns) if signs else LoginSigns())
+        return Answer(
+            url, response, msgpack.decode(signs, type=LoginSigns) if signs else LoginSigns(), self.query
+        )
 
     async def _send(self, request: Request, terms: Terms) -> Answer:
         with _as_login_error(request.url):

@@ -12,13 +12,13 @@ from typing import Protocol
 import msgspec
 from msgspec.structs import replace
 
-from crawlerd.features.login.answers import PAGES, Habits, Look, shown
+from crawlerd.features.login.answers import REFUSALS, Look, shown
+from crawlerd.features.login.cookie_file import jar_from
 from crawlerd.features.login.form import filled_in, find_form, send_form
 from crawlerd.features.login.requests import LoginError, Requests, Unavailable
 from crawlerd.features.login.session import Session
 from crawlerd.features.login.states import MAX_TRIES, LoginState, LoginStates
 from crawlerd.model.errors import UsageError
-from crawlerd.plugins.protocols.cookie_file import jar_from
 from crawlerd.plugins.protocols.cookies import session_jar
 from crawlerd.plugins.protocols.responses import status_text
 from crawlerd.plugins.protocols.secrets import reveal
@@ -29,6 +29,7 @@ from crawlerd.settings.schema import Secret
 log = logging.getLogger(__name__)
 _NOT_JUDGED = (429, 502, 503, 504)  # With these, no program has looked at the password.
 _MAX_COOKIE_REFUSALS = 3
+_UNPROVEN = "it still offers a sign-in, and no answer differs from a stranger's; if it works, give signed_out"
 
 
 class Source(Protocol):
@@ -41,12 +42,6 @@ class Source(Protocol):
     async def has_failed(self, how: str) -> None:
         """The latest session was refused, and has never been seen to work. Raises LoginError if the URL must wait."""
 
-    async def may_have_failed(self, how: str) -> None:
-        """The latest session has had no page, and a stored one is missing."""
-
-    async def may_have_worked(self) -> None:
-        """The latest session has had a page, perhaps a public one. This takes back `may_have_failed`."""
-
 
 class FormLogin:
     """Owns the count of tries of one origin. For the event loop only."""
@@ -57,7 +52,6 @@ class FormLogin:
         self._states = states
         self._state = LoginState()
         self._is_try_counted = False  # Whether the count includes the try that gave the latest session.
-        self._needs_proof = False  # Whether that try stays counted until the session has worked.
 
     async def open(self, requests: Requests) -> Session:
         values, mark = await asyncio.to_thread(self._read_secrets, requests.query.url)
@@ -82,50 +76,41 @@ class FormLogin:
         self._is_try_counted = True
         await self._store(tries, f"after signing in, {how}")
 
-    async def may_have_failed(self, how: str) -> None:
-        if not self._is_try_counted:
-            await self.has_failed(how)
-
-    async def may_have_worked(self) -> None:
-        if self._is_try_counted and not self._needs_proof:
-            self._is_try_counted = False
-            await self._store(self._state.tries - 1, "")
-
     async def _try(self, requests: Requests, values: dict[str, str]) -> Session | None:
         # A jar of its own keeps late answers to the old session from changing the cookie that the form's token is for.
         cookies = session_jar(self._origin)
-        page, form = await find_form(requests, cookies)
-        habits = Habits(requests.query, sign_out_tells=not page.signs.offers_sign_out)
+        requests, page, form = await find_form(requests, cookies, values)
         cookies_before = cookies.header(form.action)
         tries = self._state.tries
         sent = asyncio.Event()
         await self._store(tries + 1, "the last try had no answer")
         try:
             posting = filled_in(page.url, form, values, sent.set)
-            answer, is_from_get = await send_form(requests, cookies, form.action, posting)
+            answer, is_from_get = await send_form(requests, cookies, posting)
         finally:
             if not sent.is_set():
                 await self._store(tries, "")
-        look = habits.look_of(answer)
+        look = answer.look
         status = answer.response.status
         if look is Look.FAILED:
             if status in _NOT_JUDGED and not is_from_get:
                 await self._store(tries, "")
             raise Unavailable(f"{shown(answer.url)} answers {status_text(status)}")
-        if look is Look.INVITES and is_from_get and cookies.header(form.action) != cookies_before:
-            habits.sign_in_tells = False  # The site offers a sign-in to everyone, or the password is wrong.
-        elif look in (Look.REFUSED, Look.INVITES) or (status >= 400 and not is_from_get):
+        # If the new page links to the form, the site offers a sign-in to everyone, or the password is wrong.
+        needs_proof = look is Look.INVITES
+        may_have_worked = is_from_get and cookies.header(form.action) != cookies_before
+        if look in REFUSALS or (needs_proof and not may_have_worked) or (status >= 400 and not is_from_get):
             await self._store(tries + 1, answer.described())
             return None
-        session = Session(cookies, habits)
-        if habits.look_of(answer) in PAGES:
-            session.note_page(answer, can_be_repeated=is_from_get)
-        self._needs_proof = session.needs_proof
-        self._is_try_counted = session.needs_proof
-        if session.needs_proof:
-            await self._store(tries + 1, "it still offers a sign-in, and no page differs from a stranger's")
-        else:  # A session that shows no sign either way counts as a try only once a page is refused.
-            await self._store(0 if session.has_worked else tries, "")
+        session = Session(cookies, needs_proof)
+        if is_from_get:
+            session.note(answer)
+        self._is_try_counted = needs_proof
+        if needs_proof:
+            await self._store(tries + 1, _UNPROVEN)
+        else:  # Such a try is counted only once a page is refused.
+            shows_user = answer.signs.offers_sign_out and not page.signs.offers_sign_out
+            await self._store(0 if shows_user else tries, "")
         log.info("signed in to %s", self._origin)
         return session
 
@@ -152,9 +137,8 @@ class CookieFile:
         self._origin = origin
         self._path = path
         self._digest = b""
-        self._refusals = (
-            0  # Of the file's present content. The first may be of pages that are closed to its user.
-        )
+        # Of the file's present content. The first may be of pages that are closed to its user.
+        self._refusals = 0
         self._trouble = ""
 
     async def open(self, requests: Requests) -> Session:
@@ -173,13 +157,7 @@ class CookieFile:
             self._refusals = 0
         if self._refusals >= _MAX_COOKIE_REFUSALS:
             raise LoginError(self._trouble)
-        return Session(cookies, Habits(requests.query))
-
-    async def may_have_failed(self, how: str) -> None:
-        """Cookies lock no account, so nothing is counted."""
-
-    async def may_have_worked(self) -> None:
-        """Nothing was counted."""
+        return Session(cookies)
 
     async def has_worked(self) -> None:
         self._refusals = 0

@@ -5,13 +5,11 @@ because one must be on disk before a password is sent, and because all shards an
 """
 
 import re
-from collections.abc import Iterable
 from pathlib import Path
 from urllib.parse import quote, unquote
 
 import msgspec
 
-from crawlerd.model.results import Row
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store.directory import CrawlDirectory, make_private_folder, write_atomically
 
@@ -63,12 +61,6 @@ class LoginStates:
         for path in paths:
             path.unlink(missing_ok=True)
         return bool(paths)
-
-    def status(self, origins: Iterable[str]) -> Row:
-        """The part of `status` that names those of these origins that wait for a session."""
-        troubles = {origin: self.get(origin).trouble for origin in origins}
-        rows = [{"origin": origin, "reason": trouble} for origin, trouble in troubles.items() if trouble]
-        return {"logins": rows} if rows else {}
 
     def _path(self, origin: str) -> Path:
         return self._folder / f"{quote(origin, safe='')}.json"

@@ -181,5 +181,5 @@ def _carry_proxy(conversion: Conversion) -> None:
     password = conversion.read("http.proxy.password")
     scheme = conversion.read("http.proxy.type", _one_of(HTTP="http", SOCKS="socks5")) or "http"
     if host:
-        login = f"{quote(user, safe='')}:{quote(password or '', safe='')}@" if user else ""
-        conversion.put("fetch.proxy", f"{scheme}://{login}{host}:{port or 8080}", "http.proxy.host")
+        userinfo = f"{quote(user, safe='')}:{quote(password or '', safe='')}@" if user else ""
+        conversion.put("fetch.proxy", f"{scheme}://{userinfo}{host}:{port or 8080}", "http.proxy.host")

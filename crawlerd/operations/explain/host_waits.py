@@ -1,8 +1,9 @@
 """Why a URL that is due is not being fetched, as far as the crawldb knows of its host."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
-from crawlerd.features.login.states import LoginStates
+from crawlerd.engine import sessions
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import rfc3339
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.urls.parts import host_of, origin_of
@@ -12,7 +13,7 @@ _SLACK_S = 1.0
 
 
 class HostWait(NamedTuple):
-    kind: Literal["paused", "login", "failing"]  # Of `report`.
+    kind: str  # Of `report`.
     reason: str
 
 
@@ -24,7 +25,8 @@ class HostWaits:
         self._crawldb = store.crawldb
         self._delay_s = settings.delay_s
         self._now = context.now()
-        self._logins = LoginStates(store.directory.path) if settings.credentials else None
+        self._directory = store.directory.path
+        self._has_credentials = bool(settings.credentials)
         self._by_origin: dict[str, HostWait | None] = {}
 
     def of(self, url: str) -> HostWait | None:
@@ -37,8 +39,8 @@ class HostWaits:
         host = self._crawldb.host(name)
         if host.paused:
             return HostWait("paused", f"its host is paused; `crawlerd host {name} --resume` goes on with it")
-        if self._logins is not None and (trouble := self._logins.get(origin_name).trouble):
-            return HostWait("login", f"crawlerd cannot sign in to its host: {trouble}")
+        if self._has_credentials and (reason := sessions.why_waiting(self._directory, origin_name)):
+            return HostWait(Reason.NO_SESSION.value, reason)
         origin = self._crawldb.origin(origin_name)
         if origin.failing_since:
             return HostWait(

@@ -36,7 +36,7 @@ class Request(Struct):
     anonymous: bool = False  # Send no credentials and no cookies, and keep no cookies.
     method: str = "GET"
     body: bytes | None = None
-    cookies: CookieJar | None = None  # The cookies of a visit or a login. Send them, and add new ones.
+    cookies: CookieJar | None = None  # The cookies of a visit or a session. Send them, and add new ones.
 
 
 class Rendering(Struct, gc=False):

@@ -59,9 +59,8 @@ class CookieJar:
     def is_empty(self) -> bool:
         return not any(self._domains.values())
 
-    def names(self, url: str) -> frozenset[str]:
-        """The names of the cookies that a request for the URL would carry."""
-        return frozenset(pair.partition("=")[0] for pair in self.header(url).split("; ") if pair)
+    def names(self) -> set[str]:
+        return {name for cookies in self._domains.values() for name, _ in cookies}
 
     def header(self, url: str) -> str:
         """Section 5.4."""
@@ -128,7 +127,7 @@ class CookieJar:
 
 
 def session_jar(origin: str) -> CookieJar:
-    """An empty jar for a login's session, whose cookies go to no other origin."""
+    """An empty jar for a user's session, whose cookies go to no other origin."""
     return CookieJar({origin}, _MAX_SESSION_BYTES)
 
 

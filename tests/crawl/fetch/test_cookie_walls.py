@@ -2,14 +2,20 @@
 
 from http.cookies import SimpleCookie
 from itertools import count
+from random import Random
 
 import pytest
 
 from tests.support.web import Reply, html, redirect
 
 PAGES = ["/", *(f"/docs/{name}" for name in "abcdefghijkl")]
-SWITCHES = ["/?lang=de", "/lang/de", "/lang/de/back", "/docs/a?lang=de", "/de"]
+SWITCHES = ["/?lang=de", "/lang/de", "/lang/de/back", "/docs/a?lang=de", "/de", "/de/"]
 NOTICE = html("We need cookies. Please load this address again.")
+
+
+def prose(seed):
+    dice = Random(seed)
+    return " ".join("".join(dice.choices("aeiklmnorstu", k=6)) for _ in range(40))
 
 
 def cookies_of(seen):
@@ -64,8 +70,8 @@ class Shop:
                 return self._admit(Reply(NOTICE, 403))
             case "notice":
                 return self._admit(Reply(NOTICE))
-            case "front page first" if path != "/":
-                return Reply(NOTICE, 403)
+            case int(status) if path != "/":  # Only the front page admits a visitor.
+                return Reply(NOTICE, status, {"Location": "/"})
         reply = self._admit(Reply())
         page = self._page(path, {"sid": list(self.languages)[-1]})
         page.headers.setdefault("Set-Cookie", []).extend(reply.headers["Set-Cookie"])
@@ -74,13 +80,15 @@ class Shop:
     def _page(self, path, cookies):
         language = cookies.get("lang", self.languages[cookies["sid"]])
         if path not in SWITCHES:
-            return Reply(html(f"{language} goods at {self.site.url(path)}", SWITCHES + PAGES))
+            return Reply(
+                html(f"{language} goods at {prose(language + self.site.url(path))}", SWITCHES + PAGES)
+            )
         if path.startswith("/lang/"):
             reply = redirect("/" if path.endswith("back") else "/docs/b", 302)
         elif path == "/de" and "lang" not in cookies:
             return with_cookie(redirect(path, 302), "lang=german")
         else:
-            reply = Reply(html(f"german goods at {self.site.url(path)}", PAGES))
+            reply = Reply(html(f"german goods at {prose(self.site.url(path))}", ["/deep", *PAGES]))
         if self.in_session and path != "/de":
             self.languages[cookies["sid"]] = "german"
             return reply
@@ -89,7 +97,7 @@ class Shop:
 
 WALLS = [
     *["none", "self", "self for good", "other path", "back to the front", "other host", "403", "notice"],
-    "front page first",
+    *[200, 301, 302, 400, 403, 404],
 ]
 
 
@@ -104,11 +112,11 @@ async def test_each_url_gives_what_a_new_visitor_gets_whatever_came_before(crawl
     for _ in ("the first run", "a recrawl in a new run"):
         texts = {row["url"]: row["text"] for row in crawler.json("export")}
         for shop in shops:
-            for path in PAGES:
+            for path in [*PAGES, "/deep"]:  # Only German pages link to the last.
                 assert "english goods" in texts.get(shop.site.url(path), ""), shop.wall
-            assert "german" in texts[shop.site.url("/?lang=de")], shop.wall
+            assert "german" in texts.get(shop.site.url("/?lang=de"), ""), shop.wall
             asked = [path for path in shop.site.paths() if path in PAGES[3:]]
-            most_per_page = 2 if shop.wall == "front page first" else 1.3
+            most_per_page = 1.3 if shop.wall == "none" else 2.3
             assert len(asked) <= most_per_page * len(PAGES[3:]), shop.wall
             shop.site.log.clear()
         await crawler.recrawl(days=40)
@@ -129,6 +137,70 @@ async def test_a_wall_before_part_of_a_site_is_found_by_its_loop(crawler, site):
     assert len(crawler.found("goods")) == 3
 
 
+def add_catalogue(site, entrance, refusal):
+    """Most pages are public. The catalogue needs the cookie that `entrance` sets, and a switch sets another."""
+
+    def item(seen):
+        cookies = cookies_of(seen)
+        language = cookies.get("lang", "english")
+        return (
+            Reply(html(f"{language} goods {prose(language + site.url(seen.path))}"))
+            if "ok" in cookies
+            else refusal
+        )
+
+    items = [f"/cat/{name}" for name in "abc"]
+    for path in items:
+        site.add(path, item)
+    public = [f"/public/{name}" for name in "abc"]
+    for path in public:
+        site.add_page(path, prose(path))
+    site.add_page("/?lang=de", prose("de"), headers={"Set-Cookie": "lang=german; Path=/"})
+    site.add("/enter", with_cookie(redirect("/hall", 302), "ok=1"))
+    site.add_page("/hall", prose("hall"), links=items)
+    site.add_page("/cat/", prose("cat"), links=items, headers={"Set-Cookie": "ok=1; Path=/cat"})
+    return site.add_page("/", prose("/"), links=["/?lang=de", *public, entrance])
+
+
+async def test_a_wall_before_part_of_a_site_is_passed_though_its_entrance_is_not_due(crawler, web):
+    refusals = [Reply(html("Session expired")), Reply("no", 403), redirect("/", 302)]
+    seeds = [
+        add_catalogue(web.site(), entrance, each) for entrance in ("/enter", "/cat/") for each in refusals
+    ]
+    await crawler.crawl(*seeds)
+    items = crawler.found("english")
+    assert len(items) == 3 * len(seeds)
+    crawler.cli("freegen", *items)
+    await crawler.crawl()
+    assert {crawler.record(url).status for url in items} == {"notmodified"}
+
+
+async def test_a_wall_of_server_errors_is_met_once(crawler, site):
+    wall = with_cookie(Reply("wait", 503, {"Retry-After": "0"}), "ok=1")
+    site.fallback = lambda seen: (
+        Reply(status=404)
+        if seen.path not in PAGES
+        else Reply(html(f"goods {prose(seen.path)}", PAGES))
+        if "cookie" in seen.headers
+        else wall
+    )
+    await crawler.crawl(site.url())
+    assert len(crawler.found("goods")) == len(PAGES)
+    assert len(site.paths()) <= len(PAGES) + 3
+
+
+async def test_two_urls_of_one_page_are_no_wall(crawler, site):
+    def page(seen):
+        language = cookies_of(seen).get("lang", "english")
+        return Reply(html(f"{language} {prose(language)}"))
+
+    copies = [site.add(path, page) for path in ("/a", "/b", "/c")]
+    site.add_page("/de", prose("de"), links=copies, headers={"Set-Cookie": "lang=german; Path=/"})
+    await crawler.crawl(site.add_page("/", links=["/de"]))
+    assert crawler.found("german") == []
+    assert len(crawler.found("english")) == 1
+
+
 async def test_cookies_that_expire_are_earned_again(crawler, web):
     shop = Shop(web, "notice", in_session=False)
 
@@ -139,7 +211,7 @@ async def test_cookies_that_expire_are_earned_again(crawler, web):
 
     shop.site.add("/docs/e", end_sessions)
     await crawler.crawl(shop.site.url())
-    assert len(crawler.found("english")) == len(PAGES)
+    assert len(crawler.found("english")) == len([*PAGES, "/deep"])
 
 
 async def test_the_way_through_a_wall_keeps_to_robots_txt_and_the_scope(crawler, web):

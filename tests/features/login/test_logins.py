@@ -17,7 +17,11 @@ def kinds(crawler):
 
 @pytest.mark.parametrize(
     ("refusal", "footer"),
-    [*((name, "") for name in REFUSALS), ("link", SIGN_OUT), ("403", SIGN_OUT)],
+    [
+        *((name, "") for name in REFUSALS if name not in ("404", "elsewhere")),
+        ("link", SIGN_OUT),
+        ("403", SIGN_OUT),
+    ],
 )
 async def test_an_ended_session_is_opened_again_and_its_refusal_is_not_stored(crawler, app, refusal, footer):
     app.refusal = REFUSALS[refusal]
@@ -30,31 +34,29 @@ async def test_an_ended_session_is_opened_again_and_its_refusal_is_not_stored(cr
     assert b"refused" not in everything_in(crawler.directory / "segments")
 
 
-async def test_a_bare_notice_is_doubted_where_pages_offer_to_sign_out(crawler, app):
-    app.refusal = Reply(html("Time is up."))
-    app.ends_sessions_at = ["/2"]
+@pytest.mark.parametrize(
+    "refusal",
+    [Reply(html("Time is up.")), Reply("refused", 404), redirect("/welcome", 301), redirect("/welcome", 302)],
+    ids=["notice", "404", "301", "302"],
+)
+async def test_stored_pages_outlast_a_refusal_that_looks_like_none(crawler, app, refusal):
+    app.refusal = refusal
     await crawler.crawl(app.url())
+    app.ends_sessions_at = ["/"] * 100
+    await crawler.recrawl()
     assert len(crawler.found("private")) == 4
 
 
-@pytest.mark.parametrize(
-    ("refusal", "footer"),
-    [
-        pytest.param(Reply("<script>location.href = '/login'</script>"), "", id="script"),
-        pytest.param(Reply(html("Time is up.")), "", id="notice"),
-        pytest.param(Reply(headers={"Refresh": "0; url=/login"}), SIGN_OUT, id="empty"),
-        pytest.param(data("Not signed in"), SIGN_OUT, id="text"),
-        pytest.param(redirect("/welcome", 301), "", id="301"),
-    ],
-)
-async def test_an_answer_that_strangers_get_is_doubted(crawler, app, refusal, footer):
-    crawler.settings["render.mode"] = "off"
-    app.refusal = refusal
-    app.footer = footer
+async def test_the_name_and_the_password_may_each_have_a_form(crawler, app):
+    app.asks_name_first = True
     app.ends_sessions_at = ["/2"]
     await crawler.crawl(app.url())
     assert len(crawler.found("private")) == 4
     assert len(app.posted) == 2
+    crawler.settings["fetch.credentials"] = app.credentials("wrong")
+    for _ in range(2):
+        await crawler.recrawl()
+    assert len(app.posted) == 4
 
 
 async def test_a_page_about_signing_in_may_gain_a_slash(crawler, app):

@@ -141,6 +141,7 @@ async def test_long_refusals_after_a_wrong_password_cost_no_page_and_two_tries(c
 async def test_long_refusals_are_known_where_every_page_offers_a_sign_in(crawler, app):
     refuse_at_length(app)
     app.footer = '<a href="/login">Log in</a>'
+    crawler.settings["fetch.credentials"] = app.credentials(signed_out="Only members")
     await crawler.crawl(app.url())
     for word in ("apple", "quince"):
         app.pages["/2"] = html(f"private {word}")

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 from crawlerd.model.lifecycle import FIRST
-from crawlerd.plugins.urls.actions import ACTS, acts
+from crawlerd.plugins.urls.actions import ACTS, acts, carries_secret
 from tests.support.fetching import FetchRig
 from tests.support.web import Reply, redirect
 
@@ -18,19 +18,23 @@ ACTING = """
 /admin/bulk_delete_invoices /invoice-bulk-delete.aspx /RemoveWidget.aspx /user/delete/alice /12/delete /del.php?id=3 /dologout
 /index.php?page=logout /index.php?aktion=l%C3%B6schen&nr=3 /?deleteInvoice=4 /?op=doBulkDelete /compte/d%C3%A9connexion
 /facturas/7/eliminar /wiki/Spezial:Abmelden /%D0%B2%D1%8B%D0%B9%D1%82%D0%B8 /?q=user/logout /approve_order.html?id=3
-/%E3%83%AD%E3%82%B0%E3%82%A2%E3%82%A6%E3%83%88 /bestellung/stornieren?nr=5
+/%E3%83%AD%E3%82%B0%E3%82%A2%E3%82%A6%E3%83%88 /bestellung/stornieren?nr=5 /del.php?file=a /logout/all/devices
+/index.php?action=delete-selected-items-now /files/delete/report.pdf /admin/remove-user-from-group?id=4
+/orders/AB-1234/cancel /w?title=A&action=markpatrolled /delete-all-my-data /posts/4/delete.json /x?do=rm&id=4
 """
 PAGES = """
-/blog/2020/05/reset / /how-to-log-out /blog/logging-out /sql-delete.html /index.php?title=Logout /d.php?id=howto:logout
+/ /how-to-log-out /blog/logging-out /sql-delete.html /index.php?title=Logout /d.php?id=howto:logout
 /search?q=delete /w?action=history /watch?v=12 /cancel /deleted-scenes /api/delete.html /catalog/outdoor /blogout
 /list?remove=0 /2020/05/why-we-delete /block/123 /icons/delete.png?t=123 /js/logout-button.js /costa-del-sol?id=3
 /wiki/How_to_delete_a_file /delete-files-in-a-shell /destroyers /orders/12/confirmation /?sort=likes
+/watch/123 /people/mark-smith/12 /kb/reset-password/123 /shop?color=clear /people?name=Mark /wiki/Git-reset /wiki/Trash
+/how-to-delete-your-account /docs/remove-a-user /view?page=Restore+Procedure /view?mode=markdown /api/DeleteRequest.html
 """
 # No list of folders can tell these from commands. They are held back, and `report` names them.
 PAGES_NAMED_LIKE_COMMANDS = """
 /wiki/Logout /wiki/Help:Logout /docs/logout /help/delete-account /delete/overview /repo/tree/src/delete?id=main
 /blog/2020/05/logout /docs/api/users/delete /event?reset=1&id=2 /sql/delete /en/sql-reference/delete
-/v2/statements/revoke /cli/remove /std/vector/methods/erase /vector/erase
+/v2/statements/revoke /cli/remove /std/vector/methods/erase /vector/erase /blog/2020/05/reset
 """
 
 
@@ -42,6 +46,32 @@ def test_links_that_act(path):
 @pytest.mark.parametrize("path", PAGES.split())
 def test_pages_about_acting(path):
     assert not acts(f"http://a.test{path}")
+
+
+@pytest.mark.parametrize(
+    ("path", "has_token"),
+    [
+        ("/u/8f3a61c2d4e5f6a7/unsubscribe", True),
+        ("/unsubscribe/eyJhbGciOiJIUzI1NiJ9.eyJ1IjoxMjN9.c2lnbmF0dXJl", True),
+        ("/unsubscribe?u=Zm9v_YmFy-MTIzNDU2Nzg5MA", True),
+        ("/unsubscribe?id=3f2504e0-4f89-41d3-9a0c-0305e82c3301", True),
+        ("/shop/lock/4006381333931000", False),
+        ("/remove-stains-8f3a61c2d4e5", False),
+        ("/tree/delete.c?id=da39a3ee5e6b4b0d3255bfef95601890afd80709", False),
+    ],
+)
+def test_what_is_a_token(path, has_token):
+    assert carries_secret(f"http://a.test{path}") is has_token
+
+
+async def test_a_stored_page_that_seems_to_act_stays_but_is_not_requested(crawler, site):
+    url = site.add_page("/sql/delete", "quince")
+    await crawler.crawl(site.add_page("/", links=["/sql/delete"]))
+    crawler.settings["fetch.credentials"] = [{"origin": site.origin, "bearer": "secret"}]
+    await crawler.recrawl(days=40)
+    assert crawler.found("quince") == [url]
+    assert site.paths().count("/sql/delete") == 1
+    assert [lack["kind"] for lack in crawler.json("report")[0]["problems"]] == ["acts"]
 
 
 @pytest.mark.parametrize("identity", ["none", "credentials", "cookie"])

@@ -6,6 +6,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from crawlerd.engine import sessions
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row, Verification
 from crawlerd.operations.routes import summed
@@ -39,8 +40,7 @@ def status(rows: Sequence[Row]) -> Row:
     whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "upgrading", "compacting")}
     whole["unmatched"] = summed(row["unmatched"] for row in rows)
     whole["outages"] = [outage for row in rows for outage in row.get("outages", ())]
-    if logins := {login["origin"]: login for row in rows for login in row.get("logins", ())}:
-        whole["logins"] = list(logins.values())  # Shards on one machine all know of each.
+    whole |= sessions.merged_status(rows)
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
     if index := _indexes(rows):

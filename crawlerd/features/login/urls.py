@@ -1,18 +1,14 @@
-"""Whether a URL, or the text of a link, leads to signing in or out."""
+"""Whether a URL leads to signing in or out."""
 
 import re
 from urllib.parse import parse_qsl, unquote, urlsplit
 
-from crawlerd.plugins.urls.actions import SIGNING_OUT, without_accents
-
 _IN = r"(?:log|sign)[ _-]?(?:in|on)|anmelden|einloggen|connexion|se connecter|iniciar sesi[oó]n"
-_OUT = "|".join(verb.strip().replace(" ", "[ _-]?") for verb in SIGNING_OUT.split(","))
+_OUT = r"(?:log|sign)[ _-]?(?:out|off)|abmelden|ausloggen|d[eé]connexion|cerrar[ _-]sesi[oó]n"
 # A verb may follow a word of the program's, as in "UserLogin" or "wp-login.php", but not any word, as in "plugin".
 _AS_NAME = r"(?:.*[:_.-])?(?:user|do|account)?(?:{})(?:\.(?:php|aspx?|jsp|do|action|cgi|html?))?"
 _NAMES_IN = re.compile(_AS_NAME.format(_IN), re.I)
 _NAMES_OUT = re.compile(_AS_NAME.format(_OUT), re.I)
-_SAYS_IN = re.compile(rf"\W*(?:{_IN})\W*", re.I)
-_SAYS_OUT = re.compile(rf"\W*(?:{_OUT})\W*(?:\(.*\))?", re.I)
 _IDENTITY_PROVIDER = re.compile(
     r"\b(?:sso|saml2?|oauth2?|oidc|openid|authorize|auth|idp|samlrequest)\b", re.I
 )
@@ -21,16 +17,13 @@ _CHOOSING_PARAMETER = re.compile(r"\w*action|act|do|op|cmd|task|mode|view|page|t
 _MAX_NAME_CHARS = 80
 
 
-def says_sign_in(text: str) -> bool:
-    return len(text) <= _MAX_NAME_CHARS and _SAYS_IN.fullmatch(text) is not None
-
-
-def says_sign_out(text: str) -> bool:
-    return len(text) <= _MAX_NAME_CHARS and _SAYS_OUT.fullmatch(without_accents(text)) is not None
+def leads_to_form(url: str, login_url: str) -> bool:
+    """`login_url` is empty if the settings name no form."""
+    return signs_in(url) or (bool(login_url) and is_same_page(url, login_url) and not signs_out(url))
 
 
 def signs_out(url: str) -> bool:
-    return any(_NAMES_OUT.fullmatch(without_accents(name)) for name in _names_in(url))
+    return any(map(_NAMES_OUT.fullmatch, _names_in(url)))
 
 
 def signs_in(url: str) -> bool:

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerd.plugins.protocols.cookie_file import jar_from
+from crawlerd.features.login.cookie_file import jar_from
 
 ORIGIN = "https://wiki.example.org"
 

@@ -16,6 +16,7 @@ class Form(Struct):
     method: str
     is_multipart: bool
     encoding: str
+    names: list[str]
     entries: list[tuple[str, str]]
     button: list[tuple[str, str]]  # What the default button adds.
     buttons: list[str]  # The names of all its submit buttons.
@@ -25,11 +26,13 @@ class LoginSigns(Struct):
     """What a page shows of whether its reader is signed in. An answer that is not HTML shows nothing."""
 
     form: Form | None = None
+    first_step: Form | None = (
+        None  # With no `form`: one that has some of the fields, and asks for no password.
+    )
     field_names: list[list[str]] = []  # Of each of its forms, for a message.
-    offers_sign_in: bool = False
-    offers_sign_out: bool = False
+    links_to_form: bool = False
+    offers_sign_out: bool = (
+        False  # If so, its `form` may be one to change a password, and its links mean nothing.
+    )
     has_signed_out_text: bool = False
-    is_short: bool = False  # It has as little text as a notice.
     refresh: str = ""  # Where a <meta> refresh leads.
-    short_text: str = ""  # Its text, if it is short.
-    words: frozenset[str] = frozenset()  # Those of its text, if it offers to sign in.

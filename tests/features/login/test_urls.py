@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerd.plugins.urls.sign_in import signs_in, signs_out
+from crawlerd.features.login.urls import signs_in, signs_out
 
 
 @pytest.mark.parametrize(

@@ -5,54 +5,56 @@ import re
 from msgspec import msgpack
 from turbohtml import Document, Element
 
+from crawlerd.features.login.signs import Form, LoginQuery, LoginSigns
+from crawlerd.features.login.urls import leads_to_form, signs_in, signs_out
 from crawlerd.model.records import Content
 from crawlerd.plugins.parsers.html.tree import body_of, parse_tree
-from crawlerd.plugins.parsers.login import Form, LoginQuery, LoginSigns
 from crawlerd.plugins.urls.normalise import resolve
-from crawlerd.plugins.urls.sign_in import is_same_page, says_sign_in, says_sign_out, signs_in, signs_out
+from crawlerd.plugins.urls.parts import origin_of
 
-_MAX_NOTICE_CHARS = 400
 _MAX_FORMS = 100
 _SHOWN_FORMS = 10
 _SHOWN_FIELDS = 20
 _CONTROLS = "input[name], select[name], textarea[name], button[name]"
-_WORD = re.compile(r"\b[^\W\d]+\b")  # Times and tokens have digits, and differ from one answer to the next.
-_REFRESH = re.compile(r"""\s*\d[\d.]*\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
+# A longer wait is that of a page which leaves when its session has timed out.
+_REFRESH = re.compile(r"""\s*\d(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
 
 
 def inspect(content: Content, query: bytes) -> bytes:
     """The function of an `Inspection`."""
-    return msgpack.encode(login_signs(content, msgpack.decode(query, type=LoginQuery)))
+    return msgpack.encode(_signs_of(content, msgpack.decode(query, type=LoginQuery)))
 
 
-def login_signs(content: Content, query: LoginQuery) -> LoginSigns:
+def _signs_of(content: Content, query: LoginQuery) -> LoginSigns:
     tree = parse_tree(content)
     declared = tree.select_one("base[href]")
     base = _resolved(declared.attr("href") if declared else "", content.url) or content.url
     signs = LoginSigns()
     forms = tree.select("form")[:_MAX_FORMS]
     _gather_controls(tree, forms)
-    matching = [form for form in forms if _matches(form, query)]
-    if matching:
+    encoding = tree.encoding or "utf-8"
+    if matching := [form for form in forms if _matches(form, query)]:
         # A form for a new account may have the same names, but it asks for more.
-        form = min(matching, key=_rank)
-        signs.form = _read_form(form, content.url, base, tree.encoding or "utf-8")
+        signs.form = _read_form(min(matching, key=_rank), content.url, base, encoding)
+    elif not any(map(_passwords, forms)):
+        partial = [form for form in forms if set(query.fields) & set(_names(form))]
+        if partial:
+            signs.first_step = _read_form(min(partial, key=_rank), content.url, base, encoding)
     signs.field_names = [
         [name[:60] for name in _names(form)[:_SHOWN_FIELDS]] for form in forms[:_SHOWN_FORMS]
     ]
-    _read_offers(tree, base, query, signs)
+    targets = _targets(tree, base)
+    if query.url:  # Without a form of its own, a site may send its users to another's.
+        targets = {url for url in targets if url.startswith(origin_of(query.url) + "/")}
+    signs.offers_sign_out = any(map(signs_out, targets))
+    signs.links_to_form = not signs.offers_sign_out and any(leads_to_form(url, query.url) for url in targets)
     for meta in tree.select("meta[http-equiv=refresh i]"):
         if found := _REFRESH.match(meta.attr("content") or ""):
             signs.refresh = _resolved(found[1], base)
-    for unseen in tree.select("script, style"):
-        unseen.decompose()
-    text = " ".join(body_of(tree).text.split())
-    signs.is_short = len(text) < _MAX_NOTICE_CHARS
-    signs.short_text = text if signs.is_short else ""
-    if signs.offers_sign_in:
-        signs.words = frozenset(_WORD.findall(text))
-    wanted = " ".join(query.signed_out_text.split()).casefold()
-    signs.has_signed_out_text = bool(wanted) and wanted in text.casefold()
+    if wanted := " ".join(query.signed_out_text.split()).casefold():
+        for unseen in tree.select("script, style"):
+            unseen.decompose()
+        signs.has_signed_out_text = wanted in " ".join(body_of(tree).text.split()).casefold()
     return signs
 
 
@@ -76,17 +78,10 @@ def _gather_controls(tree: Document, forms: list[Element]) -> None:
                     form.append(element.extract())
 
 
-def _read_offers(tree: Document, base: str, query: LoginQuery, signs: LoginSigns) -> None:
-    for element in tree.select("a, form, button, input[type=submit i]"):
-        text = (
-            "" if element.tag == "form" else " ".join((element.text or element.attr("value") or "").split())
-        )
-        reference = element.attr("href") or element.attr("action") or ""
-        url = "" if reference.startswith("#") or not reference else _resolved(reference, base)
-        if says_sign_out(text) or signs_out(url):
-            signs.offers_sign_out = True
-        elif says_sign_in(text) or signs_in(url) or (url and query.url and is_same_page(url, query.url)):
-            signs.offers_sign_in = True
+def _targets(tree: Document, base: str) -> set[str]:
+    """Where the page's links and forms lead."""
+    references = {element.attr("href") or element.attr("action") or "" for element in tree.select("a, form")}
+    return {_resolved(reference, base) for reference in references if reference and reference[0] != "#"}
 
 
 def _resolved(reference: str | None, base: str) -> str:
@@ -141,6 +136,7 @@ def _read_form(form: Element, url: str, base: str, encoding: str) -> Form:
         method=attribute("method").upper() or "GET",
         is_multipart=attribute("enctype").lower() == "multipart/form-data",
         encoding="utf-8" if wants_utf8 else encoding,
+        names=_names(form),
         entries=list(form.form_data()),
         button=pressed,
         buttons=[name for button in buttons if (name := button.attr("name"))],
