@@ -16,7 +16,7 @@ from w3lib.encoding import html_to_unicode
 
 from crawlerd.model.errors import UsageError
 from crawlerd.settings.schema import Holds, Section, Settings
-from crawlerd.settings.secrets import KeyPath, change_marked, withheld
+from crawlerd.settings.secrets import KeyPath, change_marked, type_at, withheld
 
 FILE_NAME = "crawlerd.toml"
 Table = dict[str, Any]
@@ -61,7 +61,7 @@ def _is_setting(key: str) -> bool:
 
 
 def _takes_text(key: str) -> bool:
-    kind = msgspec.inspect.type_info(Settings)
+    kind = type_at(())
     for name in key.split("."):
         fields = {field.name: field.type for field in getattr(kind, "fields", ())}
         if name not in fields:

@@ -27,7 +27,7 @@ def change_marked(key: KeyPath, value: Any, change: Change) -> Any:
 
     Keys that are not set are left out, as TOML has no null.
     """
-    return _changed(key, _type_at(key), value, change)
+    return _changed(key, type_at(key), value, change)
 
 
 def marked(key: KeyPath, value: Any) -> list[tuple[KeyPath, Holds, Any]]:
@@ -73,7 +73,7 @@ def is_withheld(value: Any) -> bool:
 
 def is_secret_setting(key: KeyPath) -> bool:
     """Whether any value of this setting could have a secret in it."""
-    return _may_hold_secret(_type_at(key))
+    return _may_hold_secret(type_at(key))
 
 
 def _may_hold_secret(kind: schema.Type) -> bool:
@@ -140,5 +140,5 @@ def _type_within(kind: schema.Type, name: str) -> schema.Type:
 
 
 @cache
-def _type_at(key: KeyPath) -> schema.Type:
-    return _type_within(_type_at(key[:-1]), key[-1]) if key else schema.type_info(Settings)
+def type_at(key: KeyPath) -> schema.Type:
+    return _type_within(type_at(key[:-1]), key[-1]) if key else schema.type_info(Settings)

@@ -19,23 +19,23 @@ import threading
 from importlib import import_module
 from pathlib import Path
 
+import typer
+
+import crawlerd
+from crawlerd.cli.app import app
+from crawlerd.crawl.messages import ParseTask
+from crawlerd.crawl.workers.page import Processor
+from crawlerd.model.records import CrawlDatum
+from crawlerd.plugins.loading import Context
+from crawlerd.plugins.protocols.base import Response
+from crawlerd.plugins.setup import check_plugins
+from crawlerd.settings.file import from_table, parse_override
 from crawlerd.util.child import ChildProcess
 
 PARSE_WORKER = "crawlerd.crawl.workers.worker"
 _MAIN_MODULES = ("crawlerd", "crawlerd.api.child", PARSE_WORKER)
-_PRELOADED = (
-    "crawlerd.api.child",
-    "crawlerd.cli.foreground",
-    "crawlerd.cli.main",
-    "crawlerd.daemon.shards.coordinator",
-    "crawlerd.daemon.shards.offline",
-    "crawlerd.maintenance.verify.run",
-    "crawlerd.search.query.local",
-    "crawlerd.search.query.pipeline",
-    "typer._adapters",
-    "typer._click.decorators",
-    PARSE_WORKER,
-)
+_NOT_PRELOADED = ("__main__", "on_ray", "render", "semantic")  # These run a command, or need an extra.
+_WITH_WORKERS = {"crawl", "run"}  # The few workers of any other command are fresh interpreters.
 _PR_SET_CHILD_SUBREAPER = 36
 _MAX_REQUEST_BYTES = 1 << 20
 _MAX_DESCRIPTORS = 16
@@ -155,14 +155,17 @@ def main():
 
 
 def _preload():
-    from crawlerd.plugins.loading import Kind, installed
-
-    for name in _PRELOADED:
-        import_module(name)
-    for kind in Kind:
-        for point in installed(kind).values():
-            point.load()
-    ChildProcess.popen = popen
+    """Imports the package, and does once what a worker or a command does only the first time."""
+    root = Path(crawlerd.__file__).parent
+    for file in sorted(root.rglob("*.py")):
+        names = file.relative_to(root.parent).with_suffix("").parts
+        if set(names).isdisjoint({"__init__", *_NOT_PRELOADED}):
+            import_module(".".join(names))
+    context = Context(from_table(parse_override("parse.workers=1")))
+    check_plugins(context)
+    response = Response(200, {"content-type": "text/html"}, b"<title>Title</title><a href=/next>Next</a>")
+    Processor(context, ["http"]).process(ParseTask("http://a.test/", CrawlDatum(), 0.0, 0.0, response))
+    typer.main.get_command(app).make_context("crawlerd", ["status"]).close()
     gc.freeze()
 
 
@@ -197,8 +200,9 @@ def _begin(request, descriptors, to_server):
         to_server.send(b"%d" % os.getpid())
         to_server.recv(1)  # This returns once the caller has adopted the process.
     _enter(request, descriptors)
-    if module == PARSE_WORKER:
+    if module == PARSE_WORKER or (module == "crawlerd" and _WITH_WORKERS.isdisjoint(arguments)):
         return module, arguments
+    ChildProcess.popen = popen
     # This process may start workers, and it can adopt only those of a server below it.
     server.socket, requests = socket.socketpair(type=socket.SOCK_SEQPACKET)
     if os.fork():

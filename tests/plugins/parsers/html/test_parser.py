@@ -119,8 +119,8 @@ def test_without_the_content_filter_the_text_is_the_whole_page():
 
 def test_making_the_plugins_does_not_load_turbohtml():
     code = (
-        "import sys; from crawlerd import plugin_setup, plugins;"
-        "plugin_setup.check_plugins(plugins.Context()); print('turbohtml' in sys.modules)"
+        "import sys; from crawlerd.plugins import loading, setup;"
+        "setup.check_plugins(loading.Context()); print('turbohtml' in sys.modules)"
     )
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 

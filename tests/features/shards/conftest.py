@@ -1,0 +1,1 @@
+from tests.daemon.shards.conftest import single, sites  # noqa: F401
