@@ -20,6 +20,7 @@ def closed_port():
         yield bound.getsockname()[1]
 
 
+@pytest.mark.slow
 @needs_ray
 def test_a_new_crawl_is_not_begun(crawler, closed_port):
     def refusal(*options, status=2):
@@ -32,6 +33,7 @@ def test_a_new_crawl_is_not_begun(crawler, closed_port):
     assert not crawler.directory.exists()
 
 
+@pytest.mark.slow
 def test_ray_is_needed_only_for_shards(crawler, site):
     def without_ray(*arguments):
         program = "import sys; sys.modules['ray'] = None; from crawlerd.cli.main import main; main()"

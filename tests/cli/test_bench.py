@@ -5,6 +5,7 @@ import pytest
 from tests.support.harness import wait_for
 
 
+@pytest.mark.slow
 def test_bench_measures_and_leaves_nothing(crawler):
     (row,) = crawler.json("bench", "--pages", 150)
     assert row["pages"] >= 150
@@ -12,6 +13,7 @@ def test_bench_measures_and_leaves_nothing(crawler):
     assert list(crawler.directory.parent.iterdir()) == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGHUP])
 def test_an_interrupted_bench_leaves_nothing(crawler, number):
     beside = crawler.directory.parent

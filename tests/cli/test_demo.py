@@ -1,3 +1,7 @@
+import pytest
+
+
+@pytest.mark.slow
 def test_demo_can_be_repeated_but_replaces_no_real_crawl(crawler):
     for _ in range(2):
         assert "/asyncio" in crawler.cli("demo").stdout

@@ -103,6 +103,7 @@ def snapshot(crawler, site):
         return records, sorted(hit.url for hit in crawl.search(f"host:{site.address}", 1000)), payers
 
 
+@pytest.mark.slow
 def test_kill_9_changes_nothing_in_the_end(crawler, site, tmp_path, web):
     rng = random.Random(7)
     names = list(range(150))

@@ -1,7 +1,10 @@
 import json
 import resource
 
+import pytest
 
+
+@pytest.mark.slow
 def test_open_files_stay_under_the_limit(crawler, web):
     seeds = [web.site().add_page("/", delay_s=0.05) for _ in range(300)]
     result = crawler.cli(

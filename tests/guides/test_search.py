@@ -8,6 +8,7 @@ from tests.support.guides import Guide
 from tests.support.harness import wait_for
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("curl"), reason="needs curl")
 def test_search_over_my_sites(web, tmp_path):
     www, docs, blog = web.site(), web.site(), web.site()

@@ -1,7 +1,10 @@
+import pytest
+
 from tests.support.guides import Guide
 from tests.support.web import Reply
 
 
+@pytest.mark.slow
 def test_keep_another_system_in_step(site, tmp_path):
     site.add_page("/", "The manual", links=["/a", "/b"])
     site.add("/a", Reply("<main><h1>Pumps</h1><p>The <b>first</b> edition, für alle.</p></main>"))

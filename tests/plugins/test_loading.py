@@ -5,11 +5,14 @@ import subprocess
 import sys
 from contextlib import closing
 
+import pytest
+
 from crawlerd.store.store import Store
 from tests.support.harness import ROOT, wait_for
 from tests.support.web import Reply
 
 
+@pytest.mark.slow
 def test_the_guides_example_is_installed_and_run(crawler, site, tmp_path):
     source = shutil.copytree(ROOT / "docs" / "example-plugin", tmp_path / "source")
     install = [

@@ -38,6 +38,7 @@ class Plugin(crawlerd.Plugin):
 """
 
 
+@pytest.mark.slow
 def test_a_parser_that_hangs_dies_or_bloats_costs_that_page_alone(crawler, site):
     crawler.install_plugin("parsers", "bad", BAD_PARSER)
     crawler.settings |= {"parse.parsers": ["bad", "html"], "parse.timeout_s": 4}
@@ -141,6 +142,7 @@ class Plugin(crawlerd.Plugin):
 """
 
 
+@pytest.mark.slow
 def test_a_freeze_that_outlasts_both_timeouts_costs_no_page(crawler, web, tmp_path):
     async def answer_after_the_freeze(seen):
         await eventually((tmp_path / "go on").exists)

@@ -88,6 +88,7 @@ def test_ranks_are_within_1_percent_of_the_solution(sim, seed, monkeypatch):
     assert sim.ranker.backlog()["backlog"] == 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_opic_nears_the_stationary_distribution_in_50_recrawls(sim, seed):
     rng = random.Random(seed)
