@@ -108,6 +108,7 @@ def parsechecker(options: Options, url: Url) -> None:
     sections = {
         "Headings": "\n".join(row.pop("headings")),
         "Main content": row.pop("text"),
+        "Comments": row.pop("comments"),
         "Other text": row.pop("other_text"),
         "Markdown": row.pop("markdown"),
     }

@@ -38,13 +38,6 @@ def heading(level: int, markdown: str) -> str:
     return "#" * level + " " + _CLOSING_HASHES.sub(r"\\", markdown)
 
 
-def code_span(code: str) -> str:
-    """`code` is one line, with no space at either end."""
-    ticks = "`" * (_most_backticks(code) + 1)
-    gap = " " if "`" in (code[0], code[-1]) else ""
-    return f"{ticks}{gap}{code}{gap}{ticks}"
-
-
 def fenced(code: str, language: str = "") -> str:
     fence = "`" * max(3, _most_backticks(code) + 1)
     return f"{fence}{language}\n{code}\n{fence}"

@@ -1,11 +1,33 @@
 import json
 
+import pytest
+
 from tests.support.parsing import markdown
 from tests.support.web import Reply
 
 
 def test_plain_text_is_escaped():
     assert markdown("# A\n\n    <b> [x](y)\n===", "text/plain") == "\\# A\n\n\\<b> \\[x\\](y)\n\\==="
+
+
+@pytest.mark.parametrize(
+    ("source", "expected"),
+    [
+        ("---\ntitle: T\n---\nA\n===\n\n* [b](c)", "# A\n\n- [b](http://a.test/dir/c)"),
+        (
+            "<script>x()</script>\n\na <b onclick=x()>b</b> <img src=/i onerror=x()>",
+            "a **b** ![](http://a.test/i)",
+        ),
+        ("[a](javascript:x) <a href=javascript:x>b</a>", "\\[a\\](javascript:x) b"),
+        (
+            "```html\n<b>\n```\n\n| a | b |\n|-|-|\n| ~~c~~ | d |",
+            "```html\n<b>\n```\n\n| a | b |\n| --- | --- |\n| ~~c~~ | d |",
+        ),
+        ("$$a_1 \\\\ \\{b_*\\}$$ and $c_*, d_*$", "$$a_1 \\\\ \\{b_*\\}$$ and $c_*, d_*$"),
+    ],
+)
+def test_a_markdown_page_keeps_its_meaning_without_raw_html(source, expected):
+    assert markdown(source, "text/markdown") == expected
 
 
 PARSER = """

@@ -98,6 +98,7 @@ def test_a_markdown_title_is_that_of_the_front_matter_or_the_first_heading(text,
 def test_the_end_of_a_very_long_markdown_page_is_plain_text():
     found = parse("# One\n\n" + "word " * 200_000 + "\n\n# <b>Two", "text/markdown")
     assert found.headings == ["One"]
+    assert found.markdown.endswith("word\n\n\\# \\<b>Two")
 
 
 def test_a_restructured_text_title_is_the_first_heading():
