@@ -12,6 +12,7 @@ from w3lib.encoding import resolve_encoding
 
 from crawlerd.model.records import Content
 from crawlerd.plugins.parsers.base import ParseError
+from crawlerd.plugins.parsers.html.composition import compose
 from crawlerd.plugins.parsers.html.formulas import spell_out_formulas
 from crawlerd.plugins.parsers.html.tabs import label_panels
 from crawlerd.plugins.parsers.html.tags import BLOCKS, SPACED
@@ -54,6 +55,7 @@ def parse_tree(content: Content, *, scripting: bool = False, templates: bool = F
     while templates and (found := list(tree.iter_elements(("template",)))):
         for template in found:
             _unwrap(template)
+    compose(tree)
     spell_out_formulas(tree)
     label_panels(tree)
     _remove_inert(tree)
@@ -156,12 +158,7 @@ def _without_tags(markup: str, tags: list[str]) -> str:
 
 def _remove_inert(tree: Document) -> None:
     for element in list(tree.iter_elements(("template", "metadata", "annotation", "annotation-xml"))):
-        if element.tag != "template":
-            if element.namespace is not Namespace.HTML:
-                element.extract()
-        elif element.attr("shadowrootmode"):  # A browser shows this kind of template.
-            _unwrap(element)
-        else:
+        if element.tag == "template" or element.namespace is not Namespace.HTML:
             element.extract()
 
 
