@@ -45,6 +45,9 @@ class Loads(Protocol):
     async def load(self, wanted: wire.Load) -> wire.Resource | None:
         """None if the request is refused or fails. Raises RenderError if the page is past a limit."""
 
+    def settled(self) -> None:
+        """From now on, a limit only cuts the page short."""
+
     def ran_out_of_time(self) -> None: ...
 
 
@@ -116,8 +119,11 @@ class Browser:
         try:
             async with asyncio.TaskGroup() as group:
                 tasks.append(group.create_task(self._keep_time(loads)))
-                while isinstance(message := await wire.receive(self._reader), wire.Load):
-                    tasks.append(group.create_task(answer(message)))
+                while isinstance(message := await wire.receive(self._reader), wire.Load | wire.Settled):
+                    if isinstance(message, wire.Load):
+                        tasks.append(group.create_task(answer(message)))
+                    else:
+                        loads.settled()
                 for task in tasks:
                     task.cancel()
         except* RenderError as errors:

@@ -13,6 +13,7 @@ from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
 from crawlerd.crawl.fetch.visitor import Visitor
 from crawlerd.features.render.headers import for_browser
 from crawlerd.features.render.wire import Resource
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Result
 from crawlerd.plugins.protocols.base import FetchError, Request, Response, Trouble
 from crawlerd.plugins.protocols.coding import CodingError, decode
@@ -25,6 +26,7 @@ class Wanted(Struct, frozen=True):
     headers: dict[str, str]
     anonymous: bool
     within_visit: bool  # The page's visit has made a request to this host already.
+    posted: bytes | None = None  # The body of a POST.
 
 
 class Loaded(Struct):
@@ -32,6 +34,7 @@ class Loaded(Struct):
     problem: str = ""  # Why the page has not got what it asked for. An error response is also passed on.
     may_pass: bool = False  # Whether the problem may be gone at another try.
     lacks_session: bool = False  # Its origin has a login that fails, so the page would show a refusal.
+    cause: Reason = Reason.OTHER  # ACTS if the request was held back because it seems to act.
 
 
 class RemoteLoader(Protocol):
@@ -71,6 +74,9 @@ class Loader:
         request = Request(
             wanted.url, (), self._max_bytes, wanted.headers, anonymous=wanted.anonymous, cookies=cookies
         )
+        if wanted.posted is not None:
+            request.method = "POST"
+            request.body = wanted.posted
         try:
             async with self._visitor.requester.claimed(wanted.url) as host, self._slots.slot() as slot:
                 terms = Terms(slot, host, within_visit=wanted.within_visit, is_wanted=is_wanted)
@@ -78,7 +84,8 @@ class Loader:
         except Refused as refused:
             may_pass = refused.verdict in (Verdict.DOWN, Verdict.ASK_AGAIN)
             lacks_session = refused.verdict is Verdict.NO_SESSION
-            return Loaded(problem=str(refused), may_pass=may_pass, lacks_session=lacks_session)
+            cause = Reason.ACTS if refused.verdict is Verdict.ACTS else Reason.OTHER
+            return Loaded(problem=str(refused), may_pass=may_pass, lacks_session=lacks_session, cause=cause)
         except FetchError as error:
             return Loaded(problem=str(error), may_pass=error.trouble is not Trouble.FORBIDDEN)
         # The page's scripts deal with a true refusal.

@@ -70,6 +70,7 @@ class Renderer:
             ResourceCache(),
             refusal=lambda url: banned(url) or patterns.refusal(url, seed=True),
             trusted_origins=frozenset(origin_of(resolve(each.origin)) for each in settings.fetch.credentials),
+            allows_post=lambda url: (site := settings.site_for(url)) is not None and site.allow_post,
             now=context.now,
         )
         self._browsers: Browsers | None = None
@@ -140,8 +141,6 @@ class Renderer:
         except RenderError as error:
             log.info("%s is not rendered: %s", fetched.url, error)
             return verdicts.after_failure(fetched.datum, plain, str(error), error.may_pass)
-        for request in result.refused_methods:
-            loads.refused_method(request)
         script_error = result.script_error and f"a script failed: {result.script_error}"
         rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
         if self._stores_assets:
@@ -149,6 +148,8 @@ class Renderer:
         fetched.response.rendering = rendering
         fetched.spooled_bytes = 0  # The worker has sent the body back.
         rendered = await self._pool.process(fetched)
+        if rendered.outcome.page is not None:
+            rendered.outcome.cause = loads.cause
         return verdicts.after_rendering(
             fetched.datum,
             plain,

@@ -1,5 +1,8 @@
 """One page in the browser: which of its requests reach the daemon, and when it is done.
 
+Once the page has settled, it is scrolled to its end and its collapsed sections are opened, for as long as that adds
+text. The DOM is taken after each step, and the last one that lost no text is the result.
+
 No request is ever continued. Each is answered with what the daemon has loaded, or else it fails.
 """
 
@@ -7,26 +10,43 @@ import asyncio
 import base64
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from itertools import repeat
+from typing import Any, NamedTuple
 
 from playwright.async_api import BrowserContext, CDPSession, Error
 
 from crawlerd.features.render import scripts, wire
 from crawlerd.plugins.protocols.base import Rendering
-from crawlerd.plugins.urls.parts import host_of
 
 _POLL_S = 0.04
 _QUIET_POLLS = 2
 # After its last new request, a page that has timers or no text yet is given this many polls: about 3 s.
 # Polls are counted in place of seconds, so that a busy machine does not cut a page short.
 _PATIENT_POLLS = 60
+_POLLS_FOR_A_REACTION = 10  # A page that never goes quiet has used up its polls before it is first scrolled.
+_MAX_SECTION_DEPTH = 3  # Sections may hold each other without end, as in the schema of a tree.
+_MAX_PLACEHOLDER_CHARS = 100  # So much text may go when more comes, as "Loading…" does.
 _STATIC_TYPES = ("Script", "Stylesheet")
 _DATA_TYPES = ("XHR", "Fetch")
 # What a sandbox does not allow by name is blocked: forms, new windows, dialogs and downloads.
 _SANDBOX = "sandbox allow-scripts allow-same-origin"
 _MAX_URL_CHARS = 16_384
 _MAX_ERROR_CHARS = 200
-_MAX_REFUSED_HOSTS = 32
+_MAX_POSTED_BYTES = 1 << 20
+
+
+class _Snapshot(NamedTuple):
+    dom: bytes
+    url: str
+    texts: list[str]
+
+    def extends(self, earlier: "_Snapshot") -> bool:
+        """False if nothing was added, or if the new text has displaced the old, as in a list that reuses its rows."""
+        earlier_chars = sum(map(len, earlier.texts))
+        lost_chars = sum(map(len, set(earlier.texts) - set(self.texts)))
+        return sum(map(len, self.texts)) > earlier_chars and lost_chars <= max(
+            _MAX_PLACEHOLDER_CHARS, earlier_chars / 10
+        )
 
 
 async def refuse(requests: CDPSession, request_id: str) -> None:
@@ -49,12 +69,12 @@ class Tab:
         self._has_document = False
         self._has_met_404 = False
         self._location = ""
-        self._refused_methods: dict[str, str] = {}  # By host.
         self._script_error = ""
         self._asked: set[str] = set()  # The ids of requests that the daemon has yet to answer.
         self._unfinished: set[str] = set()  # The ids of requests whose end the page has yet to see.
         self._places: set[str] = set()  # The URLs asked for, without their queries.
         self._polls_left = _PATIENT_POLLS
+        self._size: str | None = None  # Of the page, at the last poll.
 
     async def render(self, context: BrowserContext) -> wire.Rendered | wire.Failed:
         page = await context.new_page()
@@ -82,33 +102,64 @@ class Tab:
         self._frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         if problem := (await session.send("Page.navigate", {"url": self._page.url})).get("errorText"):
             return wire.Failed(f"the browser did not open it: {problem}")
-        has_routes = await self._settle(session)
+        has_routes = await self._settle(session, _QUIET_POLLS)
         world = await session.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
-        snapshot = await _evaluate(
-            session, f"{scripts.SNAPSHOT}({self._max_bytes})", contextId=world["executionContextId"]
-        )
-        if not snapshot or not snapshot["url"].startswith("http"):
-            return wire.Failed("its scripts left no document")
-        if snapshot["dom"] is None or len(dom := snapshot["dom"].encode()) > self._max_bytes:
-            return wire.Failed(f"its DOM is larger than fetch.max_bytes ({self._max_bytes} bytes)")
-        url = snapshot["url"] if len(snapshot["url"]) <= _MAX_URL_CHARS else self._page.url
-        rendering = Rendering(dom, url, has_routes, self._location)
-        return wire.Rendered(rendering, list(self._refused_methods.values()), self._script_error)
+        first = await self._snapshot(session, world["executionContextId"])
+        if isinstance(first, wire.Failed):
+            return first
+        # Scrolling and opening may change the page's address, but that makes it no other page.
+        rendering = Rendering(first.dom, first.url, has_routes, self._location)
+        rendered = wire.Rendered(rendering, self._script_error)
+        self._send(wire.Settled())
+        revealing = asyncio.create_task(self._reveal(session, world["executionContextId"], first, rendering))
+        try:
+            while not revealing.done() and not self.is_out_of_time:
+                await asyncio.wait([revealing], timeout=_POLL_S)
+        finally:
+            revealing.cancel()
+        return rendered
 
-    async def _settle(self, session: CDPSession) -> bool:
+    async def _reveal(
+        self, session: CDPSession, world_id: int, shown: _Snapshot, rendering: Rendering
+    ) -> None:
+        """Put each fuller DOM into `rendering`, which is therefore sound whenever this is cancelled."""
+        with suppress(Error):
+            for steps in (repeat(scripts.SCROLL), repeat(scripts.OPEN, _MAX_SECTION_DEPTH)):
+                for step in steps:
+                    if not (await _evaluate(session, step)).get("acted"):
+                        break
+                    self._polls_left = max(self._polls_left, _POLLS_FOR_A_REACTION)
+                    await self._settle(session, quiet_polls_needed=1)
+                    after = await self._snapshot(session, world_id)
+                    if isinstance(after, wire.Failed) or not after.extends(shown):
+                        break
+                    shown = after
+                    rendering.dom = after.dom
+                    self._polls_left = _PATIENT_POLLS
+
+    async def _snapshot(self, session: CDPSession, world_id: int) -> _Snapshot | wire.Failed:
+        taken = await _evaluate(session, f"{scripts.SNAPSHOT}({self._max_bytes})", contextId=world_id)
+        if not taken or not taken["url"].startswith("http"):
+            return wire.Failed("its scripts left no document")
+        if "dom" not in taken or len(dom := taken["dom"].encode()) > self._max_bytes:
+            return wire.Failed(f"its DOM is larger than fetch.max_bytes ({self._max_bytes} bytes)")
+        url = taken["url"] if len(taken["url"]) <= _MAX_URL_CHARS else self._page.url
+        return _Snapshot(dom, url, taken["texts"])
+
+    async def _settle(self, session: CDPSession, quiet_polls_needed: int) -> bool:
         """Wait until the page has stopped changing. Returns whether it watches the fragment of its address."""
-        size = None
         quiet_polls = 0
         while True:
             state = await _evaluate(session, scripts.STATE)
             is_waiting = self._asked or self._unfinished or state.get("busy", True)
             # After a 404, a few words are a notice. Otherwise they are likely to be a placeholder.
             is_unfilled = state.get("blank" if self._has_met_404 else "bare") and not self._location
-            quiet_polls = 0 if is_waiting or is_unfilled or state.get("size") != size else quiet_polls + 1
-            size = state.get("size")
+            has_changed = state.get("size") != self._size
+            self._size = state.get("size")
+            quiet_polls = 0 if is_waiting or is_unfilled or has_changed else quiet_polls + 1
             if not self._asked:
                 self._polls_left -= 1
-            if quiet_polls >= _QUIET_POLLS or self._polls_left <= 0 or self.is_out_of_time:
+            if quiet_polls >= quiet_polls_needed or self._polls_left <= 0 or self.is_out_of_time:
                 return bool(state.get("routes"))
             await asyncio.sleep(_POLL_S)
 
@@ -128,16 +179,13 @@ class Tab:
             await self._fulfil(request_id, _preflight_answer(headers))
         elif not _is_wanted(kind, headers):
             await refuse(self._requests, request_id)
-        elif method not in ("GET", "HEAD"):
-            if len(self._refused_methods) < _MAX_REFUSED_HOSTS:
-                self._refused_methods.setdefault(host_of(url), f"{method[:20]} {url}")
-            await refuse(self._requests, request_id)
         else:
             self._asked.add(request_id)
             if (place := url.partition("?")[0]) not in self._places:  # A page that only polls is done.
                 self._places.add(place)
                 self._polls_left = _PATIENT_POLLS
-            self._send(wire.Load(request_id, url, headers, kind not in _DATA_TYPES))
+            body = _posted_body(request) if method == "POST" else None
+            self._send(wire.Load(request_id, url, headers, kind not in _DATA_TYPES, method[:20], body))
 
     async def _navigate(self, request_id: str, method: str, url: str) -> None:
         """The first navigation gets the page. Any other gets a 204, with which a browser stays where it is."""
@@ -180,8 +228,17 @@ def _is_wanted(kind: str, headers: dict[str, str]) -> bool:
     return kind in _STATIC_TYPES or (kind in _DATA_TYPES and headers.get("accept") != "text/event-stream")
 
 
+def _posted_body(request: dict[str, Any]) -> bytes | None:
+    """The browser does not give the bytes of a stream or a file."""
+    parts = request.get("postDataEntries", [])
+    if (request.get("hasPostData") and not parts) or any("bytes" not in part for part in parts):
+        return None
+    body = b"".join(base64.b64decode(part["bytes"]) for part in parts)
+    return body if len(body) <= _MAX_POSTED_BYTES else None
+
+
 def _preflight_answer(headers: dict[str, str]) -> wire.Resource:
-    """Only a GET can follow, and the page can read its answer only if the server's own headers allow that."""
+    """Only a GET goes to another origin, and the page can read its answer only if the server's own headers allow that."""
     allowed = {
         "access-control-allow-origin": headers.get("origin", "*"),
         "access-control-allow-headers": headers.get("access-control-request-headers", ""),

@@ -42,21 +42,24 @@ class Ready(Struct, tag=True):
 
 
 class Load(Struct, tag=True):
-    """From the browser: the page asks for a URL. There is no method, since every request is a GET."""
+    """From the browser: the page makes a request."""
 
     id: str
     url: str
     headers: dict[str, str]
     is_static: bool  # It is a script or a style sheet.
+    method: str = "GET"
+    body: bytes | None = None  # Of a POST. None if the browser does not give it, or it is too large.
+
+
+class Settled(Struct, tag=True):
+    """From the browser: the page is whole as it opens. What it loads from now on, it loads for being scrolled or opened."""
 
 
 class Rendered(Struct, tag=True):
     """From the browser: the page is done."""
 
     rendering: Rendering
-    refused_methods: list[
-        str
-    ] = []  # For each host, the first request that was not passed on because it was no GET.
     script_error: str = ""  # The first exception that the page did not catch.
 
 
@@ -66,7 +69,7 @@ class Failed(Struct, tag=True):
     reason: str
 
 
-Message = Open | Answer | Finish | Ready | Load | Rendered | Failed
+Message = Open | Answer | Finish | Ready | Load | Settled | Rendered | Failed
 _decode = msgspec.msgpack.Decoder(Message).decode
 
 

@@ -37,7 +37,13 @@ async def rules_for(site, delay_s):
     requester = Requester(context, client, queues, buffer, no_stored_host)
     loader = Loader(1000, client.slots, Visitor(context, requester, None, refuses_nothing))
     rules = LoadRules(
-        context.settings.render, loader, ResourceCache(), lambda url: None, frozenset(), context.now
+        context.settings.render,
+        loader,
+        ResourceCache(),
+        lambda url: None,
+        frozenset(),
+        lambda url: False,
+        context.now,
     )
     try:
         yield rules, queues.host(site.address)

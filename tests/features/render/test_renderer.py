@@ -216,7 +216,8 @@ async def test_an_error_message_is_reported_and_replaces_no_page(crawler, site):
         await crawler.recrawl()
     assert crawler.found("quince") == [site.url("/kept")]
     assert crawler.record(site.url("/kept")).reason.endswith("/data was not loaded: HTTP 403 Forbidden")
-    assert crawler.record(site.url("/posts")).reason.startswith("not rendered: only GET requests are made")
+    assert crawler.record(site.url("/posts")).reason.endswith("a POST needs allow_post in [[sites]]")
+    assert crawler.record(site.url("/posts")).reason.startswith("not rendered")
 
 
 @with_browser

@@ -116,7 +116,7 @@ async def try_every_way_out(crawler, site, web, tmp_path):
     assert set(site.paths()) - {"/worker.js"} == {"/", "/bounce"}
     # A record keeps only its gravest problem, which here is the refused POST to the page's own site.
     assert any("not a public address" in call.args[1] for call in noted.call_args_list)
-    assert "only GET requests are made" in crawler.record(site.url()).reason
+    assert "/change was not loaded" in crawler.record(site.url()).reason
 
 
 @with_browser
