@@ -12,11 +12,12 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from crawlerd.crawl.links.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT, SLICE_S
+from crawlerd.crawl.links.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT
 from crawlerd.settings.schema import LinkRank
 from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.ranks import RankGraph
+from crawlerd.util.slices import SLICE_S
 
 _STEP = 100
 

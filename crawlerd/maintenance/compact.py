@@ -7,7 +7,6 @@ revisit record always points back in time, so it is dropped before the version t
 
 import logging
 import shutil
-import time
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -15,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from crawlerd.maintenance.segment_copy import PAGE_PARTS, SegmentCopier, is_latest
-from crawlerd.model.records import NOWHERE, SLICE_S, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
+from crawlerd.model.records import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
 from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.settings.schema import MIB
 from crawlerd.store.crawldb import Compaction
@@ -23,6 +22,7 @@ from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
+from crawlerd.util.slices import run_slice
 
 log = logging.getLogger(__name__)
 _GROWTH_BEFORE_PASS = 1.5  # With this, a byte is rewritten about twice at most, however long it stays.
@@ -87,7 +87,7 @@ class Compactor:
         if plan.source is None:
             self._next_segment(plan)
         elif plan.target is None:
-            self._look_for_reason(plan, self._tx.segments[plan.source])
+            run_slice(self._look_for_reason(plan, self._tx.segments[plan.source]))
         elif self._has_room(plan, self._tx.segments[plan.source]):
             self._copy(plan, self._tx.segments[plan.source], plan.target)
         return not self.waiting_for_room
@@ -122,33 +122,32 @@ class Compactor:
             meta.compacted_bytes = self.segment_bytes()
         meta.compaction = None
 
-    def _frames(self, plan: Compaction, source: SegmentInfo) -> Iterator[Ref | None]:
-        """The next slice of the frames of `crawl_fetch`, and then of `crawl_generate`. After the last comes None."""
-        deadline = time.monotonic() + SLICE_S
+    def _frames(self, plan: Compaction, source: SegmentInfo) -> Iterator[Ref]:
+        """The frames of `crawl_fetch` and then of `crawl_generate`, from the plan's place on."""
         for ref in self._reader.frames(
             source, plan.part, plan.offset, lambda _: self._tx.note_damage(source.name)
         ):
-            yield ref
             plan.offset = ref.offset + ref.length
-            if time.monotonic() > deadline:
-                return
+            yield ref
         if plan.part is Part.CRAWL_FETCH:
             _start_part(plan, Part.CRAWL_GENERATE)
-        else:
-            yield None
+            yield from self._frames(plan, source)
 
-    def _look_for_reason(self, plan: Compaction, source: SegmentInfo) -> None:
+    def _look_for_reason(self, plan: Compaction, source: SegmentInfo) -> Iterator[Ref]:
         """Read the segment's log until it shows a reason to rewrite the segment."""
         for ref in self._frames(plan, source):
-            if source.name in self._meta.damaged or (ref is not None and self._drops_any(plan, ref)):
-                stamp, _, generation = source.name.partition("-")
-                plan.target = f"{stamp}-{int(generation or 0) + 1}"
-                _start_part(plan, Part.CRAWL_FETCH)
-                self._tx.rewriting(plan.target, source.opened_at)
-                return
-            if ref is None:
+            if source.name in self._meta.damaged or self._drops_any(plan, ref):
+                break
+            yield ref
+        else:
+            if source.name not in self._meta.damaged:
                 plan.source = None
                 plan.again = False
+                return
+        stamp, _, generation = source.name.partition("-")
+        plan.target = f"{stamp}-{int(generation or 0) + 1}"
+        _start_part(plan, Part.CRAWL_FETCH)
+        self._tx.rewriting(plan.target, source.opened_at)
 
     def _drops_any(self, plan: Compaction, ref: Ref) -> bool:
         if plan.part is Part.CRAWL_GENERATE:
@@ -187,61 +186,55 @@ class Compactor:
     def _copy(self, plan: Compaction, source: SegmentInfo, target_name: str) -> None:
         target = self._tx.rewriting(target_name, source.opened_at)
         if plan.salvage_after is not None:
-            self._salvage(plan, source, target)
-            return
-        for ref in self._frames(plan, source):
-            if ref is None and source.name in self._meta.damaged:
-                plan.salvage_after = ""
-                bans = self._policy.bans.all
-                target.append(
-                    Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans)
-                )
-            elif ref is None:
+            plan.salvage_after = self._salvage(plan.salvage_after, source, target)
+            if plan.salvage_after is None:
                 self._finish(plan, source, target)
-            elif plan.part is Part.CRAWL_FETCH:
-                self._copy_visits(plan, ref, target)
-            else:
-                self._copy_injects_and_bans(ref, target)
+        elif run_slice(self._frames(plan, source), lambda ref: self._copy_frame(plan, ref, target)):
+            return
+        elif source.name in self._meta.damaged:
+            plan.salvage_after = ""
+            bans = self._policy.bans.all
+            target.append(Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans))
+        else:
+            self._finish(plan, source, target)
 
-    def _copy_visits(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
-        kept = [(visit.outcome, visit.is_latest) for visit in self._judge_visits(plan, ref) if visit.stays]
-        if not SegmentCopier(self._reader, self._tx, target).copy_visits(kept):
-            self._tx.note_damage(ref.segment)
-
-    def _copy_injects_and_bans(self, ref: Ref, target: SegmentWriter) -> None:
+    def _copy_frame(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
+        if plan.part is Part.CRAWL_FETCH:
+            visits = [(each.outcome, each.is_latest) for each in self._judge_visits(plan, ref) if each.stays]
+            if not SegmentCopier(self._reader, self._tx, target).copy_visits(visits):
+                self._tx.note_damage(ref.segment)
+            return
         lines = self._generate_lines(ref)
         kept = [line for line in lines if line.ban or (line.inject and not self._policy.erases(line.url))]
         if kept:
             target.append(Part.CRAWL_GENERATE, frame(kept))
 
-    def _salvage(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+    def _salvage(self, after: str, source: SegmentInfo, target: SegmentWriter) -> str | None:
         """The damage may lie in the log alone. So seeds and sound pages are logged anew, from their records."""
         copier = SegmentCopier(self._reader, self._tx, target)
-        deadline = time.monotonic() + SLICE_S
         seeds = []
         outcomes = []
         generated = []
-        for url, datum in self._crawldb.items(plan.salvage_after or ""):
-            if datum.seed:
-                seed = Seed(
-                    url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
-                )
-                seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
-            if (outcome := _outcome_for(url, datum, source.name)) and copier.copy_frames(outcome):
-                outcomes.append(outcome)
-                line = GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata)
-                generated.append(replace(line, needed_by=datum.needed_by, is_asset=datum.is_asset))
-            plan.salvage_after = url
-            if time.monotonic() > deadline:
-                break
-        else:
-            plan.salvage_after = None
+
+        def steps() -> Iterator[str]:
+            for url, datum in self._crawldb.items(after):
+                if datum.seed:
+                    seed = Seed(
+                        url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
+                    )
+                    seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
+                if (outcome := _outcome_for(url, datum, source.name)) and copier.copy_frames(outcome):
+                    outcomes.append(outcome)
+                    line = GenerateLine(url, outcome.at, depth=datum.depth, metadata=datum.metadata)
+                    generated.append(replace(line, needed_by=datum.needed_by, is_asset=datum.is_asset))
+                yield url
+
+        last = run_slice(steps())
         if seeds:
             target.append(Part.CRAWL_GENERATE, frame(seeds))
         if outcomes:
             copier.log(outcomes, generated, [])
-        if plan.salvage_after is None:
-            self._finish(plan, source, target)
+        return last
 
     def _finish(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
         meta = self._meta

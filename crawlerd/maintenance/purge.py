@@ -1,9 +1,7 @@
 """Bans, and the erasing of what a purge covers from every store. A purge's progress survives a crash."""
 
 import shutil
-import time
 from collections.abc import Iterable
-from itertools import islice
 
 from crawlerd.crawl.update.admission import Admission
 from crawlerd.crawl.update.dedup import Duplicates
@@ -12,7 +10,7 @@ from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.maintenance.compact import Compactor
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import UsageError
-from crawlerd.model.records import SLICE_S, Part
+from crawlerd.model.records import Part
 from crawlerd.plugins.loading import SEMANTIC_WRITER
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.bans import Ban
@@ -27,8 +25,7 @@ from crawlerd.store.segments import frame
 from crawlerd.store.store import Store
 from crawlerd.store.tables import ERASED
 from crawlerd.store.transaction import Transaction
-
-_SLICE_REMOTE_PAGES = 5000
+from crawlerd.util.slices import run_slice
 
 
 def order_ban(
@@ -95,7 +92,7 @@ class Purger:
         if purge is None:
             return False
         if purge.remote_after is not None:
-            self._erase_remote_pages(purge, purge.remote_after)
+            purge.remote_after = run_slice(self._peers.remote_pages(purge.remote_after), self._erase_remote_page)
         elif purge.after is not None:
             self._erase_records(purge, purge.after)
         elif meta.compaction is not None or meta.replaced_segments or not linkdb_caught_up:
@@ -115,30 +112,22 @@ class Purger:
         if cursor is None or not cursor.has_erased(self._meta.purges):
             delete_atomically(self._vectors)
 
-    def _erase_remote_pages(self, purge: Purge, after: str) -> None:
-        """Erase the copies of peers' purged pages. The peers withdraw them too, but perhaps after the files' rewriting."""
-        urls = list(islice(self._peers.remote_pages(after), _SLICE_REMOTE_PAGES))
-        for url in filter(self._policy.erases, urls):
+    def _erase_remote_page(self, url: str) -> None:
+        """Erase the copy of a peer's purged page. The peer withdraws it too, but perhaps after the files' rewriting."""
+        if self._policy.erases(url):
             self._peers.forget_remote_page(url)
-        purge.remote_after = urls[-1] if urls else None
 
     def _erase_records(self, purge: Purge, after: str) -> None:
-        deadline = time.monotonic() + SLICE_S
         crawldb = self._crawldb
         urls = around_bans(crawldb.urls_from, purge.bans, after) if purge.bans else crawldb.urls(after)
-        for url in urls:
-            if self._policy.erases(url):
-                self._erase(url)
-            purge.after = url
-            if time.monotonic() > deadline:
-                return
-        purge.after = None
-        purge.bans = []
-        self._compactor.begin(keep_versions=None)
+        purge.after = run_slice(urls, self._erase)
+        if purge.after is None:
+            purge.bans = []
+            self._compactor.begin(keep_versions=None)
 
     def _erase(self, url: str) -> None:
         tx = self._tx
-        old = tx.get(url)
+        old = tx.get(url) if self._policy.erases(url) else None
         if old is None:
             return
         datum = old.copy()

@@ -7,13 +7,13 @@ the parts' new lengths and the feed. After a crash, either all of it counts or n
 import logging
 import shutil
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 
 import msgspec
 
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.records import CrawlDatum, Part, Ref, Status
+from crawlerd.model.records import CrawlDatum, Page, Parse, Part, Ref, Status
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.settings.schema import Segments
 from crawlerd.store import keys
@@ -30,6 +30,8 @@ from crawlerd.store.segments import (
     set_aside_uncommitted,
 )
 from crawlerd.store.store import Store
+from crawlerd.store.tables import Table
+from crawlerd.util.slices import run_slice
 
 log = logging.getLogger(__name__)
 _CACHED_RECORDS = 15_000
@@ -166,6 +168,25 @@ class Transaction:
         ]
         return min(added + list(islice(stored, 1)))
 
+    def work_off(self, passes: Table[str], steps: Callable[[str, str], Iterable[str]]) -> bool:
+        """Run a slice of the passes in a table, whose rows hold the last place done. Returns whether it had any.
+
+        `steps` gets a row's name and place, and yields each further place once that is done.
+        """
+
+        def all_steps() -> Iterator[str]:
+            for name in passes.names(self.store.crawldb):
+                for place in steps(name, passes.get(self, name) or ""):
+                    passes.put(self, name, place)
+                    yield name
+                passes.delete(self, name)
+                yield name
+
+        if not self.store.crawldb.has_key_with(passes.prefix):
+            return False
+        run_slice(all_steps())
+        return True
+
     def put_raw(self, key: bytes, value: bytes | None) -> None:
         self._raw[key] = value
 
@@ -207,6 +228,11 @@ class Transaction:
         """Let `reader` see a page that this transaction may have appended."""
         if self._writer is not None and self._writer.is_pending(parse_data):
             self._writer.flush()
+
+    def parse(self, page: Page) -> Parse:
+        """A page's stored parse, with its text. Raises DamageError."""
+        self.flush_segment(page.parse_data)
+        return self.reader.parse(page)
 
     def close_segment(self) -> None:
         if self._writer is not None:

@@ -23,7 +23,7 @@ def stored(sim, name):
 
 @pytest.mark.parametrize("seed", range(6))
 def test_compaction_amid_recrawls_keeps_latest_content_and_what_revisits_point_to(sim, seed, monkeypatch):
-    monkeypatch.setattr("crawlerd.maintenance.compact.SLICE_S", 0)  # One frame at a time.
+    monkeypatch.setattr("crawlerd.util.slices.SLICE_S", 0)  # One frame at a time.
     rng, names, texts = random.Random(seed), list("abcde"), {}
     sim.real_index = True
     sim.open(segments__max_bytes=4000).inject(*names)

@@ -2,12 +2,13 @@
 
 import math
 import time
+from collections.abc import Iterator
 
 from crawlerd.crawl.links.linkdb import Inverter
 from crawlerd.crawl.update.peers import Peers
 from crawlerd.crawl.update.records import Records
 from crawlerd.crawl.update.writer import REAL_BOOST_MOVE
-from crawlerd.model.records import SLICE_S, Slot
+from crawlerd.model.records import Slot
 from crawlerd.plugins.scoring.linkrank import KEY, relative_rank, stamp_of
 from crawlerd.plugins.urls.parts import domain_of, host_of
 from crawlerd.plugins.urls.policy import UrlPolicy
@@ -15,6 +16,7 @@ from crawlerd.settings.schema import LinkRank
 from crawlerd.store.ranks import Node, RankGraph, RankState
 from crawlerd.store.store import Store
 from crawlerd.store.transaction import Transaction
+from crawlerd.util.slices import run_slice
 
 _FLUSH_GAP_S = 5.0
 _MAX_WEIGHT = 60_000  # The most nodes and edges that are held in memory between flushes.
@@ -106,8 +108,17 @@ class Ranker:
         if state.scope_version != self._meta.scope_version:
             state.scope_version = self._meta.scope_version
             state.walk_after = ""
-        deadline = time.monotonic() + SLICE_S
-        while time.monotonic() < deadline and graph.weight < _MAX_WEIGHT:
+        run_slice(self._steps(ceiling))
+        self._dirty = True
+        is_done = not self._has_work and state.seq == ceiling
+        if is_done or graph.weight >= _MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
+            self._flush()
+        return True
+
+    def _steps(self, ceiling: int) -> Iterator[RankState]:
+        graph = self.graph
+        state = graph.state
+        while graph.weight < _MAX_WEIGHT:
             # New edges come first, because pushing along edges that are about to change is wasted.
             if state.seq < ceiling:
                 state.seq, urls = self._crawldb.feed(state.seq, ceiling, 100)
@@ -119,12 +130,8 @@ class Ranker:
             elif state.queued:
                 graph.push_some(100)
             else:
-                break
-        self._dirty = True
-        is_done = not self._has_work and state.seq == ceiling
-        if is_done or graph.weight >= _MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
-            self._flush()
-        return True
+                return
+            yield state
 
     def _mirror(self, urls: list[str]) -> None:
         for url in urls:

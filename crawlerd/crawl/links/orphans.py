@@ -1,14 +1,14 @@
 """The pass that shows the scoring chain each record that no page links to. It runs only if a filter asks for that."""
 
-import time
 from collections.abc import Callable
 
 from crawlerd.crawl.links.linkdb import Inverter
 from crawlerd.crawl.update.records import Records
-from crawlerd.model.records import DAY_S, SLICE_S
+from crawlerd.model.records import DAY_S
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.store import Store
+from crawlerd.util.slices import run_slice
 
 
 class OrphanSweep:
@@ -41,21 +41,19 @@ class OrphanSweep:
             return False
         if meta.sweep_after is None and not self._is_due(last_chance):
             return False
-        deadline = time.monotonic() + SLICE_S
-        for url in self._crawldb.urls(meta.sweep_after or ""):
-            if next(self._linkdb.inlinks(url), None) is None and (old := self._records.get(url)):
-                datum = old.copy()
-                if not old.is_asset:
-                    self._chain.orphaned_score(url, datum)
-                if datum != old:
-                    self._records.save(url, old, datum)
-            meta.sweep_after = url
-            if time.monotonic() > deadline:
-                return True
-        meta.sweep_after = None
-        meta.swept_at = self._now()
-        self._visits_when_swept = meta.visits
+        meta.sweep_after = run_slice(self._crawldb.urls(meta.sweep_after or ""), self._sweep)
+        if meta.sweep_after is None:
+            meta.swept_at = self._now()
+            self._visits_when_swept = meta.visits
         return True
+
+    def _sweep(self, url: str) -> None:
+        if next(self._linkdb.inlinks(url), None) is None and (old := self._records.get(url)):
+            datum = old.copy()
+            if not old.is_asset:
+                self._chain.orphaned_score(url, datum)
+            if datum != old:
+                self._records.save(url, old, datum)
 
     def _is_due(self, last_chance: bool) -> bool:
         """A `crawl` that has visited anything also sweeps once at its end."""

@@ -10,8 +10,7 @@ page comes, changes or goes, the pages that name it are compared with it again, 
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
-import time
-from itertools import islice
+from collections.abc import Iterator
 
 from msgspec.structs import replace
 
@@ -19,7 +18,7 @@ from crawlerd.crawl.update import near_duplicates
 from crawlerd.crawl.update.writer import RecordWriter
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import SLICE_S, CrawlDatum, Page, Parse, Status
+from crawlerd.model.records import CrawlDatum, Page, Parse, Status
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import (
     CANONICAL_CLAIMS,
@@ -36,7 +35,6 @@ from crawlerd.store.tables import (
 )
 from crawlerd.store.transaction import Transaction
 
-_REPOINTED_PER_SLICE = 1000
 
 
 class Duplicates:
@@ -240,28 +238,20 @@ class Duplicates:
         return name, bands
 
     def _parse(self, page: Page) -> Parse | None:
-        self._tx.flush_segment(page.parse_data)
         try:
-            return self._tx.reader.parse(page)
+            return self._tx.parse(page)
         except DamageError:  # A follower will meet the damage too, and have the page fetched again.
             return None
 
     def settle_some(self) -> bool:
         """A slice of the background work, which the caller commits. Returns whether there was any."""
-        return self._compare_some() or self._repoint_some()
+        return self._tx.work_off(TO_COMPARE, self._compare) or self._tx.work_off(TO_REPOINT, self._repoint_all)
 
-    def _compare_some(self) -> bool:
+    def _compare(self, target: str, after: str) -> Iterator[str]:
         """Compare pages with their canonical again, after that has come, changed or gone."""
-        deadline = time.monotonic() + SLICE_S
-        targets = list(islice(TO_COMPARE.items(self._crawldb), _REPOINTED_PER_SLICE))
-        for target, after in targets:
-            for url in CANONICAL_CLAIMS.names(self._crawldb, after, member_name(target, "")):
-                self._regroup(url)
-                if time.monotonic() > deadline:
-                    TO_COMPARE.put(self._tx, target, url)
-                    return True
-            TO_COMPARE.delete(self._tx, target)
-        return bool(targets)
+        for url in CANONICAL_CLAIMS.names(self._crawldb, after, member_name(target, "")):
+            self._regroup(url)
+            yield url
 
     def _regroup(self, url: str) -> None:
         old = self._tx.get(url)
@@ -276,18 +266,10 @@ class Duplicates:
         self._set_standing(url, datum)
         self._writer.write(url, old, datum)
 
-    def _repoint_some(self) -> bool:
-        """Tell a slice of the groups' members of their new keeper. Returns whether any group needed that."""
-        groups = list(islice(TO_REPOINT.items(self._crawldb), 100))
-        left = _REPOINTED_PER_SLICE
-        for name, after in groups:
-            members = list(islice(GROUP_MEMBERS.names(self._crawldb, after, member_name(name, "")), left))
-            if group := GROUPS.get(self._tx, name):
-                for key in [group.keeper, *members]:
-                    self._repoint(url_in(key), name)
-            left -= len(members)
-            if not left:
-                TO_REPOINT.put(self._tx, name, members[-1])
-                break
-            TO_REPOINT.delete(self._tx, name)
-        return bool(groups)
+    def _repoint_all(self, name: str, after: str) -> Iterator[str]:
+        """Tell a group's members of their new keeper."""
+        if group := GROUPS.get(self._tx, name):
+            self._repoint(url_in(group.keeper), name)
+        for key in GROUP_MEMBERS.names(self._crawldb, after, member_name(name, "")):
+            self._repoint(url_in(key), name)
+            yield key

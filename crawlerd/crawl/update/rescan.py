@@ -1,13 +1,10 @@
 """Passes over known records, which bring them in line with the settings, the scope and new depths.
 
-Each method does one short slice, and the caller commits it. A pass's progress is part of that commit,
-so a crash neither loses nor repeats any work.
+Each method does one slice, and the caller commits it.
 """
 
 import logging
-import time
-from collections.abc import Callable, Container
-from itertools import islice
+from collections.abc import Callable, Container, Iterator
 
 from msgspec.structs import replace
 
@@ -18,7 +15,7 @@ from crawlerd.features.assets.needs import Assets
 from crawlerd.features.render.setup import has_browser
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import SLICE_S, CrawlDatum, Page, Slot, Status
+from crawlerd.model.records import CrawlDatum, Page, Slot, Status
 from crawlerd.plugins.protocols.robots import Robots
 from crawlerd.plugins.setup import fingerprints
 from crawlerd.plugins.urls.bans import Ban, Bans
@@ -29,9 +26,9 @@ from crawlerd.settings.schema import Settings
 from crawlerd.store.crawldb import CrawlDb, Meta, Rescan
 from crawlerd.store.tables import TO_EXPAND
 from crawlerd.store.transaction import Transaction
+from crawlerd.util.slices import run_slice
 
 log = logging.getLogger(__name__)
-_SLICE_RECORDS = 2000
 # The settings that records are judged by, as prefixes of their keys.
 _RULE_SETTINGS = (
     "scope.",
@@ -96,28 +93,25 @@ class Rescanner:
 
     def expand_some(self) -> bool:
         """Follow again the links of pages whose depth fell. Returns whether there were any."""
-        deadline = time.monotonic() + SLICE_S
-        urls = list(islice(TO_EXPAND.names(self._crawldb), _SLICE_RECORDS))
-        for url in urls:
-            TO_EXPAND.delete(self._tx, url)
-            self._links.expand(url)
-            if time.monotonic() > deadline:
-                break
-        return bool(urls)
+        if not self._crawldb.has_key_with(TO_EXPAND.prefix):
+            return False
+        run_slice(TO_EXPAND.names(self._crawldb), self._expand)
+        return True
+
+    def _expand(self, url: str) -> None:
+        TO_EXPAND.delete(self._tx, url)
+        self._links.expand(url)
 
     def expire_some(self) -> bool:
         """Take out of search the pages whose `unavailable_after` has passed. Returns whether there were any."""
-        deadline = time.monotonic() + SLICE_S
-        has_expired_any = False
-        now = self._now()
-        for url in self._crawldb.expired(now):
-            old = self._records.get(url)
-            if old is not None and (datum := lifecycle.as_of(old, now)) is not old:
-                self._records.save(url, old, datum)
-                has_expired_any = True
-            if time.monotonic() > deadline:
-                break
-        return has_expired_any
+        if not any(self._crawldb.expired(self._now())):
+            return False
+        run_slice(self._crawldb.expired(self._now()), self._expire)
+        return True
+
+    def _expire(self, url: str) -> None:
+        if old := self._records.get(url):
+            self._records.save(url, old, lifecycle.as_of(old.copy(), self._now()))
 
     def rescan_some(self) -> bool:
         """Returns whether a rescan was under way."""
@@ -125,7 +119,14 @@ class Rescanner:
         rescan = meta.rescan
         if rescan is None:
             return False
-        deadline = time.monotonic() + SLICE_S
+        if after := run_slice(self._rescan(rescan)):
+            rescan.after = after
+        else:
+            meta.rescan = Rescan(full=False) if rescan.again else None
+            meta.scope_version += 1
+        return True
+
+    def _rescan(self, rescan: Rescan) -> Iterator[str]:
         for url, datum in self._crawldb.items(rescan.after):
             self._check_refs(url, datum)
             if rescan.full or _may_gain_from_wider_scope(datum):
@@ -134,12 +135,7 @@ class Rescanner:
                 self._links.expand(url)
             if rescan.full and (datum.live or datum.moved_to):
                 self._assets.expand(url)
-            rescan.after = url
-            if time.monotonic() > deadline:
-                return True
-        meta.rescan = Rescan(full=False) if rescan.again else None
-        meta.scope_version += 1
-        return True
+            yield url
 
     def apply_bans_some(self) -> bool:
         """Returns whether an exclusion was still to be applied."""
@@ -155,17 +151,19 @@ class Rescanner:
         progress = next((each for each in meta.ban_passes if each.ban.name == ban.name), None)
         if progress is None:
             return None
+        if after := run_slice(self._judge_covered(ban, progress.after)):
+            progress.after = after
+        else:
+            meta.ban_passes.remove(progress)
+        return after
+
+    def _judge_covered(self, ban: Ban, after: str) -> Iterator[str]:
         bans = Bans([ban])
-        deadline = time.monotonic() + SLICE_S
-        for url in around_bans(self._crawldb.urls_from, [ban], progress.after):
+        for url in around_bans(self._crawldb.urls_from, [ban], after):
             if bans.match(url):
                 self._judge(url)
-                meta.scope_version += 1
-            if time.monotonic() > deadline:
-                progress.after = url
-                return url
-        meta.ban_passes.remove(progress)
-        return None
+                self._tx.meta.scope_version += 1
+            yield url
 
     def judge_in_wider_scope(self, url: str) -> None:
         datum = self._records.get(url)

@@ -4,11 +4,10 @@ The linkdb also has the links that lead out of the scope. So it tells which page
 their links are followed again. Where the linkdb cannot tell, a rescan of all records does the work instead.
 """
 
-import time
 from collections.abc import Callable, Iterator
 from itertools import islice
 
-from crawlerd.model.records import SLICE_S, Slot, Status
+from crawlerd.model.records import Slot, Status
 from crawlerd.plugins.urls import ranges
 from crawlerd.plugins.urls.parts import domain_of, host_of
 from crawlerd.store import keys
@@ -47,19 +46,19 @@ class Widener:
         meta = self._tx.meta
         if not meta.is_widening:
             return False
-        rows = list(islice(TO_TAKE_IN.items(self._crawldb), _SLICE_ROWS))
+        rows = list(islice(TO_TAKE_IN.names(self._crawldb), _SLICE_ROWS))
         not_inverted = self._pages_not_inverted()
         if not rows:
             meta.is_widening = False
             meta.scope_version += 1
-        elif not_inverted is None or sum(row[0] == _DOMAIN for row, _ in rows) > _MAX_DOMAINS:
+        elif not_inverted is None or sum(row[0] == _DOMAIN for row in rows) > _MAX_DOMAINS:
             meta.request_rescan(full=False)
-            for row, _ in rows:
+            for row in rows:
                 TO_TAKE_IN.delete(self._tx, row)
         else:
             for url in not_inverted:
                 TO_EXPAND.add(self._tx, url)
-            self._work_off(rows)
+            self._tx.work_off(TO_TAKE_IN, self._steps)
         return True
 
     def _pages_not_inverted(self) -> list[str] | None:
@@ -72,18 +71,8 @@ class Widener:
         seq, urls = self._crawldb.feed(progress.seq, meta.feed_head, _MAX_URLS_NOT_INVERTED)
         return urls if seq == meta.feed_head else None
 
-    def _work_off(self, rows: list[tuple[str, str]]) -> None:
-        deadline = time.monotonic() + SLICE_S
-        for row, after in rows:
-            steps = self._find_blocked_hosts(after) if row == NEW_GRANT else self._take_in(row, after)
-            for done in steps:
-                if time.monotonic() > deadline:
-                    TO_TAKE_IN.put(self._tx, row, done)
-                    return
-            TO_TAKE_IN.delete(self._tx, row)
-            # The search for hosts has written rows, so what this slice read of them is out of date.
-            if row == NEW_GRANT or time.monotonic() > deadline:
-                return
+    def _steps(self, row: str, after: str) -> Iterator[str]:
+        return self._find_blocked_hosts(after) if row == NEW_GRANT else self._take_in(row, after)
 
     def _find_blocked_hosts(self, after: str) -> Iterator[str]:
         for name, host in self._crawldb.scan(keys.HOST, after):

@@ -17,7 +17,7 @@ LINKED = [
 
 @pytest.fixture(params=[0.05, 0.0], ids=["whole", "one-url-a-slice"])
 def slices(request, monkeypatch):
-    monkeypatch.setattr("crawlerd.crawl.update.widening.SLICE_S", request.param)
+    monkeypatch.setattr("crawlerd.util.slices.SLICE_S", request.param)
 
 
 @pytest.mark.parametrize(("mode", "admitted"), [("prefix", 3), ("host", 4), ("domain", 5)])
