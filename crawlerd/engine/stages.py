@@ -8,7 +8,9 @@ from crawlerd.crawl.links.orphans import OrphanSweep
 from crawlerd.crawl.messages import PendingCommit, Supply, Want
 from crawlerd.crawl.update.background import BackgroundJobs
 from crawlerd.crawl.update.peers import OpenPeers
-from crawlerd.crawl.update.reducer import OnQueued, Reducer
+from crawlerd.crawl.update.reducer import OnQueued
+from crawlerd.features.outages.monitor import OutageMonitor
+from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.compact import Compactor
 from crawlerd.maintenance.importing import Importer
 from crawlerd.maintenance.purge import Purger
@@ -38,7 +40,7 @@ class Stages:
         store.check()
         settings = context.settings
         now = context.now
-        self.reducer = reducer = Reducer(store, context, schemes, open_peers, on_queued)
+        self.reducer = reducer = open_reducer(store, context, open_peers, schemes, on_queued)
         self.meta = meta = reducer.meta
         self._store = store
         self._settings = settings
@@ -49,7 +51,8 @@ class Stages:
         self._duplicates = reducer.duplicates
         policy = reducer.policy
         self.chain = chain = reducer.chain
-        self.outages = reducer.outages.outages  # Any thread may call this.
+        assert isinstance(reducer.hooks.guard, OutageMonitor)
+        self.outages = reducer.hooks.guard.outages  # Any thread may call this.
         self.committed_meta = tx.committed_meta  # Any thread may call this.
 
         self.background = BackgroundJobs(
@@ -85,7 +88,7 @@ class Stages:
             reducer.duplicates,
             chain,
             peers,
-            reducer.outages,
+            reducer.hooks.guard,
             self.compactor,
             is_semantic(settings),
         )

@@ -1,8 +1,5 @@
 """The part of `status` that the crawldb's counters give, whether or not a daemon runs."""
 
-import msgspec
-
-from crawlerd.features.outages.tables import Outage
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row
 from crawlerd.store.crawldb import Meta
@@ -10,7 +7,7 @@ from crawlerd.store.crawldb import Meta
 _SHOWN_OUTAGES = 100
 
 
-def stored_status(meta: Meta, outages: list[Outage]) -> Row:
+def stored_status(meta: Meta, outages: list[Row]) -> Row:
     return {
         "state": "stopped",
         "urls": sum(meta.by_status.values()),
@@ -23,5 +20,5 @@ def stored_status(meta: Meta, outages: list[Outage]) -> Row:
         "upgrading": meta.upgrade is not None,
         "compacting": bool(meta.compaction or meta.purge),
         "unmatched": meta.unmatched,
-        "outages": msgspec.to_builtins(outages[:_SHOWN_OUTAGES]),
+        "outages": outages[:_SHOWN_OUTAGES],
     }

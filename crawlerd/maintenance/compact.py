@@ -194,7 +194,9 @@ class Compactor:
         elif source.name in self._meta.damaged:
             plan.salvage_after = ""
             bans = self._policy.bans.all
-            target.append(Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans))
+            target.append(
+                Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans)
+            )
         else:
             self._finish(plan, source, target)
 
@@ -220,7 +222,12 @@ class Compactor:
             for url, datum in self._crawldb.items(after):
                 if datum.seed:
                     seed = Seed(
-                        url, None, datum.seed_interval_s, datum.fixed_interval, datum.max_depth, datum.metadata
+                        url,
+                        None,
+                        datum.seed_interval_s,
+                        datum.fixed_interval,
+                        datum.max_depth,
+                        datum.metadata,
                     )
                     seeds.append(GenerateLine(url, source.opened_at, inject="keep", seed=seed))
                 if (outcome := _outcome_for(url, datum, source.name)) and copier.copy_frames(outcome):

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from crawlerd.crawl.update.admission import Admission
 from crawlerd.crawl.update.dedup import Duplicates
+from crawlerd.crawl.update.hooks import AnswerGuard
 from crawlerd.crawl.update.peers import Peers
-from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.maintenance.compact import Compactor
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import UsageError
@@ -67,7 +67,7 @@ class Purger:
         duplicates: Duplicates,
         chain: ScoringChain,
         peers: Peers,
-        outages: OutageMonitor,
+        guard: AnswerGuard,
         compactor: Compactor,
         is_semantic: bool,
     ) -> None:
@@ -79,7 +79,7 @@ class Purger:
         self._duplicates = duplicates
         self._chain = chain
         self._peers = peers
-        self._outages = outages
+        self._guard = guard
         self._compactor = compactor
         self._vectors = store.directory.vectors
         self._is_semantic = is_semantic
@@ -92,7 +92,9 @@ class Purger:
         if purge is None:
             return False
         if purge.remote_after is not None:
-            purge.remote_after = run_slice(self._peers.remote_pages(purge.remote_after), self._erase_remote_page)
+            purge.remote_after = run_slice(
+                self._peers.remote_pages(purge.remote_after), self._erase_remote_page
+            )
         elif purge.after is not None:
             self._erase_records(purge, purge.after)
         elif meta.compaction is not None or meta.replaced_segments or not linkdb_caught_up:
@@ -139,5 +141,5 @@ class Purger:
         if old.changed_seq:  # The page may have been exported, and then the next export must name it.
             ERASED.put(tx, url, tx.next_feed_seq)
         tx.edit_host(host_of(url)).unused = None
-        self._outages.erase(url)
+        self._guard.erase(url)
         self._meta.scope_version += 1

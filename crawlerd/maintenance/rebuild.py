@@ -14,13 +14,13 @@ from crawlerd.crawl.update.asset_roles import make_page
 from crawlerd.crawl.update.peers import OpenPeers, no_peers
 from crawlerd.crawl.update.reducer import Reducer
 from crawlerd.crawl.update.visits import with_stored_frames
+from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.importing import Importer
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import CrawlerdError, DamageError
 from crawlerd.model.records import NOWHERE, CrawlDatum, Outcome, Parse, Part, Ref, Result, Slot, Status, Visit
 from crawlerd.model.results import Injected
 from crawlerd.plugins.loading import Context
-from crawlerd.plugins.setup import protocols_by_scheme
 from crawlerd.store.crawldb import Meta, Purge
 from crawlerd.store.directory import sync_directory
 from crawlerd.store.lines import GenerateLine
@@ -50,7 +50,7 @@ def open_draft(context: Context, open_peers: OpenPeers, opened: ExitStack) -> Re
     store = opened.enter_context(Store(context.directory, new_crawldb=context.directory / _DRAFT))
     for info in _segments_on_disk(store.directory.segments):
         store.crawldb.level.put(SEGMENTS.key(info.name), SEGMENTS.encode(info))
-    return opened.enter_context(closing(Reducer(store, context, protocols_by_scheme(context), open_peers)))
+    return opened.enter_context(closing(open_reducer(store, context, open_peers)))
 
 
 def adopt_draft(store: Store) -> Meta:

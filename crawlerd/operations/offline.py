@@ -60,14 +60,11 @@ class OfflineCrawl:
 
     def reducer(self) -> "Reducer":
         from crawlerd.crawl.update.peers import no_peers
-        from crawlerd.crawl.update.reducer import Reducer
-        from crawlerd.plugins.setup import protocols_by_scheme
+        from crawlerd.features.wiring import open_reducer
 
         if self._reducer is None:
             self._before_writing()
-            self._reducer = Reducer(
-                self._store, self._context, protocols_by_scheme(self._context), self._open_peers or no_peers
-            )
+            self._reducer = open_reducer(self._store, self._context, self._open_peers or no_peers)
         return self._reducer
 
     def close(self) -> None:

@@ -199,9 +199,10 @@ class CrawlDb:
     def __init__(self, level: Level) -> None:
         self.level = level
         self.reads_by_seek = False  # The store sets this once the crawldb is large. See `seek_value`.
+        self.often_read: tuple[bytes, ...] = keys.OFTEN_READ
 
     def raw(self, key: bytes) -> bytes | None:
-        if self.reads_by_seek and key.startswith(keys.OFTEN_READ):
+        if self.reads_by_seek and key.startswith(self.often_read):
             return seek_value(self.level, key)
         value: bytes | None = self.level.get(key, verify_checksums=True)
         return value
@@ -234,6 +235,11 @@ class CrawlDb:
 
     def urls_from(self, start: str) -> Iterator[str]:
         rows = rows_from(self.level, keys.RECORD + start.encode(), keys.RECORD)
+        return (key[1:].decode() for key, _ in rows)
+
+    def urls_with(self, prefix: str, after: str = "", table: bytes = keys.RECORD) -> Iterator[str]:
+        """In order, the URLs that start with `prefix` and have a row in the table."""
+        rows = rows_from(self.level, table + max(prefix, f"{after}\0").encode(), table + prefix.encode())
         return (key[1:].decode() for key, _ in rows)
 
     def meta(self) -> Meta | None:

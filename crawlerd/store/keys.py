@@ -10,10 +10,6 @@ A MARK                          a new part of the scope, whose known URLs and in
 C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds the changes since a cursor
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
-S ORIGIN                        Watch: a site that has lost pages; see watches.py
-H URL                           one of its lost URLs
-I ORIGIN / HASH(16 hex digits)  the URL of one page in 16, for random samples
-W ORIGIN and R ORIGIN           format 2's watches, which the first run turns into S
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
 k GROUP                         duplicates: the Group, with its keeper
@@ -24,7 +20,6 @@ y GROUP                         duplicates: its members are to be told of a new 
 N TARGET 20 URL                 duplicates: the page at URL names TARGET as canonical
 M TARGET                        duplicates: how many pages do so
 Q TARGET                        duplicates: those pages are to be compared with it again
-P, D, E and V                   traps: see features/traps/tables.py
 b KIND 20 VALUE                 Ban
 z URL                           a purged page: the feed entry that removed it (8), for `export`
 i WRITER                        an index writer's memory
@@ -35,6 +30,8 @@ m                               Meta
 #                               how many commits there have been (8); see commits.py
 @ ~SEQ(8)                       the id of the run that wrote the feed from SEQ on; see history.py
 O, Z and v FF                   fences, in a large crawldb: no value
+
+The prefixes D, E, H, P, S and V belong to features: see `features/*/tables.py`.
 
 Only in a shard:
 
@@ -61,10 +58,6 @@ TAKE_IN = b"A"
 CHANGE = b"C"
 HOST = b"h"
 ORIGIN = b"o"
-WATCH = b"S"
-LOST = b"H"
-SAMPLE_INDEX = b"I"
-WATCHES_OF_FORMAT_2 = (b"W", b"R")
 SCOPE = b"s"
 GRANT = b"a"
 GROUP = b"k"
@@ -94,11 +87,11 @@ TO_SEND = b"K"
 
 # The tables that earlier formats have, and that a migration deletes.
 RETIRED = (b"L", b"T", b"Y", b"t")
-# The tables whose rows' names start with an origin, which decides their shard.
-BY_ORIGIN = (ORIGIN, WATCH, LOST, SAMPLE_INDEX, BUDGET, SAMPLED_AT, HELD_URL)
+# Format 2's tables of the origins whose answers it doubted. A migration has those sites fetched again.
+DOUBTED_ORIGINS = (b"R", b"W")
 # The tables in which single rows are looked up for each page or host.
 OFTEN_READ = (
-    *(RECORD, HOST, ORIGIN, SCOPE, LOST, BUDGET, SAMPLED_AT, SEEN, FEED),
+    *(RECORD, HOST, ORIGIN, SCOPE, FEED),
     *(GROUP, VOTES, BAND, CLAIM, CLAIM_COUNT),
     *(REMOTE_EDGES, REMOTE_SHARE, SENT_DIGESTS),
 )

@@ -1,13 +1,14 @@
 """Bringing the crawldb of an earlier format up to date, in the background. For the update thread."""
 
-from itertools import islice
+from collections.abc import Iterator
 
+from crawlerd.model import lifecycle
+from crawlerd.model.records import Slot
 from crawlerd.store import keys
 from crawlerd.store.directory import FORMAT
 from crawlerd.store.level import rows_from
 from crawlerd.store.transaction import Transaction
-
-_ROWS_PER_SLICE = 20_000
+from crawlerd.util.slices import run_slice
 
 
 class Migration:
@@ -15,23 +16,36 @@ class Migration:
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
-        self._next_keys = list(keys.RETIRED)  # For each table that is left: where its rows begin.
+        self._place = b"", ""  # The key in hand, and the last URL done for it. A restart begins again.
         if not tx.meta.by_status:
             tx.meta.format = FORMAT
 
-    def delete_some(self) -> bool:
+    def step(self) -> bool:
         """One slice, which the caller commits. Returns whether there was any work."""
         meta = self._tx.meta
         if meta.format == FORMAT:
             return False
-        if not self._next_keys:
+        if place := run_slice(self._steps(*self._place)):
+            self._place = place
+        else:
             meta.format = FORMAT
             meta.request_rescan(full=True)
-            return True
-        start = self._next_keys.pop()
-        rows = list(islice(rows_from(self._tx.store.crawldb.level, start, start[:1]), _ROWS_PER_SLICE))
-        for key, _ in rows:
-            self._tx.put_raw(key, None)
-        if rows:
-            self._next_keys.append(rows[-1][0])
         return True
+
+    def _steps(self, start: bytes, after: str) -> Iterator[tuple[bytes, str]]:
+        for prefix in sorted(keys.RETIRED + keys.DOUBTED_ORIGINS):
+            for key, _ in rows_from(self._tx.store.crawldb.level, max(start, prefix), prefix):
+                if prefix in keys.DOUBTED_ORIGINS:
+                    for url in self._tx.store.crawldb.urls_with(f"{key[1:].decode()}/", after):
+                        self._bring_forward(url)
+                        yield key, url
+                after = ""
+                self._tx.put_raw(key, None)
+                yield key, ""
+
+    def _bring_forward(self, url: str) -> None:
+        old = self._tx.get(url)
+        if old and old.slot is Slot.DUE:
+            datum = old.copy()
+            lifecycle.schedule(datum, 0.0)
+            self._tx.put(url, old, datum)

@@ -35,8 +35,6 @@ from crawlerd.util.slices import run_slice
 
 log = logging.getLogger(__name__)
 _CACHED_RECORDS = 15_000
-# A host's row and its patterns' budgets are read again for each of its pages.
-_CACHED_TABLES = (keys.HOST, keys.BUDGET, keys.SAMPLED_AT)
 _CACHED_ROWS = 20_000
 _ENTRY_URLS = 250
 
@@ -73,7 +71,8 @@ class Transaction:
         # is full it becomes `_older`. Unlike an exact LRU cache, this needs no bookkeeping on a hit.
         self._recent: dict[str, CrawlDatum] = {}
         self._older: dict[str, CrawlDatum] = {}
-        self._rows: dict[bytes, bytes | None] = {}  # A cache of the committed rows of `_CACHED_TABLES`.
+        self.cached_tables: tuple[bytes, ...] = (keys.HOST,)  # Their rows are read again for each page.
+        self._rows: dict[bytes, bytes | None] = {}  # A cache of the committed rows of `cached_tables`.
         self._stored: dict[str, CrawlDatum | None] = {}  # For each changed record, what the disk has.
         self._records: dict[str, CrawlDatum | None] = {}
         self._hosts: dict[str, Host] = {}
@@ -150,7 +149,7 @@ class Transaction:
         if key in self._rows:
             return self._rows[key]
         value = self.store.crawldb.raw(key)
-        if key.startswith(_CACHED_TABLES):
+        if key.startswith(self.cached_tables):
             if len(self._rows) >= _CACHED_ROWS:
                 self._rows.clear()
             self._rows[key] = value

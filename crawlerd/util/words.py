@@ -6,6 +6,8 @@ An invisible mark, such as a soft hyphen, does not end a word. The pieces on eac
 
 import re
 import unicodedata
+from collections import Counter
+from collections.abc import Iterable
 
 # Also Thai, Lao, Myanmar and Khmer, which are written the same way.
 UNSPACED = (
@@ -56,6 +58,20 @@ def spaced(text: str, others: str | None = None) -> str:
     if not _UNSPACED_RUN.search(unicodedata.normalize("NFKC", others)):  # Quicker than searching `text`.
         return text
     return _UNSPACED_RUN.sub(lambda run: f" {' '.join(run[0])} ", text)
+
+
+def words_of(text: str) -> list[str]:
+    return re.findall(r"\w+", spaced(text).lower())
+
+
+def words_apart(one: Iterable[str], other: Iterable[str]) -> int:
+    """How many words must be added, dropped or replaced to make one text of the other, in any order.
+
+    This is the crawl's one measure of whether two pages that are no exact copies are the same page.
+    """
+    first = Counter(one)
+    second = Counter(other)
+    return max((first - second).total(), (second - first).total())
 
 
 def as_typed(text: str) -> str:

@@ -36,7 +36,6 @@ from crawlerd.store.tables import (
 from crawlerd.store.transaction import Transaction
 
 
-
 class Duplicates:
     """Owns the crawldb's tables of groups. For the update thread."""
 
@@ -245,7 +244,9 @@ class Duplicates:
 
     def settle_some(self) -> bool:
         """A slice of the background work, which the caller commits. Returns whether there was any."""
-        return self._tx.work_off(TO_COMPARE, self._compare) or self._tx.work_off(TO_REPOINT, self._repoint_all)
+        return self._tx.work_off(TO_COMPARE, self._compare) or self._tx.work_off(
+            TO_REPOINT, self._repoint_all
+        )
 
     def _compare(self, target: str, after: str) -> Iterator[str]:
         """Compare pages with their canonical again, after that has come, changed or gone."""

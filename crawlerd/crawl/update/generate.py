@@ -9,9 +9,8 @@ from collections.abc import Callable
 from typing import Any
 
 from crawlerd.crawl.messages import Lease, Supply, Want
+from crawlerd.crawl.update.hooks import Hooks
 from crawlerd.crawl.update.records import Records
-from crawlerd.features.assets.needs import Assets
-from crawlerd.features.traps.budgets import Budgets
 from crawlerd.model import lifecycle
 from crawlerd.model.records import CrawlDatum, Slot
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -38,8 +37,7 @@ class Generator:
         leased: set[str],
         policy: UrlPolicy,
         chain: ScoringChain,
-        budgets: Budgets,
-        assets: Assets,
+        hooks: Hooks,
         max_per_host: int | None,
         now: Callable[[], float],
     ) -> None:
@@ -49,8 +47,8 @@ class Generator:
         self._leased = leased
         self._policy = policy
         self._chain = chain
-        self._budgets = budgets
-        self._assets = assets
+        self._gate = hooks.gate
+        self._needs = hooks.needs
         self._max_per_host = max_per_host
         self._now = now
         # By host: URLs that are leased, and not yet in its count.
@@ -97,7 +95,7 @@ class Generator:
             return False
         elif old.slot is Slot.ASSET:
             is_wanted_as_page = not (old.is_asset or verdict.not_fetched)
-            if is_wanted_as_page or not (reason := self._assets.why_not_fetched(old)):
+            if is_wanted_as_page or not (reason := self._needs.why_not_fetched(old)):
                 return False
             datum = old.copy()
             lifecycle.hold(datum, reason)
@@ -112,9 +110,7 @@ class Generator:
 
     def _reason_to_hold(self, url: str, datum: CrawlDatum, host: Host) -> str | None:
         return (
-            self._chain.refusal(url, datum)
-            or self._over_budget(datum, host)
-            or self._budgets.hold(url, datum)
+            self._chain.refusal(url, datum) or self._over_budget(datum, host) or self._gate.hold(url, datum)
         )
 
     def _over_budget(self, datum: CrawlDatum, host: Host) -> str | None:
@@ -126,7 +122,7 @@ class Generator:
         """Returns the queue that may have been waiting for this, for its host's budget."""
         self._leased.discard(lease.url)
         name = host_of(lease.url)
-        self._budgets.end_lease(lease.url)
+        self._gate.end_lease(lease.url)
         if not (self._max_per_host and _is_first_page_visit(lease.datum)):
             return {}
         self._first_visits[name] -= 1

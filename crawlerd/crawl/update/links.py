@@ -84,6 +84,8 @@ class Links:
         datum = self._records.get(source)
         if datum is None or not self._follows_sitemaps or self._policy.verdict(source, datum) != Verdict():
             return
+        if datum.is_asset and source not in self._policy.scope:
+            return  # An asset opens nothing of its site to the crawl.
         if "depth" in self._chain.filters and datum.depth + 2 > (datum.max_depth or self._max_depth):
             return  # Whatever the sitemaps list would be too deep.
         for href in hrefs:

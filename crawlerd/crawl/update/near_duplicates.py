@@ -7,12 +7,11 @@ With `dedup.mode = "near"`, it may also be a handful of words apart from the oth
 import hashlib
 import re
 import zlib
-from collections import Counter
 from urllib.parse import unquote
 
 from crawlerd.model.records import Parse
 from crawlerd.plugins.urls.tracking import without_likely_session
-from crawlerd.util.words import spaced
+from crawlerd.util.words import words_apart, words_of
 
 MAX_WORDS_APART = 15
 MAX_SHARE_APART = 0.05
@@ -62,10 +61,6 @@ def _letters(text: str) -> str:
     return re.sub(r"[\W_]+", "", unquote(text)).lower()
 
 
-def words_of(text: str) -> list[str]:
-    return re.findall(r"\w+", spaced(text).lower())
-
-
 def bands(page: Parse) -> list[bytes]:
     """Pages that are near almost surely share one of these (MinHash over runs of three words)."""
     words = words_of(page.text)
@@ -87,11 +82,6 @@ def are_near(page: Parse, other: Parse) -> bool:
         return False
     words = words_of(page.text)
     other_words = words_of(other.text)
-    apart = _words_apart(words, other_words)
-    apart += _words_apart(words_of(page.other_text), words_of(other.other_text))
+    apart = words_apart(words, other_words)
+    apart += words_apart(words_of(page.other_text), words_of(other.other_text))
     return apart <= min(MAX_WORDS_APART, MAX_SHARE_APART * min(len(words), len(other_words)))
-
-
-def _words_apart(one: list[str], other: list[str]) -> int:
-    first, second = Counter(one), Counter(other)
-    return max((first - second).total(), (second - first).total())

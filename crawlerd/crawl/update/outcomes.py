@@ -13,7 +13,7 @@
 
 (*) Until the failure has lasted `schedule.grace_s`, over several visits. So a server that is down loses no page.
 
-Before any of this, the `AnswerGuard` of `visits.py` may hold an answer back.
+Before any of this, the `AnswerGuard` of `hooks.py` may hold an answer back.
 """
 
 import logging
@@ -139,15 +139,12 @@ class OutcomeRules:
         _note_request(datum, outcome)
         _count_failure(datum, outcome)
         if outcome.page:
-            answer = "it gave another page"
+            datum.reason = "it gave another page"
         elif outcome.location:
-            answer = f"it redirects to {outcome.location}"
+            datum.reason = f"it redirects to {outcome.location}"
         else:
-            answer = outcome.reason
+            datum.reason = outcome.reason
         datum.stored_cause = Reason.OTHER
-        datum.reason = (
-            f"{answer}, which is not believed while its site may be in an outage or under maintenance"
-        )
         self._retry_later(datum, outcome, datum.retries - 1)
         return datum
 

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from itertools import takewhile
 
 from msgspec.structs import replace
 
@@ -45,12 +44,7 @@ class Recrawler:
         for prefix in sorted(
             f"{scheme}://{host}{end}" for scheme in ("file", "http", "https") for end in "/:"
         ):
-            yield from self._urls_with(prefix, after)
-
-    def _urls_with(self, prefix: str, after: str) -> Iterator[str]:
-        if after < prefix and self._records.get(prefix) is not None:
-            yield prefix
-        yield from takewhile(lambda url: url.startswith(prefix), self._crawldb.urls(max(after, prefix)))
+            yield from self._crawldb.urls_with(prefix, after)
 
     def _make_due(self, url: str, old: CrawlDatum) -> bool:
         """Returns False for a URL that was not waiting for a due time: it is queued, or the settings keep it back."""

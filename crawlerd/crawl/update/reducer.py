@@ -6,6 +6,7 @@ from crawlerd.crawl.messages import Lease, PendingCommit
 from crawlerd.crawl.update.admission import Admission
 from crawlerd.crawl.update.dedup import Duplicates
 from crawlerd.crawl.update.generate import Generator
+from crawlerd.crawl.update.hooks import Hooks
 from crawlerd.crawl.update.inheritance import Inheritance
 from crawlerd.crawl.update.inject import Injector
 from crawlerd.crawl.update.links import Links
@@ -18,12 +19,6 @@ from crawlerd.crawl.update.rescan import Rescanner, rescan_if_settings_changed
 from crawlerd.crawl.update.visits import Visits
 from crawlerd.crawl.update.widening import Widener
 from crawlerd.crawl.update.writer import RecordWriter
-from crawlerd.features.assets.needs import Assets
-from crawlerd.features.outages.monitor import OutageMonitor
-from crawlerd.features.outages.moves import Moves
-from crawlerd.features.traps.budgets import Budgets
-from crawlerd.features.traps.held import HeldUrls
-from crawlerd.features.traps.patterns import Patterns
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.bans import Bans
@@ -40,11 +35,8 @@ from crawlerd.store.transaction import Transaction
 OnQueued = Callable[[dict[Queue, float]], None]
 
 
-class Reducer:
-    """Owns the transaction, and makes each part with just the parts that it needs. For the update thread.
-
-    No part is handed the reducer itself. Whoever opens one takes from it the parts that it uses.
-    """
+class BaseParts:
+    """The transaction, and the parts that change records without asking any feature. Features are built on these."""
 
     def __init__(
         self,
@@ -52,18 +44,17 @@ class Reducer:
         context: Context,
         schemes: Iterable[str],
         open_peers: OpenPeers,
-        on_queued: OnQueued = lambda queues: None,
+        on_queued: OnQueued,
     ) -> None:
         """`on_queued` is told of the queues that gain URLs, each with the best new sort value."""
         settings = context.settings
         now = context.now
-        self.crawldb = crawldb = store.crawldb
         rules = UrlRules(context, schemes)
-        outcome_rules = OutcomeRules(settings, load_one(Kind.SCHEDULE, context))
-        leased: set[str] = set()
         self._on_queued = on_queued
         self.store = store
         self.context = context
+        self.crawldb = crawldb = store.crawldb
+        self.leased: set[str] = set()
         self.tx = tx = Transaction(store, settings.segments, now)
         self.meta = tx.meta
         self.reader = tx.reader
@@ -73,73 +64,66 @@ class Reducer:
 
         scope = Scope(settings.scope.mode, lambda mark: SCOPE_MARKS.has(tx, mark))
         self.policy = policy = UrlPolicy(rules, scope, Bans(crawldb.bans()))
-        self.admission = admission = Admission(tx, policy, peers, crawldb.grants())
+        self.admission = Admission(tx, policy, peers, crawldb.grants())
 
-        writer = RecordWriter(tx, chain, settings, leased, now)
+        writer = RecordWriter(tx, chain, settings, self.leased, now)
         inheritance = Inheritance(settings, now)
         self.duplicates = Duplicates(tx, crawldb, writer, settings.dedup.mode)
-        self.records = records = Records(
+        self.records = Records(
             tx, chain, inheritance, self.duplicates, writer, peers, self._note_new_keys, now
         )
-        self.links = links = Links(records, policy, chain, inheritance, peers, settings)
-        self.assets = assets = Assets(tx, records, policy, chain, peers, settings, now)
-        self.redirects = Redirects(records, policy, peers)
+        self.links = Links(self.records, policy, chain, inheritance, peers, settings)
 
-        patterns = Patterns(tx, tx.get, settings)
-        interval_s = settings.schedule.min_interval_s
-        held = HeldUrls(tx, crawldb, records, self.frontier, leased, patterns, interval_s, now)
-        budgets = Budgets(tx, patterns, held)
-        moves = Moves(tx, records, links, policy, admission, peers)
-        self.outages = OutageMonitor(tx, records, moves, settings.schedule, now)
-        self.recrawler = Recrawler(tx, crawldb, records)
+    def _note_new_keys(self, keys: list[bytes]) -> None:
+        if queues := self.frontier.entered(keys):
+            self._on_queued(queues)
+
+
+class Reducer(BaseParts):
+    """Makes each part with just the parts that it needs. For the update thread. `features/wiring.py` opens one."""
+
+    def __init__(
+        self,
+        store: Store,
+        context: Context,
+        schemes: Iterable[str],
+        open_peers: OpenPeers,
+        on_queued: OnQueued,
+        make_hooks: Callable[[BaseParts], Hooks],
+    ) -> None:
+        super().__init__(store, context, schemes, open_peers, on_queued)
+        settings = context.settings
+        now = context.now
+        tx = self.tx
+        records = self.records
+        policy = self.policy
+        chain = self.chain
+        rules = OutcomeRules(settings, load_one(Kind.SCHEDULE, context))
+        self.hooks = hooks = make_hooks(self)
+        self.redirects = Redirects(records, policy, self.peers)
+        self.recrawler = Recrawler(tx, self.crawldb, records)
         self.injector = Injector(
-            tx, records, policy, admission, chain, outcome_rules, leased, settings.scoring.injected, now
+            tx, records, policy, self.admission, chain, rules, self.leased, settings.scoring.injected, now
         )
         self.generator = Generator(
-            tx,
-            records,
-            self.frontier,
-            leased,
-            policy,
-            chain,
-            budgets,
-            assets,
-            settings.generate.max_per_host,
-            now,
+            tx, records, self.frontier, self.leased, policy, chain, hooks, settings.generate.max_per_host, now
         )
         self.visits = Visits(
-            tx,
-            records,
-            links,
-            assets,
-            self.redirects,
-            policy,
-            admission,
-            chain,
-            outcome_rules,
-            self.outages,
-            budgets,
-            now,
+            tx, records, self.links, self.redirects, policy, self.admission, chain, rules, hooks, now
         )
         self.rescanner = Rescanner(
-            tx, crawldb, records, links, assets, policy, outcome_rules, leased, settings, now
+            tx, self.crawldb, records, self.links, hooks, policy, rules, self.leased, settings, now
         )
-        widener = Widener(store, tx, self.rescanner.judge_in_wider_scope)
         self.background_jobs = (
-            Migration(tx).delete_some,
-            self.outages.step,
-            held.release_some,
-            widener.widen_some,
+            Migration(tx).step,
+            *hooks.jobs,
+            Widener(store, tx, self.rescanner.judge_in_wider_scope).widen_some,
             self.rescanner.apply_bans_some,
             self.rescanner.expand_some,
             self.rescanner.expire_some,
             self.rescanner.rescan_some,
         )
-        rescan_if_settings_changed(tx.meta, settings)
-
-    def _note_new_keys(self, keys: list[bytes]) -> None:
-        if queues := self.frontier.entered(keys):
-            self._on_queued(queues)
+        rescan_if_settings_changed(tx.meta, settings, hooks.rules)
 
     def commit(self) -> None:
         self.records.commit()
@@ -153,8 +137,7 @@ class Reducer:
             host.not_before = not_before
             host.crawl_delays = crawl_delays
         for url, sitemaps in pending.sitemaps.items():
-            if not self.assets.is_foreign(url):
-                self.links.add_sitemaps(url, sitemaps)
+            self.links.add_sitemaps(url, sitemaps)
         freed: dict[Queue, float] = {}
         for lease, report in pending.visits:
             if lease.is_guess:

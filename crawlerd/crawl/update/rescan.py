@@ -8,14 +8,13 @@ from collections.abc import Callable, Container, Iterator
 
 from msgspec.structs import replace
 
+from crawlerd.crawl.update.hooks import Hooks
 from crawlerd.crawl.update.links import Links
 from crawlerd.crawl.update.outcomes import OutcomeRules
 from crawlerd.crawl.update.records import Records
-from crawlerd.features.assets.needs import Assets
-from crawlerd.features.render.setup import has_browser
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import CrawlDatum, Page, Slot, Status
+from crawlerd.model.records import CrawlDatum, Slot, Status
 from crawlerd.plugins.protocols.robots import Robots
 from crawlerd.plugins.setup import fingerprints
 from crawlerd.plugins.urls.bans import Ban, Bans
@@ -36,24 +35,20 @@ _RULE_SETTINGS = (
     "scoring.",
     "schedule.",
     "dedup.",
-    "traps.",
     "plugin",
     "sites",
-    "render.mode",
     "agent.name",
     "generate.max_per_host",
     "generate.min_score",
     "fetch.allow_networks",
-    "fetch.assets",
     "fetch.trust_proxy",
     "fetch.file_roots",
     "fetch.protocols",
 )
 
 
-def rescan_if_settings_changed(meta: Meta, settings: Settings) -> None:
-    rules = fingerprints(settings, *_RULE_SETTINGS)
-    rules["browser"] = "installed" if has_browser(settings) else "missing"
+def rescan_if_settings_changed(meta: Meta, settings: Settings, features_rules: dict[str, str]) -> None:
+    rules = fingerprints(settings, *_RULE_SETTINGS) | features_rules
     changed = [key for key, value in rules.items() if meta.rules.get(key, value) != value]
     if changed and meta.by_status:
         changes = ", ".join(f"{key} ({meta.rules[key]} -> {rules[key]})" for key in changed)
@@ -71,7 +66,7 @@ class Rescanner:
         crawldb: CrawlDb,
         records: Records,
         links: Links,
-        assets: Assets,
+        hooks: Hooks,
         policy: UrlPolicy,
         outcome_rules: OutcomeRules,
         leased: Container[str],
@@ -79,12 +74,11 @@ class Rescanner:
         now: Callable[[], float],
     ) -> None:
         self._settings = settings
-        self._has_browser = has_browser(settings)
         self._tx = tx
         self._crawldb = crawldb
         self._records = records
         self._links = links
-        self._assets = assets
+        self._hooks = hooks
         self._policy = policy
         self._outcome_rules = outcome_rules
         self._leased = leased
@@ -134,7 +128,7 @@ class Rescanner:
             if datum.live or datum.moved_to or datum.slot is Slot.REFUSED:
                 self._links.expand(url)
             if rescan.full and (datum.live or datum.moved_to):
-                self._assets.expand(url)
+                self._hooks.needs.expand(url)
             yield url
 
     def apply_bans_some(self) -> bool:
@@ -203,10 +197,8 @@ class Rescanner:
                 lifecycle.park(datum)  # Saving the record then gives it its exact sort value.
         elif datum.status is Status.BLOCKED or self._is_disallowed(url):
             lifecycle.make_due(datum, self._now())
-        elif datum.slot is Slot.DUE and datum.live and datum.page and self._awaits_browser(url, datum.page):
-            datum.page = replace(
-                datum.page, etag="", last_modified=""
-            )  # A 304 would bring nothing to render.
+        elif datum.slot is Slot.DUE and datum.live and datum.page and self._hooks.is_stale(url, datum.page):
+            datum.page = replace(datum.page, etag="", last_modified="")
             lifecycle.make_due(datum, self._now())
         else:
             self._outcome_rules.reschedule(url, datum)
@@ -218,19 +210,6 @@ class Rescanner:
             self._robots = name, self._crawldb.origin(name).robots
         robots = self._robots[1]
         return robots is not None and robots.ban_on(url) is not None and self._settings.obeys_robots_txt(url)
-
-    def _awaits_browser(self, url: str, page: Page) -> bool:
-        """Whether the page was stored as it came, and would now be rendered."""
-        if page.dom_digest or page.is_asset or not self._has_browser or not url.startswith("http"):
-            return False
-        mode = self._settings.render_mode(url)
-        if mode != "always":
-            return mode == "auto" and page.is_shell
-        self._tx.flush_segment(page.parse_data)
-        try:
-            return "html" in self._tx.reader.parse_data(page).content_type
-        except DamageError:
-            return True
 
 
 def _may_gain_from_wider_scope(datum: CrawlDatum) -> bool:

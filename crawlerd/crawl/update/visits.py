@@ -1,20 +1,18 @@
 """Update, the streaming reducer's step for a visit: store what came, change the record and pay its links."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 from msgspec.structs import replace
 
 from crawlerd.crawl.messages import Lease, VisitReport
 from crawlerd.crawl.update.admission import Admission
 from crawlerd.crawl.update.asset_roles import refetch_if_role_changed
+from crawlerd.crawl.update.hooks import Hooks
 from crawlerd.crawl.update.links import Links
 from crawlerd.crawl.update.outcomes import OutcomeRules
 from crawlerd.crawl.update.records import Records
 from crawlerd.crawl.update.redirects import Redirects
 from crawlerd.crawl.update.visit_log import VisitLog
-from crawlerd.features.assets.needs import Assets
-from crawlerd.features.traps.budgets import Budgets
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import NOWHERE, SUCCESSES, CrawlDatum, Link, Outcome, Parse, Part, Result, Slot
@@ -25,16 +23,6 @@ from crawlerd.store.transaction import Transaction
 _REDIRECTS = (Result.REDIR_PERM, Result.REDIR_TEMP)
 
 
-class AnswerGuard(Protocol):
-    """What may keep a server's answer from taking effect. It is not told of assets. For the update thread."""
-
-    def holds(self, old: CrawlDatum, outcome: Outcome) -> bool:
-        """Whether the record is to keep its state and its page for now. A replay takes that from the log instead."""
-
-    def after_answer(self, old: CrawlDatum, datum: CrawlDatum, outcome: Outcome, was_held: bool) -> None:
-        """`datum` is about to be saved in place of `old`, and may still be edited."""
-
-
 class Visits:
     """Folds visits into their records. Call `add` for each, and then `commit`. For the update thread."""
 
@@ -43,28 +31,26 @@ class Visits:
         tx: Transaction,
         records: Records,
         links: Links,
-        assets: Assets,
         redirects: Redirects,
         policy: UrlPolicy,
         admission: Admission,
         chain: ScoringChain,
         outcome_rules: OutcomeRules,
-        guard: AnswerGuard,
-        budgets: Budgets,
+        hooks: Hooks,
         now: Callable[[], float],
     ) -> None:
         self._tx = tx
         self._meta = tx.meta
         self._records = records
         self._links = links
-        self._assets = assets
+        self._needs = hooks.needs
         self._redirects = redirects
         self._policy = policy
         self._admission = admission
         self._chain = chain
         self._outcome_rules = outcome_rules
-        self._guard = guard
-        self._budgets = budgets
+        self._guard = hooks.guard
+        self._gate = hooks.gate
         self._now = now
         self._log = VisitLog(tx)
 
@@ -159,7 +145,7 @@ class Visits:
             datum = replace(old.copy(), page=outcome.page)
             self._records.save(url, old, datum)
             self._links.expand(url, parse)
-            self._assets.follow(url, datum, parse)
+            self._needs.follow(url, datum, parse)
             return datum
         datum = self._record_after(url, old, outcome, parse)
         if _is_guarded(old, outcome):
@@ -178,8 +164,7 @@ class Visits:
         if datum.needed_by:
             refetch_if_role_changed(datum, outcome, self._now())
         self._records.put(url, old, datum)
-        if self._assets.enabled:
-            self._assets.follow(url, datum, parse)
+        self._needs.follow(url, datum, parse)
         return datum
 
     def _record_after(self, url: str, old: CrawlDatum, outcome: Outcome, parse: Parse | None) -> CrawlDatum:
@@ -190,7 +175,7 @@ class Visits:
             lifecycle.readmit(before)
         datum = self._outcome_rules.after_visit(before, outcome)
         if not old.is_asset:
-            self._budgets.count(url, old, datum, outcome)
+            self._gate.count(url, old, datum, outcome)
         if datum.sitemap_of and parse and parse.kind == "page":
             # The sitemap's URL gave an ordinary page, such as a home page in place of a 404.
             datum.sitemap_of = ""
@@ -211,7 +196,7 @@ class Visits:
             self._chain.links_paid(url, datum, links)
             self._records.send(links)
         if is_redirect:
-            leads_to_asset = bool(datum.needed_by) and not self._assets.refusal(outcome.location)
+            leads_to_asset = bool(datum.needed_by) and not self._policy.refusal(outcome.location, seed=True)
             self._redirects.settle(url, datum, outcome, followed=bool(links) or leads_to_asset)
         return links
 

@@ -18,10 +18,10 @@ from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.shards.receiver import exchange_all
 from crawlerd.features.shards.settings import check_shardable
+from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.verify.run import verify
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.plugins.loading import Context
-from crawlerd.plugins.setup import protocols_by_scheme
 from crawlerd.plugins.urls.partition import Partition, installed_suffixes
 from crawlerd.search.indexing.remote import OWNER_FILE
 from crawlerd.search.semantic.extra import is_semantic, require_extra
@@ -86,7 +86,7 @@ def _check_vacant(root: Path, count: int) -> None:
 
 def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Reducer:
     store = opened.enter_context(Store(folder, held=held))
-    reducer = Reducer(store, replace(context, directory=folder), protocols_by_scheme(context), open_peers)
+    reducer = open_reducer(store, replace(context, directory=folder), open_peers)
     return opened.enter_context(closing(reducer))
 
 

@@ -9,6 +9,7 @@ from copy import deepcopy
 from msgspec.structs import replace
 
 from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.features.wiring import PREFIXES_BY_ORIGIN, PREFIXES_FOR_ALL
 from crawlerd.maintenance.segment_copy import SegmentCopier, is_latest
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Outcome, Part, Ref
@@ -111,14 +112,14 @@ class Splitter:
         for name, value in source.crawldb.scan(keys.HOST):
             self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
             self._step("copying hosts")
-        for prefix in keys.BY_ORIGIN:
+        for prefix in (keys.ORIGIN, *PREFIXES_BY_ORIGIN):
             for origin, value in source.crawldb.scan(prefix):
                 self._target(f"{origin}/").tx.put_raw(prefix + origin.encode(), value)
                 self._step("copying hosts")
 
     def _shared(self, source: Reducer) -> None:
         """What sites have had is keyed by a hash, so every shard gets all of it."""
-        for prefix in (keys.SCOPE, keys.GRANT, keys.SEEN):
+        for prefix in (keys.SCOPE, keys.GRANT, *PREFIXES_FOR_ALL):
             for key, value in rows_from(source.crawldb.level, prefix, prefix):
                 for target in self._targets:
                     target.tx.put_raw(key, value)

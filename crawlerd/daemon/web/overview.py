@@ -98,7 +98,7 @@ class Overview:
         return {
             "host": await self._read(GetHost(name)),
             "failure": next((row for row in status.get("failing", ()) if row["host"] == name), None),
-            "outages": [row for row in status["outages"] if row["host"] == name],
+            "crawl": status,
             "activity": next((each for each in activity.hosts if each.host == name), None),
             "errors": _grouped(error for error in activity.errors if host_of(error.url) == name),
         }

@@ -20,7 +20,7 @@ _COUNTED_PAGES = 10_000
 
 
 class Assets:
-    """Turns the assets that a document names into `Need`s, and those into records. For the update thread."""
+    """The reducer's `Needs`. It turns the assets that a document names into records. For the update thread."""
 
     def __init__(
         self,
@@ -32,7 +32,7 @@ class Assets:
         settings: Settings,
         now: Callable[[], float],
     ) -> None:
-        self.enabled = settings.fetch.assets
+        self._enabled = settings.fetch.assets
         self._tx = tx
         self._records = records
         self._policy = policy
@@ -48,7 +48,7 @@ class Assets:
 
     def follow(self, url: str, datum: CrawlDatum, parse: Parse | None) -> None:
         """Ask for what the URL's document names; or, if the URL is needed and redirects, for its target."""
-        if not self.enabled or datum.slot is Slot.REFUSED:
+        if not self._enabled or datum.slot is Slot.REFUSED:
             return
         if datum.moved_to and datum.needed_by:
             named = [(datum.moved_to, datum.is_guess)]
@@ -69,8 +69,7 @@ class Assets:
                 self._meet(need)
 
     def expand(self, url: str) -> None:
-        """Look again at what a stored document names, since the rules may allow more now."""
-        datum = self._records.get(url) if self.enabled else None
+        datum = self._records.get(url) if self._enabled else None
         if datum is None:
             return
         try:
@@ -81,22 +80,11 @@ class Assets:
             self.follow(url, datum, parse)
 
     def receive(self, needs: Iterable[Need]) -> None:
-        """Take in the needs of a peer's pages."""
         for need in needs:
             self._meet(need)
 
-    def refusal(self, url: str) -> str | None:
-        """Why the URL cannot be an asset. Like a seed, it is exempt from the scope and from `scope.include`."""
-        return self._policy.refusal(url, seed=True)
-
-    def is_foreign(self, url: str) -> bool:
-        """Whether the URL is an asset outside the scope. Such a URL must open nothing of its site to the crawl."""
-        datum = self._records.get(url)
-        return datum is not None and datum.is_asset and url not in self._policy.scope
-
     def why_not_fetched(self, datum: CrawlDatum) -> str | None:
-        """Why a record that is due is not to be fetched as an asset."""
-        if not self.enabled:
+        if not self._enabled:
             return "it is an asset, and fetch.assets is off"
         page = datum.needed_by
         if not page or page not in self._policy.scope or self._policy.ban_on(page):
@@ -109,7 +97,8 @@ class Assets:
         url = need.url
         now = self._now()
         old = self._records.get(url)
-        if (old is not None and not _is_news(need, old, now)) or self.refusal(url):
+        # Like a seed, an asset is exempt from the scope and from `scope.include`.
+        if (old is not None and not _is_news(need, old, now)) or self._policy.refusal(url, seed=True):
             return
         if old is None and need.hops and not self._has_room_for(need.page):
             return

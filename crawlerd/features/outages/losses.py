@@ -1,16 +1,16 @@
 """Whether an answer has lost a page, and whether a sample's losses amount to an outage. No I/O."""
 
 import re
-from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 from urllib.parse import unquote
 
-from crawlerd.crawl.update.near_duplicates import words_of
 from crawlerd.model.records import Outcome, Parse, Result
-from crawlerd.plugins.urls.parts import origin_of, path_of
+from crawlerd.plugins.urls.parts import path_of
+from crawlerd.util.words import words_apart, words_of
 
 _MAX_CHARS = 50_000
+_FEW_WORDS = 3
 _TIMES = re.compile(r"\b\d\d?:\d\d\S*")
 _SAME_PAGE = "its pages have turned into one and the same page, as for maintenance or signing in"
 
@@ -24,21 +24,18 @@ class Loss(NamedTuple):
     is_empty: bool = True  # If not, the loss counts only when another page's is like it.
     label: str = ""  # The redirect's target, or the page's title if that has changed.
     words: frozenset[str] = frozenset()  # The new text, less the site's template.
-    old_words: int = 0  # A hash of the text that was replaced, if any.
-    location: str = ""
-    may_be_a_fault: bool = True  # If so, the page gets a second look once its loss has taken effect.
+    location: str = ""  # The target of a permanent redirect.
 
     def is_like(self, other: "Loss") -> bool:
-        if self.old_words and self.old_words == other.old_words:
-            return False  # The pages were the same before, too.
         if self.label and self.label == other.label:
             return True
-        return 2 * len(self.words & other.words) > max(len(self.words), len(other.words))
+        return 2 * words_apart(self.words, other.words) < max(len(self.words), len(other.words))
 
 
 # These two are the site's own wish, so they are obeyed at once. An outage only has them looked at again sooner.
-NOINDEX = Loss("its pages have begun to say noindex", may_hold=False, may_be_a_fault=False)
-_BANNED = Loss("its robots.txt has begun to ban its pages", may_hold=False, may_be_a_fault=False)
+NOINDEX = Loss("its pages have begun to say noindex", may_hold=False)
+_BANNED = Loss("its robots.txt has begun to ban its pages", may_hold=False)
+DEAD_END = Loss("its pages redirect to URLs that give no page")
 
 
 def loss_by_status(outcome: Outcome) -> Loss | None:
@@ -51,14 +48,11 @@ def loss_by_status(outcome: Outcome) -> Loss | None:
             target = outcome.location
             if path_of(target) != path_of(outcome.url):
                 target = target.partition("?")[0]  # The query of a sign-in page names the way back.
-            stays = origin_of(target) == origin_of(outcome.url)
-            return Loss(
-                _SAME_PAGE, is_empty=False, label=target, location=outcome.location, may_be_a_fault=stays
-            )
+            return Loss(_SAME_PAGE, is_empty=False, label=target, location=outcome.location)
         case Result.BLOCKED:
             return _BANNED
         case Result.DENIED | Result.REDIR_TEMP:
-            return Loss(reason, may_hold=False, may_be_a_fault=False)  # These have their own grace period.
+            return Loss(reason, may_hold=False)  # These have their own grace period.
     return None
 
 
@@ -80,19 +74,18 @@ def loss_of_text(url: str, old: Parse, new: Parse, neighbour: Parse) -> Loss | N
     if (is_kept or has_only_new_ids) and not has_lost_its_body:
         return None
     words = new_words - template
-    is_short = has_lost_its_body or 4 * len(words) < len(own_words)
+    is_empty = has_lost_its_body or new.noindex or len(words - frame) <= min(_FEW_WORDS, len(own_words) / 4)
+    title = _without_ids(_words(new.title) - _words(unquote(path)))
     return Loss(
         "its pages have lost their text" if words <= frame else _SAME_PAGE,
-        is_empty=is_short,
-        label="" if new.title == old.title else new.title,
+        is_empty=is_empty,
+        label="" if title <= _words(old.title) else " ".join(sorted(title)),
         words=_without_ids(words),
-        old_words=hash(frozenset(old_words)),
-        may_be_a_fault=is_short or new.title != old.title,
     )
 
 
-def outage_reason(answers: Collection[Loss | None]) -> str | None:
-    """If most of these pages are lost, and what took their place is short or alike: why. None stands for a good page."""
+def outage_reason(answers: Collection[Loss | None]) -> str:
+    """If most of these pages are lost, and what took their place is empty or alike: why. None stands for a good page."""
     losses = [loss for loss in answers if loss]
     lost = [
         loss
@@ -101,16 +94,7 @@ def outage_reason(answers: Collection[Loss | None]) -> str | None:
     ]
     if sum(loss.weight for loss in lost) > len(answers) - len(lost):
         return lost[0].reason
-    return None if answers else "its pages do not answer"
-
-
-def redirects_elsewhere(origin: str, answers: dict[str, Loss | None]) -> dict[str, str]:
-    """If most of these pages redirect to one other origin: the target of each that does."""
-    targets = {url: loss.location for url, loss in answers.items() if loss and loss.location}
-    for other, count in Counter(map(origin_of, targets.values())).most_common(1):
-        if other != origin and 2 * count > len(answers):
-            return {url: target for url, target in targets.items() if origin_of(target) == other}
-    return {}
+    return "" if answers else "its pages do not answer"
 
 
 def _without_ids(words: set[str]) -> frozenset[str]:

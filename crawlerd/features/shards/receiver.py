@@ -17,7 +17,7 @@ class Receiver:
         self._admission = reducer.admission
         self._policy = reducer.policy
         self._links = reducer.links
-        self._assets = reducer.assets
+        self._assets = reducer.hooks.needs
         self._redirects = reducer.redirects
         self._commit = reducer.commit
         self._now = reducer.context.now

@@ -40,6 +40,9 @@ BAD_HOURS = {
     "has long terms": lambda url: Reply(html(prose("terms", 300), title="Sign in")),
     "has no body": lambda url: page(url, " "),
     "parked": lambda url: Reply(html(f"{prose('for sale', 80)} {prose(url * 2, 20)}", title="a.test")),
+    "parked, with changing text": lambda url: Reply(
+        html(f"This domain is for sale. {prose(url * 2, 36)}", title=f"/{url.removeprefix(HOME)} - for sale")
+    ),
     "moved to a parking host": lambda url: redirect(f"http://parking.test/?domain={url}"),
     "404 or a page": lambda url: Reply(status=404) if url[-1] in "wy" else Reply(html("Back soon")),
 }

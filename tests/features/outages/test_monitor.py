@@ -2,14 +2,15 @@ import random
 
 import pytest
 
+from crawlerd.features.outages.tables import LOST, WATCHES
 from crawlerd.maintenance.rebuild import rebuild_crawldb
 from crawlerd.model.records import Slot, Status
 from crawlerd.operations.table import ExportPages, GetExportCursor, GetReport
 from crawlerd.plugins.urls.bans import Ban
-from crawlerd.store import keys
 from tests.features.outages.sites import (
     BAD_HOURS,
     HOME,
+    MENU,
     NOINDEX,
     URLS,
     crawled,
@@ -50,7 +51,7 @@ def test_an_outage_is_noticed_when_only_one_page_is_due(sim, bad_hour):
     before = crawled(sim)
     sim.pages = {url: BAD_HOURS[bad_hour](url) for url in URLS}
     sim.visit(URLS[7])
-    assert len(sim.crawl()) == 20
+    assert len([url for url in sim.crawl() if url in URLS]) == 20
     assert texts(sim) == before
     assert len(outages(sim)) == 1
 
@@ -86,11 +87,48 @@ def test_the_removal_of_a_section_takes_effect_at_once(sim, removed):
 )
 def test_a_site_may_change_every_page(sim, change):
     before = crawled(sim)
-    sim.pages = {url: change(url) for url in URLS}
+    secure = {url.replace("http:", "https:"): page(url) for url in URLS}
+    sim.pages = secure | {url: change(url) for url in URLS}
     requested = sim.recrawl(8)
     assert not texts(sim).items() & before.items()
     assert outages(sim) == []
     assert len([url for url in requested if url in URLS]) <= 2 * len(URLS) + 4
+
+
+def test_pages_may_all_shrink_to_a_few_words_of_their_own(sim):
+    sim.open().pages = {url: page(url, prose(url, 150)) for url in URLS}
+    sim.inject(*URLS)
+    sim.crawl()
+    sim.pages = {url: page(url, prose(url + "new", 10)) for url in URLS}
+    sim.recrawl()
+    assert outages(sim) == []
+    assert all(prose(url + "new", 10) in texts(sim)[url] for url in URLS)
+
+
+@pytest.mark.parametrize("redirects", [False, True], ids=["missing", "redirects"])
+@pytest.mark.parametrize("new_path", ["notes/", "article?id="])
+def test_a_site_may_rename_all_its_paths(sim, new_path, redirects):
+    crawled(sim)
+    moved = {url: url.replace("wiki/", new_path) for url in URLS[1:]}
+    sim.pages = {new: sim.pages[old] for old, new in moved.items()}
+    if redirects:
+        sim.pages |= {old: redirect(new) for old, new in moved.items()}
+    sim.add_page(HOME, f"{MENU} {prose(HOME)}", links=[] if redirects else moved.values())
+    sim.recrawl(8)
+    assert outages(sim) == []
+    assert texts(sim).keys() == {HOME, *moved.values()}
+    assert store_problems(sim) == []
+
+
+def test_one_deleted_page_is_no_outage_when_two_origins_serve_the_same_pages(sim):
+    copies = {url.replace("a.test", "b.test"): url for url in URLS}
+    sim.open().pages = {url: page(url) for url in URLS} | {copy: page(url) for copy, url in copies.items()}
+    sim.inject(*sim.pages)
+    sim.crawl()
+    del sim.pages[URLS[3]], sim.pages[URLS[3].replace("a.test", "b.test")]
+    sim.recrawl()
+    assert outages(sim) == []
+    assert texts(sim).keys() == set(URLS) - {URLS[3]}
 
 
 def test_a_page_that_is_rewritten_under_its_title_shows_that_the_others_are_gone(sim):
@@ -196,6 +234,8 @@ def test_a_site_that_format_2_was_watching_is_fetched_again(sim, is_back):
     for key in rows_that_name(sim, "a.test"):
         level.delete(key)
     level.put(b"Whttp://a.test", b"")
+    sim.reducer.meta.format = 2
+    sim.reducer.commit()
     sim.pages = good if is_back else {}
     assert set(sim.open().crawl()) == set(URLS)
     assert texts(sim) == before
@@ -388,7 +428,7 @@ def test_a_url_may_be_excluded_while_it_is_in_flight_during_an_outage(sim):
 
 
 def rows_that_name(sim, text):
-    tables = (keys.WATCH, keys.LOST, keys.SAMPLE_INDEX)
+    tables = (WATCHES.prefix, LOST.prefix)
     rows = (row for prefix in tables for row in sim.store.crawldb.level.iterator(prefix=prefix))
     return [key for key, value in rows if text.encode() in key + value]
 
