@@ -4,7 +4,7 @@ from collections.abc import Coroutine
 from typing import Any
 
 from crawlerd.crawl.fetch.robots_cache import RemoteHosts
-from crawlerd.crawl.update.peers import NoPeers, Peers
+from crawlerd.crawl.update.peers import Peers
 from crawlerd.engine.stages import Stages
 from crawlerd.features.render.loader import RemoteLoader
 from crawlerd.model.results import RankProgress, Row
@@ -26,7 +26,7 @@ class Extension:
 
     def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
         """The update thread calls this."""
-        return NoPeers()
+        return Peers()
 
     def remote_hosts(self, store: Store, settings: Settings) -> RemoteHosts | None:
         """Who requests a robots.txt that redirects to a host which this engine must not contact."""

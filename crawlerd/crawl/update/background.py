@@ -72,9 +72,8 @@ class BackgroundJobs:
             if job():
                 busy = True
                 self._records.commit()
-        if (
-            last_chance and not busy
-        ):  # The sites that the command named are done, so the others get their turn.
+        if last_chance and not busy:
+            # The sites that the command named are done, so the others get their turn.
             return self._frontier.end_preference()
         return busy
 

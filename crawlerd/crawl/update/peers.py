@@ -1,10 +1,6 @@
-"""The other processes that share a crawl, as the update thread sees them.
-
-A crawl of one process has `NoPeers`. `features/shards/peers.py` has the other implementation.
-"""
+"""The other processes that share a crawl, as the update thread sees them."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Protocol
 
 from crawlerd.model.records import Link, Need
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -13,22 +9,26 @@ from crawlerd.store.ranks import Share
 from crawlerd.store.transaction import Transaction
 
 
-class Peers(Protocol):
-    """Each URL has one owner. A message for a peer becomes part of the next commit. For the update thread."""
+class Peers:
+    """Each URL has one owner. A message for a peer becomes part of the next commit. For the update thread.
 
-    @property
-    def is_alone(self) -> bool:
-        """Whether this process owns every URL."""
+    This base class is a crawl of one process, which owns every URL. `features/shards/peers.py` extends it.
+    """
+
+    is_alone = True
 
     @property
     def has_unsent(self) -> bool:
         """Whether some peer has yet to acknowledge a message."""
+        return False
 
     def owns(self, url: str) -> bool:
         """Whether this process has the URL's record."""
+        return True
 
     def forward(self, links: Iterable[Link]) -> Iterable[Link]:
         """Send each link whose target a peer owns to that peer. Returns the other links."""
+        return links
 
     def forward_unpaid(self, link: Link) -> None:
         """Send a stored link that was looked at again. It pays nothing, and only its target's owner knows if it is news."""
@@ -47,17 +47,22 @@ class Peers(Protocol):
 
     def send_linkdb_changes(self) -> bool:
         """Send a slice of the changes that were noted. Returns whether there were any."""
+        return False
 
     def remote_pages(self, after: str) -> Iterator[str]:
         """In order, the peers' pages that link to a URL of this process."""
+        return iter(())
 
     def remote_edges(self, url: str) -> Edges:
         """The links from a peer's page to the URLs of this process."""
+        return Edges()
 
     def remote_share(self, url: str) -> Share:
         """The rank that a peer's page gives to the URLs of this process."""
+        return Share(0.0, [])
 
-    def forget_remote_page(self, url: str) -> None: ...
+    def forget_remote_page(self, url: str) -> None:
+        """Erase what is kept of a peer's page."""
 
     def before_commit(self) -> None:
         """Put the messages into the transaction, with the links of each page that it changes."""
@@ -69,54 +74,5 @@ class Peers(Protocol):
 OpenPeers = Callable[[Transaction, ScoringChain], Peers]
 
 
-class NoPeers:
-    """This process owns every URL, so there is nothing to send and nothing to receive."""
-
-    is_alone = True
-    has_unsent = False
-
-    def owns(self, url: str) -> bool:
-        return True
-
-    def forward(self, links: Iterable[Link]) -> Iterable[Link]:
-        return links
-
-    def forward_unpaid(self, link: Link) -> None:
-        pass
-
-    def forward_need(self, need: Need) -> None:
-        pass
-
-    def forward_moved_seed(self, link: Link) -> None:
-        pass
-
-    def share_admissions(self, scope_marks: list[str], grants: list[str]) -> None:
-        pass
-
-    def note_linkdb_change(self, url: str) -> None:
-        pass
-
-    def send_linkdb_changes(self) -> bool:
-        return False
-
-    def remote_pages(self, after: str) -> Iterator[str]:
-        return iter(())
-
-    def remote_edges(self, url: str) -> Edges:
-        return Edges()
-
-    def remote_share(self, url: str) -> Share:
-        return Share(0.0, [])
-
-    def forget_remote_page(self, url: str) -> None:
-        pass
-
-    def before_commit(self) -> None:
-        pass
-
-    def after_commit(self) -> None:
-        pass
-
-
 def no_peers(tx: Transaction, chain: ScoringChain) -> Peers:
-    return NoPeers()
+    return Peers()

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from crawlerd.crawl.update.records import Records
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.urls.parts import host_of, origin_of
+from crawlerd.plugins.urls.ranges import at_places, places_of
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import ORIGINS
 from crawlerd.store.transaction import Transaction
@@ -39,12 +40,8 @@ class Recrawler:
     def urls_of(self, host: str | None, after: str) -> Iterator[str]:
         """In order, the known URLs of one host, or of all."""
         if host is None:
-            yield from self._crawldb.urls(after)
-            return
-        for prefix in sorted(
-            f"{scheme}://{host}{end}" for scheme in ("file", "http", "https") for end in "/:"
-        ):
-            yield from self._crawldb.urls_with(prefix, after)
+            return self._crawldb.urls(after)
+        return at_places(self._crawldb.urls_from, places_of(host), after)
 
     def _make_due(self, url: str, old: CrawlDatum) -> bool:
         """Returns False for a URL that was not waiting for a due time: it is queued, or the settings keep it back."""

@@ -7,7 +7,7 @@ from collections import deque
 from crawlerd.crawl.update.reducer import BaseParts
 from crawlerd.features.outages import moves
 from crawlerd.features.outages.losses import Loss
-from crawlerd.features.outages.pages import is_at_stake, loss_in, random_pages
+from crawlerd.features.outages.pages import has_other_pages, is_at_stake, loss_in, random_pages
 from crawlerd.features.outages.sample import Sample
 from crawlerd.features.outages.tables import LOST, WATCHES, Watch, outage_rows
 from crawlerd.model import lifecycle
@@ -72,8 +72,10 @@ class OutageMonitor:
             return False
         # An outage's page also appears at URLs that were dead, and at new ones.
         has_come_to_life = old.status in (Status.GONE, Status.REDIR_PERM) and outcome.page is not None
-        recent = self._recent_losses.get(origin_of(url), ())
-        return is_at_stake(old) or has_come_to_life or any(map(loss.is_like, recent))
+        if is_at_stake(old) or has_come_to_life:
+            # Nothing can tell the loss of a site's only page from its removal.
+            return watch is not None or has_other_pages(self._tx, url)
+        return any(map(loss.is_like, self._recent_losses.get(origin_of(url), ())))
 
     def after_answer(self, old: CrawlDatum, datum: CrawlDatum, outcome: Outcome, was_held: bool) -> None:
         url = outcome.url
@@ -160,7 +162,7 @@ class OutageMonitor:
             pages = random_pages(self._tx, lost_url, seed=watch.next_look_at + watch.sampled_at)
             if len(pages) > 1:
                 self._samples[origin] = Sample(self._parts, pages, in_outage=bool(watch.reason))
-            else:  # Nothing can tell the loss of a site's only page from its removal.
+            else:
                 self._watches[origin] = Watch(0.0, sampled_at=math.inf, after="")
         else:
             del self._watches[origin]

@@ -52,6 +52,11 @@ def has_new_url(tx: Transaction, url: str) -> bool:
     return any(copy and copy.modified_at > datum.fetched_at and not copy.retries for copy in copies)
 
 
+def has_other_pages(tx: Transaction, url: str) -> bool:
+    others = (tx.get(other) for other in islice(_around(tx, url), _NEARBY_URLS) if other != url)
+    return any(datum and is_at_stake(datum) for datum in others)
+
+
 def random_pages(tx: Transaction, lost_url: str, seed: float) -> list[str]:
     """Different pages that are at stake or lately lost. Files are a last resort, since they outlive most outages."""
     urls = list(islice(_around(tx, lost_url), _SAMPLED_URLS))

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Iterator
 
-from crawlerd.crawl.update.peers import NoPeers, Peers
+from crawlerd.crawl.update.peers import Peers
 from crawlerd.features.shards.outbox import Outbox
 from crawlerd.features.shards.remote_links import RemoteLinks
 from crawlerd.model.records import Link, Need
@@ -14,7 +14,7 @@ from crawlerd.store.tables import REMOTE_EDGES, REMOTE_SHARES
 from crawlerd.store.transaction import Transaction
 
 
-class ShardPeers:
+class ShardPeers(Peers):
     """Owns the outbox. `Peers` has the contract of each method. For the update thread."""
 
     is_alone = False
@@ -104,7 +104,7 @@ class ShardPeers:
 def open_peers(tx: Transaction, chain: ScoringChain) -> Peers:
     """The peers of whichever directory `tx` writes to: the other shards if it is a shard, and otherwise none."""
     store = tx.store
-    return NoPeers() if store.identity is None else ShardPeers(store, tx, chain, store.identity.index)
+    return Peers() if store.identity is None else ShardPeers(store, tx, chain, store.identity.index)
 
 
 def as_shard(peers: Peers) -> ShardPeers:

@@ -10,9 +10,10 @@ from typing import BinaryIO
 
 import tantivy
 
+from crawlerd.crawl.update.records import read_links
 from crawlerd.maintenance.verify.findings import Findings
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import CrawlDatum, Outlink, Slot
+from crawlerd.model.records import CrawlDatum
 from crawlerd.search.indexing.embedded import read_cursor, stamp
 from crawlerd.search.indexing.feed import Cursor, parse_cursor
 from crawlerd.search.query.schema import SCHEMA
@@ -56,21 +57,13 @@ class LinkCheck:
             return
         edges = self._linkdb.edges(url)
         try:
-            expected = [(link.url, link.anchor) for link in self._links_of(datum) if link.url != url]
+            links = read_links(self._reader, datum).outlinks
         except DamageError:
             return  # SegmentCheck reports this.
+        expected = [(link.url, link.anchor) for link in links if link.url != url]
         stored = [(link.url, link.anchor) for link in edges.outlinks]
         if stored != expected or edges.merged_into != datum.merged_into:
             self._findings.add("linkdb", "its outlinks differ from those of the stored page", url)
-
-    def _links_of(self, datum: CrawlDatum) -> list[Outlink]:
-        if datum.is_asset:
-            return []
-        if datum.live and datum.page:
-            return self._reader.parse_data(datum.page).outlinks
-        if datum.moved_to and datum.slot is not Slot.REFUSED:
-            return [Outlink(datum.moved_to)]
-        return []
 
     def finish(self) -> None:
         if not self.usable:
