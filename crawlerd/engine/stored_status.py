@@ -1,10 +1,15 @@
 """The part of `status` that the crawldb's counters give, whether or not a daemon runs."""
 
+from crawlerd.features.outages.tables import WATCHES, outage_rows
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row
-from crawlerd.store.crawldb import Meta
+from crawlerd.store.crawldb import CrawlDb, Meta
 
 _SHOWN_OUTAGES = 100
+
+
+def status_on_disk(meta: Meta, crawldb: CrawlDb) -> Row:
+    return stored_status(meta, outage_rows(dict(WATCHES.items(crawldb))))
 
 
 def stored_status(meta: Meta, outages: list[Row]) -> Row:

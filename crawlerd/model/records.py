@@ -402,7 +402,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     set_cookie: bool = False
     # Only on a first visit, or if the page has brought nothing new so far. See `crawl/workers/sketch.py`.
     sketch: Sketch | None = field(default=None, name="hashes")
-    held: bool = False  # The answer might have been part of an outage, so it did not take effect at once.
+    held: bool = False  # An `AnswerGuard` doubted the answer, so it did not take effect.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.
     logs: tuple[Ref, Ref] | None = None  # Its commit's frames in `crawl_generate` and `crawl_parse`.
     role: Role = "page"  # What the response was read as.

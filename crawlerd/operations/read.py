@@ -11,8 +11,7 @@ import msgspec
 from msgspec.structs import replace
 
 from crawlerd.engine import sessions
-from crawlerd.engine.stored_status import stored_status
-from crawlerd.features.outages.tables import stored_outages
+from crawlerd.engine.stored_status import status_on_disk
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import CrawlDatum, Inlink, Page, Part, Status, rfc3339
@@ -98,7 +97,7 @@ class Reads:
         if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
             index[SEMANTIC_WRITER] = {"backlog": backlog}
         return (
-            stored_status(meta, stored_outages(self._store.crawldb))
+            status_on_disk(meta, self._store.crawldb)
             | sessions.status(self._store.directory.path, self._context().settings)
             | ({"index": index} if index else {})
         )

@@ -9,7 +9,6 @@ from msgspec import Struct
 from crawlerd.model.records import rfc3339
 from crawlerd.model.results import Row
 from crawlerd.plugins.urls.parts import host_of
-from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.tables import struct_table
 
 
@@ -40,7 +39,3 @@ def outage_rows(watches: dict[str, Watch]) -> list[Row]:
         for origin, watch in watches.items()
         if watch.reason
     ]
-
-
-def stored_outages(crawldb: CrawlDb) -> list[Row]:
-    return outage_rows(dict(WATCHES.items(crawldb)))
