@@ -5,7 +5,6 @@ import io
 import json
 import re
 from contextlib import suppress
-from functools import lru_cache
 from itertools import pairwise
 
 from w3lib.encoding import html_to_unicode, to_unicode
@@ -20,7 +19,7 @@ from crawlerd.util.words import as_typed
 _URL_LINE = re.compile(r"^[ \t]*+(https?://\S++)[ \t]*+$", re.M)
 _RST_UNDERLINE = re.compile(r"([-=~^\"'`#*+])\1{2,}+")
 _JSON_ESCAPES = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
-_CELLS_REMEMBERED = 50_000
+_MAX_CELLS = 1_000_000  # A larger table would take too much memory, so it stays plain text.
 _DELIMITERS = {"text/csv": ",;\t|", "text/tab-separated-values": "\t"}  # Those that a type of table may have.
 _CODE_LANGUAGES = {
     "application/json": "json",
@@ -80,14 +79,15 @@ def _read_table(source: str, delimiters: str, parse: Parse) -> None:
     def width(delimiter: str) -> int:
         return len(next(csv.reader([source.partition("\n")[0]], delimiter=delimiter)))
 
+    if sum(map(source.count, delimiters + "\n")) > _MAX_CELLS:
+        return
     # A quote is an ordinary character where only tabs may separate the cells.
     quote = None if delimiters == "\t" else '"'
-    cell_of = lru_cache(_CELLS_REMEMBERED)(one_line)  # Equal cells then share their memory.
     with suppress(csv.Error):
         records = csv.reader(
             io.StringIO(source), delimiter=max(delimiters, key=width), quotechar=quote, strict=True
         )
-        rows = [{at: cell_of(cell) for at, cell in enumerate(record) if cell.strip()} for record in records]
+        rows = [{at: one_line(cell) for at, cell in enumerate(record) if cell.strip()} for record in records]
         parse.text, parse.markdown = table_of(rows)
 
 

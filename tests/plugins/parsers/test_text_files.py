@@ -21,8 +21,9 @@ def test_csv_is_a_table(body, label):
     assert found.markdown == "| name | note |\n| --- | --- |\n| Lee, Ann | a\\| \\*b\\* |"
 
 
-def test_csv_with_a_stray_quote_stays_text():
-    assert parse('a,"b\nc,d', "text/csv").text == 'a,"b\nc,d'
+@pytest.mark.parametrize("body", ['a,"b\nc,d', "1," * 1_000_001], ids=["stray-quote", "too-many-cells"])
+def test_csv_that_makes_no_table_stays_text(body):
+    assert parse(body, "text/csv").text == body
 
 
 @pytest.mark.parametrize(
