@@ -41,7 +41,7 @@ class Candidate(NamedTuple):
 
 def candidate(url: str, parse: Parse) -> Candidate:
     heading = parse.headings[0] if parse.headings else parse.text.partition("\n")[0]
-    title = "" if parse.content_type in _SOURCE_TYPES else parse.title
+    title = "" if parse.content_type in _SOURCE_TYPES else parse.own_title
     return Candidate(url, title, heading, _sentences_of(parse.text))
 
 
