@@ -61,7 +61,7 @@ def _flatten(host: Element, template: Element) -> None:
             assigned.setdefault(child.attr("slot") or "", []).append(child.extract())
     components = [host, *(node for nodes in assigned.values() for node in nodes if isinstance(node, Element))]
     for slot in template.select("slot"):
-        _replace(slot, assigned.pop(slot.attr("name") or "", None) or list(slot))
+        _replace(slot, assigned.pop(slot.attr("name") or "", []) or list(slot))
     _replace(template, [node for fragment in template for node in fragment])
     for component in components:
         _end_word(component)
