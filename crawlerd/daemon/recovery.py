@@ -17,7 +17,7 @@ from crawlerd.store.level import LevelDamage
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
-_RETRY_GAP_S = 1.0
+RETRY_GAP_S = 1.0
 _MIN_REBUILD_GAP_S = 600.0
 
 
@@ -55,7 +55,7 @@ class Recovery:
         self._lifecycle.move(State.WAITING_FOR_ROOM, "the disk is full")
         try:
             while not give_up():
-                await asyncio.sleep(_RETRY_GAP_S)
+                await asyncio.sleep(RETRY_GAP_S)
                 if reason := shortage(
                     self._store.directory.path, max(min_free_bytes, 1 << 20), was_short=True
                 ):
@@ -83,4 +83,4 @@ async def open_when_there_is_room(path: Path, may_create: bool, give_up: Callabl
                 log.warning("waiting for room: %s", error)
         told = True
         notify("EXTEND_TIMEOUT_USEC=30000000", "STATUS=waiting for disk space")
-        await asyncio.sleep(_RETRY_GAP_S)
+        await asyncio.sleep(RETRY_GAP_S)

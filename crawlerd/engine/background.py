@@ -14,7 +14,7 @@ from crawlerd.util.work_thread import WorkThread
 
 _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
-_TIDY_GAP_S = 30.0
+TIDY_GAP_S = 30.0
 _MEMORY_GAP_S = 5.0
 
 
@@ -118,7 +118,7 @@ class Background:
             busy_before_s = self._update.busy_s
             has_more = await self._update.call(self._stages.step_background)
             self._committed.set()
-            if time.monotonic() - tidied_at > _TIDY_GAP_S:
+            if time.monotonic() - tidied_at > TIDY_GAP_S:
                 tidied_at = time.monotonic()
                 if leases := self._pipeline.queues.give_up_leases():
                     await self._update.call(self._stages.reducer.take_back, leases)

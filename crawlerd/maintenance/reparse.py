@@ -21,7 +21,7 @@ from crawlerd.store.crawldb import CrawlDb, Meta
 from crawlerd.store.segments import SegmentReader
 
 log = logging.getLogger(__name__)
-_BATCH_RECORDS = 200
+BATCH_RECORDS = 200
 _BATCH_BYTES = 8 << 20
 
 
@@ -53,7 +53,7 @@ class Reparser:
         work = []
         size = 0
         last = None
-        for url, datum in islice(self._crawldb.items(after), _BATCH_RECORDS):
+        for url, datum in islice(self._crawldb.items(after), BATCH_RECORDS):
             last = url
             ref = _parsable(datum)
             if ref is None or (outdated_only and not _is_outdated(datum)):

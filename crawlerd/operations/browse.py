@@ -18,7 +18,7 @@ from crawlerd.store.store import Store
 
 MAX_INLINKS_COUNTED = 100_000
 LISTED_URLS = 100
-_SLICE_RECORDS = 5000
+SLICE_RECORDS = 5000
 _SCHEMES = ("http", "https")
 
 
@@ -52,7 +52,7 @@ class Browser:
             if status in (None, datum.status) and _is_of_kind(url, datum, kind, waits, unfollowed):
                 reason = reason_of(url, datum, waits)
                 rows.append(ListedUrl(url, datum.status, reason, rfc3339(datum.fetched_at)))
-            if len(rows) == LISTED_URLS or number == _SLICE_RECORDS:
+            if len(rows) == LISTED_URLS or number == SLICE_RECORDS:
                 return Rows(rows, url)
         return Rows(rows, None)
 
@@ -64,7 +64,7 @@ class Browser:
         for number, url in enumerate(self._store.linkdb.targets(after, is_wanted), 1):
             if crawldb.get(url) is None:
                 rows.append(ListedUrl(url, None, None, None))
-            if len(rows) == LISTED_URLS or number == _SLICE_RECORDS:
+            if len(rows) == LISTED_URLS or number == SLICE_RECORDS:
                 return Rows(rows, url)
         return Rows(rows, None)
 

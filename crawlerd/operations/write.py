@@ -15,7 +15,7 @@ from crawlerd.plugins.urls.named_sites import NamedSites
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import shortage
 
-_RECRAWL_SLICE = 2000
+RECRAWL_SLICE = 2000
 
 
 @dataclass(frozen=True)
@@ -75,8 +75,8 @@ class Writes:
         wanted = None if pattern is None else Bans([Ban("pattern", pattern)])
         last = None
         if not urls:
-            scanned = list(islice(self._recrawler.urls_of(host, after), _RECRAWL_SLICE))
-            if len(scanned) == _RECRAWL_SLICE:
+            scanned = list(islice(self._recrawler.urls_of(host, after), RECRAWL_SLICE))
+            if len(scanned) == RECRAWL_SLICE:
                 last = scanned[-1]
             urls = tuple(url for url in scanned if wanted is None or wanted.match(url))
         counts, hosts = self._recrawler.recrawl(urls)

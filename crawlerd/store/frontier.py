@@ -16,7 +16,7 @@ from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from, successor
 
 Queue = tuple[str, Slot]
-_MAX_CURSORS = 10_000
+MAX_CURSORS = 10_000
 
 
 class Frontier:
@@ -91,8 +91,8 @@ class Frontier:
         if preferred is not None and not preferred.may_have_host(queue[0]):
             return
         # The older half of the cursors is dropped, which costs each of their queues one slow seek.
-        if len(self._cursors) > _MAX_CURSORS:
-            self._cursors = dict(islice(self._cursors.items(), _MAX_CURSORS // 2, None))
+        if len(self._cursors) > MAX_CURSORS:
+            self._cursors = dict(islice(self._cursors.items(), MAX_CURSORS // 2, None))
         prefix = keys.queue_prefix(*queue)
         rows.seek(self._cursors.get(prefix, prefix))
         for key in rows:

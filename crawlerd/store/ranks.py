@@ -29,7 +29,7 @@ from msgspec import Struct
 from crawlerd.store.level import successor
 from crawlerd.store.linkdb import LinkDb
 
-_BLOCK = 2000
+BLOCK = 2000
 _ROUNDS = 4  # How often a span is pushed again before the sweep moves on.
 
 
@@ -239,15 +239,15 @@ class RankGraph:
             return True
         if self._swept_to is not None and not self._ahead:
             with self._linkdb.keys(start=self._swept_to, stop=b"rr") as rows:
-                found = list(islice(rows, _BLOCK))
+                found = list(islice(rows, BLOCK))
             self._swept_to = found[-1] + b"\0" if found else None
             self._block = [key[2:].decode() for key in reversed(found)]
         if not self._block:
             if not self._ahead:
                 self._ahead = sorted(self._fresh, reverse=True)
                 self._fresh = []
-            self._block = self._ahead[-_BLOCK:]
-            del self._ahead[-_BLOCK:]
+            self._block = self._ahead[-BLOCK:]
+            del self._ahead[-BLOCK:]
         if self._block:
             self._span = self._block[-1], self._block[0]
             self._rounds_left = _ROUNDS

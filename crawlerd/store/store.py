@@ -45,7 +45,7 @@ from crawlerd.store.views import Views
 log = logging.getLogger(__name__)
 _CHECKED_AT_START_BYTES = 32 * MIB
 # Up to this size, the compactions that `get` sets off cost less than seeks would.
-_LARGE_CRAWLDB_BYTES = 2 * WRITE_BUFFER_BYTES
+LARGE_CRAWLDB_BYTES = 2 * WRITE_BUFFER_BYTES
 
 
 def crawldb_damage(directory: CrawlDirectory, problem: object) -> DamageError:
@@ -147,7 +147,7 @@ class Store:
             self.directory.mark_present_format()
             self._has_written = True
         batch.put(commits.KEY, (self._commit_count + 1).to_bytes(8))
-        is_large = size_on_disk(self.crawldb.level) > _LARGE_CRAWLDB_BYTES
+        is_large = size_on_disk(self.crawldb.level) > LARGE_CRAWLDB_BYTES
         if is_large and not self.crawldb.reads_by_seek:
             for fence in keys.FENCES:
                 batch.put(fence, b"")

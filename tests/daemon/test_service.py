@@ -15,6 +15,7 @@ from crawlerd.daemon.state import State
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject, Mend
+from crawlerd.store.lasting_settings import SettingsSource
 from tests.support.fetching import parse_workers
 from tests.support.harness import Crawler, eventually, wait_for
 from tests.support.web import Reply, gaps, redirect
@@ -140,14 +141,14 @@ async def begin_reload(daemon, monkeypatch):
     """Starts a reload of `agent.name`, and holds it where it reads the file. Returns it, and what lets it go on."""
     reading = threading.Event()
     go_on = threading.Event()
-    load = daemon._load_context
+    resolve = SettingsSource.resolve
 
-    def load_slowly():
+    def resolve_slowly(*arguments, **options):
         reading.set()
         go_on.wait(30)
-        return load()
+        return resolve(*arguments, **options)
 
-    monkeypatch.setattr(daemon, "_load_context", load_slowly)
+    monkeypatch.setattr(SettingsSource, "resolve", resolve_slowly)
     (daemon.context.directory / "crawlerd.toml").write_text('agent.name = "renamed"')
     reloading = asyncio.create_task(daemon.reload())
     await eventually(reading.is_set)
@@ -193,7 +194,7 @@ async def test_a_reload_applies_though_a_rebuild_restarts_the_engine_too(crawler
 
 
 async def test_a_reload_applies_though_the_engine_fails_meanwhile(crawler, site, monkeypatch):
-    monkeypatch.setattr(recovery, "_RETRY_GAP_S", 0.2)
+    monkeypatch.setattr(recovery, "RETRY_GAP_S", 0.2)
     async with crawler.running() as daemon:
         reloading, go_on = await begin_reload(daemon, monkeypatch)
         fail_update_thread(daemon, OSError(errno.ENOSPC, "No space left on device"))

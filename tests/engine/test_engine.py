@@ -52,7 +52,7 @@ async def test_when_two_stages_fail_at_once_neither_error_is_lost(crawler, monke
 
 
 async def test_freegen_reaches_a_url_that_is_leased_to_a_host_which_is_passed_over(crawler, web, monkeypatch):
-    monkeypatch.setattr("crawlerd.engine.background._TIDY_GAP_S", 0)
+    monkeypatch.setattr("crawlerd.engine.background.TIDY_GAP_S", 0)
     crawler.settings |= {"fetch.concurrency": 1, "fetch.sitemaps": False}
     busy, other = web.site(), web.site()
     busy.fallback = Reply("<p>A page.", delay_s=0.1)
@@ -60,6 +60,6 @@ async def test_freegen_reaches_a_url_that_is_leased_to_a_host_which_is_passed_ov
     async with crawler.running(*seeds, *(busy.url(f"/{n}") for n in range(2000))) as daemon:
         await eventually(lambda: other.paths() and busy.paths())
         await daemon.call(Freegen([Seed(other.url("/poor"))]))
-        monkeypatch.setattr("crawlerd.crawl.fetch.host_queues._PASSED_OVER_S", 0.1)
+        monkeypatch.setattr("crawlerd.crawl.fetch.host_queues.PASSED_OVER_S", 0.1)
         await eventually(lambda: "/poor" in other.paths())
     assert len(busy.paths()) < 2000

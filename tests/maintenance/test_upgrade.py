@@ -30,7 +30,7 @@ def old(sim, monkeypatch):
         sim.open(parse__filters=[], schedule__mode="adaptive").inject(*NAMES)
         sim.crawl()
     assert len(sim.docs) == 3
-    monkeypatch.setattr("crawlerd.maintenance.reparse._BATCH_RECORDS", 1)
+    monkeypatch.setattr("crawlerd.maintenance.reparse.BATCH_RECORDS", 1)
     return sim.open(parse__filters=None)
 
 

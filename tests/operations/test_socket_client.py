@@ -9,7 +9,7 @@ from crawlerd.daemon import service
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.operations import socket_client
 from crawlerd.operations.read import Reads
-from crawlerd.operations.socket_client import SocketClient
+from crawlerd.operations.socket_client import NoDaemon, SocketClient
 from crawlerd.operations.table import GetStatus, ListBans
 from crawlerd.store.directory import CrawlDirectory
 from tests.support.harness import eventually, wait_for
@@ -20,7 +20,7 @@ def client(crawler):
     return SocketClient(CrawlDirectory(crawler.directory))
 
 
-async def test_stop_waits_for_a_daemon_that_has_the_lock_and_no_socket_yet(crawler, client, monkeypatch):
+async def test_stop_waits_for_a_daemon_that_has_the_lock_and_no_socket_yet(crawler, monkeypatch):
     open_store = service.open_when_there_is_room
     locked = asyncio.Event()
     refused = []
@@ -31,13 +31,16 @@ async def test_stop_waits_for_a_daemon_that_has_the_lock_and_no_socket_yet(crawl
         await eventually(lambda: len(refused) >= 2)
         return store
 
-    def note_refusals(self, tell=SocketClient._tell_to_stop):
-        if not (told := tell(self)):
-            refused.append(True)
-        return told
+    class NotingClient(SocketClient):
+        def call(self, operation):
+            try:
+                return super().call(operation)
+            except NoDaemon:
+                refused.append(True)
+                raise
 
     monkeypatch.setattr(service, "open_when_there_is_room", open_slowly)
-    monkeypatch.setattr(SocketClient, "_tell_to_stop", note_refusals)
+    client = NotingClient(CrawlDirectory(crawler.directory))
     daemon = crawler.daemon()
     running = asyncio.create_task(daemon.run())
     await locked.wait()

@@ -33,7 +33,7 @@ def test_the_frontier_always_gives_the_best_url_that_is_not_leased(sim, seed):
 
 
 def test_a_queue_whose_cursor_was_dropped_goes_on_where_it_was(sim, monkeypatch):
-    monkeypatch.setattr("crawlerd.store.frontier._MAX_CURSORS", 2)
+    monkeypatch.setattr("crawlerd.store.frontier.MAX_CURSORS", 2)
     hosts = [f"{name}.test" for name in "abcdef"]
     sim.open().inject(*(f"http://{host}/{number}" for host in hosts for number in range(3)))
     taken = [job.url for _ in range(4) for host in hosts for job in sim.take((host, Slot.NEW), 1)]

@@ -32,7 +32,7 @@ def test_seeks_for_missing_rows_set_off_no_compaction_though_gets_do(tmp_path):
 
 
 def test_a_large_crawldb_is_read_by_seeks_with_the_same_result(sim, monkeypatch):
-    monkeypatch.setattr("crawlerd.store.store._LARGE_CRAWLDB_BYTES", -1)
+    monkeypatch.setattr("crawlerd.store.store.LARGE_CRAWLDB_BYTES", -1)
     sim.real_index = True
     sim.open().add_graph(G)
     sim.inject("a")

@@ -39,11 +39,11 @@ _LANES = (Slot.NEW, Slot.RECRAWL, Slot.ASSET)
 _STOCK_S = 0.4  # A lane holds about this much work, to cover the time that a top-up takes.
 _MAX_STOCK = 512
 _NEARLY_AS_GOOD = 0.95
-_ALWAYS_AWAKE = 2000  # While there are no more hosts than this, none sleeps.
+ALWAYS_AWAKE = 2000  # While there are no more hosts than this, none sleeps.
 _RUN_PAGES = 8
 _RUN_FACTOR = 1000.0  # On the sort values of a host that is in a run.
 _PROMPT_S = 0.5
-_PASSED_OVER_S = 10.0
+PASSED_OVER_S = 10.0
 _BAR_REST_FACTOR = 20  # Working out the favourites takes at most a twentieth of the time.
 
 
@@ -146,7 +146,7 @@ class HostQueues:
     def entered(self, queues: dict[Queue, float]) -> None:
         """These queues have new URLs on disk, with sort values up to these."""
         for (name, slot), sort in queues.items():
-            if name not in self._queues and len(self._queues) >= _ALWAYS_AWAKE:
+            if name not in self._queues and len(self._queues) >= ALWAYS_AWAKE:
                 self._sleeping.add(name, slot, sort)
                 self.changed.set()
                 continue
@@ -403,7 +403,7 @@ class HostQueues:
         given_up: list[Lease] = []
         for queue in self._queues.values():
             host = queue.host
-            is_near_turn = abs(host.ready_at - now) <= host.delay_s + _PASSED_OVER_S
+            is_near_turn = abs(host.ready_at - now) <= host.delay_s + PASSED_OVER_S
             if is_near_turn or queue.claims:
                 continue
             for lane in queue.lanes.values():
@@ -421,7 +421,7 @@ class HostQueues:
         """Forget hosts that have long had nothing to do, put other unused ones to sleep, and drop void heap entries."""
         for queue in [queue for queue in self._queues.values() if queue.is_unused()]:
             host = queue.host
-            may_sleep = len(self._queues) > _ALWAYS_AWAKE and not (host.is_paused or host.is_slowed_down())
+            may_sleep = len(self._queues) > ALWAYS_AWAKE and not (host.is_paused or host.is_slowed_down())
             if may_sleep or not queue.has_work():
                 self._drop_state(queue)
         self._sleeping.tidy()

@@ -13,7 +13,7 @@ from crawlerd.plugins.urls.parts import host_of
 from crawlerd.settings.schema import Settings
 from crawlerd.util.timeouts import RunningTimeout
 
-_SHARD_WAIT_S = 10.0  # Before a silent shard is asked again. It is short enough for `crawl` to wait.
+SHARD_WAIT_S = 10.0  # Before a silent shard is asked again. It is short enough for `crawl` to wait.
 
 
 class Relayed(Struct):
@@ -46,7 +46,7 @@ class RobotsRelay:
                 answer = await self._ask_owner(url)
         except (CrawlerdError, TimeoutError):
             reason = f"its robots.txt is on {host_of(url)}, whose shard does not answer"
-            raise MustWait(_SHARD_WAIT_S, reason) from None
+            raise MustWait(SHARD_WAIT_S, reason) from None
         if answer.wait_s is not None:
             raise MustWait(answer.wait_s, answer.reason)
         if found := answer.response or answer.robots:

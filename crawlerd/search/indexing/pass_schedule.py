@@ -8,7 +8,7 @@ import time
 
 from crawlerd.search.indexing.feed import MAX_FEED_ENTRIES
 
-_MIN_GAP_S = 2.0
+MIN_GAP_S = 2.0
 _MAX_GAP_S = 300.0
 _GAP_PER_DOCUMENT_S = 0.01
 _GAP_PER_CHAR_S = 1e-6
@@ -21,11 +21,11 @@ class PassSchedule:
         self._had_last_turn = False
         self._began_at = time.monotonic()
         self._changed_at = self._began_at
-        self._next_at = self._began_at + _MIN_GAP_S
+        self._next_at = self._began_at + MIN_GAP_S
 
     def note_begun(self) -> None:
         self._began_at = time.monotonic()
-        self._next_at = self._began_at + _MIN_GAP_S
+        self._next_at = self._began_at + MIN_GAP_S
 
     def note_sent(self, documents: int, chars: int, were_changed: bool) -> None:
         """A busy index puts its next pass off, because each page would only be touched again."""
@@ -48,7 +48,7 @@ class PassSchedule:
 
     def may_begin(self, behind: int, hurry: bool) -> bool:
         """Whether a pass is to begin, now that no changed page is waiting."""
-        is_quiet = time.monotonic() >= max(self._changed_at, self._began_at) + _MIN_GAP_S
+        is_quiet = time.monotonic() >= max(self._changed_at, self._began_at) + MIN_GAP_S
         return behind > 0 and (hurry or is_quiet or self._is_due(behind))
 
     def _is_due(self, behind: int) -> bool:

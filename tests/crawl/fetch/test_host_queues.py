@@ -142,13 +142,13 @@ def test_tidying_forgets_only_hosts_with_nothing_to_do_or_to_remember(queues, cl
 
 @pytest.fixture
 def two_awake(monkeypatch):
-    monkeypatch.setattr("crawlerd.crawl.fetch.host_queues._ALWAYS_AWAKE", 2)
+    monkeypatch.setattr("crawlerd.crawl.fetch.host_queues.ALWAYS_AWAKE", 2)
 
 
 @pytest.mark.parametrize("seed", range(10))
 def test_hosts_are_picked_in_the_same_order_whether_or_not_they_sleep(monkeypatch, seed):
     def order_with(awake):
-        monkeypatch.setattr("crawlerd.crawl.fetch.host_queues._ALWAYS_AWAKE", awake)
+        monkeypatch.setattr("crawlerd.crawl.fetch.host_queues.ALWAYS_AWAKE", awake)
         rng, clock, order = random.Random(seed), ManualClock(), []
         queues = HostQueues(Settings(), clock, after_crash=seed % 2, clock=clock)
         for power in rng.sample(range(200), 200):

@@ -16,7 +16,7 @@ URLS = [
 
 @pytest.fixture
 def call(sim, monkeypatch):
-    monkeypatch.setattr("crawlerd.operations.write._RECRAWL_SLICE", 1)
+    monkeypatch.setattr("crawlerd.operations.write.RECRAWL_SLICE", 1)
     sim.open().add_graph(dict.fromkeys(URLS, ()))
     sim.inject(*URLS)
     sim.crawl()

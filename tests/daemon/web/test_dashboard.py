@@ -192,7 +192,7 @@ async def test_explain_agrees_with_the_crawl_about_a_sitemaps_scope(crawler, sit
 
 
 async def test_each_count_leads_to_that_many_urls(crawler, web, site, monkeypatch):
-    monkeypatch.setattr(browse, "_SLICE_RECORDS", 2)
+    monkeypatch.setattr(browse, "SLICE_RECORDS", 2)
     other = web.site(address=site.address + "0")  # Its name starts like the first's.
     site.add("/old", redirect("/a", 302))
     site.add_page("/a", "same words")

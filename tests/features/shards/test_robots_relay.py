@@ -17,7 +17,7 @@ async def test_a_robots_txt_on_a_shard_that_is_away_is_waited_for(crawler, web, 
         return await real(self, url)
 
     monkeypatch.setattr(robots_cache.RobotsCache, "get", away_for_a_while)
-    monkeypatch.setattr(robots_relay, "_SHARD_WAIT_S", 0.02)
+    monkeypatch.setattr(robots_relay, "SHARD_WAIT_S", 0.02)
     crawler.shards = 2
     summary = await crawler.crawl(*(site.add_page("/") for site in [hub, *others]))
     assert summary["pages"] == 5

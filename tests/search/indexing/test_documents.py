@@ -129,7 +129,7 @@ def test_a_first_index_does_not_read_the_records_of_a_crawl_that_was_only_inject
 
 def test_touches_reach_the_index_though_some_page_has_always_changed(sim, monkeypatch):
     monkeypatch.setattr("crawlerd.search.indexing.pass_schedule.MAX_FEED_ENTRIES", 8)
-    monkeypatch.setattr("crawlerd.search.indexing.pass_schedule._MIN_GAP_S", 1000.0)
+    monkeypatch.setattr("crawlerd.search.indexing.pass_schedule.MIN_GAP_S", 1000.0)
     others = [f"p{n}" for n in range(20)]
     sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "a": [("hub", "late name")]})
     sim.add_graph(dict.fromkeys(others, ""))
@@ -160,7 +160,7 @@ def test_a_late_anchor_reaches_any_field_that_a_filter_puts_it_in(sim):
 
 def test_touches_that_come_faster_than_they_are_sent_stay_on_the_feed(sim, monkeypatch):
     monkeypatch.setattr("crawlerd.search.indexing.pass_schedule.MAX_FEED_ENTRIES", 12)
-    monkeypatch.setattr("crawlerd.search.indexing.pass_schedule._MIN_GAP_S", 1000.0)
+    monkeypatch.setattr("crawlerd.search.indexing.pass_schedule.MIN_GAP_S", 1000.0)
     monkeypatch.setattr("crawlerd.search.indexing.documents._SLICE_URLS", 1)
     hubs = [f"hub{n}" for n in range(30)]
     sources = {f"p{n}": [(hub, f"name {n}") for hub in hubs] for n in range(60)}

@@ -10,6 +10,7 @@ from crawlerd.daemon.shards.reshard import reshard
 from crawlerd.plugins.loading import Context
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.util.child import ChildProcess
 from tests.support.harness import eventually, wait_for
 from tests.support.semantic import PAGES, add_pages, embedded_urls, need_model
 from tests.support.web import Reply
@@ -43,14 +44,16 @@ def vectors_of(crawler, url):
 def frozen_workers(monkeypatch):
     """Each embedding process is stopped as it starts. Gives their ids."""
     pids = []
-    start = Worker.__init__
+    start = ChildProcess.popen
 
-    def start_and_stop(worker, model):
-        start(worker, model)
-        os.kill(worker._process.pid, signal.SIGSTOP)
-        pids.append(worker._process.pid)
+    def start_and_stop(command, **options):
+        process = start(command, **options)
+        if Worker.__module__ in command:
+            process.send_signal(signal.SIGSTOP)
+            pids.append(process.pid)
+        return process
 
-    monkeypatch.setattr(Worker, "__init__", start_and_stop)
+    monkeypatch.setattr(ChildProcess, "popen", start_and_stop)
     return pids
 
 
