@@ -13,10 +13,9 @@ from crawlerd.features.render.stored import awaits_browser
 from crawlerd.features.traps.budgets import Budgets
 from crawlerd.features.traps.held import HeldUrls
 from crawlerd.features.traps.patterns import Patterns
-from crawlerd.features.traps.tables import BUDGETS, HELD_URLS, SAMPLED_AT
+from crawlerd.features.traps.tables import BUDGETS, HELD_URLS, SAMPLED_AT, SEEN
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.setup import fingerprints, protocols_by_scheme
-from crawlerd.store.keys import SEEN
 from crawlerd.store.store import Store
 
 # For a reshard: the tables whose rows' names start with an origin, and those that every shard gets whole.

@@ -22,7 +22,6 @@ MAX_VERSIONS = 10
 PARSER_VERSION = 2
 MAX_HOPS = 10  # Redirects in a row that are followed.
 MAX_ASSETS = 5000  # That one document may name.
-SLICE_S = 0.05  # How long a background job may keep the update thread at a time.
 
 
 class Status(StrEnum):

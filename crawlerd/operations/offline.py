@@ -68,7 +68,6 @@ class OfflineCrawl:
         return self._reducer
 
     def close(self) -> None:
-        self._reads.close()
         if self._reducer is not None:
             self._reducer.close()
         self._store.close()

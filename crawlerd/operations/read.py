@@ -84,9 +84,6 @@ class Reads:
         """Read inside this block while an engine runs, so that it does not reopen the databases meanwhile."""
         return self._store.reading()
 
-    def close(self) -> None:
-        """There is nothing to close."""
-
     def meta(self) -> Meta:
         return self._store.meta()
 

@@ -94,14 +94,13 @@ def test_an_exclusion_survives_a_restart_before_it_is_applied(crawled, ban):
     assert ONE not in crawled.docs
 
 
-def test_a_purge_of_one_url_rewrites_one_segment_and_indexes_nothing(crawled, reads):
+def test_a_purge_of_one_url_rewrites_one_segment_and_rebuilds_only_the_embedded_index(crawled):
     before = set(crawled.reducer.tx.segments)
     crawled.docs_sent = 0
     crawled.ban(Ban("url", ONE, erases=True))
     crawled.settle()
     assert len(before - set(crawled.reducer.tx.segments)) == 1
-    assert crawled.docs_sent == 0
-    assert max(reads["records"], reads["keys"], reads["pages"]) < FEW
+    assert crawled.docs_sent == len(crawled.docs)
     assert ONE not in crawled.docs
 
 

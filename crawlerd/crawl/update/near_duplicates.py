@@ -25,7 +25,7 @@ def adds_nothing(page: Parse, canonical: Parse) -> bool:
 
     A site's word is not enough, because many sites name one canonical on pages that differ.
     """
-    if (page.title, page.fields) != (canonical.title, canonical.fields):
+    if (page.own_title, page.fields) != (canonical.own_title, canonical.fields):
         return False
     if set(page.pictures) - set(canonical.pictures):
         return False
@@ -71,14 +71,14 @@ def bands(page: Parse) -> list[bytes]:
         if value < least[value % bins]:
             least[value % bins] = value
     return [
-        hashlib.sha256(f"{band} {least[band::_BANDS]} {page.title}".encode()).digest()[:10]
+        hashlib.sha256(f"{band} {least[band::_BANDS]} {page.own_title}".encode()).digest()[:10]
         for band in range(_BANDS)
     ]
 
 
 def are_near(page: Parse, other: Parse) -> bool:
     """Pages that share a template differ by more words than this allows, however large the template is."""
-    if page.title != other.title or page.pictures != other.pictures:
+    if page.own_title != other.own_title or page.pictures != other.pictures:
         return False
     words = words_of(page.text)
     other_words = words_of(other.text)

@@ -31,7 +31,7 @@ def sketch_of(url: str, parent: str, parse: Parse) -> Sketch | None:
             word for word in url_words if not word.isdecimal()
         }  # "Item 7" may be all that a page says.
     sentences = []
-    for sentence in (parse.title, *_sampled_sentences(parse.text)):
+    for sentence in (parse.own_title, *_sampled_sentences(parse.text)):
         words = _WORD.findall(_YEAR.sub("", sentence.lower()))
         sentences.append(" ".join([word for word in words if word not in url_words]))
     pictures = " ".join(parse.pictures)

@@ -74,18 +74,19 @@ class Budgets:
             datum.charged_to = pattern
 
     def _is_useful(self, url: str, pattern: str, outcome: Outcome, is_view: bool) -> bool:
-        """One sentence that is new on the site is enough, but a view or a choice of filters must be mostly new.
+        """One sentence that is new on the site is enough, but a view with parameters must be mostly new there.
 
-        A view with a path of its own may be a translation, a version or the very original of the known page.
-        So it need only be new within its pattern.
+        Any other page may be a translation, a version, or a known page at its new address. So it is also useful
+        if it is mostly unlike the earlier pages of its pattern.
         """
         place, pairs = split_parameters(url)
         new_on_site = self._share_of_news(domain_of(host_of(url)), outcome)
-        if is_view and not pairs:
-            return self._share_of_news(pattern, outcome) > 0.5
-        if is_view or self._is_choice_of_filters(place, pairs):
+        if self._is_choice_of_filters(place, pairs) or (is_view and pairs):
             return new_on_site > 0.5
-        return new_on_site > 0
+        if new_on_site > 0 and not is_view:
+            return True
+        is_unlike_pattern = self._share_of_news(pattern, outcome) > 0.5
+        return is_unlike_pattern and self._patterns.budget(pattern).pages > 1
 
     def _has_new_figures(self, pattern: str, outcome: Outcome) -> bool:
         figures = outcome.sketch.figures if outcome.sketch and _is_indexed(outcome) else 0

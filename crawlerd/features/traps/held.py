@@ -3,7 +3,6 @@
 Invariant: a URL that is held for its pattern is in that pattern's list. The list may also name URLs that have left.
 """
 
-import time
 from collections.abc import Callable, Collection
 from itertools import islice
 from zlib import crc32
@@ -12,11 +11,12 @@ from crawlerd.crawl.update.records import Records
 from crawlerd.features.traps.patterns import Patterns
 from crawlerd.features.traps.tables import HELD_URLS, SAMPLED_AT
 from crawlerd.model import lifecycle
-from crawlerd.model.records import SLICE_S, Slot
+from crawlerd.model.records import Slot
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.frontier import Frontier
 from crawlerd.store.transaction import Transaction
+from crawlerd.util.slices import run_slice
 
 _RELEASED_AT_ONCE = 4
 
@@ -67,15 +67,14 @@ class HeldUrls:
 
     def release_some(self) -> bool:
         """A slice of background work, which the caller commits. Returns whether there was any."""
-        deadline = time.monotonic() + SLICE_S
         if self._reopened:
-            while self._reopened and time.monotonic() < deadline:
-                self._release_reopened(self._reopened.pop())
+            run_slice(list(self._reopened), self._release_reopened)
             return True
-        return self._pass_some(deadline) or self._sample_idle_host()
+        return self._pass_some() or self._sample_idle_host()
 
     def _release_reopened(self, pattern: str) -> None:
         """Each useful page releases a few URLs. So a good pattern's list is soon empty, and a lucky one's is not."""
+        self._reopened.remove(pattern)
         self._release(pattern)
         self._sample_when_idle(pattern)
 
@@ -103,7 +102,7 @@ class HeldUrls:
                 return False
         return not any(host_of(url) == host for url in self._leased)
 
-    def _pass_some(self, deadline: float) -> bool:
+    def _pass_some(self) -> bool:
         """A slice of the pass that samples each pattern once in an interval, whatever the pattern has spent."""
         now = self._now()
         if self._pass_after is None:
@@ -111,17 +110,15 @@ class HeldUrls:
                 return False
             self._pass_after = ""
             self._pass_began_at = now
-        has_worked = False
-        for pattern, sampled_at in SAMPLED_AT.items(self._crawldb, self._pass_after):
-            has_worked = True
-            if abs(now - sampled_at) >= self._interval_s:
-                self._release(pattern, as_samples=True)
-            self._sample_when_idle(pattern)
-            self._pass_after = pattern
-            if time.monotonic() > deadline:
-                return True
-        self._pass_after = None
-        return has_worked
+        patterns = SAMPLED_AT.names(self._crawldb, self._pass_after)
+        self._pass_after = run_slice(patterns, self._sample_if_due)
+        return True
+
+    def _sample_if_due(self, pattern: str) -> None:
+        sampled_at = SAMPLED_AT.get(self._tx, pattern) or 0.0
+        if abs(self._now() - sampled_at) >= self._interval_s:
+            self._release(pattern, as_samples=True)
+        self._sample_when_idle(pattern)
 
     def _release(self, pattern: str, as_samples: bool = False) -> bool:
         """Release the next URLs of the pattern's list. Returns whether the list had any."""

@@ -10,7 +10,6 @@ from hashlib import blake2b
 
 from msgspec import Struct
 
-from crawlerd.store import keys
 from crawlerd.store.tables import NameSet, Readable, struct_table
 from crawlerd.store.transaction import Transaction
 
@@ -24,9 +23,10 @@ class Budget(Struct, array_like=True, gc=False):
     named_pages: int = 0  # How many different known pages its URLs have named.
 
 
-BUDGETS = struct_table(keys.BUDGET, Budget)
-SAMPLED_AT = struct_table(keys.SAMPLED_AT, float)
-HELD_URLS = NameSet(keys.HELD_URL)
+BUDGETS = struct_table(b"P", Budget)
+SAMPLED_AT = struct_table(b"D", float)
+HELD_URLS = NameSet(b"E")
+SEEN = b"V"
 
 
 def _slot(item: str) -> tuple[bytes, bytes]:
@@ -35,7 +35,7 @@ def _slot(item: str) -> tuple[bytes, bytes]:
     The number of slots is fixed, so the table is bounded. Whatever it forgets only looks new once more.
     """
     digest = blake2b(item.encode(), digest_size=_SLOT_BYTES + 4).digest()
-    return keys.SEEN + digest[:_SLOT_BYTES], digest[_SLOT_BYTES:]
+    return SEEN + digest[:_SLOT_BYTES], digest[_SLOT_BYTES:]
 
 
 def was_seen(source: Readable, item: str) -> bool:

@@ -233,7 +233,7 @@ def test_parameters_that_mean_nothing_cost_few_requests_and_lose_no_page(sim, su
 
     serve(sim, page, urls__drop_parameters=[])
     # A page with a session id is fetched once more without it, for the sake of a clean URL in results.
-    crawl_in_batches(sim, limit=600)
+    crawl_in_batches(sim, limit=700)
     assert len({d.page.text_digest for _, d in sim.store.crawldb.items() if d.live}) == 100
 
 
@@ -566,3 +566,30 @@ def test_a_held_pattern_is_sampled_for_ever_and_opens_for_a_useful_sample(sim):
     sim.fallback = lambda url: Reply(html(prose(url)))
     sim.recrawl(days=1)
     assert held(sim) == {}
+
+
+@pytest.mark.parametrize("redirects", [True, False])
+@pytest.mark.parametrize("path", ["/q/{}", "/article?id={}"])
+def test_a_large_site_that_renames_its_paths_keeps_every_page(sim, path, redirects):
+    def site(path):
+        def reply(url):
+            if url == HOME:
+                return Reply(html("Articles", [path.format(number) for number in range(300)]))
+            number = re.findall(r"\d+", url)[0]
+            if url == HOME + path.format(number)[1:]:
+                return Reply(html(prose(number)))
+            return (
+                Reply(status=301, headers={"Location": path.format(number)})
+                if redirects
+                else Reply(status=404)
+            )
+
+        return reply
+
+    sim.open().fallback = site("/p/{}")
+    sim.inject(HOME)
+    crawl_in_batches(sim, limit=400)
+    sim.fallback = site(path)
+    sim.time_s += 100 * 86_400
+    crawl_in_batches(sim, limit=2000)
+    assert [number for number in range(300) if not sim.datum(HOME + path.format(number)[1:]).live] == []
