@@ -38,6 +38,9 @@ $(VENV)/.has-crawlerd: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
 
+# Compiling every file takes long, and the tests import few of them.
+$(VENV)/.has-test: INSTALL += --no-compile
+
 $(VENV)/.has-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[$*]'
 	@touch $@

@@ -16,6 +16,7 @@ import socket
 import subprocess
 import sys
 import threading
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
@@ -34,7 +35,7 @@ from crawlerd.util.child import ChildProcess
 
 PARSE_WORKER = "crawlerd.crawl.workers.worker"
 _MAIN_MODULES = ("crawlerd", "crawlerd.api.child", PARSE_WORKER)
-_NOT_PRELOADED = ("__main__", "on_ray", "render", "semantic")  # These run a command, or need an extra.
+_NOT_PRELOADED = ("__main__", "on_ray", "render", "semantic")  # These run a command, or load large libraries.
 _WITH_WORKERS = {"crawl", "run"}  # The few workers of any other command are fresh interpreters.
 _PR_SET_CHILD_SUBREAPER = 36
 _MAX_REQUEST_BYTES = 1 << 20
@@ -160,7 +161,8 @@ def _preload():
     for file in sorted(root.rglob("*.py")):
         names = file.relative_to(root.parent).with_suffix("").parts
         if set(names).isdisjoint({"__init__", *_NOT_PRELOADED}):
-            import_module(".".join(names))
+            with suppress(ImportError):  # The module needs an extra.
+                import_module(".".join(names))
     context = Context(from_table(parse_override("parse.workers=1")))
     check_plugins(context)
     response = Response(200, {"content-type": "text/html"}, b"<title>Title</title><a href=/next>Next</a>")
