@@ -178,4 +178,6 @@ class MediaWiki(Wiki):
         pages["Main Page"] = "The handbook.\n" + "".join(f"* [[{name}]]\n" for name in PAGES)
         for name, text in pages.items():
             (self.home / f"{name}.txt").write_text(text)
-        self._php(tools / "importTextFiles.php", "--overwrite", "-u", "Admin", *self.home.glob("*.txt"))
+        # The main page comes last. No job runs to refresh it, so its links to later pages would stay edit links.
+        files = [self.home / f"{name}.txt" for name in pages]
+        self._php(tools / "importTextFiles.php", "--overwrite", "-u", "Admin", *files)
