@@ -44,7 +44,7 @@ class _Site:
     cookies: CookieJar = field(
         default_factory=CookieJar
     )  # All its cookies, as one visitor has collected them.
-    passed: set[str] = field(default_factory=set)  # The entrances that this visitor has passed.
+    passed: set[str] = field(default_factory=set)  # The URLs that this visitor has requested.
     first_cookies: CookieJar = field(default_factory=CookieJar)  # What each visit starts with.
 
 
@@ -135,6 +135,7 @@ class CookieWalls:
                 site.passed.add(entrance)
         site.is_tested = True
         with_all = await self._asker.ask(request, site.cookies, terms)
+        site.passed.add(request.url)
         if not with_all.improves_on(first):
             return first.exchange
         if seen.is_refusal and seen.entrance is None:

@@ -12,7 +12,7 @@ from crawlerd.util.words import words_apart, words_of
 _MAX_CHARS = 50_000
 _FEW_WORDS = 3
 _TIMES = re.compile(r"\b\d\d?:\d\d\S*")
-_SAME_PAGE = "its pages have turned into one and the same page, as for maintenance or signing in"
+_SAME_PAGE = "its pages have turned into one and the same page, as for maintenance or a password"
 
 
 class Loss(NamedTuple):
@@ -47,7 +47,7 @@ def loss_by_status(outcome: Outcome) -> Loss | None:
         case Result.REDIR_PERM:
             target = outcome.location
             if path_of(target) != path_of(outcome.url):
-                target = target.partition("?")[0]  # The query of a sign-in page names the way back.
+                target = target.partition("?")[0]  # The query of a gate page names the way back.
             return Loss(_SAME_PAGE, is_empty=False, label=target, location=outcome.location)
         case Result.BLOCKED:
             return _BANNED

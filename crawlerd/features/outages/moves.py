@@ -1,6 +1,6 @@
 """Following a site whose pages have moved for good.
 
-A parking or sign-in service can keep the path of each URL too. So the targets of a sample's redirects are first
+A parking or identity service can keep the path of each URL too. So the targets of a sample's redirects are first
 fetched on trial: their records exist for one request, and their answers are only compared with the pages that led there.
 """
 
