@@ -51,9 +51,8 @@ def code_in_table(table: Element, rows: list[list[Element]]) -> Element | None:
     block = Element("pre")
     table.insert_before(block)
     for cell in cells:
-        for line in cell.select(
-            "br, div:not(:has(div)), p"
-        ):  # These end the lines, with or without a newline.
+        # These end the lines, with or without a newline.
+        for line in cell.select("br, div:not(:has(div)), p"):
             following = line.next_sibling
             if isinstance(following, Text) and following.data.isspace():
                 following.extract()
@@ -85,16 +84,19 @@ def _is_only_code(cell: Element) -> bool:
 
 def _language_of(block: Element) -> str:
     """The language that the block names, or its `code` element, or a wrapper that holds no prose."""
+    wrappers = []
     for element in (block.select_one("code"), block, *islice(block.ancestors, _WRAPPERS)):
         if not isinstance(element, Element):
             continue
-        if element.tag not in _WRAPPER_TAGS or _holds_prose(element):
+        if element.tag not in _WRAPPER_TAGS:
             break
+        if element.tag not in ("pre", "code"):
+            wrappers.append(element)
         named = _LANGUAGE.search(element.attr("class") or "")
         name = element.attr("data-language") or element.attr("data-lang") or (named[1] if named else "")
         name = name.rstrip(";").lower()
         if _LANGUAGE_NAME.fullmatch(name):
-            return "" if name in _NO_LANGUAGE else name
+            return "" if name in _NO_LANGUAGE or any(map(_holds_prose, wrappers)) else name
     return ""
 
 

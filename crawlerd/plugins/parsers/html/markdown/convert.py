@@ -8,31 +8,22 @@ from functools import cache
 from itertools import islice
 from urllib.parse import quote
 
-from turbohtml import Element, Markdown, Text
+from turbohtml import Element, Text
 
 from crawlerd.model.records import Parse
 from crawlerd.plugins.parsers.html.addresses import Addresses
-from crawlerd.plugins.parsers.html.formulas import FORMULA
 from crawlerd.plugins.parsers.html.markdown.code import clean_code
 from crawlerd.plugins.parsers.html.markdown.prose import (
     clean_characters,
-    formula_markdown,
     mark_up_prose,
     may_have_broken_prose,
     raised,
-    texts_with,
 )
+from crawlerd.plugins.parsers.html.markdown.raw_html import without_raw_html
 from crawlerd.plugins.parsers.html.markdown.tables import clean_table, retag_drawn_tables
 from crawlerd.plugins.parsers.html.markdown.targets import mark_targets, take_targets
 from crawlerd.plugins.parsers.html.tags import BLOCKS, HEADINGS, UNSEEN
-from crawlerd.plugins.parsers.markdown import from_text
 
-_OPTIONS = Markdown(
-    inline=Markdown.Inline(quote_open="“", quote_close="”"),
-    links=Markdown.Links(autolink=False),
-    tables=Markdown.Tables(cell_blocks="text"),
-    converters={FORMULA: formula_markdown},
-)
 # turbohtml does not know the tags on the left.
 _SYNONYMS = {
     **dict.fromkeys(("button", "center", "dialog", "legend", "search", "hgroup"), "div"),
@@ -42,28 +33,10 @@ _SYNONYMS = {
     "dir": "ul",
 }
 _CLEANED = frozenset(
-    {
-        *_SYNONYMS,
-        *UNSEEN,
-        *HEADINGS,
-        "a",
-        "img",
-        "pre",
-        "table",
-        "dl",
-        "dt",
-        "sup",
-        "sub",
-        "ruby",
-        "option",
-        "input",
-        "br",
-    }
+    {*_SYNONYMS, *UNSEEN, *HEADINGS, *"br dl dt img input option pre ruby sub sup table".split()}  # noqa: SIM905
 )
 _LEFT_OUT = "data-left-out-of-markdown"
 _ANY_HEADING = ", ".join(sorted(HEADINGS))
-_ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
-_TAG = re.compile(r"<(?:/[a-z]|br|hr|img|!--)")
 # turbohtml escapes an underscore within a word, and the dot of "3.6" at a line's start. Neither is a mark.
 _NEEDLESS_ESCAPES = {
     "\\_": re.compile(r"\\_(?<=[^\W_]\\_)(?:\\_)*+(?=[^\W_])"),
@@ -87,14 +60,13 @@ def append_markdown(
     """
     root = _copy_of(nodes, list(left_out))
     text = clean_characters(root)
-    if (
-        len(page_url + parse.base) > _LONG_URL_CHARS
-    ):  # Each link repeats it, which can multiply a page's size.
+    if len(page_url + parse.base) > _LONG_URL_CHARS:
+        # Each link repeats the URL, which can multiply a page's size.
         for element in root.select("a, img")[_MAX_LINKS_FROM_LONG_URL:]:
             element.attrs.clear()
     fragments = _clean_elements(root, Addresses(page_url, parse.base))
     markdown = _converted(root, text)
-    if may_have_broken_prose(markdown) and mark_up_prose(root):
+    if may_have_broken_prose(text, markdown) and mark_up_prose(root):
         markdown = _converted(root, text)
     before = parse.markdown + "\n\n" if parse.markdown else ""
     markdown, targets = take_targets(markdown, fragments, first_line=before.count("\n"))
@@ -280,55 +252,8 @@ def _definitions_as_list(definitions: Element) -> None:
 
 
 def _converted(root: Element, text: str) -> str:
-    markdown = _without_raw_html(root)
+    markdown = without_raw_html(root)
     for escaped, pattern in _NEEDLESS_ESCAPES.items():
         if escaped not in text:  # Code that has these very characters must keep them.
             markdown = pattern.sub(lambda found: found[0].replace("\\", ""), markdown)
     return markdown
-
-
-def _without_raw_html(root: Element) -> str:
-    """turbohtml writes a tag where Markdown's marks would not work, as in `x*(a)*y`. Such a block loses its marks."""
-    markdown = root.to_markdown(_OPTIONS)
-    if not _has_raw_html(root, markdown):
-        return markdown
-    marked = root.select("em, i, strong, b, del, s, strike, code, kbd, samp")
-    for block in dict.fromkeys(element.closest(_ANY_BLOCK) or root for element in reversed(marked)):
-        for remedy in (_drop_emphasis_of_punctuation, _part_marks):
-            if not _has_raw_html(block, block.to_markdown(_OPTIONS)):
-                break
-            remedy(block)
-    markdown = root.to_markdown(_OPTIONS)
-    if _has_raw_html(root, markdown):  # The marks are those of an element around several blocks.
-        _part_marks(root)
-        markdown = root.to_markdown(_OPTIONS)
-    return from_text(root.to_text()) if _has_raw_html(root, markdown) else markdown
-
-
-def _has_raw_html(element: Element, markdown: str) -> bool:
-    if not _TAG.search(markdown):
-        return False
-    unquoted = copy.copy(element)  # The page's own text may quote tags, so try again without those.
-    for node in texts_with(unquoted, "<"):
-        node.data = node.data.replace("<", "(")
-    for image in unquoted.select("img[alt*='<']"):
-        image.attrs["alt"] = ""
-    return bool(_TAG.search(unquoted.to_markdown(_OPTIONS)))
-
-
-def _drop_emphasis_of_punctuation(block: Element) -> None:
-    for element in block.select("em, i, strong, b"):
-        text = element.text.strip()
-        if not (text[:1] + text[-1:]).isalnum():
-            element.tag = "span"
-
-
-def _part_marks(block: Element) -> None:
-    """Code and deletions mean more than emphasis does, so they get the spaces that their marks need."""
-    block.strip_tags("em, i, strong, b, :is(del, s, strike) :is(del, s, strike)")
-    for element in block.select(":is(del, s, strike, code, kbd, samp):not(pre *, code *)"):
-        is_deletion = element.tag in ("del", "s", "strike")
-        if is_deletion or not isinstance(element.previous_sibling, Text):
-            element.insert_before(Text(" "))
-        if is_deletion:
-            element.insert_after(Text(" "))

@@ -8,6 +8,7 @@ from crawlerd.plugins.parsers.html.formulas import FORMULA, formula
 from crawlerd.plugins.parsers.html.markdown.targets import MARK
 from crawlerd.util.words import as_typed, has_marks
 
+QUOTED = "\ufdd1"  # Like `MARK`, it is kept for a program's own use. It flags a tag that the page quotes.
 _TEX = r"""
     \$\$ (?P<display>[^$]+) \$\$
   | \\\[ (?P<brackets>(?:(?!\\[\[\]]).|(?<=\\)\\\[)+) \\\]
@@ -17,17 +18,14 @@ _TEX = r"""
 """
 _URL = r"""(?P<url>(?:https?://|www\.)[^\s<>"]*[^\s<>"?!.,:;*_~')\]])"""
 _TEX_OR_URL = re.compile(f"{_TEX}|{_URL}", re.S | re.X)
-_STARTS = re.compile(r"[$\\]|://|www\.")
-# Each pattern starts with fixed characters, so that the search for it is quick.
-_BROKEN = [
-    re.compile(pattern)
-    for pattern in (
-        r"\$[^$\\\n]*+\\[^$\n]*+\$",
-        r"\\\\(?:\(|\\\[|begin)",
-        r"://[^\s\\)]*+\\[^\]]",
-        r"www\.[^\s\\)]*+\\[^\]]",
-    )
-]
+# For each way in which TeX or a bare URL starts, how it looks once the escaping has touched it.
+_BROKEN = {
+    "$": re.compile(r"\$[^$\\\n]*+\\[^$\n]*+\$"),
+    "\\": re.compile(r"\\\\(?:\(|\\\[|begin)"),
+    "://": re.compile(r"://[^\s\\)]*+\\[^\]]"),
+    "www.": re.compile(r"www\.[^\s\\)]*+\\[^\]]"),
+}
+_STARTS = re.compile("|".join(map(re.escape, _BROKEN)))
 _PROSE = f"a, code, kbd, samp, pre, {FORMULA}"
 _TEX_SYNTAX = re.compile(r"[\\_^{=]")
 _ESCAPED_IN_URL = re.compile(r"[~_*\[\]`\\|]")
@@ -45,9 +43,9 @@ _EXPONENT = re.compile(r"(?!(?:st|nd|rd|th|er?|re|TM)$)[A-Za-z0-9][A-Za-z0-9+−
 def clean_characters(root: Element) -> str:
     """Returns the element's text. Invisible marks go before the escaping, since a "<" before one is not escaped."""
     text = root.text
-    for old, new in (("\xa0", " "), ("\r", "\n"), (MARK, "")):
-        for node in texts_with(root, old) if old in text else ():
-            node.data = node.data.replace(old, new)
+    for old, new in (("\xa0", " "), ("\r", "\n"), (MARK, ""), (QUOTED, "")):
+        if old in text:
+            replace_in_texts(root, old, new)
     if has_marks(text):
         for each in root.descendants:
             if isinstance(each, Text):
@@ -56,9 +54,9 @@ def clean_characters(root: Element) -> str:
     return text
 
 
-def may_have_broken_prose(markdown: str) -> bool:
+def may_have_broken_prose(text: str, markdown: str) -> bool:
     """Whether the escaping may have touched TeX or a bare URL. Looking for those in the tree is slower."""
-    return any(pattern.search(markdown) for pattern in _BROKEN)
+    return any(start in text and pattern.search(markdown) for start, pattern in _BROKEN.items())
 
 
 def mark_up_prose(root: Element) -> bool:
@@ -80,8 +78,10 @@ def mark_up_prose(root: Element) -> bool:
     return has_found
 
 
-def texts_with(root: Element, piece: str) -> list[Text]:
-    return [node for node in root.descendants if type(node) is Text and piece in node.data]
+def replace_in_texts(root: Element, old: str, new: str) -> None:
+    for node in root.descendants:
+        if type(node) is Text and old in node.data:
+            node.data = node.data.replace(old, new)
 
 
 def _element_for(found: re.Match[str], is_alone: bool) -> Element | None:

@@ -47,6 +47,14 @@ CASES = {
     ),
     "no-image-by-accident": ('Look!<a href="/x">a</a>', "Look\\![a](http://a.test/x)"),
     "emphasis": ("<b>a </b><b>b</b> <i>c</i> x<i>(d)</i>y <del>e</del>", "**a** **b** *c* x(d)y ~~e~~"),
+    "emphasis-outside-ascii": (
+        "<b>café <i>crème</i></b>, <i>don’t</i> “<i>go</i>” <b>図書</b>館",
+        "**café *crème***, *don’t* “*go*” **図書**館",
+    ),
+    "quoted-emphasis": (
+        '<i>é</i> <code>&lt;em>a&lt;/em></code> &lt;em>b&lt;/em> <img src=/i alt="<em>c</em>">',
+        "*é* `<em>a</em>` \\<em>b\\</em> ![\\<em>c\\</em>](http://a.test/i)",
+    ),
     "code-spans": ("<code>a</code><tt><i>`b</i></tt>", "`a` `` `b ``"),
     "marks-are-escaped": ("<p>1. a_b _c_ &lt;i> &amp;lt;<br># d", "1\\. a_b \\_c\\_ \\<i> \\&lt;  \n\\# d"),
     "raised": ("10<sup>3</sup> 2<sup>n</sup> 1<sup>st</sup> H<sub>2</sub>O", "10³ 2^n 1st H₂O"),
@@ -232,6 +240,8 @@ def test_a_reader_of_the_markdown_sees_the_pages_text_and_nothing_else():
     texts = [
         *"*_`~[]()!\\|#-+=>:& \n.aé$",
         "<b>",
+        "<em>",
+        "</em>",
         "1.",
         "amp;",
         "```",
