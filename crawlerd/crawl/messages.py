@@ -56,13 +56,6 @@ class ParseTask(Struct, tag=True, gc=False):
     spooled_bytes: int = 0  # If above 0, the body is in a file of this size, and `response.body` is empty.
     small_only: bool = False  # If the body is large once decoded, the worker hands the task back unparsed.
 
-    @property
-    def memory_bytes(self) -> int:
-        """The headers are held twice: as they were sent, and parsed."""
-        response = self.response
-        dom_bytes = 0 if response.rendering is None else len(response.rendering.dom)
-        return len(response.body) + 2 * len(response.head) + dom_bytes
-
 
 class Inspection(ParseTask, kw_only=True):
     """A feature to a parse worker: run a function on a response. So strangers' pages are never read in the daemon."""
@@ -85,8 +78,8 @@ class HandedBack(Struct, tag=True, gc=False):
     busy_s: float = 0.0
 
 
-class RenderTask(Struct, gc=False):
-    """A parse worker to a browser: a page whose scripts should run."""
+class Unfinished(Struct, gc=False):
+    """From a `PageHook` to its feature's stage, through which each report passes before it is committed."""
 
     fetched: ParseTask  # With its body, even if that was spooled.
     document: bytes  # The body without its content coding.
@@ -105,8 +98,9 @@ class VisitReport(Struct, tag=True, gc=False):
     busy_s: float = 0.0
     same_body: bool = False  # The body is that of the stored page, so `record` is a revisit.
     link_bytes: int = 0  # About the memory that its links take, until they are committed.
-    to_render: RenderTask | None = None  # If set, the rest of the report is for use without a browser.
-    short_text: str | None = None  # A rendered page's main content, if that is as short as a notice.
+    unfinished: Unfinished | None = (
+        None  # If set, the rest of the report stands only if that stage can do no better.
+    )
 
     @property
     def size(self) -> int:

@@ -26,6 +26,7 @@ from crawlerd.engine.extension import Extension
 from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
+from crawlerd.engine.scripted_pages import PAGE_HOOK
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
@@ -99,7 +100,9 @@ class Engine:
                 indexers.append(indexer)
 
             buffer = CommitBuffer()
-            pool = ParsePool(context, protocols, lambda lease, report: renderer.take(lease, report))
+            pool = ParsePool(
+                context, protocols, lambda lease, report: renderer.take(lease, report), PAGE_HOOK
+            )
             if mode.fetches:
                 pool.wanted.set()
             client = PoliteClient(context, protocols, reducer.admission.grants, queues, buffer)

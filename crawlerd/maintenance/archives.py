@@ -33,20 +33,28 @@ class Capture(Struct):
     response: Response
 
 
+class _Conversion(Struct):
+    """A `conversion` record that crawlerd wrote. It follows its response."""
+
+    url: str
+    field: str
+    block: bytes
+
+
 def read_archive(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
     """Yields every good capture up to any damage, and then raises DamageError, which says where that is.
 
-    `skipped` counts the other records, by their type. A DOM that crawlerd has rendered joins its response.
+    `skipped` counts the other records, by their type. A `conversion` record of our own joins its response.
     """
-    held: Capture | None = None  # It waits for the next record, which may have its DOM.
+    held: Capture | None = None  # It waits for the next record, which may be its conversion.
     try:
         for capture in _captures(path, max_bytes, skipped):
-            if capture.response.rendering is None:
+            if isinstance(capture, Capture):
                 if held is not None:
                     yield held
                 held = capture
             elif held is not None and held.url == capture.url:
-                held.response.rendering = capture.response.rendering
+                warc.join_conversion(held.response, capture.field, capture.block)
     except DamageError:
         if held is not None:
             yield held
@@ -55,7 +63,7 @@ def read_archive(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[
         yield held
 
 
-def _captures(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture]:
+def _captures(path: Path, max_bytes: int, skipped: Counter[str]) -> Iterator[Capture | _Conversion]:
     from warcio.archiveiterator import ArchiveIterator  # Every daemon loads this module, but few need warcio.
 
     try:
@@ -124,17 +132,16 @@ class _Source:
         return self.position
 
 
-def _capture(record: Any, max_bytes: int) -> Capture | None:
+def _capture(record: Any, max_bytes: int) -> Capture | _Conversion | None:
     from warcio.bufferedreaders import ChunkedDataReader
 
     http = record.http_headers
     if record.rec_type == "revisit":
         return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, Response(304, {}, b""))
-    if record.rec_type == "conversion" and (facts := record.rec_headers.get_header(warc.RENDERING_FIELD)):
-        if len(dom := record.raw_stream.read(max_bytes + 1)) > max_bytes:
+    if record.rec_type == "conversion" and (field := record.rec_headers.get_header(warc.CONVERSION_FIELD)):
+        if len(block := record.raw_stream.read(max_bytes + 1)) > max_bytes:
             return None
-        only_dom = Response(200, {}, b"", rendering=warc.rendering_from({warc.RENDERING_FIELD: facts}, dom))
-        return Capture(record.rec_headers.get_header("WARC-Target-URI", ""), 0.0, only_dom)
+        return _Conversion(record.rec_headers.get_header("WARC-Target-URI", ""), field, block)
     if record.rec_type == "resource":
         if not record.rec_headers.get_header("WARC-Target-URI", "").lower().startswith(("http:", "https:")):
             return None  # Such as a log or a screenshot, which some crawlers store beside the pages.

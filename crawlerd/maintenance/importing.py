@@ -18,6 +18,7 @@ from crawlerd.plugins.protocols.responses import result_of
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.settings.schema import Settings
+from crawlerd.store import warc
 from crawlerd.store.crawldb import Meta
 
 _IMPORTED = (Result.FETCHED, Result.REDIR_PERM, Result.REDIR_TEMP, Result.GONE)
@@ -51,7 +52,8 @@ class Importer:
         for capture in captures:
             try:
                 rules = self._policy.rules
-                spell = rules.normalise if capture.response.rendering is None else rules.normalise_with_route
+                may_be_route = warc.converted_content(capture.url, capture.response) is not None
+                spell = rules.normalise_with_route if may_be_route else rules.normalise
                 url = spell(capture.url)
                 if self._is_asset(url, capture):
                     url = rules.normalise(capture.url, is_asset=True)

@@ -63,7 +63,7 @@ def _next_batch(captures: Iterator[Capture]) -> list[Capture]:
     size = 0
     for capture in captures:
         batch.append(capture)
-        size += len(capture.response.body) + 2 * len(capture.response.head)
+        size += capture.response.memory_bytes
         if size >= _BATCH_BYTES or len(batch) >= _BATCH_RECORDS:
             break
     return batch

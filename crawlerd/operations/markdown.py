@@ -2,7 +2,6 @@
 
 from contextlib import suppress
 
-from crawlerd.crawl.workers.scripted import dom_content
 from crawlerd.model.records import Content, Page, Parse
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import ParseError
@@ -10,6 +9,7 @@ from crawlerd.plugins.parsers.html.content import ContentFilter
 from crawlerd.plugins.parsers.sniff import unzipped
 from crawlerd.plugins.protocols.coding import CodingError, decode
 from crawlerd.plugins.protocols.responses import with_present_headers
+from crawlerd.store import warc
 from crawlerd.store.segments import SegmentReader
 
 
@@ -38,9 +38,8 @@ def _html_parse(stored: Parse, page: Page, reader: SegmentReader, context: Conte
     from crawlerd.plugins.parsers.html.tree import parse_tree  # Only this rare case loads turbohtml here.
 
     response = with_present_headers(reader.response(page.content), page)
-    if response.rendering is not None:
-        content = dom_content(stored.url, response.headers, response.rendering)
-    else:
+    content = warc.converted_content(stored.url, response)
+    if content is None:
         max_bytes = max(context.settings.fetch.max_bytes, stored.content_length)
         body = decode(response.body, response.headers.get("content-encoding", ""), max_bytes)
         body = unzipped(body, max_bytes, whole=True)

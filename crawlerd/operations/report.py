@@ -8,8 +8,7 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from crawlerd.engine import sessions
-from crawlerd.features.render.setup import INSTALL_EXTRA
+from crawlerd.engine import scripted_pages, sessions
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Slot, Status
 from crawlerd.model.results import Lack, Report
@@ -27,11 +26,7 @@ _OWN_SITE = (
     "obey_robots_meta = false, run `crawlerd reparse`, and crawl again."
 )
 ADVICE = {
-    "needs_javascript": (
-        f"These pages are empty until their scripts run. Install Chromium and the extra ({INSTALL_EXTRA}), "
-        'and crawl again. render.mode must not be "off".'
-    ),
-    "not_rendered": "The browser could not fill these pages. Mend what the reason names, and run `crawlerd recrawl`.",
+    **scripted_pages.ADVICE,
     NOFOLLOW: f"These pages say nofollow, and their links lead to URLs known nowhere else. {_OWN_SITE}",
     "noindex": f"These pages ask not to be indexed. {_OWN_SITE}",
     "unavailable": "These pages ask not to be indexed after a date, which has passed.",
@@ -144,10 +139,8 @@ def _kinds_of(datum: CrawlDatum) -> list[str]:
         kinds.append("acts")
     if datum.retries:
         kinds.append("failing")
-    if datum.cause is Reason.NOT_RENDERED:
-        kinds.append("not_rendered")
-    elif page.is_shell:
-        kinds.append("needs_javascript")
+    if kind := scripted_pages.why_unfilled(datum):
+        kinds.append(kind)
     elif datum.duplicate_of:
         kinds.append("duplicate")
     elif page.noindex:
@@ -184,7 +177,7 @@ def _why_no_page(datum: CrawlDatum) -> str | None:
         case Status.GONE:
             return "denied" if datum.http_status in _DENYING_STATUSES else "gone"
         case Status.PARSE_FAILED:
-            return "not_rendered" if datum.cause is Reason.NOT_RENDERED else "unreadable"
+            return scripted_pages.why_unfilled(datum) or "unreadable"
         case Status.ORPHAN:
             return "orphan"
     if datum.slot is Slot.LOW:

@@ -6,17 +6,18 @@ A rendered page has two records: its response, and right after that a `conversio
 import base64
 import hashlib
 import uuid
-from collections.abc import Mapping
 from importlib.metadata import version
 from urllib.parse import parse_qsl, urlencode
 
 from isal import isal_zlib
 
-from crawlerd.model.records import Page, rfc3339
+from crawlerd.model.reasons import Reason
+from crawlerd.model.records import Content, Page, rfc3339
 from crawlerd.plugins.protocols.base import Rendering, Response
 
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/"
-RENDERING_FIELD = "Crawlerd-Rendering"
+_DOM_TYPE = "text/html; charset=utf-8"
+CONVERSION_FIELD = "Crawlerd-Rendering"  # It marks a `conversion` record as our own.
 
 
 def payload_digest(body: bytes) -> str:
@@ -47,27 +48,41 @@ def _dom_record(url: str, at: float, rendering: Rendering, response_id: str) -> 
         "routes": "yes" if rendering.has_routes else "",
         "location": rendering.location,
         "note": rendering.note,
+        "cause": rendering.cause.value,
         "loaded": " ".join(rendering.loaded),
     }
     fields = {
         "WARC-Target-URI": url,
         "WARC-Refers-To": response_id,
-        "Content-Type": "text/html; charset=utf-8",
-        RENDERING_FIELD: urlencode({name: value for name, value in facts.items() if value}),
+        "Content-Type": _DOM_TYPE,
+        CONVERSION_FIELD: urlencode({name: value for name, value in facts.items() if value}),
     }
     return _record("conversion", at, fields, rendering.dom)
 
 
-def rendering_from(fields: Mapping[str, str], dom: bytes) -> Rendering:
-    """What a `conversion` record of our own holds."""
-    facts = dict(parse_qsl(fields[RENDERING_FIELD]))
-    return Rendering(
+def converted_content(url: str, response: Response) -> Content | None:
+    """What the response's `conversion` record holds, if it has one. That is parsed in place of the body."""
+    if response.rendering is None:
+        return None
+    return Content(url, response.rendering.dom, "text/html", response.headers | {"content-type": _DOM_TYPE})
+
+
+def conversion_digest(response: Response) -> str:
+    """Empty if the response is stored with no `conversion` record."""
+    return "" if response.rendering is None else payload_digest(response.rendering.dom)
+
+
+def join_conversion(response: Response, field: str, dom: bytes) -> None:
+    """Give the response what its `conversion` record holds. `field` is the value of that record's CONVERSION_FIELD."""
+    facts = dict(parse_qsl(field))
+    response.rendering = Rendering(
         dom,
         facts.get("url", ""),
         "routes" in facts,
         facts.get("location", ""),
         facts.get("note", ""),
         loaded=facts.get("loaded", "").split(),
+        cause=Reason.ACTS if facts.get("cause") == Reason.ACTS else Reason.OTHER,
     )
 
 
@@ -116,7 +131,8 @@ def read_record(members: bytes) -> tuple[dict[str, str], Response | None]:
         name, _, value = line.partition(":")
         response.add_header(name.lower(), value.strip())
     if others:
-        response.rendering = rendering_from(*_fields_and_block(others[0]))
+        conversion_fields, dom = _fields_and_block(others[0])
+        join_conversion(response, conversion_fields[CONVERSION_FIELD], dom)
     return fields, response
 
 

@@ -98,7 +98,7 @@ def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
 @command("crawlerd parsechecker https://example.org/")
 def parsechecker(options: Options, url: Url) -> None:
     """Fetch one page and show its parse. It stores nothing."""
-    from crawlerd.maintenance.check_page import parse_row
+    from crawlerd.engine.check_page import parse_row
 
     row = parse_row(options.source, url)
     if options.json:
@@ -127,7 +127,7 @@ def parsechecker(options: Options, url: Url) -> None:
 @command("crawlerd indexchecker https://example.org/")
 def indexchecker(options: Options, url: Url) -> None:
     """Fetch one page and show its index document, as if it were a seed. It stores nothing."""
-    from crawlerd.maintenance.check_page import document_row
+    from crawlerd.engine.check_page import document_row
 
     print_fields(document_row(options.source, url), options.json)
 

@@ -31,9 +31,10 @@ class Briefing(msgspec.Struct):
     directory: str
     schemes: list[str]
     files: dict[str, str]  # By path, the text of the files that `settings` names.
+    hook: str  # The name of its `PageHook`, if it has one.
 
 
-def briefing_for(context: Context, schemes: Iterable[str]) -> Briefing:
+def briefing_for(context: Context, schemes: Iterable[str], hook: str = "") -> Briefing:
     """A plugin's own options pass only if the plugin runs in the workers."""
     settings = context.settings
     in_workers = {name for kind in _WORKER_PLUGINS for name in enabled(kind, settings)}
@@ -43,7 +44,7 @@ def briefing_for(context: Context, schemes: Iterable[str]) -> Briefing:
     settings = replace(_public_part(settings, ()), plugin=options)
     named = set(_texts_in(msgspec.to_builtins(settings)))
     files = {path: text for path, text in context.files.items() if path in named}
-    return Briefing(settings, str(context.directory), list(schemes), files)
+    return Briefing(settings, str(context.directory), list(schemes), files, hook)
 
 
 def _public_part(section: _AnySection, above: KeyPath) -> _AnySection:

@@ -12,19 +12,18 @@ from crawlerd.crawl.messages import (
     Inspected,
     Inspection,
     ParseTask,
-    RenderTask,
     Reply,
     Task,
     VisitReport,
 )
-from crawlerd.crawl.workers import scripted
 from crawlerd.crawl.workers.digests import digests_of
+from crawlerd.crawl.workers.hooks import NoPage, PageHook
 from crawlerd.crawl.workers.response_reader import HandBack, ResponseReader, TooLarge
 from crawlerd.crawl.workers.sketch import sketch_of
 from crawlerd.crawl.workers.volatile import keep_stored_wording
 from crawlerd.model.errors import DamageError, describe
 from crawlerd.model.reasons import Reason
-from crawlerd.model.records import NOWHERE, PARSER_VERSION, Content, CrawlDatum, Outcome, Page, Parse, Result
+from crawlerd.model.records import NOWHERE, PARSER_VERSION, CrawlDatum, Outcome, Page, Parse, Result
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
 from crawlerd.plugins.parsers.signatures import Signature
@@ -53,13 +52,14 @@ _LINK_OVERHEAD_BYTES = 200  # The objects that hold one link.
 class Processor:
     """Turns a `ParseTask` into a `VisitReport`. Each worker has one, with plugins of its own."""
 
-    def __init__(self, context: Context, schemes: Iterable[str]) -> None:
-        self._settings = settings = context.settings
+    def __init__(self, context: Context, schemes: Iterable[str], hook: str = "") -> None:
+        settings = context.settings
         self._segments = CrawlDirectory(context.directory).segments
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
         self._chain = ScoringChain.load(context)
-        self.reader = ResponseReader(settings, self._parsers, self._rules, self._chain)
+        self._hook: PageHook | None = pkgutil.resolve_name(hook)(settings, self._rules) if hook else None
+        self.reader = ResponseReader(settings, self._parsers, self._rules, self._chain, self._hook)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
         self._errors_reported = self._chain.errors.copy()
         metadata_keys = (*settings.index.metadata.content_keys, *settings.scoring.metadata.content_keys)
@@ -160,7 +160,6 @@ class Processor:
     def _page(self, task: ParseTask, payload: str, report: VisitReport) -> None:
         """Parse a body whose digest is `payload`, and put the page and its frames into the report."""
         outcome = report.outcome
-        rendering = task.response.rendering
         try:
             content, parse, report.refused = self.reader.parse(task)
             digests = digests_of(parse)
@@ -169,14 +168,7 @@ class Processor:
             parse_text = frame([text_of(parse)])
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))
-            absence = ""
-            if rendering is not None:
-                absence = scripted.why_gone(rendering, parse)
-                report.short_text = parse.text if len(parse.text) <= scripted.MAX_NOTICE_CHARS else None
-            is_shell = rendering is None and scripted.is_shell(content, parse)
-            to_render = (
-                RenderTask(task, content.body) if self._wants_browser(task, content, is_shell) else None
-            )
+            amend = self._hook.review(task, content, parse, digests) if self._hook else None
             needs_sketch = not is_asset and _needs_sketch(task)
             sketch = sketch_of(task.url, task.datum.parent, parse) if needs_sketch else None
             del content  # The decoded body may be large.
@@ -184,6 +176,10 @@ class Processor:
             parse.other_unlinked_text = None
             drop_text(parse)
             parse_data = frame([parse])
+        except NoPage as absence:
+            outcome.result = Result.GONE
+            outcome.reason = str(absence)
+            return
         except (KeyboardInterrupt, SystemExit, HandBack):
             raise
         except BaseException as error:  # A panic in a Rust library is no Exception.
@@ -191,22 +187,16 @@ class Processor:
             outcome.reason = _reason_for_error(error)
             outcome.cause = Reason.TOO_LARGE if isinstance(error, TooLarge) else Reason.OTHER
             return
-        if absence:
-            outcome.result = Result.GONE
-            outcome.reason = absence
-            return
         if parse.redirect:
             outcome.result = Result.REDIR_PERM
             outcome.location = parse.redirect
             return
         earlier = task.datum.page
-        dom_digest = "" if rendering is None else warc.payload_digest(rendering.dom)
+        dom_digest = warc.conversion_digest(task.response)
         if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
             earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
         report.same_body = earlier is not None
-        report.to_render = to_render
-        # A 304 would say nothing of what the scripts load, so such a page is always fetched whole.
-        etag, last_modified = ("", "") if rendering or to_render else validators(task.response)
+        etag, last_modified = validators(task.response)
         outcome.page = Page(
             task.at if earlier is None else earlier.fetched_at,
             payload,
@@ -217,12 +207,10 @@ class Processor:
             noindex=parse.noindex,
             unavailable_at=parse.unavailable_at,
             text_digest=digests.text,
-            main_digest=digests.main if is_shell or to_render or rendering else "",
             export_digest=digests.export,
             parser_version=PARSER_VERSION,
             nofollow=parse.nofollow,
             is_asset=is_asset,
-            is_shell=is_shell,
             dom_digest=dom_digest,
             canonical=parse.canonical,
             headers=self._headers_to_keep(task.response, report.same_body),
@@ -236,6 +224,8 @@ class Processor:
         if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
+        if amend:
+            amend(report)
 
     def _keeps_stored_wording(self, datum: CrawlDatum, parse: Parse, export_digest: str) -> bool:
         page = datum.page
@@ -246,13 +236,6 @@ class Processor:
                 return keep_stored_wording(parse, reader.parse(page), self._rules)
         except DamageError:  # Compaction may have moved the page. It then counts as changed.
             return False
-
-    def _wants_browser(self, task: ParseTask, content: Content, is_shell: bool) -> bool:
-        mode = self._settings.render_mode(task.url)
-        if mode == "off" or (mode == "auto" and not is_shell):
-            return False
-        is_done = task.stored or task.response.rendering is not None
-        return not is_done and scripted.is_html(content) and task.url.startswith("http")
 
     def _headers_to_keep(self, response: Response, is_revisit: bool) -> tuple[tuple[str, str], ...] | None:
         """`Page.headers`. Most pages need none: their stored response is up to date, and has no directive."""

@@ -60,7 +60,8 @@ class _LargeQueue:
 class ParsePool:
     """Owns the workers and the tasks that wait for them. For the event loop only."""
 
-    def __init__(self, context: Context, schemes: Iterable[str], deliver: Deliver) -> None:
+    def __init__(self, context: Context, schemes: Iterable[str], deliver: Deliver, hook: str = "") -> None:
+        """`hook` names the workers' `PageHook`, as "module:name"."""
         settings = context.settings.parse
         self.size = settings.workers or max(2, min(len(os.sched_getaffinity(0)), _MAX_DEFAULT_WORKERS))
         self.count = 0  # Tasks taken and not yet delivered.
@@ -71,7 +72,7 @@ class ParsePool:
         self._extra_wanted = asyncio.Event()
         self._timeout_s = settings.timeout_s
         self._max_large_bytes = context.settings.fetch.buffer_bytes // _MEMORY_PER_BODY_BYTE
-        self._briefing = framed(briefing_for(context, schemes))
+        self._briefing = framed(briefing_for(context, schemes, hook))
         self._deliver = deliver
         self._workers: list[WorkerProcess] = []
         self._small: deque[Work] = deque()
@@ -89,7 +90,7 @@ class ParsePool:
 
     def submit(self, job: Lease, task: ParseTask, deliver: Deliver | None = None) -> None:
         """Exactly one report will be delivered for the task."""
-        work = Work(job, task, deliver or self._deliver, task.memory_bytes)
+        work = Work(job, task, deliver or self._deliver, task.response.memory_bytes)
         self._count_in(work)
         self._enqueue(work)
 
@@ -99,7 +100,7 @@ class ParsePool:
         Until then the task is not in `count`, so that large bodies do not stop the fetching of small ones.
         """
         taken = asyncio.get_running_loop().create_future()
-        self._enqueue(Work(job, task, self._deliver, task.memory_bytes, body, taken))
+        self._enqueue(Work(job, task, self._deliver, task.response.memory_bytes, body, taken))
         try:
             await taken
         finally:

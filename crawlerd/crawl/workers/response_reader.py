@@ -3,8 +3,8 @@
 import hashlib
 
 from crawlerd.crawl.messages import ParseTask, max_bytes_for
-from crawlerd.crawl.workers import scripted
 from crawlerd.crawl.workers.assets import add_named_assets, may_name_assets, resolve_assets
+from crawlerd.crawl.workers.hooks import PageHook
 from crawlerd.crawl.workers.link_limit import LinkLimit
 from crawlerd.crawl.workers.links import LinkResolver
 from crawlerd.crawl.workers.marks import remove_invisible_marks
@@ -24,6 +24,7 @@ from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.metadata import from_content
 from crawlerd.plugins.urls.rules import UrlRules
 from crawlerd.settings.schema import Settings
+from crawlerd.store import warc
 
 MAX_TITLE_CHARS = 500
 MAX_METADATA_CHARS = 2000
@@ -44,13 +45,20 @@ class HandBack(Exception):
 class ResponseReader:
     """For one parse worker."""
 
-    def __init__(self, settings: Settings, parsers: Parsers, rules: UrlRules, chain: ScoringChain) -> None:
+    def __init__(
+        self,
+        settings: Settings,
+        parsers: Parsers,
+        rules: UrlRules,
+        chain: ScoringChain,
+        hook: PageHook | None,
+    ) -> None:
         self._settings = settings
         self._parsers = parsers
         self._rules = rules
         self._chain = chain
         self._links = LinkResolver(rules, LinkLimit(settings), settings.urls.max_length)
-        self._routes = scripted.RouteLinks(rules, settings.parse.max_outlinks)
+        self._hook = hook
 
     def parse(self, task: ParseTask) -> tuple[Content, Parse, list[str]]:
         """Also returns the outlinks that the URL filters refuse."""
@@ -81,7 +89,7 @@ class ResponseReader:
         parse.url = url
         parse.content_type = content.content_type
         parse.content_length = len(content.body)
-        if parse.kind == "page" and not parse.title.strip() and not scripted.is_html(content):
+        if parse.kind == "page" and not parse.title.strip() and "html" not in content.content_type:
             parse.title = file_name(content)
             parse.title_is_file_name = True
         remove_invisible_marks(parse)
@@ -93,15 +101,15 @@ class ResponseReader:
             or language_tag(headers.get("content-language", ""))
             or detected_language(parse.text)
         )
-        if (rendering := task.response.rendering) is not None:
-            scripted.note_rendering(rendering, parse)
+        if self._hook:
+            self._hook.before_links(task, parse)
         if task.datum.needed_by:
             add_named_assets(content, parse, task.datum.needed_by)
         if parse.assets or parse.guessed_assets:
             resolve_assets(parse, self._rules)
         refused = self._links.resolve(parse)
-        if rendering is not None:
-            refused += self._routes.add(content, rendering, parse)
+        if self._hook:
+            refused += self._hook.after_links(task, content, parse)
         self._chain.pass_score_after_parsing(url, content, parse)
         parse.metadata |= from_content(self._settings.index.metadata.content_keys, content)
         parse.metadata = {str(key): str(value)[:MAX_METADATA_CHARS] for key, value in parse.metadata.items()}
@@ -125,8 +133,8 @@ class ResponseReader:
 
     def content(self, task: ParseTask) -> Content:
         headers = task.response.headers
-        if task.response.rendering is not None and not task.failure:
-            return scripted.dom_content(task.url, headers, task.response.rendering)
+        if not task.failure and (content := warc.converted_content(task.url, task.response)):
+            return content
         body = self._decoded_body(task)
         return Content(task.url, body, self._parsers.type_of(headers, body), headers)
 
@@ -147,7 +155,7 @@ class ResponseReader:
 
 def _may_hide_pictures(content: Content) -> bool:
     """The pictures in a document such as a PDF are not read, so only its bytes can prove it a copy."""
-    return not (content.content_type.startswith("text/") or scripted.is_html(content))
+    return not (content.content_type.startswith("text/") or "html" in content.content_type)
 
 
 def _one_line(text: str, max_chars: int) -> str:

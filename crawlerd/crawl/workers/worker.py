@@ -66,7 +66,7 @@ def main(channel: Channel, files_descriptor: int) -> None:
     briefing = msgspec.msgpack.decode(channel.receive(), type=Briefing)
     start_logging(briefing.settings.log.level, briefing.settings.log.format)
     context = Context(briefing.settings, Path(briefing.directory), files=briefing.files)
-    processor = Processor(context, briefing.schemes)
+    processor = Processor(context, briefing.schemes, briefing.hook)
     _limit_process(briefing.settings.fetch.max_bytes)
     gc.freeze()
     gc.set_threshold(20_000)

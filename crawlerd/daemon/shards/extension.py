@@ -9,8 +9,7 @@ from crawlerd.crawl.update.peers import Peers
 from crawlerd.daemon.shards.routing.merge import mail_status
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages
-from crawlerd.features.render.loader import Loaded, Wanted
-from crawlerd.features.shards.load_relay import LoadRelay
+from crawlerd.features.render.loader import Loaded, RemoteLoader, Wanted
 from crawlerd.features.shards.outbox import MessageBatch, Outbox
 from crawlerd.features.shards.peers import as_shard, open_peers
 from crawlerd.features.shards.robots_relay import Relayed, RobotsRelay
@@ -50,8 +49,10 @@ class ShardExtension(Extension):
     def remote_hosts(self, store: Store, settings: Settings) -> RobotsRelay:
         return RobotsRelay(settings, store.holds, lambda url: self._relay(store.partition.shard_of(url), url))
 
-    def remote_loader(self, store: Store) -> LoadRelay:
-        return LoadRelay(store.holds, lambda wanted: self._load(store.partition.shard_of(wanted.url), wanted))
+    def remote_loader(self, store: Store) -> RemoteLoader:
+        return RemoteLoader(
+            store.holds, lambda wanted: self._load(store.partition.shard_of(wanted.url), wanted)
+        )
 
     def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:
         outbox = outbox_of(stages)

@@ -1,8 +1,8 @@
 """One request for a page in the browser, under the same rules as any other request of the crawl."""
 
 import asyncio
-from collections.abc import Callable
-from typing import Protocol
+from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -13,6 +13,7 @@ from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
 from crawlerd.crawl.fetch.visitor import Visitor
 from crawlerd.features.render.headers import for_browser
 from crawlerd.features.render.wire import Resource
+from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Result
 from crawlerd.plugins.protocols.base import FetchError, Request, Response, Trouble
@@ -37,13 +38,11 @@ class Loaded(Struct):
     cause: Reason = Reason.OTHER  # ACTS if the request was held back because it seems to act.
 
 
-class RemoteLoader(Protocol):
-    """The hosts that another process fetches from. Only that process can keep to their delays."""
+class RemoteLoader(NamedTuple):
+    """For the hosts that another process fetches from. Only that process can keep to their delays."""
 
-    def covers(self, url: str) -> bool: ...
-
-    async def load(self, wanted: Wanted) -> Loaded:
-        """The result of `Loader.load` in that process."""
+    is_local: Callable[[str], bool]  # Of a URL.
+    load: Callable[[Wanted], Awaitable[Loaded]]  # Runs `Loader.load` in the process that has the URL's host.
 
 
 class Loader:
@@ -64,8 +63,11 @@ class Loader:
 
         With no `cookies` of a page, the request is a visit of its own.
         """
-        if self._remote is not None and self._remote.covers(wanted.url):
-            return await self._remote.load(wanted)
+        if self._remote is not None and not self._remote.is_local(wanted.url):
+            try:
+                return await self._remote.load(wanted)
+            except CrawlerdError:
+                return Loaded(problem="the shard of its host does not answer", may_pass=True)
 
         def is_wanted() -> bool:
             on_request()

@@ -1,11 +1,8 @@
 """All that one page loads: its limits, its order, and what went wrong."""
 
 import asyncio
-import json
-import re
 from collections import defaultdict
 from collections.abc import Callable
-from contextlib import suppress
 from dataclasses import dataclass
 
 from crawlerd.features.render import wire
@@ -23,7 +20,6 @@ from crawlerd.settings.schema import MIB, Render
 _SHOWN_URL_CHARS = 200
 _HOSTS_AT_ONCE = 6  # This bounds the request slots and the memory that one page can take.
 _NOT_FOUND = (404, 410)
-_NEARLY_ALL = 0.8
 _MAX_DATA_BYTES = 16_384  # A short page shows no larger answer, and its error messages may well be in one.
 
 
@@ -91,18 +87,12 @@ class PageLoads:
     def is_resting(self) -> bool:
         return bool(self._resting) and not self._requesting
 
-    def may_be_error(self, short_text: str | None) -> bool:
-        """Whether a rendered page's text may only tell of a request that has failed.
-
-        Short text is trusted if it stands in the data that did load.
-        """
-        if short_text is None or not self._was_refused:
-            return False
-        if self._lacks_own_data:
-            return True
-        data = " ".join(map(_text_of, self._small_answers)).casefold()
-        words = re.findall(r"\w+", short_text.casefold())
-        return sum(len(word) for word in words if word in data) <= _NEARLY_ALL * sum(map(len, words))
+    @property
+    def partial_data(self) -> list[bytes] | None:
+        """As in `Rendering`. Once the page's own data has failed, no other data can vouch for its text."""
+        if not self._was_refused:
+            return None
+        return [] if self._lacks_own_data else self._small_answers
 
     def settled(self) -> None:
         self._has_settled = True
@@ -212,13 +202,6 @@ class PageLoads:
             self._gravity = gravity
             self.note = reason
             self.cause = cause
-
-
-def _text_of(body: bytes) -> str:
-    """JSON may spell its letters as escapes."""
-    with suppress(ValueError, RecursionError):
-        return json.dumps(json.loads(body), ensure_ascii=False)
-    return body.decode(errors="replace")
 
 
 def _last_name(path: str) -> str:

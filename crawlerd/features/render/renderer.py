@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from crawlerd.crawl.fetch.host import LiveHost
 from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.messages import Lease, ParseTask, RenderTask, VisitReport
+from crawlerd.crawl.messages import Lease, ParseTask, Unfinished, VisitReport
 from crawlerd.crawl.workers.pool import ParsePool
 from crawlerd.features.render import verdicts, wire
 from crawlerd.features.render.browsers import Browsers, RenderError
@@ -60,7 +60,7 @@ class Renderer:
         self._bytes = 0
         self._stores_assets = settings.fetch.assets
         self._max_bytes = settings.fetch.buffer_bytes // 4
-        self._waiting: asyncio.Queue[tuple[LiveHost, Lease, VisitReport, RenderTask]] = asyncio.Queue()
+        self._waiting: asyncio.Queue[tuple[LiveHost, Lease, VisitReport, Unfinished]] = asyncio.Queue()
         self._host_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
         self._url_rules = UrlRules(context, ("http", "https"))
         patterns = PatternFilter(context)
@@ -83,11 +83,11 @@ class Renderer:
 
     def take(self, lease: Lease, report: VisitReport) -> None:
         """Every report of a fetched page comes through here. Most go straight on."""
-        task = report.to_render
+        task = report.unfinished
         if task is None:
             self._deliver(lease, verdicts.unrendered(report) if "#" in lease.url else report)
             return
-        report.to_render = None
+        report.unfinished = None
         if self._browsers is None:
             self._deliver(lease, self._without_browser(task, report))
         elif self.count and self._bytes + _size(task, report) > self._max_bytes:
@@ -116,7 +116,7 @@ class Renderer:
             await asyncio.sleep(_TIDY_GAP_S)
             await self._browsers.close_idle()
 
-    async def _visit(self, host: LiveHost, lease: Lease, plain: VisitReport, task: RenderTask) -> None:
+    async def _visit(self, host: LiveHost, lease: Lease, plain: VisitReport, task: Unfinished) -> None:
         turn = self._host_turns.setdefault(host.name, asyncio.Lock())
         follows_fetch = not turn.locked()
         async with turn:
@@ -127,7 +127,7 @@ class Renderer:
         self._deliver(lease, report)
 
     async def render(
-        self, task: RenderTask, plain: VisitReport, cookies: CookieJar | None, follows_fetch: bool = True
+        self, task: Unfinished, plain: VisitReport, cookies: CookieJar | None, follows_fetch: bool = True
     ) -> VisitReport:
         """Afterwards, the response in `task` has its rendering, if there is one."""
         fetched = task.fetched
@@ -142,14 +142,18 @@ class Renderer:
             log.info("%s is not rendered: %s", fetched.url, error)
             return verdicts.after_failure(fetched.datum, plain, str(error), error.may_pass)
         script_error = result.script_error and f"a script failed: {result.script_error}"
-        rendering = replace(result.rendering, note=loads.note, missing_url=loads.missing_url)
+        rendering = replace(
+            result.rendering,
+            note=loads.note,
+            cause=loads.cause,
+            missing_url=loads.missing_url,
+            partial_data=loads.partial_data,
+        )
         if self._stores_assets:
             rendering.loaded = sorted(loads.loaded)
         fetched.response.rendering = rendering
         fetched.spooled_bytes = 0  # The worker has sent the body back.
         rendered = await self._pool.process(fetched)
-        if rendered.outcome.page is not None:
-            rendered.outcome.cause = loads.cause
         return verdicts.after_rendering(
             fetched.datum,
             plain,
@@ -157,7 +161,7 @@ class Renderer:
             location=self._other_page(fetched.url, rendering),
             note=loads.note or script_error,
             may_lack_content=loads.may_lack_content,
-            may_be_error=loads.may_be_error(rendered.short_text),
+            cause=loads.cause,
         )
 
     def _other_page(self, url: str, rendering: Rendering) -> str:
@@ -166,14 +170,14 @@ class Renderer:
                 return location
         return ""
 
-    def _without_browser(self, task: RenderTask, plain: VisitReport) -> VisitReport:
+    def _without_browser(self, task: Unfinished, plain: VisitReport) -> VisitReport:
         if not self._has_warned:
             self._has_warned = True
             log.warning("pages such as %s need a browser, but %s", task.fetched.url, self._why_no_browser)
         return verdicts.without_browser(task.fetched.datum, plain, self._why_no_browser)
 
 
-def _size(task: RenderTask, plain: VisitReport) -> int:
+def _size(task: Unfinished, plain: VisitReport) -> int:
     return len(task.fetched.response.body) + len(task.document) + plain.size
 
 

@@ -43,9 +43,9 @@ def after_rendering(
     location: str,
     note: str,
     may_lack_content: bool,
-    may_be_error: bool = False,
+    cause: Reason = Reason.OTHER,
 ) -> VisitReport:
-    """`location` is where the scripts tried to go, and `note` says what went wrong."""
+    """`location` is where the scripts tried to go, and `note` and `cause` say what went wrong."""
     before = plain.outcome.page
     after = rendered.outcome.page
     if before is None or after is None:
@@ -57,13 +57,13 @@ def after_rendering(
             return after_failure(datum, plain, note, may_lack_content)
     if may_lack_content and _deserves_another_try(datum, rendered):
         return _ending(plain, Result.RETRY, _NOT_RENDERED + note)
-    if may_be_error:
-        return _after_likely_error(datum, plain, rendered, _NOT_RENDERED + note)
+    if rendered.outcome.cause is Reason.NOT_RENDERED:
+        return _after_likely_error(datum, plain, rendered, _NOT_RENDERED + note, cause)
     return rendered
 
 
 def _after_likely_error(
-    datum: CrawlDatum, plain: VisitReport, rendered: VisitReport, reason: str
+    datum: CrawlDatum, plain: VisitReport, rendered: VisitReport, reason: str, cause: Reason
 ) -> VisitReport:
     """The page has not got all that it asked of its site, and says little. It may also be just a short page."""
     before = datum.page if _was_rendered(datum) else None
@@ -71,7 +71,9 @@ def _after_likely_error(
     was_stored_so = datum.cause is Reason.NOT_RENDERED and not datum.failing_since
     if before and after and before.main_digest != after.main_digest and not was_stored_so:
         return _ending(plain, Result.UNREADABLE, reason)
-    return replace(rendered, outcome=replace(rendered.outcome, reason=reason, cause=Reason.NOT_RENDERED))
+    return replace(
+        rendered, outcome=replace(rendered.outcome, reason=reason, cause=cause or Reason.NOT_RENDERED)
+    )
 
 
 def _deserves_another_try(datum: CrawlDatum, rendered: VisitReport) -> bool:

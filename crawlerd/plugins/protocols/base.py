@@ -10,6 +10,7 @@ from functools import lru_cache
 
 from msgspec import Struct, field
 
+from crawlerd.model.reasons import Reason
 from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.plugins.protocols.download import Download
 
@@ -49,6 +50,9 @@ class Rendering(Struct, gc=False):
     note: str = ""  # What the page could not load, and why.
     missing_url: str = ""  # The page's own data, if the server has none. This is not stored.
     loaded: list[str] = []  # With `fetch.assets`: the URLs that the page loaded.
+    cause: Reason = Reason.OTHER  # Of the problem in `note`.
+    # If a request to the page's own site has failed: the small answers that did come. This is not stored.
+    partial_data: list[bytes] | None = None
 
 
 class Response(Struct, gc=False):
@@ -62,6 +66,12 @@ class Response(Struct, gc=False):
     cut: str = ""  # Why the body is not whole, if it is not.
     latency_s: float = 0.0  # Until the headers came. That says more of a server's load than the whole time.
     rendering: Rendering | None = None  # Protocols leave this alone. It is parsed in place of the body.
+
+    @property
+    def memory_bytes(self) -> int:
+        """The headers are held twice: as they were sent, and parsed."""
+        dom_bytes = 0 if self.rendering is None else len(self.rendering.dom)
+        return len(self.body) + 2 * len(self.head) + dom_bytes
 
     def add_header(self, name: str, value: str) -> None:
         if name in self.headers and name not in _SINGLE_HEADERS:

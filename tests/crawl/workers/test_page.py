@@ -9,7 +9,7 @@ from crawlerd.maintenance.rebuild import rebuild_crawldb
 from crawlerd.model.records import Part
 from crawlerd.plugins.protocols.responses import conditions
 from crawlerd.store.segments import part_path
-from tests.support.parsing import PROCESSOR, parse, task_for
+from tests.support.parsing import parse
 from tests.support.sim import url_of
 from tests.support.stored import flip
 from tests.support.web import Reply, html
@@ -167,9 +167,3 @@ async def test_a_stub_that_refreshes_at_once_is_a_redirect(crawler, site):
 @pytest.mark.parametrize(("words", "redirect"), [(3, "http://a.test/login"), (300, "")])
 def test_a_refresh_header_makes_only_a_stub_a_redirect(words, redirect):
     assert parse(html("word " * words), refresh="0;url=/login").redirect == redirect
-
-
-@pytest.mark.parametrize(("kind", "is_shell"), [("module", True), ("application/ld+json", False)])
-def test_only_a_program_makes_a_bare_page_a_shell(kind, is_shell):
-    report = PROCESSOR.process(task_for(f'<p>Lamp</p><script type="{kind}">{{}}</script>'))
-    assert report.outcome.page.is_shell is is_shell

@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 import uvloop
 
-from crawlerd.maintenance.check_url import Checker
+from crawlerd.engine.check_url import Checker
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import CrawlDatum, Parse, rfc3339

@@ -1,56 +1,15 @@
-"""What a parse worker does differently for pages that scripts fill: before they are rendered, and after."""
+"""Which links of a rendered page lead to routes, and whether the page's own route is a page."""
 
-import re
 from urllib.parse import unquote
 
 from crawlerd.crawl.workers.links import MAX_ANCHOR_CHARS
 from crawlerd.model.records import Content, Outlink, Parse
+from crawlerd.plugins.parsers.html.tags import HEADINGS
+from crawlerd.plugins.parsers.html.tree import parse_tree
 from crawlerd.plugins.protocols.base import Rendering
 from crawlerd.plugins.urls.normalise import resolve
 from crawlerd.plugins.urls.routes import looks_like_route, route_of
 from crawlerd.plugins.urls.rules import UrlRules
-
-_MAX_SHELL_CHARS = 500  # A shell's main content may be a request to enable scripts.
-_MAX_MENU_CHARS = 3000  # If a page has nothing but menus, those count as its main content.
-MAX_NOTICE_CHARS = 200  # Of what an application shows in place of content that it could not get.
-_SCRIPT = re.compile(rb"<script", re.IGNORECASE)
-_HEADINGS = ("h1", "h2", "h3", "h4", "h5", "h6")
-
-
-def is_shell(content: Content, parse: Parse) -> bool:
-    """Only the few pages with scripts and hardly any text are looked at closely."""
-    max_chars = _MAX_SHELL_CHARS if parse.other_text else _MAX_MENU_CHARS
-    if len(parse.text) > max_chars or not is_html(content) or not _SCRIPT.search(content.body):
-        return False
-    # The daemon imports this module too, and must not load turbohtml.
-    from crawlerd.plugins.parsers.html import shell
-
-    return shell.is_shell(content)
-
-
-def is_html(content: Content) -> bool:
-    """False for an asset of any type, since its content has no body unless it may name other assets."""
-    return "html" in content.content_type and bool(content.body)
-
-
-def dom_content(url: str, headers: dict[str, str], rendering: Rendering) -> Content:
-    return Content(url, rendering.dom, "text/html", headers | {"content-type": "text/html; charset=utf-8"})
-
-
-def note_rendering(rendering: Rendering, parse: Parse) -> None:
-    """Call this before the links are resolved."""
-    parse.base = parse.base or rendering.url
-    parse.note = parse.note or rendering.note
-    parse.assets += rendering.loaded
-    if rendering.location:
-        parse.outlinks.append(Outlink(rendering.location))
-
-
-def why_gone(rendering: Rendering, parse: Parse) -> str:
-    """A shell is served for any route. Only a 404 for the route's data, and a short notice, tell that there is no page."""
-    if rendering.missing_url and len(parse.text) <= MAX_NOTICE_CHARS:
-        return f"its content is missing: {rendering.missing_url} was not found"
-    return ""
 
 
 class RouteLinks:
@@ -65,8 +24,6 @@ class RouteLinks:
 
         If the page's own route turns out to name no page of its own, this sets `parse.redirect`.
         """
-        from crawlerd.plugins.parsers.html.tree import parse_tree
-
         document, has_route, _ = parse.url.partition("#")
         if not rendering.has_routes:
             if has_route:
@@ -74,7 +31,7 @@ class RouteLinks:
             return []
         tree = parse_tree(content)
         ids = {element.attr("id") for element in tree.select("[id]")}
-        headings = {element.attr("id") or "" for element in tree.iter_elements(_HEADINGS)}
+        headings = {element.attr("id") or "" for element in tree.iter_elements(HEADINGS)}
         own_route = route_of(parse.url)
         routes = []
         for link in tree.select('a[href*="#"]:not([rel~="nofollow" i])'):

@@ -11,6 +11,7 @@ from crawlerd.crawl.fetch.visitor import Visitor
 from crawlerd.crawl.messages import ParseTask, VisitReport
 from crawlerd.crawl.update.inject import admit_seed
 from crawlerd.crawl.workers.pool import ParsePool, report_from
+from crawlerd.engine.scripted_pages import PAGE_HOOK
 from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
@@ -42,7 +43,7 @@ class Checker:
         self._queues = HostQueues(context.settings, context.now, after_crash=False)
         self._client = PoliteClient(context, protocols, self._grants, self._queues, commit_buffer)
         requester = Requester(context, self._client, self._queues, commit_buffer, _no_stored_host)
-        self._pool = ParsePool(context, protocols, commit_buffer.add_visit)
+        self._pool = ParsePool(context, protocols, commit_buffer.add_visit, PAGE_HOOK)
         self._pool.size = 1
         logins = logins_by_origin(context, requester, self._pool.process)
         self._visitor = Visitor(context, requester, self._pool.process, self._refusal, logins)
@@ -82,9 +83,9 @@ class Checker:
             await self._client.close()
 
     async def _render(self, plain: VisitReport, cookies: CookieJar | None) -> VisitReport:
-        if plain.to_render is None:
+        if plain.unfinished is None:
             return unrendered(plain)
-        report = await self._renderer.render(plain.to_render, plain, cookies)
+        report = await self._renderer.render(plain.unfinished, plain, cookies)
         if report.parse is not None and report.outcome.cause is Reason.NOT_RENDERED:
             report.parse.note = report.outcome.reason
         return report

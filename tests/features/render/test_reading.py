@@ -2,10 +2,16 @@ import gzip
 
 import pytest
 
+from crawlerd.crawl.workers.page import Processor
+from crawlerd.engine.scripted_pages import PAGE_HOOK
+from crawlerd.model.reasons import Reason
+from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import Rendering
+from crawlerd.store import warc
 from tests.support.harness import data_file, data_rows
-from tests.support.parsing import PROCESSOR, task_for
+from tests.support.parsing import task_for
 
+PROCESSOR = Processor(Context(), ["http"], PAGE_HOOK)
 SCRIPT = "<script src=/app.js></script>"
 MENU = "<nav>" + "<a href=/a>A rather long entry of the menu</a> " * 10 + "</nav>"
 PAGE = "http://a.test/dir/page"
@@ -39,7 +45,7 @@ PAGE = "http://a.test/dir/page"
 def test_a_shell_has_a_place_for_content_and_no_content(body, is_shell):
     report = PROCESSOR.process(task_for(f"<!doctype html><body>{body}{SCRIPT}"))
     assert report.outcome.page.is_shell is is_shell
-    assert (report.to_render is not None) is is_shell
+    assert (report.unfinished is not None) is is_shell
 
 
 def test_real_pages_with_scripts_and_little_text_are_no_shells():
@@ -50,10 +56,10 @@ def test_real_pages_with_scripts_and_little_text_are_no_shells():
         assert not PROCESSOR.process(task_for(body + SCRIPT.encode())).outcome.page.is_shell, row["id"]
 
 
-def rendered(dom, route="", has_routes=True):
+def rendered(dom, route="", has_routes=True, **facts):
     task = task_for(SCRIPT)
     task.url += route
-    task.response.rendering = Rendering(dom.encode(), task.url, has_routes)
+    task.response.rendering = Rendering(dom.encode(), task.url, has_routes, **facts)
     return PROCESSOR.process(task)
 
 
@@ -86,3 +92,30 @@ def test_a_page_that_ignores_its_fragment_has_no_routes():
 
 def test_the_canonical_of_the_shell_does_not_merge_its_routes():
     assert rendered(f"<link rel=canonical href={PAGE}><p>text", "#/guide").parse.canonical == ""
+
+
+def test_a_held_request_is_known_by_its_cause_and_stays_so_in_the_archive():
+    report = rendered("<p>text", note="any words at all", cause=Reason.ACTS)
+    assert report.outcome.cause is Reason.ACTS
+    assert warc.read_record(report.record)[1].rendering.cause is Reason.ACTS
+
+
+@pytest.mark.parametrize(
+    ("partial_data", "cause"),
+    [
+        pytest.param(None, Reason.OTHER, id="nothing-failed"),
+        pytest.param(
+            [rb'{"title": "Caf\u00e9\nd\u00e9j\u00e0 ouvert"}'], Reason.OTHER, id="it-shows-its-data"
+        ),
+        pytest.param([b'{"theme": "dark"}'], Reason.NOT_RENDERED, id="other-data"),
+        pytest.param([], Reason.NOT_RENDERED, id="no-data"),
+    ],
+)
+def test_a_short_text_may_be_an_error_unless_it_is_in_the_data(partial_data, cause):
+    assert rendered("<p>Café déjà ouvert", partial_data=partial_data).outcome.cause is cause
+
+
+@pytest.mark.parametrize(("kind", "is_shell"), [("module", True), ("application/ld+json", False)])
+def test_only_a_program_makes_a_bare_page_a_shell(kind, is_shell):
+    report = PROCESSOR.process(task_for(f'<p>Lamp</p><script type="{kind}">{{}}</script>'))
+    assert report.outcome.page.is_shell is is_shell

@@ -4,11 +4,14 @@ import re
 
 from turbohtml import Element
 
-from crawlerd.model.records import Content
+from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.parsers.html.tree import body_of, parse_tree
 
+_MAX_SHELL_CHARS = 500  # A shell's main content may be a request to enable scripts.
+_MAX_MENU_CHARS = 3000  # If a page has nothing but menus, those count as its main content.
 _MAX_OWN_CHARS = 100
 _MAX_PLACEHOLDER_CHARS = 60
+_SCRIPT = re.compile(rb"<script", re.IGNORECASE)
 _NOT_CONTENT = "script, style, noscript, svg, nav, header, footer, aside, dialog, [hidden]"
 _EMBEDDED = "img, video, audio, iframe, embed, object, canvas, input, textarea"
 _CONTAINERS = frozenset({"div", "main", "section", "article", "ul", "ol", "table", "tbody", "pre"})
@@ -23,8 +26,11 @@ _ASKS_FOR_SCRIPTS = re.compile(r"\b(?:enable|needs?|requires?|turn on) javascrip
 _WAITING = re.compile(r"\.\.\.|…|\b(?:loading|please wait|javascript)\b", re.I)
 
 
-def is_shell(content: Content) -> bool:
-    """For a page whose main content is short. A script alone is no sign, since most pages have one."""
+def is_shell(content: Content, parse: Parse) -> bool:
+    """A script alone is no sign, since most pages have one. Only pages with hardly any text are looked at closely."""
+    max_chars = _MAX_SHELL_CHARS if parse.other_text else _MAX_MENU_CHARS
+    if len(parse.text) > max_chars or not _SCRIPT.search(content.body):
+        return False
     tree = parse_tree(content, scripting=True)
     programs = [
         script

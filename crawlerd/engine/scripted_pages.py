@@ -1,0 +1,8 @@
+"""Wires rendering to the parse workers and to `report`, which know nothing of browsers."""
+
+from crawlerd.features.render import advice
+
+# By name, since only a worker may load the HTML parser that the hook needs.
+PAGE_HOOK = "crawlerd.features.render.reading:RenderingHook"
+ADVICE = advice.ADVICE
+why_unfilled = advice.why_unfilled
