@@ -94,7 +94,9 @@ class Stages:
         )
         self.importer = Importer(meta, records, reducer.visits, policy, chain, settings, now)
         self.reparser = Reparser(meta, store.crawldb, tx.reader, records, reducer.visits, now)
-        self.upgrader = Upgrader(tx, records, reducer.duplicates, self.reparser, settings.fetch.assets)
+        self.upgrader = Upgrader(
+            tx, records, reducer.duplicates, self.reparser, settings.fetch.assets, reducer.hooks.is_stale
+        )
 
     def commit(self) -> None:
         self._records.commit()

@@ -7,12 +7,13 @@ once. So `export` hears of none of that until the end, and then sends each page 
 
 import logging
 from collections import Counter
+from collections.abc import Callable
 
 from crawlerd.crawl.messages import ParseTask, VisitReport
 from crawlerd.crawl.update.dedup import Duplicates
 from crawlerd.crawl.update.records import Records
 from crawlerd.maintenance.reparse import Reparser
-from crawlerd.model.records import PARSER_VERSION, Ref
+from crawlerd.model.records import PARSER_VERSION, Page, Ref
 from crawlerd.store.crawldb import Upgrade
 from crawlerd.store.transaction import Transaction
 
@@ -29,12 +30,14 @@ class Upgrader:
         duplicates: Duplicates,
         reparser: Reparser,
         finds_assets: bool,
+        is_stale: Callable[[str, Page], bool],
     ) -> None:
         self._tx = tx
         self._meta = meta = tx.meta
         self._records = records
         self._duplicates = duplicates
         self._reparser = reparser
+        self._is_stale = is_stale
         self._planned_through: str | None = None
         is_new_crawl = not meta.feed_head and not meta.visits
         wants_assets = finds_assets and not meta.finds_assets
@@ -65,22 +68,20 @@ class Upgrader:
         if self._planned_through is not None:
             upgrade.after = self._planned_through
             self._reparser.apply(refs, reports, Counter())
-            self._refetch_shells(reports)
+            self._refetch_stale(reports)
             return
         if not self._duplicates.settle_some():
             self._finish(upgrade)
         self._records.commit()
 
-    def _refetch_shells(self, reports: list[VisitReport]) -> None:
-        """An earlier release stored these pages empty. Only a fetch can render them."""
-        shells = [
-            report.outcome for report in reports if report.outcome.page and report.outcome.page.is_shell
-        ]
-        for outcome in shells:
-            if (old := self._records.get(outcome.url)) and old.slot.in_due_index:
-                self._records.make_due(outcome.url, old)
-        if shells:
-            self._records.commit()
+    def _refetch_stale(self, reports: list[VisitReport]) -> None:
+        """The new parse may show that a feature would now make more of a page, which takes a fetch."""
+        for report in reports:
+            url = report.outcome.url
+            old = self._records.get(url)
+            if old and old.live and old.page and old.slot.in_due_index and self._is_stale(url, old.page):
+                self._records.make_due(url, old)
+        self._records.commit()
 
     def _finish(self, upgrade: Upgrade) -> None:
         if upgrade.owes_export:

@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from crawlerd.engine import sessions
+from crawlerd.engine import scripted_pages, sessions
 from crawlerd.model.results import Row
 
 _MANY_FAILING = 0.1  # In a broad crawl some hosts are always down, and a smaller share of them is no news.
@@ -11,7 +11,7 @@ _LIMITS = {
     "servers": "how fast the sites answer",
     "concurrency": "the cap on requests at once (fetch.concurrency)",
     "parse": "parsing, which needs more cores",
-    "render": "rendering pages in a browser, which needs more cores",
+    **scripted_pages.BOTTLENECKS,
     "generate": "choosing the next URLs, which needs a faster core or disk",
     "update": "storing the results, which needs a faster core or disk",
     "index": "indexing, which needs a faster core or disk",

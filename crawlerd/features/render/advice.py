@@ -1,4 +1,4 @@
-"""What `report` says of the pages that scripts have not filled."""
+"""What `report` and `status` say of rendering."""
 
 from crawlerd.features.render.setup import INSTALL_EXTRA
 from crawlerd.model.reasons import Reason
@@ -14,6 +14,7 @@ ADVICE = {
         "The browser could not fill these pages. Mend what the reason names, and run `crawlerd recrawl`."
     ),
 }
+BOTTLENECKS = {"render": "rendering pages in a browser, which needs more cores"}
 
 
 def why_unfilled(datum: CrawlDatum) -> str | None:

@@ -40,13 +40,12 @@ class _Snapshot(NamedTuple):
     url: str
     texts: list[str]
 
-    def extends(self, earlier: "_Snapshot") -> bool:
+    def extends(self, earlier: "_Snapshot", changing_share: float) -> bool:
         """False if nothing was added, or if the new text has displaced the old, as in a list that reuses its rows."""
         earlier_chars = sum(map(len, earlier.texts))
         lost_chars = sum(map(len, set(earlier.texts) - set(self.texts)))
-        return sum(map(len, self.texts)) > earlier_chars and lost_chars <= max(
-            _MAX_PLACEHOLDER_CHARS, earlier_chars / 10
-        )
+        has_grown = sum(map(len, self.texts)) > earlier_chars
+        return has_grown and lost_chars <= max(_MAX_PLACEHOLDER_CHARS, changing_share * earlier_chars)
 
 
 async def refuse(requests: CDPSession, request_id: str) -> None:
@@ -124,14 +123,18 @@ class Tab:
     ) -> None:
         """Put each fuller DOM into `rendering`, which is therefore sound whenever this is cancelled."""
         with suppress(Error):
-            for steps in (repeat(scripts.SCROLL), repeat(scripts.OPEN, _MAX_SECTION_DEPTH)):
+            # Counters and tickers change a little of a feed. A click that takes text away has led to another page.
+            for steps, changing_share in (
+                (repeat(scripts.SCROLL), 0.1),
+                (repeat(scripts.OPEN, _MAX_SECTION_DEPTH), 0.0),
+            ):
                 for step in steps:
                     if not (await _evaluate(session, step)).get("acted"):
                         break
                     self._polls_left = max(self._polls_left, _POLLS_FOR_A_REACTION)
                     await self._settle(session, quiet_polls_needed=1)
                     after = await self._snapshot(session, world_id)
-                    if isinstance(after, wire.Failed) or not after.extends(shown):
+                    if isinstance(after, wire.Failed) or not after.extends(shown, changing_share):
                         break
                     shown = after
                     rendering.dom = after.dom
