@@ -8,7 +8,7 @@ import mmap
 
 from crawlerd.model.records import Outlink
 
-_SLOTS = 1 << 19
+SLOTS = 1 << 19
 _SLOT_BYTES = 8
 
 
@@ -16,16 +16,16 @@ class KnownAnchors:
     """A set of links, each held as its hash. For the update thread."""
 
     def __init__(self) -> None:
-        memory = mmap.mmap(-1, _SLOTS * _SLOT_BYTES, flags=mmap.MAP_PRIVATE)
+        memory = mmap.mmap(-1, SLOTS * _SLOT_BYTES, flags=mmap.MAP_PRIVATE)
         self._hashes = memoryview(memory).cast("q")
 
     def __contains__(self, link: Outlink) -> bool:
         code = hash(link)
-        return self._hashes[code % _SLOTS] == code
+        return self._hashes[code % SLOTS] == code
 
     def add(self, link: Outlink) -> None:
         code = hash(link)
-        self._hashes[code % _SLOTS] = code
+        self._hashes[code % SLOTS] = code
 
     def discard(self, link: Outlink) -> None:
-        self._hashes[hash(link) % _SLOTS] = 0
+        self._hashes[hash(link) % SLOTS] = 0

@@ -19,7 +19,7 @@ from crawlerd.store.transaction import Transaction
 from crawlerd.util.slices import run_slice
 
 _FLUSH_GAP_S = 5.0
-_MAX_WEIGHT = 60_000  # The most nodes and edges that are held in memory between flushes.
+MAX_WEIGHT = 60_000  # The most nodes and edges that are held in memory between flushes.
 _STORE_RATIO = 1.1  # A smaller change of a rank is not written into its record.
 _ASKED_LATELY_S = 30.0
 
@@ -111,14 +111,14 @@ class Ranker:
         run_slice(self._steps(ceiling))
         self._dirty = True
         is_done = not self._has_work and state.seq == ceiling
-        if is_done or graph.weight >= _MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
+        if is_done or graph.weight >= MAX_WEIGHT or time.monotonic() - self._flushed_at > _FLUSH_GAP_S:
             self._flush()
         return True
 
     def _steps(self, ceiling: int) -> Iterator[RankState]:
         graph = self.graph
         state = graph.state
-        while graph.weight < _MAX_WEIGHT:
+        while graph.weight < MAX_WEIGHT:
             # New edges come first, because pushing along edges that are about to change is wasted.
             if state.seq < ceiling:
                 state.seq, urls = self._crawldb.feed(state.seq, ceiling, 100)

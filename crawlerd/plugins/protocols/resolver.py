@@ -12,10 +12,10 @@ from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.plugins.protocols.base import FetchError, Trouble
 from crawlerd.plugins.urls.parts import host_of, is_address, port_of
 
-_KEEP_S = 300.0
+KEEP_S = 300.0
 _MAX_NAMES = 100_000
 # A DNS client keeps every answer for up to an hour, without a limit on their number. So each serves only this long.
-_CLIENT_SERVES_S = 60.0
+CLIENT_SERVES_S = 60.0
 _NO_SUCH_NAME = (aiodns.error.ARES_ENOTFOUND, aiodns.error.ARES_ENODATA, aiodns.error.ARES_EBADNAME)
 
 
@@ -53,7 +53,7 @@ class Resolver:
         answers.pop(host, None)
         while answers and (len(answers) >= _MAX_NAMES or next(iter(answers.values()))[0] < now):
             answers.popitem(last=False)
-        answers[host] = now + _KEEP_S, found
+        answers[host] = now + KEEP_S, found
 
     async def _look_up(self, host: str) -> tuple[str, ...]:
         if is_address(host):
@@ -76,7 +76,7 @@ class Resolver:
     async def _renew_client(self) -> None:
         client = aiodns.DNSResolver(self._nameservers, asyncio.get_running_loop(), timeout=3, tries=2)
         self._clients.append(client)
-        self._renew_at = time.monotonic() + _CLIENT_SERVES_S
+        self._renew_at = time.monotonic() + CLIENT_SERVES_S
         if len(self._clients) > 2:
             await self._clients.pop(0).close()
 

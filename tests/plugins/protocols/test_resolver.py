@@ -48,7 +48,7 @@ async def test_ipv6_and_international_names(crawler, web):
 async def test_an_answer_that_has_expired_is_forgotten(monkeypatch):
     resolver = Resolver(AddressPolicy(["127.0.0.0/8"], set()), [])
     with monkeypatch.context() as patch:
-        patch.setattr("crawlerd.plugins.protocols.resolver._KEEP_S", -1.0)
+        patch.setattr("crawlerd.plugins.protocols.resolver.KEEP_S", -1.0)
         await resolver.addresses("http://127.0.0.1/")
     for host in ("127.0.0.2", "127.0.0.3"):
         assert await resolver.addresses(f"http://{host}/") == (host,)
@@ -56,8 +56,8 @@ async def test_an_answer_that_has_expired_is_forgotten(monkeypatch):
 
 
 async def test_the_dns_client_does_not_keep_old_answers(web, monkeypatch):
-    monkeypatch.setattr("crawlerd.plugins.protocols.resolver._KEEP_S", -1.0)
-    monkeypatch.setattr("crawlerd.plugins.protocols.resolver._CLIENT_SERVES_S", 0.0)
+    monkeypatch.setattr("crawlerd.plugins.protocols.resolver.KEEP_S", -1.0)
+    monkeypatch.setattr("crawlerd.plugins.protocols.resolver.CLIENT_SERVES_S", 0.0)
     web.dns_server.ttl_s = 3600
     resolver = Resolver(AddressPolicy(["127.0.0.0/8"], set()), [web.nameserver])
     for address in ("127.0.0.2", "127.0.0.3", "127.0.0.4"):
