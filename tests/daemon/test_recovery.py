@@ -20,6 +20,7 @@ def small_disk(tmp_path):
     subprocess.run(["umount", "--lazy", folder], check=True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("warned", [True, False], ids=["paused-in-time", "a-write-fails"])
 def test_a_full_disk_pauses_the_crawl_and_it_resumes_by_itself(small_disk, crawler, site, warned):
     crawler.directory = small_disk / "crawl"

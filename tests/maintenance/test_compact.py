@@ -21,6 +21,7 @@ def stored(sim, name):
     ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(6))
 def test_compaction_amid_recrawls_keeps_latest_content_and_what_revisits_point_to(sim, seed, monkeypatch):
     monkeypatch.setattr("crawlerd.util.slices.SLICE_S", 0)  # One frame at a time.

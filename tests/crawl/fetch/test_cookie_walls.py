@@ -101,6 +101,7 @@ WALLS = [
 ]
 
 
+@pytest.mark.slow
 async def test_each_url_gives_what_a_new_visitor_gets_whatever_came_before(crawler, web):
     shops = [Shop(web, wall, in_session) for wall in WALLS for in_session in (False, True)]
     crawler.settings |= {

@@ -68,6 +68,7 @@ async def test_duplicates_are_elected_in_each_shard(crawler, web):
         assert len(crawler.found("common")) == count
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("step", ["_switch", "_tidy"])
 @pytest.mark.parametrize(("before", "after"), [(1, 2), (2, 1)])
 async def test_a_crash_leaves_the_old_crawl_or_the_new(crawler, web, monkeypatch, step, before, after):

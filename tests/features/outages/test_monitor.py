@@ -203,6 +203,7 @@ def test_new_pages_and_edits_arrive_while_most_of_a_site_is_held(sim):
     assert "and more" in texts(sim)[HOME]
 
 
+@pytest.mark.slow
 def test_a_large_sites_sample_is_not_taken_from_around_the_loss(sim):
     urls = [f"{HOME}{'a' if number < 1100 else 'b'}/{number}" for number in range(3300)]
     sim.open().pages = {url: Reply(html(url)) for url in urls}

@@ -104,6 +104,7 @@ def crawl_in_batches(sim, limit):
     return requests
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", TRAPS)
 def test_a_trap_gets_a_bounded_budget_and_a_visible_reason(sim, kind):
     sim.open(scope__mode="domain").fallback = lambda url: Reply(TRAPS[kind](url))
@@ -112,6 +113,7 @@ def test_a_trap_gets_a_bounded_budget_and_a_visible_reason(sim, kind):
     assert any(PATTERNS[kind] in reason for reason in held(sim).values())
 
 
+@pytest.mark.slow
 def test_a_catalogue_is_crawled_whole(sim):
     """The benchmarks crawl one of 100,000 pages."""
 
@@ -194,6 +196,7 @@ def test_a_dated_series_with_little_text_is_crawled_whole(sim, kind):
     assert crawl_in_batches(sim, limit=6000) == 1001
 
 
+@pytest.mark.slow
 def test_a_list_that_is_linked_only_by_next_is_crawled_whole(sim):
     def page(url):
         number = int(url.partition("=")[2] or 1)
@@ -486,6 +489,7 @@ def in_order(order, count, share):
     return set(random.Random(order).sample(range(count), real))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("path", "order"),
     [
@@ -568,6 +572,7 @@ def test_a_held_pattern_is_sampled_for_ever_and_opens_for_a_useful_sample(sim):
     assert held(sim) == {}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("redirects", [True, False])
 @pytest.mark.parametrize("path", ["/q/{}", "/article?id={}"])
 def test_a_large_site_that_renames_its_paths_keeps_every_page(sim, path, redirects):

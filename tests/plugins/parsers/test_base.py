@@ -92,6 +92,7 @@ SAMPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("sample", SAMPLES, ids=["html", "sitemap", "feed", "text", "docx", "rtf"])
 def test_fuzz_content(sample):
     """A mutant gives a page or a reason of its own, never a fault in the parser."""

@@ -1,3 +1,4 @@
+import pytest
 from hypothesis import given, settings
 
 from crawlerd.plugins.protocols.cookies import CookieJar
@@ -5,6 +6,7 @@ from crawlerd.plugins.protocols.robots import parse_robots
 from tests.support.fuzzing import pieces
 
 
+@pytest.mark.slow
 @settings(max_examples=400)
 @given(
     pieces(

@@ -43,6 +43,7 @@ def wander(sim, rng, names, after_each=lambda: None):
     return graph
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(8))
 def test_cash_is_conserved_and_the_mean_score_is_1(sim, seed):
     rng = random.Random(seed)
