@@ -34,7 +34,7 @@ class Loaded(Struct):
     resource: Resource | None = None
     problem: str = ""  # Why the page has not got what it asked for. An error response is also passed on.
     may_pass: bool = False  # Whether the problem may be gone at another try.
-    lacks_session: bool = False  # Its origin has a login that fails, so the page would show a refusal.
+    lacks_session: bool = False  # Its origin needs a session and has none, so the page would show a refusal.
     cause: Reason = Reason.OTHER  # ACTS if the request was held back because it seems to act.
 
 
