@@ -25,7 +25,7 @@ from crawlerd.plugins.parsers.html.parser import HtmlParser
 from crawlerd.plugins.parsers.html.text import take_text
 from crawlerd.plugins.parsers.html.tree import parse_tree
 
-MIN_F1 = {"zyte": 0.93, "wcxb-dev": 0.845}
+MIN_F1 = {"zyte": 0.93, "wcxb-dev": 0.85}
 MAX_LOST_SHARE = 0.05
 MAX_CPU_SHARE = 0.1
 # The pages were saved in UTF-8, whatever they declare.

@@ -325,6 +325,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     noindex: bool = False
     nofollow: bool = False
     nosnippet: bool = False
+    max_snippet_chars: int = 0  # From `max-snippet`. 0 means no limit.
     unavailable_at: float = 0.0  # The date of `unavailable_after`.
     canonical: str = ""
     kind: Literal["page", "feed", "sitemap", "sitemap_index", "asset"] = "page"
@@ -351,7 +352,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     unquotable: list[str] = []  # The lines that `data-nosnippet` keeps out of snippets.
     # The addresses of all that the whole page shows besides text, spelt so that copies of the page agree.
     pictures: list[str] = []
-    # `other_text` without the text of its links. None means that all of it counts. It is not stored.
+    # `other_text` without its links, and with the values of inputs and `mailto:` links. None means all of it.
     other_unlinked_text: str | None = None
     comments: str = ""  # The plain text of the page's comments and replies, which `text` leaves out.
     is_list: bool = False  # The page mainly lists, quotes or re-sorts other pages.

@@ -69,6 +69,7 @@ class ParseText(Struct, omit_defaults=True):
     comments: str = ""
     markdown: str = ""
     targets: list[tuple[int, str]] = []
+    other_unlinked_text: str | None = None
 
 
 class _Codecs(threading.local):

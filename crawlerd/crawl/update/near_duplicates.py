@@ -10,6 +10,7 @@ import zlib
 from urllib.parse import unquote
 
 from crawlerd.model.records import Parse
+from crawlerd.plugins.urls.parts import origin_of
 from crawlerd.plugins.urls.tracking import without_likely_session
 from crawlerd.util.words import words_apart, words_of
 
@@ -17,15 +18,18 @@ MAX_WORDS_APART = 15
 MAX_SHARE_APART = 0.05
 _BANDS, _ROWS = 6, 3
 _SKETCHED_WORDS = 20_000
+_LINK_TARGET = re.compile(r"\]\(([^\s#)]+)")
 _MAX_LABEL_CHARS = 30  # The words around the link in a notice such as "(Redirected from Old name)".
 
 
 def adds_nothing(page: Parse, canonical: Parse) -> bool:
-    """Whether a page has its canonical's title and main content, and no picture or line of text of its own.
+    """Whether a page has its canonical's title and main content, and no picture, comment or line of text of its own.
 
     A site's word is not enough, because many sites name one canonical on pages that differ.
     """
     if (page.own_title, page.fields) != (canonical.own_title, canonical.fields):
+        return False
+    if page.comments not in ("", canonical.comments):
         return False
     if set(page.pictures) - set(canonical.pictures):
         return False
@@ -37,7 +41,16 @@ def adds_nothing(page: Parse, canonical: Parse) -> bool:
     }
     if len(own) > 1 or not all(_is_notice_of_move(line, page) for line in own):
         return False
+    if not own and not _offers(page) <= _offers(canonical):
+        return False
     return [line for line in main if line not in own] == canonical_main
+
+
+def _offers(page: Parse) -> set[str]:
+    """What a page gives beyond its text: where its content links to, and the values of inputs and `mailto:` links."""
+    targets = {without_likely_session(url) for url in _LINK_TARGET.findall(page.markdown) if url != page.url}
+    values = set(words_of(page.other_unlinked_text or "")) - set(words_of(f"{page.other_text} {page.text}"))
+    return {url.removeprefix(origin_of(page.url)) for url in targets} | values
 
 
 def _lines(text: str, page: Parse) -> list[str]:
@@ -83,5 +96,6 @@ def are_near(page: Parse, other: Parse) -> bool:
     words = words_of(page.text)
     other_words = words_of(other.text)
     apart = words_apart(words, other_words)
+    apart += words_apart(words_of(page.comments), words_of(other.comments))
     apart += words_apart(words_of(page.other_text), words_of(other.other_text))
     return apart <= min(MAX_WORDS_APART, MAX_SHARE_APART * min(len(words), len(other_words)))

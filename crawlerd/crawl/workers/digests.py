@@ -5,6 +5,8 @@ from typing import NamedTuple
 
 from crawlerd.model.records import Parse
 from crawlerd.plugins.parsers.signatures import content_targets, digest
+from crawlerd.plugins.urls.parts import origin_of
+from crawlerd.plugins.urls.tracking import without_likely_session
 
 _SEPARATORS = re.compile(r"[|/·•»›]")  # A menu has one of these for each link.
 
@@ -13,7 +15,7 @@ class Digests(NamedTuple):
     main: (
         str  # The title, the main content, the comments and the fields. It is empty if the page has no text.
     )
-    text: str  # For duplicates: `main`, the pictures and the other text. It is empty if `main` is.
+    text: str  # For duplicates: `main`, its links, the pictures and the other text. It is empty if `main` is.
     export: str  # For `export --since`: `main`, the Markdown, the main content's links and the metadata.
     parse: str  # For the linkdb and the index: everything.
 
@@ -21,7 +23,7 @@ class Digests(NamedTuple):
 def digests_of(parse: Parse) -> Digests:
     has_text = parse.text or parse.comments
     main = digest(parse.own_title, parse.text, parse.comments, str(parse.fields)) if has_text else ""
-    text = digest(main, _other_words(parse), *parse.pictures) if main else ""
+    text = digest(main, _other_words(parse), *parse.pictures, *_local_targets(parse)) if main else ""
     # A modified date alone is no news for `export`: many sites renew that date with each build or request.
     export = digest(
         main,
@@ -43,7 +45,7 @@ def digests_of(parse: Parse) -> Digests:
         text,
         parse.canonical,
         parse.kind,
-        f"{parse.nosnippet} {parse.unavailable_at}",
+        f"{parse.nosnippet} {parse.max_snippet_chars} {parse.unavailable_at}",
         str(parse.modified_at),
         parse.other_text,
         *parse.unquotable,
@@ -58,10 +60,16 @@ def digests_of(parse: Parse) -> Digests:
     return Digests(main, text, export, whole)
 
 
+def _local_targets(parse: Parse) -> list[str]:
+    """Where the main content's links lead, in a form that a copy on another host or in another session shares."""
+    origin = origin_of(parse.url) if parse.url else ""
+    return [without_likely_session(url).removeprefix(origin) for url in content_targets(parse)]
+
+
 def _other_words(parse: Parse) -> str:
     """The text outside the main content. Its links are menus, unless the page has nothing else to offer."""
     headings = " ".join(parse.headings).split()
     has_only_headings = parse.text.split(None, len(headings)) == headings
     if parse.other_unlinked_text is None or has_only_headings:
-        return parse.other_text
+        return f"{parse.other_text} {parse.other_unlinked_text}"
     return " ".join(_SEPARATORS.sub(" ", parse.other_unlinked_text).split())

@@ -17,6 +17,8 @@ def remove_invisible_marks(parse: Parse) -> None:
     if has_marks(parse.other_text):
         parse.other_word_parts = word_parts(parse.other_text)
         parse.other_text = as_typed(parse.other_text)
+    if parse.other_unlinked_text:
+        parse.other_unlinked_text = as_typed(parse.other_unlinked_text)
     if has_marks("".join(parse.headings)):
         parse.headings = [as_typed(heading) for heading in parse.headings]
     parse.description = as_typed(parse.description)

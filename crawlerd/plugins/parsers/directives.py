@@ -9,7 +9,7 @@ from crawlerd.plugins.parsers.dates import declared_time
 
 # These take a value after a colon; any other word before a colon names an agent.
 _WITH_VALUE = frozenset({"unavailable_after", "max-snippet", "max-image-preview", "max-video-preview"})
-_EMPTY_SNIPPET = re.compile(r"\bmax-snippet\s*+:\s*+0++(?![\w.])", re.I)
+_MAX_SNIPPET = re.compile(r"\bmax-snippet\s*+:\s*+0*(\d{1,9})(?![\w.])", re.I | re.A)
 # The date ends before the next directive.
 _UNAVAILABLE_AFTER = re.compile(
     r"\bunavailable_after\s*+:\s*+(.{1,64}?)(?=[\s,]+(?:no(?!v)|max-|index|follow|all|unavail)|;|\s*\Z)",
@@ -26,7 +26,10 @@ def obey(directives: str, parse: Parse) -> None:
     words = re.split(r"[\s,;]+", re.sub(r"[\w-]+\s*:\s*[\w-]*", "", directives.lower()))
     parse.noindex = parse.noindex or "noindex" in words or "none" in words
     parse.nofollow = parse.nofollow or "nofollow" in words or "none" in words
-    parse.nosnippet = parse.nosnippet or "nosnippet" in words or bool(_EMPTY_SNIPPET.search(directives))
+    parse.nosnippet = parse.nosnippet or "nosnippet" in words
+    for chars in map(int, _MAX_SNIPPET.findall(directives)):
+        parse.nosnippet = parse.nosnippet or chars == 0
+        parse.max_snippet_chars = min(chars, parse.max_snippet_chars or chars)
     for found in islice(_UNAVAILABLE_AFTER.finditer(directives), _MAX_DATES):
         if time_s := _time_at_start(found[1]):
             parse.unavailable_at = min(time_s, parse.unavailable_at or time_s)

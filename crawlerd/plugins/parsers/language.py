@@ -5,6 +5,10 @@ import re
 SAMPLE_CHARS = 600
 _MIN_SAMPLE_BYTES = 60  # In UTF-8, since a script with many characters needs fewer of them.
 _MIN_CONFIDENCE = 0.9
+_PIECES = 8
+_WINDOW_CHARS = 1000
+_MIN_SCRIPT_SHARE = 0.35
+_NOT_LATIN = re.compile(r"[\u0370-\u1dff\u3040-\ud7ff]+")
 _TAG = re.compile(r"([a-z]{2,3})(?:-([a-z]{4}))?(?:-([a-z]{2}|[0-9]{3}))?(?:[-.@][-a-z0-9]*)?")
 _NO_LANGUAGE = ("und", "mul", "mis", "zxx")
 # BCP 47 has a language by its two letters if it has them. These are the languages that the detector knows,
@@ -34,15 +38,28 @@ def detected_language(text: str) -> str:
     from turbohtml.detect import detect_language  # Only a worker needs to load the library.
 
     sample = _sample(text)
-    if len(sample.encode(errors="replace")) < _MIN_SAMPLE_BYTES:
+    if _size(sample) < _MIN_SAMPLE_BYTES:
         return ""
     found = detect_language(sample)
     return language_tag(found.language or "") if found.confidence >= _MIN_CONFIDENCE else ""
 
 
 def _sample(text: str) -> str:
-    """Pieces from three places, so that a quotation or an abstract in another language does not decide."""
-    if len(text) <= SAMPLE_CHARS:
-        return text
-    starts = (0, len(text) // 3, 2 * len(text) // 3)
-    return " ".join(text[start : start + SAMPLE_CHARS // 3] for start in starts)
+    """The longest line from each part of the text, so that no table, code or quotation decides."""
+    if len(text) > SAMPLE_CHARS:
+        step = len(text) // _PIECES
+        windows = (text[start : start + min(step, _WINDOW_CHARS)] for start in range(0, step * _PIECES, step))
+        lines = (max(window.split("\n"), key=_prose_bytes) for window in windows)
+        text = " ".join(line[: SAMPLE_CHARS // _PIECES] for line in lines)
+    # Text in other scripts quotes names and commands in Latin letters, and those may outnumber its own.
+    own = "" if text.isascii() else " ".join(_NOT_LATIN.findall(text))
+    return own if _MIN_SCRIPT_SHARE * _size(text) < _size(own) else text
+
+
+def _prose_bytes(line: str) -> int:
+    """Padding and rules are no prose."""
+    return _size(line) - 4 * line.count("  ") - 4 * line.count("--")
+
+
+def _size(text: str) -> int:
+    return len(text.encode(errors="replace"))

@@ -241,7 +241,7 @@ class Documents:
         else:
             shipment.docs.append(doc | {"epoch": self.cursor.epoch, "version": datum.page.parse_digest})
         self._sent.put(url, sent)
-        return len(str(doc.get("content", ""))) + len(str(doc.get("other_text", "")))
+        return sum(len(str(doc.get(name, ""))) for name in ("content", "comments", "other_text"))
 
     def _document(self, url: str, datum: CrawlDatum, rows: Any) -> Fields | None:
         assert datum.page is not None

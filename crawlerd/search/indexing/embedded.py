@@ -15,7 +15,7 @@ from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.urls.parts import host_of, is_address
 from crawlerd.search.indexing.base import IndexWriter
 from crawlerd.search.query import names
-from crawlerd.search.query.schema import SCHEMA, SENTINEL, is_format_1, open_for_writing, weight_of
+from crawlerd.search.query.schema import SCHEMA, SENTINEL, is_outdated, open_for_writing, weight_of
 from crawlerd.search.query.tokens import prepared
 from crawlerd.search.query.word_index import WordIndex
 from crawlerd.store.directory import (
@@ -48,11 +48,13 @@ _NOT_SEARCHED = frozenset(
 _TEXT_FIELDS = {
     "title": "title",
     "content": "content",
+    "comments": "content",
     "anchor": "anchor",
     "headings": "heading",
     "word_parts": "extra",
     "other_text": "other",
     "other_word_parts": "other",
+    "other_unlinked_text": "unlinked",
 }
 _MAX_TAG_CHARS = 100
 
@@ -78,7 +80,7 @@ class EmbeddedWriter(IndexWriter):
         return self._opened
 
     def open(self, saved_cursor: str | None) -> str | None:
-        if is_marked_for_rebuild(self._path) or is_format_1(self._path):
+        if is_marked_for_rebuild(self._path) or is_outdated(self._path):
             delete_atomically(self._path)
         for leftover in self._path.glob("*/"):  # Release 0.2.0 kept copies of the index in folders here.
             shutil.rmtree(leftover)

@@ -17,10 +17,10 @@ from crawlerd.search.indexing.base import IndexingFilter
 
 log = logging.getLogger(__name__)
 # The embedded index ranks by these. A server is not sent them, since it would store and return them.
-LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts")
+LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts", "other_unlinked_text")
 _OWN_FIELDS = frozenset(
     {
-        *("id", "url", "host", "title", "content", "anchor", "type", "contentLength", "boost"),
+        *("id", "url", "host", "title", "content", "comments", "anchor", "type", "contentLength", "boost"),
         *("lang", "description", "author", "tstamp", "date", "lastModified", "publishedDate"),
         *("segment", "digest", "epoch", "version", "crawlerd_owner", "crawlerd_epoch"),
         *LOCAL_FIELDS,
@@ -35,7 +35,9 @@ class BasicFields(Plugin):
         doc.update(url=url, host=host_of(url), title=parse.title, content=parse.text)
         if datum.page and (tstamp := rfc3339(datum.page.fetched_at)):
             doc["tstamp"] = tstamp
+        unlinked = parse.other_unlinked_text
         optional = {
+            "comments": parse.comments,
             "lang": parse.language,
             "description": parse.description,
             "author": parse.author,
@@ -44,6 +46,7 @@ class BasicFields(Plugin):
             "word_parts": parse.word_parts,
             "other_text": parse.other_text,
             "other_word_parts": parse.other_word_parts,
+            "other_unlinked_text": parse.other_text if unlinked is None else unlinked,
         }
         doc.update({name: value for name, value in optional.items() if value})
         for name, value in parse.fields.items():
@@ -68,7 +71,7 @@ class MoreFields(Plugin):
         header = datum.page.last_modified if datum.page else ""
         if modified := rfc3339(http_date(header) or 0.0):
             doc["lastModified"] = modified
-        if date := rfc3339(last_modified_at(parse, datum)):
+        if date := rfc3339(parse.modified_at or parse.published_at or last_modified_at(parse, datum)):
             doc["date"] = date
         return doc
 

@@ -44,7 +44,7 @@ class FieldKind(Enum):
 
 FIELDS = {
     **dict.fromkeys(("id", "host", "segment", "digest", "lang", OWNER, EPOCH), FieldKind.KEYWORD),
-    **dict.fromkeys(("url", "title", "content"), FieldKind.TEXT),
+    **dict.fromkeys(("url", "title", "content", "comments"), FieldKind.TEXT),
     **dict.fromkeys(("tstamp", "date", "lastModified", "publishedDate"), FieldKind.DATE),
     "anchor": FieldKind.TEXTS,
     "type": FieldKind.KEYWORDS,

@@ -125,12 +125,12 @@ class LocalSteps:
         return found
 
     def _text(self, url: str, reader: SegmentReader, outside_content: bool = False) -> str:
-        """A page's title and main content, and the rest if asked for. Empty if the page is gone or damaged."""
+        """A page's title, main content and comments, and the rest if asked for. Empty if the page is gone or damaged."""
         if page := self._page(url):
             with suppress(DamageError):
                 parse = reader.parse(page)
                 rest = [parse.description, parse.other_text] if outside_content else []
-                return "\n".join([parse.title, *rest, parse.text])
+                return "\n".join([parse.title, *rest, parse.text, parse.comments])
         return ""
 
     def leads_to(self, url: str) -> str:
@@ -196,6 +196,8 @@ class LocalSteps:
         except DamageError as error:
             return Hit(match.url, "", f"({error})", match.score, (), None)
         shown, highlights = _snippet(parse, plan, match.start)
+        if parse.max_snippet_chars:
+            shown, highlights = snippets.shortened(shown, plan, parse.max_snippet_chars)
         return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None)
 
 
@@ -205,14 +207,16 @@ def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.
         return "", ()
     if parse.unquotable:
         parse = _quotable(parse)
+    own = f"{parse.text}\n\n{parse.comments}" if parse.comments else parse.text
     if plan.outside_content:
-        return snippets.snippet(f"{parse.other_text}\n\n{parse.text}", plan)
-    shown, highlights = snippets.snippet(parse.text, plan, start)
+        return snippets.snippet(f"{parse.other_text}\n\n{own}", plan)
+    shown, highlights = snippets.snippet(own, plan, start)
     if highlights:
         return shown, highlights
-    elsewhere = [parse.description, parse.author, *_lines(parse.fields)]
+    unlinked = parse.other_text if parse.other_unlinked_text is None else parse.other_unlinked_text
+    elsewhere = [parse.description, parse.author, *_lines(parse.fields), unlinked]
     if any(word.is_outside_content for word in plan.words.values()):
-        elsewhere.append(parse.other_text)
+        elsewhere.insert(-1, parse.other_text)
     other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
     return (other, highlights) if highlights else (shown, ())
 
@@ -228,7 +232,9 @@ def _quotable(parse: Parse) -> Parse:
     return replace(
         parse,
         text=blanked(parse.text),
+        comments=blanked(parse.comments),
         other_text=blanked(parse.other_text),
+        other_unlinked_text="",  # Without their links, its lines are no longer those that were marked.
         description=blanked(parse.description),
         fields={},
     )

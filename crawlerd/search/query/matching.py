@@ -4,6 +4,7 @@ A word scores by BM25 in each field, and the other signals are in the same unit:
 """
 
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 
 from msgspec.structs import replace
@@ -16,7 +17,15 @@ from crawlerd.search.query.schema import SCHEMA
 from crawlerd.search.query.snapshot import CONTENT_FIELDS, Snapshot, all_of, any_of, tagged
 from crawlerd.search.query.steps import Clause, Either, Group, Period, Plan, Tag, Text, UrlPattern, Word
 
-FIELD_WEIGHTS = {"content": 1.0, "title": 0.5, "heading": 0.25, "anchor": 0.25, "extra": 0.25, "other": 0.5}
+FIELD_WEIGHTS = {
+    "content": 1.0,
+    "title": 0.5,
+    "heading": 0.25,
+    "anchor": 0.25,
+    "extra": 0.25,
+    "other": 0.5,
+    "unlinked": 0.05,
+}
 # The best of a word's forms in a field counts in full, and each of the others this much.
 FURTHER_FORMS = 0.25
 NEAR_PAIR = 0.25
@@ -37,6 +46,8 @@ class Matching:
         self._snapshot = snapshot
         self._plan = plan
         self._fields = (*CONTENT_FIELDS, "other") if plan.outside_content else CONTENT_FIELDS
+        # The text outside both the content and links is always searched, at a low weight.
+        self._finding_fields: tuple[str, ...] = (*self._fields, "heading", "unlinked")
         self._word_queries: dict[str, Query] = {}
         self._weight = sum(word.weight for word in plan.words.values())
         self.pages = self._shown(self._clause(plan.clause, plan.needs_every_word) or Query.empty_query())
@@ -143,13 +154,16 @@ class Matching:
         return any_of([self._as_typed(text), *map(self._word, in_one)])
 
     def _without(self, excluded: list[Clause]) -> list[tuple[Occur, Query]]:
-        """A word in a menu excludes no page, unless menus are being searched."""
-        return [(Occur.MustNot, self._required(clause, needs_every_word=True)) for clause in excluded]
+        """A word in a menu or a footer excludes no page, unless menus are being searched."""
+        own = copy(self)
+        own._finding_fields = (*self._fields, "heading")
+        own._word_queries = {}
+        return [(Occur.MustNot, own._required(clause, needs_every_word=True)) for clause in excluded]
 
     def _as_typed(self, text: Text) -> Query:
         known = [self._plan.words[unit] for unit in tokens.units(text.words) if unit in self._plan.words]
         weight = sum(word.weight for word in known) or _FILTER_SCORE
-        fields = [text.field] if text.field else [*self._fields, "heading"]
+        fields = (text.field,) if text.field else self._finding_fields
         queries = (
             self._snapshot.weighted(field, text.words, weight * FIELD_WEIGHTS[field]) for field in fields
         )
@@ -164,7 +178,7 @@ class Matching:
 
     def _in_any_field(self, word: Word) -> Query:
         in_fields = []
-        for field in ("other",) if word.is_outside_content else (*self._fields, "heading"):
+        for field in ("other", "unlinked") if word.is_outside_content else self._finding_fields:
             weight = word.weight * FIELD_WEIGHTS[field]
             queries = [
                 self._snapshot.weighted(field, form.split(), weight * share)

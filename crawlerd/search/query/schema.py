@@ -41,23 +41,33 @@ def _schema() -> Schema:
         builder.add_text_field(name, tokenizer_name="raw", index_option="basic")
     builder.add_integer_field("date", fast=True)
     builder.add_bytes_field("names", stored=True)  # See names.py.
+    # Format 2 ends here.
+    builder.add_text_field("unlinked", tokenizer_name="words")
     return builder.build()
 
 
 SCHEMA = _schema()
-NOT_IN_FORMAT_1 = frozenset({"heading", "other", "host", "lang", "date", "names"})
 
 
-def has_format_1(meta_json: bytes) -> bool:
-    """False also if the schema cannot be read."""
+def fields_in(meta_json: bytes) -> frozenset[str]:
+    """The fields of an index. One of an earlier release lacks some. Empty if the schema cannot be read."""
     try:
-        return bool(json.loads(meta_json)["schema"][-1]["name"] == "anchors")
+        return frozenset(field["name"] for field in json.loads(meta_json)["schema"])
     except (ValueError, LookupError, TypeError):
-        return False
+        return frozenset()
+
+
+def _lacks(path: Path, field: str) -> bool:
+    fields = fields_in((path / "meta.json").read_bytes()) if (path / "meta.json").exists() else None
+    return bool(fields and field not in fields)
 
 
 def is_format_1(path: Path) -> bool:
-    return (path / "meta.json").exists() and has_format_1((path / "meta.json").read_bytes())
+    return _lacks(path, "names")
+
+
+def is_outdated(path: Path) -> bool:
+    return _lacks(path, "unlinked")
 
 
 def open_for_writing(path: Path) -> Index:

@@ -7,7 +7,7 @@ from functools import cached_property
 import tantivy
 from tantivy import Occur, Query
 
-from crawlerd.search.query.schema import NOT_IN_FORMAT_1, SCHEMA, SENTINEL
+from crawlerd.search.query.schema import SCHEMA, SENTINEL
 
 CONTENT_FIELDS = ("content", "title", "anchor", "extra")  # A heading is part of `content` too.
 
@@ -32,13 +32,14 @@ def inverse_frequency(having: int, pages: int) -> float:
 class Snapshot:
     """Owns one of tantivy's searchers. A field that the index lacks is taken to be empty. Any thread may call it."""
 
-    def __init__(self, searcher: tantivy.Searcher, is_format_1: bool) -> None:
+    def __init__(self, searcher: tantivy.Searcher, fields: frozenset[str]) -> None:
         self.searcher = searcher
-        self.is_format_1 = is_format_1
+        self._fields = fields
+        self.is_format_1 = "names" not in fields
         self.pages = max(searcher.num_docs - 1, 0)  # One document holds the cursor.
 
     def has(self, field: str) -> bool:
-        return not (self.is_format_1 and field in NOT_IN_FORMAT_1)
+        return field in self._fields
 
     def terms(
         self, field: str, prefix: str = "", among: Query | None = None, limit: int | None = None

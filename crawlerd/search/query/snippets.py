@@ -46,6 +46,15 @@ def snippet(text: str, plan: Plan, start: int = 0) -> tuple[str, tuple[Span, ...
     return shown, tuple(_highlights(shown, plan))
 
 
+def shortened(shown: str, plan: Plan, chars: int) -> tuple[str, tuple[Span, ...]]:
+    """A snippet cut to the length that a page allows, from its first match on if that would be cut off."""
+    start, end = next(iter(_highlights(shown, plan)), (0, 0))
+    if len(shown) > chars and end >= chars:
+        shown = _ELLIPSIS + shown[start:]
+    shown = _head(shown, chars)
+    return shown, tuple(_highlights(shown, plan))
+
+
 def _sentences(paragraph: str) -> list[str]:
     ends = [found.end() for found in _SENTENCE_END.finditer(paragraph)]
     pieces = (paragraph[start:end] for start, end in zip([0, *ends], [*ends, len(paragraph)], strict=True))

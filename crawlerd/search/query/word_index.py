@@ -13,7 +13,7 @@ from crawlerd.search.query.base import Match
 from crawlerd.search.query.matching import Matching
 from crawlerd.search.query.names import Naming
 from crawlerd.search.query.quoting import GAP
-from crawlerd.search.query.schema import SCHEMA, applied_factor, has_format_1, open_for_searching
+from crawlerd.search.query.schema import SCHEMA, applied_factor, fields_in, open_for_searching
 from crawlerd.search.query.snapshot import Snapshot, all_of
 from crawlerd.search.query.steps import Found, Plan
 
@@ -57,7 +57,7 @@ class WordIndex:
                 self._latest = None
                 return None
             if self._latest is None or commit != self._commit:
-                self._latest = Snapshot(open_for_searching(self._folder).searcher(), has_format_1(commit))
+                self._latest = Snapshot(open_for_searching(self._folder).searcher(), fields_in(commit))
                 self._commit = commit
             return self._latest
 

@@ -103,7 +103,7 @@ def test_documents_that_differ_only_in_a_picture_stay(sim):
             id="one-picture-by-two-ways",
         ),
         pytest.param(
-            dict.fromkeys(["a.test/v2/p", "a.test/latest/p"], ARTICLE + "<img src=figure.png>"),
+            dict.fromkeys(["a.test/v2/p", "a.test/latest/p"], ARTICLE + "<img src=/figure.png>"),
             id="article-in-two-folders",
         ),
         pytest.param(

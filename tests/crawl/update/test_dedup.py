@@ -58,8 +58,8 @@ def test_the_election_depends_only_on_the_present_pages(sim, seed):
 
 def test_the_keeper_has_the_groups_anchors_and_a_duplicates_links_are_followed(sim):
     sim.open().add_page("home", links=[("a", "first"), ("bb", "second")])
-    sim.add_page("a", "same", [("x", "more")])
-    sim.add_page("bb", "same", [("y", "more")])
+    sim.add_page("a", f'<nav><a href="{url_of("x")}">more</a></nav>same')
+    sim.add_page("bb", f'<nav><a href="{url_of("y")}">more</a></nav>same')
     sim.inject("home")
     assert url_of("y") in sim.crawl()
     assert sorted(sim.docs[url_of("a")]["anchor"]) == ["first", "second"]

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerd.plugins.parsers.language import language_tag
+from crawlerd.plugins.parsers.language import detected_language, language_tag
 from tests.support.parsing import parse
 
 GERMAN = "Der Gartenschlauch ist zwanzig Meter lang und lässt sich nach dem Gießen leicht wieder aufrollen. "
@@ -39,3 +39,12 @@ def test_language_tag(declared, tag):
 )
 def test_any_document_has_the_headers_language_or_else_its_texts(text, header, tag):
     assert parse(text, "text/plain; charset=utf-8", content_language=header).language == tag
+
+
+def test_prose_decides_among_commands_and_tables():
+    part = (
+        "apt-get install package\n" * 9
+        + "パッケージは aptitude コマンドで管理します。\n"
+        + "libc6 V:917, I:999\n" * 9
+    )
+    assert detected_language(part * 30) == "ja"

@@ -86,3 +86,27 @@ def test_a_question_takes_no_forms_from_another_language(library):
     assert library.found("wo ist das Paket") == ["german"]
     # A name's stop words do not take the main language's forms away.
     assert library.found("von dem Busch patterns") == ["english"]
+
+
+def test_comments_and_footers_are_found_though_another_page_has_the_word(library):
+    library.add("post", "Ripe.</p><div class=comment><p>Try a kettle.</div>")
+    library.add("shop", "Buy it.", footer="Ask for a kettle.")
+    library.add("menu", "Nothing.", footer='<a href="http://elsewhere.test/">kettle</a>')
+    hits = library.crawl().search("kettle").hits
+    assert [hit.snippet for hit in hits] == ["Try a kettle.", "Ask for a kettle."]
+
+
+def test_a_snippet_is_no_longer_than_its_page_allows(library):
+    library.add(
+        "a",
+        f"{'Some words ' * 12} kettle {'and more ' * 12}",
+        head="<meta name=robots content=max-snippet:50>",
+    )
+    snippet = library.crawl().search("kettle").hits[0].snippet
+    assert len(snippet) <= 50
+    assert "kettle" in snippet
+
+
+def test_a_post_is_found_by_the_date_in_its_header(library):
+    library.add("post", '</p><header><h1>Kettles</h1><time datetime="2020-03-04">March</time></header>')
+    assert library.crawl(other="Kettles").found("kettles date:2020") == ["post"]

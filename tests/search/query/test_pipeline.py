@@ -71,12 +71,17 @@ def pages(shared_library):
         pytest.param("C++", ["cpp"], id="c-plus-plus"),
         pytest.param("c#", ["csharp"], id="c-sharp"),
         pytest.param("C", ["c"], id="c"),
-        pytest.param("shrinkwrap", ["publish"], id="content-before-footers"),
         pytest.param("?!", [], id="no-word"),
     ],
 )
 def test_what_a_query_finds(pages, query, found):
     assert pages.found(query) == found
+
+
+def test_content_comes_before_footers_which_exclude_no_page(pages):
+    assert pages.found("shrinkwrap")[0] == "publish"
+    assert pages.search("shrinkwrap").total == len(PAGES)
+    assert pages.found("C++ -shrinkwrap") == ["cpp"]
 
 
 @pytest.mark.parametrize(

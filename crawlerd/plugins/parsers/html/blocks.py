@@ -1,107 +1,72 @@
 """A page as nested blocks, each with the amount and kind of its text. One pass measures them all."""
 
 import re
-import weakref
-from collections.abc import Iterator
 
 from turbohtml import Element, Text
 
-from crawlerd.plugins.parsers.html.furniture import Purpose, purpose_of
+from crawlerd.plugins.parsers.html.furniture import is_furniture, is_named_as_landmark
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 
 PROSE_CHARS = 40  # A run of text is prose if it has this length outside its links.
-_TEASER_CHARS = 400  # An item with a link and less prose than this only advertises another page.
-_TEASER_LINK_CHARS = 20
+_TEASER_CHARS = 400  # A link to another page may come with this much text about that page.
+_HEADLINE_CHARS = 20
+_FORM_CHARS = 400  # A form has less prose than this. Some frameworks wrap the whole page in <form>.
+_DOUBT = 4  # The prose in a block that looks like a landmark counts this many times less.
 _INLINE = frozenset("a abbr b br cite code em font i img kbd small span strong sub sup time tt u var".split())  # noqa: SIM905
 # These are measured whole. Nothing within them is judged.
 _WHOLE = HEADINGS | {"p", "pre", "a", "code"}
-_FURNITURE_TAGS = ("h1", "nav", "footer", "form", "button", "svg", "article", "figcaption")
-_NEVER_FURNITURE = HEADINGS | {"pre", "dt", "dd"}
+_NOT_IN_PLAIN_SECTION = ("h1", "nav", "footer", "form", "button", "svg", "article")
 _FIRST_TEXT = (*HEADINGS, "p", "li", "img")
 _LISTS = frozenset({"ul", "ol", "dl"})
-_ITEMS = frozenset({"li", "article"})
-_CONTENT = Purpose.CONTENT  # Reading a member of an Enum is slow, and this one is read for each element.
+_LINKED_HEADING = ":is(h2, h3, h4, h5) a[href]:not([href*='#']), a :is(h2, h3, h4, h5)"
 _WORD_CHARACTER = re.compile(r"\w")
 
 
 class Block:
-    """An element, and the characters in it. The counts leave out the blocks within it that are not content."""
+    """An element, and the characters in it. Landmarks and forms are not measured."""
 
     __slots__ = (
-        "__weakref__",
-        "children",
-        "element",
-        "has_data",
-        "has_title",
-        "is_section",
-        "linked",
-        "loose",
-        "parent",
-        "plain",
-        "prose",
-        "purpose",
-        "tag",
-    )
+        "children", "element", "has_data", "has_sentence", "has_title", "is_doubtful", "is_section", "is_whole",
+        "linked", "loose", "plain", "prose", "tag",
+    )  # fmt: skip
 
-    def __init__(self, element: Element, tag: str, purpose: Purpose, parent: "Block | None") -> None:
+    def __init__(self, element: Element, tag: str) -> None:
         self.element = element
         self.tag = tag
-        self.purpose = purpose
-        # A cycle would keep the page's whole tree in memory until the garbage collector next runs.
-        self.parent = None if parent is None else weakref.ref(parent)
-        self.children: list[Block] = []
-        self.linked = 0  # Characters within links.
+        self.children: list[Block] = []  # Those with text.
+        self.linked = 0  # Characters within links and teasers, and a few for each piece of furniture.
         self.plain = 0  # All other characters.
         self.prose = 0  # The plain characters that are in long runs.
         self.loose = 0  # The plain characters that are in no child.
-        self.is_section = False  # It opens with a heading, and was measured whole.
+        self.is_whole = True  # It was measured whole, and so has no children.
+        self.is_section = False  # It is whole, and opens with a heading.
+        self.is_doubtful = False  # It looks like a landmark, but may hold content.
         self.has_title = tag == "h1"
-        self.has_data = tag == "pre"  # Code, or a table with headers.
-
-    def content(self) -> list["Block"]:
-        return [child for child in self.children if child.purpose is _CONTENT]
+        self.has_data = tag == "pre"  # Code, definitions, or a table with headers.
+        self.has_sentence = False
 
     def add(self, part: "Block") -> None:
-        self.linked += part.linked
+        self.children.append(part)
+        self.linked += part.linked // _DOUBT if part.is_doubtful else part.linked
         self.plain += part.plain
         self.prose += part.prose
         self.has_title |= part.has_title
         self.has_data |= part.has_data
-
-    def lineage(self) -> Iterator["Block"]:
-        """This block, and then each that holds it."""
-        block: Block | None = self
-        while block is not None:
-            yield block
-            block = None if block.parent is None else block.parent()
+        self.has_sentence |= part.has_sentence and not part.is_doubtful
 
 
 class Survey:
     """Owns the blocks of one element. Only the thread that made it may call it."""
 
-    def __init__(self, element: Element) -> None:
-        # The blocks that are not content. What they hold is measured only on request.
-        self.set_aside: list[Block] = []
-        self.comments_are_content = False
-        self._has_one_title = len(element.find_all("h1", limit=2)) == 1
-        self.root = Block(element, element.tag, _CONTENT, None)
-        self.measure(self.root)
+    def __init__(self, element: Element, trusts_names: bool) -> None:
+        self._trusts_names = trusts_names
+        self.furniture: list[Element] = []  # Landmarks and forms.
+        self.root = Block(element, element.tag)
+        self._measure(self.root)
 
-    def restore(self, block: Block) -> None:
-        """Make a measured block content after all, and with it the blocks that hold it."""
-        restored: list[Block] = []
-        for holder in block.lineage():
-            if restored:
-                holder.add(restored[-1])
-            if holder.purpose is not _CONTENT:
-                holder.purpose = _CONTENT
-                restored.append(holder)
-
-    def measure(self, block: Block) -> None:
+    def _measure(self, block: Block) -> None:
         """The tree is at most 512 deep, so Python's stack has room for one call at each level."""
-        if block.tag in _WHOLE:
-            _measure_whole(block)
-            return
+        block.is_whole = False
         elements = []
         loose = 0
         for node in block.element:
@@ -119,59 +84,71 @@ class Survey:
                 if tag != "font" and tag != "span":  # Those two often hold whole parts of a page.
                     loose += chars_in(element)
                     continue
-                purpose = _CONTENT
-            elif tag != "img" and not len(element):
+            if not len(element):
                 continue
-            else:
-                purpose = self._purpose(element, tag)
-            child = Block(element, tag, purpose, block)
-            block.children.append(child)
-            if purpose is not _CONTENT:
-                self.set_aside.append(child)
-                continue
-            if tag in _WHOLE or (tag == "ul" and element.attr("role") == "tablist"):
+            child = Block(element, tag)
+            if tag in _WHOLE:
                 _measure_whole(child)
+            elif (is_landmark := is_furniture(element, tag)) and element.find(["h1", "main"]) is None:
+                self.furniture.append(element)
+                block.linked += min(PROSE_CHARS, chars_in(element))  # So a heading above a menu goes with it.
+                continue
             elif next(element.stripped_strings, None) is None:
                 continue
-            elif tag in _LISTS and _is_plain_list(element, tag):
-                _measure_run(child)
-            elif element is not elements[-1] and _is_plain_section(element, tag):
-                _measure_run(child)
-                child.is_section = True
-            elif tag == "table" and _is_data_table(element):
-                child.plain = child.prose = chars_in(element)
-                child.has_data = True
-            else:
-                self.measure(child)
-            block.add(child)
+            elif not _measure_at_once(child, is_last=element is elements[-1] and block.tag != "li"):
+                self._measure(child)
+                # A landmark that holds a title may only lack its end tag.
+                child.is_doubtful = is_landmark or tag == "noscript"
+            if tag == "form" and child.prose < _FORM_CHARS and not (child.has_title or child.has_data):
+                self.furniture.append(element)
+                continue
+            if self._trusts_names and not is_sentence:
+                child.is_doubtful |= self._looks_like_landmark(child)
+            if child.has_title and child.prose > _FORM_CHARS and not is_furniture(element, tag):
+                child.is_doubtful = False
+            if child.is_doubtful:
+                child.prose //= _DOUBT
+            if child.plain or child.linked:
+                block.add(child)
         block.loose = loose
         block.plain += loose
+        if loose and not block.has_sentence:
+            block.has_sentence = _has_sentence(block.element.text.strip())
         if loose >= PROSE_CHARS:
             block.prose += loose
-        if block.tag in _ITEMS and block.linked > _TEASER_LINK_CHARS and block.prose < _TEASER_CHARS:
-            block.prose = 0
+        if block.linked > _HEADLINE_CHARS and 0 < block.plain < _TEASER_CHARS and _is_teaser(block):
+            block.linked += block.plain
+            block.plain = block.prose = 0
+            block.has_sentence = False
 
-    def _purpose(self, element: Element, tag: str) -> Purpose:
-        if tag in _NEVER_FURNITURE:
-            return _CONTENT
-        purpose = purpose_of(element, tag)
-        if purpose is _CONTENT:
-            return purpose
-        if purpose is Purpose.FURNITURE and element.find(["h1", "article"]):  # Its end tag may be missing.
-            return Purpose.LIKELY_FURNITURE
-        if purpose is Purpose.HEADER:
-            is_of_a_part = element.closest("article, main, section, [role=main]") is not None
-            if is_of_a_part or (self._has_one_title and element.find("h1")):
-                return _CONTENT
-            return Purpose.LIKELY_FURNITURE
-        if purpose is Purpose.COMMENTS and self.comments_are_content:
-            return _CONTENT
-        return purpose
+    def _looks_like_landmark(self, block: Block) -> bool:
+        element = block.element
+        if block.tag == "aside":  # Beside the title or paragraphs, it is a note.
+            return not element.matches("h1 ~ *, p ~ *, article *, :has(+ p)") or is_named_as_landmark(element)
+        if block.tag == "header" or element.attr("id") == "header":
+            has_only_title = block.has_title and len(self.root.element.find_all("h1", limit=2)) == 1
+            return not has_only_title and element.closest("article, section") is None
+        return is_named_as_landmark(element) and element.select_one("[role=tab]") is None
+
+
+def _is_teaser(block: Block) -> bool:
+    """Whether a short block is about another page: it is an item with a link, or its heading is a link."""
+    if block.has_title or block.has_data:
+        return False
+    if block.tag == "li" or block.tag == "article":
+        first = block
+        while first.children and not first.loose:
+            first = first.children[0]
+        if first.linked > max(_HEADLINE_CHARS, first.plain):
+            return True
+    headline = block.element.select_one(_LINKED_HEADING)
+    return headline is not None and chars_in(headline) > _HEADLINE_CHARS
 
 
 def _measure_whole(block: Block) -> None:
     element = block.element
-    chars = chars_in(element)
+    text = element.text.strip()
+    chars = _count(text)
     if block.tag == "a":
         block.has_title = element.find("h1") is not None
         block.linked = chars if element.attr("href") else 0
@@ -180,27 +157,40 @@ def _measure_whole(block: Block) -> None:
             if block.linked < chars and (link.attr("href") or "#")[0] != "#":
                 block.linked += chars_in(link)
     block.plain = max(0, chars - block.linked)
+    block.has_sentence = block.plain > 1 and _has_sentence(text)
     if block.tag == "pre" or (block.plain >= PROSE_CHARS and block.tag not in HEADINGS):
         block.prose = block.plain
 
 
-def _measure_run(block: Block) -> None:
-    """Measure a list or a section in turbohtml, which is many times faster than a visit to each of its parts."""
+def _measure_at_once(block: Block, is_last: bool) -> bool:
+    """Measure a plain table, list or section in turbohtml, which is many times faster than a visit to each part.
+
+    Returns False for any other block.
+    """
     element = block.element
-    chars = chars_in(element)
+    if block.tag == "table" and element.find("table") is None and element.find("th") is not None:
+        block.plain = block.prose = chars_in(element)
+        block.has_data = True
+        return True
+    if not (block.tag in _LISTS and _is_plain_list(element, block.tag)):
+        block.is_section = not is_last and _is_plain_section(element, block.tag)
+        if not block.is_section:
+            return False
+    text = element.text.strip()
+    chars = _count(text)
     links = element.select('a[href]:not([href^="#"], a a)')
     block.linked = min(chars, _count("".join([link.text for link in links])))
     block.plain = chars - block.linked
-    links_are_headlines = len(links) > 1 and block.linked > _TEASER_LINK_CHARS * len(links)
-    is_teasers = block.tag == "ul" and links_are_headlines and block.plain < _TEASER_CHARS * len(links)
-    if block.plain >= max(PROSE_CHARS, block.linked) and not is_teasers:
+    if block.plain >= max(PROSE_CHARS, block.linked):
         block.prose = block.plain
-    block.has_data = element.find(["pre", "th"]) is not None
+    block.has_data = element.find(["pre", "th", "dd"]) is not None
+    block.has_sentence = block.plain > block.linked and _has_sentence(text)
+    return True
 
 
 def _is_plain_list(element: Element, tag: str) -> bool:
-    """A list whose items are text, and not cards or comments."""
-    return tag == "dl" or element.select_one("div[class], li[id], h1, article, figure") is None
+    """A list whose items are text, and not cards."""
+    return tag == "dl" or element.select_one("div[class], h1, h2, h3, h4, article, figure") is None
 
 
 def _is_plain_section(element: Element, tag: str) -> bool:
@@ -210,11 +200,11 @@ def _is_plain_section(element: Element, tag: str) -> bool:
     first = next(element.iter_elements(_FIRST_TEXT), None)
     if first is None or first.tag not in HEADINGS:
         return False
-    return next(element.iter_elements(_FURNITURE_TAGS), None) is None
+    return next(element.iter_elements(_NOT_IN_PLAIN_SECTION), None) is None
 
 
-def _is_data_table(table: Element) -> bool:
-    return table.find("table") is None and table.find("th") is not None
+def _has_sentence(text: str) -> bool:
+    return text.endswith((".", "!", "?", "。")) or ". " in text
 
 
 def chars_in(element: Element) -> int:

@@ -1,35 +1,39 @@
-"""The automatic choice of a page's main content. docs/content.md describes the steps."""
+"""The automatic choice of a page's main content.
+
+The content is the page's <main>. On a page that declares none, it is the smallest block that has the title and
+most of the prose, and names such as "sidebar" stand for landmarks. Within the content, a block goes only if it is
+a landmark, a form, links that the text does not introduce, or a line that signs or dates the text.
+"""
 
 import re
+from collections.abc import Callable
+from functools import partial
+from itertools import pairwise, takewhile
+from operator import is_not
 
 from turbohtml import Element
 
-from crawlerd.plugins.parsers.html.blocks import Block, Survey, chars_in
-from crawlerd.plugins.parsers.html.furniture import Purpose
+from crawlerd.plugins.parsers.html.blocks import Block, Survey
+from crawlerd.plugins.parsers.html.furniture import is_named_as_extra, is_named_as_landmark
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 
 _MAX_MAINS = 8
-_MAX_WRAPPERS = 64
-_SHORT_CHARS = 250  # Less text than this may be only a caption or a note.
+_NOTE_CHARS = 160  # A byline, a pager or a date is no longer than this.
 _LONG_CHARS = 1000
 _ARTICLE_CHARS = 2000
-_RESTORED_CHARS = 400
-_RESTORED_RATIO = 2
 _CORE_SHARE = 0.7
-_LOOSE_CHARS = 100
-_LIST_RATIO = 6  # A page is a list if it has this many characters in links for each in its prose.
-_LINKED_SHARE = 0.6
-_HEADLINE_CHARS = 30
+_LIST_RATIO = (
+    6  # Links are the content of a page that has this many characters in them for each in its prose.
+)
 _HEADLINE_WORDS = 6
-_LEAD_CHARS = 150
-_NOTE_CHARS = 160
-_SEPARATOR_CHARS = 3
+_HEADLINE_CHARS = 20
+_LINKED_RATIO = 1.5
+_PLAIN_RATIO = 5  # Plain text has this many characters outside links for each within them.
 _TEXT_FLOW = HEADINGS | {"p", "pre", "ul", "ol", "dl", "li", "blockquote"}
 _PARTS_OF_A_WHOLE = HEADINGS | {"li", "dt", "dd", "tbody", "tr", "td", "th", "span"}
 _PAGER = re.compile(r"\W*(?:prev|previous|next|older|newer|back to)\b|\s*[«‹←]|.*[»›→]\s*$", re.I)
-_PRICE = re.compile(r"[$£¥€₹₩₽]\s?\d|\d\s?[$£¥€₹₩₽円]|\d[.,]\d\d\s?[A-Z]{3}\b|\b[A-Z]{3}\s?\d+[.,]\d\d\b")
-_DOWNLOAD = re.compile(
-    r"\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|epub|csv|zip|t?gz|xz|bz2|exe|msi|dmg)(?:$|[?#])", re.I
+_OFFER = re.compile(
+    r"^mailto:|^tel:|\.(?:pdf|docx?|xlsx?|pptx?|od[tsp]|epub|csv|zip|t?gz|xz|bz2|exe|msi|dmg)(?:$|[?#])", re.I
 )
 _DATE_NOTE = re.compile(
     r"\b(?:(?:last|zuletzt|letzte|derni[èe]re|[úu]ltima)\W+(?:\w+\W+)?"
@@ -41,36 +45,50 @@ _DATE_NOTE = re.compile(
 
 def choose(body: Element) -> tuple[Element, list[Element]]:
     """The element that holds the main content, and the elements within it that are no part of that."""
-    survey = Survey(_declared_main(body) or body)
+    declared = _declared_main(body)
+    survey = Survey(declared or body, trusts_names=declared is None)
     root = survey.root
-    _restore_mistaken_wrapper(survey)
-    is_thread = _restore_thread(survey)
-    furniture = [block for block in survey.set_aside if block.purpose is not Purpose.CONTENT]
-    if root.plain + root.linked == 0:  # All of this page looks like furniture, so that is what it is for.
-        return root.element, []
-    core, beside_core = (root, []) if is_thread else _narrow(root)
-    is_list = core.prose < _ARTICLE_CHARS and root.linked > _LIST_RATIO * core.prose
-    left_out = [] if is_list else _leave_out(beside_core + _teasers(core))
-    left_out += _leave_out(_before_title(root) if root.has_title else _before_text(root, is_list))
-    left_out += _leave_out(_after_text(root, is_list))
-    if _has_text_left(root):
-        furniture += left_out
-    return root.element, [block.element for block in furniture]
+    path = _path_to_prose(root)
+    prose = path[-1].prose
+    offers_links = _is_archive(path[-1]) or (prose < _ARTICLE_CHARS and root.linked > _LIST_RATIO * prose)
+    left_out = _take(root, lambda block: block.is_doubtful and block not in path)
+    if not offers_links:
+        if declared is None:
+            left_out += _outside_content(path)
+        left_out += _beside_text(path) + _teasers(root)
+    if prose > _LONG_CHARS:
+        left_out += _take(root, lambda block: block not in path and _is_extra(block, declared is None))
+    left_out += _before_text(root, offers_links) + _after_text(root, offers_links)
+    if _has_text_left(root, set(left_out)):
+        return root.element, survey.furniture + [block.element for block in left_out]
+    # All of this page looks like furniture, so that is what it is for.
+    return root.element, survey.furniture if root.plain or left_out else []
 
 
-def _leave_out(blocks: list[Block]) -> list[Block]:
-    for block in blocks:
-        block.purpose = Purpose.FURNITURE
-    return blocks
+def _take(block: Block, goes: Callable[[Block], bool], among: list[Block] | None = None) -> list[Block]:
+    """Take out of this block the outermost parts that `goes` is true of. `among` limits that to some children."""
+    taken = []
+    for part in block.children if among is None else among:
+        if goes(part):
+            taken.append(part)
+        elif part.children:
+            taken += _take(part, goes)
+    _remove(block, taken)
+    return taken
 
 
-def _has_text_left(root: Block) -> bool:
+def _remove(block: Block, parts: list[Block]) -> None:
+    if gone := set(parts):
+        block.children = [part for part in block.children if part not in gone]
+
+
+def _has_text_left(root: Block, left_out: set[Block]) -> bool:
     waiting = [root]
     while waiting:
         block = waiting.pop()
-        if block.loose or not block.children:
+        if block.is_whole or block.loose:
             return True
-        waiting += _with_text(block)
+        waiting += [part for part in block.children if part not in left_out]
     return False
 
 
@@ -85,237 +103,182 @@ def _declared_main(body: Element) -> Element | None:
     chars = 0
     for text in main.stripped_strings:
         chars += len(text)
-        if chars >= _SHORT_CHARS:
+        if chars > _NOTE_CHARS:
             return main
     in_paragraphs = sum(len(paragraph.text) for paragraph in body.select("p:not(p p)"))
     return main if chars and in_paragraphs < _LONG_CHARS else None
 
 
-def _restore_mistaken_wrapper(survey: Survey) -> None:
-    """A block is no furniture, whatever its name, if it has far more text than the rest of the page."""
-    root = survey.root
-    needed_chars = _RESTORED_RATIO * root.plain
-    measured: list[Block] = []
-    for block in survey.set_aside:  # Measuring a block adds those that are set aside within it.
-        if block.purpose is Purpose.LIKELY_FURNITURE and chars_in(block.element) > needed_chars:
-            survey.measure(block)
-            measured.append(block)
-            if len(measured) == _MAX_WRAPPERS:
-                break
-    largest = max(measured, key=lambda block: block.plain, default=None)
-    if largest is None or largest.plain <= needed_chars:
-        return
-    if largest.plain > _RESTORED_CHARS or largest.has_title or root.plain + root.linked == 0:
-        survey.restore(largest)
-
-
-def _restore_thread(survey: Survey) -> bool:
-    """Comments are the content of a page that has little else. Returns whether this is such a page."""
-    prose = survey.root.prose
-    if prose >= _SHORT_CHARS:
-        return False
-    comments = [
-        block for block in survey.set_aside if block.purpose is Purpose.COMMENTS and _is_in_content(block)
-    ]
-    survey.comments_are_content = True
-    for block in comments:
-        survey.measure(block)
-    if sum(block.prose for block in comments) <= prose:
-        return False
-    for block in comments:
-        survey.restore(block)
-    return True
-
-
-def _is_in_content(block: Block) -> bool:
-    return all(holder is block or holder.purpose is Purpose.CONTENT for holder in block.lineage())
-
-
-def _narrow(root: Block) -> tuple[Block, list[Block]]:
-    """The smallest block that has most of the prose, and the blocks around it that can go."""
-    core = root
-    beside: list[Block] = []
-    while parts := core.content():
+def _path_to_prose(root: Block) -> list[Block]:
+    """The blocks that each hold most of the prose, from the outermost to the one whose parts form one text."""
+    path = [root]
+    while (parts := path[-1].children) and path[-1].loose < _NOTE_CHARS:
         largest = max(parts, key=lambda part: part.prose)
-        if largest.prose <= _CORE_SHARE * root.prose or _is_one_text(core, parts, largest):
+        if largest.prose <= _CORE_SHARE * sum(part.prose for part in parts) or largest.tag in _TEXT_FLOW:
             break
-        at = parts.index(largest)
-        beside += _beside_lead(parts[:at])
-        beside += [part for part in parts[at + 1 :] if not (part.has_title or _has_facts(part))]
-        core = largest
-    return core, beside
-
-
-def _beside_lead(parts: list[Block]) -> list[Block]:
-    """What can go of the blocks before the core. The title stays, as does a summary or a thread's question."""
-    beside = []
-    is_after_title = False
-    for part in parts:
-        if part.has_title:
-            is_after_title = True
-            beside += _beside_title(part)
-            continue
-        is_summary = is_after_title and part.prose >= _LEAD_CHARS
-        is_section = not part.linked and _opens_with_heading(part)
-        is_price = is_after_title and _is_price(part)
-        if not (_has_facts(part) or is_summary or is_section or is_price):
-            beside.append(part)
-    return beside
-
-
-def _has_facts(block: Block) -> bool:
-    """Code and tables stay, though they have little prose. A table without headers must have no links."""
-    if block.has_data:
-        return True
-    return not block.linked and block.element.select_one("td + td, dt + dd") is not None
-
-
-def _is_price(block: Block) -> bool:
-    is_brief = block.linked < block.plain <= _NOTE_CHARS
-    return is_brief and _PRICE.search(block.element.text) is not None
-
-
-def _is_one_text(block: Block, parts: list[Block], largest: Block) -> bool:
-    """Whether the parts belong together, as paragraphs do, or sections of one kind."""
-    if largest.tag in _TEXT_FLOW or block.loose > _LOOSE_CHARS:
-        return True
-    if largest.has_data and any(part.tag in HEADINGS or part.is_section for part in parts):
-        return True
-    classes = largest.element.attr("class")
-    has_kind = bool(classes) or largest.tag in ("section", "tr")
-    for part in parts:
-        if part.tag == "p" and part.prose:
-            return True
-        is_twin = part is not largest and part.tag == largest.tag and part.element.attr("class") == classes
-        if has_kind and is_twin and part.plain:
-            return True
-    return False
-
-
-def _beside_title(block: Block) -> list[Block]:
-    """What shares a block with the title, if that has links, as a byline or a menu does."""
-    beside = []
-    while block.linked and (parts := block.content()):
-        beside += [part for part in parts if not (part.has_title or _has_facts(part) or _is_price(part))]
-        titled = [part for part in parts if part.has_title]
-        if len(titled) != 1:
+        if not largest.has_title and any(part.tag == "p" and part.prose for part in parts):
             break
-        block = titled[0]
-    return beside
+        path.append(largest)
+    return path
 
 
-def _teasers(core: Block) -> list[Block]:
-    """The blocks within a text that are mostly headlines of other pages."""
+def _is_archive(block: Block) -> bool:
+    """Whether a block's prose is in several articles, none of which has the page's title."""
+    articles = [part for part in block.children if part.tag == "article" and not part.has_title]
+    return len(articles) > 1 and sum(part.prose for part in articles) > _CORE_SHARE * block.prose
+
+
+def _others(block: Block, inner: Block) -> list[Block]:
+    """The parts of a block that are not of the kind of `inner`, as further sections or a thread's posts are."""
+    kind = (inner.tag, inner.element.attr("class"))
+    if not kind[1] and inner.tag not in ("section", "tr"):
+        return [part for part in block.children if part is not inner]
+    return [part for part in block.children if (part.tag, part.element.attr("class")) != kind]
+
+
+def _outside_content(path: list[Block]) -> list[Block]:
+    """Take out what lies around the block with the title and the prose. A second column of plain text stays."""
+    titled = [block for block in path if block.has_title] or path
+    outside = []
+    for block, inner in pairwise(titled):
+        parts = [part for part in _others(block, inner) if not part.has_data]
+        if inner is titled[-1]:
+            parts = [
+                part for part in parts if _has_many_links(part) or part.element.find(["input", "button"])
+            ]
+        _remove(block, parts)
+        outside += parts
+    return outside
+
+
+def _beside_text(path: list[Block]) -> list[Block]:
+    """Take out the byline above the prose, and the links beside it. Around a long text, fewer links are enough."""
+    is_long = path[-1].prose > _LONG_CHARS
     found = []
-    waiting = [core]
-    while waiting:
-        previous = None
-        for part in waiting.pop().content():
-            if part.linked >= _HEADLINE_CHARS and not _introduces(previous):
-                if not _is_mostly_links(part) or part.tag in _PARTS_OF_A_WHOLE:
-                    waiting.append(part)
-                elif _is_teaser(part):
-                    found.append(part)
-            previous = part
+    for block, inner in pairwise(path):
+        above = set(takewhile(partial(is_not, inner), block.children))
+        others = _others(block, inner)
+        found += _take(block, _is_byline, [part for part in others if part in above])
+        below = [part for part in others if part not in above]
+        found += _take(block, _is_trailer if is_long else _is_mostly_links, below)
+    return found
+
+
+def _is_byline(block: Block) -> bool:
+    """A sentence above the text is its summary, whatever links it has."""
+    if block.has_sentence or not _may_go(block):
+        return False
+    if block.plain > _NOTE_CHARS or block.element.find(list(HEADINGS)) is not None:
+        return _is_mostly_links(block)
+    return _has_many_links(block) or block.element.select_one("time, [rel=author]") is not None
+
+
+def _is_trailer(block: Block) -> bool:
+    if block.tag == "aside" and is_named_as_landmark(block.element):
+        return True
+    if block.has_sentence and len(block.element.find_all("a", limit=2)) < 2:
+        return False
+    return _may_go(block) and _has_many_links(block) and not _offers_files(block)
+
+
+def _is_extra(block: Block, trusts_names: bool) -> bool:
+    """Whether a block on a page with a long text is a form with its blurb, or is named as no part of the text."""
+    if block.has_title or block.has_data:
+        return False
+    element = block.element
+    if (trusts_names or _has_many_links(block)) and _is_named_as_furniture(element):
+        return True
+    return (
+        not block.is_whole
+        and block.plain < 2 * _NOTE_CHARS
+        and element.find(["form", "textarea"]) is not None
+    )
+
+
+def _is_named_as_furniture(element: Element) -> bool:
+    return is_named_as_extra(element) or is_named_as_landmark(element)
+
+
+def _may_go(block: Block) -> bool:
+    if block.tag == "header" and _opens_with_heading(block, even_linked=True):  # It holds an article's title.
+        return False
+    return not (block.has_title or block.has_data or block.tag in _PARTS_OF_A_WHOLE)
+
+
+def _teasers(block: Block) -> list[Block]:
+    """Take out the blocks within a text that are mostly headlines of other pages."""
+    found = []
+    for previous, part in zip([None, *block.children], block.children, strict=False):
+        if part.linked < _HEADLINE_CHARS or _introduces(previous):
+            continue
+        if not _is_mostly_links(part):
+            found += _teasers(part) if part.tag not in ("dt", "dd", "li") else []
+        elif _is_teaser(part):
+            found.append(part)
+    _remove(block, found)
     return found
 
 
 def _is_teaser(block: Block) -> bool:
-    """Links with pictures are teasers. Under a heading of their own, plain links are references."""
-    if block.element.find(["img", "article"]) is not None:
+    """Links with pictures or to comments are teasers. Under a heading of their own, plain links are references."""
+    element = block.element
+    if element.select_one("img, article, a[href*='#comment']") is not None or _is_named_as_furniture(element):
         return True
-    has_headlines = len(block.element.text.split()) >= _HEADLINE_WORDS * _count_links(block)
+    has_headlines = len(element.text.split()) >= _HEADLINE_WORDS * max(1, len(element.find_all("a")))
     return has_headlines and not _opens_with_heading(block)
 
 
-def _before_title(root: Block) -> list[Block]:
-    """Links that come before the title are a menu or a breadcrumb, even if no name says so."""
+def _before_text(root: Block, offers_links: bool) -> list[Block]:
+    """Links before the title are a menu or a breadcrumb. Without <h1>, a heading or prose stands for the title."""
     found: list[Block] = []
-    block = root
-    while block.has_title and not block.loose:
-        titled = None
-        for part in block.content():
-            if part.has_title:
-                titled = part
-                break
-            if part.prose:
-                return found
-            if part.linked:
-                found.append(part)
-        if titled is None:
-            break
-        block = titled
-    return found
-
-
-def _before_text(root: Block, is_list: bool) -> list[Block]:
-    """On a page without <h1>, the links before the first heading or the first prose are a menu."""
-    found: list[Block] = []
-    waiting = _with_text(root)[::-1]
+    waiting = root.children[::-1]
     while waiting:
         block = waiting.pop()
-        if block.tag in HEADINGS or block.is_section:
-            return found
-        if _is_only_links(block) and next(block.element.iter_elements(HEADINGS), None) is None:
+        has_heading = block.tag in HEADINGS or block.element.find(list(HEADINGS)) is not None
+        is_start = block.has_title if root.has_title else has_heading
+        if block.linked and not (is_start or block.prose or block.has_sentence):
             found.append(block)
         elif block.children and not block.loose:
-            waiting += _with_text(block)[::-1]
-        else:
-            return found if block.prose and not is_list else []
+            waiting += block.children[::-1]
+        elif is_start or block.prose:
+            is_the_list = not root.has_title and sum(part.linked for part in found) > _NOTE_CHARS > root.prose
+            return [] if offers_links and (is_the_list or not is_start) else found
     return []
 
 
-def _after_text(root: Block, is_list: bool) -> list[Block]:
+def _after_text(root: Block, offers_links: bool) -> list[Block]:
     """The date of the last change, and the links that end a page with nothing to introduce them."""
     found = []
-    parts = _with_text(root)
+    parts = list(root.children)
     while parts:
         last = parts.pop()
-        is_note = last.tag == "aside"  # Any other kind of <aside> has been left out by now.
-        if is_note or (last.has_title and not last.children):
+        if last.tag == "aside" or (last.has_title and not last.children):
             break
-        if not (parts and _introduces(parts[-1])) and _is_closing(last, is_list):
+        if not (parts and _introduces(parts[-1])) and _is_closing(last, offers_links):
             found.append(last)
         elif last.loose or last.tag in _TEXT_FLOW or (last.tag == "table" and not last.has_title):
             break
         else:
-            parts = _with_text(last)
+            parts = list(last.children)
     return found
 
 
-def _with_text(block: Block) -> list[Block]:
-    return [part for part in block.content() if part.plain or part.linked]
-
-
-def _is_closing(block: Block, is_list: bool) -> bool:
-    if block.plain + block.linked > _NOTE_CHARS:
-        return False
-    if block.has_title or block.has_data or block.tag in HEADINGS or _opens_with_heading(block):
+def _is_closing(block: Block, offers_links: bool) -> bool:
+    if (
+        block.plain + block.linked > _NOTE_CHARS
+        or block.has_title
+        or block.has_data
+        or _opens_with_heading(block)
+    ):
         return False
     if block.children and block.plain and not block.loose:  # Its own last part is judged first.
         return False
     text = " ".join(block.element.text.split())[: 2 * _NOTE_CHARS]
     if _DATE_NOTE.search(text) and not text.endswith((":", "?")):
         return True
-    is_sentence = block.plain > 0 and text.endswith(".")
-    if not block.linked or block.prose or is_sentence:
+    if block.linked <= block.plain or block.has_sentence or _offers_files(block):
         return False
-    if _PAGER.match(text):
-        return True
-    return not is_list and _is_only_links(block) and not _offers_files(block)
-
-
-def _offers_files(block: Block) -> bool:
-    """Links to downloads are content, even with nothing to introduce them."""
-    return all(_DOWNLOAD.search(link.attr("href") or "") for link in block.element.iter_elements("a"))
-
-
-def _is_only_links(block: Block) -> bool:
-    """Whether a block has several links, and no more than marks between them."""
-    if block.prose or not block.linked:
-        return False
-    links = _count_links(block)
-    return links > 1 and block.plain <= _SEPARATOR_CHARS * links
+    return bool(_PAGER.match(text)) or (not offers_links and len(block.element.find_all("a", limit=2)) > 1)
 
 
 def _introduces(block: Block | None) -> bool:
@@ -326,19 +289,23 @@ def _introduces(block: Block | None) -> bool:
     return block.tag == "p" and block.element.text.rstrip().endswith(":")
 
 
-def _opens_with_heading(block: Block) -> bool:
-    while parts := _with_text(block):
-        block = parts[0]
-    return block.is_section or (block.tag in HEADINGS and not block.linked)
+def _opens_with_heading(block: Block, even_linked: bool = False) -> bool:
+    while block.children:
+        block = block.children[0]
+    return block.is_section or (block.tag in HEADINGS and (even_linked or not block.linked))
+
+
+def _has_many_links(block: Block) -> bool:
+    return _PLAIN_RATIO * block.linked > block.plain
 
 
 def _is_mostly_links(block: Block) -> bool:
-    return (
-        block.linked > _LINKED_SHARE * (block.linked + block.plain)
-        and not block.has_title
-        and not block.has_data
-    )
+    if block.linked <= _LINKED_RATIO * block.plain or block.has_sentence:
+        return False
+    return _may_go(block) and not _offers_files(block)
 
 
-def _count_links(block: Block) -> int:
-    return sum(1 for _ in block.element.iter_elements("a", include_self=True))
+def _offers_files(block: Block) -> bool:
+    """Downloads and addresses to write to are content, even with nothing to introduce them."""
+    hrefs = [link.attr("href") or "" for link in block.element.iter_elements("a", include_self=True)]
+    return bool(hrefs) and all(map(_OFFER.search, hrefs))

@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 
 
 class ContentFilter:
-    """Sets `text`, `markdown`, `other_text`, `other_unlinked_text`, `headings` and `content_links`."""
+    """Sets `text`, `comments`, `markdown`, `headings`, `content_links`, `is_list` and the texts outside the content."""
 
     changes_tree = True
 
@@ -26,20 +26,29 @@ class ContentFilter:
     def filter(self, content: Content, tree: "Document", parse: Parse) -> None:
         # The daemon makes this plugin too, but only a worker should load turbohtml.
         from crawlerd.plugins.parsers.html.links import hrefs_in
+        from crawlerd.plugins.parsers.html.lists import is_list
         from crawlerd.plugins.parsers.html.main_content import divide
         from crawlerd.plugins.parsers.html.markdown.convert import append_markdown
-        from crawlerd.plugins.parsers.html.text import headings_in, take_text
+        from crawlerd.plugins.parsers.html.text import headings_in, take_text, values_in
 
         site = self._settings.site_for(content.url)
+        values = values_in(tree)
         division = divide(tree, site)
         if site is not None and division.is_main_unmatched:
             parse.unmatched.append(f"sites[{self._settings.sites.index(site)}].main")
         parse.content_links = hrefs_in(division.main)
         parse.headings = list(headings_in(division.main))
+        has_comments = len(division.comments) > 0
+        parse.is_list = not has_comments and is_list(division.main, content.url)
         append_markdown(parse, content.url, [division.main])
+        if has_comments:
+            append_markdown(parse, content.url, [division.comments])
+            parse.comments = take_text(division.comments)
+        parse.word_parts += division.readings
         parse.text = take_text(division.main)
         parse.other_text = take_text(division.rest)
-        parse.other_unlinked_text = " ".join(division.rest.remove("a[href]").strings)
+        unlinked = " ".join(" ".join(division.rest.remove("a[href]").strings).split())
+        parse.other_unlinked_text = "\n\n".join(filter(None, [unlinked, *values]))
 
 
 def check_selector(selector: str, setting: str) -> None:

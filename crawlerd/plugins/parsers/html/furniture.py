@@ -1,126 +1,106 @@
 """What an element's tag, role and names say of its purpose. Furniture is what a site repeats around its content."""
 
 import re
-from enum import Enum, auto
 from functools import lru_cache
-from itertools import islice
 
 from turbohtml import Element
 
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 
-
-class Purpose(Enum):
-    CONTENT = auto()
-    FURNITURE = auto()
-    # A name is weaker evidence than a tag: "page-sidebar" may be a sidebar, or a page that has one.
-    LIKELY_FURNITURE = auto()
-    COMMENTS = auto()
-    HEADER = auto()  # Of the site, or of the content: its place tells which.
-
-
-def _words(text: str) -> frozenset[str]:
-    return frozenset(text.split())
-
-
-_TAGS = _words("nav aside footer dialog search select button textarea svg")
-_LIKELY_TAGS = _words("noscript figcaption")
-_ROLES = _words("navigation banner contentinfo complementary search dialog alertdialog menu menubar toolbar")
-_CONTENT_ROLES = _words("main note tab tablist tabpanel doc-footnote doc-endnotes")
-_NAMES = _words(
-    """nav navbar navigation navheader menu menubar toolbar topbar sidebar breadcrumb breadcrumbs crumbs
-    pager pagination skip jump prev previous next masthead copyright lastmod noprint linenos linenumbers
-    share sharing social related recommended recommendations popular trending
-    newsletter subscribe subscription signup login cookie cookies consent modal popup overlay
-    ad ads advert advertisement sponsored promo byline author bio meta tags caption credit
-    cta sr gallery slideshow timestamp"""
+_LANDMARK_TAGS = frozenset({"nav", "footer", "dialog", "search"})
+_LANDMARK_ROLES = frozenset(
+    {
+        "navigation",
+        "banner",
+        "contentinfo",
+        "complementary",
+        "search",
+        "dialog",
+        "alertdialog",
+        "menu",
+        "toolbar",
+    }
 )
-_NAME_ENDINGS = ("footer", "menu", "nav")
-_COMMENT_NAMES = _words("comment comments commentlist")
-_SECTION_NAME = re.compile(r"accordion|collapsible|faq|\bpane\b")
-_NOTE_NAMES = _words("note footnote footnotes admonition callout topic tip warning")
-# These describe a state or a subject, as "has-sidebar" and "tag-social" do, or are a style written as a class.
+_CONTROLS = frozenset({"select", "textarea", "svg", "button", "label"})
+# These are the names that pages without landmarks use in their place.
+_LANDMARK_NAME = re.compile(
+    r"\w*(?:nav|navbar|navigation|sidebar|footer)|breadcrumbs?|consent|masthead|modal|pager|pagination"
+)
+# These name what such pages put in and around a long article.
+_EXTRA_NAME = re.compile(
+    r"ads?|author|byline|credit|date|\w*gallery|latest|meta|newsletter|print|promo|recent|related|share|slideshow|social|tags"
+)
+# These describe a state or a subject, as "has-sidebar" does, or are a style written as a class.
 _NOT_A_NAME = re.compile(r"(?:has|with|without|no|not|is|tag|category)[-_]|.*[\[:]")
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+")
 _MAX_NAMES_CHARS = 300
-_MAX_ID_WORDS = 2
 
 
-def purpose_of(element: Element, tag: str) -> Purpose:
+def is_furniture(element: Element, tag: str) -> bool:
+    """Whether this is a landmark other than the content, or a control of a form."""
     if role := element.attr("role"):
-        if role in _ROLES:
-            return Purpose.FURNITURE
-        if role in _CONTENT_ROLES:
-            return Purpose.CONTENT
-    classes = element.attr("class") or ""
-    if tag in _TAGS:
-        is_note = tag == "aside" and bool(_NOTE_NAMES & _words_in(classes) or element.find("pre"))
-        opens_section = tag == "button" and _opens_section(element, classes)
-        return Purpose.CONTENT if is_note or opens_section else Purpose.FURNITURE
-    if tag == "a" and element.attr("rel") in ("prev", "next"):
-        return Purpose.FURNITURE
-    if tag in _LIKELY_TAGS:
-        return Purpose.LIKELY_FURNITURE
-    classes = classes[:_MAX_NAMES_CHARS]
-    identifier = (element.attr("id") or "")[:_MAX_NAMES_CHARS]
-    purpose = _purpose_by_names(tag, classes, identifier)
-    if identifier and purpose is Purpose.LIKELY_FURNITURE and _is_named_after_heading(element, identifier):
-        return _purpose_by_names(tag, classes, "")
-    return purpose
+        if role in _LANDMARK_ROLES:
+            return True
+        if role.startswith("tab"):
+            return False
+    if tag in _CONTROLS:
+        return not _labels_text(element, tag)
+    if element.attr("itemtype") and "display:none" in (element.attr("style") or "").replace(" ", ""):
+        return True  # This is a copy of the content for machines.
+    if tag == "td":  # A cell may hold the numbers of the lines of code beside it.
+        return "lineno" in (element.attr("class") or "")
+    if tag == "footer":  # In a quotation or a figure, a footer names the source.
+        return element.closest("blockquote, figure") is None
+    return tag in _LANDMARK_TAGS
 
 
-def _is_named_after_heading(element: Element, identifier: str) -> bool:
-    """Whether this is a section about a subject such as "Login": a heading like its id, then a paragraph or code."""
-    parts = list(islice((child for child in element if type(child) is Element), 2))
-    if len(parts) < 2 or parts[0].tag not in HEADINGS or parts[1].tag not in ("p", "pre"):
+def _labels_text(control: Element, tag: str) -> bool:
+    """Whether a control opens a section, and so holds its title, such as the question in a list of answers."""
+    if tag != "button" and tag != "label":
         return False
-    has_same_words = _words_in(parts[0].text[:_MAX_NAMES_CHARS]) == _words_in(identifier)
-    return has_same_words and element.find(["form", "input"]) is None
-
-
-def _opens_section(button: Element, classes: str) -> bool:
-    """Such a button holds the section's title, such as the question in a list of answers."""
-    if button.attr("aria-controls") is not None or _SECTION_NAME.search(classes):
+    if (
+        control.attr("aria-controls")
+        or control.attr("aria-expanded")
+        or control.closest("h2, h3, h4, h5, h6, dt")
+    ):
         return True
-    return isinstance(button.parent, Element) and button.parent.tag in HEADINGS
+    if control.text.rstrip().endswith(("?", "？")):
+        return True
+    following = next((node for node in control.next_siblings if type(node) is Element), None)
+    return following is not None and following.tag in ("div", "p", "section") and bool(following.text.strip())
 
 
-def is_edit_link(element: Element) -> bool:
-    return any(word.startswith("edit") for word in _words_in(element.attr("class") or ""))
+def is_named_as_landmark(element: Element) -> bool:
+    if _has_name(element.attr("class") or "", _LANDMARK_NAME):
+        return True
+    if not _has_name(element.attr("id") or "", _LANDMARK_NAME):
+        return False
+    # A section about "Pagination" takes its id from its heading, and a tab's panel from its label.
+    first = next((node for node in element if type(node) is Element), None)
+    if first is not None and first.tag in HEADINGS:
+        return words_in(first.text) != words_in(element.attr("id") or "")
+    return "tab" not in words_in(element.attr("class") or "")
 
 
-@lru_cache(maxsize=4096)
-def _purpose_by_names(tag: str, classes: str, identifier: str) -> Purpose:
-    names = classes.split()
-    # A section's id, or a long one, is often made from a heading, and so may have any word.
-    is_section = tag == "section" or "sect" in classes
-    if identifier and not is_section and len(_WORD.findall(identifier)) <= _MAX_ID_WORDS:
-        is_pane = _SECTION_NAME.search(classes) is not None  # Its id is made from its label.
-        if not is_pane:
-            names.append(identifier)
-    purposes = list(map(_purpose_by_name, names))
-    if Purpose.LIKELY_FURNITURE in purposes:
-        return Purpose.LIKELY_FURNITURE
-    if tag == "header" or identifier == "header":
-        return Purpose.HEADER
-    if Purpose.COMMENTS in purposes and tag != "span":  # A <span> of that name is a comment in code.
-        return Purpose.COMMENTS
-    return Purpose.CONTENT
+def is_named_as_extra(element: Element) -> bool:
+    return _has_name(element.attr("class") or "", _EXTRA_NAME)
 
 
-@lru_cache(maxsize=16384)
-def _purpose_by_name(name: str) -> Purpose:
-    if _NOT_A_NAME.match(name):
-        return Purpose.CONTENT
-    purpose = Purpose.CONTENT
-    for word in map(str.lower, _WORD.findall(name)):
-        if word in _NAMES or word.endswith(_NAME_ENDINGS):
-            return Purpose.LIKELY_FURNITURE
-        if word in _COMMENT_NAMES:
-            purpose = Purpose.COMMENTS
-    return purpose
+def kind_of(element: Element) -> list[str]:
+    """What like blocks share: the tag and the first class. Further classes often tell of a state, such as "odd"."""
+    return [element.tag, *(element.attr("class") or "").split(None, 1)[:1]]
 
 
-def _words_in(names: str) -> set[str]:
-    kept = [name for name in names.split() if not _NOT_A_NAME.match(name)]
-    return {word.lower() for word in _WORD.findall(" ".join(kept))}
+def _has_name(names: str, pattern: re.Pattern[str]) -> bool:
+    return bool(names) and _has_word(names[:_MAX_NAMES_CHARS], pattern)
+
+
+@lru_cache(maxsize=8192)
+def _has_word(names: str, pattern: re.Pattern[str]) -> bool:
+    return any(map(pattern.fullmatch, words_in(names)))
+
+
+def words_in(names: str) -> frozenset[str]:
+    """The words in a class or an id, such as "page" and "footer" in "pageFooter"."""
+    kept = [name for name in names[:_MAX_NAMES_CHARS].split() if not _NOT_A_NAME.match(name)]
+    return frozenset(word.lower() for word in _WORD.findall(" ".join(kept)))

@@ -21,10 +21,30 @@ _START = re.compile(r"[\[{]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 # The types of schema.org that describe a part of a page, or its site or its makers.
 _BESIDE_THE_PAGE = frozenset(
-    """Answer BreadcrumbList Comment ImageObject ItemList ListItem NewsMediaOrganization Organization Person
-    SiteNavigationElement UserComments WebSite WPFooter WPHeader WPSideBar""".split()  # noqa: SIM905
+    """Answer BreadcrumbList Comment Corporation ImageObject ItemList ListItem NewsMediaOrganization Organization
+    Person SiteNavigationElement UserComments WebSite WPFooter WPHeader WPSideBar""".split()  # noqa: SIM905
 )
 _ARTICLE_ENDINGS = ("Article", "Posting", "Report", "Recipe", "Question")
+# schema.org has hundreds of kinds of organisation and place, so what a page can be is the shorter list.
+_PAGE_ENDINGS = (
+    *_ARTICLE_ENDINGS,
+    *(
+        "Page",
+        "Product",
+        "ProductGroup",
+        "Event",
+        "Book",
+        "Course",
+        "Dataset",
+        "HowTo",
+        "Application",
+        "Work",
+        "Object",
+    ),
+)
+_KEYS_OF_A_WORK = frozenset(
+    {"headline", "author", "datePublished", "dateModified", "inLanguage", "offers", "mainEntityOfPage"}
+)
 _OFTEN_EMBEDDED = frozenset({"AudioObject", "Review", "VideoObject"})
 
 
@@ -73,7 +93,7 @@ class JsonLd:
 
     def of_the_page(self, urls: list[str]) -> list[Entity]:
         """The entities that describe the page itself, with an article ahead of the page that holds it."""
-        own = [each for each in self.not_elsewhere(urls) if not _types_of(each) & _BESIDE_THE_PAGE]
+        own = [each for each in self.not_elsewhere(urls) if _may_be_page(each)]
         articles = [each for each in own if any(kind.endswith(_ARTICLE_ENDINGS) for kind in _types_of(each))]
         article_ids = set(map(id, articles))
         others = [each for each in own if id(each) not in article_ids]
@@ -124,6 +144,12 @@ def _items(value: Any, depth: int = 0) -> list[Any]:
 
 def _types_of(entity: Entity) -> set[str]:
     return {text_in(kind).rpartition("/")[2].rpartition(":")[2] for kind in _items(entity.get("@type"))}
+
+
+def _may_be_page(entity: Entity) -> bool:
+    types = _types_of(entity)
+    is_work = any(kind.endswith(_PAGE_ENDINGS) for kind in types) or not _KEYS_OF_A_WORK.isdisjoint(entity)
+    return is_work and not types & _BESIDE_THE_PAGE
 
 
 def _urls_of(entity: Entity) -> list[str]:

@@ -5,31 +5,34 @@ from dataclasses import dataclass
 from turbohtml import Document, Element, Text
 
 from crawlerd.plugins.parsers.html.choice import choose
-from crawlerd.plugins.parsers.html.furniture import is_edit_link
+from crawlerd.plugins.parsers.html.comments import comments_in, may_have_comments
+from crawlerd.plugins.parsers.html.furniture import words_in
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 from crawlerd.plugins.parsers.html.text import remove_unseen
 from crawlerd.plugins.parsers.html.tree import body_of
 from crawlerd.settings.schema import Site
 
+# These are no part of what a comment says. An avatar's address may differ with each request.
+_BESIDE_COMMENT = """nav, button, form:not(:has(time, article)), :has(> form):not(:has(time, article, li, p:not(form *))),
+    img[class*=avatar], [class*=avatar] > img, header img, footer img"""
 _PERMALINK_MARKS = frozenset("¶#§🔗")
 
 
 @dataclass
 class Division:
-    """All of a page's body, in two parts."""
+    """All of a page's body, in three parts."""
 
     main: Element
+    comments: Element
     rest: Element
+    readings: list[str]  # The ruby reading of each word that has one.
     is_main_unmatched: bool  # The site names its main content, but the page has no such element with text.
-
-
-def main_element(tree: Document, site: Site | None) -> Element | None:
-    """The element that holds the main content, with all else taken out of it. This changes the tree."""
-    return divide(tree, site).main
 
 
 def divide(tree: Document, site: Site | None) -> Division:
     """This takes the tree apart."""
+    has_signs_of_comments = may_have_comments(tree)
+    rubies = tree.select("ruby")
     body = body_of(tree)
     chosen: list[Element] = []
     dropped: list[Element] = []
@@ -37,16 +40,23 @@ def divide(tree: Document, site: Site | None) -> Division:
         if site.main:
             chosen = _outermost(tree.select(site.main), body)
         dropped = [element for selector in site.drop for element in body.select(selector)]
+    readings = _join_rubies(rubies)
     remove_unseen(body)
     if not any(_shows_text(element, body) for element in chosen):
         chosen = []
     is_main_unmatched = site is not None and bool(site.main) and not chosen
     _remove_permalinks(body)
-    # Nodes move within one tree without being copied, so both parts are made in this tree.
+    # Nodes move within one tree without being copied, so all parts are made in this tree.
     rest = body.wrap(Element("div"))
     main = Element("div")
-    rest.insert_after(main)
+    comments = Element("div")
+    rest.insert_after(main, comments)
     _move(dropped + _edit_links(body), rest)
+    found = comments_in(body) if has_signs_of_comments else []
+    # What a site names as its main content is that, even if it looks like comments.
+    found = [block for block in found if not _overlaps(block, set(chosen))]
+    _move(found, comments)
+    _move(comments.select(_BESIDE_COMMENT) if found else [], rest)
     if chosen:
         left_out = set(dropped)
         _move([element for element in chosen if element not in left_out], main)
@@ -55,12 +65,16 @@ def divide(tree: Document, site: Site | None) -> Division:
         _move(furniture, rest)
         _move([holder], main)
     body.tag = "div"
-    return Division(main, rest, is_main_unmatched)
+    return Division(main, comments, rest, readings, is_main_unmatched)
 
 
 def _shows_text(element: Element, body: Element) -> bool:
     is_in_body = element == body or body in element.ancestors
     return is_in_body and next(element.stripped_strings, None) is not None
+
+
+def _overlaps(element: Element, chosen: set[Element]) -> bool:
+    return any(each == element or each in element.ancestors or element in each.ancestors for each in chosen)
 
 
 def _outermost(elements: list[Element], body: Element) -> list[Element]:
@@ -78,9 +92,24 @@ def _remove_permalinks(body: Element) -> None:
             link.extract()
 
 
+def _join_rubies(rubies: list[Element]) -> list[str]:
+    """A word may have a <ruby> for each of its characters. Returns the reading of each whole word."""
+    words: list[Element] = []
+    for ruby in rubies:
+        if words and ruby.previous_sibling == words[-1]:
+            words[-1].extend(list(ruby))
+            ruby.extract()
+        else:
+            words.append(ruby)
+    return ["".join(reading.text for reading in word.iter_elements("rt")) for word in words]
+
+
 def _edit_links(body: Element) -> list[Element]:
     parts = [part for heading in body.iter_elements(HEADINGS) for part in heading if type(part) is Element]
-    return [part for part in parts if is_edit_link(part) and part.find("a")]
+    linked = [part for part in parts if part.find("a")]
+    return [
+        part for part in linked if any(word.startswith("edit") for word in words_in(part.attr("class") or ""))
+    ]
 
 
 def _move(elements: list[Element], target: Element) -> None:

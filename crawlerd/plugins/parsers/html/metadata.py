@@ -1,7 +1,8 @@
-"""The parse filter `metadata`: what a page declares about itself, in meta tags and JSON-LD."""
+"""The parse filter `metadata`: what a page declares about itself, in meta tags, JSON-LD and its byline."""
 
 import re
 from collections.abc import Iterable, Iterator
+from functools import cached_property
 from typing import TYPE_CHECKING
 
 from crawlerd.model.records import Content, Parse
@@ -18,6 +19,7 @@ _MAX_MICRODATA = 100
 # Where each fact is looked for, in order. A name is that of a meta tag, unless it has one of these prefixes.
 _JSON_LD = "json-ld:"
 _MICRODATA = "itemprop:"
+_BYLINE = "byline:"
 _LANGUAGE = ("content-language", "dc.language", "language", "og:locale", "json-ld:inLanguage")
 _DESCRIPTION = (
     "description",
@@ -34,16 +36,25 @@ _AUTHOR = (
     "dc.creator",
     "json-ld:creator",
     "itemprop:author",
+    "byline:author",
 )
 _PUBLISHED = (
     *("json-ld:datePublished", "article:published_time", "citation_publication_date", "citation_date"),
     *("dc.issued", "dc.date.issued", "dc.created", "dc.date.created", "dc.date", "itemprop:datepublished"),
-    *("date", "pubdate", "json-ld:dateCreated", "json-ld:uploadDate"),
+    *("date", "pubdate", "json-ld:dateCreated", "json-ld:uploadDate", "byline:published"),
 )
 _MODIFIED = (
     *("json-ld:dateModified", "article:modified_time", "og:updated_time", "dc.modified", "dc.date.modified"),
-    *("itemprop:datemodified", "last-modified"),
+    *("itemprop:datemodified", "last-modified", "byline:modified"),
 )
+# A date or an author within one of these is that of a comment or of another page.
+_PARTS = "article, main, [role=main], body, aside, nav, li:not(header li, footer li), tr, [id*=comment], [class^=comment]"
+# Elsewhere, a <time> is a date that the text speaks of.
+_DATELINE = """header *, article footer *, h1 + time, h1 + * > time,
+    [pubdate], [class*=date], [class*=date] > *, [class*=publish], [class*=meta] *"""
+_MARKS = ("time[datetime]", "a[rel~=author]")
+_TITLES = ("article h1", "main h1", "article:only-of-type h2", "h1")
+_CHANGED = re.compile("updated|modified")
 _DUBLIN_CORE = re.compile(r"^dc(?:terms)?[.:]")
 _NOT_A_NAME = re.compile(r"https?:|www\.|/|\W*$")
 
@@ -64,6 +75,7 @@ class _Declarations:
     """One page's meta tags, and the JSON-LD entities that describe it."""
 
     def __init__(self, tree: "Document", url: str, canonical: str) -> None:
+        self._tree = tree
         self._tags: dict[str, list[Element]] = {}
         scripts = []
         for element in tree.iter_elements(("meta", "script", "time")):
@@ -82,6 +94,8 @@ class _Declarations:
         for source in sources:
             if source in self._tags:
                 yield self._meta(source)
+            elif source.startswith(_BYLINE):
+                yield self._byline.get(source.removeprefix(_BYLINE), [])
             elif source.startswith(_JSON_LD):
                 for entity in self._entities:
                     values = self._json_ld.values(entity, source.removeprefix(_JSON_LD))
@@ -89,6 +103,28 @@ class _Declarations:
 
     def texts(self, sources: Iterable[str]) -> Iterator[str]:
         return (text.strip() for group in self.groups(sources) for text in group)
+
+    @cached_property
+    def _byline(self) -> dict[str, list[str]]:
+        """The dates and authors that are marked up in the post that has the page's title."""
+        marks = [mark for each in _MARKS for mark in self._tree.select(each)[:_MAX_MICRODATA]]
+        titles = [title for selector in _TITLES for title in self._tree.select(selector)] if marks else []
+        if not titles:
+            return {}
+        post = titles[0].closest(_PARTS)
+        found: dict[str, list[str]] = {}
+        for mark in marks:
+            if mark.closest(_PARTS) != post:
+                continue
+            if mark.tag == "a":
+                found.setdefault("author", []).append(mark.text)
+            elif mark.matches(_DATELINE):
+                names = mark.attr("class") or ""
+                is_change = _CHANGED.search(names) and "publish" not in names
+                found.setdefault("modified" if is_change else "published", []).append(
+                    mark.attr("datetime") or ""
+                )
+        return found
 
     def _name_or_text(self, value: object) -> str:
         names = self._json_ld.values(value, "name")

@@ -47,7 +47,7 @@ class HtmlParser:
             parse_filter.filter(content, tree, parse)
             is_changed = getattr(parse_filter, "changes_tree", False)
         parse.title = parse.title or heading
-        parse.pictures += comparable(pictures, content.url, parse.base, parse.text)
+        parse.pictures += comparable(pictures, content.url, parse.base)
         if obeys and b"data-nosnippet" in content.body:
             mark_unquotable(parse_tree(content), parse)
         return parse

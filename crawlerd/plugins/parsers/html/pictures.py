@@ -15,9 +15,7 @@ _TAGS = _MEDIA_TAGS | {"svg", "style"}
 _OTHER_HOLDERS = '[style*="url("], [data-src], [data-bg]'
 _ADDRESS_ATTRIBUTES = frozenset({"src", "srcset", "srcdoc", "poster", "data", "href", "xlink:href"})
 _CSS_URL = re.compile(r"""url\(\s*("[^"]*|'[^']*|[^)]*)""")
-_LEADING_DOTS = re.compile(r"^(?:\.\.?/)+")
 _MAX_KEPT_CHARS = 300  # A longer address, such as a `data:` URL, is kept as its digest.
-_SHORT_PAGE_CHARS = 1000  # With less text than this, a page may be there for its pictures.
 
 
 def pictures_in(tree: Document) -> list[str]:
@@ -52,15 +50,10 @@ def _holds_address(element: Element, attribute: str) -> bool:
     return attribute.startswith("data-") or (attribute in _ADDRESS_ATTRIBUTES and element.tag in _MEDIA_TAGS)
 
 
-def comparable(pictures: list[str], url: str, base: str, text: str) -> list[str]:
-    """The addresses in a form that the copies of a page share, even on another host.
-
-    Two articles with the same text and the same "figure.png" are copies, in whichever folders they lie.
-    But a gallery may have a "photo.jpg" in each folder, so the addresses in a short page are resolved.
-    """
-    if base or len(text) < _SHORT_PAGE_CHARS:
-        addresses = Addresses(url, base)
-        pictures = [each if each[0] == "#" else addresses.absolute(each) or each for each in pictures]
+def comparable(pictures: list[str], url: str, base: str) -> list[str]:
+    """The addresses in a form that the copies of a page share, even on another host."""
+    addresses = Addresses(url, base)
     origin = origin_of(url)
-    local = [_LEADING_DOTS.sub("", each.removeprefix(origin)) for each in pictures]
+    resolved = [each if each[0] == "#" else addresses.absolute(each) or each for each in pictures]
+    local = [each.removeprefix(origin) for each in resolved]
     return [each if len(each) <= _MAX_KEPT_CHARS else digest(each) for each in local]

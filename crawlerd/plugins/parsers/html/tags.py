@@ -7,7 +7,7 @@ BLOCKS = frozenset(
     table tbody tfoot thead tr ul""".split()  # noqa: SIM905
 )
 # Each of these starts a new word.
-SPACED = frozenset("button img input optgroup option rt select td text textarea th".split())  # noqa: SIM905
+SPACED = frozenset("button img input optgroup option select td text textarea th".split())  # noqa: SIM905
 # A browser does not show the text in these.
 UNSEEN = frozenset("script style title desc iframe noframes noembed datalist".split())  # noqa: SIM905
 HEADINGS = frozenset({"h1", "h2", "h3", "h4", "h5", "h6"})

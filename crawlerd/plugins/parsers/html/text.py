@@ -12,12 +12,14 @@ from crawlerd.plugins.parsers.html.tags import BLOCKS, HEADINGS, SPACED, UNSEEN
 # lists, and knows only some blocks. So all blocks but these few first become a plain <div>.
 _PLAIN_BLOCKS = frozenset("div p pre li dd dt dl section h1 h2 h3 h4 h5 h6".split())  # noqa: SIM905
 _OTHER_BLOCKS = BLOCKS - _PLAIN_BLOCKS
-_NEEDING_WORK = UNSEEN | SPACED | _OTHER_BLOCKS | {"pre", "sup", "wbr"}
+_SKIPPED = UNSEEN | {"rt", "rp"}  # A ruby reading stands above its word, and would split it.
+_NEEDING_WORK = _SKIPPED | SPACED | _OTHER_BLOCKS | {"pre", "sup", "wbr"}
 _UNWRAPPED = "to-unwrap"
 _NOT_INLINE = _PLAIN_BLOCKS | {_UNWRAPPED}
 _SEPARATORS = BLOCKS | SPACED | {"br"}
 _ZERO_WIDTH_SPACE = "\u200b"
 _INNER_DEPTH = 20
+_UNREAD_INPUTS = frozenset({"hidden", "password", "submit", "reset", "button", "image", "checkbox", "radio"})
 _EMPTY_LINES = re.compile(r"\n[ \n]+\n")
 
 
@@ -35,7 +37,7 @@ def take_text(root: Element) -> str:
     def tagged(tags: Iterable[str]) -> list[Element]:
         return [element for tag in tags if tag in marked for element in marked[tag]]
 
-    for element in tagged(UNSEEN):
+    for element in tagged(_SKIPPED):
         element.extract()
     for code in tagged(["pre"]):
         if code.closest("pre pre") is None:
@@ -74,7 +76,7 @@ def inner_text(element: Element, images: list[str] | None = None, depth: int = 0
     for child in element:
         if type(child) is Text:
             text += child.data
-        elif type(child) is Element and depth < _INNER_DEPTH and (tag := child.tag) not in UNSEEN:
+        elif type(child) is Element and depth < _INNER_DEPTH and (tag := child.tag) not in _SKIPPED:
             if tag == "img" and images is not None:
                 images.append(f"{child.attr('alt') or ''} ")
             inner = inner_text(child, images, depth + 1)
@@ -84,6 +86,18 @@ def inner_text(element: Element, images: list[str] | None = None, depth: int = 0
             if len(text) > ANCHOR_SOURCE_CHARS:
                 return text[:ANCHOR_SOURCE_CHARS]
     return text
+
+
+def values_in(root: Node) -> list[str]:
+    """What a page tells outside its text: the values that its inputs show, and the addresses to write to or call."""
+    values = []
+    for element in root.select("input[value]"):
+        if (element.attr("type") or "").lower() not in _UNREAD_INPUTS:
+            values.append(element.attr("value") or "")
+    for link in (*root.select("a[href^='mailto:']"), *root.select("a[href^='tel:']")):
+        if address := (link.attr("href") or "").partition(":")[2].partition("?")[0]:
+            values.append(f"{link.text.strip()} {address}")
+    return values
 
 
 def headings_in(root: Node) -> Iterator[str]:

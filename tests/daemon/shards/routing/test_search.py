@@ -22,7 +22,8 @@ async def test_shards_correct_count_and_fall_back_as_one_crawl(crawler, web):
     await crawler.crawl(*urls)
     with crawler.open() as crawl:
         assert len({segment.shard for segment in crawl._client.call(ListSegments())}) == 2
-        assert [hit.url for hit in crawl.search("shrinkwrap")] == urls[:1]
+        assert [hit.url for hit in crawl.search("shrinkwrap")][:1] == urls[:1]
+        assert crawl.results("shrinkwrap").total == len(urls)
         assert crawl.results("555 0199").total == len(urls)
         assert crawl.results("tablet").corrected is None
         assert crawl.results("xable").corrected == "cable"

@@ -79,11 +79,52 @@ def test_a_wrapper_of_the_whole_page_is_no_furniture(wrapper):
     assert parse(f"<body><footer>Imprint</footer>{wrapper}{ARTICLE}").text == TEXT
 
 
-def test_comments_are_content_only_where_the_page_has_little_else():
-    comments = f'<div id="comments">{f"<div class=comment><p>Reply: {PROSE}</div>" * 9}</div>'
-    assert parse(f"<h1>When?</h1><p>Tell me.</p>{comments}").text.count("Reply") == 9
-    article = parse(f"{ARTICLE}<p>{PROSE}</p>{comments}")
-    assert (article.text.count("Reply"), article.other_text.count("Reply")) == (0, 9)
+@pytest.mark.parametrize("page", ["<main>{}</main>", '<div id="page">{}</div>'])
+@pytest.mark.parametrize(
+    "article",
+    [
+        "<h1>Quinces</h1><p>Ripe.</p>{part}",
+        "<h1>Quinces</h1>{part}<div>{long}</div>",
+        "<h1>Quinces</h1><div>{long}</div>{part}",
+    ],
+)
+@pytest.mark.parametrize(
+    "part",
+    [
+        '<div class="menu"><h2>Starters</h2><ul><li>Soup, kept warm: 6</ul></div>',
+        '<div class="bio"><img src=a.jpg><p>Ann has kept bees for years. <a href="mailto:a@a.test">Mail</a></div>',
+        '<div class="cookies"><p>They can be kept for a week.</div>',
+        "<figure><img src=a.jpg><figcaption>Quinces kept in straw</figcaption></figure>",
+        '<div class="caption">Quinces kept in straw</div>',
+        "<aside><b>Warning:</b> raw pips must be kept from children.</aside>",
+        '<div class="right"><h2>Hours</h2><p>Kept short in winter</div>',
+        "<div><button>How are they kept?</button><div hidden>In straw.</div></div>",
+        '<section><div class="block">A kept <a href="/object">mutable object wrapper</a>.</div></section>',
+    ],
+)
+def test_no_name_or_place_removes_text_from_the_content(page, article, part):
+    body = page.format(article.format(part=part, long=f"<p>{PROSE}" * 20))
+    assert "kept" in parse(f'<nav><a href="/">Home</a></nav>{body}<footer>Imprint</footer>').text.lower()
+
+
+def test_a_second_column_stays_on_a_page_without_main():
+    assert (
+        "Daily"
+        in parse(f"<div><div class=left>{ARTICLE}</div><div class=right><p>Daily 9-5</div></div>").text
+    )
+
+
+def test_an_index_stays_though_a_heading_follows_it():
+    index = "".join(f'<li><a href="/{n}">Fruit number {n}</a>' for n in range(20))
+    assert "Fruit number 0" in parse(f"<div><ul>{index}</ul></div><h3>Formats</h3><p>None").text
+
+
+def test_ruby_readings_do_not_split_their_word():
+    found = parse(
+        "<h1><ruby>図<rt>と</rt></ruby><ruby>書<rp>(</rp><rt>しょ</rt><rp>)</rp>館<rt>かん</rt></ruby>へ</h1>"
+    )
+    assert (found.text, found.headings, found.word_parts) == ("図書館へ", ["図書館へ"], ["としょかん"])
+    assert "図書館" in found.markdown
 
 
 def test_a_price_and_a_table_of_facts_stay_beside_a_long_description():

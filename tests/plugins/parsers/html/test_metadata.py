@@ -88,3 +88,31 @@ def test_title_description_and_modified_date():
     assert rfc3339(found.modified_at) == "2021-03-04T04:00:00Z"
     assert parse('<title>Own</title><meta property="og:title" content="T">').title == "Own"
     assert not parse("<p>a", last_modified="Fri, 03 Jan 2020 00:00:00 GMT").modified_at
+
+
+SIGNED = '<time datetime="2020-01-01T00:00:00Z">Then</time> <a rel="author" href="/ann">Ann</a>'
+
+
+@pytest.mark.parametrize(
+    ("body", "is_read"),
+    [
+        (f"<article><header><h1>T</h1>{SIGNED}</header></article>", True),
+        (f"<article><h1>T</h1><p>Text</p><footer>{SIGNED}</footer></article>", True),
+        (f'<main><h1>T</h1><div class="post-date">{SIGNED}</div></main>', True),
+        (f"<article><h1>T</h1><article><header>{SIGNED}</header></article></article>", False),
+        (f"<main><h1>Archive</h1>{f'<article><header>{SIGNED}</header></article>' * 2}</main>", False),
+        (
+            '<article><h1>T</h1><p>Text</p><p>It began <time datetime="2020-01-01">then</time>.</article>',
+            False,
+        ),
+    ],
+)
+def test_a_byline_counts_if_it_is_that_of_the_pages_own_post(body, is_read):
+    found = parse(body)
+    assert (found.published_at, found.author) == ((1577836800, "Ann") if is_read else (0, ""))
+
+
+@pytest.mark.parametrize("kind", ["Corporation", "Restaurant", "CollegeOrUniversity"])
+def test_an_organisation_is_not_the_page(kind):
+    entity = f'{{"@type": "{kind}", "description": "Since 1900"}}'
+    assert parse(f'<script type="application/ld+json">{entity}</script><p>Text').description == ""
