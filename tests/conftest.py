@@ -1,8 +1,10 @@
 import gc
 import os
 import shutil
+from contextlib import ExitStack
 
 import pytest
+import trustme
 import uvloop
 from hypothesis import HealthCheck, settings
 
@@ -26,9 +28,11 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
-def pytest_configure():
+def pytest_configure(config):
     # No test trusts the system's authorities, and loading them would cost more than a small crawl does.
-    os.environ["SSL_CERT_FILE"] = os.devnull
+    files = ExitStack()
+    config.add_cleanup(files.close)
+    os.environ["SSL_CERT_FILE"] = files.enter_context(trustme.CA().cert_pem.tempfile())
     os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # Or each fresh interpreter compiles the package again.
     if os.access(_MEMORY_FOLDER, os.W_OK) and shutil.disk_usage(_MEMORY_FOLDER).free > _MIN_FREE_BYTES:
         os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", _MEMORY_FOLDER)  # A sync costs nothing there.

@@ -48,6 +48,9 @@ def _root(
     start_logging("info")
 
 
+COMMAND = typer.main.get_command(app)
+
+
 def main() -> None:
     gc.set_threshold(50_000)  # A command's imports make many objects, none of which is garbage.
     if isinstance(sys.stdout, io.TextIOWrapper):
@@ -67,15 +70,14 @@ def main() -> None:
 
 
 def _run() -> int:
-    command = typer.main.get_command(app)
     arguments = [
         argument.encode(errors="surrogateescape").decode(errors="replace") for argument in sys.argv[1:]
     ]
     try:
         if "_CRAWLERD_COMPLETE" in os.environ:
-            command.main(prog_name="crawlerd")
-        with command.make_context("crawlerd", arguments or ["--help"]) as context:
-            command.invoke(context)
+            COMMAND.main(prog_name="crawlerd")
+        with COMMAND.make_context("crawlerd", arguments or ["--help"]) as context:
+            COMMAND.invoke(context)
     except typer.Exit as done:
         return done.exit_code
     except (KeyboardInterrupt, typer.Abort):

@@ -72,13 +72,13 @@ class Plugin:
 
 
 @cache
-def _all_entry_points() -> Any:
+def all_entry_points() -> Any:
     return entry_points()
 
 
 @cache
 def installed(kind: Kind) -> Mapping[str, EntryPoint]:
-    return {point.name: point for point in _all_entry_points().select(group=f"crawlerd.{kind}")}
+    return {point.name: point for point in all_entry_points().select(group=f"crawlerd.{kind}")}
 
 
 def enabled(kind: Kind, settings: Settings) -> list[str]:

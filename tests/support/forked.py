@@ -20,14 +20,12 @@ from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
 
-import typer
-
 import crawlerd
-from crawlerd.cli.app import app
+from crawlerd.cli.main import COMMAND
 from crawlerd.crawl.messages import ParseTask
 from crawlerd.crawl.workers.page import Processor
 from crawlerd.model.records import CrawlDatum
-from crawlerd.plugins.loading import Context
+from crawlerd.plugins.loading import Context, all_entry_points, installed
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.setup import check_plugins
 from crawlerd.settings.file import from_table, parse_override
@@ -36,7 +34,12 @@ from crawlerd.util.child import ChildProcess
 PARSE_WORKER = "crawlerd.crawl.workers.worker"
 _MAIN_MODULES = ("crawlerd", "crawlerd.api.child", PARSE_WORKER)
 _NOT_PRELOADED = ("__main__", "on_ray", "render", "semantic")  # These run a command, or load large libraries.
-_WITH_WORKERS = {"crawl", "run"}  # The few workers of any other command are fresh interpreters.
+_WITH_WORKERS = {
+    "crawl",
+    "import",
+    "reparse",
+    "run",
+}  # The few workers of any other command are fresh interpreters.
 _PR_SET_CHILD_SUBREAPER = 36
 _MAX_REQUEST_BYTES = 1 << 20
 _MAX_DESCRIPTORS = 16
@@ -72,13 +75,12 @@ class Server:
                 )
             assert self.socket.recv(100), "the fork server did not start"
 
-    def can_run(self, command, env):
+    def can_run(self, command):
         """Python and its libraries read the environment as they start, so a change to it needs a fresh process."""
         return (
             command[0] == sys.executable
             and _module_and_arguments(command)[0] in _MAIN_MODULES
             and _environment() == self.environment
-            and (env or os.environ).get("PYTHONPATH") == self.environment.get("PYTHONPATH")
         )
 
     def fork(self, request, descriptors):
@@ -100,7 +102,7 @@ server = Server()
 def popen(command, **options):
     """`subprocess.Popen`, by a fork where that makes no difference."""
     is_plain = options.keys() <= _Forked.OPTIONS
-    if is_plain and server.can_run(command, options.get("env")):
+    if is_plain and server.can_run(command):
         return _Forked(command, **options)
     return subprocess.Popen(command, **options)
 
@@ -167,7 +169,7 @@ def _preload():
     check_plugins(context)
     response = Response(200, {"content-type": "text/html"}, b"<title>Title</title><a href=/next>Next</a>")
     Processor(context, ["http"]).process(ParseTask("http://a.test/", CrawlDatum(), 0.0, 0.0, response))
-    typer.main.get_command(app).make_context("crawlerd", ["status"]).close()
+    COMMAND.make_context("crawlerd", ["status"]).close()
     gc.freeze()
 
 
@@ -228,6 +230,10 @@ def _enter(request, descriptors):
     sys.stdin = sys.__stdin__ = os.fdopen(0, closefd=False)
     sys.stdout = sys.__stdout__ = os.fdopen(1, "w", closefd=False)
     sys.stderr = sys.__stderr__ = os.fdopen(2, "w", buffering=1, errors="backslashreplace", closefd=False)
+    if (path := request["env"].get("PYTHONPATH")) and path != os.environ.get("PYTHONPATH"):
+        sys.path[:0] = path.split(os.pathsep)  # A test has installed a plugin there.
+        all_entry_points.cache_clear()
+        installed.cache_clear()
     os.environ.clear()
     os.environ.update(request["env"])
     server.environment = _environment()
