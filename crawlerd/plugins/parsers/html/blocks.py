@@ -99,7 +99,7 @@ class Survey:
                 self._measure(child)
                 # A landmark that holds a title may only lack its end tag.
                 child.is_doubtful = is_landmark or tag == "noscript"
-            if tag == "form" and child.prose < _FORM_CHARS and not (child.has_title or child.has_data):
+            if tag == "form" and _is_only_form(child):
                 self.furniture.append(element)
                 continue
             if self._trusts_names and not is_sentence:
@@ -129,6 +129,15 @@ class Survey:
             has_only_title = block.has_title and len(self.root.element.find_all("h1", limit=2)) == 1
             return not has_only_title and element.closest("article, section") is None
         return is_named_as_landmark(element) and element.select_one("[role=tab]") is None
+
+
+def _is_only_form(form: Block) -> bool:
+    """A form may also hold content, such as a table of results. Then its controls are a small part of its text."""
+    if form.has_title:
+        return False
+    if form.prose < _FORM_CHARS and not form.has_data:
+        return True
+    return 2 * sum(map(chars_in, form.element.select("select, label"))) > chars_in(form.element)
 
 
 def _is_teaser(block: Block) -> bool:

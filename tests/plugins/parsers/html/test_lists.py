@@ -46,6 +46,12 @@ def each(entry, count=5):
         pytest.param(
             each('<article><h4><a href="/u{n}">ann</a></h4><p>{prose}</article>'), False, id="thread"
         ),
+        pytest.param(
+            f"<form><table><tr><th>By<td><select>{'<option>Owner' * 99}</select></table></form>"
+            + each('<li><a href="/{n}">Bug {n}</a>'),
+            True,
+            id="results-below-filters",
+        ),
         pytest.param(each(EXCERPT, 1), True, id="title-in-header"),
         pytest.param(each(EXCERPT), True, id="titles-in-headers"),
     ],
