@@ -1,4 +1,5 @@
 import inspect
+import pkgutil
 import re
 import subprocess
 import sys
@@ -43,3 +44,7 @@ def test_each_type_that_a_public_interface_names_is_public(name):
 def test_importing_the_package_loads_nothing_else():
     program = "import sys, crawlerd; print(*(name for name in sys.modules if name.startswith('crawlerd')))"
     assert subprocess.check_output([sys.executable, "-c", program], text=True).split() == ["crawlerd"]
+
+
+def test_no_folder_hides_a_public_name():
+    assert {module.name for module in pkgutil.iter_modules(crawlerd.__path__)}.isdisjoint(crawlerd.__all__)

@@ -12,7 +12,7 @@ from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
 
-from crawlerd.crawl.links.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT
+from crawlerd.core.links.linkrank import _FLUSH_GAP_S, _MAX_WEIGHT
 from crawlerd.settings.schema import LinkRank
 from crawlerd.store.level import LINKDB_BLOCK_BYTES, open_level
 from crawlerd.store.linkdb import LinkDb

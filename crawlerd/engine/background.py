@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 
-from crawlerd.crawl.messages import ParseTask, VisitReport
+from crawlerd.core.messages import ParseTask, VisitReport
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Tally

@@ -2,15 +2,15 @@
 
 import asyncio
 
-from crawlerd.crawl.fetch.client import PoliteClient
-from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.fetch.requester import Exchange, Requester, Terms
-from crawlerd.crawl.fetch.robots_cache import Refused
-from crawlerd.crawl.fetch.visitor import Visitor
-from crawlerd.crawl.messages import ParseTask, VisitReport
-from crawlerd.crawl.update.inject import admit_seed
-from crawlerd.crawl.workers.pool import ParsePool, report_from
+from crawlerd.core.fetch.client import PoliteClient
+from crawlerd.core.fetch.commit_buffer import CommitBuffer
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.requester import Exchange, Requester, Terms
+from crawlerd.core.fetch.robots_cache import Refused
+from crawlerd.core.fetch.visitor import Visitor
+from crawlerd.core.messages import ParseTask, VisitReport
+from crawlerd.core.update.inject import admit_seed
+from crawlerd.core.workers.pool import ParsePool, report_from
 from crawlerd.engine.scripted_pages import PAGE_HOOK
 from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader

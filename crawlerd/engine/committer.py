@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawlerd.crawl.messages import PendingCommit
+from crawlerd.core.messages import PendingCommit
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stats import Tally
 from crawlerd.util.work_thread import WorkThread

@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable
 
-from crawlerd.crawl.fetch.client import PATIENCE_S
+from crawlerd.core.fetch.client import PATIENCE_S
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline

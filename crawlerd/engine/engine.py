@@ -10,14 +10,14 @@ from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
 from functools import partial
 
-from crawlerd.crawl.fetch.client import PATIENCE_S, PoliteClient
-from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
-from crawlerd.crawl.fetch.fetcher import Fetcher
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.fetch.requester import Requester
-from crawlerd.crawl.fetch.visitor import Visitor
-from crawlerd.crawl.update.cookie_pages import cookie_pages
-from crawlerd.crawl.workers.pool import ParsePool
+from crawlerd.core.fetch.client import PATIENCE_S, PoliteClient
+from crawlerd.core.fetch.commit_buffer import CommitBuffer
+from crawlerd.core.fetch.fetcher import Fetcher
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.requester import Requester
+from crawlerd.core.fetch.visitor import Visitor
+from crawlerd.core.update.cookie_pages import cookie_pages
+from crawlerd.core.workers.pool import ParsePool
 from crawlerd.engine import sessions
 from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer

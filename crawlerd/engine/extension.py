@@ -3,8 +3,8 @@
 from collections.abc import Coroutine
 from typing import Any
 
-from crawlerd.crawl.fetch.robots_cache import RemoteHosts
-from crawlerd.crawl.update.peers import Peers
+from crawlerd.core.fetch.robots_cache import RemoteHosts
+from crawlerd.core.update.peers import Peers
 from crawlerd.engine.stages import Stages
 from crawlerd.features.render.loader import RemoteLoader
 from crawlerd.model.results import RankProgress, Row

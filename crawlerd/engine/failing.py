@@ -5,7 +5,7 @@ import time
 from dataclasses import dataclass, field
 from itertools import islice
 
-from crawlerd.crawl.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.host_queues import HostQueues
 from crawlerd.model.lifecycle import awaits_retry
 from crawlerd.model.records import Status, rfc3339
 from crawlerd.model.results import Row

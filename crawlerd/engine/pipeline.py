@@ -4,12 +4,12 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from crawlerd.crawl.fetch.client import PoliteClient
-from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
-from crawlerd.crawl.fetch.fetcher import Fetcher
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.fetch.robots_cache import RobotsCache
-from crawlerd.crawl.workers.pool import ParsePool
+from crawlerd.core.fetch.client import PoliteClient
+from crawlerd.core.fetch.commit_buffer import CommitBuffer
+from crawlerd.core.fetch.fetcher import Fetcher
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.robots_cache import RobotsCache
+from crawlerd.core.workers.pool import ParsePool
 from crawlerd.features.render.renderer import Renderer
 from crawlerd.search.indexing.indexer import Indexer
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Callable, Iterable
 
-from crawlerd.crawl.links.linkdb import Inverter
-from crawlerd.crawl.links.linkrank import Ranker
-from crawlerd.crawl.links.orphans import OrphanSweep
-from crawlerd.crawl.messages import PendingCommit, Supply, Want
-from crawlerd.crawl.update.background import BackgroundJobs
-from crawlerd.crawl.update.peers import OpenPeers
-from crawlerd.crawl.update.reducer import OnQueued
+from crawlerd.core.links.linkdb import Inverter
+from crawlerd.core.links.linkrank import Ranker
+from crawlerd.core.links.orphans import OrphanSweep
+from crawlerd.core.messages import PendingCommit, Supply, Want
+from crawlerd.core.update.background import BackgroundJobs
+from crawlerd.core.update.peers import OpenPeers
+from crawlerd.core.update.reducer import OnQueued
 from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.compact import Compactor

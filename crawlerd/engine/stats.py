@@ -7,7 +7,7 @@ from collections import Counter, deque
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from crawlerd.crawl.messages import Lease, VisitReport
+from crawlerd.core.messages import Lease, VisitReport
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import SUCCESSES, Outcome, Result, Status
 from crawlerd.plugins.urls.parts import host_of

@@ -5,7 +5,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 
-from crawlerd.crawl.fetch.client import PATIENCE_S
+from crawlerd.core.fetch.client import PATIENCE_S
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.pipeline import Pipeline

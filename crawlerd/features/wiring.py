@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable
 
-from crawlerd.crawl.update.hooks import Hooks
-from crawlerd.crawl.update.peers import OpenPeers, no_peers
-from crawlerd.crawl.update.reducer import BaseParts, OnQueued, Reducer
+from crawlerd.core.update.hooks import Hooks
+from crawlerd.core.update.peers import OpenPeers, no_peers
+from crawlerd.core.update.reducer import BaseParts, OnQueued, Reducer
 from crawlerd.features.assets.needs import Assets
 from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.features.outages.tables import LOST, WATCHES

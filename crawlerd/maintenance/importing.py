@@ -7,9 +7,9 @@ work is still needed, so importing a page twice changes nothing and pays nothing
 from collections import Counter
 from collections.abc import Callable
 
-from crawlerd.crawl.messages import Lease, ParseTask, VisitReport
-from crawlerd.crawl.update.records import Records
-from crawlerd.crawl.update.visits import Visits
+from crawlerd.core.messages import Lease, ParseTask, VisitReport
+from crawlerd.core.update.records import Records
+from crawlerd.core.update.visits import Visits
 from crawlerd.maintenance.archives import Capture
 from crawlerd.model import lifecycle
 from crawlerd.model.records import DAY_S, CrawlDatum, Result

@@ -3,10 +3,10 @@
 import shutil
 from collections.abc import Iterable
 
-from crawlerd.crawl.update.admission import Admission
-from crawlerd.crawl.update.dedup import Duplicates
-from crawlerd.crawl.update.hooks import AnswerGuard
-from crawlerd.crawl.update.peers import Peers
+from crawlerd.core.update.admission import Admission
+from crawlerd.core.update.dedup import Duplicates
+from crawlerd.core.update.hooks import AnswerGuard
+from crawlerd.core.update.peers import Peers
 from crawlerd.maintenance.compact import Compactor
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import UsageError

@@ -10,10 +10,10 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.update.asset_roles import make_page
-from crawlerd.crawl.update.peers import OpenPeers, no_peers
-from crawlerd.crawl.update.reducer import Reducer
-from crawlerd.crawl.update.visits import with_stored_frames
+from crawlerd.core.update.asset_roles import make_page
+from crawlerd.core.update.peers import OpenPeers, no_peers
+from crawlerd.core.update.reducer import Reducer
+from crawlerd.core.update.visits import with_stored_frames
 from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.importing import Importer
 from crawlerd.model import lifecycle

@@ -11,9 +11,9 @@ from itertools import islice
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.messages import Lease, ParseTask, VisitReport
-from crawlerd.crawl.update.records import Records
-from crawlerd.crawl.update.visits import Visits
+from crawlerd.core.messages import Lease, ParseTask, VisitReport
+from crawlerd.core.update.records import Records
+from crawlerd.core.update.visits import Visits
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Page, Ref, Status
 from crawlerd.plugins.protocols.responses import directives_of, with_present_headers

@@ -9,9 +9,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 
-from crawlerd.crawl.messages import ParseTask, VisitReport
-from crawlerd.crawl.update.dedup import Duplicates
-from crawlerd.crawl.update.records import Records
+from crawlerd.core.messages import ParseTask, VisitReport
+from crawlerd.core.update.dedup import Duplicates
+from crawlerd.core.update.records import Records
 from crawlerd.maintenance.reparse import Reparser
 from crawlerd.model.records import PARSER_VERSION, Page, Ref
 from crawlerd.store.crawldb import Upgrade

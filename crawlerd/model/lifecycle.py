@@ -8,7 +8,7 @@ A record's state has three parts:
 
 `LEGAL_STATES` lists the combinations that exist, and `MOVES` lists the ways between them. Each function here
 makes one move, by editing the copy of a record that it is given. A move that the tables lack raises `IllegalMove`.
-Which move a visit's outcome calls for is decided in `crawl/update/outcomes.py`.
+Which move a visit's outcome calls for is decided in `core/update/outcomes.py`.
 """
 
 import math

@@ -118,7 +118,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     etag: str = ""
     last_modified: str = ""
     noindex: bool = False
-    # Pages with the same digest are duplicates. It is empty if there is no text. See crawl/workers/digests.py.
+    # Pages with the same digest are duplicates. It is empty if there is no text. See core/workers/digests.py.
     text_digest: str = ""
     canonical: str = ""
     unused: str = ""  # A place that format 1 reserves.
@@ -376,7 +376,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
 
 
 class Sketch(Struct, array_like=True, omit_defaults=True, gc=False):
-    """Hashes that tell whether a page says anything new. See `crawl/workers/sketch.py`."""
+    """Hashes that tell whether a page says anything new. See `core/workers/sketch.py`."""
 
     sentences: list[int]
     figures: int = 0  # For a page in a series: a hash that also covers its numbers and pictures.
@@ -400,7 +400,7 @@ class Outcome(Struct, omit_defaults=True, gc=False):
     page: Page | None = None
     made_by: Literal["fetch", "import", "reparse"] = "fetch"
     set_cookie: bool = False
-    # Only on a first visit, or if the page has brought nothing new so far. See `crawl/workers/sketch.py`.
+    # Only on a first visit, or if the page has brought nothing new so far. See `core/workers/sketch.py`.
     sketch: Sketch | None = field(default=None, name="hashes")
     held: bool = False  # An `AnswerGuard` doubted the answer, so it did not take effect.
     ended_as: Status | None = None  # The new status, if this visit ended a live page's grace period.

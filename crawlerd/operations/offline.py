@@ -11,8 +11,8 @@ from crawlerd.plugins.loading import Context
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlerd.crawl.update.peers import OpenPeers
-    from crawlerd.crawl.update.reducer import Reducer
+    from crawlerd.core.update.peers import OpenPeers
+    from crawlerd.core.update.reducer import Reducer
 
 R = TypeVar("R")
 
@@ -59,7 +59,7 @@ class OfflineCrawl:
         raise needs_daemon(operation)
 
     def reducer(self) -> "Reducer":
-        from crawlerd.crawl.update.peers import no_peers
+        from crawlerd.core.update.peers import no_peers
         from crawlerd.features.wiring import open_reducer
 
         if self._reducer is None:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import islice
 
-from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.core.update.reducer import Reducer
 from crawlerd.engine import sessions
 from crawlerd.maintenance.purge import order_ban
 from crawlerd.model.errors import Refused

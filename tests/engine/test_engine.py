@@ -60,6 +60,6 @@ async def test_freegen_reaches_a_url_that_is_leased_to_a_host_which_is_passed_ov
     async with crawler.running(*seeds, *(busy.url(f"/{n}") for n in range(2000))) as daemon:
         await eventually(lambda: other.paths() and busy.paths())
         await daemon.call(Freegen([Seed(other.url("/poor"))]))
-        monkeypatch.setattr("crawlerd.crawl.fetch.host_queues.PASSED_OVER_S", 0.1)
+        monkeypatch.setattr("crawlerd.core.fetch.host_queues.PASSED_OVER_S", 0.1)
         await eventually(lambda: "/poor" in other.paths())
     assert len(busy.paths()) < 2000

@@ -24,7 +24,7 @@ def old(sim, monkeypatch):
     sim.pages = {url_of(name): page(f"menu {len(name) % 2}", "the same text") for name in NAMES[:3]}
     sim.pages[url_of("e")] = page("menu", "another text")
     with monkeypatch.context() as patch:
-        patch.setattr("crawlerd.crawl.workers.page.PARSER_VERSION", 0)
+        patch.setattr("crawlerd.core.workers.page.PARSER_VERSION", 0)
         patch.setattr("crawlerd.maintenance.upgrade.PARSER_VERSION", 0)
         patch.setattr("crawlerd.model.records.PARSER_VERSION", 0)
         sim.open(parse__filters=[], schedule__mode="adaptive").inject(*NAMES)

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from crawlerd.crawl.workers.briefing import briefing_for
+from crawlerd.core.workers.briefing import briefing_for
 from crawlerd.model.errors import UsageError
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.setup import check_plugins

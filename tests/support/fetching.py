@@ -10,13 +10,13 @@ from pathlib import Path
 
 import psutil
 
-from crawlerd.crawl.fetch.client import PoliteClient
-from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
-from crawlerd.crawl.fetch.fetcher import Fetcher
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.fetch.requester import Requester
-from crawlerd.crawl.fetch.visitor import Visitor
-from crawlerd.crawl.messages import Lease, Supply
+from crawlerd.core.fetch.client import PoliteClient
+from crawlerd.core.fetch.commit_buffer import CommitBuffer
+from crawlerd.core.fetch.fetcher import Fetcher
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.requester import Requester
+from crawlerd.core.fetch.visitor import Visitor
+from crawlerd.core.messages import Lease, Supply
 from crawlerd.model.records import CrawlDatum, Slot
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import FetchError, Response

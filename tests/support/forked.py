@@ -22,8 +22,8 @@ from pathlib import Path
 
 import crawlerd
 from crawlerd.cli.main import COMMAND
-from crawlerd.crawl.messages import ParseTask
-from crawlerd.crawl.workers.page import Processor
+from crawlerd.core.messages import ParseTask
+from crawlerd.core.workers.page import Processor
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.loading import Context, all_entry_points, installed
 from crawlerd.plugins.protocols.base import Response
@@ -31,7 +31,7 @@ from crawlerd.plugins.setup import check_plugins
 from crawlerd.settings.file import from_table, parse_override
 from crawlerd.util.child import ChildProcess
 
-PARSE_WORKER = "crawlerd.crawl.workers.worker"
+PARSE_WORKER = "crawlerd.core.workers.worker"
 _MAIN_MODULES = ("crawlerd", "crawlerd.api.child", PARSE_WORKER)
 _NOT_PRELOADED = ("__main__", "on_ray", "render", "semantic")  # These run a command, or load large libraries.
 _WITH_WORKERS = {

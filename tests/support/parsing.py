@@ -3,8 +3,8 @@
 import io
 import zipfile
 
-from crawlerd.crawl.messages import ParseTask
-from crawlerd.crawl.workers.page import Processor
+from crawlerd.core.messages import ParseTask
+from crawlerd.core.workers.page import Processor
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.markdown import markdown_of

@@ -3,8 +3,8 @@
 import pytest
 
 from crawlerd.cli.commands.config import toml_value
-from crawlerd.crawl.messages import Lease, ParseTask, PendingCommit, Want
-from crawlerd.crawl.workers.page import Processor
+from crawlerd.core.messages import Lease, ParseTask, PendingCommit, Want
+from crawlerd.core.workers.page import Processor
 from crawlerd.engine.stages import Stages
 from crawlerd.features.shards.peers import open_peers
 from crawlerd.maintenance.purge import order_ban

@@ -5,7 +5,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.update.peers import Peers
+from crawlerd.core.update.peers import Peers
 from crawlerd.daemon.shards.routing.merge import mail_status
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages

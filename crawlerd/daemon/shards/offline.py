@@ -20,8 +20,8 @@ from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.layout import Layout, layout_of
 
 if TYPE_CHECKING:
-    from crawlerd.crawl.update.peers import Peers
-    from crawlerd.crawl.update.reducer import Reducer
+    from crawlerd.core.update.peers import Peers
+    from crawlerd.core.update.reducer import Reducer
     from crawlerd.plugins.scoring.chain import ScoringChain
     from crawlerd.store.transaction import Transaction
 

@@ -6,7 +6,7 @@ from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
-from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.core.update.reducer import Reducer
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.shards.receiver import deliver_all, exchange_all

@@ -12,7 +12,7 @@ from contextlib import ExitStack, closing
 from dataclasses import replace
 from pathlib import Path
 
-from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.core.update.reducer import Reducer
 from crawlerd.daemon.shards.split import Splitter
 from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.features.shards.peers import open_peers

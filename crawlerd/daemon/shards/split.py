@@ -8,7 +8,7 @@ from copy import deepcopy
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.core.update.reducer import Reducer
 from crawlerd.features.wiring import PREFIXES_BY_ORIGIN, PREFIXES_FOR_ALL
 from crawlerd.maintenance.segment_copy import SegmentCopier, is_latest
 from crawlerd.model.errors import DamageError

@@ -4,9 +4,9 @@ import logging
 from collections import Counter
 from collections.abc import Callable, Iterable
 
-from crawlerd.crawl.update.asset_roles import make_asset
-from crawlerd.crawl.update.peers import Peers
-from crawlerd.crawl.update.records import Records
+from crawlerd.core.update.asset_roles import make_asset
+from crawlerd.core.update.peers import Peers
+from crawlerd.core.update.records import Records
 from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import DAY_S, MAX_ASSETS, MAX_HOPS, CrawlDatum, Need, Parse, Slot, Status

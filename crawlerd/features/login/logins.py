@@ -13,12 +13,12 @@ from functools import partial
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.fetch.host import LiveHost
-from crawlerd.crawl.fetch.limits import RequestSlot
-from crawlerd.crawl.fetch.requester import Exchange, Requester, Terms
-from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
-from crawlerd.crawl.fetch.visitor import Rejection
-from crawlerd.crawl.messages import Process
+from crawlerd.core.fetch.host import LiveHost
+from crawlerd.core.fetch.limits import RequestSlot
+from crawlerd.core.fetch.requester import Exchange, Requester, Terms
+from crawlerd.core.fetch.robots_cache import Refused, Verdict
+from crawlerd.core.fetch.visitor import Rejection
+from crawlerd.core.messages import Process
 from crawlerd.features.login.answers import REFUSALS, Answer, shown
 from crawlerd.features.login.requests import LoginError, Requests, Unavailable
 from crawlerd.features.login.session import Session

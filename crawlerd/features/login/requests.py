@@ -10,11 +10,11 @@ from dataclasses import dataclass
 from msgspec import msgpack
 from msgspec.structs import replace
 
-from crawlerd.crawl.fetch.host import LiveHost
-from crawlerd.crawl.fetch.limits import RequestSlot
-from crawlerd.crawl.fetch.requester import Requester, Terms
-from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
-from crawlerd.crawl.messages import Inspection, Process
+from crawlerd.core.fetch.host import LiveHost
+from crawlerd.core.fetch.limits import RequestSlot
+from crawlerd.core.fetch.requester import Requester, Terms
+from crawlerd.core.fetch.robots_cache import Refused, Verdict
+from crawlerd.core.messages import Inspection, Process
 from crawlerd.features.login.answers import Answer, shown
 from crawlerd.features.login.signs import LoginQuery, LoginSigns
 from crawlerd.model.records import CrawlDatum

@@ -4,7 +4,7 @@ import logging
 import math
 from collections import deque
 
-from crawlerd.crawl.update.reducer import BaseParts
+from crawlerd.core.update.reducer import BaseParts
 from crawlerd.features.outages import moves
 from crawlerd.features.outages.losses import Loss
 from crawlerd.features.outages.pages import has_other_pages, is_at_stake, loss_in, random_pages

@@ -6,7 +6,7 @@ fetched on trial: their records exist for one request, and their answers are onl
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.update.reducer import BaseParts
+from crawlerd.core.update.reducer import BaseParts
 from crawlerd.model.records import CrawlDatum, Link
 from crawlerd.plugins.urls.parts import origin_of, path_of
 

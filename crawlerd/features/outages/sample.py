@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from crawlerd.crawl.update.reducer import BaseParts
+from crawlerd.core.update.reducer import BaseParts
 from crawlerd.features.outages.losses import DEAD_END, Loss, outage_reason
 from crawlerd.features.outages.moves import is_on_trial, seed_of, trial_record
 from crawlerd.features.outages.pages import has_new_url, loss_in

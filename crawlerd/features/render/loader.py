@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
-from crawlerd.crawl.fetch.client import THROTTLING
-from crawlerd.crawl.fetch.limits import RequestSlots
-from crawlerd.crawl.fetch.requester import Terms
-from crawlerd.crawl.fetch.robots_cache import Refused, Verdict
-from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.core.fetch.client import THROTTLING
+from crawlerd.core.fetch.limits import RequestSlots
+from crawlerd.core.fetch.requester import Terms
+from crawlerd.core.fetch.robots_cache import Refused, Verdict
+from crawlerd.core.fetch.visitor import Visitor
 from crawlerd.features.render.headers import for_browser
 from crawlerd.features.render.wire import Resource
 from crawlerd.model.errors import CrawlerdError

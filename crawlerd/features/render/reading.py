@@ -6,9 +6,9 @@ from contextlib import suppress
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.messages import ParseTask, Unfinished, VisitReport
-from crawlerd.crawl.workers.digests import Digests
-from crawlerd.crawl.workers.hooks import Amendment, NoPage
+from crawlerd.core.messages import ParseTask, Unfinished, VisitReport
+from crawlerd.core.workers.digests import Digests
+from crawlerd.core.workers.hooks import Amendment, NoPage
 from crawlerd.features.render import shell
 from crawlerd.features.render.routes import RouteLinks
 from crawlerd.model.reasons import Reason

@@ -12,10 +12,10 @@ from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.fetch.host import LiveHost
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.messages import Lease, ParseTask, Unfinished, VisitReport
-from crawlerd.crawl.workers.pool import ParsePool
+from crawlerd.core.fetch.host import LiveHost
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.messages import Lease, ParseTask, Unfinished, VisitReport
+from crawlerd.core.workers.pool import ParsePool
 from crawlerd.features.render import verdicts, wire
 from crawlerd.features.render.browsers import Browsers, RenderError
 from crawlerd.features.render.cache import ResourceCache

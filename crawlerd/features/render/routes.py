@@ -2,7 +2,7 @@
 
 from urllib.parse import unquote
 
-from crawlerd.crawl.workers.links import MAX_ANCHOR_CHARS
+from crawlerd.core.workers.links import MAX_ANCHOR_CHARS
 from crawlerd.model.records import Content, Outlink, Parse
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 from crawlerd.plugins.parsers.html.tree import parse_tree

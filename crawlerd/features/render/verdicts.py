@@ -5,7 +5,7 @@ A page that has been rendered is never replaced by its empty shell, and not at o
 
 from msgspec.structs import replace
 
-from crawlerd.crawl.messages import VisitReport
+from crawlerd.core.messages import VisitReport
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import DAY_S, CrawlDatum, Outcome, Result
 

@@ -1,8 +1,8 @@
-"""The other shards, as one shard's update thread sees them: the `Peers` of `crawl/update/peers.py`."""
+"""The other shards, as one shard's update thread sees them: the `Peers` of `core/update/peers.py`."""
 
 from collections.abc import Callable, Iterable, Iterator
 
-from crawlerd.crawl.update.peers import Peers
+from crawlerd.core.update.peers import Peers
 from crawlerd.features.shards.outbox import Outbox
 from crawlerd.features.shards.remote_links import RemoteLinks
 from crawlerd.model.records import Link, Need

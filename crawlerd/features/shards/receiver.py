@@ -3,7 +3,7 @@
 import time
 from collections.abc import Sequence
 
-from crawlerd.crawl.update.reducer import Reducer
+from crawlerd.core.update.reducer import Reducer
 from crawlerd.features.shards.outbox import MessageBatch, ShardMessage, decode_message
 from crawlerd.features.shards.peers import as_shard
 

@@ -11,7 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from itertools import islice
 
-from crawlerd.crawl.update.records import read_links
+from crawlerd.core.update.records import read_links
 from crawlerd.features.shards.outbox import Outbox
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Outlink

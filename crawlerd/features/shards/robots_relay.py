@@ -4,8 +4,8 @@ from collections.abc import Awaitable, Callable
 
 from msgspec import Struct
 
-from crawlerd.crawl.fetch.client import PATIENCE_S
-from crawlerd.crawl.fetch.robots_cache import MustWait, RobotsCache
+from crawlerd.core.fetch.client import PATIENCE_S
+from crawlerd.core.fetch.robots_cache import MustWait, RobotsCache
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.plugins.protocols.base import FetchError, Response, Trouble
 from crawlerd.plugins.protocols.robots import Robots

@@ -7,7 +7,7 @@ from collections.abc import Callable, Collection
 from itertools import islice
 from zlib import crc32
 
-from crawlerd.crawl.update.records import Records
+from crawlerd.core.update.records import Records
 from crawlerd.features.traps.patterns import Patterns
 from crawlerd.features.traps.tables import HELD_URLS, SAMPLED_AT
 from crawlerd.model import lifecycle

@@ -10,7 +10,7 @@ from typing import BinaryIO
 
 import tantivy
 
-from crawlerd.crawl.update.records import read_links
+from crawlerd.core.update.records import read_links
 from crawlerd.maintenance.verify.findings import Findings
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum

@@ -1,6 +1,6 @@
 """LinkRank as a filter: a page's rank steers the crawl and boosts it in search.
 
-The ranks are worked out in `crawl/links/linkrank.py`, which copies a rank into its record when it changes.
+The ranks are worked out in `core/links/linkrank.py`, which copies a rank into its record when it changes.
 """
 
 from collections.abc import Sequence

@@ -11,9 +11,9 @@ from typing import Any, NamedTuple
 from msgspec import Struct
 from msgspec.structs import replace
 
-from crawlerd.crawl.links.linkdb import Inverter
-from crawlerd.crawl.update.peers import Peers
-from crawlerd.crawl.update.records import Records
+from crawlerd.core.links.linkdb import Inverter
+from crawlerd.core.update.peers import Peers
+from crawlerd.core.update.records import Records
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.scoring.base import Fields

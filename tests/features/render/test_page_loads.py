@@ -2,11 +2,11 @@
 
 from contextlib import asynccontextmanager
 
-from crawlerd.crawl.fetch.client import PoliteClient
-from crawlerd.crawl.fetch.commit_buffer import CommitBuffer
-from crawlerd.crawl.fetch.host_queues import HostQueues
-from crawlerd.crawl.fetch.requester import Requester
-from crawlerd.crawl.fetch.visitor import Visitor
+from crawlerd.core.fetch.client import PoliteClient
+from crawlerd.core.fetch.commit_buffer import CommitBuffer
+from crawlerd.core.fetch.host_queues import HostQueues
+from crawlerd.core.fetch.requester import Requester
+from crawlerd.core.fetch.visitor import Visitor
 from crawlerd.features.render.cache import ResourceCache
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.page_loads import LoadRules, PageLoads

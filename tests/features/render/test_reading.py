@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from crawlerd.crawl.workers.page import Processor
+from crawlerd.core.workers.page import Processor
 from crawlerd.engine.scripted_pages import PAGE_HOOK
 from crawlerd.model.reasons import Reason
 from crawlerd.plugins.loading import Context

@@ -1,6 +1,6 @@
 import pytest
 
-from crawlerd.crawl.messages import VisitReport
+from crawlerd.core.messages import VisitReport
 from crawlerd.features.render import verdicts
 from crawlerd.model.records import DAY_S, CrawlDatum, Outcome, Page, Result
 

@@ -1,4 +1,4 @@
-from crawlerd.crawl.fetch import robots_cache
+from crawlerd.core.fetch import robots_cache
 from crawlerd.features.shards import robots_relay
 from crawlerd.model.errors import ShardDown
 from tests.support.web import gaps, redirect

@@ -7,7 +7,7 @@ import random
 
 import pytest
 
-from crawlerd.crawl.messages import ParseTask
+from crawlerd.core.messages import ParseTask
 from crawlerd.model.records import Content, CrawlDatum, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.base import ParseError, Parsers

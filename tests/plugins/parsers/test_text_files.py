@@ -2,7 +2,7 @@ import gzip
 
 import pytest
 
-from crawlerd.crawl.workers.digests import digests_of
+from crawlerd.core.workers.digests import digests_of
 from crawlerd.plugins.parsers.base import ParseError
 from tests.support.parsing import SITEMAP, parse
 

@@ -69,7 +69,7 @@ def test_cash_is_conserved_and_the_mean_score_is_1(sim, seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_ranks_are_within_1_percent_of_the_solution(sim, seed, monkeypatch):
     # With pushes left on disk, or not.
-    monkeypatch.setattr("crawlerd.crawl.links.linkrank.MAX_WEIGHT", 10 if seed % 2 else 10_000)
+    monkeypatch.setattr("crawlerd.core.links.linkrank.MAX_WEIGHT", 10 if seed % 2 else 10_000)
     monkeypatch.setattr(ranks, "BLOCK", 3)
     push_some = ranks.RankGraph.push_some
     monkeypatch.setattr(ranks.RankGraph, "push_some", lambda graph, count: push_some(graph, 3))

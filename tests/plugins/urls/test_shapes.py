@@ -1,7 +1,7 @@
 import pytest
 from hypothesis import given, settings
 
-from crawlerd.crawl.workers.sketch import sketch_of
+from crawlerd.core.workers.sketch import sketch_of
 from crawlerd.features.traps.patterns import names_in
 from crawlerd.model.records import Parse
 from crawlerd.plugins.urls.shapes import shape_of

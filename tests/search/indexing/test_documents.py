@@ -178,7 +178,7 @@ def test_touches_that_come_faster_than_they_are_sent_stay_on_the_feed(sim, monke
 
 @pytest.mark.parametrize("slots", [1, 1024])
 def test_anchors_are_right_however_few_of_them_are_remembered(sim, monkeypatch, slots):
-    monkeypatch.setattr("crawlerd.crawl.links.known_anchors.SLOTS", slots)
+    monkeypatch.setattr("crawlerd.core.links.known_anchors.SLOTS", slots)
     menu = [("hub", "home"), ("help", "manual")]
     sim.open(scoring__chain=["depth"]).add_graph({"hub": "", "help": "", "a": menu, "b": menu, "c": menu})
     sim.inject("hub", "help", "a", "b", "c")

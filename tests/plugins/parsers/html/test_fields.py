@@ -2,7 +2,7 @@ import re
 
 import pytest
 
-from crawlerd.crawl.workers.page import Processor
+from crawlerd.core.workers.page import Processor
 from crawlerd.model.errors import UsageError
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.parsers.html import fields

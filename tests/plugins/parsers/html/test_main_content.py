@@ -2,7 +2,7 @@ import gc
 
 import pytest
 
-from crawlerd.crawl.messages import Lease
+from crawlerd.core.messages import Lease
 from crawlerd.model.errors import UsageError
 from crawlerd.model.records import Content
 from crawlerd.plugins.loading import Context
