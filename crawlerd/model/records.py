@@ -165,7 +165,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its latest visits: `reason`, `cause`, `http_status`, `retries`, `moved_to`, and the times;
     - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
     - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
-    - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `crawl/update/assets/`);
+    - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `features/assets/`);
     - its pattern of URLs: `charged_to`, `sample_of` (see `features/traps/`).
     """
 

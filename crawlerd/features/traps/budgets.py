@@ -85,6 +85,8 @@ class Budgets:
             return new_on_site > 0.5
         if new_on_site > 0 and not is_view:
             return True
+        if pairs and has_token(url) and self._patterns.known_names(url):
+            return False  # This is a known page under another session id.
         is_unlike_pattern = self._share_of_news(pattern, outcome) > 0.5
         return is_unlike_pattern and self._patterns.budget(pattern).pages > 1
 

@@ -79,7 +79,8 @@ def test_pages_with_little_text_stay(sim, body):
 
 
 def test_documents_that_differ_only_in_a_picture_stay(sim):
-    text = '<w:document xmlns:w="w"><w:p><w:r><w:t>Floor plan</w:t></w:r></w:p></w:document>'
+    namespace = "http://schemas.openxmlformats.org/wordprocessingml/2006/main"
+    text = f'<w:document xmlns:w="{namespace}"><w:body><w:p><w:r><w:t>Floor plan</w:t></w:r></w:p></w:body></w:document>'
     bodies = [zipped({"word/document.xml": text, "word/media/1.png": picture}) for picture in "ab"]
     for name, body in zip(("a", "b", "bb"), [*bodies, bodies[1]], strict=True):
         sim.pages[f"http://a.test/{name}"] = Reply(body, content_type="application/octet-stream")

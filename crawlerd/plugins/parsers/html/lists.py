@@ -32,6 +32,8 @@ def is_list(main: Element, url: str) -> bool:
             own += chars
         if own > max(_MAX_OWN_CHARS, listed):
             return False
+    if listed <= _MAX_LEAD_CHARS and len(main.find_all("a", limit=2)) == 1:
+        return False  # One short link is no list.
     return own < _OWN_SHARE * (own + listed)
 
 
