@@ -14,11 +14,8 @@ from tests.support.harness import Crawler
 from tests.support.sim import Sim
 from tests.support.web import Web
 
-_SLOW_IMPORTS = {
-    "DokuWiki",
-    "MediaWiki",
-    "need_model",
-}  # Each test of a module that imports one of these is slow.
+# Each test of a module that imports one of these is slow.
+_SLOW_IMPORTS = {"DokuWiki", "MediaWiki", "need_model"}
 _MEMORY_FOLDER = "/dev/shm"
 _MIN_FREE_BYTES = 4 << 30
 
@@ -42,7 +39,10 @@ def pytest_configure(config):
 
 
 def pytest_itemcollected(item):
-    if not _SLOW_IMPORTS.isdisjoint(vars(item.module)):
+    # A test that runs with one shard and with several is quick only with one.
+    parameters = item.callspec.params if hasattr(item, "callspec") else {}
+    has_several_shards = parameters.get("shards", 1) not in (0, 1)
+    if has_several_shards or not _SLOW_IMPORTS.isdisjoint(vars(item.module)):
         item.add_marker("slow")
 
 

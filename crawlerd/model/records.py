@@ -82,7 +82,7 @@ _DUE_INDEX_SLOTS = frozenset({Slot.DUE, Slot.WAITING})
 _WITHHELD_SLOTS = frozenset({Slot.HELD, Slot.REFUSED})
 
 
-Role = Literal["page", "asset", "both"]  # See update/assets/.
+Role = Literal["page", "asset", "both"]  # See features/assets/.
 
 
 class Part(StrEnum):

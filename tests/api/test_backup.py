@@ -14,6 +14,7 @@ from tests.support.harness import Crawler, wait_for
 from tests.support.login_site import everything_in
 
 
+@pytest.mark.slow
 def test_a_running_crawl_verifies_and_its_backup_opens(crawler, site, web, tmp_path):
     crawler.settings["fetch.delay_s"] = 0.02
     crawler.start_daemon(endless_site(site))

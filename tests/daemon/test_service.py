@@ -126,6 +126,7 @@ def test_kill_9_changes_nothing_in_the_end(crawler, site, tmp_path, web):
     assert min(gaps(site)) >= 0.01
 
 
+@pytest.mark.slow
 def test_a_killed_worker_is_replaced_and_a_stuck_one_dies_with_the_daemon(crawler, site):
     process = crawler.start_daemon(site.add_page("/", "first"))
     wait_for(lambda: crawler.found("first"))

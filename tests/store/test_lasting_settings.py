@@ -160,6 +160,7 @@ def test_plain_commands_keep_the_settings_of_the_first(crawler, site, file):
     assert tomllib.loads(shown)["fetch"]["delay_s"] == 0
 
 
+@pytest.mark.slow
 def test_a_running_daemon_takes_up_new_settings_and_no_wrong_ones(crawler, site):
     site.add_graph({"a": "b", "b": ""})
     crawler.start_daemon(site.url("/a"), "--set", "log.level=warning")

@@ -52,7 +52,7 @@ class Budgets:
         if not old.fetched_at and datum.fetched_at:
             self._count_first(url, datum, outcome)
         elif old.charged_to and self._share_of_news(domain_of(host_of(url)), outcome) > 0.5:
-            self._reward(url, datum, old.charged_to)
+            self._reward(url, datum, {old.charged_to, *self._patterns_that_led_to(datum)})
 
     def _count_first(self, url: str, datum: CrawlDatum, outcome: Outcome) -> None:
         own_pattern = self._patterns.own_pattern(url)
@@ -68,25 +68,25 @@ class Budgets:
         has_new_figures = not is_view and self._has_new_figures(pattern, outcome)
         budget.spent += _NEW_FIGURES_COST if has_new_figures else _cost(url, outcome, is_view)
         BUDGETS.put(self._tx, pattern, budget)
-        if self._is_useful(url, pattern, outcome, is_view):
-            self._reward(url, datum, pattern, own_pattern)
-        else:
+        new_on_site = self._share_of_news(domain_of(host_of(url)), outcome)
+        if not self._is_useful(url, pattern, outcome, is_view, new_on_site):
             datum.charged_to = pattern
+        elif new_on_site > 0:
+            self._reward(url, datum, {pattern, own_pattern, *self._patterns_that_led_to(datum)})
+        else:
+            self._reward(url, datum, {pattern, own_pattern})
 
-    def _is_useful(self, url: str, pattern: str, outcome: Outcome, is_view: bool) -> bool:
+    def _is_useful(self, url: str, pattern: str, outcome: Outcome, is_view: bool, new_on_site: float) -> bool:
         """One sentence that is new on the site is enough, but a view with parameters must be mostly new there.
 
         Any other page may be a translation, a version, or a known page at its new address. So it is also useful
         if it is mostly unlike the earlier pages of its pattern.
         """
         place, pairs = split_parameters(url)
-        new_on_site = self._share_of_news(domain_of(host_of(url)), outcome)
         if self._is_choice_of_filters(place, pairs) or (is_view and pairs):
             return new_on_site > 0.5
         if new_on_site > 0 and not is_view:
             return True
-        if pairs and has_token(url) and self._patterns.known_names(url):
-            return False  # This is a known page under another session id.
         is_unlike_pattern = self._share_of_news(pattern, outcome) > 0.5
         return is_unlike_pattern and self._patterns.budget(pattern).pages > 1
 
@@ -106,19 +106,22 @@ class Budgets:
         new = [each for each in hashes if see(self._tx, f"{scope} {each}")]
         return len(new) / len(hashes)
 
-    def _reward(self, url: str, datum: CrawlDatum, *patterns: str) -> None:
-        """Fill the budgets of a useful page's patterns, and of the useless pages that led to it."""
+    def _patterns_that_led_to(self, datum: CrawlDatum) -> list[str]:
+        """The patterns of the useless pages by which a URL was found, such as lists."""
+        patterns: list[str] = []
+        while datum.parent and len(patterns) < _REWARDED_ANCESTORS:
+            parent = self._tx.get(datum.parent)
+            if parent is None or not parent.charged_to:
+                break
+            patterns.append(parent.charged_to)
+            datum = parent
+        return patterns
+
+    def _reward(self, url: str, datum: CrawlDatum, patterns: set[str]) -> None:
         datum.charged_to = ""
         if not split_parameters(url)[1]:
             see(self._tx, names_in(url)[0])
-        rewarded = set(patterns)
-        for _ in range(_REWARDED_ANCESTORS):
-            parent = self._tx.get(datum.parent) if datum.parent else None
-            if parent is None or not parent.charged_to:
-                break
-            rewarded.add(parent.charged_to)
-            datum = parent
-        for pattern in sorted(rewarded):
+        for pattern in sorted(patterns):
             budget = self._patterns.budget(pattern)
             budget.spent = 0
             budget.useful += 1

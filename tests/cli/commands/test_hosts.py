@@ -3,11 +3,14 @@ import os
 import pty
 import re
 
+import pytest
+
 from tests.support.endless import endless_site
 from tests.support.harness import eventually, wait_for
 from tests.support.web import Reply, gaps
 
 
+@pytest.mark.slow
 def test_a_hosts_pause_and_delay_apply_at_once_and_survive_a_restart(crawler, web):
     steered, other = web.site(), web.site()
     crawler.settings["fetch.delay_s"] = 0.02
@@ -67,6 +70,7 @@ def test_top_shows_hosts_and_errors_as_text_and_q_leaves(crawler, site):
     os.close(terminal)
 
 
+@pytest.mark.slow
 async def test_a_new_delay_or_pause_reaches_a_host_that_is_already_waiting(crawler, web):
     crawler.settings |= {"fetch.queue_mode": "ip", "fetch.delay_s": 2}
     backing_off, queued = web.site(), web.site()

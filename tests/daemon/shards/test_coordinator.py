@@ -33,6 +33,7 @@ async def test_it_ends_as_a_single_daemon_does(crawler, single, sites):
     assert crawler.json("verify")[0]["ok"]
 
 
+@pytest.mark.slow
 async def test_a_running_crawl_is_steered_and_backed_up_as_one(crawler, web, sites, tmp_path):
     single, copy = twin(crawler, web), twin(crawler, web, "copy")
     await single.crawl(*seeds_of(sites))

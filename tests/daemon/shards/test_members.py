@@ -10,6 +10,7 @@ from tests.support.harness import eventually
 from tests.support.wide_web import publish, seeds_of, state, twin
 
 
+@pytest.mark.slow
 async def test_a_pause_of_a_crawl_outlasts_a_shards_restart(crawler, web):
     crawler.shards, crawler.settings["fetch.delay_s"] = 2, 0.5
     async with crawler.running(*seeds_of(publish(web)), once=True) as daemon:
@@ -21,6 +22,7 @@ async def test_a_pause_of_a_crawl_outlasts_a_shards_restart(crawler, web):
         assert [row["state"] for row in daemon.quick_status()["shards"]] == ["paused", "paused"]
 
 
+@pytest.mark.slow
 async def test_a_shard_that_is_old_or_lost_is_noticed_and_salvaged(crawler, web, tmp_path):
     crawler.shards, sites = 2, publish(web, hosts=4, pages=3)
     async with crawler.running() as daemon:
@@ -46,6 +48,7 @@ async def test_a_shard_that_is_old_or_lost_is_noticed_and_salvaged(crawler, web,
     assert crawler.json("verify")[0]["ok"]
 
 
+@pytest.mark.slow
 async def test_a_shard_that_is_down_holds_up_no_other_and_gets_its_mail(crawler, web, sites):
     single, crawler.shards = twin(crawler, web), 2
     for site in sites:

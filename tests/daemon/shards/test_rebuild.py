@@ -8,6 +8,7 @@ from crawlerd.store.store import Store
 from tests.support.wide_web import state
 
 
+@pytest.mark.slow
 async def test_a_lost_crawldb_is_rebuilt_from_all_the_segments(crawler, single):
     shutil.rmtree(layout_of(crawler.directory).folder(crawler.directory, 1) / "crawldb")
     crawler.cli("rebuild", "crawldb")

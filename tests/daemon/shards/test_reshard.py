@@ -25,6 +25,7 @@ def history(crawler):
         }
 
 
+@pytest.mark.slow
 async def test_nothing_is_lost_from_one_to_three_to_two_and_back(crawler, web):
     sites = publish(web)
     crawler.settings["segments.max_bytes"] = 20_000
@@ -44,6 +45,7 @@ async def test_nothing_is_lost_from_one_to_three_to_two_and_back(crawler, web):
     assert crawler.json("exclude", "--list")[0]["value"] == "/7$"
 
 
+@pytest.mark.slow
 async def test_a_crawl_goes_on_across_reshards_with_mail_on_its_way(crawler, web):
     sites, single = publish(web), twin(crawler, web)
     await crawler.crawl(*seeds_of(sites), max_pages=10)

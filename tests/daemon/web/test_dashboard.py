@@ -125,6 +125,7 @@ async def test_a_shard_that_is_down(crawler, web):
         assert await tab.locator("#listed li span a").all_inner_texts() == hosts
 
 
+@pytest.mark.slow
 async def test_status_lists_the_hosts_of_the_shards_that_are_up(crawler, web):
     async with with_shard_down(crawler, web) as (_, hosts):
         done = await terminal(crawler, "status", "--hosts", "--json")

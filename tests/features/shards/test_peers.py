@@ -7,6 +7,7 @@ from tests.support.web import Reply, html, redirect
 from tests.support.wide_web import apart, ranks, seeds_of, state, total_cash, twin
 
 
+@pytest.mark.slow
 async def test_links_that_go_are_taken_from_other_shards(crawler, single, sites):
     for site in sites:
         site.add_page("/0", f"common again {site.origin}", ["/1", (sites[2].url("/3"), "word7")])
@@ -22,6 +23,7 @@ async def test_links_that_go_are_taken_from_other_shards(crawler, single, sites)
     assert crawler.json("verify")[0]["ok"]
 
 
+@pytest.mark.slow
 async def test_scope_follows_a_seed_from_shard_to_shard(crawler, web):
     *hops, last, outside = [web.site() for _ in range(7)]
     for site, after in zip(hops, [*hops[1:], last], strict=True):
@@ -38,6 +40,7 @@ async def test_scope_follows_a_seed_from_shard_to_shard(crawler, web):
         assert crawler.found(f"host:{last.address}") == [last.url()]
 
 
+@pytest.mark.slow
 async def test_a_later_seed_opens_links_that_other_shards_have_stored(crawler, web, sites):
     single, crawler.shards = twin(crawler, web), 3
     for each in (single, crawler):
@@ -46,6 +49,7 @@ async def test_a_later_seed_opens_links_that_other_shards_have_stored(crawler, w
     assert state(crawler) == state(single)
 
 
+@pytest.mark.slow
 async def test_a_purge_reaches_what_other_shards_hold(crawler, web):
     sites = [web.site() for _ in range(4)]
     for site in sites:
@@ -64,6 +68,7 @@ async def test_a_purge_reaches_what_other_shards_hold(crawler, web):
     assert len(crawler.json("purge", "--list")) == 2
 
 
+@pytest.mark.slow
 async def test_a_shard_builds_its_linkdb_again_by_itself(crawler, single):
     folder = layout_of(crawler.directory).folder(crawler.directory, 1)
     for name in ("linkdb", "indexes"):

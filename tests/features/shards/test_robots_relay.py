@@ -1,3 +1,5 @@
+import pytest
+
 from crawlerd.core.fetch import robots_cache
 from crawlerd.features.shards import robots_relay
 from crawlerd.model.errors import ShardDown
@@ -5,6 +7,7 @@ from tests.support.web import gaps, redirect
 from tests.support.wide_web import apart, seeds_of
 
 
+@pytest.mark.slow
 async def test_a_robots_txt_on_a_shard_that_is_away_is_waited_for(crawler, web, monkeypatch):
     hub, *others = [web.site() for _ in range(5)]
     for site in others:

@@ -236,7 +236,7 @@ def test_parameters_that_mean_nothing_cost_few_requests_and_lose_no_page(sim, su
 
     serve(sim, page, urls__drop_parameters=[])
     # A page with a session id is fetched once more without it, for the sake of a clean URL in results.
-    crawl_in_batches(sim, limit=700)
+    crawl_in_batches(sim, limit=600)
     assert len({d.page.text_digest for _, d in sim.store.crawldb.items() if d.live}) == 100
 
 

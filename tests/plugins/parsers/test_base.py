@@ -68,6 +68,7 @@ def test_refused_with_a_reason(body, reason):
         parse(body(), "")
 
 
+@pytest.mark.slow
 def test_too_many_links_are_cut_with_a_note():
     found = parse("".join(f"<a href=/{n}>x</a>" for n in range(50_010)))
     assert (len(found.outlinks), "parse.max_outlinks" in found.note) == (50_000, True)

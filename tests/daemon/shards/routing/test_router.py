@@ -41,6 +41,7 @@ async def test_commands_answer_for_the_whole(crawler, single, sites):
     assert stored[0] == stored[1]
 
 
+@pytest.mark.slow
 async def test_an_export_goes_on_from_its_cursor(crawler, sites, tmp_path):
     crawler.shards, cursor = 2, tmp_path / "cursor"
     await crawler.crawl(*seeds_of(sites))
@@ -53,6 +54,7 @@ async def test_an_export_goes_on_from_its_cursor(crawler, sites, tmp_path):
     assert "reshard" in crawler.cli("export", "--cursor-file", cursor, status=1).stderr
 
 
+@pytest.mark.slow
 async def test_ranks_on_demand_need_no_daemon(crawler, web, sites):
     crawler.settings["scoring.linkrank.tolerance"] = 0.001
     single, crawler.shards = twin(crawler, web), 2
