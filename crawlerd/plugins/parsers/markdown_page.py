@@ -7,11 +7,13 @@ from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from crawlerd.model.records import Content, Parse
+from crawlerd.plugins.parsers.html.tags import BLOCKS
 from crawlerd.plugins.parsers.markdown import from_text
 from crawlerd.plugins.parsers.sections import headings_of
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.rules_block import StateBlock
     from markdown_it.rules_inline import StateInline
     from markdown_it.token import Token
 
@@ -23,7 +25,17 @@ _MAX_TOML_CHARS = 4000  # The time that tomllib takes is quadratic in the length
 
 _TEX = re.compile(r"\$\$[^$`]+\$\$|\$[^\s$`][^$`\n]*(?<!\s)\$(?!\w)")
 _HEADING_ID = re.compile(r"\s*\{#[^{}]*\}(?=</h[1-6]>)")
-_TYPE_PARAMETER = re.compile(r"<[A-Z]\w*>")
+_TAG = re.compile(r"</?([a-z][a-z0-9-]*+)[^<>]*+>?", re.I)
+_END_TAG = re.compile(r"</([a-z][a-z0-9-]*+)", re.I)
+_NEEDS_NO_END = frozenset({"br", "hr", "img", "li", "wbr"})
+_FORMATTING = (
+    BLOCKS
+    | _NEEDS_NO_END
+    | frozenset(
+        """a abbr b big cite code del em font i input ins kbd link mark meta picture q rp rt ruby s samp small source
+    span strike strong sub sup td th tt u var video""".split()  # noqa: SIM905
+    )
+)
 # A heading that lacks its end tag, as in "<h1>Name<h1>", would take in the rest of the page.
 _OPEN_HEADING = re.compile(r"<h[1-6]\b(?:(?!</?h[1-6]).)*+(?!</h[1-6])", re.I | re.S)
 
@@ -46,7 +58,8 @@ def read_markdown(text: str, url: str) -> Parse:
 
     front_matter, body = _split_front_matter(text)
     end = len(body) if len(body) <= _MAX_RENDERED_CHARS else body.rfind("\n", 0, _MAX_RENDERED_CHARS) + 1
-    markup = "<body>" + _HEADING_ID.sub("", _renderer().render(body[:end]))
+    closed = {name.lower() for name in _END_TAG.findall(body)}
+    markup = "<body>" + _HEADING_ID.sub("", _renderer().render(body[:end], {"closed": closed}))
     markup = _OPEN_HEADING.sub(lambda found: found[0].replace("\n", "</h1>\n", 1), markup)
     tree = parse_tree(
         Content(url, markup.encode(), "text/html", {"content-type": "text/html; charset=utf-8"})
@@ -67,7 +80,11 @@ def _renderer() -> "MarkdownIt":
 
     renderer = MarkdownIt().enable(["table", "strikethrough"])
     renderer.inline.ruler.before("escape", "tex", _read_tex)
-    for kind in ("html_inline", "strong_open", "strong_close"):
+    renderer.block.ruler.at("reference", _read_reference)
+    renderer.block.ruler.at("html_block", _read_html_block, {"alt": ["paragraph", "reference", "blockquote"]})
+    renderer.add_render_rule("html_inline", _inline_html)
+    renderer.add_render_rule("html_block", _block_html)
+    for kind in ("strong_open", "strong_close"):
         renderer.add_render_rule(kind, _name_or_markup)
     return renderer
 
@@ -83,11 +100,48 @@ def _read_tex(state: "StateInline", silent: bool) -> bool:
     return True
 
 
+def _read_reference(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
+    """A footnote, such as `[^1]: word`, defines no link."""
+    from markdown_it.rules_block import reference
+
+    is_footnote = state.src.startswith("[^", state.bMarks[line] + state.tShift[line])
+    return not is_footnote and reference(state, line, end, silent)
+
+
+def _read_html_block(state: "StateBlock", line: int, end: int, silent: bool) -> bool:
+    """A line that starts with a quoted tag is prose."""
+    from markdown_it.rules_block import html_block
+
+    tag = _TAG.match(state.src, state.bMarks[line] + state.tShift[line], state.eMarks[line])
+    return not (tag and _is_quoted(tag, state.env["closed"])) and html_block(state, line, end, silent)
+
+
+def _is_quoted(tag: re.Match[str], closed: set[str]) -> bool:
+    """Whether a tag in a block of HTML is text. An open `<script>` would take in the rest of the page."""
+    name = tag[1].lower()
+    return name not in _FORMATTING and name not in closed and not tag[0].endswith("/>")
+
+
+def _block_html(_: Any, tokens: "list[Token]", at: int, options: Any, env: dict[str, set[str]]) -> str:
+    return _TAG.sub(
+        lambda tag: "&lt;" + tag[0][1:] if _is_quoted(tag, env["closed"]) else tag[0], tokens[at].content
+    )
+
+
+def _inline_html(_: Any, tokens: "list[Token]", at: int, options: Any, env: dict[str, set[str]]) -> str:
+    """Within a line, only a formatting tag that is in use is markup. `Vec<T>` and `<filename>` are text."""
+    source = tokens[at].content
+    tag = _TAG.match(source)
+    if tag is None:  # It is a comment or a declaration.
+        return source
+    name = tag[1].lower()
+    is_in_use = name in _NEEDS_NO_END or name in env["closed"] or "=" in source
+    return source if name in _FORMATTING and is_in_use else html.escape(source)
+
+
 def _name_or_markup(_: Any, tokens: "list[Token]", at: int, *unused: Any) -> str:
-    """Takes `Vec<T>` and `__init__` for the names that they usually are."""
+    """Takes `__init__` for the name that it usually is."""
     token = tokens[at]
-    if token.type == "html_inline":
-        return html.escape(token.content) if _TYPE_PARAMETER.fullmatch(token.content) else token.content
     inside = tokens[at + token.nesting]
     is_name = token.markup == "__" and inside.content.isidentifier() and inside.content.islower()
     if is_name and tokens[at + 2 * token.nesting].markup == "__":

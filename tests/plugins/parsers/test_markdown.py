@@ -18,6 +18,15 @@ def test_plain_text_is_escaped():
             "<script>x()</script>\n\na <b onclick=x()>b</b> <img src=/i onerror=x()>",
             "a **b** ![](http://a.test/i)",
         ),
+        *[
+            (f"{start}<{name}> tag\n\n## B\n\nc", f"{start}\\<{name}> tag\n\n## B\n\nc")
+            for name in ("script", "title", "textarea", "filename")
+            for start in ("Add a ", "")
+        ],
+        ("<div>Add a <script> tag</div>\n\n## B", "Add a \\<script> tag\n\n## B"),
+        ("Put <style> and </style> in <table>", "Put \\<style> and \\</style> in \\<table>"),
+        ("<kbd>a</kbd><br>b<sup>2</sup>", "`a`  \nb²"),
+        ("a[^1] [b]\n\n[^1]: word\n\n[b]: /b", "a\\[^1\\] [b](http://a.test/b)\n\n\\[^1\\]: word"),
         ("[a](javascript:x) <a href=javascript:x>b</a>", "\\[a\\](javascript:x) b"),
         (
             "```html\n<b>\n```\n\n| a | b |\n|-|-|\n| ~~c~~ | d |",
