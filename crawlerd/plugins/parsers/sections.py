@@ -61,7 +61,8 @@ def sections_of(parse: Parse) -> list[Section]:
     """`parse` is a stored one, with its URL and its texts."""
     sections = []
     seen: Counter[str] = Counter()
-    for headings, fragment, blocks in _runs(markdown_of(parse), dict(parse.targets)):
+    has_pages = parse.content_type == "application/pdf"
+    for headings, fragment, blocks in _runs(markdown_of(parse), dict(parse.targets), has_pages):
         link = parse.url
         if fragment and "#" not in link:  # A URL that ends in an app's route has no room for a fragment.
             link += "#" + quote(fragment, safe="/:?=&@!$+,;()'~*")
@@ -111,7 +112,9 @@ def _blocks(markdown: str, targets: dict[int, str]) -> Iterator[_Block]:
         yield block
 
 
-def _runs(markdown: str, targets: dict[int, str]) -> Iterator[tuple[list[str], str, list[_Block]]]:
+def _runs(
+    markdown: str, targets: dict[int, str], has_pages: bool
+) -> Iterator[tuple[list[str], str, list[_Block]]]:
     """The blocks between two cuts, each time with their path of headings and the fragment that opens there."""
     path: list[_Title] = []
     page = ""  # The fragment of a document's page, which is a place without a title.
@@ -121,7 +124,7 @@ def _runs(markdown: str, targets: dict[int, str]) -> Iterator[tuple[list[str], s
         depth = len(path)
         while path and path[-1].level > _TERM_LEVEL + (block.indent if block.is_item else block.column):
             path.pop()  # The term's definition has ended.
-        is_page = block.fragment.startswith("page=")
+        is_page = has_pages and bool(block.fragment)
         page = block.fragment if is_page else page
         if level := block.level or (block.fragment and not is_page and _TERM_LEVEL + block.column):
             path = [title for title in path if title.level < level]

@@ -25,6 +25,7 @@ def outline(found):
         ("<a name=x></a>\n<h2>B</h2>", "#x"),
         ("<h2><span id=x>B</span></h2>", "#x"),
         ('<h2 id="f(a b)é">B</h2>', "#f(a%20b)%C3%A9"),
+        ('<h2 id="page=2">A</h2><p>a</p><h2 id=x>B</h2>', "#x"),
         ("<div id=x>Other text.<h2>B</h2></div>", ""),
     ],
 )
@@ -51,6 +52,7 @@ def test_headings_and_terms_make_the_path():
 
 def test_a_documents_pages_start_sections():
     stored = Parse(url=URL, markdown="# A\n\na\n\nb\n\n# C", targets=[(0, "page=1"), (4, "page=2")])
+    stored.content_type = "application/pdf"
     assert outline(sections_of(stored)) == [
         ("#page=1", ["A"], "# A\n\na"),
         ("#page=2", ["A"], "b"),
