@@ -1,11 +1,13 @@
 """Formulas as TeX. A page may hold one as MathML, as a script of TeX, or as both beside a drawing of it."""
 
 import re
+import unicodedata
+from collections import Counter
 
 from turbohtml import Document, Element, Text
 
 FORMULA = "tex-formula"  # The tag of an element whose text is TeX between dollar signs.
-_SPECIAL = {char: "\\" + char for char in "{}#$%&_"} | {"\\": r"\backslash ", "−": "-", "\xa0": " "}
+_SPECIAL = {char: "\\" + char for char in "{}#$%&_"} | {"\\": r"\backslash{}", "−": "-", "\xa0": " "}
 _AS_TEX = str.maketrans(_SPECIAL | dict.fromkeys("\u2061\u2062\u2063\u2064", ""))  # Invisible operators.
 _LAYOUTS = {
     "mfrac": r"\frac{%s}{%s}",
@@ -21,6 +23,7 @@ _ACCENTS = {"^": "hat", "ˆ": "hat", "¯": "overline", "‾": "overline", "→":
 _SEPARATORS = {"mtable": r" \\ ", "mtr": " & ", "mlabeledtr": " & "}
 _UNSEEN = frozenset({"annotation", "annotation-xml", "mphantom"})
 _ONE_TERM = re.compile(r".|\d+|\\operatorname\{\w+\}|\(.*\)")
+_NO_THICKNESS = re.compile(r"[0.]+[a-z%]*")
 _MAX_DEPTH = 100
 
 
@@ -64,9 +67,16 @@ def _with_drawing(math: Element) -> Element:
         if not all(isinstance(node, Element) and node.attr("aria-hidden") == "true" for node in others):
             break
         if others:
-            return parent
+            # A drawing has no letter or digit that the formula lacks. A caption does.
+            is_drawing = _letters("".join([node.text for node in others])) <= _letters(math.text)
+            return parent if is_drawing else math
         holder = parent
     return math
+
+
+def _letters(text: str) -> Counter[str]:
+    plain = unicodedata.normalize("NFKC", text)
+    return Counter(char for char in plain if char.isalnum() and unicodedata.category(char) != "Lm")
 
 
 def _tex_of_math(math: Element) -> str:
@@ -82,6 +92,8 @@ def _tex(element: Element, depth: int) -> str:
     tag = element.tag
     if tag in _UNSEEN:
         return ""
+    if tag == "mspace":
+        return r"\;"
     children = [child for child in element if isinstance(child, Element)]
     if not children or depth > _MAX_DEPTH:
         text = element.text.translate(_AS_TEX)
@@ -92,6 +104,12 @@ def _tex(element: Element, depth: int) -> str:
     parts = [_tex(child, depth + 1) for child in children]
     if tag == "mover" and parts[-1] in _ACCENTS:
         return rf"\{_ACCENTS[parts[-1]]}{{{parts[0]}}}"
+    if tag == "mmultiscripts":
+        split = next((at for at, child in enumerate(children) if child.tag == "mprescripts"), len(parts))
+        before = _scripts(parts[split + 1 :])
+        return f"{'{}' if before else ''}{before}{{{parts[0]}}}{_scripts(parts[1:split])}"
+    if tag == "mfrac" and _NO_THICKNESS.fullmatch(element.attr("linethickness") or ""):
+        return "{" + r" \atop ".join(parts) + "}"  # It has no bar, as in a binomial.
     if tag in _LAYOUTS and _LAYOUTS[tag].count("%s") == len(parts):
         if tag == "mroot":
             parts.reverse()
@@ -107,3 +125,9 @@ def _tex(element: Element, depth: int) -> str:
     if tag == "msqrt":
         return rf"\sqrt{{{row}}}"
     return rf"\begin{{matrix}} {row} \end{{matrix}}" if tag == "mtable" else row
+
+
+def _scripts(parts: list[str]) -> str:
+    """The parts are a subscript and a superscript in turn, and any may be empty."""
+    scripts = [f"{'_^'[at % 2]}{{{part}}}" if part else "" for at, part in enumerate(parts)]
+    return "{}".join(["".join(scripts[at : at + 2]) for at in range(0, len(scripts), 2)])

@@ -1,6 +1,7 @@
 """Blocks of code: their lines without the numbers beside them, and their language."""
 
 import re
+from collections import defaultdict
 from itertools import islice
 
 from turbohtml import Element, Text
@@ -38,14 +39,16 @@ def code_in_table(table: Element, rows: list[list[Element]]) -> Element | None:
     """One block of code, if the table only sets line numbers beside code: in one row, or in a row for each line."""
     if not rows or any(len(row) < 2 or row[-1].tag == "th" for row in rows):
         return None
-    gutters = [cell for row in rows for cell in row[:-1]]
-    if not all(_NUMBERS.fullmatch(cell.text) for cell in gutters):
+    if not all(_NUMBERS.fullmatch(cell.text) for row in rows for cell in row[:-1]):
         return None
     cells = [row[-1] for row in rows]
-    if not any(map(_is_named_gutter, gutters)):
-        numbers = " ".join([text for row in rows for text in row[0].strings]).split()
-        if not (_counts_up(numbers) and (len(numbers) > len(rows) or all(map(_is_only_code, cells)))):
-            return None
+    columns: defaultdict[int, list[Element]] = defaultdict(list)
+    for row in rows:
+        for place, cell in enumerate(row[:-1]):
+            columns[place].append(cell)
+    others = [column for column in columns.values() if not _is_gutter(column, cells)]
+    if len(others) == len(columns) or any(cell.text.strip() for column in others for cell in column):
+        return None
     if len(cells) == 1 and cells[0].select_one("pre"):
         return cells[0]
     block = Element("pre")
@@ -62,6 +65,21 @@ def code_in_table(table: Element, rows: list[list[Element]]) -> Element | None:
     block.attrs["class"] = table.attr("class") or ""
     clean_code(block)
     return block
+
+
+def _is_gutter(column: list[Element], lines: list[Element]) -> bool:
+    """Whether a column of numbers only counts the lines beside it. Any other column is data."""
+    if any(map(_is_named_gutter, column)):
+        return True
+    numbers = " ".join([text for cell in column for text in cell.strings]).split()
+    if not _counts_up(numbers):
+        return False
+    if len(numbers) > len(column):
+        return True
+    if int(numbers[0]) != 1 or not all(map(_is_only_code, lines)):
+        return False
+    # Single names are constants, and the numbers are their values.
+    return not all(line.text.strip().isidentifier() for line in lines)
 
 
 def _is_named_gutter(element: Element) -> bool:

@@ -27,7 +27,7 @@ _BROKEN = {
 }
 _STARTS = re.compile("|".join(map(re.escape, _BROKEN)))
 _PROSE = f"a, code, kbd, samp, pre, {FORMULA}"
-_TEX_SYNTAX = re.compile(r"[\\_^{=]")
+_TEX_SYNTAX = re.compile(r"[\\_^{=<*\[]")
 _ESCAPED_IN_URL = re.compile(r"[~_*\[\]`\\|]")
 # TeX ignores a space at these places, and with one a reader of Markdown sees no tag and no link.
 _MARKUP_IN_TEX = re.compile(r"(?<=<)(?=\S)|(?<=\])(?=\()")

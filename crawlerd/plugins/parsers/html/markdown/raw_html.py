@@ -19,6 +19,7 @@ _ANY_BLOCK = ", ".join(sorted(BLOCKS | {"td", "th"}))
 _TAG = re.compile(rf"<(?:em|strong|/[a-z]+|br|!-- ?--)>(?!{QUOTED})")
 _QUOTED_END = f">{QUOTED}>"  # It starts and ends as ">" does, so turbohtml treats its neighbours the same.
 _NESTED_EMPHASIS = ":is(em, i) :is(em, i), :is(strong, b) :is(strong, b)"
+_MARKED = "em, i, strong, b, del, s, strike, code, kbd, samp"
 _MARKS = {"em": "*", "strong": "**"}
 _RAW_EMPHASIS = re.compile(rf"<(em|strong)>(?![\s{QUOTED}])((?:[^<]|(?!{_TAG.pattern})<)++)(?<!\s)</\1>")
 # A mark works at these places whatever it encloses. Elsewhere it must touch a letter or a digit of its text.
@@ -31,29 +32,34 @@ def without_raw_html(root: Element) -> str:
     markdown = root.to_markdown(_OPTIONS)
     if not _TAG.search(markdown):
         return markdown
-    if _mark_quoted_tags(root):
+    if has_quoted_tags := _mark_quoted_tags(root):
         markdown = root.to_markdown(_OPTIONS)
     if not root.select_one(_NESTED_EMPHASIS):
         markdown = _with_marks(markdown)
     # The second remedy is for the marks of an element around several blocks.
-    for remedy in (_mend_blocks, _part_marks):
+    for remedy in (_mend_blocks, _part_marks, _flatten_blocks):
         if _TAG.search(markdown):
             remedy(root)
             markdown = root.to_markdown(_OPTIONS)
-    if _TAG.search(markdown):
+    if _TAG.search(markdown):  # No single block is at fault.
         markdown = from_text(root.to_text())
+    if has_quoted_tags:  # The caller may convert this tree again.
+        _replace_in_texts_and_images(root, _QUOTED_END, ">")
     return markdown.replace(_QUOTED_END, ">")
 
 
 def _mark_quoted_tags(root: Element) -> bool:
     """Tells the tags that the page's own text quotes from those that turbohtml writes. Returns whether it has any."""
-    images = root.select("img[alt*='>']")
-    if not images and not _TAG.search(root.text):
+    if not root.select_one("img[alt*='>']") and not _TAG.search(root.text):
         return False
-    replace_in_texts(root, ">", _QUOTED_END)
-    for image in images:
-        image.attrs["alt"] = (image.attr("alt") or "").replace(">", _QUOTED_END)
+    _replace_in_texts_and_images(root, ">", _QUOTED_END)
     return True
+
+
+def _replace_in_texts_and_images(root: Element, old: str, new: str) -> None:
+    replace_in_texts(root, old, new)
+    for image in root.select("img[alt*='>']"):
+        image.attrs["alt"] = (image.attr("alt") or "").replace(old, new)
 
 
 def _with_marks(markdown: str) -> str:
@@ -73,12 +79,31 @@ def _marked(found: re.Match[str]) -> str:
 
 
 def _mend_blocks(root: Element) -> None:
-    marked = root.select("em, i, strong, b, del, s, strike, code, kbd, samp")
-    for block in dict.fromkeys(element.closest(_ANY_BLOCK) or root for element in reversed(marked)):
-        for remedy in (_drop_emphasis_of_punctuation, _part_marks):
+    blocks = {element.closest(_ANY_BLOCK) or root for element in root.select(_MARKED)}
+    # A block comes after those within it, so that it does not lose its marks for their faults.
+    for block in filter(blocks.__contains__, [*reversed(root.select(_ANY_BLOCK)), root]):
+        for remedy in (_drop_code_beside_backticks, _drop_emphasis_of_punctuation, _part_marks):
             if not _TAG.search(block.to_markdown(_OPTIONS)):
                 break
             remedy(block)
+
+
+def _flatten_blocks(root: Element) -> None:
+    """A block that still has a tag becomes plain text. The blocks within it and around it stay as they are."""
+    for block in [*reversed(root.select(_ANY_BLOCK)), root]:
+        if _TAG.search(block.to_markdown(_OPTIONS)):
+            for element in block.select(f"{_MARKED}, a, br"):
+                if (element.closest(_ANY_BLOCK) or root) == block:
+                    element.insert(0, Text(" " if element.tag == "br" else ""))
+                    element.tag = "span"
+
+
+def _drop_code_beside_backticks(block: Element) -> None:
+    """The page's own backtick would run into those of the code."""
+    for element in block.select(":is(code, kbd, samp):not(pre *)"):
+        before = element.previous_sibling
+        if isinstance(before, Text) and before.data.endswith("`"):
+            element.tag = "span"
 
 
 def _drop_emphasis_of_punctuation(block: Element) -> None:

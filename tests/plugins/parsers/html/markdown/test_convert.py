@@ -122,6 +122,36 @@ CASES = {
         "<table><tr><td>1<td>Ann<tr><td>2<td>Bob</table>",
         "|  |  |\n| --- | --- |\n| 1 | Ann |\n| 2 | Bob |",
     ),
+    "codes-are-no-gutter": (
+        "<table><tr><td>64<td><code>a b</code><tr><td>65<td><code>c</code></table>",
+        "|  |  |\n| --- | --- |\n| 64 | `a b` |\n| 65 | `c` |",
+    ),
+    "constants-are-no-code": (
+        "<table><tr><td>1<td><code>EPERM</code><tr><td>2<td><code>ENOENT</code></table>",
+        "|  |  |\n| --- | --- |\n| 1 | `EPERM` |\n| 2 | `ENOENT` |",
+    ),
+    "data-beside-a-gutter": (
+        "<table><tr><td class=lineno>1<td>404<td>a<tr><td class=lineno>2<td>7731<td>b</table>",
+        "|  |  |  |\n| --- | --- | --- |\n| 1 | 404 | a |\n| 2 | 7731 | b |",
+    ),
+    "lines-from-one": (
+        "<table><tr><td>1<td><code>a = 1</code><tr><td>2<td><code>b</code></table>",
+        "```\na = 1\nb\n```",
+    ),
+    "backtick-before-code": (
+        "<h2>A</h2><p><b>b</b> <code>c</code></p>Type `<tt>ls</tt>' <i>now</i>",
+        "## A\n\n**b** `c`\n\nType \\`ls' *now*",
+    ),
+    "backtick-before-wrapped-code": (
+        "<h2>A</h2><p><b>b</b> <code>c</code><p><span>`</span><span><code>ls</code></span>",
+        "## A\n\n**b** `c`\n\n\\` `ls`",
+    ),
+    "caption-beside-a-formula": (
+        "<div><span aria-hidden=true>Figure 1</span> <math><mi>z</mi></math></div>",
+        "Figure 1 $z$",
+    ),
+    "quoted-tag-beside-tex": ("&lt;/em> $a_*$", "\\</em> $a_*$"),
+    "tex-with-marks": ("$a&lt;b$, $a*b$ and $[0,1]$", "$a< b$, $a*b$ and $[0,1]$"),
     "gutter-without-pre": (
         '<table><tr><td class="gutter"><div>1</div><div>2</div><td><div><div><code>if</code> a:</div>'
         "<div><code>&nbsp;&nbsp;</code>b</div></div></table>",
@@ -179,6 +209,12 @@ ANNOTATED = f'<math><semantics><mrow>{HALF_CUBE}</mrow><annotation encoding="app
     ("body", "tex"),
     [
         (f"<math>{HALF_CUBE}</math>", TEX),
+        ("<math><mn>3</mn><mspace width=1em /><mn>4</mn></math>", r"3\;4"),
+        ("<math><mfrac linethickness=0px><mi>n</mi><mi>k</mi></mfrac></math>", r"{n \atop k}"),
+        (
+            "<math><mmultiscripts><mi>C</mi><mn>2</mn><none/><mprescripts/><none/><mn>14</mn></mmultiscripts></math>",
+            "{}^{14}{C}_{2}",
+        ),
         (f'<span><span>{ANNOTATED}</span><span aria-hidden="true"><span>2</span>1x3</span></span>', TEX),
         (
             f'<span><span style="display:none">{ANNOTATED}</span><img aria-hidden="true" src=a alt=b></span>',
