@@ -368,6 +368,7 @@ class Parse(Struct, omit_defaults=True, gc=False):
     url: str = ""
     content_type: str = ""
     content_length: int = 0
+    worded_at: float = 0.0  # When the page had this wording. Its ages, such as "2 days ago", count from then.
 
     @property
     def own_title(self) -> str:

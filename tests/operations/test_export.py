@@ -19,13 +19,24 @@ CHANGES = {
     "duration": ("ships in 3 days", "ships in 5 days"),
     "number": ("vor 6 Gästen", "vor 7 Gästen"),
     "age-and-more": ("open 6 minutes ago", "closed 13 minutes ago"),
+    "deadline": ("3日前まで無料", "14日前まで無料"),
+    "dose": ("nicht vor 14 Tagen absetzen", "nicht vor 3 Tagen absetzen"),
+    "history": ("built 300 years ago", "built 800 years ago"),
+    "younger": ("built 300 years ago", "built 299 years ago"),
+    "too-slow": ("6 minutes ago", "7 minutes ago"),
+    "code": ("<code>--since='6 minutes ago'</code>", "<code>--since='66 minutes ago'</code>"),
+    "code-block": ("<pre>` 6 minutes ago</pre>", "<pre>` 66 minutes ago</pre>"),
+    "age-link": ("<a href=/t#a>6 minutes</a> ago", "<a href=/t#b>66 minutes</a> ago"),
 }
+# An hour passes between the two versions.
 NO_CHANGES = {
-    "minutes": ("<a href=/t>6 minutes</a> ago", "<a href=/t>13 minutes</a> ago"),
+    "minutes": ("<a href=/t>6 minutes</a> ago", "<a href=/t>66 minutes</a> ago"),
     "units": ("<h2>Opened just now</h2>", "<h2>Opened about an hour ago</h2>"),
-    "two-units": ("59 seconds ago", "1 hour, 2 minutes ago"),
-    "german": ("vor 6 Minuten", "vor einem Tag"),
-    "japanese": ("更新6分前", "更新2時間前"),
+    "two-units": ("59 seconds ago", "1 hour, 1 minute ago"),
+    "german": ("vor 6 Minuten", "vor einer Stunde"),
+    "japanese": ("更新6分前", "更新1時間前"),
+    "rounded": ("13 days ago", "2 weeks ago"),
+    "yesterday": ("23 hours ago", "yesterday"),
     "session": (SESSION.format("a1" * 16), SESSION.format("b2" * 16)),
 }
 
@@ -47,9 +58,25 @@ def test_every_change_but_an_age_is_exported_and_the_mirror_stays_exact(sim):
     _, cursor = sim.export_since(None)
     publish(1)
     for _ in range(2):  # The second visit finds the same body again.
-        sim.recrawl()
+        sim.time_s += 3600
+        for name in CHANGES | NO_CHANGES:
+            sim.visit(name)
+        sim.settle()
         assert set(export(cursor)) == set(map(url_of, CHANGES))
         assert mirror | export(cursor) == export()
+
+
+def test_an_age_counts_from_the_visit_whose_wording_is_stored(sim):
+    sim.pages[url_of("a")] = Reply("<p>Opened 2 hours ago</p>")
+    sim.open().inject("a")
+    sim.crawl()
+    _, cursor = sim.export_since(None)
+    for hours in (7, 12, 17):
+        sim.pages[url_of("a")] = Reply(f"<p>Opened {hours} hours ago</p>")
+        sim.time_s += 5 * 3600
+        sim.visit("a")
+        sim.settle()
+        assert not sim.export_since(cursor)[0]
 
 
 FILTER = """

@@ -160,8 +160,14 @@ class Processor:
     def _page(self, task: ParseTask, payload: str, report: VisitReport) -> None:
         """Parse a body whose digest is `payload`, and put the page and its frames into the report."""
         outcome = report.outcome
+        earlier = task.datum.page
+        dom_digest = warc.conversion_digest(task.response)
+        if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
+            earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
+        fetched_at = task.at if earlier is None else earlier.fetched_at
         try:
             content, parse, report.refused = self.reader.parse(task)
+            parse.worded_at = fetched_at
             digests = digests_of(parse)
             if self._keeps_stored_wording(task.datum, parse, digests.export):
                 digests = digests_of(parse)
@@ -191,14 +197,10 @@ class Processor:
             outcome.result = Result.REDIR_PERM
             outcome.location = parse.redirect
             return
-        earlier = task.datum.page
-        dom_digest = warc.conversion_digest(task.response)
-        if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
-            earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
         report.same_body = earlier is not None
         etag, last_modified = validators(task.response)
         outcome.page = Page(
-            task.at if earlier is None else earlier.fetched_at,
+            fetched_at,
             payload,
             digests.parse,
             signature,

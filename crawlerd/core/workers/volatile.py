@@ -5,22 +5,13 @@ If nothing else differs, the new parse takes the stored wording. So the stored p
 
 import re
 
+from crawlerd.core.workers.ages import has_only_aged
 from crawlerd.model.records import Parse
 from crawlerd.plugins.urls.rules import UrlRules
 
 _WORDING = ("title", "description", "text", "comments", "markdown", "headings", "word_parts")
-# The starts of the names of units of time, in the languages of `_AGE`.
-_UNIT = r"""(?:(?:se[ckg]|min|hour|hr|day|week|wk|mo|year|yr|stund|tag|woch|jahr|heure|jour|sem|an|hora|d[ií]a|m[eê]s
-    |año|or[ae]|giorn|settiman|uur|dag|weken|maand|jaar|сек|мин|час|де?н|недел|мес|год|лет)[^\W\d]{0,5}\.?|[smhdwy])"""
-_AMOUNT = r"(?:\d+|an?|one|a\ few|ein\w{0,2}|un[aeo]?|uma?|een)"
-_SPAN = rf"(?:{_AMOUNT}\s?{_UNIT}(?:,|\ and)?\s){{0,2}}{_AMOUNT}\s?{_UNIT}"
-_AGE = re.compile(
-    rf"""\b(?: (?:(?:about|over|almost|less\ than)\s)? {_SPAN}(?:\]\(\S*\))?\s(?:ago|fa|geleden|назад|atrás)
-             | (?:vor|il\ y\ a|hace|há)\s{_SPAN}
-             | just\ now | moments\ ago | yesterday | last\ (?:week|month|year) )\b
-       | (?<!\d)\d+\s?(?:秒|分[钟鐘]?|時間|小[时時]|[日天周週年]|週間|[个個かヶ]月|초|분|시간|일|주|개월|년)\s?[前전]""",
-    re.X | re.I,
-)
+# Code in Markdown lies between two equal runs of backticks. An escaped backtick opens none.
+_CODE = re.compile(r"\\.|((?<!`)(`++).*?(?<!`)\2(?!`))", re.S)
 _LINK_TARGET = re.compile(r"(?<=\]\()https?://[^\s#()]+")
 
 
@@ -33,24 +24,32 @@ def keep_stored_wording(parse: Parse, stored: Parse, rules: UrlRules) -> bool:
         except ValueError:
             return found[0]
 
-    def steady(text: str) -> str:
-        return _AGE.sub("\0", _LINK_TARGET.sub(crawled_url, text))
+    def is_same(old: str, new: str) -> bool:
+        elapsed_s = parse.worded_at - stored.worded_at
+        return has_only_aged(
+            _LINK_TARGET.sub(crawled_url, old), _LINK_TARGET.sub(crawled_url, new), elapsed_s
+        )
 
     differing = [name for name in _WORDING if getattr(parse, name) != getattr(stored, name)]
     if not differing or parse.targets != stored.targets:
+        return False
+    if _code_in(parse.markdown) != _code_in(stored.markdown):
         return False
     for name in differing:
         lines = _lines(getattr(parse, name))
         stored_lines = _lines(getattr(stored, name))
         if len(lines) != len(stored_lines):
             return False
-        if any(
-            new != old and steady(new) != steady(old) for new, old in zip(lines, stored_lines, strict=True)
-        ):
+        if any(new != old and not is_same(old, new) for new, old in zip(lines, stored_lines, strict=True)):
             return False
     for name in differing:
         setattr(parse, name, getattr(stored, name))
+    parse.worded_at = stored.worded_at
     return True
+
+
+def _code_in(markdown: str) -> list[str]:
+    return [code for code, _ in _CODE.findall(markdown) if code]
 
 
 def _lines(value: str | list[str]) -> list[str]:
