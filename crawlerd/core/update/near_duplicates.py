@@ -33,6 +33,8 @@ def adds_nothing(page: Parse, canonical: Parse) -> bool:
         return False
     if set(page.pictures) - set(canonical.pictures):
         return False
+    if _rows_and_deletions(page) - _rows_and_deletions(canonical):
+        return False
     main = _lines(page.text, page)
     canonical_main = _lines(canonical.text, canonical)
     own = {*main, *_lines(page.other_text, page)} - {
@@ -44,6 +46,12 @@ def adds_nothing(page: Parse, canonical: Parse) -> bool:
     if not own and not _offers(page) <= _offers(canonical):
         return False
     return [line for line in main if line not in own] == canonical_main
+
+
+def _rows_and_deletions(page: Parse) -> set[str]:
+    """The lines of Markdown that say more than their words: which cell holds a value, or what is struck out."""
+    lines = _LINK_TARGET.sub("", page.markdown).splitlines()
+    return {line for line in lines if line.endswith("|") or "~~" in line}
 
 
 def _offers(page: Parse) -> set[str]:

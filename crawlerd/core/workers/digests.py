@@ -9,13 +9,14 @@ from crawlerd.plugins.urls.parts import origin_of
 from crawlerd.plugins.urls.tracking import without_likely_session
 
 _SEPARATORS = re.compile(r"[|/·•»›]")  # A menu has one of these for each link.
+_MARKDOWN_TARGET = re.compile(r"\]\((?:\\.|[^\s()]|\([^\s()]*+\))*+\)")
 
 
 class Digests(NamedTuple):
     main: (
         str  # The title, the main content, the comments and the fields. It is empty if the page has no text.
     )
-    text: str  # For duplicates: `main`, its links, the pictures and the other text. It is empty if `main` is.
+    text: str  # For duplicates: `main`, its markup and links, the pictures and the other text, or empty.
     export: str  # For `export --since`: `main`, the Markdown, the main content's links and the metadata.
     parse: str  # For the linkdb and the index: everything.
 
@@ -23,7 +24,9 @@ class Digests(NamedTuple):
 def digests_of(parse: Parse) -> Digests:
     has_text = parse.text or parse.comments
     main = digest(parse.own_title, parse.text, parse.comments, str(parse.fields)) if has_text else ""
-    text = digest(main, _other_words(parse), *parse.pictures, *_local_targets(parse)) if main else ""
+    # The Markdown tells which cell holds a value, and what is struck out. Its addresses differ between copies.
+    markup = _MARKDOWN_TARGET.sub("]", parse.markdown)
+    text = digest(main, markup, _other_words(parse), *parse.pictures, *_local_targets(parse)) if main else ""
     # A modified date alone is no news for `export`: many sites renew that date with each build or request.
     export = digest(
         main,

@@ -37,3 +37,21 @@ def test_who_hears_of_a_change(sim, old, new, has_changed, is_exported):
     if new.endswith(".test"):
         assert [source for source, _ in sim.inlinks(f"http://{new}/")] == [url]
         assert sim.inlinks(f"http://{old}/") == []
+
+
+@pytest.mark.parametrize(
+    ("content_type", "one", "other"),
+    [
+        ("text/csv", "name,paid,owed\nAnn,100,\n", "name,paid,owed\nAnn,,100\n"),
+        ("text/html", *(f"<table><tr><th>paid<th>owed<tr>{row}" for row in ("<td>100<td>", "<td><td>100"))),
+        ("text/html", "<p>It is open.", "<p>It is <del>open</del>."),
+    ],
+)
+@pytest.mark.parametrize("headers", [{}, {"Link": f"<{url_of('a')}>; rel=canonical"}])
+def test_pages_that_differ_only_in_structure_are_no_duplicates(sim, headers, content_type, one, other):
+    for name, body in {"a": one, "b": other, "copy": one}.items():
+        sim.pages[url_of(name)] = Reply(body, content_type=content_type, headers=headers)
+    sim.open().inject("a", "b", "copy")
+    sim.crawl()
+    sim.settle()
+    assert set(sim.docs) == {url_of("a"), url_of("b")}
