@@ -4,6 +4,7 @@ import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from posixpath import commonpath
 from typing import NamedTuple
 
 from msgspec.structs import replace
@@ -14,13 +15,14 @@ from crawlerd.core.messages import ParseTask, Process
 from crawlerd.model.records import SUCCESSES, CrawlDatum, Result
 from crawlerd.plugins.protocols.base import FetchError, Request
 from crawlerd.plugins.protocols.cookies import CookieJar
-from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES
+from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES, Download
 from crawlerd.plugins.protocols.responses import redirect_target, result_of
-from crawlerd.plugins.urls.parts import path_of
+from crawlerd.plugins.urls.parts import origin_of, path_of
 from crawlerd.store.segments import restore_text
 
 _MAX_REDIRECTS = 5
 _NOTICE_WORDS = 30
+_MAX_NEIGHBOURS = 3
 _WORD = re.compile(r"\b[^\W\d]+\b")  # Times and ids have digits.
 
 
@@ -29,6 +31,7 @@ class Answer(NamedTuple):
     result: Result
     place: tuple[int, str]  # The status, and a redirect's target without its query.
     words: frozenset[str] | None  # None unless it is a small HTML page.
+    links: tuple[str, ...] = ()
 
     def may_be_refusal(self, is_suspect: bool) -> bool:
         if self.words is None:
@@ -44,7 +47,7 @@ class Answer(NamedTuple):
         return 3 * len(self.words & other.words) < 2 * len(self.words | other.words)
 
     def is_fuller_than(self, other: "Answer") -> bool:
-        """A translation is not, since it has the same status and about the same length."""
+        """Between two HTML pages this is only a hint, since a translation may be much longer."""
         if other.words is None:
             return self.place[0] != other.place[0]
         if self.words is None:
@@ -76,6 +79,31 @@ class Asker:
                 request = Request(url, (), LARGE_BODY_BYTES, cookies=cookies)
                 url = redirect_target(url, await self.requester.get(terms.slot, request))
 
+    async def neighbour_like(self, first: Answer, parent: str, cookies: CookieJar, terms: Terms) -> str:
+        """Another URL that gives a new visitor the same answer, or "". The parent's most similar links are tried."""
+        request = first.exchange.request
+        links = (await self.ask_aside(request, parent, cookies, terms) or first).links
+        others = [url for url in dict.fromkeys(links) if url not in (request.url, parent)]
+        others.sort(key=lambda url: -len(commonpath([f"/{url}", f"/{request.url}"])))
+        for url in others[:_MAX_NEIGHBOURS]:
+            with suppress(FetchError):
+                answer = await self.ask_aside(request, url, CookieJar(), terms)
+                if answer and answer.words == first.words:
+                    return url
+        return ""
+
+    async def ask_aside(self, like: Request, url: str, cookies: CookieJar, terms: Terms) -> Answer | None:
+        """Ask for another URL of the origin, only to compare. None if the crawl may not go there."""
+        if not url.startswith(origin_of(like.url) + "/"):
+            return None
+        if await self.refusal(url) or self.requester.identifies(url):
+            return None
+        request = replace(like, url=url, max_bytes=LARGE_BODY_BYTES, download=Download())
+        try:
+            return await self.ask(request, cookies, Terms(terms.slot, terms.host))
+        except Refused:
+            return None
+
     async def read(self, exchange: Exchange) -> Answer:
         request, response, _ = exchange
         result = result_of(response.status)
@@ -96,4 +124,5 @@ class Asker:
         words.difference_update(
             _WORD.findall(path_of(request.url))
         )  # A notice may repeat what was asked for.
-        return Answer(exchange, result, place, frozenset(words))
+        links = tuple(link.url for link in report.parse.outlinks) if report.parse else ()
+        return Answer(exchange, result, place, frozenset(words), links)

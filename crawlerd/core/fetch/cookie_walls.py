@@ -8,7 +8,6 @@ and that visitor's answer counts. So no choice that another page has made, in a 
 
 import dataclasses
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import TypeVar
 
@@ -114,7 +113,9 @@ class CookieWalls:
                 answer = await self._enter_by(seen.entrance or _OWN, first, terms)
                 if answer is not None:
                     return _let_in(site, seen, seen.entrance or _OWN, first, answer)
-            return await self._try_all_cookies(site, seen, entrances, first, terms) if entrances else exchange
+            if not entrances:
+                return exchange
+            return await self._try_all_cookies(site, seen, entrances, datum.parent, first, terms)
         except (Refused, FetchError):
             if first.result is Result.RETRY:
                 return exchange
@@ -126,7 +127,7 @@ class CookieWalls:
         return self._ways.get(url, {})
 
     async def _try_all_cookies(
-        self, site: _Site, seen: _Seen, entrances: Entrances, first: Answer, terms: Terms
+        self, site: _Site, seen: _Seen, entrances: Entrances, parent: str, first: Answer, terms: Terms
     ) -> Exchange:
         request = first.exchange.request
         for entrance in entrances:
@@ -140,12 +141,7 @@ class CookieWalls:
             return first.exchange
         if seen.is_refusal and seen.entrance is None:
             return with_all.exchange
-        is_refusal = seen.is_refusal or with_all.is_fuller_than(first)
-        if not is_refusal and seen.url != request.url and not await self._asker.refusal(seen.url):
-            with suppress(Refused):  # Two URLs of one page would agree with cookies too.
-                plain_terms = Terms(terms.slot, terms.host)
-                other = await self._asker.ask(replace(request, url=seen.url), site.cookies, plain_terms)
-                is_refusal = other.improves_on(with_all)
+        is_refusal = seen.is_refusal or await self._is_wall(site, seen, parent, first, with_all, terms)
         for entrance, is_seed in ({_OWN: True} | entrances).items():
             answer = await self._enter_by(entrance, first, terms) if is_seed or is_refusal else None
             if answer and (is_seed or answer.is_fuller_than(first) or not answer.improves_on(with_all)):
@@ -154,6 +150,22 @@ class CookieWalls:
         seen.is_refusal = is_refusal
         seen.entrance = None
         return with_all.exchange if is_refusal else first.exchange
+
+    async def _is_wall(
+        self, site: _Site, seen: _Seen, parent: str, first: Answer, with_all: Answer, terms: Terms
+    ) -> bool:
+        """An HTML page is a refusal only if another URL gives it too, and cookies tell the two URLs apart."""
+        request = first.exchange.request
+        is_fuller = with_all.is_fuller_than(first)
+        if is_fuller and (first.words is None or with_all.words is None):
+            return True
+        url = seen.url if seen.url != request.url else ""
+        if is_fuller and not url:
+            url = await self._asker.neighbour_like(first, parent, site.cookies, terms)
+        other = await self._asker.ask_aside(request, url, site.cookies, terms)
+        if other is None:
+            return False
+        return other.words != with_all.words if is_fuller else other.improves_on(with_all)
 
     async def _enter_by(self, entrance: str, first: Answer, terms: Terms) -> Answer | None:
         """The visitor who got the first answer passes the entrance, and asks again. None if that changes nothing."""

@@ -202,6 +202,21 @@ async def test_two_urls_of_one_page_are_no_wall(crawler, site):
     assert len(crawler.found("english")) == 1
 
 
+@pytest.mark.parametrize("paths", [["/p1", "/p2", "/p3"], ["/a", "/b", "/c"], ["/a"]])
+@pytest.mark.parametrize("are_alike", [True, False])
+async def test_a_longer_translation_of_a_short_page_is_no_wall(crawler, site, paths, are_alike):
+    def page(seen):
+        own = seen.path if are_alike else prose(seen.path)[:6]
+        return Reply(html(f"german {own} {prose('de')}" if "cookie" in seen.headers else f"english {own}"))
+
+    for path in paths:
+        site.add(path, page)
+    site.add_page("/?lang=de", prose("switch"), links=paths, headers={"Set-Cookie": "lang=german; Path=/"})
+    await crawler.crawl(site.add_page("/", prose("/"), links=["/?lang=de", *paths]))
+    assert crawler.found("german") == []
+    assert len(crawler.found("english")) == len(paths)
+
+
 async def test_cookies_that_expire_are_earned_again(crawler, web):
     shop = Shop(web, "notice", in_session=False)
 
