@@ -44,6 +44,7 @@ class LoginSite:
         self.action = "/session"
         self.form_attributes = ""
         self.asks_name_first = False
+        self.beside_name = ""  # More of that first form.
         self.ends_sessions_at = []  # Paths. Each entry works once.
         self.sessions = set()
         self.log = []  # The method and path of each request.
@@ -66,8 +67,8 @@ class LoginSite:
         if path in self.public:
             return self.public[path]
         if self.asks_name_first and path.startswith("/login"):
-            return Reply("<form method=post action=/name><input name=user></form>")
-        if path == "/name" and body == b"user=crawler":
+            return Reply(f"<form method=post action=/name><input name=user>{self.beside_name}</form>")
+        if path == "/name" and b"user=crawler" in body.split(b"&"):
             return self._form()
         if method == "POST":
             return self._sign_in(cookie, headers, body)

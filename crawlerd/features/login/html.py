@@ -36,7 +36,8 @@ def _signs_of(content: Content, query: LoginQuery) -> LoginSigns:
     if matching := [form for form in forms if _matches(form, query)]:
         # A form for a new account may have the same names, but it asks for more.
         signs.form = _read_form(min(matching, key=_rank), content.url, base, encoding)
-    elif not any(map(_passwords, forms)):
+    elif not any(each.attr("name") in query.fields for each in tree.select("form input[type=password i]")):
+        # A first form may have a password input of another name, which is there only for a browser's autofill.
         partial = [form for form in forms if set(query.fields) & set(_names(form))]
         if partial:
             signs.first_step = _read_form(min(partial, key=_rank), content.url, base, encoding)

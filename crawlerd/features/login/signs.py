@@ -26,9 +26,7 @@ class LoginSigns(Struct):
     """What a page shows of whether its reader is signed in. An answer that is not HTML shows nothing."""
 
     form: Form | None = None
-    first_step: Form | None = (
-        None  # With no `form`: one that has some of the fields, and asks for no password.
-    )
+    first_step: Form | None = None  # With no `form`: one that has some of the fields, but not the password.
     field_names: list[list[str]] = []  # Of each of its forms, for a message.
     links_to_form: bool = False
     offers_sign_out: bool = (

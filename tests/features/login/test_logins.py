@@ -47,7 +47,9 @@ async def test_stored_pages_outlast_a_refusal_that_looks_like_none(crawler, app,
     assert len(crawler.found("private")) == 4
 
 
-async def test_the_name_and_the_password_may_each_have_a_form(crawler, app):
+@pytest.mark.parametrize("beside_name", ["", "<input type=password name=autofill hidden>"])
+async def test_the_name_and_the_password_may_each_have_a_form(crawler, app, beside_name):
+    app.beside_name = beside_name
     app.asks_name_first = True
     app.ends_sessions_at = ["/2"]
     await crawler.crawl(app.url())
