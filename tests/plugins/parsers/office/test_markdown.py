@@ -38,3 +38,10 @@ def test_a_table_of_gaps_does_not_grow_with_its_area():
     letters = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     rows = "".join(f'<row><c r="{a}{b}1"><v>7</v></c></row>' for a in letters for b in letters)
     assert markdown(xlsx(rows)).split("\n\n") == ["# Costs", *["7"] * 676]
+
+
+def test_an_exponent_is_no_digit_of_its_base():
+    body = epub(
+        {"a": "<p>10<sup>3</sup> <span>2</span><sup>−4</sup> 5<sup>1</sup><sup>2</sup> 1<sup>st</sup></p>"}
+    )
+    assert markdown(body) == "10^3 2^−4 5^12 1st"
