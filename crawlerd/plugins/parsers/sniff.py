@@ -96,6 +96,8 @@ def media_type(content_type: str, body: bytes, readable: Container[str]) -> str:
     if declared not in readable and not _is_binary(head):
         if declared.endswith("+json"):
             return JSON
+        if declared.endswith(("/csv", "/x-csv", "comma-separated-values")):
+            return CSV
         if declared.startswith("text/x-"):  # Servers have such a name for each programming language.
             return TEXT
     # Many sites label an HTML table or a CSV file as a DOC or XLS, so that an office program opens it.
