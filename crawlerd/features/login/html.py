@@ -18,6 +18,8 @@ _SHOWN_FIELDS = 20
 _CONTROLS = "input[name], select[name], textarea[name], button[name]"
 # A longer wait is that of a page which leaves when its session has timed out.
 _REFRESH = re.compile(r"""\s*\d(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
+# A first form may hide a password input, for a browser's autofill. One that is shown must never be sent empty.
+_SHOWN_PASSWORD = "form input[type=password i]:not([hidden], [aria-hidden=true], [tabindex='-1'], [style*=none])"
 
 
 def inspect(content: Content, query: bytes) -> bytes:
@@ -36,8 +38,7 @@ def _signs_of(content: Content, query: LoginQuery) -> LoginSigns:
     if matching := [form for form in forms if _matches(form, query)]:
         # A form for a new account may have the same names, but it asks for more.
         signs.form = _read_form(min(matching, key=_rank), content.url, base, encoding)
-    elif not any(each.attr("name") in query.fields for each in tree.select("form input[type=password i]")):
-        # A first form may have a password input of another name, which is there only for a browser's autofill.
+    elif not tree.select_one(_SHOWN_PASSWORD):
         partial = [form for form in forms if set(query.fields) & set(_names(form))]
         if partial:
             signs.first_step = _read_form(min(partial, key=_rank), content.url, base, encoding)

@@ -70,6 +70,11 @@ async def test_nothing_goes_to_another_origin(crawler, app, site, way):
             Reply("<form><input name=q></form><form><input name=u><input name=p>"),
             "have (q) and (u, p)",
         ),
+        (
+            "/login",
+            Reply("<form method=post><input name=user><input type=password name=pass></form>"),
+            "have (user, pass)",
+        ),
         ("/login", Reply("<div id=app></div>"), "has no form"),
         ("/login", Reply("<form><input name=user><input name=password>"), "is not sent by POST"),
         ("/login", Reply(status=404), "answers HTTP 404 Not Found; check login.url"),
