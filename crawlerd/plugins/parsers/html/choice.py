@@ -182,17 +182,13 @@ def _is_trailer(block: Block) -> bool:
 
 
 def _is_extra(block: Block, trusts_names: bool) -> bool:
-    """Whether a block on a page with a long text is a form with its blurb, or is named as no part of the text."""
+    """Whether a block on a page with a long text is named as no part of the text."""
     if block.has_title or block.has_data:
         return False
-    element = block.element
-    if (trusts_names or _has_many_links(block)) and _is_named_as_furniture(element):
-        return True
-    return (
-        not block.is_whole
-        and block.plain < 2 * _NOTE_CHARS
-        and element.find(["form", "textarea"]) is not None
-    )
+    if not _is_named_as_furniture(block.element):
+        return False
+    is_sign_up = block.plain < 2 * _NOTE_CHARS and block.element.find(["form", "textarea"]) is not None
+    return trusts_names or is_sign_up or _has_many_links(block)
 
 
 def _is_named_as_furniture(element: Element) -> bool:

@@ -1,8 +1,9 @@
 """The comments and replies on a page: what others have added below its own text.
 
-A comment is a block that says it is one, by microdata, its role or its name. Or it is a block with a byline and a
-text, which has a permalink or is one of a run of such blocks. Where no text of the page's own comes before them,
-as in a forum's thread, the posts are the main content.
+A comment is a block that says it is one, by microdata or its role. A name says so only together with a byline,
+further entries or a form. Or it is a block with a byline and a text, which has a permalink or is one of
+a run of such blocks. Where no text of the page's own comes before them, as in a forum's thread, the posts are the
+main content.
 """
 
 import re
@@ -17,6 +18,7 @@ from crawlerd.plugins.parsers.html.tags import HEADINGS
 _AUTHOR = "[class*=author], [class*=user]"
 _BYLINE = f"time, {_AUTHOR}"
 _DECLARED = "[role=comment], [itemtype$=Comment]"
+_PART_OF_COMMENT = f"{_BYLINE}, form, [class*=avatar], [class*=omment]:not(code *)"
 _CANDIDATES = f"{_BYLINE}, {_DECLARED}, [id*=omment], [class*=omment], [class*=repl]"
 # A document has an index of its tags, so these are found many times faster. Most pages match none.
 _SIGNS = (
@@ -56,7 +58,7 @@ def comments_in(body: Element) -> list[Element]:
             while found and block in found[-1].ancestors:
                 found.pop()
             found.append(block)
-            is_named = is_named or says_so or any(map(_says_comment, block.select("[class*=omment]")))
+            is_named = is_named or says_so or any(map(_is_named, block.select("[class*=omment]")))
     comments = [block for block in found if chars_in(block) > sum(map(chars_in, block.select("a, button")))]
     if not comments:
         return []
@@ -66,8 +68,33 @@ def comments_in(body: Element) -> list[Element]:
 
 
 def _says_comment(element: Element) -> bool:
+    """A name alone is too little, since a manual may have a section about comments."""
+    if element.tag in _HOLDERS and element.matches(_DECLARED):
+        return True
+    if not _is_named(element):
+        return False
+    parts = element.select(f":is({_CANDIDATES}, [class*=avatar], form):not(pre *)")
+    return any(part.matches(_PART_OF_COMMENT) or _is_named(part) for part in parts) or _is_repeated(element)
+
+
+def _is_named(element: Element) -> bool:
     names = f"{element.attr('id') or ''} {element.attr('class') or ''}"
-    return element.tag in _HOLDERS and (_NAME.search(names) is not None or element.matches(_DECLARED))
+    return element.tag in _HOLDERS and _NAME.search(names) is not None
+
+
+def _is_repeated(entry: Element) -> bool:
+    """Whether a neighbour has the same name, but for its number."""
+
+    def name_of(element: Element) -> tuple[list[str], str]:
+        return kind_of(element), (element.attr("id") or "").rstrip("0123456789")
+
+    for side in (entry.previous_siblings, entry.next_siblings):
+        neighbours = islice(
+            (node for node in side if type(node) is Element), 2
+        )  # A rule may part two entries.
+        if any(name_of(other) == name_of(entry) for other in neighbours):
+            return True
+    return False
 
 
 def _post_around(byline: Element, judged: set[Element]) -> Element | None:

@@ -28,7 +28,8 @@ _LANDMARK_NAME = re.compile(
 )
 # These name what such pages put in and around a long article.
 _EXTRA_NAME = re.compile(
-    r"ads?|author|byline|credit|date|\w*gallery|latest|meta|newsletter|print|promo|recent|related|share|slideshow|social|tags"
+    r"ads?|advert|advertisement|author|byline|credit|date|dateline|\w*gallery|latest|meta|newsletter|print|promo"
+    r"|recent|related|share|sharing|slideshow|social|tags|timestamp"
 )
 # These describe a state or a subject, as "has-sidebar" does, or are a style written as a class.
 _NOT_A_NAME = re.compile(r"(?:has|with|without|no|not|is|tag|category)[-_]|.*[\[:]")
@@ -47,6 +48,8 @@ def is_furniture(element: Element, tag: str) -> bool:
         return not _labels_text(element, tag)
     if element.attr("itemtype") and "display:none" in (element.attr("style") or "").replace(" ", ""):
         return True  # This is a copy of the content for machines.
+    if element.attr("itemprop") and element.closest("span.hidden, span[hidden]") is not None:
+        return True  # So is this. A hidden block may be a tab's panel, but a hidden <span> is none.
     if tag == "td":  # A cell may hold the numbers of the lines of code beside it.
         return "lineno" in (element.attr("class") or "")
     if tag == "footer":  # In a quotation or a figure, a footer names the source.

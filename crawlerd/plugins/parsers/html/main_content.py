@@ -1,20 +1,22 @@
 """Dividing a page into its main content and the rest."""
 
+import re
 from dataclasses import dataclass
 
 from turbohtml import Document, Element, Text
 
 from crawlerd.plugins.parsers.html.choice import choose
 from crawlerd.plugins.parsers.html.comments import comments_in, may_have_comments
-from crawlerd.plugins.parsers.html.furniture import words_in
 from crawlerd.plugins.parsers.html.tags import HEADINGS
 from crawlerd.plugins.parsers.html.text import remove_unseen
 from crawlerd.plugins.parsers.html.tree import body_of
 from crawlerd.settings.schema import Site
 
 # These are no part of what a comment says. An avatar's address may differ with each request.
-_BESIDE_COMMENT = """nav, button, form:not(:has(time, article)), :has(> form):not(:has(time, article, li, p:not(form *))),
+_BESIDE_COMMENT = """nav, button, form:not(:has(time, article)),
+    :is(h2, h3, h4):has(+ form :is(textarea, input:not([type]))),
     img[class*=avatar], [class*=avatar] > img, header img, footer img"""
+_BRACKETED = re.compile(r"\[\D{1,40}\]")
 _PERMALINK_MARKS = frozenset("¶#§🔗")
 
 
@@ -51,7 +53,7 @@ def divide(tree: Document, site: Site | None) -> Division:
     main = Element("div")
     comments = Element("div")
     rest.insert_after(main, comments)
-    _move(dropped + _edit_links(body), rest)
+    _move(dropped + _heading_tools(body), rest)
     found = comments_in(body) if has_signs_of_comments else []
     # What a site names as its main content is that, even if it looks like comments.
     found = [block for block in found if not _overlaps(block, set(chosen))]
@@ -96,6 +98,9 @@ def _join_rubies(rubies: list[Element]) -> list[str]:
     """A word may have a <ruby> for each of its characters. Returns the reading of each whole word."""
     words: list[Element] = []
     for ruby in rubies:
+        for container in ruby.select("rtc"):  # It holds a reading, with or without <rt>.
+            container.text = container.remove("rp").text
+            container.tag = "rt"
         if words and ruby.previous_sibling == words[-1]:
             words[-1].extend(list(ruby))
             ruby.extract()
@@ -104,12 +109,17 @@ def _join_rubies(rubies: list[Element]) -> list[str]:
     return ["".join(reading.text for reading in word.iter_elements("rt")) for word in words]
 
 
-def _edit_links(body: Element) -> list[Element]:
-    parts = [part for heading in body.iter_elements(HEADINGS) for part in heading if type(part) is Element]
-    linked = [part for part in parts if part.find("a")]
-    return [
-        part for part in linked if any(word.startswith("edit") for word in words_in(part.attr("class") or ""))
-    ]
+def _heading_tools(body: Element) -> list[Element]:
+    """A heading's own words may be followed by an element that holds a link in brackets, such as "[edit]"."""
+    tools = []
+    for heading in body.iter_elements(HEADINGS):
+        last = heading[-1] if len(heading) > 1 else None
+        if type(last) is not Element or not _BRACKETED.fullmatch(text := last.text.strip()):
+            continue
+        link = last.find("a")
+        if link is not None and "[" not in link.text and heading.text.strip() != text:
+            tools.append(last)
+    return tools
 
 
 def _move(elements: list[Element], target: Element) -> None:

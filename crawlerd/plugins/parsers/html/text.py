@@ -12,7 +12,7 @@ from crawlerd.plugins.parsers.html.tags import BLOCKS, HEADINGS, SPACED, UNSEEN
 # lists, and knows only some blocks. So all blocks but these few first become a plain <div>.
 _PLAIN_BLOCKS = frozenset("div p pre li dd dt dl section h1 h2 h3 h4 h5 h6".split())  # noqa: SIM905
 _OTHER_BLOCKS = BLOCKS - _PLAIN_BLOCKS
-_SKIPPED = UNSEEN | {"rt", "rp"}  # A ruby reading stands above its word, and would split it.
+_SKIPPED = UNSEEN | {"rt", "rtc", "rp"}  # A ruby reading stands above its word, and would split it.
 _NEEDING_WORK = _SKIPPED | SPACED | _OTHER_BLOCKS | {"pre", "sup", "wbr"}
 _UNWRAPPED = "to-unwrap"
 _NOT_INLINE = _PLAIN_BLOCKS | {_UNWRAPPED}

@@ -84,7 +84,7 @@ def _mended(chapter: bytes) -> Any:
         _CONTROL.sub(" ", text_of(Content("", chapter, ""))).encode() + b"<p></p>", parser
     )
     for element in list(root.iter()):
-        if element.tag in ("head", "rt", "rp") or _is_mark(element):
+        if element.tag in ("head", "rt", "rtc", "rp") or _is_mark(element):
             element.clear(keep_tail=True)
         elif element.tag == "sup" and element.getparent() is not None:
             set_mark_apart(element)

@@ -35,6 +35,7 @@ def test_comments_are_kept_apart_and_end_the_markdown(kind, page):
         f'<div class="event">{TIME}<p>Reply day</p></div>' * 2,
         f"<article><h2>Version 2</h2>{TIME}<p>Reply faster</p></article>" * 2,
         '<div class="doc-comment"><p>Reply to a message.</p></div>',
+        '<section id="comments"><h2>Comments</h2><p>Reply with a hash.</p></section><section id="replies">x</section>',
         '<pre><div class="comment"># Reply</div></pre>',
     ],
 )
@@ -72,3 +73,12 @@ def test_a_comment_on_another_page_changes_nothing_here(page, name):
         ).markdown
 
     assert markdown(2) == markdown(3)
+
+
+@pytest.mark.parametrize(
+    "comment", ["<div>Well said{}</div>", "<div>Well said</div>{}", "<h4>Well said</h4>{}"]
+)
+def test_a_comment_outlives_its_form(comment):
+    body = comment.format("<form><input type=hidden><button>Like</button></form>")
+    found = parse(f'{POST}<div class="comment"><span class="author">Bo</span>{body}</div>')
+    assert found.comments == "Bo\n\nWell said"

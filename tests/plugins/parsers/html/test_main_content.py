@@ -220,3 +220,27 @@ def test_a_parse_leaves_no_cycle_that_would_hold_the_tree(sim):
         assert gc.collect() == 0
     finally:
         gc.enable()
+
+
+def test_prose_beside_a_form_stays():
+    part = "<div><p>Switch off the power first.</p><form><input><button>Go</button></form></div>"
+    found = parse(f"<main>{ARTICLE}{part}{f'<p>{PROSE}</p>' * 15}</main>")
+    assert ("Switch off" in found.markdown, "Go" in found.markdown) == (True, False)
+
+
+@pytest.mark.parametrize("name", ["edition", "editorial", "edit"])
+def test_a_name_removes_nothing_from_a_heading(name):
+    found = parse(f'<h2><span class="{name}">The <a href="/e">new</a> edition</span></h2><p>{PROSE}</p>')
+    assert found.headings == ["The new edition"]
+
+
+@pytest.mark.parametrize("reading", ["としょ", "<rt>と</rt><rt>しょ</rt>"])
+def test_a_container_of_readings_is_no_text(reading):
+    found = parse(f"<p><ruby><rb>図</rb><rb>書</rb><rtc>{reading}</rtc></ruby>館</p>")
+    assert (found.text, found.markdown) == ("図書館", "図書(としょ)館")
+    assert "としょ" in found.word_parts
+
+
+def test_hidden_microdata_is_no_content():
+    copy = '<span class="hidden"><span itemprop="image">/quince.png</span></span>'
+    assert parse(f"<main>{ARTICLE}{copy}</main>").text == TEXT
