@@ -32,11 +32,13 @@ class Answer(NamedTuple):
     place: tuple[int, str]  # The status, and a redirect's target without its query.
     words: frozenset[str] | None  # None unless it is a small HTML page.
     links: tuple[str, ...] = ()
+    noindex: bool = False
 
     def may_be_refusal(self, is_suspect: bool) -> bool:
         if self.words is None:
             return self.result not in SUCCESSES
-        return is_suspect or len(self.words) < _NOTICE_WORDS
+        # A site's forms and tools are short too, but say noindex. A notice that does so is known when it repeats.
+        return is_suspect or (len(self.words) < _NOTICE_WORDS and not self.noindex)
 
     def improves_on(self, other: "Answer") -> bool:
         """Whether this is another answer, and no error. A page may change a third of its words by itself."""
@@ -121,8 +123,8 @@ class Asker:
         if report.parse is not None:
             restore_text(report.parse, report.parse_text)
             words.update(_WORD.findall(f"{report.parse.title} {report.parse.text}"))
-        words.difference_update(
-            _WORD.findall(path_of(request.url))
-        )  # A notice may repeat what was asked for.
+        # A notice may repeat what was asked for.
+        words.difference_update(_WORD.findall(path_of(request.url)))
         links = tuple(link.url for link in report.parse.outlinks) if report.parse else ()
-        return Answer(exchange, result, place, frozenset(words), links)
+        noindex = report.parse is not None and report.parse.noindex
+        return Answer(exchange, result, place, frozenset(words), links, noindex)

@@ -40,9 +40,8 @@ class _Site:
     entrances: Entrances = field(default_factory=dict)  # The first page to set a cookie of each name.
     has_wall: bool = False
     is_tested: bool = False  # Whether an answer was compared since the latest of those pages.
-    cookies: CookieJar = field(
-        default_factory=CookieJar
-    )  # All its cookies, as one visitor has collected them.
+    # All its cookies, as one visitor has collected them.
+    cookies: CookieJar = field(default_factory=CookieJar)
     passed: set[str] = field(default_factory=set)  # The URLs that this visitor has requested.
     first_cookies: CookieJar = field(default_factory=CookieJar)  # What each visit starts with.
 
