@@ -17,7 +17,7 @@ _RUN_WORDS = 4
 @dataclass(frozen=True)
 class SavedPage:
     collection: str
-    half: str  # "first" or "second". Rules are tuned on the first half only.
+    half: str  # "first" or "second".
     url: str
     body: bytes
     gold: str

@@ -256,9 +256,8 @@ class Coverage(Answer, frozen=True):
 class Needs(Answer, frozen=True):
     """What one page of records says about the assets that would go with a purge."""
 
-    assets: dict[
-        str, list[str]
-    ]  # Each asset that the purge does not cover, with what it names or redirects to.
+    # Each asset that the purge does not cover, with what it names or redirects to.
+    assets: dict[str, list[str]]
     guesses: dict[str, list[str]]  # By script, what it seems to load.
     purged: list[str]  # What the purged URLs need.
     maybe_purged: list[str]  # What they seem to need, or have needed.

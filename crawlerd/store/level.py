@@ -70,9 +70,8 @@ def rewrite_files(level: Level) -> None:
     for _ in range(3):
         for key in _OUTERMOST_KEYS:
             level.put(key, b"")
-        level.compact_range(
-            start=b"\xff", stop=b"\xff"
-        )  # This range has no keys, so it only makes the log a file.
+        # This range has no keys, so it only makes the log a file.
+        level.compact_range(start=b"\xff", stop=b"\xff")
     level.compact_range(start=b"\0", stop=b"\xff")
     for key in _OUTERMOST_KEYS:
         level.delete(key)

@@ -123,9 +123,8 @@ def export(
             lists=not no_lists,
         )
         _write(_pages(client, wanted), columns, form)
-        at_end = client.call(
-            GetExportCursor(cursor)
-        )  # This is refused if the crawldb was replaced meanwhile.
+        # This is refused if the crawldb was replaced meanwhile.
+        at_end = client.call(GetExportCursor(cursor))
     from crawlerd.operations.cursors import cursor_after_export  # It loads LevelDB, which few commands need.
 
     cursor = cursor_after_export(cursor, at_end)

@@ -19,7 +19,9 @@ _CONTROLS = "input[name], select[name], textarea[name], button[name]"
 # A longer wait is that of a page which leaves when its session has timed out.
 _REFRESH = re.compile(r"""\s*\d(?:\.\d*)?\s*[;,]\s*(?:url\s*=\s*)?["']?([^"']+)""", re.I)
 # A first form may hide a password input, for a browser's autofill. One that is shown must never be sent empty.
-_SHOWN_PASSWORD = "form input[type=password i]:not([hidden], [aria-hidden=true], [tabindex='-1'], [style*=none])"
+_SHOWN_PASSWORD = (
+    "form input[type=password i]:not([hidden], [aria-hidden=true], [tabindex='-1'], [style*=none])"
+)
 
 
 def inspect(content: Content, query: bytes) -> bytes:

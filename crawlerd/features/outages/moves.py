@@ -10,9 +10,8 @@ from crawlerd.core.update.reducer import BaseParts
 from crawlerd.model.records import CrawlDatum, Link
 from crawlerd.plugins.urls.parts import origin_of, path_of
 
-_UNLINKED = (
-    1 << 48
-)  # The depth of a record on trial. Any link lowers it, which makes the URL one of the crawl's.
+# The depth of a record on trial. Any link lowers it, which makes the URL one of the crawl's.
+_UNLINKED = 1 << 48
 _MAX_ANCESTORS = 100
 
 

@@ -51,9 +51,8 @@ _NULL_OR_COLLECTION = re.compile(r"~|null|Null|NULL|\{.*\}|\[.*\]|\n\s*+(?:-|[^:
 
 def read_markdown(text: str, url: str) -> Parse:
     """The title is that of the front matter, or else the first heading."""
-    from crawlerd.plugins.parsers.html.markdown.convert import (
-        append_markdown,
-    )  # Only a worker should load turbohtml.
+    # Only a worker should load turbohtml.
+    from crawlerd.plugins.parsers.html.markdown.convert import append_markdown
     from crawlerd.plugins.parsers.html.tree import body_of, parse_tree
 
     front_matter, body = _split_front_matter(text)

@@ -15,9 +15,8 @@ def route_of(href: str) -> str:
     """The route with its "#", in one spelling. Empty for any other fragment, and for the root, such as "#/"."""
     if not looks_like_route(href):
         return ""
-    route = (
-        href.split("#")[1].strip().removesuffix("?")
-    )  # A second "#" names a place within the route's page.
+    # A second "#" names a place within the route's page.
+    route = href.split("#")[1].strip().removesuffix("?")
     if not route.strip("!/"):
         return ""
     url: str = normalize_url(f"http://host/#{route}")

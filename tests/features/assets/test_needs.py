@@ -302,9 +302,8 @@ async def test_a_script_s_files_are_guessed_and_a_wrong_guess_is_no_problem(craw
 
 async def test_an_exported_archive_imports_with_its_assets_and_they_can_be_purged(crawler, web, tmp_path):
     site, cdn, assets = styled_site(web)
-    cdn.add(
-        "/f.woff2", Reply(b"wOF2 " * 9, content_type="text/plain")
-    )  # Only its style sheet says what it is.
+    # Only its style sheet says what it is.
+    cdn.add("/f.woff2", Reply(b"wOF2 " * 9, content_type="text/plain"))
     await crawler.crawl(site.url())
     with (tmp_path / "site.warc.gz").open("wb") as file:
         crawler.cli("export", "warc", stdout=file, stdin=subprocess.DEVNULL)

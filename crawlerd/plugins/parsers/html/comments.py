@@ -89,9 +89,8 @@ def _is_repeated(entry: Element) -> bool:
         return kind_of(element), (element.attr("id") or "").rstrip("0123456789")
 
     for side in (entry.previous_siblings, entry.next_siblings):
-        neighbours = islice(
-            (node for node in side if type(node) is Element), 2
-        )  # A rule may part two entries.
+        # A rule may part two entries.
+        neighbours = islice((node for node in side if type(node) is Element), 2)
         if any(name_of(other) == name_of(entry) for other in neighbours):
             return True
     return False
