@@ -37,6 +37,7 @@ def test_a_running_crawl_verifies_and_its_backup_opens(crawler, site, web, tmp_p
 
 
 @pytest.mark.parametrize("made_beforehand", [False, True])
+@pytest.mark.slow
 async def test_a_backup_is_private_under_umask_022(crawler, site, tmp_path, made_beforehand):
     await crawler.crawl(site.add_page("/"))
     crawler.directory.chmod(0o755)  # As an earlier release left it.
@@ -145,6 +146,7 @@ async def test_a_restored_crawl_fetches_no_page_without_its_secret(crawler, site
     assert copy.found("quince") == [site.url()]
 
 
+@pytest.mark.slow
 def test_a_restored_focused_crawl_starts_elsewhere(crawler, site, web, tmp_path):
     crawler.cli("init", "focused", plain=True)
     (crawler.directory / "topic.txt").write_text("quince jam")

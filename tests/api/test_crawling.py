@@ -106,6 +106,7 @@ async def test_unread_pages_are_held_a_batch_at_a_time_and_resumed_anywhere(
     assert sorted(urls) == sorted(site.url(f"/{n}") for site in sites for n in range(3))
 
 
+@pytest.mark.slow
 async def test_in_a_running_loop_an_exception_or_a_break_stops_the_crawl(crawler, site, where):
     seed = never_ending(site)
     with pytest.raises(ZeroDivisionError):
@@ -128,6 +129,7 @@ async def test_in_a_running_loop_an_exception_or_a_break_stops_the_crawl(crawler
         assert crawl.status()["by_status"] == {"fetched": 3, "unfetched": 1}
 
 
+@pytest.mark.slow
 async def test_cancelling_acrawl_stops_the_crawl(crawler, site, where):
     urls = []
 
@@ -164,6 +166,7 @@ except KeyboardInterrupt:
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL], ids=["ctrl-c", "killed"])
+@pytest.mark.slow
 def test_a_script_without_a_guard_keeps_its_own_state_and_leaves_nothing_running(
     crawler, site, tmp_path, ending
 ):

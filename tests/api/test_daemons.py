@@ -49,6 +49,7 @@ def test_ray_is_needed_only_for_shards(crawler, site):
     assert "pip install '.[cluster]'" in refused.stderr
 
 
+@pytest.mark.slow
 async def test_a_directory_that_does_not_fit_is_named(crawler, web):
     await crawler.crawl(*seeds_of(publish(web, hosts=3, pages=2)))
     assert "is not sharded" in crawler.cli("run", "--shards", 2, status=2).stderr

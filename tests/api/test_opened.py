@@ -52,6 +52,7 @@ def changes_since(crawler, cursor):
 
 @pytest.mark.parametrize("shards", [1, 2])
 @pytest.mark.parametrize("daemon", [False, True], ids=["offline", "daemon"])
+@pytest.mark.slow
 async def test_page_changes_inject_and_recrawl(crawler, web, caplog, daemon, shards):
     crawler.shards = shards
     first, second, third = sites = publish(web)

@@ -24,6 +24,7 @@ def exported(crawler, path):
 
 
 @pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.slow
 async def test_the_export_has_what_can_be_replayed_with_or_without_a_daemon(crawler, web, tmp_path, shards):
     crawler.shards = shards
     one, two, three = web.site(), web.site(), web.site()

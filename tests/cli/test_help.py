@@ -31,6 +31,7 @@ def test_version(tmp_path):
     "setup",
     ['eval "$(_CRAWLERD_COMPLETE=source_bash crawlerd)"', "crawlerd --install-completion >log; . ~/.bashrc"],
 )
+@pytest.mark.slow
 def test_bash_completes_commands_and_options(tmp_path, setup):
     script = f"""{setup}
         [[ $(complete -p crawlerd) =~ -F\\ ([^ ]+) ]] && completer=${{BASH_REMATCH[1]}}

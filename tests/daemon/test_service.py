@@ -22,6 +22,7 @@ from tests.support.web import Reply, gaps, redirect
 
 
 @pytest.mark.parametrize(("command", "number"), [("run", signal.SIGTERM), ("crawl", signal.SIGINT)])
+@pytest.mark.slow
 def test_a_signal_ends_it_cleanly_though_a_server_hangs(crawler, site, command, number):
     site.add("/hangs", Reply(delay_s=1000))
     process = crawler.start(command, site.add_page("/", "kept", ["/hangs"]), start_new_session=True)
@@ -78,6 +79,7 @@ def test_a_bad_reload_keeps_the_old_settings_and_a_good_one_applies(crawler, sit
     wait_for(lambda: site.paths() == ["/", "/later"])
 
 
+@pytest.mark.slow
 def test_second_daemon_stale_socket_and_long_path(tmp_path, web):
     crawler = Crawler(tmp_path / ("long" * 40) / "crawl", web)
     try:
@@ -170,6 +172,7 @@ def fail_update_thread(daemon, error):
 
 
 @pytest.mark.parametrize("first", ["rebuild", "reload"])
+@pytest.mark.slow
 async def test_a_reload_applies_though_a_rebuild_restarts_the_engine_too(crawler, site, monkeypatch, first):
     answer = threading.Event()
 

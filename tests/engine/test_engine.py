@@ -9,6 +9,7 @@ from tests.support.web import Reply, gaps
 
 
 @pytest.mark.parametrize("jump_days", [-400, 400])
+@pytest.mark.slow
 async def test_a_clock_that_jumps_neither_breaks_politeness_nor_stalls(crawler, site, jump_days):
     def fail_and_jump(seen):
         crawler.clock.advance(jump_days * 86_400)

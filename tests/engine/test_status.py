@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.endless import endless_site
 from tests.support.harness import wait_for
 from tests.support.web import Reply
@@ -14,6 +16,7 @@ class Plugin(crawlerd.Plugin):
 """
 
 
+@pytest.mark.slow
 def test_the_limit_follows_a_pause_at_once(crawler, site):
     crawler.settings["fetch.delay_s"] = 0.2
     crawler.start_daemon(endless_site(site))

@@ -46,6 +46,7 @@ def test_a_plain_crawl_keeps_the_pages_of_other_hosts(crawler, site, tmp_path, f
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-1-shards"])
+@pytest.mark.slow
 def test_its_settings_are_remembered_until_they_are_unset(crawler, name):
     unpack(crawler, name)
     crawler.cli("rebuild", "linkdb", plain=True)

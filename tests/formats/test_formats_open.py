@@ -28,6 +28,7 @@ def test_a_directory_of_each_released_format_opens_whole(crawler, archive):
 
 
 @pytest.mark.parametrize("name", ["format-1", "format-1-shards"])
+@pytest.mark.slow
 async def test_the_pages_of_format_1_are_parsed_again_without_a_request(crawler, name):
     with tarfile.open(ROOT / "tests" / "formats" / f"{name}.tar.gz") as tar:
         tar.extractall(crawler.directory, filter="data")

@@ -84,6 +84,7 @@ def test_a_fetch_in_flight_survives_the_compaction_of_its_earlier_copy(sim):
     assert (sim.row("a")["status"], sim.problems()) == ("notmodified", [])
 
 
+@pytest.mark.slow
 def test_retention_bounds_the_disk(sim):
     rng, sizes = random.Random(1), []
     sim.open(segments__keep_versions=1).inject("a", "b")
@@ -123,6 +124,7 @@ def everything_in(directory):
 
 
 @pytest.mark.parametrize("daemon", [False, True])
+@pytest.mark.slow
 def test_purge_asks_erases_every_trace_and_keeps_the_page_away(crawler, site, daemon):
     secret = site.add_page("/secret", "xyzzyq", [("/", "plughw")], "xyzzyq")
     crawler.cli("crawl", site.add_page("/", "home", ["/secret"]))

@@ -39,6 +39,7 @@ def test_a_purge_lists_a_copy_that_is_out_of_search_for_now(sim, excluded):
     assert sorted(PreviewBan(Ban("url", KEEPER)).run(sim.reads).duplicates) == COPIES
 
 
+@pytest.mark.slow
 async def test_purge_erases_the_whole_group_and_undo_lets_it_back(crawler, site):
     urls = [site.add_page(path, "secret words") for path in ("/a", "/copy", "/other-copy")]
     await crawler.crawl(site.add_page("/", links=urls))

@@ -29,6 +29,7 @@ def hosts_found(crawler):
 
 
 @pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.slow
 async def test_what_only_a_removed_seed_kept_in_scope_leaves_for_good(crawler, web, shards):
     crawler.shards = shards
     alone, shared, old, new = (web.site() for _ in range(4))
@@ -118,6 +119,7 @@ async def test_the_named_site_gets_the_budget_first_and_the_others_get_the_rest(
     assert max(seen.started for seen in second.log) < min(seen.started for seen in first.log)
 
 
+@pytest.mark.slow
 def test_the_command_says_that_it_joins_a_crawl_and_names_recrawl(crawler, web):
     first, second = web.site(), web.site()
     assert "Joining" not in crawler.cli("crawl", chain_of(first, 8), "--max-pages", 1).stderr

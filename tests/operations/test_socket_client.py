@@ -81,6 +81,7 @@ def test_a_frozen_daemon_is_reported(crawler, client, monkeypatch):
                 ask()
 
 
+@pytest.mark.slow
 async def test_a_slow_operation_is_not_cut_off(crawler, client, monkeypatch):
     monkeypatch.setattr(socket_client, "PING_GAP_S", 0.05)
     monkeypatch.setattr(socket_client, "SILENCE_S", 1.0)

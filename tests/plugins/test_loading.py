@@ -61,6 +61,7 @@ class Plugin(crawlerd.ScoringFilter):
 """
 
 
+@pytest.mark.slow
 def test_a_filter_that_raises_is_counted_and_the_crawl_goes_on(crawler, site):
     crawler.install_plugin("scoring_filters", "faulty", FAULTY)
     crawler.settings["scoring.chain"] = ["faulty", "opic"]

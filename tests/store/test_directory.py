@@ -115,6 +115,7 @@ def test_the_owner_can_share_the_segments_with_a_group(directory):
 
 
 @needs_root
+@pytest.mark.slow
 def test_what_rebuild_and_reshard_make_is_private_by_itself(directory):
     sim = simulate_crawl(directory)
     for change in (
@@ -130,6 +131,7 @@ def test_what_rebuild_and_reshard_make_is_private_by_itself(directory):
 
 @needs_root
 @pytest.mark.parametrize("case", ["new", "sharded", "old crawl of that group"])
+@pytest.mark.slow
 async def test_the_control_group_reaches_the_socket_but_no_page(directory, web, site, case):
     members = grp.getgrnam(MEMBERS).gr_gid
     crawler = Crawler(directory, web)

@@ -135,6 +135,7 @@ def test_a_changed_plugin_option_is_noticed_but_not_shown(option):
     assert "other" not in str(after)
 
 
+@pytest.mark.slow
 def test_plain_commands_keep_the_settings_of_the_first(crawler, site, file):
     site.add_page("/", links=["/private", "/a"])
     site.add_page("/a", "first", links=["/too-deep"])

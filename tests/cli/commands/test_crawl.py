@@ -1,3 +1,5 @@
+import pytest
+
 from tests.support.web import Reply
 
 
@@ -8,6 +10,7 @@ def test_crawl_fails_with_the_reason_if_it_gets_nothing(crawler, site):
     assert "DNS knows no host named no-such-host.test" in result.stderr
 
 
+@pytest.mark.slow
 def test_depth_and_max_pages_then_resume(crawler, site):
     site.add_graph({n: [n + 1] for n in range(9)})
     crawler.cli("crawl", site.url("/0"), "--max-pages", 2)

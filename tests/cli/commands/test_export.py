@@ -38,6 +38,7 @@ async def test_pages_are_filtered_and_the_same_beside_a_daemon(crawler, web, sit
     assert crawler.cli("export", plain=True).stdout == alone
 
 
+@pytest.mark.slow
 async def test_a_cursor_gives_changes_deletions_and_purges(crawler, site, tmp_path):
     def changes():
         return export(crawler, "--cursor-file", tmp_path / "cursor")
@@ -61,6 +62,7 @@ async def test_a_cursor_gives_changes_deletions_and_purges(crawler, site, tmp_pa
     assert (tmp_path / "cursor").read_text() == saved
 
 
+@pytest.mark.slow
 async def test_a_page_that_changes_behind_an_export_is_in_the_next(crawler, site):
     paths = [f"/{number}" for number in range(3)]
     for path in paths:  # Each is too large for a pipe, so the export waits for its reader.

@@ -38,6 +38,7 @@ def test_a_hosts_pause_and_delay_apply_at_once_and_survive_a_restart(crawler, we
     assert min(gaps(steered)) >= 0.2
 
 
+@pytest.mark.slow
 def test_exclude_clears_the_queue_and_the_index_and_can_be_undone(crawler, site):
     site.add_graph({"": ["keep", "ads/1", "ads/2"], "keep": "", "ads/1": "", "ads/2": ""})
     crawler.cli("crawl", site.url(), "--max-pages", 2)

@@ -27,6 +27,7 @@ async def archive(tmp_path, web, site):
     return next(source.directory.glob("segments/*/content/*.warc.gz"))
 
 
+@pytest.mark.slow
 async def test_imported_pages_stay_and_are_recrawled_only_in_scope(crawler, site, archive):
     crawler.settings["scoring.opic.mode"] = "nutch"
     daemon = crawler.start_daemon()

@@ -14,6 +14,7 @@ def crawled(crawler, site):
     return crawler
 
 
+@pytest.mark.slow
 def test_each_command_gives_the_same_answer_with_and_without_a_daemon(crawled, site):
     about = site.url("/about")
     commands = [

@@ -6,6 +6,7 @@ from tests.support.fetching import FetchRig
 from tests.support.web import Reply, chain_of, gaps, most_at_once
 
 
+@pytest.mark.slow
 async def test_one_request_at_a_time_with_the_delay_between(crawler, web):
     crawler.settings["fetch.delay_s"] = 0.05
     plain, asks = web.site(), web.site()
@@ -113,6 +114,7 @@ async def test_one_address_has_a_cap_however_many_names(crawler, web):
     assert most_at_once(*sites) == 3
 
 
+@pytest.mark.slow
 async def test_another_origin_does_not_cancel_a_hosts_crawl_delay(crawler, web):
     asks = web.site()
     silent = web.site(address=asks.address)

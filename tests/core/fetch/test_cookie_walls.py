@@ -163,6 +163,7 @@ def add_catalogue(site, entrance, refusal):
     return site.add_page("/", prose("/"), links=["/?lang=de", *public, entrance])
 
 
+@pytest.mark.slow
 async def test_a_wall_before_part_of_a_site_is_passed_though_its_entrance_is_not_due(crawler, web):
     refusals = [Reply(html("Session expired")), Reply("no", 403), redirect("/", 302)]
     seeds = [
@@ -176,6 +177,7 @@ async def test_a_wall_before_part_of_a_site_is_passed_though_its_entrance_is_not
     assert {crawler.record(url).status for url in items} == {"notmodified"}
 
 
+@pytest.mark.slow
 async def test_a_wall_of_server_errors_is_met_once(crawler, site):
     wall = with_cookie(Reply("wait", 503, {"Retry-After": "0"}), "ok=1")
     site.fallback = lambda seen: (

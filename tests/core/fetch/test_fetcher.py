@@ -23,6 +23,7 @@ def test_a_slow_host_holds_up_no_other():
     assert rig.parsed == quick.urls(5)
 
 
+@pytest.mark.slow
 async def test_a_slow_host_with_better_scores_does_not_use_up_a_page_budget(crawler, web):
     crawler.settings["fetch.concurrency"] = 2
     slow, quick = web.site(), web.site()
@@ -45,6 +46,7 @@ async def test_hosts_take_turns_by_sort_value(crawler, web):
     assert len(log) == 9
 
 
+@pytest.mark.slow
 async def test_short_retries_are_part_of_a_crawl(crawler, site):
     site.add("/flaky", Reply(status=500), Reply("<p>at last"))
     site.add("/broken", Reply(status=500))
@@ -57,12 +59,14 @@ async def test_short_retries_are_part_of_a_crawl(crawler, site):
     assert crawler.found("last") == [site.url("/flaky")]
 
 
+@pytest.mark.slow
 async def test_crawl_visits_each_url_once_however_soon_it_falls_due(crawler, site):
     crawler.settings |= {"schedule.interval_s": 0.01, "fetch.delay_s": 0.2}
     await crawler.crawl(chain_of(site, 5))
     assert sorted(site.paths()) == [f"/{n}" for n in range(5)]
 
 
+@pytest.mark.slow
 async def test_stalled_downloads_do_not_hold_up_a_large_page(crawler, web):
     stalled, quick = [web.site() for _ in range(6)], web.site()
     seeds = [site.add("/", endless(b"text/html", b"<p>x" * 100_000, 1000)) for site in stalled]
@@ -71,6 +75,7 @@ async def test_stalled_downloads_do_not_hold_up_a_large_page(crawler, web):
         await eventually(lambda: crawler.found("large"))
 
 
+@pytest.mark.slow
 async def test_dripping_downloads_beyond_the_buffer_do_not_hold_up_a_fast_host(crawler, web):
     crawler.settings["fetch.buffer_bytes"] = MIB
     dripping, fast = [web.site() for _ in range(6)], web.site()
@@ -121,6 +126,7 @@ async def test_large_bodies_pass_through_a_small_buffer(crawler, web):
     assert len(crawler.found("large3")) == 1
 
 
+@pytest.mark.slow
 async def test_a_reload_repeats_no_request_and_ends_no_pause(crawler, site):
     site.add_page("/", links=["/next"], delay_s=2.5)
     async with crawler.running(site.url()) as daemon:

@@ -12,6 +12,7 @@ def own(site, path="/"):
     return [{"url": site.url(path).removesuffix("/"), "obey_robots_txt": False}]
 
 
+@pytest.mark.slow
 async def test_blocked_pages_come_and_go_with_the_setting(crawler, site):
     site.robots(BANS_ALL)
     seed = site.add_page("/", "inside", links=["/more"])

@@ -43,6 +43,7 @@ def test_a_robots_redirect_to_a_resting_host_does_not_hang():
     assert www.paths() == []
 
 
+@pytest.mark.slow
 async def test_robots_503_makes_the_host_wait(crawler, site):
     site.add("/robots.txt", Reply(status=503), Reply("", content_type="text/plain"))
     await crawler.crawl(site.add_page("/"))

@@ -1,3 +1,7 @@
+import pytest
+
+
+@pytest.mark.slow
 async def test_a_dead_server_burns_no_urls_and_empties_nothing(crawler, web, site, monkeypatch):
     monkeypatch.setattr("crawlerd.core.fetch.host.PROBE_WAITS_S", (0.1, 0.1, 0.1, 120))
     urls = [site.add_page(f"/{n}") for n in range(120)]

@@ -3,6 +3,7 @@
 import os
 
 import msgspec
+import pytest
 
 from crawlerd.core.workers.briefing import briefing_for
 from crawlerd.plugins.loading import Context
@@ -47,6 +48,7 @@ def test_what_a_workers_plugins_need_does_reach_it():
     assert briefing.files == files
 
 
+@pytest.mark.slow
 async def test_the_daemons_environment_does_not_reach_a_worker(crawler, site, monkeypatch):
     monkeypatch.setenv("RAY_AUTH_TOKEN", "hunter1")
     monkeypatch.setenv("ANY_LATER_NAME", "hunter2")

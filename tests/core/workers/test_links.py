@@ -51,6 +51,7 @@ def test_a_base_that_is_longer_than_any_url_leaves_the_absolute_links():
     assert [link.url for link in report.parse.outlinks] == ["http://b.test/"]
 
 
+@pytest.mark.slow
 def test_a_full_sitemap_of_long_urls_is_kept_whole():
     report = report_on(sitemap(f"http://a.test/{n:0350}" for n in range(50_000)), "http://a.test/sitemap.xml")
     assert len(report.parse.outlinks) == 50_000

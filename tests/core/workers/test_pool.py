@@ -110,6 +110,7 @@ async def test_a_small_body_that_decodes_to_a_large_one_waits_with_the_large_and
     assert pool.count == 0
 
 
+@pytest.mark.slow
 async def test_a_paused_pool_delivers_nothing_and_blames_no_task_for_the_wait(pool):
     report = pool.process(task_for("sent"))
     with pool.paused():
@@ -118,6 +119,7 @@ async def test_a_paused_pool_delivers_nothing_and_blames_no_task_for_the_wait(po
     assert (await report).outcome.result is Result.FETCHED
 
 
+@pytest.mark.slow
 async def test_a_worker_that_stays_stopped_is_replaced_and_its_spooled_task_is_not_blamed(pool, tmp_path):
     (worker,) = parse_workers(os.getpid())
     worker.suspend()

@@ -8,6 +8,7 @@ from tests.support.harness import eventually
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
 
+@pytest.mark.slow
 async def test_many_requests_at_once_need_no_daemon(crawler, web):
     crawler.shards = 2
     await crawler.crawl(*seeds_of(publish(web, hosts=3, pages=2)))
@@ -65,6 +66,7 @@ async def test_a_running_crawl_is_steered_and_backed_up_as_one(crawler, web, sit
     assert state(copy) == state(single)
 
 
+@pytest.mark.slow
 async def test_the_shards_keep_the_coordinators_time(crawler, site):
     crawler.shards = 2
     await crawler.crawl(site.add_page("/"))

@@ -1,8 +1,11 @@
 import shutil
 
+import pytest
+
 from tests.support.wide_web import publish, seeds_of
 
 
+@pytest.mark.slow
 async def test_copies_are_only_read_and_a_change_makes_them_old(crawler, web, tmp_path):
     crawler.shards, sites, folder = 2, publish(web, hosts=3, pages=2), crawler.directory / "shards-2"
     await crawler.crawl(*seeds_of(sites))

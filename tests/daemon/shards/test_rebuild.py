@@ -16,6 +16,7 @@ async def test_a_lost_crawldb_is_rebuilt_from_all_the_segments(crawler, single):
     assert crawler.json("verify")[0]["ok"]
 
 
+@pytest.mark.slow
 async def test_a_rebuild_keeps_payments_between_shards(crawler, web):
     sites, crawler.shards = [web.site() for _ in range(6)], 3
     hub = sites[0].add_page("/hub", links=["/0"])

@@ -60,6 +60,7 @@ async def test_a_crawl_goes_on_across_reshards_with_mail_on_its_way(crawler, web
     assert state(crawler) == state(single)
 
 
+@pytest.mark.slow
 async def test_duplicates_are_elected_in_each_shard(crawler, web):
     sites = [web.site() for _ in range(4)]
     for site in sites:

@@ -148,6 +148,7 @@ async def test_the_terminal_says_what_the_page_says(crawler, web):
     assert [(row["host"], row["unfetched"]) for row in status["failing"]] == [(dead.address, 2)]
 
 
+@pytest.mark.slow
 async def test_a_host_that_comes_back_is_failing_no_longer(crawler, web):
     site = dead_site(web)
     async with crawler.running(site.add_page("/")) as daemon:
@@ -269,6 +270,7 @@ async def test_a_public_page_does_not_give_a_writers_error(crawler, web, site):
     assert server.address not in page.text
 
 
+@pytest.mark.slow
 async def test_a_url_that_has_failed_is_not_counted_as_untried_while_it_is_queued_again(crawler, site):
     site.add("/bad", Reply("oops", status=500))
     async with crawler.running(site.add_page("/", links=["/bad"])) as daemon:

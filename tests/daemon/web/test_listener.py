@@ -151,6 +151,7 @@ async def test_a_reload_moves_the_listener_or_changes_nothing(crawler):
 
 
 @pytest.mark.parametrize("shards", [1, 2])
+@pytest.mark.slow
 async def test_a_crawl_that_has_had_credentials_needs_a_password_on_loopback(crawler, site, tmp_path, shards):
     crawler.shards = shards
     crawler.settings["fetch.credentials"] = [{"origin": site.origin, "bearer": "sesame"}]

@@ -226,6 +226,7 @@ async def test_a_page_that_has_left_the_scope_can_be_an_asset(crawler, site):
 
 
 @pytest.mark.parametrize("shards", [1, 3])
+@pytest.mark.slow
 async def test_a_page_budget_leaves_no_page_without_its_assets(crawler, web, shards):
     site, cdn, assets = styled_site(web)
     cdn.routes["/f.woff2"].insert(0, Reply(status=500))
@@ -343,6 +344,7 @@ async def test_what_a_rendered_page_loads_is_stored_and_an_asset_is_never_render
     assert crawler.json("reparse")[0].get("changed", 0) == 0
 
 
+@pytest.mark.slow
 async def test_assets_survive_a_reshard_and_stop_with_their_seed(crawler, web):
     site, cdn, assets = styled_site(web)
     await crawler.crawl(site.url(), web.site().add_page("/"))
@@ -418,6 +420,7 @@ async def test_a_purge_takes_the_assets_that_no_other_page_needs(crawler, web, s
     assert_sound(crawler)
 
 
+@pytest.mark.slow
 async def test_a_purge_takes_earlier_and_linked_images_and_can_be_undone(crawler, site):
     old, own, linked = (picture(site, f"/{name}.png") for name in ("old", "own", "linked"))
     page = site.add_page("/p", f"quince <img src={old}>")

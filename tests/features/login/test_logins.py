@@ -140,6 +140,7 @@ async def test_missing_and_moved_pages_are_believed(crawler, app):
     assert len(app.posted) == 1
 
 
+@pytest.mark.slow
 async def test_a_shard_signs_in_and_says_when_it_cannot(crawler, app):
     crawler.shards = 2
     app.ends_sessions_at = ["/2"]

@@ -29,6 +29,7 @@ async def test_a_wrong_password_is_sent_twice_until_it_changes(crawler, app, ans
 
 
 @pytest.mark.parametrize("refusal", ["link", "404", "elsewhere"])
+@pytest.mark.slow
 async def test_a_password_that_fails_without_a_word_costs_no_page_and_two_tries(crawler, app, refusal):
     app.refusal = REFUSALS[refusal]
     app.public["/front"] = Reply(html("Welcome.", [("/login", "Log in")]))
@@ -42,6 +43,7 @@ async def test_a_password_that_fails_without_a_word_costs_no_page_and_two_tries(
     assert len(app.posted) == 2
 
 
+@pytest.mark.slow
 def test_the_operator_is_told_and_can_ask_for_new_tries(crawler, app, tmp_path):
     (tmp_path / "password").write_text("hunter2\n")
     crawler.settings["fetch.credentials"] = (entry,) = app.credentials({"file": str(tmp_path / "password")})
@@ -125,6 +127,7 @@ def refuse_at_length(app):
 
 
 @pytest.mark.parametrize("has_pages", [True, False])
+@pytest.mark.slow
 async def test_long_refusals_after_a_wrong_password_cost_no_page_and_two_tries(crawler, app, has_pages):
     refuse_at_length(app)
     if has_pages:
@@ -138,6 +141,7 @@ async def test_long_refusals_after_a_wrong_password_cost_no_page_and_two_tries(c
     assert len(app.posted) == 2
 
 
+@pytest.mark.slow
 async def test_long_refusals_are_known_where_every_page_offers_a_sign_in(crawler, app):
     refuse_at_length(app)
     app.footer = '<a href="/login">Log in</a>'

@@ -458,6 +458,7 @@ def test_a_purge_leaves_no_url_in_a_watch(sim):
     assert not rows_that_name(sim, "a.test")
 
 
+@pytest.mark.slow
 async def test_a_ban_on_everything_is_obeyed_and_its_end_is_noticed_by_the_running_daemon(crawler, site):
     site.add_graph(dict.fromkeys("abcdefg", "abcdefg"))
     await crawler.crawl(site.url("/a"))

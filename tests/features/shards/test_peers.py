@@ -78,6 +78,7 @@ async def test_a_shard_builds_its_linkdb_again_by_itself(crawler, single):
     assert ranks(crawler) == pytest.approx(ranks(single), rel=0.01)
 
 
+@pytest.mark.slow
 async def test_a_login_by_way_of_another_shard_gets_its_retry(crawler, web):
     home, *gates = [web.site() for _ in range(5)]
     for number, gate in enumerate(gates):

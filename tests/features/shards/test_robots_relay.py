@@ -27,6 +27,7 @@ async def test_a_robots_txt_on_a_shard_that_is_away_is_waited_for(crawler, web, 
     assert refusals == []
 
 
+@pytest.mark.slow
 async def test_robots_txt_that_moves_to_another_shard_keeps_that_hosts_delay(crawler, web):
     hub, *others = [web.site() for _ in range(7)]
     hub.robots("User-agent: *\nDisallow: /private")

@@ -128,6 +128,7 @@ def test_a_catalogue_is_crawled_whole(sim):
     assert crawl_in_batches(sim, limit=10_000) == 3600
 
 
+@pytest.mark.slow
 def test_real_pages_with_suspect_urls_are_crawled_whole(sim):
     rng = random.Random(1)
     paths = [f"/{2000 + n % 20}/{1 + n % 12}/story-{n}" for n in range(400)]
@@ -190,6 +191,7 @@ SERIES = {
 
 
 @pytest.mark.parametrize("kind", SERIES)
+@pytest.mark.slow
 def test_a_dated_series_with_little_text_is_crawled_whole(sim, kind):
     days = [f"/daily/{datetime.date(2020, 1, 1) + datetime.timedelta(n)}" for n in range(1000)]
     serve(sim, lambda url: html("Days", days) if url == HOME else html(SERIES[kind](random.Random(url))))
@@ -206,6 +208,7 @@ def test_a_list_that_is_linked_only_by_next_is_crawled_whole(sim):
     assert crawl_in_batches(sim, limit=2000) == 1200
 
 
+@pytest.mark.slow
 def test_a_series_whose_pages_differ_only_in_their_numbers_is_crawled_whole(sim):
     def page(url):
         number = int(url.partition("/part/")[2] or 1000)
@@ -228,6 +231,7 @@ def test_a_soft_404_costs_few_requests(sim, count, echoes):
 
 
 @pytest.mark.parametrize("suffix", ["?utm_source=news&utm_medium=n{}", ";jsessionid={:032X}", "?sid={:032x}"])
+@pytest.mark.slow
 def test_parameters_that_mean_nothing_cost_few_requests_and_lose_no_page(sim, suffix):
     def page(url):
         number = int((re.findall(r"/posts/p(\d+)", url) or [0])[0])
@@ -280,6 +284,7 @@ def test_a_new_seed_line_alone_releases_a_held_url(sim):
     assert sim.crawl() == [seed]
 
 
+@pytest.mark.slow
 def test_a_sample_heals_a_mistake(sim):
     paths = [f"/docs/{kind}{n:03}" for kind in "az" for n in range(150)]
     serve(
@@ -292,6 +297,7 @@ def test_a_sample_heals_a_mistake(sim):
     assert all(sim.datum(HOME + path[1:]).searchable for path in paths[150:])
 
 
+@pytest.mark.slow
 def test_a_pattern_opens_again_when_its_pages_improve(sim):
     paths = [f"/docs/p{n}" for n in range(260)]
     serve(sim, lambda url: html(prose(url), paths) if url == HOME else html(prose(url), head=NOINDEX))
@@ -351,6 +357,7 @@ def test_feeds_that_name_nothing_new_are_held_back(sim):
     assert 201 < crawl_in_batches(sim, limit=400) < 300
 
 
+@pytest.mark.slow
 def test_pages_that_only_one_version_of_a_manual_has_are_fetched(sim):
     shared = [f"/docs/{version}/a{n}.html" for version in ("dev", "latest", "stable") for n in range(100)]
     added = [f"/docs/{version}/z{version}{n}.html" for version in ("dev", "latest", "stable") for n in "abc"]
@@ -400,6 +407,7 @@ def test_pages_that_only_the_last_lists_of_a_held_pattern_lead_to_are_found(sim)
     assert {f"{HOME}posts/{name}" for name in names[85:]} <= sim.docs.keys()
 
 
+@pytest.mark.slow
 def test_near_equal_versions_of_a_manual_are_crawled_whole(sim):
     paths = [f"/docs/{version}/a{n}.html" for version in ("dev", "latest", "stable") for n in range(110)]
 

@@ -42,6 +42,7 @@ async def test_odd_headers(crawler, site):
     assert len(warc_records(crawler.directory)) == 4
 
 
+@pytest.mark.slow
 async def test_a_cut_body_never_replaces_a_whole_one(crawler, site):
     crawler.settings |= {"fetch.attempts": 1, "fetch.timeout_s": 1}
     head = b"HTTP/1.1 200 OK\r\nContent-Type: text/html\r\nContent-Length: 999\r\n\r\n<p>half"

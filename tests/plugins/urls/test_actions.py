@@ -64,6 +64,7 @@ def test_what_is_a_token(path, has_token):
     assert carries_secret(f"http://a.test{path}") is has_token
 
 
+@pytest.mark.slow
 async def test_a_stored_page_that_seems_to_act_stays_but_is_not_requested(crawler, site):
     url = site.add_page("/sql/delete", "quince")
     await crawler.crawl(site.add_page("/", links=["/sql/delete"]))
@@ -105,6 +106,7 @@ async def test_a_page_that_is_named_like_a_command_is_reported_and_can_be_had(cr
     assert set(paths) <= set(site.paths())
 
 
+@pytest.mark.slow
 def test_no_redirect_leads_a_checker_or_robots_txt_to_act(crawler, site):
     crawler.settings["fetch.credentials"] = [{"origin": site.origin, "bearer": "secret"}]
     site.add("/robots.txt", redirect("/signout", 302))

@@ -69,6 +69,7 @@ def test_config_withholds_credentials(crawler):
         (Reply(delay_s=60), "index.solr.timeout_s"),
     ],
 )
+@pytest.mark.slow
 def test_a_failure_names_its_cause(site, reply, cause):
     site.add("/core", reply)
     with pytest.raises(ServerError, match=cause):
@@ -98,6 +99,7 @@ async def test_a_url_that_names_no_index_stops_no_crawl(crawler, web, site, name
     assert crawler.found("hello") == [site.url()]
 
 
+@pytest.mark.slow
 def test_a_server_that_hangs_does_not_hold_up_a_stop(crawler, site):
     site.fallback = Reply(delay_s=600)
     crawler.settings |= {

@@ -22,6 +22,7 @@ async def test_the_score_is_bm25_times_the_boost(crawler, site):
     assert [hit.score / hits[2].score for hit in hits] == pytest.approx([300, 2, 1, 0.01], rel=1e-4)
 
 
+@pytest.mark.slow
 async def test_pages_and_later_anchors_reach_the_index_of_a_running_daemon(crawler, site):
     target = site.add_page("/target", "plain")
     async with crawler.running(target) as daemon:

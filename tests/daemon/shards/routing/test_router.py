@@ -10,6 +10,7 @@ from crawlerd.operations.routes import InTurn, Special
 from tests.support.wide_web import apart, seeds_of, twin, unordered
 
 
+@pytest.mark.slow
 async def test_commands_answer_for_the_whole(crawler, single, sites):
     def same(*command, keep=None):
         rows = [

@@ -1,7 +1,10 @@
+import pytest
+
 from crawlerd.operations.table import Complete, ListSegments
 from tests.support.web import Reply
 
 
+@pytest.mark.slow
 async def test_shards_correct_count_and_fall_back_as_one_crawl(crawler, web):
     crawler.shards = 2
     texts = [

@@ -125,6 +125,7 @@ def test_making_the_plugins_does_not_load_turbohtml():
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 
+@pytest.mark.slow
 def test_the_guides_filter_gets_a_whole_tree_after_content(crawler, site):
     guide = (Path(__file__).parents[4] / "docs" / "plugins.md").read_text()
     code = guide.split("## Parse filters")[1].split("```python")[1].split("```")[0]

@@ -35,6 +35,7 @@ def test_a_shared_string_cannot_blow_up():
         parse(body, "")
 
 
+@pytest.mark.slow
 def test_a_long_sheet_keeps_each_number_in_its_place():
     body = xlsx("".join(f"<row><c><v>{n}.0</v></c><c><v>{n}.50</v></c></row>" for n in range(11_000)))
     assert parse(body, "").text.split("\n")[2:] == [f"{n}\t{n}.5" for n in range(11_000)]

@@ -1,5 +1,6 @@
 import contextlib
 
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -29,6 +30,7 @@ from tests.support.fuzzing import pieces
         max_size=3,
     )
 )
+@pytest.mark.slow
 def test_fuzz_seed_lines(lines):
     reader = SeedLines()
     for line in lines:

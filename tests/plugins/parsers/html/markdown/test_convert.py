@@ -271,6 +271,7 @@ def letters(text):
     return "".join(text.split())
 
 
+@pytest.mark.slow
 def test_a_reader_of_the_markdown_sees_the_pages_text_and_nothing_else():
     tags = "b i s code p br ul ol li blockquote h2 pre dl dt dd div".split()  # noqa: SIM905
     texts = [
