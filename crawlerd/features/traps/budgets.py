@@ -18,6 +18,7 @@ _WASTED_VIEW_COST = 100
 _NEW_FIGURES_COST = 0.2
 # So many parameters that have all come up before are a choice of filters, as in a shop's search.
 _FILTERS = 3
+# A useful page may lie a few useless ones below a list, and it fills the budgets of those too.
 _REWARDED_ANCESTORS = 3
 
 
@@ -95,11 +96,15 @@ class Budgets:
         return bool(figures) and see(self._tx, f"{pattern} {figures}")
 
     def _is_choice_of_filters(self, place: str, pairs: list[str]) -> bool:
+        """Whether all of a URL's many parameters have come up before. This also marks them as seen."""
         new_pairs = [pair for pair in pairs if see(self._tx, f"{place} {pair}")]
         return len(pairs) >= _FILTERS and not new_pairs
 
     def _share_of_news(self, scope: str, outcome: Outcome) -> float:
-        """The share of a page's sketch that no page within the scope has had. It is 0 for a page that is not indexed."""
+        """The share of a page's sketch that no page within the scope has had. It is 0 for a page that is not indexed.
+
+        The scope is a site's domain or a pattern. The sketch is marked as seen there, so a second call gives 0.
+        """
         if not (outcome.sketch and outcome.sketch.sentences and _is_indexed(outcome)):
             return 0.0
         hashes = outcome.sketch.sentences
