@@ -79,6 +79,15 @@ class ListedUrl(Answer, frozen=True):
     fetched_at: str | None
 
 
+class Place(Answer, frozen=True):
+    """A further section of a hit's page that answers the query. The fields are as in `Hit`."""
+
+    link: str
+    headings: list[str]
+    snippet: str
+    highlights: tuple[tuple[int, int], ...]
+
+
 class Hit(Answer, frozen=True):
     url: str
     title: str
@@ -86,7 +95,11 @@ class Hit(Answer, frozen=True):
     score: float
     highlights: tuple[tuple[int, int], ...]  # Where the query's words lie in the snippet, in characters.
     language: str | None  # The page's language tag.
+    link: str  # The URL that opens at the section that answers best. The snippet is from that section.
+    headings: list[str]  # The path to that section, from the outermost heading.
     corrected: str | None = None  # As in `Results`.
+    markdown: str | None = None  # On request: that section's.
+    other_places: tuple[Place, ...] = ()  # On request, and the best first.
 
 
 class Results(Answer, frozen=True):
@@ -101,6 +114,7 @@ class Results(Answer, frozen=True):
     # On request: for "host", "type" and "lang", the commonest values among all hits, commonest first.
     counts: dict[str, dict[str, int]] = {}
     bad_filters: tuple[str, ...] = ()  # What is wrong with each filter that was searched for as text.
+    notes: tuple[str, ...] = ()  # Sentences that say how the query was loosened, or why nothing was found.
 
 
 class UnfollowedPage(Answer, frozen=True):

@@ -45,7 +45,7 @@ from crawlerd.operations.routes import ByHost, ByUrl, InTurn, Special, Split, To
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.search.query.base import Match
-from crawlerd.search.query.steps import MAX_HITS, Found, Plan, Steps, Term, Vocabulary
+from crawlerd.search.query.steps import MAX_HITS, Detail, Found, Plan, Steps, Term, Vocabulary
 from crawlerd.settings.schema import Seconds
 
 if TYPE_CHECKING:
@@ -280,6 +280,8 @@ class Search(Read[Results], frozen=True):
     counts: bool = False
     # Such as {"host": "example.org"}. They hold whatever the query says.
     filters: dict[str, str] = field(default_factory=dict)
+    sections: bool = False  # Each hit has its section's Markdown.
+    other_places: Annotated[int, Meta(ge=0, le=10)] = 0  # How many further sections a hit may name.
 
     def run(self, reads: "Reads") -> Results:
         return self.run_with(reads.search_steps())
@@ -287,7 +289,10 @@ class Search(Read[Results], frozen=True):
     def run_with(self, steps: Steps) -> Results:
         from crawlerd.search.query.pipeline import search
 
-        return search(steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters)
+        detail = Detail(self.sections, self.other_places)
+        return search(
+            steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters, detail
+        )
 
 
 @TABLE.add("complete", Special.STEPS)
@@ -354,23 +359,14 @@ class FollowUrl(Read[str], frozen=True):
         return reads.search_steps().leads_to(self.url)
 
 
-@TABLE.add("search_families", Split("urls", routes.joined))
-class FindFamilies(Read[list[list[str]]], frozen=True):
-    """A family lies on one host, and so on one shard."""
-
-    urls: list[str]
-
-    def run(self, reads: "Reads") -> list[list[str]]:
-        return reads.search_steps().families(self.urls)
-
-
 @TABLE.add("search_hits", Split("matches", routes.joined, lambda match: match.url))
 class MakeHits(Read[list[Hit]], frozen=True):
     plan: Plan
     matches: list[Match]
+    detail: Detail
 
     def run(self, reads: "Reads") -> list[Hit]:
-        return reads.search_steps().hits(self.plan, self.matches)
+        return reads.search_steps().hits(self.plan, self.matches, self.detail)
 
 
 # Spelling and explaining URLs

@@ -63,6 +63,8 @@ USABLE = {
     "name": "a.test",
     "of_assets": False,
     "offset": 0,
+    "other_places": 2,
+    "detail": {"markdown": True, "other_places": 2},
     "part": "content",
     "partial": True,
     "passages": ["a -before"],

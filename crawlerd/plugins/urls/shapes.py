@@ -1,4 +1,4 @@
-"""What a URL looks like: its parameters, its name and its shape. These functions keep no state, and judge nothing."""
+"""What a URL looks like: its parameters and its shape. These functions keep no state, and judge nothing."""
 
 import re
 
@@ -54,19 +54,3 @@ def _without_numbers(text: str) -> str:
 def has_token(url: str) -> bool:
     """Whether the URL holds a long id, such as that of a session or a revision."""
     return _TOKEN.search(url) is not None
-
-
-def without_tokens(url: str) -> str:
-    """The URL without the parameters whose values are long ids, as those of sessions are."""
-    place, pairs = split_parameters(url)
-    kept = [pair for pair in pairs if not _TOKEN.search(pair)]
-    return f"{place}?{'&'.join(kept)}" if kept else place
-
-
-def page_name(url: str) -> str:
-    """The last part of the path. It is empty for a script, a number or an index, which name no one page."""
-    place, pairs = split_parameters(url)
-    path = place[len(origin_of(url)) :].rstrip("/")
-    name = path.rpartition("/")[2]
-    is_script = bool(pairs) and path.count("/") < 3
-    return "" if is_script or name.isdecimal() or name.startswith("index.") else name

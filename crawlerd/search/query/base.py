@@ -18,6 +18,8 @@ class Match(Struct, frozen=True, omit_defaults=True):
     score: float  # Higher is better. One searcher's scores must be comparable between shards.
     # Where in the page's main text the match lies, in characters. A snippet with no query word starts there.
     start: Count = 0
+    # By `Section.id`, how well the searcher thinks that each of the page's best sections answers, from 0 to 1.
+    sections: dict[str, float] = {}
     is_named: bool = False  # The query is this page's name.
 
 

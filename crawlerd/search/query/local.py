@@ -3,19 +3,18 @@
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 
-from msgspec.structs import replace
-
 from crawlerd.model.errors import CrawlerdError, DamageError
-from crawlerd.model.records import Page, Parse
+from crawlerd.model.records import Page
 from crawlerd.model.results import Hit
 from crawlerd.plugins.loading import Context, Kind, load
-from crawlerd.search.query import snippets, tokens, views, word_index
+from crawlerd.search.query import tokens, word_index
 from crawlerd.search.query.base import Match, Searcher
 from crawlerd.search.query.fusion import DEPTH
+from crawlerd.search.query.hits import bare_hit, hit_for
 from crawlerd.search.query.matching import Matching
 from crawlerd.search.query.quoting import quoted_in
 from crawlerd.search.query.snapshot import Snapshot
-from crawlerd.search.query.steps import Found, Plan, Vocabulary
+from crawlerd.search.query.steps import Detail, Found, Plan, Vocabulary
 from crawlerd.search.query.vocabulary import hyphens
 from crawlerd.search.query.vocabulary.lexicon import Lexicon
 from crawlerd.search.query.word_index import WordIndex
@@ -171,76 +170,16 @@ class LocalSteps:
         datum = self._store.crawldb.get(url)
         return datum.page if datum and datum.searchable else None
 
-    def families(self, urls: list[str]) -> list[list[str]]:
-        candidates = []
+    def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]:
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            for url in urls:
-                datum = self._store.crawldb.get(url)
-                if datum is None or datum.page is None:
-                    continue
-                with suppress(DamageError):
-                    parse = reader.parse(datum.page)
-                    candidates.append(views.candidate(url, parse))
-        return views.families(candidates)
+            return [self._hit(plan, match, detail, reader) for match in matches]
 
-    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
-            return [self._hit(plan, match, reader) for match in matches]
-
-    def _hit(self, plan: Plan, match: Match, reader: SegmentReader) -> Hit:
+    def _hit(self, plan: Plan, match: Match, detail: Detail, reader: SegmentReader) -> Hit:
         datum = self._store.crawldb.get(match.url)
         if datum is None or datum.page is None:
-            return Hit(match.url, "", "", match.score, (), None)
+            return bare_hit(match)
         try:
             parse = reader.parse(datum.page)
         except DamageError as error:
-            return Hit(match.url, "", f"({error})", match.score, (), None)
-        shown, highlights = _snippet(parse, plan, match.start)
-        if parse.max_snippet_chars:
-            shown, highlights = snippets.shortened(shown, plan, parse.max_snippet_chars)
-        return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None)
-
-
-def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.Span, ...]]:
-    """From the main content, unless the page was found by something else that can be shown."""
-    if parse.nosnippet:
-        return "", ()
-    if parse.unquotable:
-        parse = _quotable(parse)
-    own = f"{parse.text}\n\n{parse.comments}" if parse.comments else parse.text
-    if plan.outside_content:
-        return snippets.snippet(f"{parse.other_text}\n\n{own}", plan)
-    shown, highlights = snippets.snippet(own, plan, start)
-    if highlights:
-        return shown, highlights
-    unlinked = parse.other_text if parse.other_unlinked_text is None else parse.other_unlinked_text
-    elsewhere = [parse.description, parse.author, *_lines(parse.fields), unlinked]
-    if any(word.is_outside_content for word in plan.words.values()):
-        elsewhere.insert(-1, parse.other_text)
-    other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
-    return (other, highlights) if highlights else (shown, ())
-
-
-def _quotable(parse: Parse) -> Parse:
-    """Spaces take the place of what may not be quoted, so that each position in the text stays as it is."""
-
-    def blanked(text: str) -> str:
-        for line in parse.unquotable:
-            text = text.replace(line, " " * len(line))
-        return text
-
-    return replace(
-        parse,
-        text=blanked(parse.text),
-        comments=blanked(parse.comments),
-        other_text=blanked(parse.other_text),
-        other_unlinked_text="",  # Without their links, its lines are no longer those that were marked.
-        description=blanked(parse.description),
-        fields={},
-    )
-
-
-def _lines(fields: dict[str, str | list[str]]) -> list[str]:
-    return [
-        f"{name}: {value if isinstance(value, str) else ', '.join(value)}" for name, value in fields.items()
-    ]
+            return bare_hit(match, f"({error})")
+        return hit_for(parse, plan, match, detail)

@@ -2,7 +2,7 @@
 
 1. Parse the query, and look its words up: their forms, and the corrections of those that no page has.
 2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
-3. Fuse the rankings of the searchers, move surplus views of one page down, and make hits of the best pages.
+3. Fuse the rankings of the searchers, and make hits of the best pages.
 
 A query that is the URL of a page finds that page, and then those that quote the URL.
 
@@ -16,7 +16,7 @@ from msgspec.structs import replace
 
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Results
-from crawlerd.search.query import tokens, views
+from crawlerd.search.query import tokens
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.fusion import DEPTH, fuse
 from crawlerd.search.query.language import Query, narrowed, parse, texts_in
@@ -24,6 +24,7 @@ from crawlerd.search.query.pasted_url import page_at
 from crawlerd.search.query.snapshot import inverse_frequency
 from crawlerd.search.query.steps import (
     MAX_HITS,
+    Detail,
     Either,
     Found,
     Plan,
@@ -46,14 +47,21 @@ _MAX_COUNTED_VALUES = 20
 
 
 def search(
-    steps: Steps, text: str, limit: int, offset: int, exact: bool, counts: bool, filters: Mapping[str, str]
+    steps: Steps,
+    text: str,
+    limit: int,
+    offset: int,
+    exact: bool,
+    counts: bool,
+    filters: Mapping[str, str],
+    detail: Detail,
 ) -> Results:
     if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
         raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
     if not (text.strip() or filters):
         raise UsageError("the query has no word to search for")
     if url := page_at(steps, text):
-        results = _search_for_url(steps, text, url, limit, offset, counts, filters)
+        results = _search_for_url(steps, text, url, limit, offset, counts, filters, detail)
         if results is not None:
             return results
     query, vocabulary = _read(steps, text, exact)
@@ -66,15 +74,13 @@ def search(
     sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
     typed = " ".join(query.text[start:end] for start, end in query.spans)
     plan = Plan(clause, words, sequence, "" if exact else spelling.plain_text(), typed)
-    plan, found = _find(steps, plan, max(offset + limit, views.WINDOW), counts)
+    plan, found = _find(steps, plan, offset + limit, counts)
 
     others = [matches[:DEPTH] for matches in found.others.values()]
     ranking = fuse(found.matches, others)
-    if suspects := views.suspects(ranking):
-        ranking = views.thinned(ranking, steps.families(suspects))
     added = set(found.added).intersection(match.url for match in ranking)
     corrected = spelling.corrected_query()
-    hits = steps.hits(plan, ranking[offset : offset + limit])
+    hits = steps.hits(plan, ranking[offset : offset + limit], detail)
     is_outside_content = plan.outside_content or any(word.is_outside_content for word in words.values())
     return Results(
         found.total + len(added),
@@ -91,7 +97,14 @@ def search(
 
 
 def _search_for_url(
-    steps: Steps, text: str, url: str, limit: int, offset: int, counts: bool, filters: Mapping[str, str]
+    steps: Steps,
+    text: str,
+    url: str,
+    limit: int,
+    offset: int,
+    counts: bool,
+    filters: Mapping[str, str],
+    detail: Detail,
 ) -> Results | None:
     """None if the page at `url` is not in the index yet, or does not pass the filters."""
     page = Tag("id", url)
@@ -107,7 +120,7 @@ def _search_for_url(
     found = steps.find(plan, offset + limit, counts)
     score = max([1.0, *(match.score for match in found.matches)])
     ranking = [Match(url, score), *(match for match in found.matches if match.url != url)]
-    hits = steps.hits(plan, ranking[offset : offset + limit])
+    hits = steps.hits(plan, ranking[offset : offset + limit], detail)
     return Results(found.total, hits, counts=_commonest_values(found))
 
 

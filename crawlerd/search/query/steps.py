@@ -91,6 +91,13 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     outside_content: bool = False  # The rest of each page is searched too.
 
 
+class Detail(Struct, frozen=True, omit_defaults=True):
+    """What a hit holds beyond its best place."""
+
+    markdown: bool = False
+    other_places: int = 0  # At most this many.
+
+
 class Found(Struct, omit_defaults=True):
     total: int = 0
     matches: list[Match] = []
@@ -119,10 +126,7 @@ class Steps(Protocol):
 
     def find(self, plan: Plan, limit: int, counts: bool) -> Found: ...
 
-    def families(self, urls: list[str]) -> list[list[str]]:
-        """Those of these pages that are views of one thing, as `views.families` gives them."""
-
-    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]: ...
+    def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]: ...
 
 
 def commonest(counts: Mapping[str, int], limit: int | None = None) -> dict[str, int]:

@@ -94,7 +94,7 @@ def test_no_page_is_offered_beyond_the_last_allowed():
     [(f"https://a.test/{MARKUP}", True), ("javascript:alert(1)//http://", False), ("file:///a.txt", False)],
 )
 def test_a_hit_is_text_and_only_a_web_url_is_a_link(url, is_link):
-    results = Results(1, [Hit(url, f"{MARKUP}\u202e", MARKUP, 1.0, [(3, 7)], None)])
+    results = Results(1, [Hit(url, f"{MARKUP}\u202e", MARKUP, 1.0, [(3, 7)], None, url, [])])
     page = lxml.html.fromstring(
         render(
             "search",

@@ -89,7 +89,7 @@ async def test_completions_are_whole_queries(crawler, web):
 def test_crawled_and_typed_text_stay_text_in_notices_and_counts():
     results = Results(
         1,
-        [Hit("http://a.test/", "title", "snippet", 1.0, (), MARKUP)],
+        [Hit("http://a.test/", "title", "snippet", 1.0, (), MARKUP, "http://a.test/", [])],
         corrected=MARKUP,
         corrections={MARKUP: MARKUP},
         excluded=(MARKUP,),

@@ -6,6 +6,7 @@ from hypothesis import given, settings
 from crawlerd.model.errors import UsageError
 from crawlerd.search.query.language import parse
 from crawlerd.search.query.pipeline import search
+from crawlerd.search.query.steps import Detail
 from tests.support.fuzzing import pieces
 
 
@@ -78,4 +79,4 @@ async def test_the_query_language(crawler, site):
 )
 def test_malformed_query(query):
     with pytest.raises(UsageError, match="query"):
-        search(None, query, 10, 0, exact=True, counts=False, filters={})
+        search(None, query, 10, 0, exact=True, counts=False, filters={}, detail=Detail())

@@ -7,7 +7,7 @@ from crawlerd.model.results import Hit
 from crawlerd.operations import table as ops
 from crawlerd.operations.routes import summed
 from crawlerd.search.query.base import Match
-from crawlerd.search.query.steps import Found, Plan, Usage, Vocabulary
+from crawlerd.search.query.steps import Detail, Found, Plan, Usage, Vocabulary
 
 
 class ShardedSteps:
@@ -47,11 +47,8 @@ class ShardedSteps:
             added=[url for each in answers for url in each.added],
         )
 
-    def families(self, urls: list[str]) -> list[list[str]]:
-        return self._shards.call(ops.FindFamilies(urls))
-
-    def hits(self, plan: Plan, matches: list[Match]) -> list[Hit]:
-        hits = {hit.url: hit for hit in self._shards.call(ops.MakeHits(plan, matches))}
+    def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]:
+        hits = {hit.url: hit for hit in self._shards.call(ops.MakeHits(plan, matches, detail))}
         return [hits[match.url] for match in matches]
 
 
