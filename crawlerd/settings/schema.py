@@ -396,29 +396,53 @@ class Control(Section, frozen=True):
     group: str | None = None
 
 
+def _cors_origin(text: str) -> str:
+    """An origin as browsers send it. Without a scheme, it is taken to be HTTPS."""
+    from ada_url import URL
+
+    text = text.strip()
+    if text == "*":
+        return text
+    with suppress(ValueError):
+        url = URL(text if "://" in text else f"https://{text}")
+        if url.protocol in ("http:", "https:") and url.href == f"{url.origin}/" and "*" not in url.host:
+            return url.origin
+    raise ValueError(
+        f"search_origins: {text.rpartition('@')[2]!r} is not an origin; "
+        'give a scheme and a host with no path, like "https://docs.example.org", or "*" for any site'
+    )
+
+
 class Web(Section, frozen=True):
     listen: str | None = None
     password: Annotated[SecretText, Meta(min_length=1)] | None = None
     public: bool = False
+    search_listen: str | None = None
+    search_origins: tuple[str, ...] = ()
+    search_private: bool = False
 
     def __post_init__(self) -> None:
+        force_setattr(self, "search_origins", tuple(map(_cors_origin, self.search_origins)))
+        if (address := self.address("search_listen")) and address[1] and address == self.address():
+            raise ValueError("search_listen: it needs another port than web.listen")
         if self.address() and not (self.is_loopback() or self.password or self.public):
             raise ValueError(
                 f"listen: other machines could read the whole crawl at {self.listen}; "
                 "set web.password, or web.public = true, or use 127.0.0.1"
             )
 
-    def address(self) -> tuple[str, int] | None:
+    def address(self, key: str = "listen") -> tuple[str, int] | None:
         """The IP address and port. A name is not taken, since what it stands for could change."""
-        if not self.listen:
+        listen = getattr(self, key)
+        if not listen:
             return None
-        match = re.fullmatch(r"(localhost|[0-9.]+|\[.*:.*\]):([0-9]{1,5})", self.listen)
+        match = re.fullmatch(r"(localhost|[0-9.]+|\[.*:.*\]):([0-9]{1,5})", listen)
         if match and int(match[2]) < 65536:
             with suppress(ValueError):
                 host = "127.0.0.1" if match[1] == "localhost" else match[1].strip("[]")
                 return str(ipaddress.ip_address(host)), int(match[2])
         raise ValueError(
-            f"listen: {self.listen.rpartition('@')[2]!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
+            f"{key}: {listen.rpartition('@')[2]!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
         )
 
     def is_loopback(self) -> bool:

@@ -39,8 +39,12 @@ class Answer(NamedTuple):
         return lxml.html.fromstring(self.text).xpath(xpath)
 
 
-async def ask(daemon, path, method="GET", headers=None, **query):
-    url = URL(daemon.web.url).join(URL(path, encoded=True)).update_query(query)
+async def ask(daemon, path, method="GET", headers=None, public=False, **query):
+    url = (
+        URL(daemon.web.search_url if public else daemon.web.url)
+        .join(URL(path, encoded=True))
+        .update_query(query)
+    )
     async with aiohttp.request(method, url, headers=headers) as response:
         return Answer(response.status, response.headers, await response.text())
 

@@ -115,5 +115,10 @@ _TEMPLATES.globals |= {
 }
 
 
-def render(template: str, **values: Any) -> bytes:
-    return _TEMPLATES.get_template(f"{template}.html").render(values).encode(errors="replace")
+def render(template: str, search_only: bool = False, **values: Any) -> bytes:
+    """A `search_only` page links to nothing but search."""
+    return (
+        _TEMPLATES.get_template(f"{template}.html")
+        .render(values, search_only=search_only)
+        .encode(errors="replace")
+    )

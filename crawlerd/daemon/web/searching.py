@@ -12,6 +12,7 @@ from crawlerd.util.words import as_typed
 
 MAX_PAGE = 100
 PAGE_HITS = 10
+MAX_PLACES = 3
 # Each parameter that narrows a search, and what the page calls it.
 FILTERS = {
     "host": "Host",
@@ -31,16 +32,19 @@ class Asked:
     filters: Mapping[str, str] = field(default_factory=dict)
     exact: bool = False
     page: int = 1
+    places: int = 0
+    counts: bool = True
 
     @classmethod
     def parse(cls, arguments: Mapping[str, str]) -> "Asked":
         """Never raises, so that the page can show a wrong search beside its problem."""
-        page = arguments.get("page") or "1"
         return cls(
             q=_typed(arguments, "q").strip(),
             filters={name: value for name in FILTERS if (value := _typed(arguments, name).strip())},
             exact=arguments.get("exact", "") not in ("", "0", "false"),
-            page=int(page) if re.fullmatch("[0-9]{1,9}", page) else 0,
+            page=_number(arguments.get("page") or "1"),
+            places=_number(arguments.get("places") or "0"),
+            counts=arguments.get("counts") not in ("0", "false"),
         )
 
     @property
@@ -54,12 +58,16 @@ class Asked:
         _check_length("the query", self.q)
         if not 1 <= self.page <= MAX_PAGE:
             raise UsageError(f"page must be a number from 1 to {MAX_PAGE}")
+        if not 0 <= self.places <= MAX_PLACES:
+            raise UsageError(f"places must be a number from 0 to {MAX_PLACES}")
         for name, value in self.filters.items():
             _check_length(name, value)
             if not _FILTER_VALUE.fullmatch(value):
                 raise UsageError(f"{name} must be one name, with no spaces or quotation marks")
         offset = (self.page - 1) * PAGE_HITS
-        return Search(self.q, PAGE_HITS, offset, exact=self.exact, counts=True, filters=dict(self.filters))
+        return Search(
+            self.q, PAGE_HITS, offset, self.exact, self.counts, dict(self.filters), other_places=self.places
+        )
 
     def link(self, page: int = 1) -> str:
         values = {"q": self.q, **self.filters}
@@ -94,6 +102,11 @@ def completion(arguments: Mapping[str, str]) -> Complete:
 
 def page_count(total: int) -> int:
     return min(-(-total // PAGE_HITS), MAX_PAGE)
+
+
+def _number(text: str) -> int:
+    """-1 if the text is no number."""
+    return int(text) if re.fullmatch("[0-9]{1,9}", text) else -1
 
 
 def _typed(arguments: Mapping[str, str], name: str) -> str:
