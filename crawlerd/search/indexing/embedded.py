@@ -57,6 +57,10 @@ _TEXT_FIELDS = {
     "other_unlinked_text": "unlinked",
 }
 _MAX_TAG_CHARS = 100
+# A list has the words of the pages that it quotes. It is shorter than they are and has more inlinks, which
+# together can triple its score.
+_LIST_BOOST = 0.3
+_QUERY_STRING_BOOST = 0.9  # So that a page comes before its own revisions and printed form.
 
 
 class EmbeddedWriter(IndexWriter):
@@ -146,8 +150,7 @@ def stamp(value: object) -> int:
 def _document(doc: Fields) -> Document:
     document = Document()
     url = str(doc["id"])
-    boost = doc.get("boost")
-    boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
+    boost = _boost(doc)
     document.add_text("id", url)
     document.add_text("epoch", str(doc["epoch"]))
     document.add_unsigned("version", stamp(doc["version"]))
@@ -169,6 +172,17 @@ def _document(doc: Fields) -> Document:
             for text in _texts(value):
                 _add_text(document, name, text)
     return document
+
+
+def _boost(doc: Fields) -> float:
+    """The scoring filters' boost, marked down for a page that probably repeats another."""
+    boost = doc.get("boost")
+    boost = float(boost) if isinstance(boost, int | float) and 0 <= boost < float("inf") else 1.0
+    if doc.get("is_list"):
+        boost *= _LIST_BOOST
+    if "?" in str(doc["id"]):
+        boost *= _QUERY_STRING_BOOST
+    return boost
 
 
 def _texts(value: object) -> list[str]:

@@ -17,7 +17,7 @@ from crawlerd.search.indexing.base import IndexingFilter
 
 log = logging.getLogger(__name__)
 # The embedded index ranks by these. A server is not sent them, since it would store and return them.
-LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts", "other_unlinked_text")
+LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts", "other_unlinked_text", "is_list")
 _OWN_FIELDS = frozenset(
     {
         *("id", "url", "host", "title", "content", "comments", "anchor", "type", "contentLength", "boost"),
@@ -43,6 +43,7 @@ class BasicFields(Plugin):
             "author": parse.author,
             "publishedDate": rfc3339(parse.published_at),
             "headings": parse.headings,
+            "is_list": parse.is_list,
             "word_parts": parse.word_parts,
             "other_text": parse.other_text,
             "other_word_parts": parse.other_word_parts,
