@@ -62,6 +62,8 @@ def _is_term(block: Element, url: str) -> bool:
     """Whether a block is a term that opens with a link, or is nothing but one."""
     if block.tag == "h1" or (block.tag != "dt" and len(block) > _MAX_TERM_NODES):
         return False
+    if block.tag == "dt" and block.attr("id"):
+        return False  # Links lead to this term, so the page defines it. Its first link may be to a type.
     link = block if block.tag == "a" else block.find("a")
     if link is None or not _opens(link, block, url):
         return False

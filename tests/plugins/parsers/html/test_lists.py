@@ -22,6 +22,9 @@ def each(entry, count=5):
         pytest.param(each('<li>2024-01-0{n}: <a href="/{n}">Post {n}</a>'), True, id="dated"),
         pytest.param(each('<dt><a href="/{n}">Part {n}</a><dd>{prose}'), True, id="contents"),
         pytest.param(
+            each('<dt id="f{n}"><a href="/types">Object</a> *f{n}()<dd>{prose}'), False, id="definitions"
+        ),
+        pytest.param(
             "<table><tr><th>Name<th>Size" + each('<tr><td><a href="f{n}">file {n}</a><td>9K'),
             True,
             id="table",
