@@ -62,9 +62,14 @@ class Usage(Struct, omit_defaults=True):
     pages: int = 0  # Those whose main content has the word, in any form.
     forms: dict[str, int] = {}  # About how many pages have each.
     is_stop_word: bool = False
-    # Only for a word that the main content of no page has:
-    is_outside_content: bool = False
-    near: dict[str, int] = {}  # The words that may have been meant, and how many pages have each.
+    is_outside_content: bool = (
+        False  # The main content of no page has the word, but the rest of some page has.
+    )
+    # Only for a word that no page has as typed: the words that may have been meant, and how likely each is.
+    near: dict[str, int] = {}
+    longer: int = (
+        0  # Only for a query's last word: the pages of the commonest other word that starts with it.
+    )
 
 
 class Vocabulary(Struct, omit_defaults=True):
@@ -89,6 +94,8 @@ class Plan(Struct, frozen=True, omit_defaults=True):
     typed: str = ""  # The same, before any correction.
     needs_every_word: bool = False
     outside_content: bool = False  # The rest of each page is searched too.
+    # The names that were typed in joined parts and that some page has so. "os path" is the key for `os.path`.
+    joined: dict[str, Word] = {}
 
 
 class Detail(Struct, frozen=True, omit_defaults=True):
@@ -113,7 +120,7 @@ class Steps(Protocol):
         """`words` tells of each whether it may take other forms. `passages` are parts of `query`."""
 
     def endings(self, prefix: str, before: list[str]) -> dict[str, int]:
-        """The words that start with `prefix`, and how many pages have each together with the words `before`."""
+        """The words that start with `prefix`, and how likely each is after the words or phrases `before`."""
 
     def spellings(self, words: list[str]) -> dict[str, str]:
         """How some page writes each of these words of the index, with its accents but in lower case."""

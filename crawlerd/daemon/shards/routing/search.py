@@ -64,6 +64,7 @@ def _usage(word: str, answers: list[Vocabulary]) -> Usage:
         is_stop_word=2 * stopped_pages > sum(each.pages for each in answers),
         is_outside_content=not pages and any(each.is_outside_content for each in usages),
         near=summed(each.near for each in usages),
+        longer=sum(each.longer for each in usages),
     )
 
 
