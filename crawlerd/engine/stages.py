@@ -17,7 +17,7 @@ from crawlerd.maintenance.purge import Purger
 from crawlerd.maintenance.reparse import Reparser
 from crawlerd.maintenance.upgrade import Upgrader
 from crawlerd.plugins.loading import Context, Kind, enabled
-from crawlerd.search.indexing.documents import Documents
+from crawlerd.search.indexing.documents import Documents, OwnFields
 from crawlerd.search.indexing.feed import trim_feed
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.writer_state import WriterState
@@ -110,7 +110,12 @@ class Stages:
         self.reducer.commit_pending(pending)
 
     def open_documents(
-        self, maker: DocumentMaker, saved_cursor: str | None, local: bool, scrubs: bool = False
+        self,
+        maker: DocumentMaker,
+        saved_cursor: str | None,
+        local: bool,
+        scrubs: bool = False,
+        own_fields: OwnFields | None = None,
     ) -> Documents:
         return Documents(
             self._store,
@@ -123,6 +128,7 @@ class Stages:
             saved_cursor,
             local,
             scrubs,
+            own_fields,
         )
 
     def writer_state(self, name: str) -> WriterState:

@@ -56,6 +56,10 @@ class IndexWriter(Plugin):
         """
         return saved_cursor
 
+    def own_fields(self, parse: Parse) -> Fields:
+        """More fields for a page's document, which only this writer gets. Called on the update thread, so be quick."""
+        return {}
+
     def write(self, docs: list[Fields], deletes: list[str]) -> dict[str, str] | None:
         """Replace the documents with these `id`s, and delete those.
 

@@ -5,6 +5,7 @@ A changed page is sent at once. Pages that were only touched wait for a pass: se
 
 import logging
 import uuid
+from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -15,7 +16,7 @@ from crawlerd.core.links.linkdb import Inverter
 from crawlerd.core.update.peers import Peers
 from crawlerd.core.update.records import Records
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import CrawlDatum
+from crawlerd.model.records import CrawlDatum, Parse
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.setup import fingerprint
 from crawlerd.search.indexing.feed import Cursor, parse_cursor
@@ -44,6 +45,9 @@ _RECIPE_SETTINGS = (
     "scoring.urlmeta",
     "plugin",
 )
+
+
+OwnFields = Callable[[Parse], Fields]  # See `IndexWriter.own_fields`.
 
 
 class Shipment(Struct):
@@ -77,6 +81,7 @@ class Documents:
         saved: str | None,
         local: bool = True,
         scrubs: bool = False,
+        own_fields: OwnFields | None = None,
     ) -> None:
         self._crawldb = store.crawldb
         self._linkdb = store.linkdb
@@ -89,6 +94,7 @@ class Documents:
         self._fingerprint = fingerprint(settings, *_RECIPE_SETTINGS)
         self._local = local
         self._scrubs = scrubs
+        self._own_fields = own_fields
         self._purge_recipe = ""  # The recipe that the latest purge gave.
         self._purge_seq = 0  # The feed's head when that recipe was first seen here.
         self._sent = SentPages()
@@ -250,4 +256,7 @@ class Documents:
         except DamageError as error:
             self._records.refetch_damaged(url, error)
             return None
-        return self._maker.make(url, datum.copy(), parse, self._linkdb.anchors(url, rows))
+        doc = self._maker.make(url, datum.copy(), parse, self._linkdb.anchors(url, rows))
+        if doc is not None and self._own_fields is not None:
+            doc |= self._own_fields(parse)
+        return doc

@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.search.indexing.base import IndexLost, IndexWriter
-from crawlerd.search.indexing.documents import Documents, Shipment
+from crawlerd.search.indexing.documents import Documents, OwnFields, Shipment
 from crawlerd.search.indexing.feed import parse_cursor
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.writer_state import WriterState
@@ -24,8 +24,8 @@ _MAX_RETRY_GAP_S = 30.0
 _LOGGED_REJECTIONS = 10  # Of one shipment.
 T = TypeVar("T")
 
-# With the saved cursor, `local` and `scrubs`.
-OpenDocuments = Callable[[DocumentMaker, str | None, bool, bool], Documents]
+# With the saved cursor, `local`, `scrubs` and `own_fields`.
+OpenDocuments = Callable[[DocumentMaker, str | None, bool, bool, OwnFields], Documents]
 
 
 class _WriterFailed(Exception):
@@ -196,7 +196,9 @@ class Indexer:
         saved = await self._on_writer(self._writer.open, self._state.cursor)
         scrubs = self._writer.scrubs
         is_local = self._writer.local or self._writer.erases_traces or scrubs
-        documents = await self._update.call(self._open_documents, self.maker, saved, is_local, scrubs)
+        documents = await self._update.call(
+            self._open_documents, self.maker, saved, is_local, scrubs, self._writer.own_fields
+        )
         self._documents = documents
         self._committed = saved or ""
         committed_at = 0.0
