@@ -11,7 +11,7 @@ from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
-from crawlerd.model.errors import UsageError, describe
+from crawlerd.model.errors import Refused, UsageError, describe
 from crawlerd.settings.file import nearest, read_text
 from crawlerd.settings.schema import Settings
 
@@ -99,7 +99,7 @@ def load(kind: Kind, context: Context, states: dict[str, dict[str, Any]] | None 
         )
         try:
             made[name] = _find(kind, name).load()(own)
-        except UsageError:
+        except Refused:
             raise
         except Exception as error:
             raise UsageError(
