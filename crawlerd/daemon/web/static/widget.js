@@ -18,6 +18,7 @@
   // An input method's unfinished text is seldom the query. But Android composes every word, so it is still searched.
   const COMPOSING_PAUSE_MS = 500;
   const TIMEOUT_MS = 10_000;
+  const RECONNECT_MS = 500;
   const RETRY_WAITS_S = [1, 2, 4, 8];
   const OTHER_PLACES = 2;
   // A snippet is cut to two lines, so its first highlight must come early.
@@ -259,12 +260,10 @@
     }
   }
 
-  /** The server's answer to one search. Throws a Failure, or anything at all once `signal` is aborted. */
+  /** The server's answer to one search. Throws a Failure, or the browser's own error after a time-out or an abort. */
   async function fetchAnswer(url, signal) {
     const limited = AbortSignal.any([signal, AbortSignal.timeout(TIMEOUT_MS)]);
-    const response = await fetch(url, { signal: limited }).catch(async () => {
-      throw new Failure(limited.aborted ? "failed" : await diagnose(url, limited));
-    });
+    const response = await fetch(url, { signal: limited }).catch(() => fetchAgain(url, limited));
     if (response.status === 429 || response.status === 503) {
       throw new Failure("busy", { waitS: Number(response.headers.get("Retry-After")) || 0 });
     }
@@ -274,21 +273,26 @@
     throw new Failure("failed", { detail: response.status === 400 ? answer?.error : "" });
   }
 
-  /** A browser does not tell a script why a request failed. If a request without CORS gets through, CORS was why. */
-  async function diagnose(url, signal) {
-    if (!navigator.onLine) return "offline";
+  /**
+   * Repeats a request that failed, or throws the reason. A browser does not give a script that reason. But if a request
+   * without CORS gets through, and the search then fails once more, the cause is CORS.
+   */
+  async function fetchAgain(url, signal) {
     const options = { method: "HEAD", mode: "no-cors", cache: "no-store", signal };
-    const isUp = await fetch(new URL("widget.js", url), options).then(Boolean, () => false);
+    const isUp = await fetch(new URL("widget.js", url), options).catch(() => false);
+    const response = isUp && (await fetch(url, { signal }).catch(() => false));
+    if (response) return response;
     signal.throwIfAborted();
     if (isUp && url.origin !== location.origin) {
       console.error(
         `${TAG}: ${url.origin} does not let this site read its answers (CORS). Add "${location.origin}" to ` +
           "web.search_origins in crawlerd's settings. If it is there, check that your proxy reaches crawlerd.",
       );
-      return "refused";
+      throw new Failure("refused");
     }
     console.error(`${TAG}: cannot reach ${url.origin}. If it is up, allow it in this page's connect-src (CSP).`);
-    return "failed";
+    // `onLine` is asked last, because a server on the same machine answers without a network.
+    throw new Failure(isUp || navigator.onLine ? "failed" : "offline");
   }
 
   class SearchBox extends HTMLElement {
@@ -413,7 +417,7 @@
     #show() {
       if (this.#dialog.open) return;
       this.#opener = document.activeElement;
-      // The empty element keeps the field's height, so that the page does not move.
+      // The element keeps the field's height, so that the page does not move.
       this.style.minHeight = `${this.#dialog.offsetHeight}px`;
       this.#dialog.removeAttribute("role");
       this.#dialog.showModal();
@@ -473,7 +477,8 @@
         tell(this.#text("busy"));
       } else {
         const retry = () => this.#search(asked);
-        addEventListener("online", retry, { signal });
+        // The event comes a moment before the network works.
+        addEventListener("online", () => (this.#timer = setTimeout(retry, RECONNECT_MS)), { signal, once: true });
         tell(detail || this.#text(kind === "busy" ? "failed" : kind), { label: this.#text("retry"), run: retry });
       }
       this.#body.scrollTop = 0;
@@ -483,12 +488,13 @@
       const { total, page, pages, corrected, corrections = {}, missing = [], notes = [] } = answer;
       const groups = (answer.hits ?? []).flatMap(groupsFor);
       this.#list.querySelector(".more")?.remove();
-      this.#setResults(asked.page ? [...this.#list.children, ...groups] : groups);
-      if (page < pages && !this.#list.hidden) {
-        const more = make("div", { role: "option", class: "more", id: "more", "aria-selected": false }, this.#text("more"));
+      const rows = asked.page ? [...this.#list.children, ...groups] : [...groups];
+      if (page < pages) {
+        const more = make("div", { role: "option", class: "more" }, this.#text("more"));
         more.addEventListener("click", () => this.#search({ ...asked, page: page + 1 }));
-        this.#list.append(more);
+        rows.push(more);
       }
+      this.#setResults(rows);
       this.#answered = asked.q;
 
       const count = this.#text(total === 1 ? "onePage" : "pages", total.toLocaleString());
@@ -520,10 +526,10 @@
       this.#action.onclick = action?.run;
     }
 
-    #setResults(groups) {
+    #setResults(rows) {
       this.#choose(null);
-      this.#list.replaceChildren(...groups);
-      this.#list.hidden = groups.length === 0;
+      this.#list.replaceChildren(...rows);
+      this.#list.hidden = rows.length === 0;
       this.#body.classList.toggle("bare", this.#list.hidden);
       this.#input.setAttribute("aria-expanded", !this.#list.hidden);
       for (const [index, option] of this.#options.entries()) {
