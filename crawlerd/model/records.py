@@ -152,6 +152,16 @@ class Visit(Struct, array_like=True, frozen=True, gc=False):
     crawl_parse: Ref
 
 
+ChangeKind = Literal["added", "changed", "removed"]
+
+
+class Change(Struct, array_like=True, frozen=True, gc=False):
+    """What last happened to a page. See `changes.py`."""
+
+    kind: ChangeKind
+    at: float
+
+
 class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     """A record: all that the crawl knows about one URL.
 
@@ -163,7 +173,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its way from a seed: `depth`, `parent`, `max_depth`, `hops`;
     - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `plugins/urls/policy.py`);
     - its latest visits: `reason`, `cause`, `http_status`, `retries`, `moved_to`, and the times;
-    - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`;
+    - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`, `last_change`;
     - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
     - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `features/assets/`);
     - its pattern of URLs: `charged_to`, `sample_of` (see `features/traps/`).
@@ -224,6 +234,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     sample_of: str = ""  # Until its first answer: the pattern that has released it as a sample.
     # Why the latest visit ended as it did, which `reason` puts into words. Read it as `cause`.
     stored_cause: Reason = Reason.OTHER
+    last_change: Change | None = None
 
     @property
     def cause(self) -> Reason:

@@ -7,7 +7,7 @@ from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
 
-from crawlerd.model.records import Parse, Part, Role, Status, rfc3339
+from crawlerd.model.records import ChangeKind, Parse, Part, Role, Status, rfc3339
 
 # A JSON object that is only shown or passed on, and whose fields depend on the settings or on plugins.
 Row = dict[str, Any]
@@ -167,6 +167,30 @@ class HostSummary(Answer, frozen=True):
     paused: bool
     delay_s: float | None
     crawl_delay_s: float | None
+
+
+class Site(Answer, frozen=True):
+    host: str
+    pages: int  # Those that are searchable.
+    fetched_at: str | None  # The latest fetch of such a page.
+
+
+class Sites(Answer, frozen=True):
+    """The hosts with the most searchable pages. The two counts also cover the hosts that are not listed."""
+
+    hosts: int
+    pages: int
+    largest: list[Site]
+
+
+class PageChange(Answer, frozen=True):
+    """A page's latest change."""
+
+    url: str
+    kind: ChangeKind
+    at: str
+    title: str  # For a removed page, the last that it had.
+    place: str  # The list is in the order of these. To go on from here, send this as `after`.
 
 
 class HostSettings(Answer, frozen=True):

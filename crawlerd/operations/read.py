@@ -22,6 +22,7 @@ from crawlerd.model.results import (
     Lack,
     Linker,
     Needs,
+    PageChange,
     Rank,
     Record,
     Report,
@@ -29,6 +30,7 @@ from crawlerd.model.results import (
     Rows,
     SeedRecord,
     SegmentSummary,
+    Sites,
     Verification,
 )
 from crawlerd.operations.browse import Browser
@@ -37,6 +39,7 @@ from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.export import Contents, Exports, require_linkdb
 from crawlerd.operations.markdown import stored_parse
 from crawlerd.operations.purged_assets import needs_in
+from crawlerd.operations.recent import largest_sites, recent_changes
 from crawlerd.operations.report import NOT_ADMITTED, report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.operations.unfollowed import UnfollowedLinks
@@ -142,6 +145,12 @@ class Reads:
             crawl_delay_s = max(host.crawl_delays.values(), default=None)
             rows.append(HostSummary(name, urls, host.by_status, host.paused, host.delay_s, crawl_delay_s))
         return Rows(rows, _last_key(page))
+
+    def sites(self, containing: str, limit: int) -> Sites:
+        return largest_sites(self._store, containing, limit)
+
+    def changes(self, host: str, since: float, after: str, limit: int) -> list[PageChange]:
+        return recent_changes(self._store, host, since, after, limit)
 
     def report(self, after: str) -> Report:
         now = self._context().now()

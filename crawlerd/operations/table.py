@@ -25,6 +25,7 @@ from crawlerd.model.results import (
     ListedUrl,
     Needs,
     NewState,
+    PageChange,
     Rank,
     RankProgress,
     Record,
@@ -35,6 +36,7 @@ from crawlerd.model.results import (
     Rows,
     SeedRecord,
     SegmentSummary,
+    Sites,
     Slice,
     StoredUrl,
     Verification,
@@ -234,6 +236,30 @@ class GetHost(Read[HostSummary], frozen=True):
 
     def run(self, reads: "Reads") -> HostSummary:
         return reads.browser.host(self.name)
+
+
+@TABLE.add("sites", Special.STEPS)
+class ListSites(Read[Sites], frozen=True):
+    """It reads one row for each host."""
+
+    name: str = ""  # Only the hosts whose names have this text count.
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+    def run(self, reads: "Reads") -> Sites:
+        return reads.sites(self.name, self.limit)
+
+
+@TABLE.add("changes", Special.STEPS)
+class ListChanges(Read[list[PageChange]], frozen=True):
+    """Each page's latest change, the newest first. It reads only the rows that it gives."""
+
+    name: str = ""  # Of a host.
+    since: float | None = None  # In seconds since the epoch. Earlier changes are left out.
+    after: str = ""  # The `place` of the last row so far.
+    limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+
+    def run(self, reads: "Reads") -> list[PageChange]:
+        return reads.changes(self.name, self.since or 0.0, self.after, self.limit)
 
 
 @TABLE.add("urls", InTurn())

@@ -25,6 +25,8 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     unused: Any = None  # A place that format 1 reserves. Older crawls may have some of the host's URLs here.
     paused: bool = False
     delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
+    searchable: int = 0  # How many of its records are searchable and have a `last_change`.
+    fetched_at: float = 0.0  # The latest fetch of such a page.
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -138,6 +140,8 @@ class Meta(Struct):
     parser_version: int = 0  # The version for which the last upgrade has begun.
     finds_assets: bool = False  # Whether `fetch.assets` was on when the crawl last ran.
     format: int = 2  # The format that the tables were last migrated to. See `migration.py`.
+    # The last URL that the migration has given a `last_change`. None once every page has one.
+    listing_after: str | None = ""
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.

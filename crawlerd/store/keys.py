@@ -8,6 +8,7 @@ U TIME(12 digits) URL           a page that is to leave search at that time
 x URL                           a page whose stored links are to be looked at again
 A MARK                          a new part of the scope, whose known URLs and inlinks are to be looked at
 C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds the changes since a cursor
+G HOST 00 ~TIME(16 digits) URL  a record's `last_change`, the newest first; and the same with no HOST
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 s MARK                          a seed's mark on the scope
@@ -45,7 +46,8 @@ K URL                           a page whose rank or anchors may have changed, a
 import math
 import struct
 
-from crawlerd.model.records import CrawlDatum, Slot
+from crawlerd.model.changes import is_listed
+from crawlerd.model.records import Change, CrawlDatum, Slot
 from crawlerd.plugins.urls.parts import host_of
 
 RECORD = b"u"
@@ -56,6 +58,7 @@ EXPIRY = b"U"
 EXPAND = b"x"
 TAKE_IN = b"A"
 CHANGE = b"C"
+RECENT = b"G"
 HOST = b"h"
 ORIGIN = b"o"
 SCOPE = b"s"
@@ -94,6 +97,7 @@ OFTEN_READ = (
 # A seek for a missing row runs on to the next live key. These stop it before the queues, which are full of deleted keys.
 FENCES = (b"O", b"Z", VOTES + b"\xff")
 
+_LAST_MS = 10**16 - 1
 _DOUBLE = struct.Struct(">d")
 _INVERT = bytes(range(255, -1, -1))
 
@@ -135,6 +139,28 @@ def change_name(seq: int, url: str) -> str:
 
 def url_in_change(name: str) -> str:
     return name[16:]
+
+
+def recent_prefix(host: str) -> bytes:
+    """Without a host, that of the whole crawl's changes."""
+    return b"%b%b\0" % (RECENT, host.encode())
+
+
+def recent_place(url: str, change: Change) -> str:
+    """A key of the recent changes, without its prefix."""
+    return f"{_LAST_MS - int(max(change.at, 0) * 1000):016d}{url}"
+
+
+def split_recent_place(place: str) -> tuple[float, str]:
+    """The time and the URL."""
+    return (_LAST_MS - int(place[:16])) / 1000, place[16:]
+
+
+def recent_keys(url: str, datum: CrawlDatum | None) -> list[bytes]:
+    if datum is None or datum.last_change is None or not is_listed(datum.last_change, datum):
+        return []
+    place = recent_place(url, datum.last_change).encode()
+    return [recent_prefix("") + place, recent_prefix(host_of(url)) + place]
 
 
 def split_frontier_key(key: bytes) -> tuple[str, Slot, float, str]:

@@ -2,7 +2,10 @@
 
 from collections.abc import Iterator
 
+from msgspec.structs import replace
+
 from crawlerd.model import lifecycle
+from crawlerd.model.changes import known_change
 from crawlerd.model.records import Slot
 from crawlerd.store import keys
 from crawlerd.store.directory import FORMAT
@@ -12,17 +15,21 @@ from crawlerd.util.slices import run_slice
 
 
 class Migration:
-    """Deletes the retired tables, and then has every record judged again, since the rules have changed too."""
+    """Lists the pages' changes, deletes the retired tables, and has every record judged again by today's rules."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
         self._place = b"", ""  # The key in hand, and the last URL done for it. A restart begins again.
         if not tx.meta.by_status:
             tx.meta.format = FORMAT
+            tx.meta.listing_after = None
 
     def step(self) -> bool:
         """One slice, which the caller commits. Returns whether there was any work."""
         meta = self._tx.meta
+        if meta.listing_after is not None:
+            meta.listing_after = run_slice(self._tx.store.crawldb.urls(meta.listing_after), self._list_change)
+            return True
         if meta.format == FORMAT:
             return False
         if place := run_slice(self._steps(*self._place)):
@@ -31,6 +38,11 @@ class Migration:
             meta.format = FORMAT
             meta.request_rescan(full=True)
         return True
+
+    def _list_change(self, url: str) -> None:
+        old = self._tx.get(url)
+        if old and not old.last_change and (change := known_change(old)):
+            self._tx.put(url, old, replace(old, last_change=change))
 
     def _steps(self, start: bytes, after: str) -> Iterator[tuple[bytes, str]]:
         for prefix in sorted(keys.RETIRED + keys.DOUBTED_ORIGINS):

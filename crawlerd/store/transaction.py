@@ -13,7 +13,7 @@ from itertools import islice
 import msgspec
 
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.records import CrawlDatum, Page, Parse, Part, Ref, Status
+from crawlerd.model.records import Change, CrawlDatum, Page, Parse, Part, Ref, Status
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.settings.schema import Segments
 from crawlerd.store import keys
@@ -117,6 +117,7 @@ class Transaction:
         """Replace `old`, which `get` returned, or erase it. Slot keys and counters follow."""
         self._stored.setdefault(url, old)
         self._records[url] = datum
+        self._count_searchable(url, old, datum)
         before = old.status if old else None
         after = datum.status if datum else None
         was_asset = old is not None and old.is_asset
@@ -132,6 +133,17 @@ class Transaction:
             host.requested += 1 if is_requested else -1
         for counts in (host.by_status, self.meta.by_status):
             _recount(counts, before, after)
+
+    def _count_searchable(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
+        """A page of an earlier release is not in its host's count until it has a `last_change`."""
+        was_counted = bool(old and old.last_change and old.searchable)
+        if datum and datum.last_change and datum.searchable:
+            if not (old and was_counted and old.fetched_at == datum.fetched_at):
+                host = self.edit_host(host_of(url))
+                host.searchable += 0 if was_counted else 1
+                host.fetched_at = max(host.fetched_at, datum.fetched_at)
+        elif was_counted:
+            self.edit_host(host_of(url)).searchable -= 1
 
     def host(self, name: str) -> Host:
         if name in self._hosts:
@@ -328,6 +340,11 @@ class Transaction:
                     batch.delete(keys.CHANGE + keys.change_name(old_seq, url).encode())
                 if new_seq:
                     batch.put(keys.CHANGE + keys.change_name(new_seq, url).encode(), b"")
+            if _listing(old) != _listing(datum):
+                for key in keys.recent_keys(url, old):
+                    batch.delete(key)
+                for key in keys.recent_keys(url, datum):
+                    batch.put(key, b"")
             self._older.pop(url, None)
             if datum is None:
                 batch.delete(keys.RECORD + url.encode())
@@ -381,6 +398,11 @@ def _same_place(old: CrawlDatum, new: CrawlDatum) -> bool:
     if old.slot is not new.slot:
         return False
     return old.sort == new.sort if old.slot.in_frontier else old.due_at == new.due_at
+
+
+def _listing(datum: CrawlDatum | None) -> tuple[Change, bool] | None:
+    """All that decides a record's keys among the recent changes."""
+    return (datum.last_change, datum.searchable) if datum and datum.last_change else None
 
 
 def _recount(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Container
 
 from crawlerd.model import lifecycle
+from crawlerd.model.changes import change_after
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Link, Slot
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -46,6 +47,8 @@ class RecordWriter:
         if not datum.is_asset:
             # To the followers, an asset that has become a page is new.
             self._announce(url, None if old is None or old.is_asset else old, datum)
+        if datum.page is not None:
+            datum.last_change = change_after(old, datum, self._now())
         self._chain.make_storable(url, datum)
         self._tx.put(url, old, datum)
 

@@ -80,6 +80,7 @@ class Splitter:
             meta.paused = any(old.paused for old in olds)
             meta.is_fetching = any(old.is_fetching for old in olds)
             meta.rescan = Rescan(full=True) if any(old.is_rescanning for old in olds) else None
+            meta.listing_after = None if all(old.listing_after is None for old in olds) else ""
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
                 if name != "opic":

@@ -26,12 +26,17 @@ class RecordCheck:
         self._grouped = 0  # Records in a group of duplicates.
         self._accounts = 0  # Records with an OPIC account.
         self._assets = 0
+        self._searchable: Counter[str] = Counter()  # By host.
+        self._recent_keys = 0
         self._cash = [0.0]
 
     def record(self, url: str, datum: CrawlDatum) -> None:
         self._hosts[host_of(url)][datum.status] += 1
         if datum.is_asset:
             self._assets += 1
+        if datum.last_change and datum.searchable:
+            self._searchable[host_of(url)] += 1
+        self._recent_keys += len(set(keys.recent_keys(url, datum)))
         if key := keys.slot_key(url, datum):
             self._placed += 1
             if self._crawldb.raw(key) is None:
@@ -65,15 +70,20 @@ class RecordCheck:
             total.update(counts)
         findings.expect("crawldb", "the counts by status", _plain(self._meta.by_status), _plain(total))
         for name, value in self._crawldb.scan(keys.HOST):
+            host = decode_host(value)
+            findings.expect(
+                "crawldb", f"the searchable pages of {name}", host.searchable, self._searchable[name]
+            )
             findings.expect(
                 "crawldb",
                 f"the counts of {name}",
-                _plain(decode_host(value).by_status),
+                _plain(host.by_status),
                 _plain(self._hosts.pop(name, {})),
             )
         for name in self._hosts:
             findings.add("crawldb", f"the counts of {name} are missing")
         findings.expect("crawldb", "the assets", self._meta.assets, self._assets)
+        findings.expect("crawldb", "the recent changes", count_keys(level, keys.RECENT), self._recent_keys)
         waiting = count_keys(level, keys.FRONTIER, keys.DUE, keys.WAITING)
         findings.expect("crawldb", "the URLs in the frontier and the due index", waiting, self._placed)
         findings.expect(

@@ -16,17 +16,19 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import (
     Explanation,
     Injected,
+    PageChange,
     Problem,
     RankProgress,
     Results,
     Row,
     Rows,
+    Sites,
     Verification,
 )
 from crawlerd.operations import export
 from crawlerd.operations import table as ops
 from crawlerd.operations.base import Operation
-from crawlerd.operations.routes import InTurn, Special, summed
+from crawlerd.operations.routes import InTurn, Special, joined, summed
 
 R = TypeVar("R")
 Router = TypeVar("Router", bound=Callable[[Shards, Any], Any])
@@ -64,6 +66,19 @@ def _status(shards: Shards, operation: ops.GetStatus) -> Row:
 @_routes(ops.Search, ops.Complete)
 def _search(shards: Shards, operation: ops.Search | ops.Complete) -> Results | list[str]:
     return operation.run_with(ShardedSteps(shards))
+
+
+@_routes(ops.ListChanges)
+def _changes(shards: Shards, operation: ops.ListChanges) -> list[PageChange]:
+    return sorted(joined(shards.all(operation)), key=lambda change: change.place)[: operation.limit]
+
+
+@_routes(ops.ListSites)
+def _sites(shards: Shards, operation: ops.ListSites) -> Sites:
+    answers = shards.all(operation)
+    sites = sorted(joined([each.largest for each in answers]), key=lambda site: (-site.pages, site.host))
+    hosts = sum(each.hosts for each in answers)
+    return Sites(hosts, sum(each.pages for each in answers), sites[: operation.limit])
 
 
 @_routes(ops.Explain)

@@ -1,0 +1,88 @@
+"""The latest changes of pages, and the hosts that have searchable pages.
+
+Both come from what each commit keeps up to date. Until migration.py has listed the pages of an earlier release,
+the records are read instead.
+"""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import closing, suppress
+from itertools import takewhile
+
+from crawlerd.model.changes import is_listed, known_change
+from crawlerd.model.errors import DamageError
+from crawlerd.model.records import CrawlDatum, rfc3339
+from crawlerd.model.results import PageChange, Site, Sites
+from crawlerd.plugins.urls.parts import host_of
+from crawlerd.store import keys
+from crawlerd.store.crawldb import CrawlDb, Host, decode_host
+from crawlerd.store.segments import SegmentReader
+from crawlerd.store.store import Store
+
+
+def recent_changes(store: Store, host: str, since: float, after: str, limit: int) -> list[PageChange]:
+    """The newest comes first."""
+    crawldb = store.crawldb
+    if store.meta().listing_after is None:
+        places: Iterator[str] = (place for place, _ in crawldb.scan(keys.recent_prefix(host), after))
+    else:
+        places = iter(heapq.nsmallest(limit, _places_in_records(crawldb, host, after)))
+    changes = []
+    with closing(SegmentReader(store.directory.segments)) as reader:
+        for place in takewhile(lambda place: keys.split_recent_place(place)[0] >= since, places):
+            _, url = keys.split_recent_place(place)
+            datum = crawldb.get(url)
+            change = known_change(datum) if datum else None
+            # The page may have changed again, or been purged, since the scan began.
+            if datum and change and keys.recent_place(url, change) == place:
+                at = rfc3339(change.at) or ""
+                changes.append(PageChange(url, change.kind, at, _title(datum, reader), place))
+            if len(changes) == limit:
+                break
+    return changes
+
+
+def _places_in_records(crawldb: CrawlDb, host: str, after: str) -> Iterator[str]:
+    for url, datum in crawldb.items():
+        change = known_change(datum)
+        if change and is_listed(change, datum) and host in ("", host_of(url)):
+            place = keys.recent_place(url, change)
+            if place > after:
+                yield place
+
+
+def _title(datum: CrawlDatum, reader: SegmentReader) -> str:
+    if datum.page:
+        with suppress(DamageError):
+            return reader.parse_data(datum.page).title
+    return ""
+
+
+def largest_sites(store: Store, containing: str, limit: int) -> Sites:
+    """Of the hosts whose names have this text, those with the most searchable pages."""
+    hosts = 0
+    pages = 0
+
+    def counted() -> Iterator[tuple[int, str, float]]:
+        nonlocal hosts, pages
+        for name, host in _hosts(store):
+            if host.searchable and containing in name:
+                hosts += 1
+                pages += host.searchable
+                yield -host.searchable, name, host.fetched_at
+
+    largest = heapq.nsmallest(limit, counted())
+    return Sites(hosts, pages, [Site(name, -count, rfc3339(at)) for count, name, at in largest])
+
+
+def _hosts(store: Store) -> Iterator[tuple[str, Host]]:
+    if store.meta().listing_after is None:
+        return ((name, decode_host(value)) for name, value in store.crawldb.scan(keys.HOST))
+    hosts: defaultdict[str, Host] = defaultdict(Host)
+    for url, datum in store.crawldb.items():
+        if datum.searchable:
+            host = hosts[host_of(url)]
+            host.searchable += 1
+            host.fetched_at = max(host.fetched_at, datum.fetched_at)
+    return iter(hosts.items())
