@@ -17,7 +17,6 @@ from crawlerd.model.errors import UsageError
 from crawlerd.settings.file import Table, read_table, set_value, toml_document, with_absolute_paths
 from crawlerd.settings.schema import Holds
 from crawlerd.settings.secrets import KeyPath, change_marked, marked, value_at, withheld
-from crawlerd.store.credentials_mark import has_credentials_mark, put_credentials_mark
 from crawlerd.store.directory import write_atomically
 from crawlerd.store.lasting_settings import (
     Memory,
@@ -26,6 +25,7 @@ from crawlerd.store.lasting_settings import (
     read_memory,
     write_memory,
 )
+from crawlerd.store.privacy import read_privacy, write_privacy
 
 log = logging.getLogger(__name__)
 _OUTSIDE_FILES = "settings-files"  # The folder for the files that did not lie in the crawl directory.
@@ -42,7 +42,7 @@ class SettingsCopy:
         self._name = own_settings_file(directory)
         self._table: Table | None = None  # The backup's settings file.
         self._whole: Table = {}
-        self._had_credentials = has_credentials_mark(directory)
+        self._privacy = read_privacy(directory)
         try:
             loaded = SettingsSource(directory, file).resolve()
         except UsageError as error:
@@ -51,7 +51,7 @@ class SettingsCopy:
             self._memory = self._portable_memory(read_memory(directory), {}, self._name)
             return
         self._whole = msgspec.to_builtins(loaded.settings)
-        self._had_credentials |= bool(loaded.settings.fetch.credentials)
+        self._privacy = self._privacy.with_credentials_of(loaded.settings)
         in_file = read_table(loaded.file) if loaded.file else {}
         self._memory = self._portable_memory(loaded.memory, in_file, self._name if loaded.file else None)
         if loaded.file:
@@ -83,8 +83,7 @@ class SettingsCopy:
             text = _HEADING + toml_document(self._table)
             write_atomically(destination / self._name, text.encode(), 0o600)
         write_memory(destination, self._memory)
-        if self._had_credentials:
-            put_credentials_mark(destination)
+        write_privacy(destination, self._privacy)
 
     def _portable(self, key: KeyPath, value: Any) -> Any:
         value = with_absolute_paths(key, value, self._directory)

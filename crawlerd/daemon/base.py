@@ -8,6 +8,8 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import aclosing, asynccontextmanager
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from msgspec.structs import replace
+
 from crawlerd.daemon.control_socket import QuickStatus, control_socket, group_id, set_access
 from crawlerd.daemon.state import Lifecycle, State
 from crawlerd.daemon.systemd import notify
@@ -18,13 +20,13 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Result
 from crawlerd.model.results import Row
 from crawlerd.operations.base import Control, Operation
-from crawlerd.operations.table import TABLE
+from crawlerd.operations.table import TABLE, Ingest
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.setup import check_plugins, context_for
 from crawlerd.settings.file import flatten
-from crawlerd.store.credentials_mark import put_credentials_mark
 from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.lasting_settings import SettingsSource
+from crawlerd.store.privacy import read_privacy, write_privacy
 from crawlerd.util.logs import adjust_logging
 
 if TYPE_CHECKING:
@@ -105,6 +107,8 @@ class Service(ABC):
         if isinstance(operation, Control):
             answer: R = await operation.run(self)
             return answer
+        if isinstance(operation, Ingest):
+            await self._mark_imports()
         return await self._carry_out(operation)
 
     async def perform(self, path: str, arguments: Row, may_change: bool = True) -> Any:
@@ -182,8 +186,24 @@ class Service(ABC):
 
     async def _mark_credentials(self, context: Context) -> None:
         """Call this before a fetch with these settings, once the directory is a crawl."""
-        if self.mode.fetches and context.settings.fetch.credentials:
-            await asyncio.to_thread(put_credentials_mark, self._source.directory)
+        privacy = await asyncio.to_thread(read_privacy, self._source.directory)
+        if self.mode.fetches:
+            privacy = privacy.with_credentials_of(context.settings)
+        await asyncio.to_thread(write_privacy, self._source.directory, privacy.dated(self._now()))
+        if privacy.has_doubt and context.settings.web.hides_private_pages and self.web.search_url:
+            log.warning("web.search_listen: %s", privacy.doubt_in_words())
+
+    async def _mark_imports(self) -> None:
+        """Call this before any page is imported."""
+        async with self._reloading:
+            privacy = await asyncio.to_thread(read_privacy, self._source.directory)
+            if privacy.doubt_imports:
+                return
+            privacy = replace(privacy, doubt_imports=True)
+            await asyncio.to_thread(write_privacy, self._source.directory, privacy)
+            if self.context.settings.web.hides_private_pages:
+                log.warning("web.search_listen: %s", privacy.doubt_in_words())
+                await self._apply_new_settings()
 
     async def _until_running(self) -> None:
         """Waits out a start or a restart. Raises if the daemon is then not running."""

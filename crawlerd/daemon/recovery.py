@@ -11,6 +11,7 @@ from crawlerd.daemon.systemd import notify
 from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.operations.guard import OperationFailed
 from crawlerd.search.indexing.indexer import LocalWriterFailed
+from crawlerd.search.indexing.public import PUBLIC_WRITER
 from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.disk import is_out_of_space, shortage
 from crawlerd.store.level import LevelDamage
@@ -39,7 +40,11 @@ class Recovery:
         elif isinstance(error, LevelDamage) and self._may_rebuild("linkdb"):
             await asyncio.to_thread(self._store.reopen)
             await asyncio.to_thread(self._store.check, thoroughly=True)
-        elif isinstance(error, LocalWriterFailed) and error.name == "embedded" and self._may_rebuild("index"):
+        elif (
+            isinstance(error, LocalWriterFailed)
+            and error.name in ("embedded", PUBLIC_WRITER)
+            and self._may_rebuild("index")
+        ):
             log.warning("%s; the index will be rebuilt", error)
             mark_for_rebuild(self._store.directory.indexes)
         else:

@@ -27,6 +27,7 @@ from crawlerd.model.results import Row
 from crawlerd.operations.base import Job, Operation, Read, Write
 from crawlerd.operations.guard import OperationFailed, call_guarded
 from crawlerd.operations.jobs import Jobs
+from crawlerd.operations.public import AsPublic, PublicReads
 from crawlerd.operations.read import Reads
 from crawlerd.operations.table import Mend
 from crawlerd.operations.write import HostListener, Writes
@@ -61,6 +62,7 @@ class Daemon(Service):
         self._extension = extension or Extension()
         self._ends_pause = mode is Mode.CRAWL and not keep_pause
         self._reads: Reads | None = None
+        self._public_reads: Reads | None = None
         self._engine: Engine | None = None
 
     @property
@@ -76,6 +78,7 @@ class Daemon(Service):
 
         with await open_when_there_is_room(self._source.directory, may_create, will_not_wait) as store:
             self._reads = Reads(store, lambda: self.context)
+            self._public_reads = PublicReads(store, lambda: self.context)
             async with self._serving(self.quick_status):
                 await self._mark_credentials(self.context)
                 preparing = asyncio.create_task(self._prepare(first))
@@ -198,10 +201,15 @@ class Daemon(Service):
         return answer
 
     def _read(self, operation: Read[R]) -> R:
-        if self._reads is None:
+        reads = self._public_reads if isinstance(operation, AsPublic) else self._reads
+        if reads is None:
             raise CrawlerdError("the daemon has not started")
-        with self._reads.keeping_open():
-            return operation.run(self._reads)
+        with reads.keeping_open():
+            return operation.run(reads)
+
+    async def _listen(self, context: Context) -> None:
+        if not self._extension.is_supervised:  # The coordinator listens for its shards.
+            await super()._listen(context)
 
     def _writes(self, engine: Engine) -> Writes:
         pipeline = engine.pipeline

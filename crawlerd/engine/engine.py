@@ -40,6 +40,12 @@ from crawlerd.plugins.loading import Context, Kind
 from crawlerd.plugins.setup import protocols_by_scheme
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.indexer import Indexer
+from crawlerd.search.indexing.public import (
+    PUBLIC_WRITER,
+    PublicDocumentMaker,
+    PublicWriter,
+    delete_unused_index,
+)
 from crawlerd.store.disk import shortage
 from crawlerd.store.store import Store
 from crawlerd.util.loops import on_this_loop
@@ -84,12 +90,20 @@ class Engine:
             stages = await update.call(_start_stages, open_stages, mode, closing_stores)
             reducer = stages.reducer
 
+            writers = {
+                name: (writer, DocumentMaker(context, stages.chain))
+                for name, writer in loading.load(Kind.INDEX_WRITER, context).items()
+            }
+            await update.call(delete_unused_index, store.directory, reducer.privacy)
+            if privacy := reducer.privacy:
+                maker = PublicDocumentMaker(context, stages.chain, store.linkdb, privacy)
+                writers[PUBLIC_WRITER] = PublicWriter(context, privacy), maker
             indexers = []
-            for name, writer in loading.load(Kind.INDEX_WRITER, context).items():
+            for name, (writer, document_maker) in writers.items():
                 indexer = Indexer(
                     name,
                     writer,
-                    DocumentMaker(context, stages.chain),
+                    document_maker,
                     stages.writer_state(name),
                     stages.open_documents,
                     update,

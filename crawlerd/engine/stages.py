@@ -20,6 +20,7 @@ from crawlerd.plugins.loading import Context, Kind, enabled
 from crawlerd.search.indexing.documents import Documents, OwnFields
 from crawlerd.search.indexing.feed import trim_feed
 from crawlerd.search.indexing.fields import DocumentMaker
+from crawlerd.search.indexing.public import PUBLIC_WRITER
 from crawlerd.search.indexing.writer_state import WriterState
 from crawlerd.search.semantic.extra import is_semantic
 from crawlerd.store.store import Store
@@ -45,6 +46,8 @@ class Stages:
         self._store = store
         self._settings = settings
         self._writers = enabled(Kind.INDEX_WRITER, settings)
+        if reducer.privacy:
+            self._writers.append(PUBLIC_WRITER)
         self._tx = tx = reducer.tx
         self._records = records = reducer.records
         self.peers = peers = reducer.peers

@@ -75,6 +75,8 @@ class Reporter:
             "filter_errors": self._filter_errors(),
         }
         status |= self._failures.latest.status(status["by_status"].get("unfetched", 0))
+        if (privacy := self._stages.reducer.privacy) and privacy.has_doubt:
+            status["public_search"] = privacy.doubt_in_words()
         if self._stages.ranker.in_chain:
             status["linkrank"] = self._stages.ranker.backlog()
         return status

@@ -14,6 +14,7 @@ from crawlerd.features.traps.budgets import Budgets
 from crawlerd.features.traps.held import HeldUrls
 from crawlerd.features.traps.patterns import Patterns
 from crawlerd.features.traps.tables import BUDGETS, HELD_URLS, SAMPLED_AT, SEEN
+from crawlerd.model.records import Page
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.setup import fingerprints, protocols_by_scheme
 from crawlerd.store.store import Store
@@ -45,11 +46,19 @@ def _hooks(parts: BaseParts) -> Hooks:
     outages = OutageMonitor(parts)
     can_render = has_browser(settings)
     browser = "installed" if can_render else "missing"
+    privacy = parts.privacy
+
+    def is_stale(url: str, page: Page) -> bool:
+        if privacy and (datum := tx.get(url)) and privacy.needs_fetch(url, datum):
+            return True
+        return can_render and awaits_browser(settings, tx.parse, url, page)
+
     return Hooks(
         gate=Budgets(tx, patterns, held),
         guard=outages,
         needs=Assets(tx, parts.records, parts.policy, parts.chain, parts.peers, settings, now),
         jobs=[held.release_some, outages.step],
-        rules=fingerprints(settings, "traps.", "fetch.assets", "render.mode") | {"browser": browser},
-        is_stale=lambda url, page: can_render and awaits_browser(settings, tx.parse, url, page),
+        rules=fingerprints(settings, "traps.", "fetch.assets", "render.mode")
+        | {"browser": browser, "private pages": str(privacy)},
+        is_stale=is_stale,
     )

@@ -20,9 +20,9 @@ from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.settings.schema import Settings
 from crawlerd.store import warc
 from crawlerd.store.crawldb import Meta
+from crawlerd.store.privacy import IMPORTED_AT
 
 _IMPORTED = (Result.FETCHED, Result.REDIR_PERM, Result.REDIR_TEMP, Result.GONE)
-_IMPORTED_AT = "imported_at"  # A key of `CrawlDatum.state`.
 
 
 class Importer:
@@ -100,7 +100,7 @@ class Importer:
             return False
         datum = CrawlDatum(is_asset=is_asset) if old is None else old.copy()
         lifecycle.admit_import(datum)
-        datum.state[_IMPORTED_AT] = at
+        datum.state[IMPORTED_AT] = at
         if old is None and not is_asset:
             datum.score = self._injected_score
             self._chain.injected_score(url, datum)
@@ -111,4 +111,4 @@ class Importer:
 
 
 def _has_seen(datum: CrawlDatum, at: float) -> bool:
-    return at <= max(datum.fetched_at, datum.state.get(_IMPORTED_AT, 0.0))
+    return at <= max(datum.fetched_at, datum.state.get(IMPORTED_AT, 0.0))

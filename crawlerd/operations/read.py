@@ -96,10 +96,13 @@ class Reads:
         index = {name: summary for name, summary in summaries.items() if summary}
         if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
             index[SEMANTIC_WRITER] = {"backlog": backlog}
+        settings = self._context().settings
+        privacy = self._store.privacy(settings) if settings.web.hides_private_pages else None
         return (
             status_on_disk(meta, self._store.crawldb)
             | sessions.status(self._store.directory.path, self._context().settings)
             | ({"index": index} if index else {})
+            | ({"public_search": privacy.doubt_in_words()} if privacy and privacy.has_doubt else {})
         )
 
     def settings(self) -> Row:

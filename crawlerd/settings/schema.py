@@ -445,6 +445,10 @@ class Web(Section, frozen=True):
             f"{key}: {listen.rpartition('@')[2]!r} is not an IP address and port, like 127.0.0.1:8080 or [::1]:8080"
         )
 
+    @property
+    def hides_private_pages(self) -> bool:
+        return bool(self.search_listen) and not self.search_private
+
     def is_loopback(self) -> bool:
         address = self.address()
         return address is not None and ipaddress.ip_address(address[0]).is_loopback

@@ -98,6 +98,7 @@ class CrawlDirectory:
         self.linkdb = path / "linkdb"
         self.segments = path / "segments"
         self.indexes = path / "indexes"
+        self.public_index = path / "public-index"
         self.vectors = path / "vectors"
         self.set_aside = path / "set-aside"  # Data that no longer counts, kept in case a person wants it.
         self.format_file = path / "FORMAT"
@@ -143,9 +144,15 @@ class CrawlDirectory:
                 f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"
             )
 
+    def has_format(self, number: int) -> bool:
+        return (
+            self.format_file.is_file()
+            and self.format_file.read_bytes().strip() == f"{_FORMAT_LINE}{number}".encode()
+        )
+
     def mark_present_format(self) -> None:
         """Call this before writing to the crawl, which earlier releases then refuse to open."""
-        if self.format_file.read_text().strip() != f"{_FORMAT_LINE}{FORMAT}":
+        if not self.has_format(FORMAT):
             self.mark_created()
             self.restore_ownership()
 
@@ -208,7 +215,15 @@ class CrawlDirectory:
 
     def _stores(self) -> list[Path]:
         """The folders here that hold what was crawled."""
-        folders = [self.crawldb, self.linkdb, self.segments, self.indexes, self.vectors, self.set_aside]
+        folders = [
+            self.crawldb,
+            self.linkdb,
+            self.segments,
+            self.indexes,
+            self.public_index,
+            self.vectors,
+            self.set_aside,
+        ]
         return [folder for folder in (*folders, *self.path.glob("shards-*")) if folder.is_dir()]
 
     def _make_private(self, folder: Path) -> None:

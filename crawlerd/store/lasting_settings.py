@@ -35,7 +35,6 @@ from crawlerd.settings.file import (
 )
 from crawlerd.settings.schema import Holds, Settings
 from crawlerd.settings.secrets import WITHHELD, KeyPath, is_withheld, marked, value_at, without_login_fields
-from crawlerd.store.credentials_mark import put_credentials_mark
 from crawlerd.store.directory import (
     SETTINGS_FILE,
     CrawlDirectory,
@@ -44,6 +43,7 @@ from crawlerd.store.directory import (
     write_atomically,
 )
 from crawlerd.store.format_1_settings import former_settings
+from crawlerd.store.privacy import UNKNOWN_CREDENTIALS, read_privacy, write_privacy
 
 log = logging.getLogger(__name__)
 # These settings concern one process and not the crawl, so `--set` does not make them last.
@@ -310,8 +310,9 @@ def write_memory(directory: Path, memory: Memory) -> None:
         make_private_folder(directory)
         # An earlier release put no mark on a crawl that it ran with credentials.
         had_credentials = any(each.key == CREDENTIALS and each.value for each in before.values)
-        if had_credentials and CrawlDirectory(directory).format_file.exists():
-            put_credentials_mark(directory)
+        is_earlier = any(map(CrawlDirectory(directory).has_format, (1, 2)))
+        if had_credentials and is_earlier and not read_privacy(directory).has_had_credentials:
+            write_privacy(directory, UNKNOWN_CREDENTIALS)
         write_atomically(
             directory / SETTINGS_FILE, msgspec.json.format(msgspec.json.encode(memory)) + b"\n", 0o600
         )

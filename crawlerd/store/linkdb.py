@@ -119,11 +119,13 @@ class LinkDb:
     def keys(self, **bounds: bytes) -> Any:
         return self.level.iterator(include_value=False, verify_checksums=True, **bounds)
 
-    def anchors(self, url: str, rows: Any) -> list[Inlink]:
+    def anchors(
+        self, url: str, rows: Any, is_hidden: Callable[[str], bool] = lambda url: False
+    ) -> list[Inlink]:
         """One inlink for each distinct anchor that describes a URL or one of its aliases, up to `MAX_ANCHORS`.
 
         It seeks past an anchor that repeats, so a million links with the same words cost no more than two.
-        `rows` is from `keys()`, and can serve many calls.
+        `rows` is from `keys()`, and can serve many calls. Sources and aliases that are hidden do not count.
         """
         found: dict[str, Inlink] = {}
         names = [url]
@@ -136,10 +138,12 @@ class LinkDb:
                 if rest[0] == 0:
                     if len(names) > _MAX_ALIASES:
                         rows.seek(prefix + b"\1")
-                    elif (alias := rest[1:].decode()) not in names:
+                    elif (alias := rest[1:].decode()) not in names and not is_hidden(alias):
                         names.append(alias)
                     continue
                 inlink = _inlink(rest)
+                if is_hidden(inlink.source):
+                    continue
                 if inlink.anchor == last_anchor:
                     rows.seek(key[: key.rindex(0)] + b"\1")
                 elif describes_target(inlink.anchor):

@@ -12,7 +12,7 @@ import msgspec
 
 from crawlerd.model.errors import CrawlerdError, DamageError
 from crawlerd.plugins.urls.partition import Partition
-from crawlerd.settings.schema import MIB
+from crawlerd.settings.schema import MIB, Settings
 from crawlerd.store import commits, keys
 from crawlerd.store.crawldb import CrawlDb, Meta, encode
 from crawlerd.store.directory import (
@@ -40,6 +40,7 @@ from crawlerd.store.level import (
     size_on_disk,
 )
 from crawlerd.store.linkdb import LinkDb
+from crawlerd.store.privacy import Privacy, read_privacy, write_privacy
 from crawlerd.store.views import Views
 
 log = logging.getLogger(__name__)
@@ -141,9 +142,17 @@ class Store:
         if noted_commits != self._commit_count:
             self._note_commit_count()
 
+    def privacy(self, settings: Settings) -> Privacy | None:
+        """None if every page is public."""
+        privacy = read_privacy(self.directory.path).with_credentials_of(settings)
+        has_other_schemes = settings.fetch.protocols != ("http",) or any(self.crawldb.urls_with("file:"))
+        return privacy if privacy.origins or privacy.has_doubt or has_other_schemes else None
+
     def write_commit(self, batch: Any) -> None:
         """Write a synced batch of the crawldb, and count it. Only `Transaction` calls this."""
         if not self._has_written:
+            if self.directory.has_format(1):  # Only its number tells that it kept no record of credentials.
+                write_privacy(self.directory.path, read_privacy(self.directory.path))
             self.directory.mark_present_format()
             self._has_written = True
         batch.put(commits.KEY, (self._commit_count + 1).to_bytes(8))

@@ -7,6 +7,9 @@ does not depend on scores or on which page came first, so an election never flap
 A page also joins the group of the page that it names as canonical, if it adds nothing to that page. Whenever a named
 page comes, changes or goes, the pages that name it are compared with it again, in the background.
 
+While the crawl keeps a public index, private and public pages never share a group. Otherwise a private keeper would
+take its public copies out of that index.
+
 Invariant: a group's row holds its keeper's election key, and each other member has a row in `GROUP_MEMBERS`.
 """
 
@@ -20,6 +23,7 @@ from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Page, Parse, Status
 from crawlerd.store.crawldb import CrawlDb
+from crawlerd.store.privacy import Privacy
 from crawlerd.store.tables import (
     CANONICAL_CLAIMS,
     CANONICAL_VOTES,
@@ -39,7 +43,15 @@ from crawlerd.store.transaction import Transaction
 class Duplicates:
     """Owns the crawldb's tables of groups. For the update thread."""
 
-    def __init__(self, tx: Transaction, crawldb: CrawlDb, writer: RecordWriter, mode: str) -> None:
+    def __init__(
+        self,
+        tx: Transaction,
+        crawldb: CrawlDb,
+        writer: RecordWriter,
+        mode: str,
+        privacy: Privacy | None = None,
+    ) -> None:
+        self._privacy = privacy
         self._tx = tx
         self._crawldb = crawldb
         self._writer = writer
@@ -49,7 +61,7 @@ class Duplicates:
         """Bring `datum`, which is about to replace `old`, into the right group, and settle its status."""
         page = self._competing_page(datum)
         before = old.page if old else None
-        leaves = bool(datum.group) and not self._stays_in_group(datum.group, before, page)
+        leaves = bool(datum.group) and not self._stays_in_group(url, datum.group, before, page)
         if leaves:
             self._leave(url, datum, before)
         joins = page is not None and not datum.group
@@ -74,9 +86,13 @@ class Duplicates:
             return None
         return page if page.text_digest and not page.noindex else None
 
-    def _stays_in_group(self, name: str, before: Page | None, page: Page | None) -> bool:
-        # A group's name starts with the first letter of the mode that formed it.
-        if before is None or page is None or not name.startswith(self._mode[0]):
+    def _prefix(self, url: str) -> str:
+        """The first letter of the name of any group that the URL may join: the mode's, in capitals if it is private."""
+        is_private = self._privacy is not None and self._privacy.is_private(url)
+        return self._mode[0].upper() if is_private else self._mode[0]
+
+    def _stays_in_group(self, url: str, name: str, before: Page | None, page: Page | None) -> bool:
+        if before is None or page is None or not name.startswith(self._prefix(url)):
             return False
         return page.text_digest == before.text_digest and page.canonical == before.canonical
 
@@ -106,7 +122,7 @@ class Duplicates:
     def _group_of_canonical(self, url: str, page: Page) -> str:
         """The group of the other page that this one names as canonical, if that claim holds. Else empty."""
         named = self._tx.get(page.canonical) if page.canonical not in ("", url) else None
-        if named is None or named.page is None or not named.group.startswith(self._mode[0]):
+        if named is None or named.page is None or not named.group.startswith(self._prefix(url)):
             return ""
         if named.page.canonical not in ("", page.canonical):
             return ""  # With chains and circles, the groups would depend on the order of the visits.
@@ -122,7 +138,7 @@ class Duplicates:
         return parse is not None and named is not None and near_duplicates.adds_nothing(parse, named)
 
     def _join(self, url: str, datum: CrawlDatum, page: Page, group_of_canonical: str) -> None:
-        name = group_of_canonical or self._mode[0] + page.text_digest
+        name = group_of_canonical or self._prefix(url) + page.text_digest
         bands: list[bytes] = []
         if self._mode == "near" and not GROUPS.has(self._tx, name):
             name, bands = self._near_group(name, page)
@@ -230,6 +246,8 @@ class Duplicates:
             return name, []
         bands = near_duplicates.bands(parse)
         for candidate in filter(None, dict.fromkeys(GROUP_BY_BAND.get(self._tx, band) for band in bands)):
+            if candidate[0] != name[0]:
+                continue
             keeper = self._tx.get(self._keeper_of(candidate))
             theirs = self._parse(keeper.page) if keeper and keeper.page else None
             if theirs and near_duplicates.are_near(parse, theirs):
@@ -259,7 +277,7 @@ class Duplicates:
         if old is None or not old.group or (page := self._competing_page(old)) is None:
             return
         group_of_canonical = self._group_of_canonical(url, page)
-        if old.group == (group_of_canonical or self._mode[0] + page.text_digest):
+        if old.group == (group_of_canonical or self._prefix(url) + page.text_digest):
             return
         datum = old.copy()
         self._leave(url, datum, page)

@@ -20,6 +20,7 @@ from crawlerd.model import lifecycle
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Link, Outlink, Parse, Slot
 from crawlerd.plugins.scoring.chain import ScoringChain
+from crawlerd.store.privacy import Privacy
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.transaction import Transaction
 
@@ -39,7 +40,9 @@ class Records:
         peers: Peers,
         on_committed: Callable[[list[bytes]], None],
         now: Callable[[], float],
+        privacy: Privacy | None = None,
     ) -> None:
+        self._privacy = privacy
         """`on_committed` gets the keys that each commit has put into the frontier or the due index."""
         self.get = tx.get
         self._tx = tx
@@ -85,6 +88,13 @@ class Records:
     def put(self, url: str, old: CrawlDatum | None, datum: CrawlDatum) -> None:
         if (datum.page is not None or datum.group) and self._may_change_group(old, datum):
             self._duplicates.place(url, old, datum)
+        if (
+            self._privacy
+            and old
+            and old.live
+            and self._privacy.shows(url, old) != self._privacy.shows(url, datum)
+        ):
+            self._tx.announce_touch(url)  # The public index must hear of it, even if the page is unchanged.
         self._writer.write(url, old, datum)
 
     def _may_change_group(self, old: CrawlDatum | None, datum: CrawlDatum) -> bool:

@@ -66,11 +66,13 @@ class BaseParts:
         self.policy = policy = UrlPolicy(rules, scope, Bans(crawldb.bans()))
         self.admission = Admission(tx, policy, peers, crawldb.grants())
 
+        # None unless the crawl keeps an index of its public pages.
+        self.privacy = privacy = store.privacy(settings) if settings.web.hides_private_pages else None
         writer = RecordWriter(tx, chain, settings, self.leased, now)
         inheritance = Inheritance(settings, now)
-        self.duplicates = Duplicates(tx, crawldb, writer, settings.dedup.mode)
+        self.duplicates = Duplicates(tx, crawldb, writer, settings.dedup.mode, privacy)
         self.records = Records(
-            tx, chain, inheritance, self.duplicates, writer, peers, self._note_new_keys, now
+            tx, chain, inheritance, self.duplicates, writer, peers, self._note_new_keys, now, privacy
         )
         self.links = Links(self.records, policy, chain, inheritance, peers, settings)
 

@@ -11,6 +11,7 @@ from collections import Counter
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
+from copy import copy
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlerd.daemon.base import FirstTask, Service, status_line
@@ -30,6 +31,7 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Result
 from crawlerd.model.results import Row
 from crawlerd.operations.base import Operation
+from crawlerd.operations.public import AsPublic
 from crawlerd.operations.table import Pause, Resume
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.urls.partition import Partition, installed_suffixes
@@ -160,7 +162,15 @@ class Coordinator(Service):
 
     async def _carry_out(self, operation: Operation[R]) -> R:
         await self._until_running()
-        return await asyncio.get_running_loop().run_in_executor(self._routers, route, self._shards, operation)
+        shards = self._shards
+        if isinstance(operation, AsPublic):
+            shards = copy(shards)
+            shards.ask = self._ask_as_public
+            operation = operation.operation
+        return await asyncio.get_running_loop().run_in_executor(self._routers, route, shards, operation)
+
+    def _ask_as_public(self, operations: Mapping[int, Any], /) -> dict[int, Any]:
+        return self._ask({shard: AsPublic(operation) for shard, operation in operations.items()})
 
     def _ask(self, operations: Mapping[int, Operation[R]], /) -> dict[int, R]:
         """A router's thread calls this."""

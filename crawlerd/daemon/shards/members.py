@@ -20,10 +20,11 @@ from crawlerd.engine.stored_status import stored_status
 from crawlerd.model.errors import CrawlerdError, ShardDown
 from crawlerd.model.results import Row
 from crawlerd.operations.base import Operation
-from crawlerd.settings.schema import Control, Settings, Web
+from crawlerd.settings.schema import Control, Settings
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.directory import SUFFIX_FILE
 from crawlerd.store.layout import TOO_OLD, Layout, ShardIdentity
+from crawlerd.store.privacy import read_privacy
 from crawlerd.util.loops import unless_set
 
 log = logging.getLogger(__name__)
@@ -132,6 +133,7 @@ class Members:
             layout=self._layout,
             index=member.index,
             settings=_settings_for(member, self._settings()),
+            privacy=await asyncio.to_thread(read_privacy, self._root),
             mode=self._mode,
             now=self._now,
             is_restart=member.lives > 0,
@@ -182,8 +184,9 @@ class Members:
         )
 
     async def reload(self) -> None:
+        privacy = await asyncio.to_thread(read_privacy, self._root)
         await _all_of(
-            each.unless_down(each.handle.call(Shard.reload, _settings_for(each, self._settings())))
+            each.unless_down(each.handle.call(Shard.reload, _settings_for(each, self._settings()), privacy))
             for each in self.all
         )
 
@@ -258,7 +261,8 @@ class Members:
 def _settings_for(member: Member, settings: Settings) -> Settings:
     """A shard has its share of its node's cores, and neither a web page nor a group on its socket."""
     parse = replace(settings.parse, workers=settings.parse.workers or min(member.placement.cores, 8))
-    return replace(settings, parse=parse, web=Web(), control=Control())
+    web = replace(settings.web, listen=None, password=None)
+    return replace(settings, parse=parse, web=web, control=Control())
 
 
 def _pass_on(member: Member, lines: LogLines) -> None:

@@ -37,7 +37,7 @@ from crawlerd.store.layout import Layout, ShardIdentity, layout_of, shards_folde
 from crawlerd.store.store import Store
 
 log = logging.getLogger(__name__)
-_STORES = ("crawldb", "segments", "linkdb", "indexes", "vectors")
+_STORES = ("crawldb", "segments", "linkdb", "indexes", "public-index", "vectors")
 
 
 def reshard(context: Context, count: int, progress: Callable[[str], None]) -> dict[str, int]:

@@ -29,6 +29,7 @@ from crawlerd.settings.schema import Settings
 from crawlerd.store.crawldb import Meta
 from crawlerd.store.lasting_settings import Loaded, Memory, SettingsSource
 from crawlerd.store.layout import Layout, ShardIdentity, read_identity
+from crawlerd.store.privacy import Privacy, write_privacy
 from crawlerd.store.store import make_shard_folder
 from crawlerd.util.logs import adjust_logging
 
@@ -60,6 +61,7 @@ class Assignment:
     layout: Layout
     index: int
     settings: Settings
+    privacy: Privacy  # The whole crawl's, of which each shard keeps a copy.
     mode: Mode
     now: Callable[[], float]
     is_restart: bool
@@ -155,6 +157,7 @@ class Shard:
             )
             adjust_logging(self._settings.log.level, self._settings.log.format)
             await asyncio.to_thread(_make_or_check_folder, folder, assignment)
+            await asyncio.to_thread(write_privacy, folder, assignment.privacy)
             self._running = asyncio.create_task(daemon.run(self._go.wait, may_create=False))
             started = asyncio.create_task(daemon.lifecycle.until(State.RUNNING))
             await asyncio.wait([started, self._running], return_when=asyncio.FIRST_COMPLETED)
@@ -203,7 +206,8 @@ class Shard:
         """This node may lack a plugin or a file that the coordinator's node has."""
         await asyncio.to_thread(lambda: check_plugins(context_for(settings, folder)))
 
-    async def reload(self, settings: Settings) -> None:
+    async def reload(self, settings: Settings, privacy: Privacy) -> None:
+        await asyncio.to_thread(write_privacy, self._live().context.directory, privacy)
         self._settings = settings
         await self._live().reload()
 

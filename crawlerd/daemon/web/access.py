@@ -10,7 +10,7 @@ from aiohttp import web
 
 from crawlerd.model.errors import UsageError
 from crawlerd.settings.schema import Settings, Web
-from crawlerd.store.credentials_mark import has_credentials_mark
+from crawlerd.store.privacy import read_privacy
 
 _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.-]+))(?::\d{1,5})?", re.I | re.A)
 
@@ -18,7 +18,7 @@ _HOST = re.compile(r"(?:\[(?P<v6>[0-9a-f:.]+)\]|(?P<name>[a-z0-9.-]+))(?::\d{1,5
 def check_private_pages(settings: Settings, directory: Path) -> None:
     """Raises if pages that need credentials would be served without a password, even on loopback."""
     is_open = settings.web.listen and not (settings.web.password or settings.web.public)
-    if is_open and (settings.fetch.credentials or has_credentials_mark(directory)):
+    if is_open and (settings.fetch.credentials or read_privacy(directory).has_had_credentials):
         raise UsageError(
             f"web.listen: every user of this machine could read pages that are fetched with credentials at "
             f"{settings.web.listen}; set web.password, or web.public = true"

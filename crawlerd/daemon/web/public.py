@@ -1,5 +1,6 @@
 """What `web.search_listen` answers: search, and nothing else."""
 
+import asyncio
 import logging
 from typing import TypeVar
 
@@ -10,11 +11,15 @@ from crawlerd.daemon.web.search_routes import SEARCH_FILES, SearchRoutes, static
 from crawlerd.daemon.web.server import Handler, handler_for
 from crawlerd.daemon.web.turns import Busy, Turns
 from crawlerd.model.errors import CrawlerdError, UsageError
-from crawlerd.operations.base import Call, Operation
+from crawlerd.operations.base import Call, Operation, Read
+from crawlerd.operations.public import AsPublic
 from crawlerd.settings.schema import Web
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
+# A query waits a little for an index that is being built, or a shard that restarts.
+_TRIES = 6
+_RETRY_GAP_S = 0.5
 _UNAVAILABLE = "search is not available just now; try again in a moment"
 
 
@@ -58,21 +63,30 @@ class PublicRoutes:
                 return _problem(request, str(error), status_of(error))
 
         try:
+            for _ in range(_TRIES - 1):
+                response = await self._turns.take(request.remote or "", answer)
+                if response.status != 503:
+                    return response
+                await asyncio.sleep(_RETRY_GAP_S)
             return await self._turns.take(request.remote or "", answer)
         except Busy:
             return _problem(request, "there are too many searches; try again in a moment", 429)
 
     async def _read(self, operation: Operation[R]) -> R:
         """Only what is wrong with the query is told to the public. Any other error may name a path or a page."""
+        assert isinstance(operation, Read)
         try:
-            return await self._call(operation)
-        except UsageError:
-            raise
+            answer: R = await self._call(operation if self.settings.search_private else AsPublic(operation))
         except Exception as error:
+            if isinstance(error, UsageError) and "/" not in str(error):
+                raise
             if str(error) != self._logged:
                 self._logged = str(error)
                 log.warning("public search failed: %s", error, exc_info=not isinstance(error, CrawlerdError))
+            if isinstance(error, UsageError):
+                raise UsageError("this query or its filters cannot be searched for") from None
             raise CrawlerdError(_UNAVAILABLE) from None
+        return answer
 
 
 def _problem(request: web.BaseRequest, problem: str, status: int) -> web.Response:

@@ -24,7 +24,7 @@ class CredentialHeaders:
         self.origins: dict[str, dict[str, str]] = {}
         self._missing: dict[str, str] = {}
         for credential in credentials:
-            origin = _origin(credential.origin)
+            origin = credential_origin(credential.origin)
             headers = self.origins.setdefault(origin, {})
             try:
                 headers.update(_headers_of(credential))
@@ -60,7 +60,7 @@ def origins_with_logins(credentials: Iterable[Credential]) -> dict[str, Credenti
     found: dict[str, Credential] = {}
     for credential in credentials:
         if credential.has_session:
-            origin = _origin(credential.origin)
+            origin = credential_origin(credential.origin)
             if origin in found:
                 raise UsageError(f"fetch.credentials: {origin} has two logins, and only one could apply")
             if credential.login is not None:
@@ -83,7 +83,7 @@ def login_url(origin: str, login: Login) -> str:
     return url
 
 
-def _origin(text: str) -> str:
+def credential_origin(text: str) -> str:
     try:
         url = resolve(text)
     except ValueError:

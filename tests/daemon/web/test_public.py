@@ -1,12 +1,20 @@
 """The listener on `web.search_listen`."""
 
+import asyncio
 import json
+from contextlib import aclosing, closing, suppress
 
+import aiohttp
 import pytest
+from yarl import URL
 
+from crawlerd.daemon.web import server, turns
+from crawlerd.daemon.web.listener import Listener
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.settings.file import from_table
+from crawlerd.settings.schema import Web
 from tests.support.browsing import ask, taken_port
+from tests.support.harness import eventually
 
 DOCS = "https://docs.example.org"
 
@@ -62,3 +70,74 @@ async def test_it_serves_search_alone_and_follows_a_reload(crawler, site):
         configure(f'search_listen = "{busy}"\nsearch_origins = ["*"]')
         await daemon.reload()
         assert (daemon.web.search_url, await allowed("https://a.test")) == (f"http://{busy}/", "*")
+
+
+async def test_the_page_links_only_to_what_is_served(crawler, site):
+    crawler.settings["web.search_listen"] = "127.0.0.1:0"
+    await crawler.crawl(site.add_page("/", "an apple"))
+    async with crawler.running() as daemon:
+        for q in ("", "apple", "quince"):
+            page = await ask(daemon, "/", public=True, q=q)
+            for link in set(page.values("//@href | //@src | //@action")) - {site.url()}:
+                assert (await ask(daemon, link, public=True)).status == 200, link
+        script = await ask(daemon, "widget.js", public=True)
+        assert script.headers["Content-Encoding"] == "gzip"
+        again = await ask(daemon, "widget.js", headers={"If-None-Match": script.headers["ETag"]}, public=True)
+        assert again.status == 304
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("kind", "status"), [(UsageError, 400), (CrawlerdError, 503), (OSError, 503)])
+async def test_an_error_names_no_path(kind, status, caplog):
+    async def call(operation):
+        raise kind("cannot read /srv/crawl")
+
+    async with aclosing(Listener(call, None)) as listener:
+        await listener.apply(Web(search_listen="127.0.0.1:0"))
+        async with aiohttp.request("GET", f"{listener.search_url}?q=apple") as response:
+            assert (response.status, "/srv" in await response.text()) == (status, False)
+    assert "/srv/crawl" in caplog.text
+
+
+@pytest.mark.slow
+async def test_a_flood_is_refused_and_a_query_whose_client_has_gone_is_dropped():
+    asked = []
+    may_answer = asyncio.Event()
+
+    async def call(operation):
+        asked.append(operation.query)
+        await may_answer.wait()
+        return []
+
+    async def complete(q):
+        async with aiohttp.request("GET", f"{listener.search_url}complete.json?q={q}") as response:
+            return response
+
+    async with aclosing(Listener(call, None)) as listener:
+        await listener.apply(Web(search_listen="127.0.0.1:0", search_origins=("*",), search_private=True))
+        first = asyncio.create_task(complete("first"))
+        await eventually(lambda: asked)
+        flood = [asyncio.create_task(complete("flood")) for _ in range(turns.MAX_WAITING + 1)]
+        refusal = await next(asyncio.as_completed(flood))
+        assert (refusal.status, refusal.headers["Access-Control-Allow-Origin"]) == (429, "*")
+        assert refusal.headers["Retry-After"]
+        for request in flood:
+            request.cancel()
+        await asyncio.wait(flood)
+        await asyncio.sleep(0.2)  # For the server to see the connections close.
+        may_answer.set()
+        assert (await first).status == (await complete("last")).status == 200
+        assert asked == ["first", "last"]
+
+
+@pytest.mark.parametrize(("limit", "value"), [("MAX_CONNECTIONS", 1), ("IDLE_S", 0.3)])
+async def test_a_connection_that_never_finishes_its_request_is_dropped(monkeypatch, limit, value):
+    monkeypatch.setattr(server, limit, value)
+    async with aclosing(Listener(None, None)) as listener:
+        await listener.apply(Web(search_listen="127.0.0.1:0"))
+        reader, writer = await asyncio.open_connection("127.0.0.1", URL(listener.search_url).port)
+        writer.write(b"GET / HTTP/1.1\r\nHost: ")
+        async with aiohttp.request("GET", listener.search_url) as response:
+            assert response.status == 200
+        with closing(writer), suppress(ConnectionResetError):
+            assert await asyncio.wait_for(reader.read(), 10) == b""

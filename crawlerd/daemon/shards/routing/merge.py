@@ -43,6 +43,8 @@ def status(rows: Sequence[Row]) -> Row:
     whole |= sessions.merged_status(rows)
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
+    if doubt := _first(rows, "public_search"):
+        whole["public_search"] = doubt
     if index := _indexes(rows):
         whole["index"] = index
     if ranks := [row["linkrank"] for row in rows if "linkrank" in row]:
