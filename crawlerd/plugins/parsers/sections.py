@@ -1,4 +1,4 @@
-"""The reader of a page's stored Markdown: its sections and its headings. No I/O.
+"""The reader of a page's stored Markdown: its sections, its headings and its plain text. No I/O.
 
 A section starts at each heading and at each of `Parse.targets`. A long one is cut again between blocks.
 Only a block that is too long by itself is cut within, and each piece of it is then a whole table or block of code.
@@ -7,7 +7,7 @@ Only a block that is too long by itself is cut within, and each piece of it is t
 import html
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 from urllib.parse import quote
@@ -19,22 +19,24 @@ from crawlerd.plugins.parsers.signatures import digest
 
 SECTION_CHARS = 2000
 _MAX_HEADING_CHARS = 300
-_TERM_LEVEL = 7  # A term ranks below every heading, and lower still the further it is indented.
+TERM_LEVEL = 7  # A term ranks below every heading, and lower still the further it is indented.
 _LINE = re.compile(
     r"""(?P<margin> [ >]*+ (?P<item>(?:(?:[-*+]|\d{1,9}[.)])[ ][ >]*+)*+) )
         (?: (?P<hashes>\#{1,6})[ ] | (?P<fence>`{3,}+(?!.*`)|~{3,}) )?""",
     re.X,
 )
 _TABLE_RULE = re.compile(r"[ >]*\|[-:| ]+")
+_CELL_EDGE = re.compile(r"(?<!\\)\|")
 _UNBROKEN = re.compile(r"\\.|(`++).*?(?:\1|$)|\[(?:\\.|[^\\\]])*+\]\(\S*\)")
 _ENDINGS = (re.compile(r".*(?:[.!?] |[。！？])"), re.compile(r".* "), re.compile(r".*[^\x00-\x7f]"))
 _INLINE = re.compile(
-    r"""\\(?P<escaped>[!-/:-@\[-`{-~])
+    r"""(?=[\\`$!\]&\[*~_]) (?:  # This test spares most characters all the others.
+        \\(?P<escaped>[!-/:-@\[-`{-~])
       | (?P<ticks>`++)(?P<code>.*?)(?<!`)(?P=ticks)(?!`)
       | (?P<tex>\$[^\s$][^$]*(?<![\s\\])\$)
-      | (?:!\[(?:\\.|[^\\\]])*+)? \]\((?:\\.|\([^()]*\)|[^\\()])*+\)  # An image, or the end of a link.
+      | (?:!\[(?:\\.|[^\\\]])*+\] | \]) \((?:[^\\()]++|\\.|\([^()]*\))*+\)  # An image, or the end of a link.
       | (?P<entity>&\#?\w+;)
-      | [\[*] | ~~ | (?<!\w)_+ | _+(?!\w)""",
+      | [\[*] | ~~ | (?<!\w)_+ | _+(?!\w) )""",
     re.X,
 )
 
@@ -51,18 +53,17 @@ class _Block:
     fragment: str
 
 
-class _Title(NamedTuple):
+class Title(NamedTuple):
     level: int
     text: str
     fragment: str
 
 
-def sections_of(parse: Parse) -> list[Section]:
-    """`parse` is a stored one, with its URL and its texts."""
+def sections_of(parse: Parse, above: Sequence[Title] = ()) -> list[Section]:
+    """`parse` is a stored one, with its URL and its texts. If it has only an excerpt, `above` is the path to that."""
     sections = []
     seen: Counter[str] = Counter()
-    has_pages = parse.content_type == "application/pdf"
-    for headings, fragment, blocks in _runs(markdown_of(parse), dict(parse.targets), has_pages):
+    for headings, fragment, blocks in _runs(markdown_of(parse), dict(parse.targets), has_pages(parse), above):
         link = parse.url
         if fragment and "#" not in link:  # A URL that ends in an app's route has no room for a fragment.
             link += "#" + quote(fragment, safe="/:?=&@!$+,;()'~*")
@@ -71,6 +72,37 @@ def sections_of(parse: Parse) -> list[Section]:
             seen[name] += 1
             sections.append(Section(digest(name, str(seen[name])), link, headings, markdown))
     return sections
+
+
+def has_pages(parse: Parse) -> bool:
+    """Whether the targets are the pages of a document, and not titles."""
+    return parse.content_type == "application/pdf"
+
+
+def title_in(line: str, fragment: str) -> Title:
+    """`line` is a heading, or a term that is the target `fragment`."""
+    block = next(_blocks(line or "#", {0: fragment}))
+    return Title(block.level or TERM_LEVEL + block.column, _title_of(block), fragment)
+
+
+def plain_text(markdown: str) -> str:
+    """The text without Markdown's syntax, and with an empty line between blocks."""
+    paragraphs = []
+    for block in _blocks(markdown, {}):
+        if block.is_code:
+            paragraphs.append("\n".join(line[block.column :] for line in block.lines[1:-1]))
+        elif block.lines[0].startswith("|", block.column):
+            rows = (line for line in block.lines if not _TABLE_RULE.fullmatch(line))
+            paragraphs += (_plain_line(_CELL_EDGE.sub(" ", row)).replace("\\|", "|") for row in rows)
+        else:
+            paragraphs.append("\n".join(map(_plain_line, block.lines)))
+    return "\n\n".join(filter(str.strip, paragraphs))
+
+
+def _plain_line(line: str) -> str:
+    start = _LINE.match(line)
+    assert start is not None
+    return "" if line[start.end() :] == "---" else _INLINE.sub(_shown, line[start.end() :]).strip()
 
 
 def headings_of(markdown: str) -> list[str]:
@@ -113,23 +145,23 @@ def _blocks(markdown: str, targets: dict[int, str]) -> Iterator[_Block]:
 
 
 def _runs(
-    markdown: str, targets: dict[int, str], has_pages: bool
+    markdown: str, targets: dict[int, str], has_pages: bool, above: Sequence[Title]
 ) -> Iterator[tuple[list[str], str, list[_Block]]]:
     """The blocks between two cuts, each time with their path of headings and the fragment that opens there."""
-    path: list[_Title] = []
+    path = list(above)
     page = ""  # The fragment of a document's page, which is a place without a title.
     run: list[_Block] = []
     place: tuple[list[str], str] = ([], "")
     for block in _blocks(markdown, targets):
         depth = len(path)
-        while path and path[-1].level > _TERM_LEVEL + (block.indent if block.is_item else block.column):
+        while path and path[-1].level > TERM_LEVEL + (block.indent if block.is_item else block.column):
             path.pop()  # The term's definition has ended.
         is_page = has_pages and bool(block.fragment)
         page = block.fragment if is_page else page
-        if level := block.level or (block.fragment and not is_page and _TERM_LEVEL + block.column):
+        if level := block.level or (block.fragment and not is_page and TERM_LEVEL + block.column):
             path = [title for title in path if title.level < level]
-            path.append(_Title(level, _title_of(block), block.fragment))
-        if level or is_page or len(path) != depth:
+            path.append(Title(level, _title_of(block), block.fragment))
+        if level or is_page or len(path) != depth or not run:
             if run:
                 yield *place, run
             run = []

@@ -194,6 +194,8 @@ def _texts(value: object) -> list[str]:
 def _add_text(document: Document, name: str, text: str) -> None:
     if name in _TEXT_FIELDS:
         document.add_text(_TEXT_FIELDS[name], prepared(text))
+    elif name == "defined_names":
+        document.add_text("defined", text)
     elif name == "type":
         document.add_text("type", text.lower())
     elif name == "lang":

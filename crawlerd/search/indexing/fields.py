@@ -14,10 +14,19 @@ from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.urlmeta import picked
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.search.indexing.base import IndexingFilter
+from crawlerd.search.query.terms import defined_in
 
 log = logging.getLogger(__name__)
 # The embedded index ranks by these. A server is not sent them, since it would store and return them.
-LOCAL_FIELDS = ("headings", "word_parts", "other_text", "other_word_parts", "other_unlinked_text", "is_list")
+LOCAL_FIELDS = (
+    "headings",
+    "word_parts",
+    "other_text",
+    "other_word_parts",
+    "other_unlinked_text",
+    "is_list",
+    "defined_names",
+)
 _OWN_FIELDS = frozenset(
     {
         *("id", "url", "host", "title", "content", "comments", "anchor", "type", "contentLength", "boost"),
@@ -44,6 +53,7 @@ class BasicFields(Plugin):
             "publishedDate": rfc3339(parse.published_at),
             "headings": parse.headings,
             "is_list": parse.is_list,
+            "defined_names": defined_in(parse),
             "word_parts": parse.word_parts,
             "other_text": parse.other_text,
             "other_word_parts": parse.other_word_parts,

@@ -1,19 +1,46 @@
-"""A hit, made from a stored page. These are pure functions."""
+"""A hit, made from a stored page. No I/O.
+
+A hit opens where the page defines the name that was sought, at the top if the query is the page's own name, and
+otherwise at the section that answers best. All that it shows of the page obeys the page's rules for snippets.
+"""
+
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from crawlerd.model.records import Parse
-from crawlerd.model.results import Hit
+from crawlerd.model.results import Hit, Place, Section
+from crawlerd.plugins.parsers.markdown import from_text
+from crawlerd.plugins.parsers.sections import plain_text
 from crawlerd.search.query import snippets
 from crawlerd.search.query.base import Match
-from crawlerd.search.query.steps import Detail, Plan
+from crawlerd.search.query.names import Naming
+from crawlerd.search.query.places import Places
+from crawlerd.search.query.shown_page import ShownPage
+from crawlerd.search.query.steps import Detail, Plan, Steps
+from crawlerd.search.query.terms import Sought, Term, names_of, sought_by
+
+_GOOD_PLACE = 0.5  # A further place needs this share of the best section's score.
+_OPENING_PARTS = 3
+_RESCORED = 10  # This is fixed, so that a hit's place does not depend on `limit`.
+_SECTION_GAIN = 3.0
 
 
-def hit_for(parse: Parse, plan: Plan, match: Match, detail: Detail) -> Hit:
-    shown, highlights = _snippet(parse, plan, match.start)
-    if parse.max_snippet_chars:
-        shown, highlights = snippets.shortened(shown, plan, parse.max_snippet_chars)
-    return Hit(match.url, parse.title, shown, match.score, highlights, parse.language or None, match.url, [])
+class _Choice(NamedTuple):
+    section: Section
+    markdown: str  # What the snippet is taken from.
+    is_definition: bool = False  # The snippet starts where `markdown` does.
+
+
+def best_hits(
+    steps: Steps, plan: Plan, ranking: list[Match], offset: int, limit: int, detail: Detail
+) -> list[Hit]:
+    """The best pages are put in order again, since words that stand in one section answer better than scattered ones."""
+    hits = []
+    if offset < _RESCORED:
+        best = steps.hits(plan, ranking[:_RESCORED], replace(detail, rescored=True))
+        hits = sorted(best, key=lambda hit: -hit.score)[offset : offset + limit]
+    rest = ranking[max(offset, _RESCORED) : offset + limit]
+    return hits + steps.hits(plan, rest, detail) if rest else hits
 
 
 def bare_hit(match: Match, snippet: str = "") -> Hit:
@@ -21,43 +48,140 @@ def bare_hit(match: Match, snippet: str = "") -> Hit:
     return Hit(match.url, "", snippet, match.score, (), None, match.url, [])
 
 
-def _snippet(parse: Parse, plan: Plan, start: int) -> tuple[str, tuple[snippets.Span, ...]]:
-    """From the main content, unless the page was found by something else that can be shown."""
-    if parse.nosnippet:
-        return "", ()
-    if parse.unquotable:
-        parse = _quotable(parse)
-    own = f"{parse.text}\n\n{parse.comments}" if parse.comments else parse.text
-    if plan.outside_content:
-        return snippets.snippet(f"{parse.other_text}\n\n{own}", plan)
-    shown, highlights = snippets.snippet(own, plan, start)
-    if highlights:
-        return shown, highlights
-    unlinked = parse.other_text if parse.other_unlinked_text is None else parse.other_unlinked_text
-    elsewhere = [parse.description, parse.author, *_lines(parse.fields), unlinked]
-    if any(word.is_outside_content for word in plan.words.values()):
-        elsewhere.insert(-1, parse.other_text)
-    other, highlights = snippets.snippet("\n\n".join(elsewhere), plan)
-    return (other, highlights) if highlights else (shown, ())
+class HitMaker:
+    """For one plan."""
+
+    def __init__(self, plan: Plan, detail: Detail) -> None:
+        self._plan = plan
+        self._detail = detail
+        self._places = Places(plan)
+        self._naming = Naming(plan)
+        self._sought = sought_by(plan)
+
+    def hit(self, page: ShownPage, match: Match) -> Hit:
+        scored = self._places.best(page, match.sections, 1 + 2 * self._detail.other_places)
+        good = [
+            _Choice(each, each.markdown) for each, score in scored if score >= _GOOD_PLACE * scored[0].score
+        ]
+        best = self._named_place(page, match.url) or next(iter(good), None) or _top(page, match.url)
+        fit = 1.0 if match.is_named else max((each.score for each in scored), default=0.0)
+        place = self._place(page, best)
+        if self._plan.outside_content or not (place.highlights or match.sections):
+            place = self._elsewhere(page, match.url) or place
+        others: dict[str, Place] = {}
+        for choice in good:
+            is_new = (
+                choice.section.link not in (best.section.link, *others)
+                and choice.markdown not in best.markdown
+            )
+            if is_new and len(others) < self._detail.other_places:
+                others[choice.section.link] = self._place(page, choice)
+        return Hit(
+            match.url,
+            page.parse.title,
+            place.snippet,
+            match.score * (1 + _SECTION_GAIN * min(fit, 1.0)) if self._detail.rescored else match.score,
+            place.highlights,
+            page.parse.language or None,
+            place.link,
+            place.headings,
+            markdown=_markdown(page, best.section, place.snippet) if self._detail.markdown else None,
+            other_places=tuple(others.values()),
+        )
+
+    def _named_place(self, page: ShownPage, url: str) -> _Choice | None:
+        """A plain word that names both the page and one of its terms stands for the page."""
+        is_own_name = self._naming.is_title(page.parse.title, page.parse.headings)
+        for sought in self._sought:
+            may_be_term = sought.is_code or not (is_own_name or sought.owner)
+            if may_be_term and (term := _term_named(page, sought)):
+                return _definition(page, term)
+        return _top(page, url) if is_own_name else None
+
+    def _place(self, page: ShownPage, choice: _Choice) -> Place:
+        if page.parse.nosnippet:
+            return Place(choice.section.link, [], "", ())
+        text = page.quotable(plain_text(choice.markdown))
+        shown = (snippets.opening if choice.is_definition else snippets.snippet)(text, self._plan)
+        headings = [" ".join(page.quotable(heading).split()) for heading in choice.section.headings]
+        allowed = [heading[: page.parse.max_snippet_chars or None] for heading in headings if heading]
+        return Place(choice.section.link, allowed, *self._shortened(page, *shown))
+
+    def _elsewhere(self, page: ShownPage, url: str) -> Place | None:
+        """For a page that was found by something other than its main content, if that can be shown."""
+        parse = page.parse
+        if parse.nosnippet:
+            return None
+        if self._plan.outside_content:
+            texts = [parse.other_text]
+        else:
+            texts = [parse.description, parse.author]
+            if any(word.is_outside_content for word in self._plan.words.values()):
+                texts.append(parse.other_text)
+            # Fields, and lines without their links, are no longer the lines that were marked.
+            if not parse.unquotable:
+                texts[2:2] = _lines(parse.fields)
+                texts.append(
+                    parse.other_text if parse.other_unlinked_text is None else parse.other_unlinked_text
+                )
+        shown, highlights = snippets.snippet(page.blanked("\n\n".join(texts)), self._plan)
+        return Place(url, [], *self._shortened(page, shown, highlights)) if highlights else None
+
+    def _shortened(
+        self, page: ShownPage, shown: str, highlights: tuple[snippets.Span, ...]
+    ) -> tuple[str, tuple[snippets.Span, ...]]:
+        chars = page.parse.max_snippet_chars
+        return snippets.shortened(shown, self._plan, chars) if chars else (shown, highlights)
 
 
-def _quotable(parse: Parse) -> Parse:
-    """Spaces take the place of what may not be quoted, so that each position in the text stays as it is."""
-
-    def blanked(text: str) -> str:
-        for line in parse.unquotable:
-            text = text.replace(line, " " * len(line))
-        return text
-
-    return replace(
-        parse,
-        text=blanked(parse.text),
-        comments=blanked(parse.comments),
-        other_text=blanked(parse.other_text),
-        other_unlinked_text="",  # Without their links, its lines are no longer those that were marked.
-        description=blanked(parse.description),
-        fields={},
+def _top(page: ShownPage, url: str) -> _Choice:
+    """The page's first section with some text. A title alone says no more than the hit's own does."""
+    parts = range(min(_OPENING_PARTS, len(page.parts)))
+    sections = [section.markdown for part in parts for section in page.outline.sections(part)[:1]]
+    with_text = next(
+        (at for at, markdown in enumerate(sections) if "\n" in markdown or markdown[:1] != "#"), 0
     )
+    markdown = "\n\n".join(sections[: with_text + 1])
+    return _Choice(Section("", url, [], markdown), markdown)
+
+
+def _term_named(page: ShownPage, sought: Sought) -> Term | None:
+    """The first that has the name in just this case, since `-c` is not `-C`, or else in any."""
+    name = sought.name.lower()
+    last_word = name.replace("_", ".").replace("-", ".").strip(".").rpartition(".")[2]
+    in_other_case = None
+    for term in page.terms:
+        if last_word in term.line.lower():
+            names = names_of(term, page.outline.fragments)
+            if sought.name in names:
+                return term
+            if name in map(str.lower, names):
+                in_other_case = in_other_case or term
+    return in_other_case
+
+
+def _definition(page: ShownPage, term: Term) -> _Choice:
+    """The term's list item, with the link of the section that it is in. Only a term with a fragment starts one."""
+    outline = page.outline
+    place = outline.sections_between(term.position, outline.end_of_line(term.position))[0]
+    last = max(each.position for each in page.terms if each.item == term.item)
+    markdown = outline.item(term.item, last)
+    headings = (
+        place.headings
+        if term.position in outline.fragments
+        else [*place.headings, plain_text(term.line.strip())]
+    )
+    return _Choice(Section("", place.link, headings, markdown), markdown, is_definition=True)
+
+
+def _markdown(page: ShownPage, section: Section, snippet: str) -> str:
+    """A section that may not be shown whole gives what may be shown, as plain paragraphs."""
+    limit = page.parse.max_snippet_chars
+    if page.parse.nosnippet or 0 < limit < len(section.markdown):
+        return from_text(snippet)
+    text = plain_text(section.markdown) if page.parse.unquotable else ""
+    allowed = page.quotable(text)
+    return section.markdown if allowed == text else from_text(allowed)
 
 
 def _lines(fields: dict[str, str | list[str]]) -> list[str]:

@@ -10,9 +10,10 @@ from crawlerd.plugins.loading import Context, Kind, load
 from crawlerd.search.query import tokens, word_index
 from crawlerd.search.query.base import Match, Searcher
 from crawlerd.search.query.fusion import DEPTH
-from crawlerd.search.query.hits import bare_hit, hit_for
+from crawlerd.search.query.hits import HitMaker, bare_hit
 from crawlerd.search.query.matching import Matching
 from crawlerd.search.query.quoting import quoted_in
+from crawlerd.search.query.shown_page import RecentPages
 from crawlerd.search.query.snapshot import Snapshot
 from crawlerd.search.query.steps import Detail, Found, Plan, Vocabulary
 from crawlerd.search.query.vocabulary import hyphens
@@ -34,6 +35,7 @@ class LocalSteps:
         self._stored_url = stored_url
         self.context = context
         self._store = store
+        self._recent = RecentPages()
         offers = {
             name: writer.searcher()
             for name, writer in load(Kind.INDEX_WRITER, context).items()
@@ -171,15 +173,16 @@ class LocalSteps:
         return datum.page if datum and datum.searchable else None
 
     def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]:
+        maker = HitMaker(plan, detail)
         with closing(SegmentReader(self._store.directory.segments)) as reader:
-            return [self._hit(plan, match, detail, reader) for match in matches]
+            return [self._hit(maker, match, reader) for match in matches]
 
-    def _hit(self, plan: Plan, match: Match, detail: Detail, reader: SegmentReader) -> Hit:
+    def _hit(self, maker: HitMaker, match: Match, reader: SegmentReader) -> Hit:
         datum = self._store.crawldb.get(match.url)
         if datum is None or datum.page is None:
             return bare_hit(match)
         try:
-            parse = reader.parse(datum.page)
+            page = self._recent.get(datum.page, reader)
         except DamageError as error:
             return bare_hit(match, f"({error})")
-        return hit_for(parse, plan, match, detail)
+        return maker.hit(page, match)

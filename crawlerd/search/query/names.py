@@ -10,6 +10,7 @@ from urllib.parse import parse_qsl, unquote
 from crawlerd.plugins.urls.parts import path_of
 from crawlerd.search.query import tokens
 from crawlerd.search.query.steps import Plan
+from crawlerd.search.query.terms import Sought
 
 # A title such as "os — Operating system interfaces | Python" has several names.
 _SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
@@ -23,7 +24,9 @@ _DIRECTORY_INDEX = re.compile(r"/(?:index|default)$", re.I)
 _MAX_NAME_CHARS = 200
 _MAX_LESSER_NAMES_CHARS = 8000
 _MAX_LESSER_NAMES_READ = 10
+NAMED = 0.9  # From this share on, the query counts as the page's name.
 LESSER_NAME = 0.75  # A section's heading, or a link's text, against the title or the first heading.
+_OTHER_OWNER = 0.6  # For the term `--all` on the page of one command, and a query that names another.
 _WITH_PATH = 0.75  # For the name "Event Loop" at /asyncio/loop.html, and the query "asyncio event loop".
 _WITHOUT_STOP_WORDS = 0.8  # For the name "Scope" and the query "what is a scope".
 
@@ -48,6 +51,27 @@ def _parts(names: Iterable[str]) -> list[list[str]]:
     lines = [_SECTION_NUMBER.sub("", name) for name in names if name]
     parts = {part for line in lines for part in (line, *_SEPARATOR.split(line))}
     return [tokens.units(tokens.words(part)) for part in parts]
+
+
+def _part_of(plan: Plan, text: str) -> Plan:
+    sequence = tuple(tokens.words(text))
+    return Plan(plan.clause, {word: plan.words[word] for word in sequence if word in plan.words}, sequence)
+
+
+class TermNaming:
+    """How nearly a query names a page that defines a term of it."""
+
+    def __init__(self, plan: Plan, sought: Sought) -> None:
+        self._is_code = sought.is_code
+        self._owner = Naming(_part_of(plan, sought.owner)) if sought.owner else None
+
+    def share(self, stored_names: bytes) -> float:
+        """A plain word is no more than a heading. Code is a name, if the rest of the query names the page."""
+        if not self._is_code:
+            return LESSER_NAME
+        if self._owner is None:
+            return NAMED
+        return _OTHER_OWNER + (NAMED - _OTHER_OWNER) * self._owner.main_share(stored_names)
 
 
 class Naming:
@@ -75,6 +99,15 @@ class Naming:
         if share < LESSER_NAME and lesser:
             share = max(share, LESSER_NAME * self._best(_parts(self._with_every_word(lesser))))
         return share
+
+    def main_share(self, stored_names: bytes) -> float:
+        """By the page's title and first heading alone."""
+        return self._best(_parts(stored_names.decode().split("\n", 2)[:2])) if self._words else 0.0
+
+    def is_title(self, title: str, headings: list[str]) -> bool:
+        """Whether the query is the page's title or first heading, or a part of one between separators."""
+        main = "\n".join(name[:_MAX_NAME_CHARS] for name in (title, *headings[:1]))
+        return bool(self._words) and self._best(_parts(self._with_every_word(main))) >= NAMED
 
     def _with_every_word(self, names: str) -> list[str]:
         """A quick test, which lets some names through that have a word only as part of another."""

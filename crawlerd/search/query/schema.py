@@ -43,6 +43,7 @@ def _schema() -> Schema:
     builder.add_bytes_field("names", stored=True)  # See names.py.
     # Format 2 ends here.
     builder.add_text_field("unlinked", tokenizer_name="words")
+    builder.add_text_field("defined", tokenizer_name="raw", index_option="basic")  # See terms.py.
     return builder.build()
 
 
@@ -67,7 +68,7 @@ def is_format_1(path: Path) -> bool:
 
 
 def is_outdated(path: Path) -> bool:
-    return _lacks(path, "unlinked")
+    return _lacks(path, "defined")
 
 
 def open_for_writing(path: Path) -> Index:

@@ -103,6 +103,7 @@ class Detail(Struct, frozen=True, omit_defaults=True):
 
     markdown: bool = False
     other_places: int = 0  # At most this many.
+    rescored: bool = False  # Its score grows with that of its best section.
 
 
 class Found(Struct, omit_defaults=True):

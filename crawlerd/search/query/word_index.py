@@ -11,15 +11,15 @@ from crawlerd.model.errors import DamageError
 from crawlerd.search.query import tokens
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.matching import Matching
-from crawlerd.search.query.names import Naming
+from crawlerd.search.query.names import NAMED, Naming, TermNaming
 from crawlerd.search.query.quoting import GAP
 from crawlerd.search.query.schema import SCHEMA, applied_factor, fields_in, open_for_searching
-from crawlerd.search.query.snapshot import Snapshot, all_of
+from crawlerd.search.query.snapshot import Snapshot, all_of, tagged
 from crawlerd.search.query.steps import Found, Plan
+from crawlerd.search.query.terms import sought_by
 
 NAME = 50.0  # What a page gains if the query is its name, in weights of the query's words.
 NAME_POWER = 8  # A query that is only part of a name gains far less.
-_NAMED_SHARE = 0.9
 # The best pages by their words. This is fixed, so that a hit's place does not depend on `limit`.
 _NAMES_READ = 50
 # tantivy applies a boost only within a range, so some more hits are taken and sorted again.
@@ -65,20 +65,33 @@ class WordIndex:
 def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Sequence[str] = ()) -> Found:
     matching = Matching(snapshot, plan, hidden)
     searcher = snapshot.searcher
-    result = searcher.search(matching.ranked(), limit + _SPARE_HITS, weight_by_field="weight")
+    naming = Naming(plan)
+    defining = {
+        each: tagged("defined", each.name.lower()) for each in sought_by(plan) if snapshot.has("defined")
+    }
+    # This brings the pages that define a name among those whose names are looked at.
+    bonuses = [(Occur.Should, Query.const_score_query(each, naming.weight)) for each in defining.values()]
+    ranked = Query.boolean_query([(Occur.Must, matching.ranked()), *bonuses])
+    result = searcher.search(ranked, limit + _SPARE_HITS, weight_by_field="weight")
+    terms = [
+        (TermNaming(plan, each), _addresses(snapshot, all_of([ranked, pages])))
+        for each, pages in defining.items()
+    ]
     addresses = [address for _, address in result.hits]
     boosts = [float(boost or 0) for boost in searcher.fast_field_values("boost", addresses)]
     scores = [hit[0] / applied_factor(boost) * boost for hit, boost in zip(result.hits, boosts, strict=True)]
     best = sorted(range(len(scores)), key=lambda at: -scores[at])[: max(limit, _NAMES_READ)]
-    naming = Naming(plan)
     matches = []
     for place, at in enumerate(best):
         document = searcher.doc(addresses[at])
         share = 0.0
         if place < _NAMES_READ and snapshot.has("names"):
-            share = naming.share(bytes(document["names"][0]), document["id"][0])
+            names = bytes(document["names"][0])
+            address = (addresses[at].segment_ord, addresses[at].doc)
+            by_terms = [term.share(names) for term, pages in terms if address in pages]
+            share = max([naming.share(names, document["id"][0]), *by_terms])
         score = scores[at] + NAME * naming.weight * share**NAME_POWER * boosts[at]
-        matches.append(Match(document["id"][0], score, is_named=share >= _NAMED_SHARE))
+        matches.append(Match(document["id"][0], score, is_named=share >= NAMED))
     matches.sort(key=lambda match: -match.score)
     found = Found(getattr(result, "count", len(matches)), matches[:limit])
     if counts:
@@ -88,6 +101,11 @@ def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Seque
         if not found.has_every_word:
             found.is_outside_content = snapshot.count(matching.side_by_side_outside_content()) > 0
     return found
+
+
+def _addresses(snapshot: Snapshot, pages: Query) -> set[tuple[int, int]]:
+    hits = snapshot.searcher.search(pages, _SPARE_HITS, count=False, weight_by_field="weight").hits
+    return {(address.segment_ord, address.doc) for _, address in hits}
 
 
 def _counts(snapshot: Snapshot, pages: Query) -> dict[str, dict[str, int]]:

@@ -1,0 +1,122 @@
+"""A stored page in the form that hits are made from, and the pages that were last needed in that form."""
+
+import re
+import threading
+from collections import Counter, OrderedDict
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from crawlerd.model.records import Page, Parse
+from crawlerd.model.results import Section
+from crawlerd.plugins.parsers.sections import sections_of
+from crawlerd.search.query import tokens
+from crawlerd.search.query.outline import Outline
+from crawlerd.search.query.terms import Term, terms_in
+from crawlerd.store.segments import SegmentReader
+from crawlerd.util.words import outside_ascii
+
+_MAX_KEPT_CHARS = 16_000_000
+_CHARS_OF_ANY_PAGE = 2000  # What a page counts for beside its texts.
+_OWN_TITLE = 2  # How many more times a part's own title counts. The titles above it count once.
+_MAX_TITLE_CHARS = 200
+_LINKS_POWER = 0.1
+_ADDRESS = re.compile(r"\]\([^\s)]*+")
+_LOWER_OR_SPACE = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
+_NO_WORD = re.compile(r"[\W_]+")
+
+
+def searchable(markdown: str) -> bytes:
+    """The words as the index has them, with spaces around each, and without the addresses of links."""
+    text = tokens.prepared(_ADDRESS.sub("", markdown))
+    if text.isascii() or not any(map(str.isalnum, outside_ascii(text))):
+        return f" {text} ".encode().translate(_LOWER_OR_SPACE)
+    return f" {' '.join(tokens.ANALYZER.analyze(text))} ".encode()
+
+
+def _searchable_parts(outline: Outline) -> list[bytes]:
+    """Each with its titles. The title that opens the page is over all parts alike, so it is left out."""
+    parts = []
+    above: list[tuple[int, bytes]] = []
+    for number, start in enumerate(outline.starts):
+        markdown = outline.part(number)
+        title = b""
+        if start and (level := outline.levels.get(start)):
+            line, _, markdown = markdown.partition("\n")
+            title = searchable(line)
+            above = [each for each in above if each[0] < level]
+            above.append((level, title[:_MAX_TITLE_CHARS]))
+        parts.append(b"".join([*[each[1] for each in above], title * _OWN_TITLE, searchable(markdown)]))
+    return parts
+
+
+def _fragments_linked(markdown: str, url: str) -> list[str]:
+    return [rest.partition(")")[0] for rest in markdown.split(f"]({url}#")[1:]]
+
+
+class ShownPage:
+    """Any thread may call it."""
+
+    def __init__(self, parse: Parse) -> None:
+        self.outline = Outline(parse)
+        self.parts = _searchable_parts(self.outline)
+        links = Counter(_fragments_linked(self.outline.markdown, parse.url))
+        # A factor for each part, which grows with the page's links to it.
+        self.standing = [
+            (1 + links[self.outline.fragments.get(at, "")]) ** _LINKS_POWER for at in self.outline.starts
+        ]
+        self.chars = _CHARS_OF_ANY_PAGE + len(self.outline.markdown) + len(parse.other_text)
+        self.parse = replace(parse, text="", comments="", markdown=self.outline.markdown, outlinks=[])
+        self._quotable_letters: str | None = (
+            None  # None if all of the main content and comments may be quoted.
+        )
+        own = f"{parse.text}\n{parse.comments}" if parse.unquotable else ""
+        if (rest := self.blanked(own)) != own:
+            self._quotable_letters = _NO_WORD.sub("", rest)
+
+    @cached_property
+    def terms(self) -> list[Term]:
+        return list(terms_in(self.outline.markdown))
+
+    @cached_property
+    def sections(self) -> dict[str, Section]:
+        """All of them, by their ids. This is slow."""
+        return {section.id: section for section in sections_of(self.parse)}
+
+    def blanked(self, text: str) -> str:
+        """`text` with a line break in place of each line that `data-nosnippet` covers."""
+        for line in self.parse.unquotable:
+            text = text.replace(line, "\n")
+        return text
+
+    def quotable(self, text: str) -> str:
+        """What may be shown of plain text that was made from the Markdown.
+
+        A marked line may be spelt otherwise there, or be cut in two. So a line is kept only if the rest of the page has it.
+        """
+        if (letters := self._quotable_letters) is None:
+            return text
+        return "\n".join(line for line in self.blanked(text).split("\n") if _NO_WORD.sub("", line) in letters)
+
+
+class RecentPages:
+    """A bounded cache, since a crawl's longest pages are hits for most queries. Any thread may call it."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._pages: OrderedDict[Page, ShownPage] = OrderedDict()
+        self._chars = 0
+
+    def get(self, page: Page, reader: SegmentReader) -> ShownPage:
+        with self._lock:
+            if page in self._pages:
+                self._pages.move_to_end(page)
+                return self._pages[page]
+        shown = ShownPage(reader.parse(page))
+        with self._lock:
+            if page not in self._pages:
+                self._pages[page] = shown
+                self._chars += shown.chars
+            while self._chars > _MAX_KEPT_CHARS and len(self._pages) > 1:
+                self._chars -= self._pages.popitem(last=False)[1].chars
+        return shown

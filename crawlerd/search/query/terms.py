@@ -1,0 +1,91 @@
+"""The names that a page defines, such as a function, an option or a setting. These are pure functions.
+
+A term opens a list item that has a paragraph under it, which is how Markdown holds a definition list. Its names
+are what stands before its arguments, and the fragment that opens at it. They keep their punctuation, so that `--clean`
+is not the word "clean".
+"""
+
+import re
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import NamedTuple
+
+from crawlerd.model.records import Parse
+from crawlerd.search.query.outline import fragments_by_position
+from crawlerd.search.query.steps import Plan
+
+_MAX_NAME_CHARS = 80
+_MAX_NAME_WORDS = 4
+_MAX_TERMS = 10_000
+_TERM = re.compile(
+    r"""\n(?P<item>[ ]*+[-*+][ ]) (?P<first>.++)
+        # Terms that share a definition follow each other, and do not end as sentences do.
+        (?P<others> (?: \n\n?[ ]++ (?![-*+][ ]|```|\|) .{1,200}+ (?<![^.][.:!?]) (?=\n) )* )
+        (?=\n\n (?P<indent>[ ]++) (?![-*+][ ]))""",
+    re.X,
+)
+_LINE = re.compile(".+")
+_LINK = re.compile(r"\[[^\[\]]*+\]\(\S*\)")
+_MARKS = str.maketrans("", "", "\\`*")
+_NEGATION = re.compile(r"(?<=--)\[(\w+-)\]")  # As in --[no-]verify.
+_ARGUMENTS = re.compile(r"[(\[<={:](?<!::)(?!:)| [-–—→] ")
+_CODE = re.compile(r"[\w)][._:/]+\w|[a-z][A-Z]|^[-_$%@.\\]+\w")
+
+
+class Term(NamedTuple):
+    position: int
+    line: str  # As Markdown.
+    item: int  # The position of its list item, which may have several terms.
+
+
+class Sought(NamedTuple):
+    """A query, read as a name. The other words may say whose it is, as in `git commit --amend`."""
+
+    name: str
+    owner: str
+
+    @property
+    def is_code(self) -> bool:
+        return " " not in self.name and _CODE.search(self.name) is not None
+
+
+def terms_in(markdown: str) -> Iterator[Term]:
+    for found in _TERM.finditer("\n" + markdown):
+        if len(found["indent"]) >= len(found["item"]):
+            yield Term(found.start(), found["first"], found.start())
+            for line in _LINE.finditer(found["others"]):
+                yield Term(found.start("others") - 1 + line.start(), line[0], found.start())
+
+
+def defined_in(parse: Parse) -> list[str]:
+    """The names of a page's terms in lower case, for the index."""
+    terms = list(islice(terms_in(parse.markdown), _MAX_TERMS))
+    fragments = fragments_by_position(parse.markdown, parse.targets) if terms else {}
+    return sorted({name.lower() for term in terms for name in names_of(term, fragments)})
+
+
+def names_of(term: Term, fragments: Mapping[int, str]) -> set[str]:
+    """A dotted fragment names the term by each of its endings too, so `pathlib.Path.stem` gives `Path.stem`."""
+    parts = fragments.get(term.position, "").split(".")
+    names = {".".join(parts[at:]) for at in range(len(parts) - 1)}
+    line = _LINK.sub("", term.line).translate(_MARKS).strip()
+    for spelling in [_NEGATION.sub("", line), _NEGATION.sub(r"\1", line)] if "--[" in line else [line]:
+        head = _ARGUMENTS.split(spelling, 1)[0]
+        words = head.replace(",", " ").split()
+        if len(words) <= _MAX_NAME_WORDS:
+            names.add(" ".join(words))
+            names.update(filter(_CODE.search, words))
+            if spelling.startswith("(", len(head)) and not head.endswith(" "):  # As in "class range(stop)".
+                names.update(words[-1:])
+    return {name for name in names if 0 < len(name) <= _MAX_NAME_CHARS}
+
+
+def sought_by(plan: Plan) -> list[Sought]:
+    """The whole query as a name, and then each word that looks like code, from the last. A long query has none."""
+    words = plan.typed.replace("`", " ").replace("()", " ").split()
+    if not 0 < len(words) <= _MAX_NAME_WORDS:
+        return []
+    sought = [Sought(" ".join(words), "")]
+    for word in filter(_CODE.search, reversed(words)) if len(words) > 1 else ():
+        sought.append(Sought(word.partition("=")[0], " ".join(other for other in words if other != word)))
+    return sought
