@@ -21,6 +21,7 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
     hosts,
     importing,
     init,
+    mcp,
     read,
     seeds,
 )

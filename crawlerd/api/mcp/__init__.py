@@ -1,0 +1,1 @@
+"""`crawlerd mcp`: a crawl as read-only tools for an assistant. Only this package imports the extra `mcp`."""
