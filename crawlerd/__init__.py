@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from crawlerd.api.pages import Changes, CrawledPage, NoPage
     from crawlerd.model.errors import CrawlerdError, UsageError
     from crawlerd.model.records import (
+        Change,
         Content,
         CrawlDatum,
         Inlink,
@@ -21,7 +22,7 @@ if TYPE_CHECKING:
         Status,
         Visit,
     )
-    from crawlerd.model.results import Hit, Record, Results, Section
+    from crawlerd.model.results import Hit, Place, Record, Results, Section
     from crawlerd.plugins.loading import Context, Plugin
     from crawlerd.plugins.parsers.base import ParseError, ParseFilter, Parser
     from crawlerd.plugins.parsers.signatures import Signature
@@ -41,6 +42,7 @@ __all__ = [
     "Admit",
     "AsyncPages",
     "Backlog",
+    "Change",
     "Changes",
     "Content",
     "Context",
@@ -68,6 +70,7 @@ __all__ = [
     "ParseError",
     "ParseFilter",
     "Parser",
+    "Place",
     "Plugin",
     "Protocol",
     "Record",
@@ -102,6 +105,7 @@ _HOMES = {
     "Admit": "crawlerd.search.query.base",
     "AsyncPages": "crawlerd.api.crawling",
     "Backlog": "crawlerd.search.indexing.base",
+    "Change": "crawlerd.model.records",
     "Changes": "crawlerd.api.pages",
     "Content": "crawlerd.model.records",
     "Context": "crawlerd.plugins.loading",
@@ -130,6 +134,7 @@ _HOMES = {
     "ParseError": "crawlerd.plugins.parsers.base",
     "ParseFilter": "crawlerd.plugins.parsers.base",
     "Parser": "crawlerd.plugins.parsers.base",
+    "Place": "crawlerd.model.results",
     "Plugin": "crawlerd.plugins.loading",
     "Protocol": "crawlerd.plugins.protocols.base",
     "Record": "crawlerd.model.results",
