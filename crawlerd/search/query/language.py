@@ -29,6 +29,8 @@ _TOKEN = re.compile(
     re.X,
 )
 _COMPARISON = re.compile("[<>!=]?=|<>?|>")  # A query with such a word is code, and its AND and NOT are text.
+# A name or a version, such as `os.path.join()`, `--dry-run` or `4.10.2`.
+_JOINED = re.compile(r"[\W_]*[^\W_]+(?:(?:[-\u2010\u2011_./\\]+|::)[^\W_]+)+[\W_]*")
 Token = re.Match[str]
 
 
@@ -42,7 +44,10 @@ class Query:
     loose_spans: list[tuple[int, int]] = field(default_factory=list)
     # What is wrong with each filter that is read as text.
     bad_filters: list[str] = field(default_factory=list)
-    excluded: list[str] = field(default_factory=list)
+    excluded: list[tuple[str, Clause]] = field(default_factory=list)  # Each with its typed text.
+    # The words of each name that was typed in joined parts, and of each quoted phrase, by the typed text.
+    joined: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    phrases: dict[str, tuple[str, ...]] = field(default_factory=dict)
     filters: dict[str, Clause] = field(default_factory=dict)  # By their typed text. None of them is excluded.
     # If a page has one of these passages word for word, the query should be parsed again with it as `quoted`.
     passages: list[str] = field(default_factory=list)
@@ -52,11 +57,13 @@ def parse(
     text: str,
     exact: bool = False,
     quoted: Collection[str] = (),
+    loosened: Collection[str] = (),
 ) -> Query:
+    """`quoted` are the passages that some page has. The phrases in `loosened` are read as plain words."""
     if len(text) > MAX_QUERY_CHARS:
         raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
     text = text.encode(errors="replace").decode()
-    query = _Parser(re.sub("[“”„]", '"', text), exact, quoted).parse()
+    query = _Parser(re.sub("[“”„]", '"', text), exact, quoted, loosened).parse()
     if exact and text.strip() and query.clause is None:
         raise _malformed("it has no word to search for")
     return query
@@ -112,10 +119,11 @@ def _malformed(problem: str) -> UsageError:
 class _Parser:
     """Recursive descent. `_at` is the place of the next token."""
 
-    def __init__(self, text: str, exact: bool, quoted: Collection[str]) -> None:
+    def __init__(self, text: str, exact: bool, quoted: Collection[str], loosened: Collection[str]) -> None:
         self._query = Query(text)
         self._exact = exact
         self._quoted = quoted
+        self._loosened = loosened
         self._tokens = self._paired(list(_TOKEN.finditer(text)))
         self._is_code = not exact and any(_COMPARISON.fullmatch(token[0]) for token in self._tokens)
         self._at = 0
@@ -256,7 +264,7 @@ class _Parser:
         if clause := self._clause(is_excluded=True):
             group.excluded.append(clause)
             typed = self._query.text[start : self._tokens[self._at - 1].end()]
-            self._query.excluded.append(typed.removeprefix("-"))
+            self._query.excluded.append((typed.removeprefix("-"), clause))
 
     def _clause(self, is_excluded: bool) -> Clause | None:
         token = self._tokens[self._at]
@@ -287,7 +295,13 @@ class _Parser:
         words = tokens.words(self._query.text[start:end])
         if not words:
             return None
-        as_typed = self._exact or is_excluded or part == "phrase" or token["sign"] == "+" or bool(name)
+        typed = self._query.text[start:end]
+        as_typed = self._exact or is_excluded or token["sign"] == "+" or bool(name)
+        if not as_typed and part == "phrase" and typed not in self._loosened:
+            self._query.phrases[typed] = tuple(words)
+            as_typed = True
+        if not as_typed and len(words) > 1 and _JOINED.fullmatch(typed) and tokens.units(words) == words:
+            self._query.joined[typed] = tuple(words)
         if not is_excluded:
             self._query.sequence += words
             self._query.spans.append((start, end))

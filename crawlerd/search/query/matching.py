@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from copy import copy
 from itertools import pairwise
 
-from msgspec.structs import replace
 from tantivy import FieldType, Occur, Query
 
 from crawlerd.model.errors import CrawlerdError
@@ -90,6 +89,9 @@ class Matching:
             return []
         # This also brings the pages that the query may name among those whose names are looked at.
         bonuses: list[Query | None] = [self._every_word(("title",))]
+        # A part of a joined name finds no page by itself, but adds to the score of a page that is found.
+        parts = dict.fromkeys(part for name in self._plan.joined for part in name.split())
+        bonuses += [self._word(self._plan.words[part]) for part in parts if part in self._plan.words]
         if len(words) > 1:
             bonuses.append(self._every_word(self._fields))
         pairs = pairwise(word for word in words if word.forms)
@@ -114,6 +116,8 @@ class Matching:
         match clause:
             case Text() if clause.as_typed:
                 return self._as_typed(clause)
+            case Text(words) if name := self._plan.joined.get(" ".join(words)):
+                return self._word(name)
             case Text(words):
                 known = [self._plan.words[unit] for unit in tokens.units(words) if unit in self._plan.words]
                 combined = all_of if needs_every_word else any_of
@@ -140,21 +144,20 @@ class Matching:
         return Query.boolean_query(parts + self._without(group.excluded)) if parts else None
 
     def _required(self, clause: Clause, needs_every_word: bool) -> Query:
-        if isinstance(clause, Text) and len(clause.words) > 1:
-            return self._as_typed(clause) if clause.as_typed else self._in_a_row_or_solid(clause)
+        if (
+            isinstance(clause, Text)
+            and len(clause.words) > 1
+            and " ".join(clause.words) not in self._plan.joined
+        ):
+            return self._as_typed(clause)
         if query := self._clause(clause, needs_every_word):
             return query
         return any_of(map(self._as_typed, texts_in(clause)))
 
-    def _in_a_row_or_solid(self, text: Text) -> Query:
-        """A query that needs "e-mail" is content with "email"."""
-        solid = "".join(text.words)
-        parts = [self._plan.words[word] for word in text.words if word in self._plan.words]
-        in_one = [replace(part, forms={solid: part.forms[solid]}) for part in parts if solid in part.forms]
-        return any_of([self._as_typed(text), *map(self._word, in_one)])
-
     def _without(self, excluded: list[Clause]) -> list[tuple[Occur, Query]]:
         """A word in a menu or a footer excludes no page, unless menus are being searched."""
+        if not excluded:
+            return []
         own = copy(self)
         own._finding_fields = (*self._fields, "heading")
         own._word_queries = {}

@@ -2,7 +2,8 @@
 
 1. Parse the query, and look its words up: their forms, and the corrections of those that no page has.
 2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
-3. Fuse the rankings of the searchers, and make hits of the best pages.
+3. If that finds nothing, search again with plain words for each quoted phrase that no page has, or else say why.
+4. Fuse the rankings of the searchers, and make hits of the best pages.
 
 A query that is the URL of a page finds that page, and then those that quote the URL.
 
@@ -10,13 +11,14 @@ Each step that reads a crawl goes through `Steps`. Shards add up their answers t
 corrects, weighs and falls back as one crawl does.
 """
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Results
-from crawlerd.search.query import tokens
+from crawlerd.search.query import notes, tokens
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.fusion import DEPTH, fuse
 from crawlerd.search.query.language import Query, narrowed, parse, texts_in
@@ -31,19 +33,29 @@ from crawlerd.search.query.steps import (
     Steps,
     Tag,
     Text,
+    Usage,
     Vocabulary,
     Word,
     commonest,
 )
-from crawlerd.search.query.vocabulary import hyphens
-from crawlerd.search.query.vocabulary.spelling import Spelling
+from crawlerd.search.query.vocabulary import hyphens, joined, languages
+from crawlerd.search.query.vocabulary.spelling import OTHER_FORM, Spelling
 
-OTHER_FORM = 0.75  # How much a word counts in another form than the typed one.
 # Further words of a query count only where they are required, or as part of the whole phrase.
 _MAX_WORDS = 48
 _MAX_PASSAGES = 30
 _MAX_PASTED_FILTERS = 3
 _MAX_COUNTED_VALUES = 20
+
+
+@dataclass(frozen=True)
+class _Reading:
+    """A query as the crawl understands it."""
+
+    query: Query
+    spelling: Spelling
+    plan: Plan
+    loosened_names: list[str]  # The joined names that no page has so, as typed.
 
 
 def search(
@@ -64,35 +76,39 @@ def search(
         results = _search_for_url(steps, text, url, limit, offset, counts, filters, detail)
         if results is not None:
             return results
-    query, vocabulary = _read(steps, text, exact)
-    vocabulary = _with_solid_forms(steps, query, vocabulary)
-    clause = narrowed(query.clause, filters)
-    if clause is None or (query.clause is None and text.strip()):
-        return Results(0, [])
-    spelling = Spelling(steps, query, vocabulary)
-    words = _weighted_words(vocabulary, spelling)
-    sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
-    typed = " ".join(query.text[start:end] for start, end in query.spans)
-    plan = Plan(clause, words, sequence, "" if exact else spelling.plain_text(), typed)
-    plan, found = _find(steps, plan, offset + limit, counts)
+    reading = _read(steps, text, exact, filters)
+    if reading is None:
+        return Results(0, [], notes=(notes.without_words(text),))
+    plan, found = _find(steps, reading, offset + limit, counts)
+    absent = [] if found.total or found.added else _absent_phrases(steps, reading.query)
+    if absent:
+        reading = _read(steps, text, exact, filters, absent) or reading
+        plan, found = _find(steps, reading, offset + limit, counts)
+    query = reading.query
+    spelling = reading.spelling
 
     others = [matches[:DEPTH] for matches in found.others.values()]
     ranking = fuse(found.matches, others)
     added = set(found.added).intersection(match.url for match in ranking)
     corrected = spelling.corrected_query()
     hits = steps.hits(plan, ranking[offset : offset + limit], detail)
-    is_outside_content = plan.outside_content or any(word.is_outside_content for word in words.values())
+    is_outside_content = plan.outside_content or any(word.is_outside_content for word in plan.words.values())
+    total = found.total + len(added)
+    said = [*map(notes.loosened_phrase, absent), *map(notes.loosened_name, reading.loosened_names)]
+    if not total:
+        said += notes.no_hits(steps, query, plan, filters, exact)
     return Results(
-        found.total + len(added),
+        total,
         [replace(hit, corrected=corrected) for hit in hits],
         corrected,
         spelling.as_typed(spelling.corrections),
         spelling.as_typed(spelling.completions),
-        tuple(query.excluded),
+        tuple(typed for typed, _ in query.excluded),
         spelling.missing(),
         is_outside_content and found.total > 0,
         _commonest_values(found),
         tuple(dict.fromkeys(query.bad_filters)),
+        tuple(said),
     )
 
 
@@ -128,28 +144,62 @@ def _commonest_values(found: Found) -> dict[str, dict[str, int]]:
     return {name: commonest(values, _MAX_COUNTED_VALUES) for name, values in found.counts.items()}
 
 
-def _with_solid_forms(steps: Steps, query: Query, vocabulary: Vocabulary) -> Vocabulary:
-    """So that "e-mail" finds "email". The lexicon does the reverse, as it needs only the word."""
+def _read(
+    steps: Steps, text: str, exact: bool, filters: Mapping[str, str], loosened: Collection[str] = ()
+) -> _Reading | None:
+    """None if the text has no word to search for."""
+    query, vocabulary = _parse(steps, text, exact, loosened)
+    clause = narrowed(query.clause, filters)
+    if clause is None or (query.clause is None and text.strip()):
+        return None
     compounds = hyphens.compounds([query.text[start:end] for start, end in query.loose_spans])
-    if not compounds:
-        return vocabulary
-    usages = dict(vocabulary.words)
-    for solid, usage in steps.look_up(dict.fromkeys(compounds, True), [], "").words.items():
-        for part in usages.keys() & compounds[solid]:
+    solid = steps.look_up(dict.fromkeys(compounds, True), [], "").words if compounds else {}
+    usages = vocabulary.words | _false_stop_words(steps, query, vocabulary)
+    for word, usage in solid.items():
+        for part in usages.keys() & compounds[word]:
             usages[part] = hyphens.with_solid_forms(usages[part], usage)
-    return replace(vocabulary, words=usages)
+    vocabulary = replace(vocabulary, words=usages)
+    spelling = Spelling(steps, query, vocabulary)
+    words = _weighted_words(vocabulary, spelling)
+    names, loosened_names = joined.look_up(steps, query, spelling, words, solid)
+    sequence = tuple(spelling.replacements.get(word, word) for word in query.sequence)
+    typed = " ".join(query.text[start:end] for start, end in query.spans)
+    plan = Plan(clause, words, sequence, "" if exact else spelling.plain_text(), typed, joined=names)
+    return _Reading(query, spelling, plan, loosened_names)
 
 
-def _read(steps: Steps, text: str, exact: bool) -> tuple[Query, Vocabulary]:
+def _parse(steps: Steps, text: str, exact: bool, loosened: Collection[str]) -> tuple[Query, Vocabulary]:
     """The crawl may show that the query must be read in another way, and then its words are looked up again."""
-    query = parse(text, exact)
+    query = parse(text, exact, loosened=loosened)
     passages = [] if exact else list(dict.fromkeys(query.passages))[:_MAX_PASSAGES]
     vocabulary = steps.look_up(_words_of(query), passages, text)
-    pasted_filters = [] if exact else _pasted_filters(steps, query)
-    reread = parse(text, exact, [*vocabulary.quoted, *pasted_filters])
+    quoted = [] if exact else [*vocabulary.quoted, *_pasted_filters(steps, query)]
+    if not quoted:
+        return query, vocabulary
+    reread = parse(text, exact, quoted, loosened)
     if _words_of(reread) != _words_of(query):
         vocabulary = steps.look_up(_words_of(reread), [], text)
     return reread, vocabulary
+
+
+def _false_stop_words(steps: Steps, query: Query, vocabulary: Vocabulary) -> dict[str, Usage]:
+    """The true usage of each word that became a stop word only by losing its accents."""
+    accented = {} if query.text.isascii() else languages.set_apart_by_accents(query.text)
+    stopped = [word for word, usage in vocabulary.words.items() if usage.is_stop_word and word in accented]
+    if not stopped:
+        return {}
+    may_vary = _words_of(query)
+    usages = steps.look_up({accented[word]: may_vary[word] for word in stopped}, [], "").words
+    return {word: usages[accented[word]] for word in stopped}
+
+
+def _absent_phrases(steps: Steps, query: Query) -> list[str]:
+    """The quoted phrases that no page has. A query of one quoted word asks for nothing but that spelling."""
+    if len(query.text.split()) == 1 and not any(map(tokens.is_unspaced, query.sequence)):
+        return []
+    phrases = {typed: " ".join(words[:_MAX_WORDS]) for typed, words in query.phrases.items()}
+    present = joined.pages_with(steps, phrases.values())
+    return [typed for typed, phrase in phrases.items() if phrase not in present]
 
 
 def _pasted_filters(steps: Steps, query: Query) -> list[str]:
@@ -177,20 +227,27 @@ def _weighted_words(vocabulary: Vocabulary, spelling: Spelling) -> dict[str, Wor
     has_only_stop_words = all(usage.is_stop_word for usage in vocabulary.words.values())
     words = {}
     for typed, usage in vocabulary.words.items():
-        if usage.is_stop_word and not has_only_stop_words:
+        if usage.is_stop_word and not has_only_stop_words and typed not in spelling.completions:
             continue
         meant = spelling.replacements.get(typed, typed)
         usage = spelling.usages.get(meant, usage)
         forms = dict.fromkeys(commonest(usage.forms), OTHER_FORM)
-        if typed in spelling.completions:
-            forms |= dict.fromkeys(spelling.endings, OTHER_FORM)
+        endings = spelling.endings.get(typed, {})
         if meant in forms or usage.is_outside_content:
             forms = {meant: 1.0} | {form: share for form, share in forms.items() if form != meant}
-        words[typed] = Word(inverse_frequency(usage.pages, vocabulary.pages), forms, usage.is_outside_content)
+        forms |= {ending: share for ending, share in endings.items() if ending not in forms}
+        weight = inverse_frequency(usage.pages, vocabulary.pages)
+        words[typed] = Word(weight, forms, usage.is_outside_content and not endings)
     return words
 
 
-def _find(steps: Steps, plan: Plan, limit: int, counts: bool) -> tuple[Plan, Found]:
+def _find(steps: Steps, reading: _Reading, limit: int, counts: bool) -> tuple[Plan, Found]:
+    plan = reading.plan
+    if reading.loosened_names and len(reading.query.spans) == 1:
+        # A query of one name is loosened in two steps, and the first still needs all of its parts.
+        narrow = replace(plan, needs_every_word=True)
+        if (found := steps.find(narrow, limit, counts)).total:
+            return narrow, found
     found = steps.find(plan, limit, counts)
     is_only_outside = found.is_outside_content and not found.has_every_word
     if not plan.words or (found.total and not is_only_outside):

@@ -42,5 +42,5 @@ def _pattern(passage: str) -> re.Pattern[str]:
     pieces = [re.escape(piece) for piece in passage.split()]
     if pieces[0] == "NOT" or not passage.isupper():
         pieces = ["(?-i:NOT)" if piece == "NOT" else piece for piece in pieces]
-    end = r"(?!\w)" if passage[-1].isalnum() else ""
-    return re.compile(r"(?<!\w)" + r"\s+".join(pieces) + end, re.IGNORECASE)
+    end = r"(?![^\W_])" if passage[-1].isalnum() else ""
+    return re.compile(r"(?<![^\W_])" + r"\s+".join(pieces) + end, re.IGNORECASE)

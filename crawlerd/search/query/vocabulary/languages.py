@@ -5,6 +5,8 @@ from functools import cache
 
 from tantivy import Filter, TextAnalyzer, TextAnalyzerBuilder, Tokenizer
 
+from crawlerd.search.query import tokens
+
 # The languages that have a Snowball stemmer in tantivy, by their tags.
 NAMES = {
     "ar": "arabic", "da": "danish", "de": "german", "el": "greek", "en": "english", "es": "spanish",
@@ -47,13 +49,23 @@ def is_stop_word(word: str, language: str) -> bool:
     return language not in _WITHOUT_STOP_WORDS and not _stop_filter(language).analyze(word)
 
 
-def possible_for(words: Collection[str]) -> set[str]:
+def set_apart_by_accents(query: str) -> dict[str, str]:
+    """The typed spelling of each word that has accents and, with them, is no stop word, as "ändern" and "thé"."""
+    typed = {word: query[start:end].lower() for start, end, word in tokens.placed_words(query)}
+    return {
+        word: spelling
+        for word, spelling in typed.items()
+        if spelling != word and not any(is_stop_word(spelling, language) for language in NAMES)
+    }
+
+
+def possible_for(words: Collection[str], among: Collection[str]) -> list[str]:
     """The languages that a query may be in: those with the most of its stop words, or all if it has too few."""
-    counts = {language: sum(is_stop_word(word, language) for word in words) for language in NAMES}
-    most = max(counts.values())
+    counts = {language: sum(is_stop_word(word, language) for word in words) for language in among}
+    most = max(counts.values(), default=0)
     if most < _MIN_TELLING_STOP_WORDS:
-        return set(NAMES)
-    return {language for language, count in counts.items() if count == most}
+        return list(among)
+    return [language for language, count in counts.items() if count == most]
 
 
 def stems(words: list[str], language: str) -> list[str]:

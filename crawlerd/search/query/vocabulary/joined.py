@@ -1,0 +1,54 @@
+"""Names that were typed in joined parts, such as `os.path.join`, `--dry-run` and `4.10.2`.
+
+While some page has the parts in a row, the name is searched for as one word. Its forms are the name with each form of
+its last part, and its solid spelling, so "e-mail" finds "e-mails" and "email". Otherwise its parts are plain words.
+"""
+
+from collections.abc import Iterable, Mapping
+
+from crawlerd.search.query.language import Query
+from crawlerd.search.query.steps import MAX_QUERY_CHARS, Steps, Usage, Word
+from crawlerd.search.query.vocabulary.spelling import OTHER_FORM, Spelling
+
+_MAX_NAMES = 8
+_TOGETHER = 0.5  # What a name scores on top of its parts, in weights of its rarest part.
+
+
+def look_up(
+    steps: Steps, query: Query, spelling: Spelling, words: Mapping[str, Word], solid: Mapping[str, Usage]
+) -> tuple[dict[str, Word], list[str]]:
+    """`Plan.joined`, and the names that no page has, as typed. `solid` has the solid spellings of hyphenated words."""
+    typed_names = [(typed, parts) for typed, parts in query.joined.items() if words.keys() & parts]
+    spellings = {typed: _forms(parts, spelling, words, solid) for typed, parts in typed_names[:_MAX_NAMES]}
+    present = pages_with(steps, (form for forms in spellings.values() for form in forms))
+    names = {}
+    absent = []
+    for typed, forms in spellings.items():
+        parts = query.joined[typed]
+        if used := {form: share for form, share in forms.items() if form in present}:
+            weight = _TOGETHER * max(words[part].weight for part in parts if part in words)
+            is_outside_content = not any(present[form] for form in used)
+            names[" ".join(parts)] = Word(weight, used, is_outside_content)
+        else:
+            absent.append(typed)
+    return names, absent
+
+
+def pages_with(steps: Steps, phrases: Iterable[str]) -> dict[str, int]:
+    """Those of `phrases` that some page has, each with the number of pages that have it in their main content."""
+    asked = {phrase: False for phrase in phrases if len(phrase) <= MAX_QUERY_CHARS}
+    usages = steps.look_up(asked, [], "").words if asked else {}
+    return {
+        phrase: usage.pages for phrase, usage in usages.items() if usage.pages or usage.is_outside_content
+    }
+
+
+def _forms(
+    parts: tuple[str, ...], spelling: Spelling, words: Mapping[str, Word], solid: Mapping[str, Usage]
+) -> dict[str, float]:
+    *head, last = (spelling.replacements.get(part, part) for part in parts)
+    last_forms = words[parts[-1]].forms if parts[-1] in words else {}
+    forms = {" ".join([*head, form]): share for form, share in ({last: 1.0} | last_forms).items()}
+    return forms | {
+        form: OTHER_FORM for form in solid.get("".join(parts), Usage()).forms if form not in forms
+    }
