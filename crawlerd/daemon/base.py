@@ -5,7 +5,7 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from msgspec.structs import replace
@@ -20,6 +20,7 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Result
 from crawlerd.model.results import Row
 from crawlerd.operations.base import Control, Operation
+from crawlerd.operations.public import HasPagesInDoubt
 from crawlerd.operations.table import TABLE, Ingest
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.setup import check_plugins, context_for
@@ -34,6 +35,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
+DOUBT_CHECK_GAP_S = 30.0
 FirstTask = Callable[[], Awaitable[object]]  # Such as injecting the seeds. Fetching waits for it to return.
 
 
@@ -174,10 +176,12 @@ class Service(ABC):
             aclosing(self.web),
             control_socket(self._directory, group, self.perform, self.metrics, quick_status),
         ):
+            healing = asyncio.create_task(self._end_doubt())
             try:
                 await self._listen(self.context)
                 yield
             finally:
+                healing.cancel()
                 self.lifecycle.move(State.STOPPED)
 
     async def _listen(self, context: Context) -> None:
@@ -204,6 +208,27 @@ class Service(ABC):
             if self.context.settings.web.hides_private_pages:
                 log.warning("web.search_listen: %s", privacy.doubt_in_words())
                 await self._apply_new_settings()
+
+    async def _end_doubt(self) -> None:
+        """Once every page of an earlier format has been fetched again or has gone, its anchors count again."""
+        directory = self._source.directory
+        gap_s = DOUBT_CHECK_GAP_S
+        while True:
+            await asyncio.sleep(gap_s)
+            privacy = await asyncio.to_thread(read_privacy, directory)
+            if not (privacy.doubt_before and self.web.search_url):
+                continue
+            with suppress(CrawlerdError):  # A shard may be down.
+                started_at = time.monotonic()
+                has_doubt = await self.call(HasPagesInDoubt(privacy))
+                gap_s = max(DOUBT_CHECK_GAP_S, 100 * (time.monotonic() - started_at))
+                if has_doubt:
+                    continue
+                await asyncio.sleep(DOUBT_CHECK_GAP_S)  # The linkdb drops the last pages' links meanwhile.
+                async with self._reloading:
+                    privacy = await asyncio.to_thread(read_privacy, directory)
+                    await asyncio.to_thread(write_privacy, directory, replace(privacy, doubt_before=0.0))
+                    await self._apply_new_settings()
 
     async def _until_running(self) -> None:
         """Waits out a start or a restart. Raises if the daemon is then not running."""

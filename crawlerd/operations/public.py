@@ -7,6 +7,7 @@ from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import CrawlDatum
 from crawlerd.operations.base import Read
 from crawlerd.operations.read import Reads
+from crawlerd.operations.routes import ToAll
 from crawlerd.plugins.loading import Context
 from crawlerd.search.indexing.public import WHOLE_FILE, public_folder
 from crawlerd.search.query.local import LocalSteps
@@ -23,6 +24,16 @@ class AsPublic(Read[Any], frozen=True):
     def run(self, reads: Reads) -> Any:
         assert isinstance(reads, PublicReads)
         return self.operation.run(reads)
+
+
+class HasPagesInDoubt(Read[bool], frozen=True):
+    """Whether any page is still hidden only because an earlier format fetched it."""
+
+    route = ToAll(any)
+    privacy: Privacy
+
+    def run(self, reads: Reads) -> bool:
+        return reads.has_record(lambda url, datum: bool(datum.page) and self.privacy.needs_fetch(url, datum))
 
 
 class PublicReads(Reads):

@@ -87,6 +87,9 @@ class Reads:
         """Read inside this block while an engine runs, so that it does not reopen the databases meanwhile."""
         return self._store.reading()
 
+    def has_record(self, is_wanted: Callable[[str, CrawlDatum], bool]) -> bool:
+        return any(is_wanted(url, datum) for url, datum in self._store.crawldb.items())
+
     def meta(self) -> Meta:
         return self._store.meta()
 

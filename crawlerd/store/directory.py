@@ -144,15 +144,13 @@ class CrawlDirectory:
                 f"{self.path} is not a crawl directory, and holds {others[0]}; give an empty or new --dir"
             )
 
-    def has_format(self, number: int) -> bool:
-        return (
-            self.format_file.is_file()
-            and self.format_file.read_bytes().strip() == f"{_FORMAT_LINE}{number}".encode()
-        )
+    def has_earlier_format(self) -> bool:
+        earlier = [f"{_FORMAT_LINE}{number}".encode() for number in range(1, FORMAT)]
+        return self.format_file.is_file() and self.format_file.read_bytes().strip() in earlier
 
     def mark_present_format(self) -> None:
         """Call this before writing to the crawl, which earlier releases then refuse to open."""
-        if not self.has_format(FORMAT):
+        if self.has_earlier_format():
             self.mark_created()
             self.restore_ownership()
 

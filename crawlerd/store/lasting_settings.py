@@ -310,7 +310,7 @@ def write_memory(directory: Path, memory: Memory) -> None:
         make_private_folder(directory)
         # An earlier release put no mark on a crawl that it ran with credentials.
         had_credentials = any(each.key == CREDENTIALS and each.value for each in before.values)
-        is_earlier = any(map(CrawlDirectory(directory).has_format, (1, 2)))
+        is_earlier = CrawlDirectory(directory).has_earlier_format()
         if had_credentials and is_earlier and not read_privacy(directory).has_had_credentials:
             write_privacy(directory, UNKNOWN_CREDENTIALS)
         write_atomically(

@@ -77,9 +77,9 @@ def read_privacy(directory: Path) -> Privacy:
     try:
         return msgspec.json.decode((directory / MARK_FILE).read_bytes(), type=Privacy)
     except (FileNotFoundError, NotADirectoryError):
-        # Format 1 kept no record of credentials.
-        return Privacy(doubt_before=_UNDATED if CrawlDirectory(directory).has_format(1) else None)
-    except msgspec.DecodeError:  # Format 2 wrote a sentence, which names no origin.
+        # Formats 1 and 2 kept no record of credentials.
+        return Privacy(doubt_before=_UNDATED if CrawlDirectory(directory).has_earlier_format() else None)
+    except msgspec.DecodeError:  # The mark names no origin, so it could be any.
         return UNKNOWN_CREDENTIALS
 
 

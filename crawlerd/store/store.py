@@ -151,7 +151,9 @@ class Store:
     def write_commit(self, batch: Any) -> None:
         """Write a synced batch of the crawldb, and count it. Only `Transaction` calls this."""
         if not self._has_written:
-            if self.directory.has_format(1):  # Only its number tells that it kept no record of credentials.
+            if (
+                self.directory.has_earlier_format()
+            ):  # Only its number tells that it kept no record of credentials.
                 write_privacy(self.directory.path, read_privacy(self.directory.path))
             self.directory.mark_present_format()
             self._has_written = True

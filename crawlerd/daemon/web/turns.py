@@ -14,9 +14,9 @@ from weakref import WeakValueDictionary
 T = TypeVar("T")
 MAX_WAITING = 128  # From one address, which may be that of a proxy.
 MAX_WAIT_S = 3.0
-_SHARE = 1 / 3
+_SHARE = 0.5
 _MAX_SAVED_S = 2.0  # After a quiet spell, queries may take this long without a rest.
-_REFUSAL_DELAY_S = 0.5  # A client that asks again at once would keep the event loop busy with refusals.
+_REFUSAL_DELAY_S = 1.0  # A client that asks again at once would keep the event loop busy with refusals.
 
 
 class Busy(Exception):

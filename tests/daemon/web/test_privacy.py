@@ -4,9 +4,10 @@ import json
 
 import pytest
 
+from crawlerd.daemon import base
 from crawlerd.operations.table import GetStatus, Search
 from tests.support.browsing import ask
-from tests.support.harness import Crawler
+from tests.support.harness import Crawler, eventually
 from tests.support.semantic import add_pages
 from tests.support.web import Reply, html, redirect
 
@@ -130,18 +131,40 @@ async def test_local_files_are_private(crawler, site, tmp_path):
         assert await public_urls(daemon, "apple") == {site.url()}
 
 
-async def test_the_mark_of_format_2_hides_each_page_until_it_is_fetched_again(crawler, site, caplog):
+@pytest.mark.parametrize(
+    ("file", "text"),
+    [("FORMAT", "crawlerd format 2\n"), ("PRIVATE", "This crawl has been run with credentials.\n")],
+)
+async def test_a_page_of_unknown_credentials_is_hidden_until_it_is_fetched_again(
+    crawler, site, caplog, file, text
+):
     site.add_page("/", "open apple", ["/closed"])
     site.add("/closed", Reply(html("closed apple")), Reply(status=401))
     await crawler.crawl(site.url())
-    (crawler.directory / "PRIVATE").write_text("This crawl has been run with credentials.\n")
+    (crawler.directory / file).write_text(text)
+    crawler.cli("inject", site.url())
     crawler.settings |= LISTEN
     await crawler.crawl()
     async with crawler.running() as daemon:
         assert (await daemon.call(Search("apple"))).total == 2
         assert await public_urls(daemon, "apple") == {site.url()}
         assert "hidden until" in (await daemon.call(GetStatus()))["public_search"]
+    assert "hidden until" in crawler.cli("status").stdout
     assert "hidden until" in caplog.text
+
+
+@pytest.mark.parametrize("shards", [1, 2])
+async def test_the_doubt_ends_once_every_page_has_been_fetched_again(crawler, site, monkeypatch, shards):
+    monkeypatch.setattr(base, "DOUBT_CHECK_GAP_S", 0.2)
+    crawler.shards = shards
+    await crawler.crawl(site.add_page("/", "open apple"))
+    mark = crawler.directory / "PRIVATE"
+    mark.write_text("This crawl has been run with credentials.\n")
+    crawler.settings |= LISTEN
+    async with crawler.running():
+        await eventually(lambda: '"doubt_before": 0.0' in mark.read_text())
+    assert site.paths() == ["/", "/"]
+    assert "hidden until" not in crawler.cli("status").stdout
 
 
 async def test_an_imported_page_is_hidden_until_it_is_fetched(crawler, web, sites, tmp_path):
