@@ -35,8 +35,8 @@ async def test_search_and_fetch(crawler, site):
 
         found = await assistant.call("search", query="gaskett", host=site.origin)
         (hit,) = found["hits"]
-        assert (hit["url"], hit["title"]) == (manual, "Pump manual")
-        assert "Replace the gasket." in hit["markdown"]
+        assert (hit["url"], hit["link"], hit["headings"]) == (manual, f"{manual}#repair", ["Pumps", "Repair"])
+        assert hit["markdown"] == await assistant.whole(hit["link"]) == "## Repair\n\nReplace the gasket."
         assert "Searched for: gasket" in found["notes"]
         nothing = await assistant.call("search", query="gasket", type="pdf")
         assert nothing["hits"] == []
