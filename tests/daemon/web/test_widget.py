@@ -113,7 +113,7 @@ async def test_a_visitor_searches_by_keyboard(web):
         await expect(t.box).to_have_attribute("aria-expanded", "false")
         await t.tab.keyboard.type("fs/s")
         await expect(t.tab.get_by_role("group", name="Files").get_by_role("option")).to_have_count(2)
-        await expect(t.options.first).to_contain_text("Disks › Mounting", use_inner_text=True)
+        await expect(t.options.first).to_have_accessible_name("Disks › Mounting text")
         await expect(t.box).to_have_attribute("aria-expanded", "true")
         await expect(t.status).to_have_text("2 pages")
         assert await t.tab.evaluate("taken") == []

@@ -34,7 +34,8 @@
     onePage: "1 page",
     pages: "{} pages",
     more: "Show more",
-    noResults: "No results for “{}”. Try fewer or other words.",
+    noResults: "No results for “{}”.",
+    advice: "Try fewer or other words.",
     corrected: "Showing results for “{}”.",
     exact: "Search for “{}” instead",
     missing: "No page has “{}”.",
@@ -50,7 +51,7 @@
   // SVG paths, on a square of 20.
   const ICONS = {
     search: "M14.5 8.75a5.75 5.75 0 1 1-11.5 0 5.75 5.75 0 0 1 11.5 0M13 13l4.5 4.5",
-    page: "M4.5 2.5h7l4 4v11h-11zM11 2.5V7h4.5M7.5 11h5M7.5 14h5",
+    document: "M4.5 2.5h7l4 4v11h-11zM11 2.5V7h4.5M7.5 11h5M7.5 14h5",
     section: "M8.5 3.5l-2 13M13.5 3.5l-2 13M4 7.5h13M3 12.5h13",
     enter: "M16 4.5v7H4.5M8 8l-3.5 3.5L8 15",
   };
@@ -121,9 +122,10 @@
     [role=option] > svg { color: var(--faint); }
     [role=option] > .enter { visibility: hidden; }
     .text { flex: 1; min-width: 0; }
-    .headings, .snippet { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden;
+    .heading, .snippet { display: -webkit-box; -webkit-box-orient: vertical; -webkit-line-clamp: 2; overflow: hidden;
                           overflow-wrap: anywhere; color: var(--faint); }
-    .headings b { color: var(--ink); font-size: 15px; font-weight: 600; }
+    .heading { color: var(--ink); font-weight: 600; }
+    .above { overflow: hidden; color: var(--faint); font-size: 12px; text-overflow: ellipsis; white-space: nowrap; }
     .snippet { font-size: 13px; }
     .further .snippet { -webkit-line-clamp: 1; }
     mark { border-radius: 2px; background: color-mix(in srgb, var(--accent) 16%, transparent); color: var(--ink); font-weight: 600; }
@@ -152,6 +154,7 @@
     }
     @media (forced-colors: active) {
       [aria-selected=true] { outline: 3px solid Highlight; }
+      svg { stroke: CanvasText; }
       mark { background: Mark; color: MarkText; }
       button { border: 1px solid; }
     }
@@ -224,16 +227,17 @@
     // The outermost heading mostly repeats the title, which stands above the option.
     if (headings.length > 1 && title.includes(headings[0])) headings.shift();
     const dir = directionOf(headings.join(""));
-    const own = make("b", {}, make("bdi", {}, headings.pop()));
+    const own = headings.pop();
     const above = headings.flatMap((heading) => [make("bdi", {}, heading), " › "]);
     const text = make(
       "div",
       { class: "text" },
-      make("div", { class: "headings", dir }, ...above, own),
+      make("div", { class: "above", dir }, ...above),
+      make("div", { class: "heading", dir }, make("bdi", {}, own)),
       make("div", { class: "snippet", dir: directionOf(place.snippet) }, ...highlighted(place)),
     );
     const attributes = { role: "option", href: place.link, tabindex: -1, class: isFurther ? "further" : "best" };
-    return make("a", attributes, icon(place.link.includes("#") ? "section" : "page"), text, icon("enter"));
+    return make("a", attributes, icon(place.link.includes("#") ? "section" : "document"), text, icon("enter"));
   }
 
   /** A page and its sections, or nothing if no browser could open them. */
@@ -387,7 +391,11 @@
     }
 
     #listen(field, close) {
-      field.addEventListener("click", (event) => (event.target === close ? this.close() : this.open()));
+      field.addEventListener("click", (event) => event.target !== close && this.open());
+      close.addEventListener("click", (event) => {
+        this.close();
+        if (event.pointerType === "touch") this.#input.blur(); // A phone's keyboard would stay up.
+      });
       this.#input.addEventListener("input", (event) => {
         this.#show();
         this.#searchSoon(event.isComposing ? COMPOSING_PAUSE_MS : PAUSE_MS);
@@ -499,7 +507,9 @@
 
       const count = this.#text(total === 1 ? "onePage" : "pages", total.toLocaleString());
       const summary = this.#list.hidden ? this.#text("noResults", asked.q) : count;
-      const lines = [summary, ...missing.map((word) => this.#text("missing", word)), ...notes];
+      const lacking = missing.filter((word) => word !== asked.q).map((word) => this.#text("missing", word));
+      const lines = [summary, ...lacking, ...notes];
+      if (this.#list.hidden && notes.length === 0) lines.push(this.#text("advice"));
       if (corrected && !this.#list.hidden) lines[0] += ` · ${this.#text("corrected", corrected)}`;
       const exact = { label: this.#text("exact", asked.q), run: () => this.#search({ q: asked.q, exact: 1 }) };
       this.#say(lines, Object.keys(corrections).length > 0 ? exact : null);
@@ -636,7 +646,8 @@
       const path = event.composedPath();
       const box = path.find((node) => node instanceof SearchBox);
       const isDown = event.type === "keydown" && !event.isComposing && event.keyCode !== 229; // 229 is Safari's sign.
-      const isCommand = event.key?.toLowerCase() === "k" && (event.ctrlKey || event.metaKey) && !event.shiftKey && !event.altKey;
+      const hasCommandKey = event.ctrlKey || event.metaKey;
+      const isCommand = event.key?.toLowerCase() === "k" && hasCommandKey && !event.shiftKey && !event.altKey;
       if (box) {
         // A menu or a drawer around a closed box needs these two keys.
         if (box.#dialog.open || !["Tab", "Escape"].includes(event.key)) event.stopImmediatePropagation();
@@ -644,7 +655,7 @@
         if (isDown && (isCommand || box.#onKey(event))) event.preventDefault();
         return;
       }
-      const isSlash = event.key === "/" && !event.ctrlKey && !event.metaKey;
+      const isSlash = event.key === "/" && !hasCommandKey;
       if (!isDown || !(isCommand || isSlash) || path[0].matches?.(":read-write, select, [role=textbox]")) return;
       const modal = document.querySelector("dialog:modal") ?? document;
       const first = [...modal.querySelectorAll(`${TAG}:not([no-shortcuts])`)].find((each) => each.checkVisibility());
