@@ -157,14 +157,24 @@ class Crawl:
             for row in rows
         ]
 
-    def search(self, query: str, limit: int = 10, *, exact: bool = False) -> list[Hit]:
-        return self.results(query, limit, exact=exact).hits
+    def search(
+        self, query: str, limit: int = 10, *, exact: bool = False, sections: bool = False
+    ) -> list[Hit]:
+        """With `sections`, each hit has the Markdown of its section."""
+        return self.results(query, limit, exact=exact, sections=sections).hits
 
     def results(
-        self, query: str, limit: int = 10, *, offset: int = 0, exact: bool = False, counts: bool = False
+        self,
+        query: str,
+        limit: int = 10,
+        *,
+        offset: int = 0,
+        exact: bool = False,
+        counts: bool = False,
+        sections: bool = False,
     ) -> Results:
         """The hits of `search`, with their total and what was corrected or excluded."""
-        return self._client.call(Search(query, limit, offset, exact, counts))
+        return self._client.call(Search(query, limit, offset, exact, counts, sections=sections))
 
     def page(self, url: str, *, markdown: bool = True, sections: bool = False) -> CrawledPage:
         """The URL's present page, even if that is a duplicate or `noindex`. Raises NoPage if it has none."""

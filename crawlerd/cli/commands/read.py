@@ -16,6 +16,7 @@ from crawlerd.model.results import Hit, Results, Row, SegmentSummary
 from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.util.logs import printable
 
+# `--sections` is left out, since many commands have a `--section` that people search for.
 _SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
 
 
@@ -33,6 +34,9 @@ def search(
     exact: Annotated[
         bool, typer.Option("--exact", help="Find only pages with every word, as typed.")
     ] = False,
+    sections: Annotated[
+        bool, typer.Option("--sections", help="Show each hit's whole section, as Markdown.")
+    ] = False,
 ) -> None:
     """Search the crawled pages."""
     # A pasted command has options of its own, so only a word that looks like one of ours is a mistake.
@@ -41,12 +45,14 @@ def search(
             word[2:].partition("=")[0], _SEARCH_OPTIONS, cutoff=0.75
         ):
             raise UsageError(f"no such option: {word} (to search for it, put it in double quotes)")
-    show_search(options, " ".join(query), limit, exact)
+    show_search(options, " ".join(query), limit, exact, sections)
 
 
-def show_search(options: Options, query: str, limit: int, exact: bool = False) -> None:
+def show_search(
+    options: Options, query: str, limit: int, exact: bool = False, sections: bool = False
+) -> None:
     with options.client() as client:
-        results = client.call(Search(query, limit, exact=exact))
+        results = client.call(Search(query, limit, exact=exact, sections=sections))
     for note in _notes(results):
         remark(note)
     if options.json:
@@ -54,8 +60,14 @@ def show_search(options: Options, query: str, limit: int, exact: bool = False) -
         return
     for number, hit in enumerate(results.hits, 1):
         say(f"{number}. {hit.title or hit.url}  ({hit.score:.3g})")
-        say(f"   {hit.url}")
-        print(f"   {_highlighted(hit)}")
+        say(f"   {hit.link}")
+        if hit.headings:
+            say(f"   {' > '.join(hit.headings)}")
+        if hit.markdown is None:
+            print(f"   {_highlighted(hit)}")
+        else:
+            for line in ["", *hit.markdown.split("\n"), ""]:
+                say(f"   {line.expandtabs()}".rstrip())
     sys.stdout.flush()
     remark(f"{len(results.hits)} of {results.total:,} hits" if results.total else "no hits")
 
@@ -70,7 +82,7 @@ def _notes(results: Results) -> list[str]:
         notes.append(f"left out the pages with: {', '.join(results.excluded)}")
     if results.outside_content:
         notes.append("found outside the pages' main content, such as in a menu or a footer")
-    return notes
+    return [*notes, *results.notes]
 
 
 def _highlighted(hit: Hit) -> str:
