@@ -163,6 +163,9 @@ def _term_named(page: ShownPage, sought: Sought) -> Term | None:
 def _definition(page: ShownPage, term: Term) -> _Choice:
     """The term's list item, with the link of the section that it is in. Only a term with a fragment starts one."""
     outline = page.outline
+    if term.is_heading:
+        section = outline.sections(outline.starts.index(term.position))[0]
+        return _Choice(section, section.markdown, is_definition=True)
     place = outline.sections_between(term.position, outline.end_of_line(term.position))[0]
     last = max(each.position for each in page.terms if each.item == term.item)
     markdown = outline.item(term.item, last)

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from crawlerd.model.records import Page, Parse
 from crawlerd.model.results import Section
-from crawlerd.plugins.parsers.sections import sections_of
+from crawlerd.plugins.parsers.sections import has_pages, sections_of
 from crawlerd.search.query import tokens
 from crawlerd.search.query.outline import Outline
 from crawlerd.search.query.terms import Term, terms_in
@@ -76,7 +76,7 @@ class ShownPage:
 
     @cached_property
     def terms(self) -> list[Term]:
-        return list(terms_in(self.outline.markdown))
+        return terms_in(self.outline.markdown, {} if has_pages(self.parse) else self.outline.fragments)
 
     @cached_property
     def sections(self) -> dict[str, Section]:

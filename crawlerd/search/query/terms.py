@@ -1,16 +1,16 @@
 """The names that a page defines, such as a function, an option or a setting. These are pure functions.
 
-A term opens a list item that has a paragraph under it, which is how Markdown holds a definition list. Its names
-are what stands before its arguments, and the fragment that opens at it. They keep their punctuation, so that `--clean`
+A term opens a list item that has a paragraph under it, which is how Markdown holds a definition list. A line with a fragment
+is one too, but a heading only if it is code. A term's names are what stands before its arguments, and the fragment that opens at it. They keep their punctuation, so that `--clean`
 is not the word "clean".
 """
 
 import re
 from collections.abc import Iterator, Mapping
-from itertools import islice
 from typing import NamedTuple
 
 from crawlerd.model.records import Parse
+from crawlerd.plugins.parsers.sections import has_pages
 from crawlerd.search.query.outline import fragments_by_position
 from crawlerd.search.query.steps import Plan
 
@@ -18,13 +18,15 @@ _MAX_NAME_CHARS = 80
 _MAX_NAME_WORDS = 4
 _MAX_TERMS = 10_000
 _TERM = re.compile(
-    r"""\n(?P<item>[ ]*+[-*+][ ]) (?P<first>.++)
+    r"""\n(?P<item>[ ]*+[-*+][ ]) .++
         # Terms that share a definition follow each other, and do not end as sentences do.
         (?P<others> (?: \n\n?[ ]++ (?![-*+][ ]|```|\|) .{1,200}+ (?<![^.][.:!?]) (?=\n) )* )
         (?=\n\n (?P<indent>[ ]++) (?![-*+][ ]))""",
     re.X,
 )
 _LINE = re.compile(".+")
+_TEXT = re.compile(r"[ >]*+(?:[-*+] )?(.+)")
+_INDEX_ENTRY = re.compile(r"[^(\[]*, \[")  # A name and a link to where it is defined.
 _LINK = re.compile(r"\[[^\[\]]*+\]\(\S*\)")
 _MARKS = str.maketrans("", "", "\\`*")
 _NEGATION = re.compile(r"(?<=--)\[(\w+-)\]")  # As in --[no-]verify.
@@ -36,6 +38,10 @@ class Term(NamedTuple):
     position: int
     line: str  # As Markdown.
     item: int  # The position of its list item, which may have several terms.
+
+    @property
+    def is_heading(self) -> bool:
+        return self.line.startswith("#")
 
 
 class Sought(NamedTuple):
@@ -49,18 +55,26 @@ class Sought(NamedTuple):
         return " " not in self.name and _CODE.search(self.name) is not None
 
 
-def terms_in(markdown: str) -> Iterator[Term]:
+def terms_in(markdown: str, fragments: Mapping[int, str]) -> list[Term]:
+    """In the page's order. The title that opens the page is no term, but the page's own name."""
+    items = {position: position for position in fragments if position}
     for found in _TERM.finditer("\n" + markdown):
         if len(found["indent"]) >= len(found["item"]):
-            yield Term(found.start(), found["first"], found.start())
+            items[found.start()] = found.start()
             for line in _LINE.finditer(found["others"]):
-                yield Term(found.start("others") - 1 + line.start(), line[0], found.start())
+                items[found.start("others") - 1 + line.start()] = found.start()
+    terms = []
+    for position in sorted(items)[:_MAX_TERMS]:
+        line = _TEXT.match(markdown, position)
+        if line and not _INDEX_ENTRY.match(line[1]):
+            terms.append(Term(position, line[1], items[position]))
+    return terms
 
 
 def defined_in(parse: Parse) -> list[str]:
     """The names of a page's terms in lower case, for the index."""
-    terms = list(islice(terms_in(parse.markdown), _MAX_TERMS))
-    fragments = fragments_by_position(parse.markdown, parse.targets) if terms else {}
+    fragments = {} if has_pages(parse) else fragments_by_position(parse.markdown, parse.targets)
+    terms = terms_in(parse.markdown, fragments)
     return sorted({name.lower() for term in terms for name in names_of(term, fragments)})
 
 
@@ -69,6 +83,9 @@ def names_of(term: Term, fragments: Mapping[int, str]) -> set[str]:
     parts = fragments.get(term.position, "").split(".")
     names = {".".join(parts[at:]) for at in range(len(parts) - 1)}
     line = _LINK.sub("", term.line).translate(_MARKS).strip()
+    if term.is_heading:
+        words = _ARGUMENTS.split(line, 1)[0].split()[1:]
+        return names.union(filter(_CODE.search, words)) if len(words) == 1 else names
     for spelling in [_NEGATION.sub("", line), _NEGATION.sub(r"\1", line)] if "--[" in line else [line]:
         head = _ARGUMENTS.split(spelling, 1)[0]
         words = head.replace(",", " ").split()

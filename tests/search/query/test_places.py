@@ -10,11 +10,12 @@ MANUAL = f"""<h1 id=top>Brewer</h1><p>A tool that makes drinks.</p>
 <h2 id=install>Install</h2>{FILLER}<h3 id=install-linux>Linux</h3><p>Use the <b>package</b>, as <a href=/x>shown</a>.</p>
 <h2 id=removal>Removal</h2>{FILLER}<h3 id=removal-linux>Linux</h3><p>Delete the package.</p>
 <h2 id=examples>Examples</h2><pre># Not a heading
-brewer --clean; brewer --clean; pot.fill(); pot.fill()</pre>
+brewer --clean; brewer --clean; pot.fill(); pot.fill(); pot.pour(); pot.pour()</pre>
 <h2 id=options>Options</h2><dl><dt>-C</dt><dd><p>Cools the drink.</p></dd>
 <dt>-c</dt><dt>--clean</dt><dd><p>Rinses everything.</p></dd></dl>
 <h2 id=api>API</h2><dl><dt id=brewer.pot>class brewer.pot(size)</dt><dd><p>A vessel.</p>
 <dl><dt id=brewer.pot.fill>fill(<em>litres</em>)</dt><dd><p>Adds water.</p></dd></dl></dd></dl>
+<h3 id=pour>pot.pour(cups, speed)</h3><p>Empties it.</p>
 <h2 id=kinds>Kinds</h2><p>{"A category of categories. " * 9}</p>
 <h2 id=pets>Pets</h2><table><tr><th>Pet<th>Drink<tr><td>cat<td>milk | cream<tr><td>cats<td>water</table>"""
 
@@ -30,6 +31,7 @@ def add(library, name, body, head=""):
 def manuals(shared_library):
     add(shared_library, "brewer", MANUAL)
     add(shared_library, "tips", "<h1>Tips</h1><p>" + "Run brewer --clean, and then call pot.fill. " * 5)
+    add(shared_library, "index", "<dl><dt id=a>pot.fill, <a href=/x>API</a></dl>" + FILLER)
     return shared_library.crawl()
 
 
@@ -45,6 +47,7 @@ def manuals(shared_library):
             ["API", "class brewer.pot(size)", "fill(litres)"],
             "fill(litres) Adds water.",
         ),
+        ("pot.pour()", "#pour", ["API", "pot.pour(cups, speed)"], "pot.pour(cups, speed) Empties it."),
         ("brewer --clean", "#options", ["Options", "--clean"], "-c --clean Rinses everything."),
     ],
 )
@@ -64,7 +67,7 @@ def test_a_page_that_is_sought_by_its_name_opens_at_the_top(manuals):
 
 @pytest.mark.parametrize("query", ["pot.fill", "brewer --clean"])
 def test_the_page_that_defines_a_name_comes_before_one_that_only_uses_it(manuals, query):
-    assert manuals.found(query) == ["brewer", "tips"]
+    assert manuals.found(query)[0] == "brewer"
 
 
 def test_markdown_and_other_places_come_on_request(manuals):
