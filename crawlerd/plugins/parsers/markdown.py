@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from crawlerd.model.records import Parse
 
 # An underscore within a word is no mark, and neither is an ampersand that starts no character reference.
-_INLINE_MARK = re.compile(r"[\\`*\[\]<~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w{1,32};)")
+# The pattern starts with the character, and only then looks around, so that the search for it is quick.
+_INLINE_MARK = re.compile(
+    r"[\\`*\[\]<~_&](?:(?<![_&])|(?<=_)(?:(?<![^\W_]_)|(?![^\W_]))|(?<=&)(?=#?\w{1,32};))"
+)
 # The place for the backslash in a line that would be a heading, a quote, a list item, a rule or a table's rule.
 _BLOCK_MARK = re.compile(r"^(?:(?=#{1,6}(?:\s|$)|>|[-+](?:\s|$)|[-=:|][-=:|\s]*$)|\d{1,9}(?=[.)](?:\s|$)))")
 _CLOSING_HASHES = re.compile(r"(?<!\S)(?=#+$)")

@@ -22,7 +22,7 @@ from crawlerd.search.query.terms import Sought, Term, names_of, sought_by
 _GOOD_PLACE = 0.5  # A further place needs this share of the best section's score.
 _OPENING_PARTS = 3
 _RESCORED = 10  # This is fixed, so that a hit's place does not depend on `limit`.
-_SECTION_GAIN = 3.0
+_SECTION_GAIN = 10.0  # The most that one of those pages gains by its best section, in multiples of its score.
 
 
 class _Choice(NamedTuple):
@@ -64,7 +64,6 @@ class HitMaker:
             _Choice(each, each.markdown) for each, score in scored if score >= _GOOD_PLACE * scored[0].score
         ]
         best = self._named_place(page, match.url) or next(iter(good), None) or _top(page, match.url)
-        fit = 1.0 if match.is_named else max((each.score for each in scored), default=0.0)
         place = self._place(page, best)
         if self._plan.outside_content or not (place.highlights or match.sections):
             place = self._elsewhere(page, match.url) or place
@@ -76,11 +75,15 @@ class HitMaker:
             )
             if is_new and len(others) < self._detail.other_places:
                 others[choice.section.link] = self._place(page, choice)
+        score = match.score
+        if self._detail.rescored:
+            fits = [self._places.with_title(page.parse.title, best.section), *(each.score for each in scored)]
+            score *= 1 + _SECTION_GAIN * (1.0 if match.is_named else min(max(fits), 1.0))
         return Hit(
             match.url,
             page.parse.title,
             place.snippet,
-            match.score * (1 + _SECTION_GAIN * min(fit, 1.0)) if self._detail.rescored else match.score,
+            score,
             place.highlights,
             page.parse.language or None,
             place.link,
@@ -137,7 +140,7 @@ class HitMaker:
 def _top(page: ShownPage, url: str) -> _Choice:
     """The page's first section with some text. A title alone says no more than the hit's own does."""
     parts = range(min(_OPENING_PARTS, len(page.parts)))
-    sections = [section.markdown for part in parts for section in page.outline.sections(part)[:1]]
+    sections = [section.markdown for part in parts for section in page.sections_in(part)[:1]]
     with_text = next(
         (at for at, markdown in enumerate(sections) if "\n" in markdown or markdown[:1] != "#"), 0
     )

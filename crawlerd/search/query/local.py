@@ -80,14 +80,14 @@ class LocalSteps:
     def _lexicon(self, snapshot: Snapshot) -> Lexicon:
         pages_left = _MAX_PAGES_READ
 
-        def is_hyphenated(form: str, fields: Sequence[str]) -> bool:
+        def is_hyphenated(form: str, fields: Sequence[str]) -> bool | None:
             nonlocal pages_left
             urls = word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN)
             with closing(SegmentReader(self._store.directory.segments)) as reader:
                 for url in urls:
                     pages_left -= 1
                     if pages_left < 0:
-                        break
+                        return None
                     if hyphens.is_hyphenated_in(self._text(url, reader, outside_content=True), form):
                         return True
             return False

@@ -57,8 +57,8 @@ class Matching:
         hidden = Query.term_set_query(SCHEMA, "id", self._hidden)
         return Query.boolean_query([(Occur.Must, pages), (Occur.MustNot, hidden)])
 
-    def ranked(self) -> Query:
-        bonuses = [bonus for bonus in self._bonuses() if bonus is not None]
+    def ranked(self, further_bonuses: Sequence[Query]) -> Query:
+        bonuses = [bonus for bonus in (*self._bonuses(), *further_bonuses) if bonus is not None]
         return Query.boolean_query([(Occur.Must, self.pages), *((Occur.Should, bonus) for bonus in bonuses)])
 
     def with_every_word(self) -> Query:

@@ -9,6 +9,7 @@ from urllib.parse import parse_qsl, unquote
 
 from crawlerd.plugins.urls.parts import path_of
 from crawlerd.search.query import tokens
+from crawlerd.search.query.scanning import searchable, stems_of
 from crawlerd.search.query.steps import Plan
 from crawlerd.search.query.terms import Sought
 
@@ -26,6 +27,7 @@ _MAX_LESSER_NAMES_CHARS = 8000
 _MAX_LESSER_NAMES_READ = 10
 NAMED = 0.9  # From this share on, the query counts as the page's name.
 LESSER_NAME = 0.75  # A section's heading, or a link's text, against the title or the first heading.
+_LEAST_SHARE = 0.5  # A lesser share adds next to nothing to a score.
 _OTHER_OWNER = 0.6  # For the term `--all` on the page of one command, and a query that names another.
 _WITH_PATH = 0.75  # For the name "Event Loop" at /asyncio/loop.html, and the query "asyncio event loop".
 _WITHOUT_STOP_WORDS = 0.8  # For the name "Scope" and the query "what is a scope".
@@ -78,6 +80,8 @@ class Naming:
     def __init__(self, plan: Plan) -> None:
         typed = set(tokens.units(plan.sequence))
         self._words = [word for word in plan.words.values() if word.forms]
+        rarest_first = sorted(self._words, key=lambda word: -word.weight)
+        self._stems = [(word, [stem.split()[0] for stem in stems_of(word)]) for word in rarest_first]
         self._shares = dict.fromkeys(typed, 1.0)
         for word in self._words:
             self._shares = word.forms | self._shares
@@ -89,15 +93,16 @@ class Naming:
         """From 0 to 1, which is for a query that is the page's title and nothing more."""
         if not self._words:
             return 0.0
-        title, heading, lesser = stored_names.decode().split("\n", 2)
-        main = _parts({title, heading})
+        title, heading, lesser = stored_names.split(b"\n", 2)
+        may_count = self._has_enough(b"%b %b %b" % (title, heading, unquote(url).encode()), _LEAST_SHARE)
+        main = _parts({title.decode(), heading.decode()}) if may_count else []
         share = self._best(main)
         if 0 < share < _WITH_PATH:
             in_path = _words_in_path(url)
             if not in_path.isdisjoint(self._shares):
                 share = max(share, _WITH_PATH * self._best(main, in_path))
-        if share < LESSER_NAME and lesser:
-            share = max(share, LESSER_NAME * self._best(_parts(self._with_every_word(lesser))))
+        if share < LESSER_NAME and self._has_enough(lesser, 1.0):
+            share = max(share, LESSER_NAME * self._best(_parts(self._with_every_word(lesser.decode()))))
         return share
 
     def main_share(self, stored_names: bytes) -> float:
@@ -107,14 +112,22 @@ class Naming:
     def is_title(self, title: str, headings: list[str]) -> bool:
         """Whether the query is the page's title or first heading, or a part of one between separators."""
         main = "\n".join(name[:_MAX_NAME_CHARS] for name in (title, *headings[:1]))
-        return bool(self._words) and self._best(_parts(self._with_every_word(main))) >= NAMED
+        return self._has_enough(main.encode(), 1.0) and self._best(_parts(main.split("\n"))) >= NAMED
+
+    def _has_enough(self, names: bytes, share: float) -> bool:
+        """A quick test of whether the names may have this share of the query's weight."""
+        text = names.lower() if names.isascii() else searchable(names.decode())
+        may_lack = (1 - share) * self.weight
+        for word, stems in self._stems:
+            if not any(stem in text for stem in stems):
+                may_lack -= word.weight
+                if may_lack < 0:
+                    return False
+        return True
 
     def _with_every_word(self, names: str) -> list[str]:
         """A quick test, which lets some names through that have a word only as part of another."""
-        text = tokens.folded(names)
-        if not all(any(form in text for form in word.forms) for word in self._words):
-            return []
-        lines = text.split("\n")
+        lines = tokens.folded(names).split("\n")
         for word in self._words:
             lines = [line for line in lines if any(form in line for form in word.forms)]
         return sorted(lines, key=lambda line: len(_SEPARATOR.split(line)[0]))[:_MAX_LESSER_NAMES_READ]

@@ -101,6 +101,8 @@ class Outline:
         path: list[Title] = []
         lowest = self.levels.get(position, float("inf"))
         for start in reversed(self._titles[: bisect_right(self._titles, position - 1)]):
+            if lowest == 1:
+                break
             if self.levels[start] < lowest:
                 lowest = self.levels[start]
                 column = self.levels[start] - TERM_LEVEL

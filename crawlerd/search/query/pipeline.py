@@ -3,7 +3,7 @@
 1. Parse the query, and look its words up: their forms, and the corrections of those that no page has.
 2. Make a plan of that, and find the pages. If the main content of no page answers, search the rest of the pages.
 3. If that finds nothing, search again with plain words for each quoted phrase that no page has, or else say why.
-4. Fuse the rankings of the searchers, and make hits of the best pages.
+4. Fuse the rankings of the searchers, and make hits of the best pages, each at its best section.
 
 A query that is the URL of a page finds that page, and then those that quote the URL.
 
@@ -21,6 +21,7 @@ from crawlerd.model.results import Results
 from crawlerd.search.query import notes, tokens
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.fusion import DEPTH, fuse
+from crawlerd.search.query.hits import best_hits
 from crawlerd.search.query.language import Query, narrowed, parse, texts_in
 from crawlerd.search.query.pasted_url import page_at
 from crawlerd.search.query.snapshot import inverse_frequency
@@ -91,7 +92,10 @@ def search(
     ranking = fuse(found.matches, others)
     added = set(found.added).intersection(match.url for match in ranking)
     corrected = spelling.corrected_query()
-    hits = steps.hits(plan, ranking[offset : offset + limit], detail)
+    if any(others):  # Their scores are those of sections already.
+        hits = steps.hits(plan, ranking[offset : offset + limit], detail)
+    else:
+        hits = best_hits(steps, plan, ranking, offset, limit, detail)
     is_outside_content = plan.outside_content or any(word.is_outside_content for word in plan.words.values())
     total = found.total + len(added)
     said = [*map(notes.loosened_phrase, absent), *map(notes.loosened_name, reading.loosened_names)]

@@ -3,35 +3,31 @@
 import re
 import threading
 from collections import Counter, OrderedDict
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 from msgspec.structs import replace
 
 from crawlerd.model.records import Page, Parse
 from crawlerd.model.results import Section
 from crawlerd.plugins.parsers.sections import has_pages, sections_of
-from crawlerd.search.query import tokens
 from crawlerd.search.query.outline import Outline
+from crawlerd.search.query.scanning import searchable
 from crawlerd.search.query.terms import Term, terms_in
 from crawlerd.store.segments import SegmentReader
-from crawlerd.util.words import outside_ascii
 
 _MAX_KEPT_CHARS = 16_000_000
 _CHARS_OF_ANY_PAGE = 2000  # What a page counts for beside its texts.
+_MAX_KEPT_CUTS = 16  # How many of a page's parts keep their sections.
 _OWN_TITLE = 2  # How many more times a part's own title counts. The titles above it count once.
 _MAX_TITLE_CHARS = 200
 _LINKS_POWER = 0.1
 _ADDRESS = re.compile(r"\]\([^\s)]*+")
-_LOWER_OR_SPACE = bytes(code if bytes([code]).isalnum() else ord(" ") for code in range(256)).lower()
 _NO_WORD = re.compile(r"[\W_]+")
 
 
-def searchable(markdown: str) -> bytes:
-    """The words as the index has them, with spaces around each, and without the addresses of links."""
-    text = tokens.prepared(_ADDRESS.sub("", markdown))
-    if text.isascii() or not any(map(str.isalnum, outside_ascii(text))):
-        return f" {text} ".encode().translate(_LOWER_OR_SPACE)
-    return f" {' '.join(tokens.ANALYZER.analyze(text))} ".encode()
+def searchable_markdown(markdown: str) -> bytes:
+    """The addresses of links are left out."""
+    return searchable(_ADDRESS.sub("", markdown))
 
 
 def _searchable_parts(outline: Outline) -> list[bytes]:
@@ -43,10 +39,12 @@ def _searchable_parts(outline: Outline) -> list[bytes]:
         title = b""
         if start and (level := outline.levels.get(start)):
             line, _, markdown = markdown.partition("\n")
-            title = searchable(line)
+            title = searchable_markdown(line)
             above = [each for each in above if each[0] < level]
             above.append((level, title[:_MAX_TITLE_CHARS]))
-        parts.append(b"".join([*[each[1] for each in above], title * _OWN_TITLE, searchable(markdown)]))
+        parts.append(
+            b"".join([*[each[1] for each in above], title * _OWN_TITLE, searchable_markdown(markdown)])
+        )
     return parts
 
 
@@ -59,6 +57,7 @@ class ShownPage:
 
     def __init__(self, parse: Parse) -> None:
         self.outline = Outline(parse)
+        self.sections_in = lru_cache(_MAX_KEPT_CUTS)(self.outline.sections)
         self.parts = _searchable_parts(self.outline)
         links = Counter(_fragments_linked(self.outline.markdown, parse.url))
         # A factor for each part, which grows with the page's links to it.

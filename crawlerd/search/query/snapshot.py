@@ -8,16 +8,23 @@ import tantivy
 from tantivy import Occur, Query
 
 from crawlerd.search.query.schema import SCHEMA, SENTINEL
+from crawlerd.search.query.steps import Usage
 
 CONTENT_FIELDS = ("content", "title", "anchor", "extra")  # A heading is part of `content` too.
 
 
 def any_of(queries: Iterable[Query]) -> Query:
-    return Query.boolean_query([(Occur.Should, query) for query in queries])
+    return _joined(Occur.Should, queries)
 
 
 def all_of(queries: Iterable[Query]) -> Query:
-    return Query.boolean_query([(Occur.Must, query) for query in queries])
+    return _joined(Occur.Must, queries)
+
+
+def _joined(occur: Occur, queries: Iterable[Query]) -> Query:
+    """A single query is not wrapped, since tantivy copies all of a query at each level."""
+    parts = [(occur, query) for query in queries]
+    return parts[0][1] if len(parts) == 1 else Query.boolean_query(parts)
 
 
 def tagged(field: str, value: str) -> Query:
@@ -35,6 +42,8 @@ class Snapshot:
     def __init__(self, searcher: tantivy.Searcher, fields: frozenset[str]) -> None:
         self.searcher = searcher
         self._fields = fields
+        # What the lexicon has worked out, by a word, whether it may vary, and the query's languages.
+        self.usages: dict[tuple[str, bool, tuple[str, ...]], Usage] = {}
         self.is_format_1 = "names" not in fields
         self.pages = max(searcher.num_docs - 1, 0)  # One document holds the cursor.
 

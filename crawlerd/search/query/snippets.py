@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import chain
 
 from crawlerd.search.query import tokens
+from crawlerd.search.query.scanning import searchable, single_spaced, sought
 from crawlerd.search.query.steps import Plan
 
 _CHARS = 200
@@ -72,27 +73,22 @@ def _best(passages: Sequence[str], plan: Plan) -> int:
 
 def _scores(passages: Sequence[str], plan: Plan) -> list[float]:
     """How much of the query each passage has."""
-    texts = [spaced_words(passage) for passage in passages]
-    whole = "".join(texts)
+    texts = [single_spaced(searchable(passage)) for passage in passages]
+    whole = b"".join(texts)
     scores = [0.0] * len(texts)
     for word in plan.words.values():
         shares: dict[int, float] = {}
         for form, share in word.forms.items():
-            if (spaced := f" {form} ") in whole:
+            if (spaced := sought(form)) in whole:
                 shares = {at: share for at, text in enumerate(texts) if spaced in text} | shares
         for at, share in shares.items():
             scores[at] += share * word.weight
-    phrase = f" {' '.join(plan.sequence)} "
+    phrase = sought(" ".join(plan.sequence))
     if len(plan.sequence) > 1 and phrase in whole:
         return [
             score * _PHRASE if phrase in text else score for score, text in zip(scores, texts, strict=True)
         ]
     return scores
-
-
-def spaced_words(text: str) -> str:
-    """The words as the index has them, with one space before and after each."""
-    return f" {' '.join(tokens.words(text))} "
 
 
 def _joined(sentences: Iterator[str], plan: Plan) -> str:

@@ -1,12 +1,12 @@
 """The names that a page defines, such as a function, an option or a setting. These are pure functions.
 
-A term opens a list item that has a paragraph under it, which is how Markdown holds a definition list. A line with a fragment
-is one too, but a heading only if it is code. A term's names are what stands before its arguments, and the fragment that opens at it. They keep their punctuation, so that `--clean`
-is not the word "clean".
+A term opens a list item that has a paragraph under it, which is how Markdown holds a definition list. A line with a
+fragment is a term too, but a heading only if it is code. A term's names are what stands before its arguments, and its
+fragment. They keep their punctuation, so that `--clean` is not the word "clean".
 """
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from crawlerd.model.records import Parse
@@ -27,6 +27,7 @@ _TERM = re.compile(
 _LINE = re.compile(".+")
 _TEXT = re.compile(r"[ >]*+(?:[-*+] )?(.+)")
 _INDEX_ENTRY = re.compile(r"[^(\[]*, \[")  # A name and a link to where it is defined.
+_CALL = re.compile(r"\w\(")
 _LINK = re.compile(r"\[[^\[\]]*+\]\(\S*\)")
 _MARKS = str.maketrans("", "", "\\`*")
 _NEGATION = re.compile(r"(?<=--)\[(\w+-)\]")  # As in --[no-]verify.
@@ -65,16 +66,23 @@ def terms_in(markdown: str, fragments: Mapping[int, str]) -> list[Term]:
                 items[found.start("others") - 1 + line.start()] = found.start()
     terms = []
     for position in sorted(items)[:_MAX_TERMS]:
-        line = _TEXT.match(markdown, position)
-        if line and not _INDEX_ENTRY.match(line[1]):
-            terms.append(Term(position, line[1], items[position]))
+        text = _TEXT.match(markdown, position)
+        if text and not _INDEX_ENTRY.match(text[1]):
+            terms.append(Term(position, text[1], items[position]))
     return terms
 
 
 def defined_in(parse: Parse) -> list[str]:
-    """The names of a page's terms in lower case, for the index."""
+    """The names of a page's terms in lower case, for the index.
+
+    A heading that is only a name may be about it, as in release notes. So it needs arguments, or a dotted fragment.
+    """
     fragments = {} if has_pages(parse) else fragments_by_position(parse.markdown, parse.targets)
-    terms = terms_in(parse.markdown, fragments)
+    terms = [
+        term
+        for term in terms_in(parse.markdown, fragments)
+        if not term.is_heading or _CALL.search(term.line) or "." in fragments.get(term.position, "")
+    ]
     return sorted({name.lower() for term in terms for name in names_of(term, fragments)})
 
 

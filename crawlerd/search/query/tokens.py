@@ -56,6 +56,7 @@ _FOLDS = _folds()
 _PLUS_PLUS = re.compile(r"\+\+(?<=\b[A-Za-z]\+\+)(?!\+)")
 _SHARP = re.compile(r"#(?<=\b[A-Za-z]#)(?![A-Za-z#])")
 _UNSPACED = re.compile(f"[{UNSPACED}]")
+_ASCII_WORD = re.compile("[A-Za-z0-9]+")
 _WORD = regex.compile(
     rf"\b\p{{Latin}}(?:[+＋]{{2}}|[#＃](?![A-Za-z]))|[{UNSPACED}]|[[\p{{L}}\p{{N}}\p{{M}}\p{{Cf}}]--[{UNSPACED}]]+",
     regex.V1,
@@ -90,7 +91,8 @@ def folded(text: str) -> str:
 
 def placed_words(text: str) -> Iterator[tuple[int, int, str]]:
     """Each word with its start and end in `text`. This is slow, and is meant for a query or a sentence."""
-    for found in _WORD.finditer(text):
+    is_simple = text.isascii() and "+" not in text and "#" not in text
+    for found in (_ASCII_WORD if is_simple else _WORD).finditer(text):
         typed = found[0]
         is_plain = typed.isascii() and typed.isalnum() and len(typed) < _MAX_WORD_BYTES
         for word in [typed.lower()] if is_plain else words(typed):

@@ -70,8 +70,8 @@ def find(snapshot: Snapshot, plan: Plan, limit: int, counts: bool, hidden: Seque
         each: tagged("defined", each.name.lower()) for each in sought_by(plan) if snapshot.has("defined")
     }
     # This brings the pages that define a name among those whose names are looked at.
-    bonuses = [(Occur.Should, Query.const_score_query(each, naming.weight)) for each in defining.values()]
-    ranked = Query.boolean_query([(Occur.Must, matching.ranked()), *bonuses])
+    bonuses = [Query.const_score_query(each, naming.weight) for each in defining.values()]
+    ranked = matching.ranked(bonuses)
     result = searcher.search(ranked, limit + _SPARE_HITS, weight_by_field="weight")
     terms = [
         (TermNaming(plan, each), _addresses(snapshot, all_of([ranked, pages])))

@@ -78,3 +78,12 @@ async def test_search_says_what_it_made_of_the_query(crawler, site):
     for note in ("searched for: publish --amend", "no page has: zeppelin", "the pages with: windows"):
         assert note in done.stderr
     assert crawler.json("search", "pubish", "--exact") == []
+
+
+async def test_search_shows_where_the_answer_is(crawler, site):
+    body = "<h1>Tea</h1><h2 id=hot>Hot</h2><p>Boil the <b>water</b>.</p><h2 id=cold>Cold</h2><p>Add ice.</p>"
+    await crawler.crawl(site.add_page("/", body))
+    place = f"   {site.url('/')}#hot\n   Tea > Hot\n"
+    assert f"{place}   Boil the water.\n" in crawler.cli("search", "boil", plain=True).stdout
+    whole = crawler.cli("search", "boil", "--sections", plain=True).stdout
+    assert f"{place}\n   ## Hot\n\n   Boil the **water**.\n" in whole

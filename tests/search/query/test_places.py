@@ -129,3 +129,26 @@ def test_the_parts_of_a_page_give_the_sections_of_the_whole(manuals):
     assert [each for part in range(len(outline.starts)) for each in outline.sections(part)] == sections_of(
         parse
     )
+
+
+def test_a_hit_in_a_pdf_opens_at_its_page(library):
+    pages = "".join(
+        f"{3 + at} 0 obj<</Type/Page/Parent 2 0 R/MediaBox[0 0 300 300]/Contents {5 + at} 0 R>>endobj\n"
+        f"{5 + at} 0 obj<<>>stream\nBT /F1 12 Tf 20 150 Td ({text}) Tj ET\nendstream endobj\n"
+        for at, text in enumerate(["Lions hunt.", "Zebras graze."])
+    )
+    head = "%PDF-1.4\n1 0 obj<</Type/Catalog/Pages 2 0 R>>endobj\n2 0 obj<</Type/Pages/Count 2/Kids[3 0 R 4 0 R]>>endobj\n"
+    library.sim.pages[url_of("file")] = Reply(
+        f"{head}{pages}trailer<</Root 1 0 R>>", content_type="application/pdf"
+    )
+    library.sim.inject("file")
+    (hit,) = library.crawl().search("zebra").hits
+    assert (hit.link, hit.snippet) == (url_of("file") + "#page=2", "Zebras graze.")
+
+
+def test_words_in_one_section_rank_above_scattered_ones(library):
+    add(library, "apart", f"<h2>A</h2><p>Copper.</p>{FILLER}<h2>B</h2><p>Kettle.</p>")
+    add(library, "together", f"<h2>A</h2><p>A kettle that is made of fine copper.</p><h2>B</h2>{FILLER}")
+    library.crawl()
+    assert library.found("copper kettle") == ["together", "apart"]
+    assert library.found("copper kettle", limit=1, offset=1) == ["apart"]

@@ -13,6 +13,7 @@ from functools import cache, cached_property
 from itertools import chain
 
 import regex
+from msgspec.structs import replace
 from tantivy import Query
 
 from crawlerd.search.query import tokens
@@ -26,6 +27,7 @@ _FOREIGN = (
     2  # A word is foreign if another language has it on over this many times as many pages as the main one.
 )
 _MAX_FORMS = 8
+_MAX_KEPT_USAGES = 5000
 _MAX_CANDIDATES = 500  # Of the words with one prefix, the commonest are looked at.
 _MIN_STEM_CHARS = 3
 _MAX_CORRECTED_WORDS = 8
@@ -41,9 +43,15 @@ _SLIP_ODDS = 100  # A word is this many times likelier to be a form that no page
 class Lexicon:
     """For one thread, and one query."""
 
-    def __init__(self, snapshot: Snapshot, is_hyphenated: Callable[[str, Sequence[str]], bool]) -> None:
-        """`is_hyphenated` tells whether a page writes a form of two words with a hyphen, in one of some fields."""
+    def __init__(
+        self, snapshot: Snapshot, is_hyphenated: Callable[[str, Sequence[str]], bool | None]
+    ) -> None:
+        """`is_hyphenated` tells whether a page writes a form of two words with a hyphen, in one of some fields.
+
+        It gives None once the query has read as many pages as it may.
+        """
         self._is_hyphenated = is_hyphenated
+        self._is_out_of_reads = False
         self._snapshot = snapshot
         self._corrections_left = _MAX_CORRECTED_WORDS
         self._query_languages: list[str] = []
@@ -128,6 +136,18 @@ class Lexicon:
         return Usage(pages, {word: pages}, is_stop_word=True)
 
     def _usage(self, word: str, may_vary: bool) -> Usage:
+        """It is kept with the snapshot, since queries share words, and a search box sends each word many times."""
+        known = self._snapshot.usages
+        key = (word, may_vary, tuple(self._query_languages))
+        if (usage := known.get(key)) is None:
+            if len(known) >= _MAX_KEPT_USAGES:
+                known.clear()
+            usage = self._looked_up(word, may_vary)
+            if not self._is_out_of_reads:
+                known[key] = usage
+        return replace(usage, forms=dict(usage.forms))
+
+    def _looked_up(self, word: str, may_vary: bool) -> Usage:
         snapshot = self._snapshot
         forms = self._forms(word) if may_vary and _may_inflect(word) else {}
         if may_vary:
@@ -148,13 +168,15 @@ class Lexicon:
         snapshot = self._snapshot
         stems = [languages.stems([word], language)[0] for language in list(self._languages)[:1]]
         wholes = dict.fromkeys([word, *stems])
-        frequency = cache(snapshot.frequency)  # The word and its stem have the same heads.
+        frequency = snapshot.frequency
         for head, tail in chain.from_iterable(map(hyphens.splits, wholes)):
             # After a form of the word, the tail is only an ending. The index has those from words such as "package's".
             if head in known:
                 continue
             has_both = [field for field in fields if frequency(field, head) and frequency(field, tail)]
-            if has_both and self._is_hyphenated(f"{head} {tail}", has_both):
+            is_hyphenated = bool(has_both) and self._is_hyphenated(f"{head} {tail}", has_both)
+            self._is_out_of_reads |= is_hyphenated is None
+            if is_hyphenated:
                 forms = [f"{head} {form}" for form in dict.fromkeys([tail, *self._forms(tail)])]
                 return commonest({form: snapshot.count(snapshot.having([form], fields)) for form in forms})
         return {}
