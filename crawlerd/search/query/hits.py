@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from crawlerd.model.results import Hit, Place, Section
 from crawlerd.plugins.parsers.markdown import from_text
-from crawlerd.plugins.parsers.sections import plain_text
+from crawlerd.plugins.parsers.sections import has_pages, plain_text
 from crawlerd.search.query import snippets
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.names import Naming
@@ -102,13 +102,14 @@ class HitMaker:
         return _top(page, url) if is_own_name else None
 
     def _place(self, page: ShownPage, choice: _Choice) -> Place:
+        link = _link(page, choice.section)
         if page.parse.nosnippet:
-            return Place(choice.section.link, [], "", ())
+            return Place(link, [], "", ())
         text = page.quotable(plain_text(choice.markdown))
         shown = (snippets.opening if choice.is_definition else snippets.snippet)(text, self._plan)
         headings = [" ".join(page.quotable(heading).split()) for heading in choice.section.headings]
         allowed = [heading[: page.parse.max_snippet_chars or None] for heading in headings if heading]
-        return Place(choice.section.link, allowed, *self._shortened(page, *shown))
+        return Place(link, allowed, *self._shortened(page, *shown))
 
     def _elsewhere(self, page: ShownPage, url: str) -> Place | None:
         """For a page that was found by something other than its main content, if that can be shown."""
@@ -135,6 +136,12 @@ class HitMaker:
     ) -> tuple[str, tuple[snippets.Span, ...]]:
         chars = page.parse.max_snippet_chars
         return snippets.shortened(shown, self._plan, chars) if chars else (shown, highlights)
+
+
+def _link(page: ShownPage, section: Section) -> str:
+    """The text under the page's own title is at the top, so it needs no fragment. A document's page always does."""
+    is_opening = section.markdown.startswith("# ") and page.outline.markdown.startswith(section.markdown)
+    return page.parse.url if is_opening and not has_pages(page.parse) else section.link
 
 
 def _top(page: ShownPage, url: str) -> _Choice:

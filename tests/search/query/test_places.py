@@ -40,6 +40,7 @@ def manuals(shared_library):
     [
         ("install on linux", "#install-linux", ["Install", "Linux"], "Linux Use the package, as shown."),
         ("linux removal", "#removal-linux", ["Removal", "Linux"], "Linux Delete the package."),
+        ("tool", "", [], "A tool that makes drinks."),
         ("cat", "#pets", ["Pets"], "cat milk | cream cats water"),
         (
             "pot.fill",
