@@ -20,7 +20,7 @@ _CHARS_OF_ANY_PAGE = 2000  # What a page counts for beside its texts.
 _MAX_KEPT_CUTS = 16  # How many of a page's parts keep their sections.
 _OWN_TITLE = 2  # How many more times a part's own title counts. The titles above it count once.
 _MAX_TITLE_CHARS = 200
-_LINKS_POWER = 0.1
+_LINKS_POWER = 0.2
 _ADDRESS = re.compile(r"\]\([^\s)]*+")
 _NO_WORD = re.compile(r"[\W_]+")
 
