@@ -49,6 +49,13 @@ def add_pages(crawler, site):
     return [site.add_page(path, text, title=title) for path, (title, text) in PAGES.items()]
 
 
+def found_by_meaning(crawler, query):
+    """The URLs of the hits, with semantic search on."""
+    (crawler.directory / "crawlerd.toml").write_text("search.semantic = true")
+    with crawler.open() as crawl:
+        return [hit.url for hit in crawl.search(query)]
+
+
 def embedded_urls(directory):
     from crawlerd.search.semantic.vectors import FILE_NAME, VectorStore
 

@@ -16,7 +16,7 @@ STRONG_SCORE = 0.2
 class Match(Struct, frozen=True, omit_defaults=True):
     url: str
     score: float  # Higher is better. One searcher's scores must be comparable between shards.
-    # Where in the page's main text the match lies, in characters. A snippet with no query word starts there.
+    # Where in the plain text of the best of `sections` the match lies, in characters. A snippet with no query word starts there.
     start: Count = 0
     # By `Section.id`, how well the searcher thinks that each of the page's best sections answers, from 0 to 1.
     sections: dict[str, float] = {}

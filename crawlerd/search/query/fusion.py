@@ -27,11 +27,17 @@ def fuse(by_words: list[Match], others: Sequence[list[Match]]) -> list[Match]:
         weight = min(1.0, ranking[0].score / STRONG_SCORE)
         for url, score in _scaled(ranking).items():
             scores[url] += weight * score
-        matches |= {match.url: match for match in ranking[:DEPTH]}
+        for match in ranking[:DEPTH]:
+            matches[match.url] = _merged(matches.get(match.url, match), match)
     for url in named:
         scores[url] = 1 + len(others) + word_scores[url]
     fused = [replace(matches[url], score=scores[url]) for url in sorted(scores, key=lambda url: -scores[url])]
     return fused + [replace(match, score=0.0) for match in by_words[DEPTH:] if match.url not in scores]
+
+
+def _merged(earlier: Match, later: Match) -> Match:
+    """Two searchers' matches of one page. The first searcher that knows its sections gives the place."""
+    return earlier if earlier.sections else replace(later, is_named=earlier.is_named)
 
 
 def _scaled(ranking: list[Match]) -> dict[str, float]:

@@ -65,6 +65,9 @@ class HitMaker:
         ]
         best = self._named_place(page, match.url) or next(iter(good), None) or _top(page, match.url)
         place = self._place(page, best)
+        best_hint = max(match.sections, key=match.sections.__getitem__, default=None)
+        if best.section.id == best_hint and not place.highlights:
+            place = self._place(page, best, match.start)
         if self._plan.outside_content or not (place.highlights or match.sections):
             place = self._elsewhere(page, match.url) or place
         others: dict[str, Place] = {}
@@ -101,11 +104,11 @@ class HitMaker:
                 return _definition(page, term)
         return _top(page, url) if is_own_name else None
 
-    def _place(self, page: ShownPage, choice: _Choice) -> Place:
+    def _place(self, page: ShownPage, choice: _Choice, start: int = 0) -> Place:
         link = _link(page, choice.section)
         if page.parse.nosnippet:
             return Place(link, [], "", ())
-        text = page.quotable(plain_text(choice.markdown))
+        text = page.quotable(plain_text(choice.markdown))[start:]
         shown = (snippets.opening if choice.is_definition else snippets.snippet)(text, self._plan)
         headings = [" ".join(page.quotable(heading).split()) for heading in choice.section.headings]
         allowed = [heading[: page.parse.max_snippet_chars or None] for heading in headings if heading]

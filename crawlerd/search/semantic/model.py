@@ -2,7 +2,9 @@
 
 import hashlib
 import json
+import re
 import threading
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -13,6 +15,7 @@ from numpy.typing import NDArray
 from tokenizers import Tokenizer, Truncation
 
 from crawlerd.model.errors import UsageError, describe
+from crawlerd.model.records import Parse
 from crawlerd.search.semantic import model_files
 from crawlerd.search.semantic.passages import Passage, passages_of
 
@@ -26,6 +29,16 @@ _UNRELATED = (
     "Install the package first.",
     "The king signed a treaty.",
 )
+Pooling = Callable[
+    [NDArray[np.float32]], NDArray[np.float32]
+]  # Makes one vector of those of a text's tokens.
+_POOLINGS: dict[str, Pooling] = {
+    "cls": lambda tokens: tokens[0],
+    "lasttoken": lambda tokens: tokens[-1],
+    "max": lambda tokens: tokens.max(axis=0),
+    "mean": lambda tokens: tokens.mean(axis=0),
+    "mean_sqrt_len": lambda tokens: tokens.mean(axis=0),  # It differs from the mean only in length.
+}
 _loading = threading.Lock()
 
 
@@ -40,7 +53,7 @@ class Model:
         prompts = _options(folder / model_files.PROMPTS_FILE).get("prompts") or {}
         self._query_prompt = prompts.get("query", "")
         self._passage_prompt = prompts.get("document") or prompts.get("passage", "")
-        self._pools_first_token = _options(folder / model_files.POOLING_FILE).get("pooling_mode_cls_token")
+        self._pool = _pooling(_options(folder / model_files.POOLING_FILE))
         self._tokenizer = Tokenizer.from_file(str(folder / model_files.TOKENIZER_FILE)).compile()
         self._unknown_ids = {self._tokenizer.token_to_id(token) for token in ("[UNK]", "<unk>")}
 
@@ -52,9 +65,9 @@ class Model:
         self._input_names = [each.name for each in self._session.get_inputs()]
         self.unrelated_cosine = self._measure_unrelated_cosine()
 
-    def passages(self, title: str, text: str) -> list[Passage]:
+    def passages(self, parse: Parse) -> Iterator[Passage]:
         overhead = len(self._token_ids(self._passage_prompt))
-        return passages_of(title, text, self.count_tokens, self._max_tokens - overhead)
+        return passages_of(parse, self.count_tokens, self._max_tokens - overhead)
 
     def count_tokens(self, text: str) -> int:
         encoding = self._tokenizer.encode(text, add_special_tokens=False, padding=None, truncation=None)
@@ -85,7 +98,7 @@ class Model:
         inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         output = self._session.run(None, {name: inputs[name] for name in self._input_names})[0][0]
         if output.ndim == 2:  # The network gives a vector for each token.
-            output = output[0] if self._pools_first_token else output.mean(axis=0)
+            output = self._pool(output)
         vector: Vector = (output / np.linalg.norm(output)).astype(np.float32)
         return vector
 
@@ -118,6 +131,17 @@ def _fingerprint(folder: Path) -> str:
         with path.open("rb") as file:
             digest.update(hashlib.file_digest(file, "sha256").digest())
     return digest.hexdigest()[:16]
+
+
+def _pooling(options: dict[str, Any]) -> Pooling:
+    """The file has `"pooling_mode": "cls"`, or in its older form a flag such as `"pooling_mode_cls_token": true`."""
+    flags = [name for name, is_set in options.items() if is_set and name.startswith("pooling_mode_")]
+    modes = options.get("pooling_mode") or flags or "mean"
+    mode = "+".join(modes) if isinstance(modes, list) else str(modes)
+    mode = re.sub("pooling_mode_|_tokens?", "", mode)
+    if mode not in _POOLINGS:
+        raise UsageError(f"its pooling mode is {mode}, and not one of {', '.join(_POOLINGS)}")
+    return _POOLINGS[mode]
 
 
 def _options(path: Path) -> dict[str, Any]:

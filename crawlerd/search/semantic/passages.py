@@ -1,69 +1,59 @@
-"""A page's text, cut into passages that each fit a model."""
+"""The texts that are embedded for a page. These are pure functions.
 
-import math
+A passage is the page's title, a section's headings and that section's plain text. A section that is too long for the
+model gives several passages. No passage depends on another section, so an edit changes only those of its own.
+"""
+
 import re
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
-# These bound what one page can cost. The text after them is found by its words alone.
-MAX_PASSAGES = 32
-MAX_TEXT_CHARS = 48_000
-MAX_TITLE_CHARS = 200
-_SENTENCE_END = re.compile(r"[.!?]\s+|[。！？।\n]\s*")
+from crawlerd.model.records import Parse
+from crawlerd.plugins.parsers.sections import plain_text, sections_of
+
+_CUTS = (re.compile(r"[.!?]\s+|[。！？।\n]\s*"), re.compile(r"\s+"))  # In order of preference.
 
 CountTokens = Callable[[str], int]
 
 
 class Passage(NamedTuple):
-    start: int  # In the page's text, in characters.
+    section: str  # Its `Section.id`.
+    start: int  # In the section's plain text, in characters.
     text: str
 
 
-class _Piece(NamedTuple):
-    start: int
-    end: int
-    tokens: int
+def passages_of(parse: Parse, count: CountTokens, max_tokens: int) -> Iterator[Passage]:
+    title = next(_fitting(parse.title, count, max_tokens // 4))
+    sections = sections_of(parse)
+    if title.strip() and not sections:
+        yield Passage("", 0, title)
+    for section in sections:
+        headings = [heading for heading in section.headings if heading not in title]
+        subject = next(_fitting("\n".join([title, *headings]), count, max_tokens // 2))
+        text = plain_text(section.markdown)
+        first_line = text.partition("\n")[0]
+        # A section starts with its own heading, and an article often with its title.
+        start = len(first_line) if first_line in subject else 0
+        for part in _fitting(text[start:], count, max_tokens - count(subject)):
+            if words := f"{subject} {part}".split():
+                yield Passage(section.id, start, " ".join(words))
+            start += len(part)
 
 
-def passages_of(title: str, text: str, count: CountTokens, max_tokens: int) -> list[Passage]:
-    """Runs of whole sentences, of about equal length. Each begins with the title, which gives it its subject."""
-    heading = next(_fitting(title, 0, len(title), count, max_tokens // 4), _Piece(0, 0, 0))
-    title = title[heading.start : heading.end]
-    room = max_tokens - heading.tokens
-    bounds = [0, *(match.end() for match in _SENTENCE_END.finditer(text)), len(text)]
-    pieces = [piece for start, end in pairwise(bounds) for piece in _fitting(text, start, end, count, room)]
-    if not pieces:
-        return [Passage(0, title)] if title else []
-    return [
-        Passage(run[0].start, " ".join(f"{title} {text[run[0].start : run[-1].end]}".split()))
-        for run in _runs(pieces, room)[:MAX_PASSAGES]
-    ]
+def _fitting(text: str, count: CountTokens, max_tokens: int) -> Iterator[str]:
+    """A text with too many tokens is halved. That leaves no short last part, which would say little."""
+    if len(text) < 2 or count(text) <= max_tokens:
+        yield text
+        return
+    cut = _middle(text)
+    yield from _fitting(text[:cut], count, max_tokens)
+    yield from _fitting(text[cut:], count, max_tokens)
 
 
-def _runs(pieces: list[_Piece], room: int) -> list[list[_Piece]]:
-    # Equal shares leave no short last passage, which would say little more than the title.
-    total = sum(piece.tokens for piece in pieces)
-    share = total / min(math.ceil(total / room), MAX_PASSAGES)
-    runs: list[list[_Piece]] = [[]]
-    used = 0
-    for piece in pieces:
-        if used >= share or used + piece.tokens > room:
-            runs.append([])
-            used = 0
-        runs[-1].append(piece)
-        used += piece.tokens
-    return runs
-
-
-def _fitting(text: str, start: int, end: int, count: CountTokens, room: int) -> Iterator[_Piece]:
-    """That part of the text. One that has too many tokens is halved, at a space if it has one."""
-    tokens = count(text[start:end])
-    if tokens > room and end - start > 1:
-        middle = (start + end) // 2
-        space = text.rfind(" ", (start + middle) // 2, middle)
-        cut = space + 1 if space >= 0 else middle
-        yield from _fitting(text, start, cut, count, room)
-        yield from _fitting(text, cut, end, count, room)
-    elif tokens:
-        yield _Piece(start, end, tokens)
+def _middle(text: str) -> int:
+    """The end of a sentence near the middle, or else that of a word."""
+    middle = len(text) // 2
+    for pattern in _CUTS:
+        if ends := [found.end() for found in pattern.finditer(text, middle // 2, middle + middle // 2)]:
+            return min(ends, key=lambda end: abs(end - middle))
+    return middle

@@ -1,7 +1,7 @@
 """The pages whose passages are nearest in meaning to a query.
 
 Some page is always the nearest, even to nonsense. So a page matches only above a floor, which is higher the less of
-the query the model knows, and its score is its height above that floor.
+the query the model knows, and its score is the height of its best passage above that floor.
 """
 
 from contextlib import closing
@@ -9,12 +9,11 @@ from pathlib import Path
 
 import apsw
 import regex
-from msgspec.structs import replace
 
 from crawlerd.model.errors import DamageError, describe
 from crawlerd.search.query.base import Admit, Match
 from crawlerd.search.semantic.model import Model, Vector
-from crawlerd.search.semantic.vectors import DAMAGE_ERRORS, VectorStore
+from crawlerd.search.semantic.vectors import DAMAGE_ERRORS, NearPassage, VectorStore
 
 # On a scale where unrelated sentences have 0, and equal ones have 1.
 _FLOOR_OF_KNOWN_WORDS = 0.2
@@ -24,6 +23,10 @@ _SPELLED_CHARS_PER_TOKEN = 1.25  # A model reads a script that it has not learne
 # How many passages are taken by their signs and then scored exactly. The second try is for a narrow filter.
 _CANDIDATES = (2000, 50_000)
 _ADMIT_BATCH = 1000
+_SECTIONS_OF_MATCH = 10
+_LIST_SHARE = (
+    0.5  # A list means the same as the pages that it quotes, so only this share of its score counts.
+)
 _WORD = regex.compile(r"[\p{L}\p{M}\p{N}]+")
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}]")
 
@@ -85,15 +88,33 @@ class SemanticSearcher:
 
     def _find(self, store: VectorStore, query: Vector, floor: float, limit: int, admit: Admit) -> list[Match]:
         zero = self._model.unrelated_cosine
+        min_cosine = zero + floor * (1 - zero)
         for passages in _CANDIDATES:
             nearest = store.nearest(query, passages)
-            scored = [replace(match, score=(match.score - zero) / (1 - zero) - floor) for match in nearest]
-            related = [match for match in scored if match.score > 0]
-            found = _admitted(related, limit, admit)
+            related = [passage for passage in nearest if passage.cosine > min_cosine]
+            found = _admitted(_matches(related, zero, min_cosine), limit, admit)
             # If most of the candidates are unrelated, those that lie further away will be too.
             if len(found) == limit or 2 * len(related) <= len(nearest):
                 break
         return found
+
+
+def _matches(passages: list[NearPassage], zero: float, min_cosine: float) -> list[Match]:
+    """The pages of these passages. Both are best first. A page's best section scores 1.
+
+    `zero` is the cosine of unrelated sentences, and `min_cosine` that of the floor.
+    """
+    matches: dict[str, Match] = {}
+    best_heights: dict[str, float] = {}
+    for url, is_list, section, start, cosine in passages:
+        height = cosine - min_cosine
+        if url not in matches:
+            best_heights[url] = height
+            score = height / (1 - zero) * (_LIST_SHARE if is_list else 1)
+            matches[url] = Match(url, score, start, sections={})
+        if len(matches[url].sections) < _SECTIONS_OF_MATCH:
+            matches[url].sections.setdefault(section, height / best_heights[url])
+    return sorted(matches.values(), key=lambda match: -match.score)
 
 
 def _admitted(matches: list[Match], limit: int, admit: Admit) -> list[Match]:

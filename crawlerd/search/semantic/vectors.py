@@ -1,9 +1,9 @@
 """The vector store: one SQLite file, searched with sqlite-vec. Nothing in it is kept in memory.
 
     facts     The writer's cursor, the model's fingerprint, and whether a deleted page may have left traces.
-    pages     A row for each searchable page, with a digest of its title and text.
-    waiting   The title and text of the pages that have still to be embedded, oldest first.
-    passages  Each passage's vector, a byte for each dimension.
+    pages     A row for each searchable page, with a digest of its source.
+    waiting   The sources of the pages that have still to be embedded, oldest first.
+    passages  Each passage's vector, a byte for each dimension, and its place in its section.
     signs     The same vectors, a bit for each dimension. A search scans these, and scores only the nearest exactly.
 
 Every change is one transaction, so a crash leaves the store as it was at some moment, with a cursor no newer than
@@ -19,23 +19,24 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 import apsw
-import msgspec
 import numpy as np
 import sqlite_vec
 import zstandard
 from numpy.typing import NDArray
 
-from crawlerd.search.query.base import Match
 from crawlerd.store.directory import make_private_folder, sync_directory
 
 FILE_NAME = "vectors.sqlite"
 DAMAGE_ERRORS = (apsw.CorruptError, apsw.NotADBError, apsw.SQLError, zstandard.ZstdError)
 _BUSY_TIMEOUT_MS = 5000
+_FORMAT = 1  # SQLite's `user_version`. A store of another format counts as empty, and its writer replaces it.
 _SCHEMA = """
     CREATE TABLE facts (name TEXT PRIMARY KEY, value TEXT);
-    CREATE TABLE pages (id INTEGER PRIMARY KEY, url TEXT UNIQUE, digest BLOB, version TEXT, epoch TEXT);
+    CREATE TABLE pages (id INTEGER PRIMARY KEY, url TEXT UNIQUE, digest BLOB, version TEXT, epoch TEXT, is_list INT);
     CREATE TABLE waiting (id INTEGER PRIMARY KEY, page INTEGER UNIQUE, text BLOB);
-    CREATE TABLE passages (id INTEGER PRIMARY KEY, page INTEGER, digest BLOB, start INTEGER, vector BLOB, crc INTEGER);
+    CREATE TABLE passages (
+        id INTEGER PRIMARY KEY, page INTEGER, digest BLOB, section TEXT, start INTEGER, vector BLOB, crc INTEGER
+    );
     CREATE INDEX passages_of_page ON passages (page);
     CREATE TABLE signs (id INTEGER PRIMARY KEY, bits BLOB);
 """
@@ -45,30 +46,40 @@ _NEAREST = f"""
     WITH near AS MATERIALIZED (
         SELECT id FROM signs ORDER BY vec_distance_hamming(vec_bit(bits), vec_bit(?)) LIMIT ?
     )
-    SELECT url, max(1 - vec_distance_cosine(vec_int8(vector), vec_int8(?))) AS cosine, start
+    SELECT url, is_list, section, start, 1 - vec_distance_cosine(vec_int8(vector), vec_int8(?)) AS cosine
     FROM near CROSS JOIN passages ON passages.id = near.id CROSS JOIN pages ON pages.id = page
-    WHERE {_NOT_WAITING} GROUP BY page ORDER BY cosine DESC, url
+    WHERE {_NOT_WAITING} ORDER BY cosine DESC, url, passages.id
 """
 
 
 class Embedding(NamedTuple):
-    start: int  # Of the passage in its page's text, in characters.
+    section: str  # This and `start` are those of the `Passage`.
+    start: int
     vector: bytes
 
 
 Passages = Mapping[bytes, Embedding]  # A page's, by the digest of each passage's text.
 
 
-class PageText(NamedTuple):
+class PageUpdate(NamedTuple):
     url: str
-    title: str
-    text: str
+    version: str
+    source: bytes  # As JSON, a `Parse` with only the fields that the page's passages are made from.
+    is_list: bool
 
 
 class WaitingPage(NamedTuple):
-    page: PageText
-    digest: bytes
+    url: str
+    source: bytes
     old_passages: Passages
+
+
+class NearPassage(NamedTuple):
+    url: str
+    is_list: bool
+    section: str
+    start: int
+    cosine: float
 
 
 def digest_of(data: bytes) -> bytes:
@@ -114,6 +125,7 @@ class VectorStore:
         db.pragma("journal_mode", "wal")
         with db:
             db.execute(_SCHEMA)
+            db.pragma("user_version", _FORMAT)
             db.execute("INSERT INTO facts VALUES ('model', ?)", (fingerprint,))
         return store
 
@@ -132,7 +144,7 @@ class VectorStore:
 
     @property
     def fingerprint(self) -> str | None:
-        """The model's. None if the store is still being made."""
+        """The model's. None if the store is still being made, or is of another format."""
         return self._fact("model")
 
     @property
@@ -140,7 +152,7 @@ class VectorStore:
         return self._fact("cursor")
 
     def _fact(self, name: str) -> str | None:
-        if not self._db.table_exists("main", "facts"):
+        if self._db.pragma("user_version") != _FORMAT:
             return None
         rows = self._rows("SELECT value FROM facts WHERE name = ?", name)
         return rows[0][0] if rows else None
@@ -153,19 +165,18 @@ class VectorStore:
     def save_cursor(self, cursor: str) -> None:
         self._db.execute("REPLACE INTO facts VALUES ('cursor', ?)", (cursor,))
 
-    def update(self, pages: Iterable[tuple[PageText, str]], deletes: Iterable[str], epoch: str) -> None:
-        """Each page comes with its version. It joins the waiting ones only if its title or text is new."""
+    def update(self, pages: Iterable[PageUpdate], deletes: Iterable[str], epoch: str) -> None:
+        """A page joins the waiting ones only if its source is new."""
         with self._db:
             for url in deletes:
                 for (page_id,) in self._rows("SELECT id FROM pages WHERE url = ?", url):
                     self._delete_page(page_id)
-            for page, version in pages:
-                text = msgspec.msgpack.encode((page.title, page.text))
-                digest = digest_of(text)
+            for page in pages:
+                digest = digest_of(page.source)
                 is_known = self._page_id(page.url, digest) is not None
-                page_id = self._put_page(page.url, digest, version, epoch)
+                page_id = self._put_page(page.url, digest, page.version, epoch, page.is_list)
                 if not is_known:
-                    self._put_waiting(page_id, zstandard.compress(text, 1))
+                    self._put_waiting(page_id, zstandard.compress(page.source, 1))
 
     def delete_other_epochs(self, epoch: str) -> None:
         with self._db:
@@ -184,17 +195,16 @@ class VectorStore:
         return int(self._db.execute("SELECT count(*) FROM waiting").get)
 
     def next_waiting(self) -> WaitingPage | None:
-        for page_id, url, digest, text in self._rows(
-            "SELECT page, url, digest, text FROM waiting JOIN pages ON pages.id = page ORDER BY waiting.id LIMIT 1"
+        for page_id, url, text in self._rows(
+            "SELECT page, url, text FROM waiting JOIN pages ON pages.id = page ORDER BY waiting.id LIMIT 1"
         ):
-            page = PageText(url, *msgspec.msgpack.decode(zstandard.decompress(text)))
-            return WaitingPage(page, digest, self._passages(page_id))
+            return WaitingPage(url, zstandard.decompress(text), self._passages(page_id))
         return None
 
     def finish(self, waiting: WaitingPage, passages: Passages) -> bool:
         """Store a page's passages. Returns False, and stores nothing, if the page has changed or gone meanwhile."""
         with self._db:
-            page_id = self._page_id(waiting.page.url, waiting.digest)
+            page_id = self._page_id(waiting.url, digest_of(waiting.source))
             if page_id is None:
                 return False
             self._replace_passages(page_id, passages)
@@ -205,14 +215,15 @@ class VectorStore:
         rows = self._rows("SELECT id FROM pages WHERE url = ? AND digest = ?", url, digest)
         return rows[0][0] if rows else None
 
-    def _put_page(self, url: str, digest: bytes, version: str, epoch: str) -> int:
+    def _put_page(self, url: str, digest: bytes, version: str, epoch: str, is_list: bool) -> int:
         ((page_id,),) = self._rows(
-            "INSERT INTO pages VALUES (NULL, ?1, ?2, ?3, ?4) "
-            "ON CONFLICT (url) DO UPDATE SET digest = ?2, version = ?3, epoch = ?4 RETURNING id",
+            "INSERT INTO pages VALUES (NULL, ?1, ?2, ?3, ?4, ?5) "
+            "ON CONFLICT (url) DO UPDATE SET digest = ?2, version = ?3, epoch = ?4, is_list = ?5 RETURNING id",
             url,
             digest,
             version,
             epoch,
+            is_list,
         )
         return int(page_id)
 
@@ -220,15 +231,15 @@ class VectorStore:
         self._db.execute("REPLACE INTO waiting VALUES (NULL, ?, ?)", (page_id, text))
 
     def _passages(self, page_id: int) -> Passages:
-        rows = self._rows("SELECT digest, start, vector FROM passages WHERE page = ?", page_id)
-        return {digest: Embedding(start, vector) for digest, start, vector in rows}
+        rows = self._rows("SELECT digest, section, start, vector FROM passages WHERE page = ?", page_id)
+        return {digest: Embedding(*embedding) for digest, *embedding in rows}
 
     def _replace_passages(self, page_id: int, passages: Passages) -> None:
         self._db.execute("DELETE FROM signs WHERE id IN (SELECT id FROM passages WHERE page = ?)", (page_id,))
         self._db.execute("DELETE FROM passages WHERE page = ?", (page_id,))
-        for digest, (start, vector) in passages.items():
-            values = (page_id, digest, start, vector, zlib.crc32(vector))
-            self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?)", values)
+        for digest, (section, start, vector) in passages.items():
+            values = (page_id, digest, section, start, vector, zlib.crc32(vector))
+            self._db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?, ?, ?)", values)
             self._db.execute("INSERT INTO signs VALUES (last_insert_rowid(), ?)", (_signs(vector),))
 
     def _delete_page(self, page_id: int) -> None:
@@ -239,10 +250,10 @@ class VectorStore:
 
     # What a search does.
 
-    def nearest(self, query: NDArray[np.float32], passages: int) -> list[Match]:
-        """The pages of that many passages nearest to the query, best first. A page scores its best passage's cosine."""
+    def nearest(self, query: NDArray[np.float32], passages: int) -> list[NearPassage]:
+        """That many of the passages nearest to the query, best first."""
         vector = quantized(query)
-        return [Match(*row) for row in self._rows(_NEAREST, _signs(vector), passages, vector)]
+        return [NearPassage(*row) for row in self._rows(_NEAREST, _signs(vector), passages, vector)]
 
     # What `verify`, `backup` and `reshard` do.
 
@@ -285,4 +296,4 @@ class VectorStore:
     def adopt(self, url: str, digest: bytes, passages: Passages) -> None:
         """Take over a page from another store. The writer's next walk confirms the page, or deletes it."""
         with self._db:
-            self._replace_passages(self._put_page(url, digest, "", ""), passages)
+            self._replace_passages(self._put_page(url, digest, "", "", False), passages)

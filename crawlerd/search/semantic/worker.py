@@ -6,19 +6,22 @@ whenever it was put aside while it held the GIL.
 
 import os
 import sys
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import msgspec
 
 from crawlerd.model.errors import CrawlerdError
+from crawlerd.model.records import Parse
 from crawlerd.search.semantic.model import Model
 from crawlerd.search.semantic.vectors import Embedding, Passages, WaitingPage, digest_of, quantized
 from crawlerd.util.child import Channel, ChildProcess, channel_to_parent, end_with_parent
 
 _NICENESS = 10
 _MAX_THREADS = 4  # A small model gains little from more.
-_PAGE_TIMEOUT_S = 600.0
+_PASSAGE_TIMEOUT_S = 600.0  # A page has no limit, since it may be a whole book.
+_decode_answer = msgspec.msgpack.Decoder(tuple[bytes, Embedding] | None).decode
 
 
 class Worker:
@@ -30,11 +33,15 @@ class Worker:
 
     def embed(self, waiting: WaitingPage) -> Passages:
         channel = self._process.channel
+        passages: dict[bytes, Embedding] = {}
         try:
             channel.send(waiting)
-            if not channel.wait(_PAGE_TIMEOUT_S):
-                raise CrawlerdError("the embedding process hangs")
-            return msgspec.msgpack.decode(channel.receive(), type=dict[bytes, Embedding])
+            while channel.wait(_PASSAGE_TIMEOUT_S):
+                answer = _decode_answer(channel.receive())
+                if answer is None:
+                    return passages
+                passages.setdefault(*answer)
+            raise CrawlerdError("the embedding process hangs")
         except ConnectionError:
             raise CrawlerdError(f"the embedding process ended with status {self._process.wait()}") from None
 
@@ -45,14 +52,13 @@ class Worker:
         self._process.close()
 
 
-def embed_page(model: Model, waiting: WaitingPage) -> Passages:
-    passages: dict[bytes, Embedding] = {}
-    for passage in model.passages(waiting.page.title, waiting.page.text):
+def embed_page(model: Model, waiting: WaitingPage) -> Iterator[tuple[bytes, Embedding]]:
+    """Each passage's digest and embedding. A passage that the page had before keeps its vector."""
+    for passage in model.passages(msgspec.json.decode(waiting.source, type=Parse)):
         digest = digest_of(passage.text.encode())
         old = waiting.old_passages.get(digest)
         vector = old.vector if old else quantized(model.embed_passage(passage.text))
-        passages.setdefault(digest, Embedding(passage.start, vector))
-    return passages
+        yield digest, Embedding(passage.section, passage.start, vector)
 
 
 def _serve(channel: Channel, folder: str, fingerprint: str) -> None:
@@ -64,7 +70,9 @@ def _serve(channel: Channel, folder: str, fingerprint: str) -> None:
     with suppress(ConnectionError):
         while True:
             waiting = msgspec.msgpack.decode(channel.receive(), type=WaitingPage)
-            channel.send(embed_page(model, waiting))
+            for answer in embed_page(model, waiting):
+                channel.send(answer)
+            channel.send(None)
 
 
 if __name__ == "__main__":

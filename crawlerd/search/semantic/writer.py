@@ -9,16 +9,18 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 import apsw
+import msgspec
 
 from crawlerd.model.errors import CrawlerdError, describe
+from crawlerd.model.records import Parse
 from crawlerd.plugins.loading import Context
+from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.search.indexing.base import Backlog, IndexLost, IndexWriter
 from crawlerd.search.semantic.embedder import Embedder
 from crawlerd.search.semantic.model import load_model
-from crawlerd.search.semantic.passages import MAX_TEXT_CHARS, MAX_TITLE_CHARS
 from crawlerd.search.semantic.searcher import SemanticSearcher
-from crawlerd.search.semantic.vectors import DAMAGE_ERRORS, PageText, VectorStore
+from crawlerd.search.semantic.vectors import DAMAGE_ERRORS, PageUpdate, VectorStore
 from crawlerd.store.directory import (
     CrawlDirectory,
     delete_atomically,
@@ -65,7 +67,9 @@ class SemanticWriter(IndexWriter):
         try:
             with closing(VectorStore(self._folder)) as store:
                 if store.fingerprint != fingerprint:
-                    log.info("the model has changed, so every page is embedded again")
+                    log.info(
+                        "the model or the format of the vectors has changed, so every page is embedded again"
+                    )
                     return False
                 damage = store.damage() if is_marked_for_rebuild(self._folder) else None
         except DAMAGE_ERRORS as error:
@@ -74,8 +78,19 @@ class SemanticWriter(IndexWriter):
             log.warning("the vectors in %s are damaged, and will be made again: %s", self._folder, damage)
         return not damage
 
+    def own_fields(self, parse: Parse) -> Fields:
+        """Only what the embedding process needs to make the sections, so that no other change makes a page wait."""
+        source = Parse(
+            title=parse.title,
+            markdown=markdown_of(parse),
+            targets=parse.targets,
+            url=parse.url,
+            content_type=parse.content_type,
+        )
+        return {"source": msgspec.json.encode(source).decode(), "is_list": parse.is_list}
+
     def write(self, docs: list[Fields], deletes: list[str]) -> None:
-        pages = [(_page_text(doc), str(doc["version"])) for doc in docs]
+        pages = [_page_update(doc) for doc in docs]
         epoch = str(docs[0]["epoch"]) if docs else ""
         with self._changing() as store:
             store.update(pages, deletes, epoch)
@@ -140,6 +155,5 @@ class SemanticWriter(IndexWriter):
             raise failure(f"the vectors are damaged: {describe(error)}") from error
 
 
-def _page_text(doc: Fields) -> PageText:
-    title = str(doc.get("title", ""))[:MAX_TITLE_CHARS]
-    return PageText(str(doc["id"]), title, str(doc.get("content", ""))[:MAX_TEXT_CHARS])
+def _page_update(doc: Fields) -> PageUpdate:
+    return PageUpdate(str(doc["id"]), str(doc["version"]), str(doc["source"]).encode(), bool(doc["is_list"]))

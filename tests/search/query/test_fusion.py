@@ -26,6 +26,11 @@ def test_order(by_words, by_meaning, order):
     assert [match.score for match in fused] == sorted((match.score for match in fused), reverse=True)
 
 
+def test_a_page_that_both_find_keeps_its_sections_and_its_name():
+    (match,) = fuse([Match("a", 9, is_named=True)], [[Match("a", 0.5, sections={"id": 0.7})]])
+    assert (match.sections, match.is_named) == ({"id": 0.7}, True)
+
+
 def test_a_later_page_of_results_repeats_and_skips_nothing():
     by_words = [Match(str(place), 500 - place) for place in range(3 * DEPTH)]
     by_meaning = [Match("150", 0.6), Match("new", 0.5), Match("7", 0.4)]

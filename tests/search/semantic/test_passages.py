@@ -1,7 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from crawlerd.search.semantic.passages import MAX_PASSAGES, passages_of
+from crawlerd.model.records import Parse
+from crawlerd.search.semantic.passages import passages_of
 
 
 def count(text):
@@ -9,23 +10,32 @@ def count(text):
     return sum(-(-len(word) // 4) for word in text.split())
 
 
-def test_passages_are_whole_sentences_of_about_equal_length_after_the_title():
-    text = "One two six. Ten red men.\nAll ate jam! Then it ran."
-    passages = passages_of("Tale", text, count, 11)
-    assert passages == [(0, "Tale One two six. Ten red men."), (26, "Tale All ate jam! Then it ran.")]
+def texts(max_tokens, **fields):
+    return [passage.text for passage in passages_of(Parse(**fields), count, max_tokens)]
+
+
+def test_a_passage_is_the_title_the_headings_and_the_plain_text_of_a_section():
+    markdown = "# Tale\n\nIt *began*.\n\n## End\n\nIt [ran](http://a.test/).\n\n### Moral\n\n- Use `x`."
+    assert texts(40, title="Tale - Books", markdown=markdown) == [
+        "Tale - Books It began.",
+        "Tale - Books End It ran.",
+        "Tale - Books End Moral Use x.",
+    ]
+
+
+def test_a_long_section_is_cut_between_sentences_into_parts_of_about_equal_length():
+    assert texts(11, title="Tale", text="One two six. Ten red men. All ate jam! Then it ran.") == [
+        "Tale One two six. Ten red men.",
+        "Tale All ate jam! Then it ran.",
+    ]
 
 
 def test_a_page_with_only_a_title_has_one_passage_and_an_empty_page_has_none():
-    assert passages_of("Tale", " \n", count, 10) == [(0, "Tale")]
-    assert passages_of("", "", count, 10) == []
-
-
-def test_a_huge_page_costs_a_bounded_number_of_passages():
-    assert len(passages_of("Tale", "word " * 20_000, count, 40)) == MAX_PASSAGES
+    assert texts(10, title="Tale", text=" \n") == ["Tale"]
+    assert texts(10) == []
 
 
 @given(st.text("ab .\n。", max_size=80), st.text("ab .\n", max_size=300))
 def test_every_passage_fits_the_model_and_no_letter_is_lost(title, text):
-    assert all(count(passage.text) <= 20 for passage in passages_of(title, text, count, 20))
-    joined = "".join(passage.text for passage in passages_of("", text, count, 20))
-    assert "".join(joined.split()) == "".join(text.split())
+    assert all(count(passage) <= 20 for passage in texts(20, title=title, text=text))
+    assert "".join(texts(20, text=text)).replace(" ", "") == "".join(text.split())

@@ -1,14 +1,22 @@
+import msgspec
+
+from crawlerd.model.records import Parse
 from tests.support.semantic import need_model
 
 MODEL = need_model()
 
-from crawlerd.search.semantic.vectors import Embedding, PageText, WaitingPage  # noqa: E402
+from crawlerd.search.semantic.vectors import WaitingPage  # noqa: E402
 from crawlerd.search.semantic.worker import embed_page  # noqa: E402
 
 
-def test_an_edit_embeds_only_the_passage_that_it_changed():
-    text = "".join(f"Sentence {number} says little.\n" for number in range(80))
-    first = embed_page(MODEL, WaitingPage(PageText("url", "Title", text + "Seen on Monday."), b"", {}))
-    marked = {digest: Embedding(0, b"old") for digest in first}
-    second = embed_page(MODEL, WaitingPage(PageText("url", "Title", text + "Seen on Friday."), b"", marked))
-    assert [each.vector == b"old" for each in second.values()] == [True, False]
+def embedded(sections, old_passages):
+    markdown = "\n\n".join(f"## {heading}\n\n{text}" for heading, text in sections.items())
+    source = msgspec.json.encode(Parse(title="Title", markdown=markdown))
+    return dict(embed_page(MODEL, WaitingPage("url", source, old_passages)))
+
+
+def test_an_edit_embeds_only_the_section_that_it_changed():
+    sections = {f"Part {number}": f"Sentence {number} says little." for number in range(10)}
+    marked = {digest: each._replace(vector=b"old") for digest, each in embedded(sections, {}).items()}
+    second = embedded(sections | {"Part 3": "Now it says a good deal more. " * 10}, marked)
+    assert [each.vector != b"old" for each in second.values()] == [number == 3 for number in range(10)]

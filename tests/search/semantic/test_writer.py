@@ -1,6 +1,7 @@
 import os
 import shutil
 import signal
+import sqlite3
 from contextlib import closing
 from pathlib import Path
 
@@ -12,12 +13,12 @@ from crawlerd.store.directory import mark_for_rebuild
 from crawlerd.store.lasting_settings import SettingsSource
 from crawlerd.util.child import ChildProcess
 from tests.support.harness import eventually, wait_for
-from tests.support.semantic import PAGES, add_pages, embedded_urls, need_model
+from tests.support.semantic import PAGES, add_pages, embedded_urls, found_by_meaning, need_model
 from tests.support.web import Reply
 
 MODEL = need_model()
 
-from crawlerd.search.semantic.vectors import FILE_NAME, PageText, VectorStore  # noqa: E402
+from crawlerd.search.semantic.vectors import FILE_NAME, PageUpdate, VectorStore  # noqa: E402
 from crawlerd.search.semantic.worker import Worker  # noqa: E402
 
 
@@ -153,6 +154,24 @@ async def test_a_changed_model_embeds_every_page_again(crawler, site, tmp_path):
     assert semantic(await crawler.crawl())["done"] == 4
 
 
+@pytest.mark.parametrize("shards", [1, 2])
+async def test_vectors_of_an_older_format_are_made_again_and_words_find_pages_meanwhile(
+    crawler, site, shards
+):
+    crawler.shards = shards
+    urls = add_pages(crawler, site)
+    await crawler.crawl(*urls)
+    for file in crawler.directory.rglob(FILE_NAME):
+        with closing(sqlite3.connect(file)) as db:
+            db.executescript(
+                "PRAGMA user_version = 0; ALTER TABLE pages DROP is_list; ALTER TABLE passages DROP section"
+            )
+    assert found_by_meaning(crawler, "mechanic") == urls[:1]
+    assert crawler.json("verify")[0]["ok"]
+    assert semantic(await crawler.crawl())["done"] == 4
+    assert found_by_meaning(crawler, "outer space") == [urls[2]]
+
+
 @pytest.mark.parametrize("damage", ["a-vector", "the-header"])
 async def test_verify_finds_damage_and_rebuild_mends_it(crawler, site, damage):
     urls = add_pages(crawler, site)
@@ -176,7 +195,7 @@ async def test_verify_compares_the_vectors_with_the_pages(crawler, site):
     await crawler.crawl(*urls)
     with closing(VectorStore(crawler.directory / "vectors")) as store:
         store.update(
-            [(PageText(url, "", "text"), "0") for url in (urls[1], site.url("/other"))], urls[:1], ""
+            [PageUpdate(url, "0", b"{}", False) for url in (urls[1], site.url("/other"))], urls[:1], ""
         )
     (report,) = crawler.json("verify", status=1)
     assert {each["url"]: each["problem"] for each in report["problems"]} == {
