@@ -1,3 +1,4 @@
+import asyncio
 import json
 import shutil
 
@@ -9,6 +10,9 @@ from tests.support.semantic import need_model
 from tests.support.web import Reply
 
 MODEL = need_model()
+LISTING = "/api/models/some/model/tree/main?recursive=true&expand=false"
+
+from crawlerd.search.semantic.model import load_model  # noqa: E402
 
 
 @pytest.fixture
@@ -18,7 +22,7 @@ def hub(crawler, site, tmp_path):
     crawler.env["HF_HUB_CACHE"] = str(tmp_path / "hf" / "hub")
     names = ["tokenizer.json", "onnx/model_quantized.onnx"]
     listing = [{"type": "file", "path": name, "size": 1, "oid": "0"} for name in names]
-    site.add("/api/models/some/model/tree/main?recursive=true&expand=false", Reply(json.dumps(listing)))
+    site.add(LISTING, Reply(json.dumps(listing)))
     for number, name in enumerate(names):
         headers = {"X-Repo-Commit": "a" * 40, "ETag": f'"{number}"'}
         site.add(
@@ -41,6 +45,41 @@ def test_an_unknown_model_stops_the_start(crawler, hub):
     done = crawler.cli("crawl", hub.url("/"), status=2)
     assert "search.model: some/other is no folder, and cannot be fetched" in done.stderr
     assert not crawler.directory.exists()
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        pytest.param(lambda seen: asyncio.Event().wait(), id="silence"),
+        pytest.param(lambda seen: None, id="closed-connection"),
+        pytest.param(Reply(status=501), id="server-error"),
+    ],
+)
+def test_a_hub_that_fails_stops_the_start_but_is_no_mistake_of_the_user(crawler, hub, reply):
+    hub.add(LISTING, reply)
+    crawler.env["HF_HUB_ETAG_TIMEOUT"] = "1"
+    crawler.settings["search.model"] = "some/model"
+    assert "try again later" in crawler.cli("crawl", hub.url("/"), status=1).stderr
+    assert not crawler.directory.exists()
+
+
+def test_the_pooling_mode_is_obeyed_in_both_its_forms(tmp_path):
+    folder = shutil.copytree(MODEL.folder, tmp_path / "model")
+    (folder / "1_Pooling").mkdir()
+
+    def embedded(**options):
+        (folder / "1_Pooling" / "config.json").write_text(json.dumps(options))
+        return list(load_model(str(folder)).embed_query("outer space"))
+
+    mean = list(MODEL.embed_query("outer space"))
+    assert embedded(pooling_mode="mean") == mean
+    first = embedded(pooling_mode="cls")
+    assert first != mean
+    assert embedded(pooling_mode_cls_token=True, pooling_mode_mean_tokens=False) == first
+    with pytest.raises(UsageError, match="its pooling mode is median"):
+        embedded(pooling_mode="median")
+    with pytest.raises(UsageError, match="its pooling mode is weightedmean"):
+        embedded(pooling_mode_weightedmean_tokens=True)
 
 
 @pytest.mark.parametrize(
