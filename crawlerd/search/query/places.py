@@ -19,6 +19,7 @@ _B = 0.3
 _USUAL_BYTES = 700  # The length of a section that BM25 neither favours nor marks down.
 _PHRASE = 2.0  # The factor for a text that has the query word for word.
 _MAX_PARTS_SCORED = 40
+_HINT_SHARE = 0.75  # Within one page most sections have the same words, so their meaning tells more.
 _RAREST_SHARE = 0.4  # Of the query's weight.
 
 
@@ -42,13 +43,14 @@ class Places:
         found = [Scored(self._best_in(page, part), score) for score, part in self._best_parts(page, limit)]
         if not hints:
             return found
-        hinted = [page.sections[name] for name in hints if name in page.sections]
-        scores = {each.id: Scored(each, self._section_score(each)) for each in hinted}
-        scores |= {each.section.id: each for each in found}
-        most = max((each.score for each in scores.values()), default=0.0) or 1.0
-        mixed = [
-            Scored(each, (score / most + hints.get(each.id, 0.0)) / 2) for each, score in scores.values()
-        ]
+        candidates = [page.sections[name] for name in hints if name in page.sections]
+        candidates += [each.section for each in found if each.section.id not in hints]
+        by_words = [self._section_score(section) for section in candidates]
+        most = max(by_words, default=0.0) or 1.0
+        mixed = []
+        for section, score in zip(candidates, by_words, strict=True):
+            fit = _HINT_SHARE * hints.get(section.id, 0.0) + (1 - _HINT_SHARE) * score / most
+            mixed.append(Scored(section, fit * page.standing_of(section.link.partition("#")[2])))
         return sorted(mixed, key=lambda each: -each.score)
 
     def with_title(self, title: str, section: Section) -> float:

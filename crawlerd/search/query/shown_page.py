@@ -59,11 +59,8 @@ class ShownPage:
         self.outline = Outline(parse)
         self.sections_in = lru_cache(_MAX_KEPT_CUTS)(self.outline.sections)
         self.parts = _searchable_parts(self.outline)
-        links = Counter(_fragments_linked(self.outline.markdown, parse.url))
-        # A factor for each part, which grows with the page's links to it.
-        self.standing = [
-            (1 + links[self.outline.fragments.get(at, "")]) ** _LINKS_POWER for at in self.outline.starts
-        ]
+        self._links = Counter(_fragments_linked(self.outline.markdown, parse.url))
+        self.standing = [self.standing_of(self.outline.fragments.get(at, "")) for at in self.outline.starts]
         self.chars = _CHARS_OF_ANY_PAGE + len(self.outline.markdown) + len(parse.other_text)
         self.parse = replace(parse, text="", comments="", markdown=self.outline.markdown, outlinks=[])
         self._quotable_letters: str | None = (
@@ -72,6 +69,10 @@ class ShownPage:
         own = f"{parse.text}\n{parse.comments}" if parse.unquotable else ""
         if (rest := self.blanked(own)) != own:
             self._quotable_letters = _NO_WORD.sub("", rest)
+
+    def standing_of(self, fragment: str) -> float:
+        """A factor for a place's score, which grows with the page's own links to that place."""
+        return float((1 + self._links[fragment]) ** _LINKS_POWER)
 
     @cached_property
     def terms(self) -> list[Term]:
