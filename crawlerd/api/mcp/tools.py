@@ -25,8 +25,9 @@ from crawlerd.api.mcp.answers import (
 )
 from crawlerd.api.mcp.fetching import fetch_part
 from crawlerd.api.mcp.turns import Turns
+from crawlerd.api.search_notes import notes_on
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.results import Hit, PageChange, Results, Sites
+from crawlerd.model.results import Hit, PageChange, Sites
 from crawlerd.operations.table import GetHost, ListChanges, ListSites, Search, Spell
 from crawlerd.store.directory import Locked
 
@@ -65,7 +66,9 @@ class Tools:
         filters = {name: value for name, value in given.items() if value}
         search = Search(query, min(limit, 20), offset, filters=filters, sections=True)
         results = self._read(lambda client: client.call(search), searches=True)
-        notes = [clipped(note, NOTE_BYTES) for note in _notes_on(results)[:_MAX_NOTES]]
+        notes = [clipped(note, NOTE_BYTES) for note in notes_on(results)[:_MAX_NOTES]]
+        if not (results.total or results.notes):
+            notes.append("Try other words, or call sites to see what the crawl covers.")
 
         def answer_with(count: int, markdown_bytes: int) -> SearchAnswer:
             hits = [_section_hit(hit, markdown_bytes) for hit in results.hits[:count]]
@@ -184,22 +187,6 @@ def _section_hit(hit: Hit, markdown_bytes: int) -> SectionHit:
         markdown=markdown[:length],
         truncated=length < len(markdown),
     )
-
-
-def _notes_on(results: Results) -> list[str]:
-    notes = list(results.notes)
-    notes += [f"A filter was searched for as text: {problem}" for problem in results.bad_filters]
-    if results.corrected:
-        notes.append(f"Searched for: {results.corrected}")
-    if results.missing:
-        notes.append(f"No page has: {', '.join(results.missing)}")
-    if results.excluded:
-        notes.append(f"Left out the pages with: {', '.join(results.excluded)}")
-    if results.outside_content:
-        notes.append("Found only outside the pages' main content, such as in a menu or a footer.")
-    if not (results.total or results.notes):
-        notes.append("Try other words, or call sites to see what the crawl covers.")
-    return notes
 
 
 def _time_of(text: str) -> float:

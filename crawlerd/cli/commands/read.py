@@ -8,11 +8,12 @@ from typing import Annotated
 
 import typer
 
+from crawlerd.api.search_notes import notes_on
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark, say, size_text
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Part, Status
-from crawlerd.model.results import Hit, Results, Row, SegmentSummary
+from crawlerd.model.results import Hit, Row, SegmentSummary
 from crawlerd.operations.table import GetPart, GetRecord, ListInlinks, ListRecords, ListSegments, Search
 from crawlerd.util.logs import printable
 
@@ -53,7 +54,7 @@ def show_search(
 ) -> None:
     with options.client() as client:
         results = client.call(Search(query, limit, exact=exact, sections=sections))
-    for note in _notes(results):
+    for note in notes_on(results, " (--exact searches as typed)"):
         remark(note)
     if options.json:
         print_json(results.hits)
@@ -70,19 +71,6 @@ def show_search(
                 say(f"   {line.expandtabs()}".rstrip())
     sys.stdout.flush()
     remark(f"{len(results.hits)} of {results.total:,} hits" if results.total else "no hits")
-
-
-def _notes(results: Results) -> list[str]:
-    notes = [f"a filter was searched for as text: {problem}" for problem in results.bad_filters]
-    if results.corrected:
-        notes.append(f"searched for: {results.corrected} (--exact searches as typed)")
-    if results.missing:
-        notes.append(f"no page has: {', '.join(results.missing)}")
-    if results.excluded:
-        notes.append(f"left out the pages with: {', '.join(results.excluded)}")
-    if results.outside_content:
-        notes.append("found outside the pages' main content, such as in a menu or a footer")
-    return [*notes, *results.notes]
 
 
 def _highlighted(hit: Hit) -> str:

@@ -12,6 +12,7 @@ from crawlerd.search.query.filters import EVERY_PAGE, parse_filter
 from crawlerd.search.query.language import Query, texts_in
 from crawlerd.search.query.steps import Clause, Either, Found, Group, Plan, Steps, Text, commonest
 
+_MAX_PHRASES = 3
 _MAX_SHOWN_CHARS = 80
 _MAX_TRIALS = 6
 _MAX_VALUES = 5
@@ -19,8 +20,14 @@ _MAX_VALUES = 5
 _COUNTED_AS = {"host": "host", "site": "host", "url": "host", "type": "type", "lang": "lang"}
 
 
-def loosened_phrase(phrase: str) -> str:
-    return f"No page has the phrase {_quoted(phrase)}, so its words were searched for separately."
+def loosened_phrases(phrases: list[str]) -> list[str]:
+    notes = [
+        f"No page has the phrase {_quoted(phrase)}, so its words were searched for separately."
+        for phrase in phrases[:_MAX_PHRASES]
+    ]
+    if len(phrases) > _MAX_PHRASES:
+        notes.append(f"The same goes for {len(phrases) - _MAX_PHRASES} more of the phrases.")
+    return notes
 
 
 def loosened_name(name: str) -> str:

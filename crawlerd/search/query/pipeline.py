@@ -98,7 +98,7 @@ def search(
         hits = best_hits(steps, plan, ranking, offset, limit, detail)
     is_outside_content = plan.outside_content or any(word.is_outside_content for word in plan.words.values())
     total = found.total + len(added)
-    said = [*map(notes.loosened_phrase, absent), *map(notes.loosened_name, reading.loosened_names)]
+    said = [*notes.loosened_phrases(absent), *map(notes.loosened_name, reading.loosened_names)]
     if not total:
         said += notes.no_hits(steps, query, plan, filters, exact)
     return Results(

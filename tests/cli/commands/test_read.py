@@ -75,7 +75,7 @@ async def test_search_says_what_it_made_of_the_query(crawler, site):
     await crawler.crawl(site.add_page("/", "Run git commit --amend to publish."))
     done = crawler.cli("search", "pubish", "--amend", "zeppelin", "-windows", plain=True)
     assert site.url("/") in done.stdout
-    for note in ("searched for: publish --amend", "no page has: zeppelin", "the pages with: windows"):
+    for note in ("Searched for: publish --amend", "No page has: zeppelin", "the pages with: windows"):
         assert note in done.stderr
     assert crawler.json("search", "pubish", "--exact") == []
 

@@ -18,6 +18,11 @@ def test_a_phrase_that_no_page_has_is_loosened(pages, query):
     assert pages.found(query, exact=True) == []
 
 
+def test_many_loosened_phrases_get_few_notes(pages):
+    notes = pages.search(" ".join(f'"kettle {number}"' for number in range(50))).notes
+    assert notes[3:] == ("The same goes for 47 more of the phrases.",)
+
+
 @pytest.mark.parametrize(
     ("query", "found"),
     [
