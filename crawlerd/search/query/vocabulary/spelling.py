@@ -127,10 +127,9 @@ class Spelling:
         elif word in self._unknown or word in self.corrections:
             endings = _endings(steps, self._query, word) or steps.endings(word, [])
             # A longer word that one page happens to have must not win over a likelier word that is one slip away.
-            slips = [
-                each for near, each in usage.near.items() if not (near.startswith(word) or near == word[:-1])
-            ]
-            if sum(endings.values()) >= max(slips, default=0):
+            meant = self.corrections.get(word, word)
+            is_slip = not (meant.startswith(word) or meant == word[:-1])
+            if not is_slip or sum(endings.values()) >= usage.near[meant]:
                 self._replace(word, _sure_enough(word, endings))
         elif usage.is_stop_word and before and not before.is_stop_word:
             # A stop word counts for nothing, so its endings can count only in its place, as in `npm in`.

@@ -11,6 +11,7 @@ PAGES = {
     "people": "John set the os path. John has a job with pg. During it, he read a log.",
     "dump": "Run pg_dump nightly.",
     "datetime": "Call datetime.datetime now.",
+    "short": "Use oneline.",
     "insta": "The insta alias.",
     "committee": "They comitted a fault.",
 }
@@ -19,7 +20,9 @@ PAGES = {
 @pytest.fixture(scope="module")
 def pages(shared_library):
     for number in range(11):
-        shared_library.add(f"common{number}", f"A stack of {number}, with git. Then npm install it.")
+        shared_library.add(
+            f"common{number}", f"A stack of {number}, with git. Then npm install it. One of the ones."
+        )
     shared_library.add("publish", "Run npm publish to upload it.", title="npm publish")
     return shared_library.crawl(**PAGES)
 
@@ -34,6 +37,7 @@ def pages(shared_library):
         pytest.param("git comit now", "git commit now", id="though-a-page-has-a-form-of-the-typo"),
         pytest.param("git stashes", None, id="a-form-is-no-typo"),
         pytest.param("os.path.jo", "os.path.join", id="the-last-part-of-a-name"),
+        pytest.param("onel", "oneline", id="one-letter-past-a-common-word"),
         pytest.param("pg_d", "pg_dump", id="one-letter-of-a-name"),
         pytest.param("npm in", "npm install", id="a-stop-word-that-starts-the-usual-next-word"),
         pytest.param("stack of", None, id="a-stop-word-that-pages-have-there"),
