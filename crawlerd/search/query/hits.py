@@ -20,7 +20,8 @@ from crawlerd.search.query.steps import Detail, Plan, Steps
 from crawlerd.search.query.terms import Sought, Term, names_of, sought_by
 
 _GOOD_PLACE = 0.5  # A further place needs this share of the best section's score.
-_OPENING_PARTS = 3
+_MIN_OPENING_CHARS = 25
+_OPENING_PARTS = 4
 _RESCORED = 10  # This is fixed, so that a hit's place does not depend on `limit`.
 _SECTION_GAIN = 10.0  # The most that one of those pages gains by its best section, in multiples of its score.
 
@@ -148,11 +149,12 @@ def _link(page: ShownPage, section: Section) -> str:
 
 
 def _top(page: ShownPage, url: str) -> _Choice:
-    """The page's first section with some text. A title alone says no more than the hit's own does."""
+    """The page up to its first section with some text. A title and a byline say too little for a snippet."""
     parts = range(min(_OPENING_PARTS, len(page.parts)))
     sections = [section.markdown for part in parts for section in page.sections_in(part)[:1]]
+    texts = [markdown.partition("\n")[2] if markdown.startswith("#") else markdown for markdown in sections]
     with_text = next(
-        (at for at, markdown in enumerate(sections) if "\n" in markdown or markdown[:1] != "#"), 0
+        (at for at, text in enumerate(texts) if len(text) >= _MIN_OPENING_CHARS), len(sections) - 1
     )
     markdown = "\n\n".join(sections[: with_text + 1])
     return _Choice(Section("", url, [], markdown), markdown)

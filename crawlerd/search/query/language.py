@@ -304,7 +304,9 @@ class _Parser:
             self._query.joined[typed] = tuple(words)
         if not is_excluded:
             self._query.sequence += words
-            self._query.spans.append((start, end))
+            # A hyphen that excludes nothing is part of the word, as in the option `-f`.
+            has_hyphen = token["sign"] == "-" and token.end("sign") == start
+            self._query.spans.append((token.start() if has_hyphen else start, end))
         if not as_typed:
             self._query.loose_spans.append(loose_span)
         return Text(tuple(words), as_typed, _TEXT_FIELDS.get(name))

@@ -191,6 +191,8 @@ class Matching:
             if len(forms) > 1:
                 forms = [Query.disjunction_max_query(forms, FURTHER_FORMS)]
             in_fields += forms
+        if word.defined_as and self._snapshot.has("defined"):
+            in_fields.append(Query.const_score_query(tagged("defined", word.defined_as), word.weight))
         return any_of(in_fields)
 
     def _filter(self, clause: Tag | UrlPattern | Period) -> Query:

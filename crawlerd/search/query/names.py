@@ -13,8 +13,8 @@ from crawlerd.search.query.scanning import searchable, stems_of
 from crawlerd.search.query.steps import Plan
 from crawlerd.search.query.terms import Sought
 
-# A title such as "os — Operating system interfaces | Python" has several names.
-_SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|[—|｜]")
+# A title such as "os — Operating system interfaces | Python" has several names. So has "ls(1) Manual Page".
+_SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|(?<=\w)\([1-9][a-z]*\)|[—|｜]")
 _SECTION_NUMBER = re.compile(r"^\s*[0-9]+(\.[0-9]+)*\.\s")
 # Only known extensions are listed, as "/os.path" has none. ".js" is left out, as "/node.js" is a name.
 _EXTENSION = re.compile(

@@ -82,6 +82,7 @@ class Word(Struct, frozen=True, omit_defaults=True):
     weight: Weight  # The inverse document frequency of all its forms together.
     forms: dict[Term, Weight]  # How much each counts, the best first.
     is_outside_content: bool = False
+    defined_as: Term = ""  # For a dotted name: the pages that define it so have it too, whatever they write.
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):

@@ -106,8 +106,8 @@ def names_of(term: Term, fragments: Mapping[int, str]) -> set[str]:
 
 
 def sought_by(plan: Plan) -> list[Sought]:
-    """The whole query as a name, and then each word that looks like code, from the last. A long query has none."""
-    words = plan.typed.replace("`", " ").replace("()", " ").split()
+    """The corrected query as a name, and then each word that looks like code, from the last. A long query has none."""
+    words = (plan.text or plan.typed).replace("`", " ").replace("()", " ").split()
     if not 0 < len(words) <= _MAX_NAME_WORDS:
         return []
     sought = [Sought(" ".join(words), "")]

@@ -71,6 +71,46 @@ def test_the_page_that_defines_a_name_comes_before_one_that_only_uses_it(manuals
     assert manuals.found(query)[0] == "brewer"
 
 
+@pytest.fixture(scope="module")
+def references(manuals):
+    add(
+        manuals,
+        "urn",
+        "<h1>Urns</h1><dl><dt id=shop.Urn.top_up>top_up(litres)</dt><dd><p>Refills it.</p></dl>",
+    )
+    add(manuals, "chat", "<h1>Chat</h1><p>I wrote Urn.top_up once. Never type vat drain -f at night.</p>")
+    for verb in ("drain", "stir"):
+        body = f"""<h1>vat-{verb}(1)</h1><p>From the wiki</p><h2 id=name>Name</h2><p>Lets one {verb} a vat with ease.</p>
+        <h2 id=flags>Flags</h2><dl><dt>-f</dt><dd><p>Forces it.</p><dt>--quietly</dt><dd><p>Says nothing.</p></dl>
+        <h2 id=notes>Notes</h2><p>Try vat {verb} --quietly, and vat {verb} again.</p>"""
+        add(manuals, f"vat-{verb}(1)", body)
+    return manuals.crawl()
+
+
+@pytest.mark.parametrize(
+    ("query", "page", "fragment", "last_heading"),
+    [
+        ("shop.Urn.top_up", "urn", "#shop.Urn.top_up", "top_up(litres)"),
+        ("Urn.top_up()", "urn", "#shop.Urn.top_up", "top_up(litres)"),
+        ("vat drain -f", "vat-drain(1)", "#flags", "-f"),
+        ("vat stir --quie", "vat-stir(1)", "#flags", "--quietly"),
+        ("vat stirr --quietly", "vat-stir(1)", "#flags", "--quietly"),
+    ],
+)
+def test_a_name_leads_to_its_definition_however_that_is_written(
+    references, query, page, fragment, last_heading
+):
+    results = references.search(query)
+    hit = results.hits[0]
+    assert (hit.link, hit.headings[-1], results.notes) == (url_of(page) + fragment, last_heading, ())
+
+
+def test_a_manual_page_opens_at_the_top_with_more_than_its_byline(references):
+    hit = references.search("vat drain", sections=True).hits[0]
+    assert hit.link == url_of("vat-drain(1)")
+    assert hit.markdown.endswith("Lets one drain a vat with ease.")
+
+
 def test_markdown_and_other_places_come_on_request(manuals):
     plain = manuals.search("package").hits[0]
     assert (plain.markdown, plain.other_places) == (None, ())

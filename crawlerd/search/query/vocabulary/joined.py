@@ -2,14 +2,19 @@
 
 While some page has the parts in a row, the name is searched for as one word. Its forms are the name with each form of
 its last part, and its solid spelling, so "e-mail" finds "e-mails" and "email". Otherwise its parts are plain words.
+
+A page also has a dotted name that it defines, since it may write only `get(key)` for `dict.get`.
 """
 
+import re
 from collections.abc import Iterable, Mapping
+from itertools import chain
 
 from crawlerd.search.query.language import Query
 from crawlerd.search.query.steps import MAX_QUERY_CHARS, Steps, Usage, Word
 from crawlerd.search.query.vocabulary.spelling import OTHER_FORM, Spelling
 
+_DOTTED = re.compile(r"\W*(\w+(?:\.\w+)+)\W*")
 _MAX_NAMES = 8
 _TOGETHER = 0.5  # What a name scores on top of its parts, in weights of its rarest part.
 
@@ -20,15 +25,18 @@ def look_up(
     """`Plan.joined`, and the names that no page has, as typed. `solid` has the solid spellings of hyphenated words."""
     typed_names = [(typed, parts) for typed, parts in query.joined.items() if words.keys() & parts]
     spellings = {typed: _forms(parts, spelling, words, solid) for typed, parts in typed_names[:_MAX_NAMES]}
-    present = pages_with(steps, (form for forms in spellings.values() for form in forms))
+    dotted = {typed: found[1] for typed in spellings if (found := _DOTTED.fullmatch(typed.lower()))}
+    present = pages_with(steps, chain(*spellings.values(), dotted.values()))
     names = {}
     absent = []
     for typed, forms in spellings.items():
         parts = query.joined[typed]
-        if used := {form: share for form, share in forms.items() if form in present}:
+        used = {form: share for form, share in forms.items() if form in present}
+        defined_as = dotted[typed] if dotted.get(typed) in present else ""
+        if used or defined_as:
             weight = _TOGETHER * max(words[part].weight for part in parts if part in words)
-            is_outside_content = not any(present[form] for form in used)
-            names[" ".join(parts)] = Word(weight, used, is_outside_content)
+            is_outside_content = not (defined_as or any(present[form] for form in used))
+            names[" ".join(parts)] = Word(weight, used, is_outside_content, defined_as)
         else:
             absent.append(typed)
     return names, absent

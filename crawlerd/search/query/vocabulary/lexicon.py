@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from tantivy import Query
 
 from crawlerd.search.query import tokens
-from crawlerd.search.query.snapshot import CONTENT_FIELDS, Snapshot, all_of
+from crawlerd.search.query.snapshot import CONTENT_FIELDS, Snapshot, all_of, tagged
 from crawlerd.search.query.steps import Usage, commonest
 from crawlerd.search.query.vocabulary import hyphens, languages
 
@@ -149,6 +149,8 @@ class Lexicon:
 
     def _looked_up(self, word: str, may_vary: bool) -> Usage:
         snapshot = self._snapshot
+        if "." in word:  # No word of a text has a dot, so this is a name that pages may define.
+            return Usage(snapshot.count(tagged("defined", word)) if snapshot.has("defined") else 0)
         forms = self._forms(word) if may_vary and _may_inflect(word) else {}
         if may_vary:
             forms |= self._hyphenated_forms(word, CONTENT_FIELDS, forms)
