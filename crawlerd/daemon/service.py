@@ -62,7 +62,7 @@ class Daemon(Service):
         self._extension = extension or Extension()
         self._ends_pause = mode is Mode.CRAWL and not keep_pause
         self._reads: Reads | None = None
-        self._public_reads: Reads | None = None
+        self._public_reads: dict[bool, Reads] = {}  # By whether they show private pages.
         self._engine: Engine | None = None
 
     @property
@@ -78,7 +78,9 @@ class Daemon(Service):
 
         with await open_when_there_is_room(self._source.directory, may_create, will_not_wait) as store:
             self._reads = Reads(store, lambda: self.context)
-            self._public_reads = PublicReads(store, lambda: self.context)
+            self._public_reads = {
+                shows: PublicReads(store, lambda: self.context, shows) for shows in (False, True)
+            }
             async with self._serving(self.quick_status):
                 await self._mark_credentials(self.context)
                 preparing = asyncio.create_task(self._prepare(first))
@@ -201,7 +203,11 @@ class Daemon(Service):
         return answer
 
     def _read(self, operation: Read[R]) -> R:
-        reads = self._public_reads if isinstance(operation, AsPublic) else self._reads
+        reads = (
+            self._public_reads.get(operation.shows_private)
+            if isinstance(operation, AsPublic)
+            else self._reads
+        )
         if reads is None:
             raise CrawlerdError("the daemon has not started")
         with reads.keeping_open():

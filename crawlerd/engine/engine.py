@@ -77,6 +77,8 @@ class Engine:
             opened.push_async_callback(update.finish, closing_stores.close)
             after_crash = (await update.call(store.meta)).is_fetching
             queues = HostQueues(context.settings, context.now, after_crash)
+            if mode is Mode.SERVE and not context.settings.web.hides_private_pages:
+                await update.call(delete_unused_index, store.directory, None)
             # The queues must hear of the frontier's changes in the order in which those happened.
             open_stages = partial(
                 Stages,

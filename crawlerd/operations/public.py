@@ -1,17 +1,17 @@
-"""Search as the public gets it. Its steps are handed a store in which the private pages do not exist."""
+"""Search as the public gets it: from a whole index, and as if the private pages did not exist."""
 
-from collections.abc import Callable, Iterator
-from typing import Any, cast
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
 
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.records import CrawlDatum
 from crawlerd.operations.base import Read
 from crawlerd.operations.read import Reads
 from crawlerd.operations.routes import ToAll
 from crawlerd.plugins.loading import Context
-from crawlerd.search.indexing.public import WHOLE_FILE, public_folder
+from crawlerd.search.indexing.embedded import WHOLE_FILE
+from crawlerd.search.indexing.public import public_folder
 from crawlerd.search.query.local import LocalSteps
-from crawlerd.search.query.word_index import WordIndex
 from crawlerd.store.privacy import Privacy
 from crawlerd.store.store import Store
 
@@ -20,9 +20,10 @@ class AsPublic(Read[Any], frozen=True):
     """A search, or a step of one, which a daemon runs on its `PublicReads`. The control socket does not take it."""
 
     operation: Read[Any]
+    shows_private: bool = False
 
     def run(self, reads: Reads) -> Any:
-        assert isinstance(reads, PublicReads)
+        assert isinstance(reads, PublicReads) and reads.shows_private == self.shows_private
         return self.operation.run(reads)
 
 
@@ -39,47 +40,27 @@ class HasPagesInDoubt(Read[bool], frozen=True):
 class PublicReads(Reads):
     """Only its search is public. Any thread may call it."""
 
-    def __init__(self, store: Store, context: Callable[[], Context]) -> None:
+    def __init__(self, store: Store, context: Callable[[], Context], shows_private: bool) -> None:
         super().__init__(store, context)
-        self._steps: _PublicSteps | None = None
+        self.shows_private = shows_private
+        self._latest: tuple[Privacy, LocalSteps] | None = None
 
     def search_steps(self) -> LocalSteps:
         context = self._context()
-        privacy = self._store.privacy(context.settings)
+        privacy = None if self.shows_private else self._store.privacy(context.settings)
         if privacy is None:
+            _require_whole(self._store.directory.indexes)
             return super().search_steps()
-        if not (public_folder(self._store.directory, privacy) / WHOLE_FILE).exists():
-            raise CrawlerdError("the index of the public pages is not built yet")
-        steps = self._steps
-        if steps is None or steps.context is not context or steps.privacy != privacy:
-            steps = self._steps = _PublicSteps(self._store, context, self._spelling, privacy)
-        return steps
+        folder = public_folder(self._store.directory, privacy)
+        _require_whole(folder)
+        latest = self._latest
+        if latest is None or latest[0] != privacy or latest[1].context is not context:
+            steps = LocalSteps(self._store, context, self._spelling, folder, privacy.shows)
+            latest = self._latest = (privacy, steps)
+        return latest[1]
 
 
-class _PublicSteps(LocalSteps):
-    """Other searchers know every page, but may offer only those that the index of words admits."""
-
-    def __init__(
-        self, store: Store, context: Context, stored_url: Callable[[str], str], privacy: Privacy
-    ) -> None:
-        super().__init__(cast(Store, _PublicStore(store, privacy)), context, stored_url)
-        self.privacy = privacy
-        self._words = WordIndex(public_folder(store.directory, privacy))
-
-
-class _PublicStore:
-    """The little of a store and its crawldb that search uses."""
-
-    def __init__(self, store: Store, privacy: Privacy) -> None:
-        self.directory = store.directory
-        self.meta = store.meta
-        self.crawldb = self
-        self._store = store
-        self._privacy = privacy
-
-    def get(self, url: str) -> CrawlDatum | None:
-        datum = self._store.crawldb.get(url)
-        return datum if datum and self._privacy.shows(url, datum) else None
-
-    def expired(self, now: float) -> Iterator[str]:
-        return self._store.crawldb.expired(now)
+def _require_whole(index: Path) -> None:
+    """A visitor could not tell a missing page from one that the index has yet to get."""
+    if not (index / WHOLE_FILE).exists():
+        raise CrawlerdError("the index is not built yet")

@@ -99,8 +99,7 @@ class Reads:
         index = {name: summary for name, summary in summaries.items() if summary}
         if backlog := stored_backlog(self._context().settings, self._store.directory.vectors):
             index[SEMANTIC_WRITER] = {"backlog": backlog}
-        settings = self._context().settings
-        privacy = self._store.privacy(settings) if settings.web.hides_private_pages else None
+        privacy = self._store.indexed_privacy(self._context().settings)
         return (
             status_on_disk(meta, self._store.crawldb)
             | sessions.status(self._store.directory.path, self._context().settings)

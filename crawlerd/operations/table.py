@@ -308,6 +308,7 @@ class Search(Read[Results], frozen=True):
     filters: dict[str, str] = field(default_factory=dict)
     sections: bool = False  # Each hit has its section's Markdown.
     other_places: Annotated[int, Meta(ge=0, le=10)] = 0  # How many further sections a hit may name.
+    fixed_filters: bool = False  # Whoever searches cannot change `filters`, so no note advises that.
 
     def run(self, reads: "Reads") -> Results:
         return self.run_with(reads.search_steps())
@@ -317,7 +318,15 @@ class Search(Read[Results], frozen=True):
 
         detail = Detail(self.sections, self.other_places)
         return search(
-            steps, self.query, self.limit, self.offset, self.exact, self.counts, self.filters, detail
+            steps,
+            self.query,
+            self.limit,
+            self.offset,
+            self.exact,
+            self.counts,
+            self.filters,
+            detail,
+            self.fixed_filters,
         )
 
 

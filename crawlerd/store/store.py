@@ -148,6 +148,14 @@ class Store:
         has_other_schemes = settings.fetch.protocols != ("http",) or any(self.crawldb.urls_with("file:"))
         return privacy if privacy.origins or privacy.has_doubt or has_other_schemes else None
 
+    def indexed_privacy(self, settings: Settings) -> Privacy | None:
+        """What the public index hides, or None if the crawl keeps no such index.
+
+        One that exists is kept up, because `web.search_listen` may be given to `run` alone.
+        """
+        is_kept = settings.web.hides_private_pages or self.directory.public_index.exists()
+        return self.privacy(settings) if is_kept else None
+
     def write_commit(self, batch: Any) -> None:
         """Write a synced batch of the crawldb, and count it. Only `Transaction` calls this."""
         if not self._has_written:

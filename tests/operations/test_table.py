@@ -64,6 +64,7 @@ USABLE = {
     "of_assets": False,
     "offset": 0,
     "other_places": 2,
+    "fixed_filters": True,
     "detail": {"markdown": True, "other_places": 2},
     "part": "content",
     "partial": True,

@@ -42,8 +42,8 @@ class Records:
         now: Callable[[], float],
         privacy: Privacy | None = None,
     ) -> None:
-        self._privacy = privacy
         """`on_committed` gets the keys that each commit has put into the frontier or the due index."""
+        self._privacy = privacy
         self.get = tx.get
         self._tx = tx
         self._chain = chain

@@ -66,8 +66,7 @@ class BaseParts:
         self.policy = policy = UrlPolicy(rules, scope, Bans(crawldb.bans()))
         self.admission = Admission(tx, policy, peers, crawldb.grants())
 
-        # None unless the crawl keeps an index of its public pages.
-        self.privacy = privacy = store.privacy(settings) if settings.web.hides_private_pages else None
+        self.privacy = privacy = store.indexed_privacy(settings)
         writer = RecordWriter(tx, chain, settings, self.leased, now)
         inheritance = Inheritance(settings, now)
         self.duplicates = Duplicates(tx, crawldb, writer, settings.dedup.mode, privacy)

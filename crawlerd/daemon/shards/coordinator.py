@@ -12,6 +12,7 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from copy import copy
+from functools import partial
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from crawlerd.daemon.base import FirstTask, Service, status_line
@@ -165,12 +166,14 @@ class Coordinator(Service):
         shards = self._shards
         if isinstance(operation, AsPublic):
             shards = copy(shards)
-            shards.ask = self._ask_as_public
+            shards.ask = partial(self._ask_as_public, operation.shows_private)
             operation = operation.operation
         return await asyncio.get_running_loop().run_in_executor(self._routers, route, shards, operation)
 
-    def _ask_as_public(self, operations: Mapping[int, Any], /) -> dict[int, Any]:
-        return self._ask({shard: AsPublic(operation) for shard, operation in operations.items()})
+    def _ask_as_public(self, shows_private: bool, operations: Mapping[int, Any], /) -> dict[int, Any]:
+        return self._ask(
+            {shard: AsPublic(operation, shows_private) for shard, operation in operations.items()}
+        )
 
     def _ask(self, operations: Mapping[int, Operation[R]], /) -> dict[int, R]:
         """A router's thread calls this."""

@@ -76,7 +76,7 @@ class PublicRoutes:
         """Only what is wrong with the query is told to the public. Any other error may name a path or a page."""
         assert isinstance(operation, Read)
         try:
-            answer: R = await self._call(operation if self.settings.search_private else AsPublic(operation))
+            answer: R = await self._call(AsPublic(operation, self.settings.search_private))
         except Exception as error:
             if isinstance(error, UsageError) and "/" not in str(error):
                 raise

@@ -34,6 +34,7 @@ class Asked:
     page: int = 1
     places: int = 0
     counts: bool = True
+    fixed_filters: bool = False
 
     @classmethod
     def parse(cls, arguments: Mapping[str, str]) -> "Asked":
@@ -41,10 +42,11 @@ class Asked:
         return cls(
             q=_typed(arguments, "q").strip(),
             filters={name: value for name in FILTERS if (value := _typed(arguments, name).strip())},
-            exact=arguments.get("exact", "") not in ("", "0", "false"),
+            exact=_is_set(arguments, "exact"),
             page=_number(arguments.get("page") or "1"),
             places=_number(arguments.get("places") or "0"),
             counts=arguments.get("counts") not in ("0", "false"),
+            fixed_filters=_is_set(arguments, "fixed"),
         )
 
     @property
@@ -66,7 +68,14 @@ class Asked:
                 raise UsageError(f"{name} must be one name, with no spaces or quotation marks")
         offset = (self.page - 1) * PAGE_HITS
         return Search(
-            self.q, PAGE_HITS, offset, self.exact, self.counts, dict(self.filters), other_places=self.places
+            self.q,
+            PAGE_HITS,
+            offset,
+            self.exact,
+            self.counts,
+            dict(self.filters),
+            other_places=self.places,
+            fixed_filters=self.fixed_filters,
         )
 
     def link(self, page: int = 1) -> str:
@@ -102,6 +111,10 @@ def completion(arguments: Mapping[str, str]) -> Complete:
 
 def page_count(total: int) -> int:
     return min(-(-total // PAGE_HITS), MAX_PAGE)
+
+
+def _is_set(arguments: Mapping[str, str], name: str) -> bool:
+    return arguments.get(name, "") not in ("", "0", "false")
 
 
 def _number(text: str) -> int:

@@ -14,6 +14,7 @@ from crawlerd.plugins.loading import Context
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.urls.parts import host_of, is_address
 from crawlerd.search.indexing.base import IndexWriter
+from crawlerd.search.indexing.feed import parse_cursor
 from crawlerd.search.query import names
 from crawlerd.search.query.schema import SCHEMA, SENTINEL, is_outdated, open_for_writing, weight_of
 from crawlerd.search.query.tokens import prepared
@@ -28,6 +29,7 @@ from crawlerd.store.directory import (
 from crawlerd.store.disk import is_out_of_space
 
 log = logging.getLogger(__name__)
+WHOLE_FILE = "WHOLE"  # It is made in the index's folder once the index has had every page.
 _HEAP_BYTES = 48_000_000
 _NOT_SEARCHED = frozenset(
     {
@@ -104,7 +106,13 @@ class EmbeddedWriter(IndexWriter):
         cursor = read_cursor(index.searcher())
         self._opened = index.writer(_HEAP_BYTES, num_threads=1)
         self._opened.garbage_collect_files()
+        self._mark_if_whole(cursor)
         return cursor
+
+    def _mark_if_whole(self, cursor: str | None) -> None:
+        place = parse_cursor(cursor)
+        if place and place.walk_after is None:
+            (self._path / WHOLE_FILE).touch()
 
     def write(self, docs: list[Fields], deletes: list[str]) -> None:
         for url in deletes:
@@ -123,6 +131,7 @@ class EmbeddedWriter(IndexWriter):
         self._writer.delete_documents_by_term("id", SENTINEL)
         self._writer.add_document(Document(id=SENTINEL, cursor=cursor.encode()))
         self._writer.commit()
+        self._mark_if_whole(cursor)
         if self._has_deleted_stale:
             # A merge that is under way keeps the old files, which may hold purged text.
             self._has_deleted_stale = False

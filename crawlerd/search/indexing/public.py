@@ -16,7 +16,6 @@ from crawlerd.plugins.loading import Context
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.search.indexing.embedded import EmbeddedWriter
-from crawlerd.search.indexing.feed import parse_cursor
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.store.directory import (
     CrawlDirectory,
@@ -28,7 +27,6 @@ from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.privacy import Privacy
 
 PUBLIC_WRITER = "public"
-WHOLE_FILE = "WHOLE"  # It is made once the index has had every page.
 
 
 def public_folder(directory: CrawlDirectory, privacy: Privacy) -> Path:
@@ -50,11 +48,6 @@ class PublicWriter(EmbeddedWriter):
     def open(self, saved_cursor: str | None) -> str | None:
         make_private_folder(self._path.parent)
         return super().open(saved_cursor)
-
-    def commit(self, cursor: str) -> None:
-        super().commit(cursor)
-        if (place := parse_cursor(cursor)) and place.walk_after is None:
-            (self._path / WHOLE_FILE).touch()
 
 
 class PublicDocumentMaker(DocumentMaker):

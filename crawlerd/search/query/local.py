@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from pathlib import Path
 
 from crawlerd.model.errors import CrawlerdError, DamageError
-from crawlerd.model.records import Page
+from crawlerd.model.records import CrawlDatum, Page
 from crawlerd.model.results import Hit
 from crawlerd.plugins.loading import Context, Kind, load
 from crawlerd.search.query import tokens, word_index
@@ -30,8 +31,20 @@ _MAX_PAGES_READ_FOR_HYPHEN = 5  # For each pair of words.
 class LocalSteps:
     """Owns the searchers that the index writers offer. Any thread may call it."""
 
-    def __init__(self, store: Store, context: Context, stored_url: Callable[[str], str]) -> None:
-        """`stored_url` gives the crawl's spelling of a typed URL."""
+    def __init__(
+        self,
+        store: Store,
+        context: Context,
+        stored_url: Callable[[str], str],
+        index: Path | None = None,
+        shows: Callable[[str, CrawlDatum], bool] = lambda url, datum: True,
+    ) -> None:
+        """`stored_url` gives the crawl's spelling of a typed URL.
+
+        To search only some pages, give the folder of an `index` that has only those, and let `shows` tell them.
+        Other searchers know every page, but may offer only those that this index admits.
+        """
+        self._shows = shows
         self._stored_url = stored_url
         self.context = context
         self._store = store
@@ -41,14 +54,16 @@ class LocalSteps:
             for name, writer in load(Kind.INDEX_WRITER, context).items()
             if hasattr(writer, "searcher")
         }
+        offered = next((offer for offer in offers.values() if isinstance(offer, WordIndex)), None)
         # An index that is no longer written still answers.
-        self._words = next(
-            (offer for offer in offers.values() if isinstance(offer, WordIndex)),
-            WordIndex(store.directory.indexes),
-        )
+        self._words = WordIndex(index) if index else offered or WordIndex(store.directory.indexes)
         self._others: dict[str, Searcher] = {
-            name: offer for name, offer in offers.items() if offer is not None and offer is not self._words
+            name: offer for name, offer in offers.items() if offer is not None and offer is not offered
         }
+
+    def _record(self, url: str) -> CrawlDatum | None:
+        datum = self._store.crawldb.get(url)
+        return datum if datum and self._shows(url, datum) else None
 
     @contextmanager
     def _snapshot(self) -> Iterator[Snapshot | None]:
@@ -136,7 +151,7 @@ class LocalSteps:
 
     def leads_to(self, url: str) -> str:
         url = self._stored_url(url)
-        datum = self._store.crawldb.get(url)
+        datum = self._record(url)
         if datum is None:
             return ""
         return url if datum.searchable else datum.duplicate_of or datum.moved_to
@@ -169,7 +184,7 @@ class LocalSteps:
         found.added = sorted(set(urls) - word_index.among(snapshot, matching.pages, urls))
 
     def _page(self, url: str) -> Page | None:
-        datum = self._store.crawldb.get(url)
+        datum = self._record(url)
         return datum.page if datum and datum.searchable else None
 
     def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]:
@@ -178,7 +193,7 @@ class LocalSteps:
             return [self._hit(maker, match, reader) for match in matches]
 
     def _hit(self, maker: HitMaker, match: Match, reader: SegmentReader) -> Hit:
-        datum = self._store.crawldb.get(match.url)
+        datum = self._record(match.url)
         if datum is None or datum.page is None:
             return bare_hit(match)
         try:

@@ -9,7 +9,7 @@ from collections.abc import Collection, Mapping
 from msgspec.structs import replace
 
 from crawlerd.search.query.filters import EVERY_PAGE, parse_filter
-from crawlerd.search.query.language import Query, texts_in
+from crawlerd.search.query.language import Query, narrowed, texts_in
 from crawlerd.search.query.steps import Clause, Either, Found, Group, Plan, Steps, Text, commonest
 
 _MAX_PHRASES = 3
@@ -41,15 +41,20 @@ def without_words(text: str) -> str:
     )
 
 
-def no_hits(steps: Steps, query: Query, plan: Plan, given: Mapping[str, str], exact: bool) -> list[str]:
-    """`given` are the filters that came apart from the query."""
+def no_hits(
+    steps: Steps, query: Query, plan: Plan, given: Mapping[str, str], are_fixed: bool, exact: bool
+) -> list[str]:
+    """`given` are the filters that came apart from the query. If they `are_fixed`, every trial keeps them."""
+    fixed = given if are_fixed else {}
 
     def find(clause: Clause) -> Found:
-        return steps.find(replace(plan, clause=clause, text=""), 1, True)
+        return steps.find(replace(plan, clause=narrowed(clause, fixed) or clause, text=""), 1, True)
 
     if not steps.look_up({}, [], "").pages:
         return ["There are no pages to search yet. A page can be found a few seconds after it is crawled."]
-    filters = query.filters | {f"{name}:{value}": parse_filter(name, value) for name, value in given.items()}
+    filters = dict(query.filters)
+    if not are_fixed:
+        filters |= {f"{name}:{value}": parse_filter(name, value) for name, value in given.items()}
     limits = [*filters.items(), *((f"-{typed}", clause) for typed, clause in query.excluded)]
     unlimited = _without(plan.clause, [clause for _, clause in limits])
     if limits and (found := find(unlimited)).total:
@@ -67,7 +72,8 @@ def no_hits(steps: Steps, query: Query, plan: Plan, given: Mapping[str, str], ex
             f"No page has all that the query requires, but {having} some of its words. "
             "Search without AND, +, quotation marks and field names."
         ]
-    return ["No page has any of the words. Check the spelling, or try other words."]
+    pages = "No page in this part of the site" if fixed else "No page"
+    return [f"{pages} has any of the words. Check the spelling, or try other words."]
 
 
 def _removed_by(typed: str, found: Found) -> str:

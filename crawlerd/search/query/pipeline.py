@@ -68,6 +68,7 @@ def search(
     counts: bool,
     filters: Mapping[str, str],
     detail: Detail,
+    fixed_filters: bool = False,
 ) -> Results:
     if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
         raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
@@ -100,7 +101,7 @@ def search(
     total = found.total + len(added)
     said = [*notes.loosened_phrases(absent), *map(notes.loosened_name, reading.loosened_names)]
     if not total:
-        said += notes.no_hits(steps, query, plan, filters, exact)
+        said += notes.no_hits(steps, query, plan, filters, fixed_filters, exact)
     return Results(
         total,
         [replace(hit, corrected=corrected) for hit in hits],

@@ -1,11 +1,13 @@
 """Public search answers as if the private pages had never been crawled."""
 
 import json
+import shutil
 
 import pytest
 
 from crawlerd.daemon import base
 from crawlerd.operations.table import GetStatus, Search
+from crawlerd.search.indexing.documents import Documents
 from tests.support.browsing import ask
 from tests.support.harness import Crawler, eventually
 from tests.support.semantic import add_pages
@@ -119,6 +121,37 @@ async def test_an_origin_that_gets_credentials_is_hidden_at_once(crawler, sites,
         await daemon.reload()
         assert await public_urls(daemon, "orchard") == {public.url()}
         assert (await daemon.call(Search("orchard"))).total == 3
+
+
+async def test_only_a_run_without_public_search_deletes_its_index(crawler, sites):
+    public, private = sites
+    index = crawler.directory / "public-index"
+    crawler.settings |= LISTEN | {"fetch.credentials": [{"origin": private.origin, "bearer": "sesame"}]}
+    await crawler.crawl(public.url(), private.url())
+    del crawler.settings["web.search_listen"]
+    crawler.cli("exclude", "/apples")
+    await crawler.crawl(public.add_page("/pears", "Pears ripen too."))
+    assert index.exists()
+    crawler.settings |= LISTEN
+    async with crawler.running() as daemon:
+        assert await public_urls(daemon, "ripen salaries") == {public.url("/pears")}
+    del crawler.settings["web.search_listen"]
+    async with crawler.running():
+        assert not index.exists()
+
+
+@pytest.mark.parametrize("shows_private", [False, True])
+async def test_an_index_that_is_being_built_gives_no_public_answer(crawler, site, monkeypatch, shows_private):
+    await crawler.crawl(site.add_page("/", "an apple"))
+    shutil.rmtree(crawler.directory / "indexes")
+    crawler.settings |= LISTEN | {"web.search_private": shows_private}
+    with monkeypatch.context() as held:
+        held.setattr(Documents, "next_shipment", lambda self, hurry: None)
+        async with crawler.running() as daemon:
+            await eventually((crawler.directory / "indexes" / "meta.json").exists)
+            assert (await ask(daemon, "search.json", public=True, q="apple")).status == 503
+            held.undo()
+            assert await public_urls(daemon, "apple") == {site.url()}
 
 
 async def test_local_files_are_private(crawler, site, tmp_path):

@@ -38,6 +38,23 @@ def test_what_is_no_origin_is_refused(typed):
         from_table({"web": {"search_origins": [typed]}})
 
 
+async def test_no_note_advises_against_a_fixed_filter(crawler, site):
+    async def notes(q, **more):
+        answer = await ask(daemon, "search.json", public=True, q=q, url="/docs/", **more)
+        return " ".join(json.loads(answer.text)["notes"])
+
+    site.add_page("/docs/", "a pear")
+    await crawler.crawl(site.add_page("/", "an apple", ["/docs/"]))
+    crawler.settings["web.search_listen"] = "127.0.0.1:0"
+    async with crawler.running() as daemon:
+        assert (await notes("apple")).startswith("The filter “url:/docs/” removed")
+        assert (await notes("apple", fixed=1)).startswith("No page in this part of the site has any")
+        assert (await notes("pear type:pdf", fixed=1)).startswith(
+            "The filter “type:pdf” removed the only hit"
+        )
+        assert "but 1 page has some" in await notes("apple AND pear", fixed=1)
+
+
 async def test_it_serves_search_alone_and_follows_a_reload(crawler, site):
     def configure(more):
         (crawler.directory / "crawlerd.toml").write_text(f"[web]\n{more}")
@@ -105,7 +122,7 @@ async def test_a_flood_is_refused_and_a_query_whose_client_has_gone_is_dropped()
     may_answer = asyncio.Event()
 
     async def call(operation):
-        asked.append(operation.query)
+        asked.append(operation.operation.query)
         await may_answer.wait()
         return []
 

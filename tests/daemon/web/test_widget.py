@@ -269,7 +269,7 @@ async def test_two_boxes_on_a_dark_phone(web):
         await t.tab.get_by_role("combobox").last.fill("pump")
         await t.expect(t.status).to_contain_text("No results")
         assert t.asked == [
-            {"q": "pump", "host": "example.org", "url": "/docs/", "places": "2", "counts": "0"}
+            {"q": "pump", "host": "example.org", "url": "/docs/", "fixed": "1", "places": "2", "counts": "0"}
         ]
         assert t.server.paths()[-1].startswith("/under/search.json?")
 

@@ -15,7 +15,7 @@ def holds_term(index, field, word):
 
 def unused_files(index):
     segments = json.loads((index / "meta.json").read_bytes())["segments"]
-    used = ("meta.json", ".", *(segment["segment_id"].replace("-", "") for segment in segments))
+    used = ("meta.json", "WHOLE", ".", *(segment["segment_id"].replace("-", "") for segment in segments))
     return [path.name for path in index.iterdir() if not path.name.startswith(used)]
 
 

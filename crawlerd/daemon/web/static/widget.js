@@ -457,6 +457,7 @@
       url.search = new URLSearchParams({ ...asked, places: OTHER_PLACES, counts: 0 });
       if (host) url.searchParams.set("host", host);
       if (path) url.searchParams.set("url", path.replace(/^\/?/, "/").replaceAll(" ", "%20"));
+      if (host || path) url.searchParams.set("fixed", 1);
       return url;
     }
 
