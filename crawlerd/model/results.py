@@ -191,6 +191,7 @@ class PageChange(Answer, frozen=True):
     at: str
     title: str  # For a removed page, the last that it had.
     place: str  # The list is in the order of these. To go on from here, send this as `after`.
+    moved_to: str | None = None  # Where a removed page redirects to.
 
 
 class HostSettings(Answer, frozen=True):
@@ -239,6 +240,13 @@ class Payment(Answer, frozen=True, rename={"source": "from"}):
     paid: float
 
 
+class Step(Answer, frozen=True, omit_defaults=False):
+    """One thing to do about a URL."""
+
+    text: str
+    arguments: list[str] = []  # Those of the crawlerd command that does it, if there is one.
+
+
 class Explanation(Answer, frozen=True, omit_defaults=False):
     url: str
     verdict: str
@@ -253,6 +261,8 @@ class Explanation(Answer, frozen=True, omit_defaults=False):
     duplicate_of: str | None = None
     # Payments are in OPIC's cash. Where the score is a share, this turns cash into units of score.
     score_per_cash: float | None = None
+    summary: str = ""  # What became of the URL, in plain words.
+    steps: list[Step] = []
 
 
 class Problem(Answer, frozen=True):

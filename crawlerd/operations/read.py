@@ -154,8 +154,10 @@ class Reads:
     def sites(self, containing: str, limit: int) -> Sites:
         return largest_sites(self._store, containing, limit)
 
-    def changes(self, host: str, since: float, after: str, limit: int) -> list[PageChange]:
-        return recent_changes(self._store, host, since, after, limit)
+    def changes(
+        self, host: str, since: float, after: str, limit: int, added: bool | None
+    ) -> list[PageChange]:
+        return recent_changes(self._store, host, since, after, limit, added)
 
     def report(self, after: str) -> Report:
         now = self._context().now()

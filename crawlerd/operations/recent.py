@@ -21,13 +21,17 @@ from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
 
-def recent_changes(store: Store, host: str, since: float, after: str, limit: int) -> list[PageChange]:
-    """The newest comes first."""
+def recent_changes(
+    store: Store, host: str, since: float, after: str, limit: int, added: bool | None
+) -> list[PageChange]:
+    """The newest comes first. The arguments are those of `ListChanges`."""
     crawldb = store.crawldb
+    wanted = (True, False) if added is None else (added,)
     if store.meta().listing_after is None:
-        places: Iterator[str] = (place for place, _ in crawldb.scan(keys.recent_prefix(host), after))
+        scans = [crawldb.scan(keys.recent_prefix(host, is_added), after) for is_added in wanted]
+        places: Iterator[str] = (place for place, _ in heapq.merge(*scans))
     else:
-        places = iter(heapq.nsmallest(limit, _places_in_records(crawldb, host, after)))
+        places = iter(heapq.nsmallest(limit, _places_in_records(crawldb, host, after, wanted)))
     changes = []
     with closing(SegmentReader(store.directory.segments)) as reader:
         for place in takewhile(lambda place: keys.split_recent_place(place)[0] >= since, places):
@@ -37,18 +41,21 @@ def recent_changes(store: Store, host: str, since: float, after: str, limit: int
             # The page may have changed again, or been purged, since the scan began.
             if datum and change and keys.recent_place(url, change) == place:
                 at = rfc3339(change.at) or ""
-                changes.append(PageChange(url, change.kind, at, _title(datum, reader), place))
+                moved_to = datum.moved_to if change.kind == "removed" else ""
+                changes.append(
+                    PageChange(url, change.kind, at, _title(datum, reader), place, moved_to or None)
+                )
             if len(changes) == limit:
                 break
     return changes
 
 
-def _places_in_records(crawldb: CrawlDb, host: str, after: str) -> Iterator[str]:
+def _places_in_records(crawldb: CrawlDb, host: str, after: str, wanted: tuple[bool, ...]) -> Iterator[str]:
     for url, datum in crawldb.items():
         change = known_change(datum)
         if change and is_listed(change, datum) and host in ("", host_of(url)):
             place = keys.recent_place(url, change)
-            if place > after:
+            if place > after and (change.kind == "added") in wanted:
                 yield place
 
 

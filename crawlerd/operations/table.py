@@ -257,9 +257,10 @@ class ListChanges(Read[list[PageChange]], frozen=True):
     since: float | None = None  # In seconds since the epoch. Earlier changes are left out.
     after: str = ""  # The `place` of the last row so far.
     limit: Annotated[int, Meta(ge=1, le=1000)] = 100
+    added: bool | None = None  # True gives only the added pages, and False only the others.
 
     def run(self, reads: "Reads") -> list[PageChange]:
-        return reads.changes(self.name, self.since or 0.0, self.after, self.limit)
+        return reads.changes(self.name, self.since or 0.0, self.after, self.limit, self.added)
 
 
 @TABLE.add("urls", InTurn())

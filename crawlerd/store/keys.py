@@ -8,7 +8,9 @@ U TIME(12 digits) URL           a page that is to leave search at that time
 x URL                           a page whose stored links are to be looked at again
 A MARK                          a new part of the scope, whose known URLs and inlinks are to be looked at
 C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds the changes since a cursor
-G HOST 00 ~TIME(16 digits) URL  a record's `last_change`, the newest first; and the same with no HOST
+G HOST KIND ~TIME(16 digits) URL
+                                a record's `last_change`, the newest first; and the same with no HOST.
+                                KIND is 00 for an added page, and 01 for any other change.
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 s MARK                          a seed's mark on the scope
@@ -141,9 +143,9 @@ def url_in_change(name: str) -> str:
     return name[16:]
 
 
-def recent_prefix(host: str) -> bytes:
-    """Without a host, that of the whole crawl's changes."""
-    return b"%b%b\0" % (RECENT, host.encode())
+def recent_prefix(host: str, is_added: bool) -> bytes:
+    """Without a host, that of the whole crawl's changes. Added pages are kept apart, as they may be millions."""
+    return b"%b%b%b" % (RECENT, host.encode(), b"\0" if is_added else b"\1")
 
 
 def recent_place(url: str, change: Change) -> str:
@@ -160,7 +162,8 @@ def recent_keys(url: str, datum: CrawlDatum | None) -> list[bytes]:
     if datum is None or datum.last_change is None or not is_listed(datum.last_change, datum):
         return []
     place = recent_place(url, datum.last_change).encode()
-    return [recent_prefix("") + place, recent_prefix(host_of(url)) + place]
+    is_added = datum.last_change.kind == "added"
+    return [recent_prefix(host, is_added) + place for host in ("", host_of(url))]
 
 
 def split_frontier_key(key: bytes) -> tuple[str, Slot, float, str]:

@@ -36,6 +36,15 @@ def test_only_pages_are_added(crawled):
     assert pages_by_host(crawled) == {"a.test": 1, "b.test": 1, "c.test": 1}
 
 
+def test_added_pages_can_be_listed_apart_and_a_move_names_its_target(crawled):
+    crawled.pages[url_of("c")] = redirect(url_of("b"))
+    crawled.recrawl()
+    assert changes(crawled, added=True) == [("added", "a"), ("added", "b")]
+    assert changes(crawled) == [("removed", "c"), ("added", "a"), ("added", "b")]
+    (moved,) = ListChanges(added=False).run(crawled.reads)
+    assert (moved.url, moved.moved_to) == (url_of("c"), url_of("b"))
+
+
 def test_a_fetch_without_change_a_new_score_and_a_changed_feed_are_no_changes(crawled):
     before = ListChanges().run(crawled.reads)
     fetched_at = ListSites().run(crawled.reads).largest[0].fetched_at
