@@ -105,7 +105,14 @@ class Server(web.Server):
 def handler_for(request: web.BaseRequest, handlers: Mapping[str, Handler]) -> Handler:
     """`handlers` are by path. Raises the refusal if none takes the request."""
     if request.path not in handlers:
-        raise web.HTTPNotFound
+        raw_path = request.rel_url.raw_path
+        path = raw_path.rstrip("/")
+        if path not in handlers:
+            raise web.HTTPNotFound
+        # A page's relative links would break under the slash. The redirect is relative, to keep a proxy's prefix.
+        location = "../" * (len(raw_path) - len(path)) + path.removeprefix("/")
+        query = request.rel_url.raw_query_string
+        raise web.HTTPPermanentRedirect(f"{location}?{query}" if query else location)
     if request.method not in ("GET", "HEAD"):
         raise web.HTTPMethodNotAllowed(request.method, ["GET", "HEAD"])
     return handlers[request.path]
