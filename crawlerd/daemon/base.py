@@ -49,7 +49,7 @@ class Service(ABC):
         self._now = now
         self.context, self._setting_sources = self._load_context()
         self.lifecycle = Lifecycle()
-        self.web = Listener(self.call, self.metrics)
+        self.web = Listener(self.call, self.metrics, source.directory.absolute())
         self._directory = CrawlDirectory(source.directory)
         self._stop_asked = asyncio.Event()
         self._reloading = asyncio.Lock()

@@ -9,10 +9,11 @@ import typer
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.jobs import Progress, run_job
-from crawlerd.cli.output import cell, fields_of, print_fields, print_json, print_table, say
+from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, say
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Row
 from crawlerd.operations import procedures
+from crawlerd.operations.explain.figures import CHECK_NAMES, command_line, figures_of
 from crawlerd.operations.table import Explain, ListRanks
 
 Url = Annotated[str, typer.Argument(metavar="URL")]
@@ -20,39 +21,45 @@ Url = Annotated[str, typer.Argument(metavar="URL")]
 
 @command("crawlerd explain https://example.org/missing-page")
 def explain(options: Options, url: Url) -> None:
-    """Show why a URL was or was not crawled, and what each scoring filter makes of it."""
+    """Say what became of a URL, what to do about it, and what each scoring filter makes of it."""
     with options.client() as client:
         found = client.call(Explain(url))
     if options.json:
         print_json([found])
         return
     say(found.url)
-    say(found.verdict)
+    say(found.summary)
+    if found.redirects_to:
+        say(f"It redirects to {found.redirects_to}")
+    if found.duplicate_of:
+        say(f"It has the same content as {found.duplicate_of}")
+    if found.record and found.record.fetched_at:
+        say(f"It was last visited at {found.record.fetched_at}.")
+    if found.record and found.record.due_at:
+        say(f"It is due at {found.record.due_at}.")
+    advice = []
+    for step in found.steps:
+        advice.append(step.text)
+        if step.arguments:
+            advice.append(
+                f"  {command_line(step, options.source.directory if options.directory_given else None)}"
+            )
     marks = {True: "pass", False: "FAIL", None: "?"}
     sections = {
-        "Checks": [f"{marks[each.passed]:<5}{each.check:<9}{each.detail}" for each in found.checks],
-        "Path from a seed": found.path,
-        "Largest payments, on each source's latest visit": [
-            f"{cell(payment.paid):<11}{payment.source}" for payment in found.contributors
+        "What to do": advice,
+        "Checks": [
+            f"{marks[each.passed]:<5}{CHECK_NAMES[each.check]:<14}{each.detail}" for each in found.checks
         ],
-        "Sort value": [_step_text(step) for step in found.sort],
-        "Search boost": [_step_text(step) for step in found.boost],
+        "Path from a seed": found.path,
     }
+    for group in figures_of(found):
+        sections[group.title] = [group.meaning, *(f"{figure:<10} {words}" for figure, words in group.rows)]
     for heading, lines in sections.items():
         if lines:
             say()
             say(heading)
         for line in lines:
             say(f"  {line}")
-
-
-def _step_text(step: Row) -> str:
-    effect = (
-        f"failed: {step['error']}"
-        if "error" in step
-        else f"x {cell(step['factor']):<11}= {cell(step['value'])}"
-    )
-    return f"{step['filter']:<12}{effect}"
 
 
 class Measure(StrEnum):

@@ -7,6 +7,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Protocol
 
 from aiohttp import web
@@ -88,7 +89,8 @@ class Listener:
     The routes are imported late, because a daemon with no web page need not load Jinja.
     """
 
-    def __init__(self, call: Call, metrics: Metrics) -> None:
+    def __init__(self, call: Call, metrics: Metrics, directory: Path | None = None) -> None:
+        self._directory = directory
         self._call = call
         self._metrics = metrics
         self._history = History()
@@ -126,7 +128,7 @@ class Listener:
     def _page_routes(self, settings: Web) -> _Routes:
         from crawlerd.daemon.web.routes import Routes
 
-        return Routes(settings, self._call, self._metrics, self._history)
+        return Routes(settings, self._call, self._metrics, self._history, self._directory)
 
     def _search_routes(self, settings: Web) -> _Routes:
         from crawlerd.daemon.web.public import PublicRoutes

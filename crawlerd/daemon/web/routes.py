@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
+from pathlib import Path
 from typing import TypeVar
 
 import msgspec
@@ -22,8 +23,10 @@ from crawlerd.daemon.web.search_routes import (
 from crawlerd.daemon.web.server import handler_for
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Inlink, Parse, Part, rfc3339
+from crawlerd.model.results import Step
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.browse import MAX_INLINKS_COUNTED
+from crawlerd.operations.explain.figures import CHECK_NAMES, command_line, figures_of
 from crawlerd.operations.table import CountInlinks, Explain, GetMarkdown, GetPart, ListInlinks
 from crawlerd.settings.schema import Web
 
@@ -39,8 +42,11 @@ _MAX_URL_CHARS = 8192
 class Routes:
     """The handlers of one listening address. They run on the daemon's event loop."""
 
-    def __init__(self, settings: Web, call: Call, metrics: Metrics, history: History) -> None:
+    def __init__(
+        self, settings: Web, call: Call, metrics: Metrics, history: History, directory: Path | None
+    ) -> None:
         self.settings = settings
+        self._directory = directory
         self._call = call
         self._metrics = metrics
         self._overview = Overview(call, self._read, history)
@@ -123,6 +129,9 @@ class Routes:
             "page",
             200 if explained.record else 404,
             explained=explained,
+            steps=[(step.text, self._command(step)) for step in explained.steps],
+            figures=figures_of(explained),
+            check_names=CHECK_NAMES,
             title=parse.title,
             declared=_declared(parse),
             fields=parse.fields,
@@ -137,9 +146,18 @@ class Routes:
             problems=problems,
         )
 
+    @property
+    def _is_public(self) -> bool:
+        return self.settings.public and not self.settings.password
+
+    def _command(self, step: Step) -> str:
+        """The public is not told where the crawl is kept."""
+        return command_line(step, None if self._is_public else self._directory) if step.arguments else ""
+
     async def _dashboard(self, request: web.BaseRequest) -> web.Response:
-        is_public = self.settings.public and not self.settings.password
-        return await html_response("dashboard", 200, is_public=is_public, **await self._overview.dashboard())
+        return await html_response(
+            "dashboard", 200, is_public=self._is_public, **await self._overview.dashboard()
+        )
 
     async def _urls(self, request: web.BaseRequest) -> web.Response:
         return await html_response("urls", 200, **await self._overview.urls(request.query))

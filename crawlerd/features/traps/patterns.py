@@ -100,7 +100,10 @@ class Patterns:
             return True, f"it is never held back, since {exemption}"
         pattern = datum.charged_to or self.payer(url, datum, self.own_pattern(url))
         budget = self.budget(pattern)
-        figures = f"{budget.useful} of {budget.pages} pages were useful in its pattern, {path_of(pattern)}"
+        figures = (
+            f"{budget.useful} of {budget.pages} pages were useful (had new content) among the URLs that look like "
+            f"{path_of(pattern)}, where * is any text and # is a number"
+        )
         if exemption or budget.spent < self.half_budget:
             return True, figures
-        return False, f"{figures}, so only samples are fetched; a seed or scope.include overrides that"
+        return False, f"{figures}; so only samples are fetched, but a seed or scope.include overrides that"

@@ -4,12 +4,16 @@ from collections.abc import Iterable
 from contextlib import closing, suppress
 from itertools import islice
 
+from msgspec.structs import replace
+
 from crawlerd.features.traps.patterns import Patterns
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Parse, rfc3339
 from crawlerd.model.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
+from crawlerd.operations.explain.outcome import outcome_of_invalid, outcome_of_known, outcome_of_unknown
+from crawlerd.operations.report import kinds_of, reason_of
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -44,23 +48,33 @@ class Explainer:
         try:
             url = self._rules.normalise_with_route(url)
         except ValueError as error:
-            return Explanation(without_userinfo(url), f"never admitted: {error}")
+            summary, steps = outcome_of_invalid(str(error))
+            return Explanation(
+                without_userinfo(url), f"never admitted: {error}", summary=summary, steps=steps
+            )
         datum = self._crawldb.get(url)
         inlinks = islice(self._store.linkdb.inlinks(url), _SOURCES_LOOKED_AT)
         linkers = [*elsewhere, *linkers_of(self._store, url, {link.source for link in inlinks})]
         nearest = min(linkers, key=lambda linker: (linker.depth, linker.url), default=None)
         checks = self._checks(url, datum)
-        verdict = self._verdict(url, datum, checks, nearest)
         if datum is None:
-            return Explanation(url, verdict, checks, self._path(url, nearest.url) if nearest else [])
+            state, reason = self._why_unknown(checks, nearest)
+            summary, steps = outcome_of_unknown(url, reason, self._policy())
+            path = self._path(url, nearest.url) if nearest else []
+            return Explanation(url, f"{state}: {reason}", checks, path, summary=summary, steps=steps)
+        kinds = kinds_of(url, datum, self._waits)
+        summary, steps = outcome_of_known(
+            url, datum, kinds, reason_of(url, datum, self._waits), self._policy()
+        )
+        verdict = self._verdict(url, datum, checks)
+        explained = Explanation(
+            url, verdict, checks, self._path(url, datum.parent), summary=summary, steps=steps
+        )
         if datum.is_asset:
-            return Explanation(url, verdict, checks, self._path(url, datum.parent))
+            return explained
         payers = sorted((each for each in linkers if each.paid), key=lambda each: (-each.paid, each.url))
-        return Explanation(
-            url,
-            verdict,
-            checks,
-            path=self._path(url, datum.parent),
+        return replace(
+            explained,
             contributors=[Payment(each.url, each.paid) for each in payers[:_CONTRIBUTORS]],
             sort=self._chain.steps("generator_sort_value", url, datum.copy()),
             boost=self._boost_steps(url, datum),
@@ -147,16 +161,21 @@ class Explainer:
             outcome = "is not obeyed: this page has text or pictures of its own, or lacks some of that one's"
         return Check("content", None, f"its rel=canonical, {canonical}, {outcome}")
 
-    def _verdict(self, url: str, datum: CrawlDatum | None, checks: list[Check], source: Linker | None) -> str:
-        if datum is None:
-            if failed := next((check for check in checks[:2] if not check.passed), None):
-                return f"never admitted: {failed.detail}"
-            if source is None:
-                return "never admitted: no crawled page links to it (nofollow links do not count)"
-            limit = source.max_depth or self._settings.scoring.depth.max
-            if source.depth >= limit:
-                return f"never admitted: it would have depth {source.depth + 1}, beyond {limit} (scoring.depth.max)"
-            return "not admitted yet: an earlier setting or a scoring filter dropped the links to it"
+    def _why_unknown(self, checks: list[Check], source: Linker | None) -> tuple[str, str]:
+        """The two halves of the verdict on a URL that has no record."""
+        if failed := next((check for check in checks[:2] if not check.passed), None):
+            return "never admitted", failed.detail
+        if source is None:
+            return "never admitted", "no crawled page links to it (nofollow links do not count)"
+        limit = source.max_depth or self._settings.scoring.depth.max
+        if source.depth >= limit:
+            return (
+                "never admitted",
+                f"it would have depth {source.depth + 1}, beyond {limit} (scoring.depth.max)",
+            )
+        return "not admitted yet", "an earlier setting or a scoring filter dropped the links to it"
+
+    def _verdict(self, url: str, datum: CrawlDatum, checks: list[Check]) -> str:
         if datum.kept and not checks[0].passed:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
         wait = self._waits.of(url) if datum.slot.in_frontier else None

@@ -1,3 +1,5 @@
+import shlex
+
 import pytest
 
 from tests.support.web import Reply, redirect
@@ -27,6 +29,33 @@ def test_explain(crawler, site):
     }
     assert {url: explain(url)["verdict"][: len(text)] for url, text in verdicts.items()} == verdicts
     assert "Path from a seed" in crawler.cli("explain", site.url("/deep")).stdout
+
+
+@pytest.mark.parametrize(
+    "ban",
+    [
+        pytest.param([], id="unlinked"),
+        pytest.param(["exclude", "--", "-x"], id="excluded"),
+        pytest.param(["purge", "--yes", "--pattern=-x"], id="purged"),
+    ],
+)
+def test_the_commands_that_explain_gives_add_a_missing_url(crawler, site, ban):
+    site.add_page("/", "home")
+    site.fallback = Reply("<p>quince")
+    site.robots("")
+    url = site.url("/it's-x;$(id)?a=1&b=*")
+    crawler.cli("crawl", site.url())
+    if ban:
+        crawler.cli(ban[0], "--dir", crawler.directory, *ban[1:])
+    lines = crawler.cli("explain", url).stdout.splitlines()
+    assert lines[1].startswith("The crawl does not have this URL.")
+    for line in lines:
+        if line.strip().startswith("crawlerd "):
+            crawler.cli(*shlex.split(line)[1:])
+    crawler.cli("crawl")
+    shown = crawler.cli("explain", url).stdout
+    assert "search finds it" in shown.splitlines()[1]
+    assert "where * is any text" in shown or "since it is a seed" in shown
 
 
 def test_linkrank_with_and_without_a_daemon(crawler, web):

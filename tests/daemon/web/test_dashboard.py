@@ -237,7 +237,7 @@ async def test_payments_are_shown_in_the_units_of_the_score(crawler, site):
     await asyncio.to_thread(crawler.cli, "host", site.address, "--pause")
     async with crawler.running() as daemon:
         page = await ask(daemon, "page", url=site.url("/a"))
-    assert page.texts("//*[@id='payments']/dt") == page.texts("//*[@id='score']/strong") == ["0.75"]
+    assert page.texts("//*[@id='payments']/dt") == page.texts("//*[@id='score']/dt") == ["0.75"]
 
 
 async def test_refreshes_do_not_read_the_crawldb_again_and_a_survey_is_bounded(crawler, site, monkeypatch):

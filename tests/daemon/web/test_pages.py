@@ -66,7 +66,7 @@ async def test_a_page_shows_its_text_inlinks_and_explanation(crawler, site, monk
     assert gone.texts("//*[@id='verdict']/h2")[0].split() == ["Gone", "not", "in", "search"]
     assert "404" in gone.texts("//*[@id='verdict']/p")[0]
     assert (unknown.status, unknown.values("//cite/a")) == (404, [])
-    assert "Never admitted" in unknown.text
+    assert "not a URL that can be crawled" in unknown.text
 
 
 @pytest.mark.parametrize(
