@@ -22,7 +22,7 @@ if TYPE_CHECKING:
         Status,
         Visit,
     )
-    from crawlerd.model.results import Hit, Place, Record, Results, Section
+    from crawlerd.model.results import Hit, PageDiff, PageVersion, Place, Record, Results, Section
     from crawlerd.plugins.loading import Context, Plugin
     from crawlerd.plugins.parsers.base import ParseError, ParseFilter, Parser
     from crawlerd.plugins.parsers.signatures import Signature
@@ -66,6 +66,8 @@ __all__ = [
     "NoPage",
     "Outlink",
     "Page",
+    "PageDiff",
+    "PageVersion",
     "Parse",
     "ParseError",
     "ParseFilter",
@@ -119,6 +121,8 @@ _HOMES = {
     "FetchError": "crawlerd.plugins.protocols.base",
     "Fields": "crawlerd.plugins.scoring.base",
     "Hit": "crawlerd.model.results",
+    "PageDiff": "crawlerd.model.results",
+    "PageVersion": "crawlerd.model.results",
     "Section": "crawlerd.model.results",
     "IndexLost": "crawlerd.search.indexing.base",
     "IndexWriter": "crawlerd.search.indexing.base",

@@ -13,12 +13,14 @@ from crawlerd.api.client import Client
 from crawlerd.api.crawling import wait_until_stopped
 from crawlerd.api.pages import Changes, CrawledPage, NoPage, page_from
 from crawlerd.model.records import Inlink, Part
-from crawlerd.model.results import Answer, Hit, Record, Results
+from crawlerd.model.results import Answer, Hit, PageDiff, PageVersion, Record, Results
 from crawlerd.operations import procedures
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.table import (
     ExportPages,
+    GetDiff,
+    GetHistory,
     GetPage,
     GetRecord,
     GetStatus,
@@ -187,12 +189,28 @@ class Crawl:
         return page_from(row)
 
     def changes(
-        self, since: str | None = None, *, markdown: bool = True, sections: bool = False, lists: bool = True
+        self,
+        since: str | None = None,
+        *,
+        markdown: bool = True,
+        sections: bool = False,
+        lists: bool = True,
+        diff: bool = False,
     ) -> Changes:
         """What is new, changed or deleted since a cursor, or without one every searchable page."""
         if since is not None:
             since = since.strip()  # The file of `export --cursor-file` has a line end.
-        return Changes(self._client, ExportPages(since, markdown=markdown, sections=sections, lists=lists))
+        return Changes(
+            self._client, ExportPages(since, markdown=markdown, sections=sections, lists=lists, diff=diff)
+        )
+
+    def history(self, url: str, limit: int = 100) -> list[PageVersion]:
+        """The page's latest versions, the oldest first. Raises CrawlerdError if the URL has never been a page."""
+        return self._client.call(GetHistory(url, limit)).versions
+
+    def diff(self, url: str, old: int | None = None, new: int | None = None) -> PageDiff:
+        """The page's last change, or what differs between two versions that `history` has numbered."""
+        return self._client.call(GetDiff(url, old, new))
 
     def inject(self, seeds: Seeds) -> dict[str, int]:
         """Adds seeds: URLs, and paths of seed lists. Returns the counts of `inject --json`, and logs each bad seed."""

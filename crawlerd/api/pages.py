@@ -42,6 +42,8 @@ class CrawledPage(Answer, frozen=True):
     comments: str = ""
     is_list: bool = False
     sections: list[Section] | None = None  # None if they were not asked for.
+    diff: str | None = None  # Against the Markdown that the cursor saw, if `earlier_version` is "stored".
+    earlier_version: str | None = None  # With `diff`: "stored", "none" for a new page, "gone" or "unknown".
 
     def __repr__(self) -> str:
         """The content is left out, since a notebook shows whole lists of pages."""

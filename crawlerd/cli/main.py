@@ -18,6 +18,7 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
     explain,
     export,
     from_nutch,
+    history,
     hosts,
     importing,
     init,

@@ -23,6 +23,7 @@ from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.public import PUBLIC_WRITER
 from crawlerd.search.indexing.writer_state import WriterState
 from crawlerd.search.semantic.extra import is_semantic
+from crawlerd.store.earlier_versions import VersionSearch
 from crawlerd.store.store import Store
 
 
@@ -84,6 +85,7 @@ class Stages:
             store, meta, records, chain, inverter, settings.scoring.orphan.gone_after_s, now
         )
         self.compactor = Compactor(store, tx, policy, settings.segments.keep_versions, now)
+        self._version_search = VersionSearch(tx)
         self._purger = Purger(
             store,
             tx,
@@ -154,6 +156,7 @@ class Stages:
         return self._run_slices(
             lambda: self.background.step(last_chance),
             lambda: self._orphans.step(last_chance),
+            self._version_search.step,
             self._trim_feed,
             self.step_housekeeping,
         )

@@ -8,6 +8,7 @@ revisit record always points back in time, so it is dropped before the version t
 import logging
 import shutil
 from collections.abc import Callable, Iterator
+from itertools import islice
 from typing import NamedTuple
 
 from msgspec import Struct
@@ -17,6 +18,7 @@ from crawlerd.maintenance.segment_copy import PAGE_PARTS, SegmentCopier, is_late
 from crawlerd.model.records import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
 from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.settings.schema import MIB
+from crawlerd.store import versions
 from crawlerd.store.crawldb import Compaction
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame
@@ -169,12 +171,40 @@ class Compactor:
                 continue
             datum = self._tx.get(outcome.url)
             latest = is_latest(datum, ref) and last[outcome.url] is outcome
+            if datum and latest and plan.keep_versions:
+                self._trim_history(outcome.url, datum)
             yield _Judged(outcome, latest or datum is None or self._is_needed(plan, outcome, datum), latest)
+
+    def _trim_history(self, url: str, datum: CrawlDatum) -> None:
+        history = versions.trim(self._tx, url, datum)
+        if history != datum.history:
+            self._tx.put(url, datum, replace(datum, history=history))
+
+    def _is_in_kept_history(self, plan: Compaction, outcome: Outcome, datum: CrawlDatum) -> bool:
+        """Whether the visit has stored a frame of one of the latest versions that `history` lists.
+
+        Those may be older than the latest bodies, since a body can differ where the page does not.
+        """
+        page = outcome.page
+        if page is None or page.parse_data == NOWHERE:
+            return False
+        revisions = set()
+        for state in islice(versions.states(self._tx, outcome.url, datum), versions.KEPT_STATES):
+            if state.is_page and state.at <= plan.began_at:
+                revisions.add(state.revision)
+            if len(revisions) > (plan.keep_versions or 0):
+                break
+            has_its_frame = page.content != NOWHERE or page.parse_digest == state.parse_digest
+            if page.fetched_at == state.fetched_at and has_its_frame:
+                return True
+        return False
 
     def _is_needed(self, plan: Compaction, outcome: Outcome, datum: CrawlDatum) -> bool:
         if not plan.keep_versions or outcome.at == datum.fetched_at:
             return True
-        if _owns_frame_of(outcome, datum.page, datum.response):
+        if _owns_frame_of(outcome, datum.page, datum.response) or self._is_in_kept_history(
+            plan, outcome, datum
+        ):
             return True
         if outcome.page is None or outcome.page.content == NOWHERE:
             return False

@@ -20,11 +20,13 @@ from crawlerd.plugins.urls.ranges import around_bans
 from crawlerd.search.indexing.feed import parse_cursor
 from crawlerd.store.crawldb import BanPass, Purge
 from crawlerd.store.directory import delete_atomically
+from crawlerd.store.history import is_from_earlier_format
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import frame
 from crawlerd.store.store import Store
 from crawlerd.store.tables import ERASED
 from crawlerd.store.transaction import Transaction
+from crawlerd.store.versions import trim
 from crawlerd.util.slices import run_slice
 
 
@@ -138,7 +140,9 @@ class Purger:
         self._chain.record_removed(url, datum)
         tx.put(url, old, None)
         tx.announce_change(url)
-        if old.changed_seq:  # The page may have been exported, and then the next export must name it.
+        trim(tx, url, old, kept=0)
+        # The page may have been exported, and then the next export must name it.
+        if old.has_been_searchable or is_from_earlier_format(self._crawldb, self._meta, old.changed_seq):
             ERASED.put(tx, url, tx.next_feed_seq)
         tx.edit_host(host_of(url)).unused = None
         self._guard.erase(url)

@@ -9,6 +9,7 @@ from crawlerd.model.errors import DamageError
 from crawlerd.model.records import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Visit
 from crawlerd.store.segments import SegmentReader, SegmentWriter, frame
 from crawlerd.store.transaction import Transaction
+from crawlerd.store.versions import move_parse, state_numbers
 
 PAGE_PARTS = (Part.CONTENT, Part.PARSE_DATA, Part.PARSE_TEXT)
 
@@ -74,9 +75,12 @@ class SegmentCopier:
         except DamageError:
             return False
         copies = {(part, ref): self._target.append(part, data) for (part, ref), data in frames.items()}
-        outcome.page = outcome.page and _page_at(outcome.page, copies)
+        logged = outcome.page
+        outcome.page = logged and _page_at(logged, copies)
         outcome.response = _response_at(outcome.response, copies)
         if old := self._tx.get(outcome.url):
+            if logged and outcome.page and state_numbers(old):
+                move_parse(self._tx, outcome.url, logged, outcome.page)
             page = old.page and _page_at(old.page, copies)
             self._tx.put(
                 outcome.url, old, replace(old, page=page, response=_response_at(old.response, copies))

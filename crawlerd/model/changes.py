@@ -1,11 +1,66 @@
 """Which changes to a record are changes to a page, as its reader sees them. These are pure functions.
 
-A page is added when its URL first gives content that may be indexed, changed when a visit finds another signature,
-and removed when it no longer has such content. Scores, anchors, a new parse and an election among duplicates are
-no changes. A record keeps only its latest change.
+A page is added when its URL first gives content that may be indexed, changed when a visit finds another signature
+and other content, and removed when it no longer has such content. Scores, anchors, a new parse and an election among
+duplicates are no changes. A record keeps its latest change, and `store/versions.py` the earlier ones.
 """
 
-from crawlerd.model.records import Change, CrawlDatum
+from msgspec import Struct
+
+from crawlerd.model.records import Change, ChangeKind, CrawlDatum, History, Status
+
+
+class State(Struct, array_like=True, frozen=True, gc=False):
+    """What a URL was to `export` for a time. States between which there was no change share their `revision`."""
+
+    seq: int  # The feed entry at which it began.
+    revision: int
+    kind: ChangeKind  # That of the latest change until then.
+    at: float  # The time of that change.
+    is_page: bool
+    searchable: bool
+    status: Status
+    moved_to: str
+    # These describe its latest stored page.
+    fetched_at: float = 0.0
+    signature: str = ""
+    parse_digest: str = ""
+    is_outdated: bool = False
+
+
+def state_of(datum: CrawlDatum) -> State | None:
+    """None if the URL is not known to have been a page."""
+    page = datum.page if _is_page(datum) else None
+    if page is None and datum.history is None:
+        return None
+    history = datum.history or History()
+    change = known_change(datum) or Change("removed", datum.fetched_at)
+    return State(
+        history.seq,
+        history.revision,
+        change.kind,
+        change.at,
+        page is not None,
+        datum.searchable,
+        datum.status,
+        datum.moved_to,
+        *((page.fetched_at, page.signature, page.parse_digest, page.is_outdated) if page else ()),
+    )
+
+
+def enters_new_state(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
+    if old is None or not (_is_page(old) and _is_page(datum)):
+        return _is_page(datum) != (old is not None and _is_page(old))
+    return old.searchable != datum.searchable or _has_other_content(old, datum)
+
+
+def change_between(before: State | None, after: State) -> ChangeKind | None:
+    """The news in a step from one state to the next. As in `is_listed`, a duplicate is new once it is elected."""
+    is_change = before is None or before.revision != after.revision
+    if after.kind != "added":
+        return after.kind if is_change else None
+    is_elected = before is not None and before.is_page and not before.searchable
+    return "added" if after.searchable and (is_change or is_elected) else None
 
 
 def change_after(old: CrawlDatum | None, datum: CrawlDatum, now: float) -> Change | None:
@@ -19,7 +74,8 @@ def change_after(old: CrawlDatum | None, datum: CrawlDatum, now: float) -> Chang
         return Change("added", at) if is_page and not is_restored else datum.last_change
     if not is_page:
         return Change("removed", at) if old.searchable else None
-    if datum.modified_at != old.modified_at and (old.searchable or datum.searchable):
+    is_modified = datum.modified_at != old.modified_at and _has_other_content(old, datum)
+    if is_modified and (old.searchable or datum.searchable):
         return Change("changed", at)
     return known_change(datum)
 
@@ -35,6 +91,10 @@ def known_change(datum: CrawlDatum) -> Change | None:
 def is_listed(change: Change, datum: CrawlDatum) -> bool:
     """A new duplicate of another page is no news."""
     return change.kind != "added" or datum.searchable
+
+
+def _has_other_content(old: CrawlDatum, datum: CrawlDatum) -> bool:
+    return bool(old.page and datum.page and old.page.export_digest != datum.page.export_digest)
 
 
 def _is_page(datum: CrawlDatum) -> bool:

@@ -162,6 +162,18 @@ class Change(Struct, array_like=True, frozen=True, gc=False):
     at: float
 
 
+class History(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
+    """Where a record stands among the states of its page. See `store/versions.py`."""
+
+    seq: int = 0  # The feed entry at which the present state began.
+    present: int = 0  # The number of the present state.
+    revision: int = 0  # How many changes have followed the first state.
+    exported_until: int = 0  # The feed entry that ended the latest state that `export` may have sent.
+    first: int = 0  # The number of the oldest stored state.
+    is_trimmed: bool = False  # Compaction has deleted older states.
+    found: int = 0  # How many versions the migration has put before the first state.
+
+
 class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     """A record: all that the crawl knows about one URL.
 
@@ -173,7 +185,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     - its way from a seed: `depth`, `parent`, `max_depth`, `hops`;
     - its exemptions from the scope: `seed`, `sets_scope`, `kept`, `sitemap_of` (see `plugins/urls/policy.py`);
     - its latest visits: `reason`, `cause`, `http_status`, `retries`, `moved_to`, and the times;
-    - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`, `last_change`;
+    - what is stored: `page`, `response`, `visit`, `versions`, `changed_seq`, `last_change`, `history`;
     - its duplicates: `group`, `election_key`, `duplicate_of`, `is_soft_404`;
     - the pages that need it: `is_asset`, `is_guess`, `needed_by`, `needed_at` (see `features/assets/`);
     - its pattern of URLs: `charged_to`, `sample_of` (see `features/traps/`).
@@ -235,6 +247,7 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
     # Why the latest visit ended as it did, which `reason` puts into words. Read it as `cause`.
     stored_cause: Reason = Reason.OTHER
     last_change: Change | None = None
+    history: History | None = None
 
     @property
     def cause(self) -> Reason:
@@ -259,6 +272,10 @@ class CrawlDatum(Struct, array_like=True, omit_defaults=True, gc=False):
         if self.duplicate_of or self.is_soft_404:
             return False
         return self.live and self.page is not None and not self.page.noindex
+
+    @property
+    def has_been_searchable(self) -> bool:
+        return self.searchable or bool(self.history and self.history.exported_until)
 
     @property
     def dormant(self) -> bool:

@@ -194,6 +194,42 @@ class PageChange(Answer, frozen=True):
     moved_to: str | None = None  # Where a removed page redirects to.
 
 
+class PageVersion(Answer, frozen=True):
+    """What one change has made of a page."""
+
+    version: int  # The first is 1.
+    change: ChangeKind
+    fetched_at: str  # When the change was found.
+    stored: bool  # False for a removal, and for a version that is gone.
+    title: str | None
+    lines_added: int | None  # None if this version or the one before is gone.
+    lines_removed: int | None
+    status: Status
+    moved_to: str | None
+
+
+class PageHistory(Answer, frozen=True):
+    url: str
+    versions: list[PageVersion]  # The oldest comes first.
+    earlier: str | None  # If there were earlier versions: why they are not listed.
+
+
+class PageDiff(Answer, frozen=True):
+    """What differs between two versions of a page. `change`, `at`, `title` and `moved_to` are those of the new one."""
+
+    url: str
+    change: ChangeKind
+    at: str
+    title: str
+    old: int | None
+    new: int
+    diff: str | None  # A unified diff of the Markdown. None for a first version, or if a version is gone.
+    lines_added: int | None
+    lines_removed: int | None
+    moved_to: str | None
+    note: str | None  # Why there is no diff, or an empty one.
+
+
 class HostSettings(Answer, frozen=True):
     host: str
     urls: int

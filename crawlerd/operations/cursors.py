@@ -25,6 +25,11 @@ def cursor_after_export(at_start: str, at_end: str) -> str:
 
 def seq_of(cursor: str, crawldb: CrawlDb, meta: Meta) -> int:
     """The feed entry from which an export goes on. Raises unless this crawl has given the cursor."""
+    return span_of(cursor, crawldb, meta)[0]
+
+
+def span_of(cursor: str, crawldb: CrawlDb, meta: Meta) -> tuple[int, int]:
+    """The feed entries at which the cursor's export began and ended."""
     parts = re.fullmatch(r"([0-9a-f]{32})-([0-9]{1,19})(?:-([0-9]{1,19}))?(\+[0-9a-f+-]+)?", cursor)
     if parts is None:
         raise UsageError(f"{cursor[:80]!r} is not a cursor; `crawlerd export` ends by giving one")
@@ -37,4 +42,4 @@ def seq_of(cursor: str, crawldb: CrawlDb, meta: Meta) -> int:
         )
     if max(start, end) > meta.feed_head:
         raise CrawlerdError(f"the cursor is ahead of this crawl, which may be an older copy; {START_AFRESH}")
-    return start
+    return start, end

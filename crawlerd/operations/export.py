@@ -18,7 +18,8 @@ from crawlerd.model.errors import CrawlerdError, DamageError
 from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import CrawlDatum, Page, Slot, Status, rfc3339
 from crawlerd.model.results import Row, Rows, declared_by
-from crawlerd.operations.cursors import present_cursor, seq_of
+from crawlerd.operations.cursors import present_cursor, seq_of, span_of
+from crawlerd.operations.history import Mirror, no_diff
 from crawlerd.operations.markdown import stored_parse
 from crawlerd.operations.table import ExportPages
 from crawlerd.plugins.loading import Context
@@ -69,18 +70,21 @@ class Exports:
             if int.from_bytes(seq) <= since_seq or not _is_on(url, hosts):
                 continue
             datum = crawldb.get(url)
-            if datum is None or not datum.changed_seq:  # A URL that has come back is exported as a page.
+            if datum is None or not datum.has_been_searchable:  # If it has, `pages` gives its row.
                 rows.append({"url": url, "deleted": True, "status": "purged"})
         return Rows(rows, page[-1][0] if len(page) == PAGE_RECORDS else None)
 
     def pages(self, wanted: ExportPages) -> Rows[Row, str]:
-        contents = Contents(wanted.text, wanted.markdown, wanted.sections)
+        contents = Contents(wanted.text, wanted.markdown or wanted.diff, wanted.sections)
         crawldb = self._store.crawldb
         meta = self._store.meta()
         since_seq = None if wanted.since is None else seq_of(wanted.since, crawldb, meta)
         until_seq = None if wanted.until is None else seq_of(wanted.until, crawldb, meta)
         if since_seq == meta.feed_head:
             return Rows([], None)
+        mirror = None
+        if wanted.since is not None:
+            mirror = Mirror(crawldb, meta, *span_of(wanted.since, crawldb, meta), wanted.lists)
 
         def is_wanted(datum: CrawlDatum) -> bool:
             if datum.is_asset and not (since_seq is not None and datum.changed_seq > since_seq):
@@ -96,6 +100,8 @@ class Exports:
         def row_of(url: str, datum: CrawlDatum | None) -> Row | None:
             if datum is None:
                 return None
+            if mirror and not wanted.statuses and not mirror.may_have(datum):
+                return None
             datum = as_of(datum, self._context().now())
             if not is_wanted(datum):
                 return None
@@ -103,8 +109,16 @@ class Exports:
             if not (datum.searchable and datum.page):
                 return row
             if not wanted.lists and reader.parse_data(datum.page).is_list:
-                return None if since_seq is None else row | {"deleted": True}
-            return row | self._content_row(datum, datum.page, reader, contents)
+                return (
+                    row | {"deleted": True}
+                    if mirror and mirror.may_have_as_no_list(url, datum, reader)
+                    else None
+                )
+            row |= self._content_row(datum, datum.page, reader, contents)
+            if wanted.diff:
+                markdown = row["markdown"] if wanted.markdown else row.pop("markdown")
+                row |= mirror.diff_row(url, datum, markdown, reader) if mirror else no_diff("none")
+            return row
 
         rows: list[Row] = []
         last = None
@@ -253,7 +267,7 @@ def _status_row(url: str, datum: CrawlDatum) -> Row:
 
 
 def _chars_in(row: Row) -> int:
-    long_fields = ("text", "comments", "markdown", "sections", "description", "fields")
+    long_fields = ("text", "comments", "markdown", "sections", "description", "fields", "diff")
     return sum(len(str(row.get(name) or "")) for name in long_fields)
 
 

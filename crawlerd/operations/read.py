@@ -23,6 +23,8 @@ from crawlerd.model.results import (
     Linker,
     Needs,
     PageChange,
+    PageDiff,
+    PageHistory,
     Rank,
     Record,
     Report,
@@ -37,6 +39,7 @@ from crawlerd.operations.browse import Browser
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.export import Contents, Exports, require_linkdb
+from crawlerd.operations.history import page_diff, page_history
 from crawlerd.operations.markdown import stored_parse
 from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.recent import largest_sites, recent_changes
@@ -132,6 +135,12 @@ class Reads:
 
     def page(self, url: str, markdown: bool, sections: bool) -> Row | None:
         return self.exports.page(self._spelling(url), Contents(True, markdown, sections))
+
+    def history(self, url: str, limit: int) -> PageHistory:
+        return page_history(self._store, self._spelling(url), limit)
+
+    def diff(self, url: str, old: int | None, new: int | None) -> PageDiff:
+        return page_diff(self._store, self._spelling(url), old, new)
 
     def inlinks(self, url: str, after: Inlink | None = None) -> Rows[Inlink, Inlink]:
         require_linkdb(self._store)

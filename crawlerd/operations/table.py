@@ -26,6 +26,8 @@ from crawlerd.model.results import (
     Needs,
     NewState,
     PageChange,
+    PageDiff,
+    PageHistory,
     Rank,
     RankProgress,
     Record,
@@ -211,6 +213,27 @@ class GetPage(Read[Row | None], frozen=True):
 
     def run(self, reads: "Reads") -> Row | None:
         return reads.page(self.url, self.markdown, self.sections)
+
+
+@TABLE.add("history", ByUrl())
+class GetHistory(Read[PageHistory], frozen=True):
+    url: str
+    limit: Annotated[int, Meta(ge=1)] = 100
+
+    def run(self, reads: "Reads") -> PageHistory:
+        return reads.history(self.url, self.limit)
+
+
+@TABLE.add("diff", ByUrl())
+class GetDiff(Read[PageDiff], frozen=True):
+    """Without numbers of versions, the page's last change."""
+
+    url: str
+    old: int | None = None
+    new: int | None = None
+
+    def run(self, reads: "Reads") -> PageDiff:
+        return reads.diff(self.url, self.old, self.new)
 
 
 @TABLE.add("ranks", InTurn())
@@ -473,6 +496,7 @@ class ExportPages(Read[Rows[Row, str]], frozen=True):
     until: str | None = None  # A cursor. Pages that have changed since then are left to the next export.
     sections: bool = False
     lists: bool = True  # If not, a page that is a list counts as deleted.
+    diff: bool = False
 
     def run(self, reads: "Reads") -> Rows[Row, str]:
         return reads.exports.pages(self)

@@ -18,6 +18,11 @@ def run_key(first_seq: int) -> bytes:
     return _PREFIX + ((1 << 64) - 1 - first_seq).to_bytes(8)
 
 
+def is_from_earlier_format(crawldb: CrawlDb, meta: Meta, seq: int) -> bool:
+    """Whether format 1 or 2 wrote that entry. Those formats did not store what the pages had been before."""
+    return 0 < seq <= meta.feed_head and run_of(crawldb, meta, seq) == meta.crawl_id
+
+
 def run_of(crawldb: CrawlDb, meta: Meta, seq: int) -> str:
     """An entry that format 1 or 2 wrote has the crawl's id, as the cursors of those formats do."""
     row = next(rows_from(crawldb.level, run_key(seq), _PREFIX), None)

@@ -11,6 +11,9 @@ C SEQ(16 hex digits) URL        a record's `changed_seq`, so that `export` finds
 G HOST KIND ~TIME(16 digits) URL
                                 a record's `last_change`, the newest first; and the same with no HOST.
                                 KIND is 00 for an added page, and 01 for any other change.
+Bs URL 00 NUMBER                a state that the page has left; see versions.py
+Bp URL 00 DIGEST                where the parse of such a state lies
+Bv                              the last segment that earlier_versions.py has read; empty once it has read all
 h HOST                          Host
 o ORIGIN                        Origin: robots.txt and health
 s MARK                          a seed's mark on the scope
@@ -61,6 +64,9 @@ EXPAND = b"x"
 TAKE_IN = b"A"
 CHANGE = b"C"
 RECENT = b"G"
+STATE = b"Bs"
+PARSE = b"Bp"
+VERSION_SEARCH = b"Bv"
 HOST = b"h"
 ORIGIN = b"o"
 SCOPE = b"s"

@@ -33,6 +33,9 @@ PLAN = {
 }
 # A usable value for each argument, by the argument's name.
 USABLE = {
+    "old": 1,
+    "new": 1,
+    "diff": True,
     "after": "",
     "ban": BAN,
     "before": ["word"],

@@ -80,6 +80,9 @@ def export(
     sections: Annotated[
         bool, typer.Option("--sections", help="Add each page's Markdown in sections, with links to them.")
     ] = False,
+    diff: Annotated[
+        bool, typer.Option("--diff", help="Add how each page's Markdown has changed since the cursor.")
+    ] = False,
     no_lists: Annotated[
         bool, typer.Option("--no-lists", help="Treat archives, contents pages and other lists as deleted.")
     ] = False,
@@ -87,16 +90,19 @@ def export(
     """Write out pages, the link graph or broken links, as JSON Lines or CSV; or all responses, as WARC."""
     if options.json and form is Format.CSV:
         raise UsageError("give --json or --format csv, not both")
-    page_options = (status, since is not None, cursor_file, no_text, markdown, sections, no_lists)
+    page_options = (status, since is not None, cursor_file, no_text, markdown, sections, diff, no_lists)
     if what is not Exported.PAGES and any(page_options):
         raise UsageError(
-            "--status, --since, --cursor-file, --no-text, --markdown, --sections and --no-lists go only with pages"
+            "--status, --since, --cursor-file, --no-text, --markdown, --sections, --diff and --no-lists "
+            "go only with pages"
         )
     if what is Exported.WARC:
         if options.json or form is not Format.JSONL or host:
             raise UsageError("--json, --format and --host do not go with warc")
         _write_warc(options)
         return
+    if diff and since is None and not cursor_file:
+        raise UsageError("--diff needs --since or --cursor-file")
     if cursor_file:
         if since is not None:
             raise UsageError("give --since or --cursor-file, not both")
@@ -106,6 +112,8 @@ def export(
         columns.append("markdown")
     if sections:
         columns.append("sections")
+    if diff:
+        columns += ["diff", "earlier_version"]
     with options.client() as client:
         hosts = tuple(client.call(Spell(name, host=True)) for name in host or ())
         if what is not Exported.PAGES:
@@ -121,6 +129,7 @@ def export(
             markdown=markdown,
             sections=sections,
             lists=not no_lists,
+            diff=diff,
         )
         _write(_pages(client, wanted), columns, form)
         # This is refused if the crawldb was replaced meanwhile.

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Container
 
 from crawlerd.model import lifecycle
-from crawlerd.model.changes import change_after
+from crawlerd.model.changes import change_after, enters_new_state, known_change
 from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Link, Slot
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -11,6 +11,7 @@ from crawlerd.plugins.urls.shapes import has_token
 from crawlerd.settings.schema import Settings
 from crawlerd.store.tables import TO_EXPAND
 from crawlerd.store.transaction import Transaction
+from crawlerd.store.versions import leave_state
 
 REAL_BOOST_MOVE = 1.07  # A smaller change of a page's boost is not worth rewriting its document for.
 _REKEY_RATIO = 1.1  # A smaller change of a sort value does not move the frontier key.
@@ -49,6 +50,10 @@ class RecordWriter:
             self._announce(url, None if old is None or old.is_asset else old, datum)
         if datum.page is not None:
             datum.last_change = change_after(old, datum, self._now())
+        if enters_new_state(old, datum):
+            is_change = old is None or datum.last_change not in (None, known_change(old))
+            self._tx.announce_change(url)
+            leave_state(self._tx, url, old, datum, self._tx.next_feed_seq, is_change)
         self._chain.make_storable(url, datum)
         self._tx.put(url, old, datum)
 
