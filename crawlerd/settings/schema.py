@@ -454,6 +454,19 @@ class Web(Section, frozen=True):
         return address is not None and ipaddress.ip_address(address[0]).is_loopback
 
 
+class Webhook(Section, frozen=True, forbid_unknown_fields=True):
+    url: SecretText | Secret  # Its host, path or query may be a token.
+    secret: SecretText | Secret
+    pattern: str = ""
+    timeout_s: Period = 15.0
+
+    def __post_init__(self) -> None:
+        try:
+            re.compile(self.pattern)
+        except re.error as error:
+            raise ValueError(f"pattern: it is not a regular expression: {error}") from None
+
+
 class Log(Section, frozen=True):
     level: Literal["debug", "info", "warning", "error"] = "info"
     format: Literal["text", "json"] = "text"
@@ -479,6 +492,7 @@ class Settings(Section, frozen=True):
     web: Web = Web()
     log: Log = Log()
     sites: tuple[Site, ...] = ()
+    webhooks: tuple[Webhook, ...] = ()
     plugin: PluginOptions = field(default_factory=dict)
 
     def site_for(self, url: str) -> Site | None:

@@ -29,7 +29,7 @@ def test_the_example_shows_every_setting_with_its_default():
         section = header or section
         if key:
             keys[f"{section}.{key}"] = bool(is_example)
-    assert keys.keys() == DEFAULTS.keys() - {"plugin", "sites"}
+    assert keys.keys() == DEFAULTS.keys() - {"plugin", "sites", "webhooks"}
     for key, is_example in keys.items():
         assert not DEFAULTS[key] if is_example else shown[key] == DEFAULTS[key], key
 
@@ -37,7 +37,7 @@ def test_the_example_shows_every_setting_with_its_default():
 def test_the_example_explains_every_setting():
     text = (ROOT / "config" / "crawlerd.toml").read_text()
     explained = re.findall(r"(?m)^# .+\n#\w+ = ", text)
-    assert len(explained) == len(DEFAULTS.keys() - {"plugin", "sites"})
+    assert len(explained) == len(DEFAULTS.keys() - {"plugin", "sites", "webhooks"})
 
 
 @pytest.mark.parametrize(
