@@ -1,7 +1,8 @@
 """Unified diffs, in time that grows about as the texts do. difflib's own matching is quadratic.
 
 Lines that occur once in each text are matched first, as in patience diff. The stretches between them are matched by
-Myers's algorithm, until a budget is spent. The rest counts as replaced, so a diff may be long but is always correct.
+Myers's algorithm, piece by piece, until a budget is spent.
+The rest counts as replaced, so a diff may be long but is always correct.
 """
 
 import re
@@ -14,6 +15,7 @@ from itertools import pairwise
 _LINE = re.compile(r"[^\n]*\n|[^\n]+")  # As for `patch`, only a line feed ends a line.
 _SPARE_STEPS = 500_000
 _STEPS_PER_LINE = 4
+_STEPS_PER_SEARCH = 20_000
 
 Pair = tuple[int, int]  # A line's index in the old text, and in the new one.
 _Chain = tuple[Match, "_Chain"] | None  # A linked list, the last match first.
@@ -86,13 +88,27 @@ class _Matcher(SequenceMatcher[str]):
         for i, j, size in self._common_runs(old_lines, new_lines):
             yield from zip(old_places[i : i + size], new_places[j : j + size], strict=True)
 
-    def _common_runs(self, old: list[str], new: list[str]) -> list[Match]:
-        """Myers, "An O(ND) Difference Algorithm and Its Variations" (1986). None are found once the budget is spent."""
+    def _common_runs(self, old: list[str], new: list[str]) -> Iterator[Match]:
+        i = j = 0
+        while i < len(old) and j < len(new) and self._steps_left > 0:
+            i, j, runs = self._search(old, new, i, j)
+            yield from _unlinked(runs)
+
+    def _search(self, old: list[str], new: list[str], i: int, j: int) -> tuple[int, int, _Chain]:
+        """Myers, "An O(ND) Difference Algorithm and Its Variations" (1986), from these lines on.
+
+        A search that takes too long gives the path that has come furthest, and where that ends.
+        """
+        first_diagonal = i - j
+        give_up_at = self._steps_left - _STEPS_PER_SEARCH
         # For each diagonal, i - j: the furthest i, and the runs on the way there.
-        reach: dict[int, tuple[int, _Chain]] = {1: (0, None)}
+        reach: dict[int, tuple[int, _Chain]] = {
+            first_diagonal + 1: (i - 1, None),
+            first_diagonal - 1: (i - 1, None),
+        }
         edits = 0
-        while self._steps_left > 0:
-            for diagonal in range(-edits, edits + 1, 2):
+        while self._steps_left > give_up_at:
+            for diagonal in range(first_diagonal - edits, first_diagonal + edits + 1, 2):
                 inserted = reach.get(diagonal + 1, (-1, None))
                 deleted = reach.get(diagonal - 1, (-2, None))
                 start, runs = inserted if inserted[0] > deleted[0] else (deleted[0] + 1, deleted[1])
@@ -101,14 +117,15 @@ class _Matcher(SequenceMatcher[str]):
                     i += 1
                 if i > start:
                     runs = (Match(start, start - diagonal, i - start), runs)
-                if i >= len(old) and i - diagonal >= len(new):
-                    return _unlinked(runs)
-                reach[diagonal] = i, runs
                 self._steps_left -= 1 + i - start
-                if self._steps_left <= 0:
+                if i >= len(old) and i - diagonal >= len(new):
+                    return i, i - diagonal, runs
+                reach[diagonal] = i, runs
+                if self._steps_left <= give_up_at:
                     break
             edits += 1
-        return []
+        diagonal, (i, runs) = max(reach.items(), key=lambda item: 2 * item[1][0] - item[0])
+        return i, i - diagonal, runs
 
 
 def _unlinked(chain: _Chain) -> list[Match]:
