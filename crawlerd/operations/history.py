@@ -5,7 +5,7 @@ from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
 
-from crawlerd.model.changes import State
+from crawlerd.model.changes import State, state_of
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import CrawlDatum, rfc3339
 from crawlerd.model.results import PageDiff, PageHistory, PageVersion, Row
@@ -155,13 +155,17 @@ class Mirror:
         self._end = end
         self._has_lists = has_lists
         self._predates_history = is_from_earlier_format(crawldb, meta, start + 1)
+        self._knows_all_pages = has_found_all(crawldb) and not meta.visits_dropped
         # An upgrade changes pages without sending them, until it ends.
         self._lags = start < meta.upgraded_seq or bool(meta.upgrade and meta.upgrade.owes_export)
 
     def may_have(self, datum: CrawlDatum) -> bool:
         """A page that came and went since the cursor counts, because an export that was cut short may have sent it."""
-        if datum.searchable or self._predates_history:
+        if datum.searchable:
             return True
+        if self._predates_history:
+            may_have_been_page = state_of(datum) is not None or not self._knows_all_pages
+            return datum.history is not None or (may_have_been_page and datum.changed_seq > self._start)
         return datum.history is not None and datum.history.exported_until > (0 if self._lags else self._start)
 
     def may_have_as_no_list(self, url: str, datum: CrawlDatum, reader: SegmentReader) -> bool:

@@ -2,6 +2,7 @@ import random
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from crawlerd.maintenance.rebuild import rebuild_crawldb
 from crawlerd.model.errors import CrawlerdError
@@ -9,7 +10,7 @@ from crawlerd.operations.table import ExportPages, ExportPurged, GetDiff, GetExp
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store import keys
 from crawlerd.store.level import count_keys
-from crawlerd.store.versions import KEPT_STATES, Versions
+from crawlerd.store.versions import KEPT_STATES, Versions, trim
 from tests.support.patching import patched
 from tests.support.sim import url_of
 from tests.support.web import Reply, redirect
@@ -186,3 +187,18 @@ def test_diffs_keep_a_mirror_exact_and_only_pages_are_deleted(sim, seed):
         cursor = GetExportCursor().run(sim.reads)
         if pick.random() < 0.3:
             sim.compact(keep_versions=1)
+
+
+def test_the_versions_of_a_crawl_without_history_are_found_in_its_segments(seeded):
+    publish(seeded.open(segments__max_age_s=5000), "one", page("one", token=1), "two", "one", "three")
+    expected = GetHistory(URL).run(seeded.reads)
+    tx = seeded.reducer.tx
+    trim(tx, URL, seeded.datum("a"), kept=0)
+    tx.put(URL, tx.get(URL), replace(tx.get(URL), history=None))
+    for _ in range(2):  # A second search, as after a reshard, changes nothing.
+        seeded.reducer.tx.put_raw(keys.VERSION_SEARCH, None)
+        seeded.reducer.commit()
+        seeded.open().settle()
+        assert GetHistory(URL).run(seeded.reads) == expected
+    assert changed_lines(seeded, 2, 3) == ["-two", "+one"]
+    assert seeded.problems() == []
