@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from crawlerd.model.records import CrawlDatum
-from crawlerd.model.results import Step
+from crawlerd.model.results import Check, Step
 from crawlerd.operations.report import ADVICE
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.plugins.urls.parts import host_of
@@ -86,14 +86,19 @@ def outcome_of_known(
     if datum.searchable:
         summary += " Search finds its stored copy."
     if kind == "excluded":
-        return Outcome(summary, _steps_to_add(url, policy))
+        return Outcome(summary, _steps_to_add(url, policy, needs_seed=True))
     if words.advice:
         return Outcome(summary, [Step(words.advice, [words.command, url] if words.command else [])])
     return Outcome(summary, [Step(f"The advice for such URLs: {ADVICE[kind]}")])
 
 
-def outcome_of_unknown(url: str, reason: str, policy: UrlPolicy) -> Outcome:
-    return Outcome(f"The crawl does not have this URL. The reason: {reason}.", _steps_to_add(url, policy))
+def outcome_of_unknown(url: str, reason: str, policy: UrlPolicy, checks: list[Check]) -> Outcome:
+    failed = {check.check: check.detail for check in checks if check.passed is False}
+    # Only a seed opens a private address to the crawl.
+    steps = _steps_to_add(url, policy, needs_seed="address" in failed)
+    if "robots" in failed:
+        steps.insert(0, Step("The site's robots.txt forbids this URL, and must be changed first."))
+    return Outcome(f"The crawl does not have this URL. The reason: {reason}.", steps)
 
 
 def outcome_of_invalid(reason: str) -> Outcome:
@@ -111,14 +116,14 @@ def _why_all_is_well(datum: CrawlDatum) -> str:
     return "This URL is no page to search: it may be a feed, a sitemap or a redirect. Nothing needs doing."
 
 
-def _steps_to_add(url: str, policy: UrlPolicy) -> list[Step]:
+def _steps_to_add(url: str, policy: UrlPolicy, needs_seed: bool) -> list[Step]:
     """A seed overrides the scope and the depth limit, but neither a ban nor a URL filter."""
     steps = []
     if ban := policy.bans.match(url):
         steps.append(Step("First let it back in, with whatever was left out along with it:", _undoing(ban)))
     if refusal := policy.rules.refusal(url, True):
         steps.append(Step(f"Change the setting that refuses it ({refusal}), and tell a daemon:", ["reload"]))
-    if policy.scope.refusal(url):
+    if policy.scope.refusal(url) and not needs_seed:
         steps.append(Step("To add only this page:", ["freegen", url]))
         steps.append(Step("Or, to crawl its site too, add it as a seed:", ["inject", url]))
     else:

@@ -59,7 +59,7 @@ class Explainer:
         checks = self._checks(url, datum)
         if datum is None:
             state, reason = self._why_unknown(checks, nearest)
-            summary, steps = outcome_of_unknown(url, reason, self._policy())
+            summary, steps = outcome_of_unknown(url, reason, self._policy(), checks)
             path = self._path(url, nearest.url) if nearest else []
             return Explanation(url, f"{state}: {reason}", checks, path, summary=summary, steps=steps)
         kinds = kinds_of(url, datum, self._waits)
