@@ -21,6 +21,7 @@ from crawlerd.engine.mode import Mode
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Report
 from crawlerd.operations.base import Call
+from crawlerd.operations.health import time_in_words, urls_to_go
 from crawlerd.operations.seeding import inject_sources
 from crawlerd.operations.seeds import put_named_first
 from crawlerd.plugins.urls.seeds.files import find_sources
@@ -124,7 +125,11 @@ def _progress_text(daemon: Service) -> str:
     if (status := daemon.quick_status()) is None:
         return "waiting for disk space" if daemon.has_started else "starting"
     rates = f"{status['pages_per_s']:g} pages/s, {size_text(status['bytes_per_s'])}/s"
-    text = f"{counted(status['pages'], 'page')}, {status['by_status'].get('unfetched', 0):,} to go, {rates}"
+    text = f"{counted(status['pages'], 'page')}, {urls_to_go(status):,} to go, {rates}"
+    if status["time_left_s"] is not None:
+        text += f", about {time_in_words(status['time_left_s'])} left"
+    if status["failing_hosts"]:
+        text += f", {counted(status['failing_hosts'], 'host')} failing"
     if backlog := sum(index.get("backlog", 0) for index in status["index"].values()):
         text += f", {backlog:,} to embed"
     return text if status["state"] == "running" else f"{text} ({status['state']})"

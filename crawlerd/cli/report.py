@@ -1,8 +1,12 @@
 """Reading a crawl's report, and printing it in full or in the short form with which `crawl` ends."""
 
+from msgspec.structs import replace
+
 from crawlerd.api.client import Client
 from crawlerd.cli.output import counted, fields_of, print_json, say
 from crawlerd.model.results import Lack, Report
+from crawlerd.operations.explain.figures import command_line
+from crawlerd.operations.health import step_for
 from crawlerd.operations.report import added_up
 from crawlerd.operations.table import GetReport
 
@@ -12,7 +16,17 @@ _DEAD_ENDS = ("login", "needs_javascript", "not_rendered", "nofollow")
 
 
 def read_report(client: Client) -> Report:
-    return added_up(list(client.slices(GetReport())))
+    """The advice for a failing or paused host ends with the command for that host."""
+
+    def with_command(lack: Lack) -> Lack:
+        step = step_for(lack.kind, lack.host)
+        if not step.arguments:
+            return lack
+        command = command_line(step, client.directory.path.absolute())
+        return replace(lack, advice=f"{lack.advice} {step.text} {command}")
+
+    whole = added_up(list(client.slices(GetReport())))
+    return replace(whole, problems=list(map(with_command, whole.problems)))
 
 
 def print_briefly(whole: Report) -> None:

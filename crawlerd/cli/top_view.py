@@ -19,7 +19,7 @@ from rich.text import Text
 
 from crawlerd.cli.output import cell, size_text
 from crawlerd.model.results import Activity, Row
-from crawlerd.operations.health import failing_writers, health_of, limit_in_words
+from crawlerd.operations.health import failing_writers, health_of, limit_in_words, progress_in_words
 
 Look = tuple[Row, Activity]  # The daemon's status, and what its hosts are doing.
 _REFRESH_S = 1.0
@@ -55,14 +55,14 @@ def _stages(busy: dict[str, float]) -> Text:
 
 def _view(look: Look, rates: Iterable[float], height: int) -> Group:
     status, activity = look
-    rows = max(2, (height - 18) // 3)
+    rows = max(2, (height - 19) // 3)
     health = health_of(status)
     state = health.word + (f": {status['paused_because']}" if status["paused_because"] else "")
     head = Text.assemble(("crawlerd ", "bold"), (cell(state), _COLOURS[health.look]))
     head.append(f"   up {status['uptime_s']:.0f} s   {status['in_flight']} in flight   q quits")
-    head.append(f"\nlimit: {limit_in_words(status)}")
+    head.append(f"\n{cell(progress_in_words(status))}\nlimit: {limit_in_words(status)}")
     if health.troubles:
-        head.append(f"\n{'; '.join(health.troubles)}", _COLOURS[health.look])
+        head.append(f"\n{cell('; '.join(health.troubles))}", _COLOURS[health.look])
     for name, error in failing_writers(status).items():
         head.append(f"\n{name}: {cell(error)}")
     highest = max(rates, default=0) or 1

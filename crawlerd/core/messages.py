@@ -10,7 +10,7 @@ from msgspec import Struct
 from crawlerd.model.records import CrawlDatum, Outcome, Parse
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.protocols.cookies import CookieJar
-from crawlerd.store.crawldb import Host, Origin
+from crawlerd.store.crawldb import Failure, Host, Origin
 from crawlerd.store.frontier import Queue
 
 # Keys of `CrawlDatum.state`, which update writes and fetch reads.
@@ -141,8 +141,9 @@ class PendingCommit:
     origins: dict[str, Origin] = field(default_factory=dict)
     # Each host's "not before" time, and its Crawl-delays.
     waits: dict[str, tuple[float, dict[str, float]]] = field(default_factory=dict)
+    failures: dict[str, Failure | None] = field(default_factory=dict)  # By origin. None ends a failure.
     sitemaps: dict[str, tuple[str, ...]] = field(default_factory=dict)  # By the URL that led to them.
     size: int = 0
 
     def __bool__(self) -> bool:
-        return bool(self.visits or self.origins or self.waits)
+        return bool(self.visits or self.origins or self.waits or any(self.failures.values()))

@@ -23,13 +23,13 @@ from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
 from crawlerd.engine.extension import Extension
-from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.scripted_pages import PAGE_HOOK
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
+from crawlerd.engine.time_left import TimeLeft
 from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
@@ -186,13 +186,13 @@ class Engine:
         self._grace_s = _STOP_GRACE_S
         self._low_disk = shortage(store.directory.path, self.settings.storage.min_free_bytes)
         self._gauge = Gauge(pipeline.bottleneck, pipeline.is_paused)
-        self._failures = FailureWatch(pipeline.queues, store, update)
+        self._time_left = TimeLeft(pipeline, stages, update, tally, self.settings.generate.max_per_host)
         self._committer = committer = Committer(pipeline, stages.commit_pending, update, tally)
         rank_share = self.settings.scoring.linkrank.cpu_share
         self.background = Background(pipeline, stages, update, tally, committer.committed, rank_share)
         self.ending = Ending(pipeline, stages, update, committer, mode, self.settings.fetch.delay_s)
         self.reporter = Reporter(
-            pipeline, stages, update, tally, self._gauge, self._failures, extension, self._pause_reason
+            pipeline, stages, update, tally, self._gauge, self._time_left, extension, self._pause_reason
         )
         self._apply_pause()
 
@@ -212,7 +212,7 @@ class Engine:
             self._gauge.run(),
         ]
         if self._mode.fetches:
-            work.append(self._failures.run())
+            work.append(self._time_left.run(self._store.crawldb))
             work += [self.background.keep_up(may_fetch), self.background.upgrade(may_fetch)]
         if self.stages.ranker.in_chain:
             work.append(self.background.rank())

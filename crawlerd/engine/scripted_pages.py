@@ -6,4 +6,3 @@ from crawlerd.features.render import advice
 PAGE_HOOK = "crawlerd.features.render.reading:RenderingHook"
 ADVICE = advice.ADVICE
 BOTTLENECKS = advice.BOTTLENECKS
-why_unfilled = advice.why_unfilled

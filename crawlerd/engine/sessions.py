@@ -34,11 +34,6 @@ def troubles_in(status: Row) -> list[str]:
     return [f"the sign-in to {login['origin']} fails" for login in status.get("logins", ())]
 
 
-def why_waiting(directory: Path, origin: str) -> str | None:
-    trouble = LoginStates(directory).get(origin).trouble
-    return f"crawlerd cannot sign in to its host: {trouble}" if trouble else None
-
-
 def allow_new_tries(directory: Path, host: str) -> bool:
     """Returns whether any origin of the host was waiting."""
     return LoginStates(directory).forget(host)

@@ -1,5 +1,6 @@
 """A running engine, described."""
 
+import math
 import os
 import time
 from collections import Counter
@@ -7,11 +8,11 @@ from collections.abc import Callable
 
 from crawlerd.core.fetch.client import PATIENCE_S
 from crawlerd.engine.extension import Extension
-from crawlerd.engine.failing import FailureWatch
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import WINDOW_S, Gauge, Rates, Tally
 from crawlerd.engine.stored_status import stored_status
+from crawlerd.engine.time_left import TimeLeft
 from crawlerd.model.records import Result, rfc3339
 from crawlerd.model.results import Activity, HostActivity, RecentError, Row
 from crawlerd.plugins.urls.parts import host_of
@@ -32,7 +33,7 @@ class Reporter:
         update: WorkThread,
         tally: Tally,
         gauge: Gauge,
-        failures: FailureWatch,
+        time_left: TimeLeft,
         extension: Extension,
         pause_reason: Callable[[], str | None],
     ) -> None:
@@ -41,7 +42,7 @@ class Reporter:
         self._update = update
         self._tally = tally
         self._gauge = gauge
-        self._failures = failures
+        self._time_left = time_left
         self._extension = extension
         self._pause_reason = pause_reason
         self._rates = Rates()
@@ -56,7 +57,7 @@ class Reporter:
         }
         rates = self._rates.sample({"pages": self._tally.pages, "bytes": pipeline.client.bytes} | busy_s)
         status = stored_status(
-            self._stages.committed_meta(), self._stages.outages()
+            self._stages.committed_meta(), self._stages.outages(), self._stages.reducer.tx.listed_hosts
         ) | self._extension.status(self._stages)
         status |= {
             "state": "paused" if pipeline.is_paused() else "running",
@@ -74,7 +75,11 @@ class Reporter:
             "index": {each.name: each.status() for each in pipeline.indexers},
             "filter_errors": self._filter_errors(),
         }
-        status |= self._failures.latest.status(status["by_status"].get("unfetched", 0))
+        estimate = self._time_left.latest if status["due_urls"] and not pipeline.is_paused() else None
+        status["time_left_s"] = estimate and round(estimate[0])
+        status["slowest_host"] = estimate and estimate[1]
+        if pipeline.fetcher.pages_left < math.inf:
+            status["pages_left"] = int(pipeline.fetcher.pages_left)
         if (privacy := self._stages.reducer.privacy) and privacy.has_doubt:
             status["public_search"] = privacy.doubt_in_words()
         if self._stages.ranker.in_chain:

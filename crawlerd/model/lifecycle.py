@@ -326,8 +326,3 @@ def adopt(datum: CrawlDatum) -> None:
         _restore(datum, Move.ADOPT, Status(status), was_live)
         datum.reason = reason
         datum.moved_to = moved_to
-
-
-def awaits_retry(datum: CrawlDatum) -> bool:
-    """Whether the URL, or its server, has failed, and the next try is soon or due."""
-    return datum.slot is Slot.WAITING or (datum.retries > 0 and datum.slot.in_frontier)

@@ -77,6 +77,7 @@ class ListedUrl(Answer, frozen=True):
     status: Status | None  # None for the target of a link that has no record.
     reason: str | None
     fetched_at: str | None
+    state: str | None = None  # A `State`.
 
 
 class Place(Answer, frozen=True):
@@ -167,6 +168,10 @@ class HostSummary(Answer, frozen=True):
     paused: bool
     delay_s: float | None
     crawl_delay_s: float | None
+    failure: Row | None = None  # As in `failing` of `status`.
+    # As in `status`. A list of hosts leaves these two out.
+    by_state: dict[str, int] = {}
+    by_kind: dict[str, int] = {}
 
 
 class Site(Answer, frozen=True):

@@ -4,22 +4,26 @@ from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import islice
 
-from crawlerd.model.lifecycle import as_of, awaits_retry
+from msgspec.structs import replace
+
+from crawlerd.engine.stored_status import counts_by_state, failure_row
+from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import CrawlDatum, Status, rfc3339
 from crawlerd.model.results import HostSummary, ListedUrl, Rows
+from crawlerd.model.states import State
 from crawlerd.operations.explain.host_waits import HostWaits
-from crawlerd.operations.report import NOFOLLOW, NOT_ADMITTED, kinds_of, reason_of
+from crawlerd.operations.report import NOFOLLOW, NOT_ADMITTED
 from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins.loading import Context
-from crawlerd.store import keys
-from crawlerd.store.crawldb import decode_datum
-from crawlerd.store.level import rows_from
+from crawlerd.plugins.urls.ranges import at_places, places_of
+from crawlerd.store.crawldb import Host
+from crawlerd.store.host_states import totals_of
 from crawlerd.store.store import Store
 
 MAX_INLINKS_COUNTED = 100_000
 LISTED_URLS = 100
 SLICE_RECORDS = 5000
-_SCHEMES = ("http", "https")
+_STATES_AS_KINDS = {"searchable": State.SEARCHABLE, "untried": State.UNTRIED, "retrying": State.FAILING}
 
 
 class Browser:
@@ -31,27 +35,32 @@ class Browser:
 
     def host(self, name: str) -> HostSummary:
         host = self._store.crawldb.host(name)
-        crawl_delay_s = max(host.crawl_delays.values(), default=None)
-        urls = sum(host.by_status.values())
-        return HostSummary(name, urls, host.by_status, host.paused, host.delay_s, crawl_delay_s)
+        summary = host_summary(name, host)
+        return replace(summary, **counts_by_state(totals_of(host), summary.urls))
 
     def count_inlinks(self, url: str) -> int:
         return sum(1 for _ in islice(self._store.linkdb.inlinks(url), MAX_INLINKS_COUNTED))
 
-    def urls(self, host: str, status: Status | None, kind: str, after: str) -> Rows[ListedUrl, str]:
+    def urls(
+        self, host: str, status: Status | None, state: State | None, kind: str, after: str
+    ) -> Rows[ListedUrl, str]:
         if kind == NOT_ADMITTED:
             return self._without_records(host, after)
+        if kind in _STATES_AS_KINDS:
+            state, kind = _STATES_AS_KINDS[kind], ""
         context = self._context()
         now = context.now()
-        waits = HostWaits(self._store, context)
+        waits = HostWaits(self._store)
         unfollowed = UnfollowedLinks(self._store, context)
         rows = []
         records = self._records_on(host, after) if host else self._store.crawldb.items(after)
         for number, (url, stored) in enumerate(records, 1):
             datum = as_of(stored, now)
-            if status in (None, datum.status) and _is_of_kind(url, datum, kind, waits, unfollowed):
-                reason = reason_of(url, datum, waits)
-                rows.append(ListedUrl(url, datum.status, reason, rfc3339(datum.fetched_at)))
+            found = waits.state_of(url, datum)
+            is_of_kind = unfollowed.of(url, datum) if kind == NOFOLLOW else kind in ("", found.kind)
+            if is_of_kind and status in (None, datum.status) and state in (None, found.state):
+                reason = waits.reason_of(url, datum)
+                rows.append(ListedUrl(url, datum.status, reason, rfc3339(datum.fetched_at), found.state))
             if len(rows) == LISTED_URLS or number == SLICE_RECORDS:
                 return Rows(rows, url)
         return Rows(rows, None)
@@ -70,32 +79,19 @@ class Browser:
 
     def _records_on(self, host: str, after: str) -> Iterator[tuple[str, CrawlDatum]]:
         """In key order, and without reading any other host's records."""
-        resume_at = keys.RECORD + after.encode() + b"\0"
-        for prefix in (f"{scheme}://{host}{end}" for scheme in _SCHEMES for end in "/:"):
-            first = keys.RECORD + prefix.encode()
-            for key, value in rows_from(self._store.crawldb.level, max(first, resume_at), first):
-                yield key.removeprefix(keys.RECORD).decode(), decode_datum(value)
+        crawldb = self._store.crawldb
+        urls = at_places(crawldb.urls_from, places_of(host), after)
+        return ((url, datum) for url in urls if (datum := crawldb.get(url)))
 
 
-def _is_of_kind(
-    url: str, datum: CrawlDatum, kind: str, waits: HostWaits, unfollowed: UnfollowedLinks
-) -> bool:
-    if not kind:
-        return True
-    if kind == "searchable":
-        return datum.searchable
-    if kind == NOFOLLOW:
-        return unfollowed.of(url, datum) is not None
-    if kind == "retrying":
-        return _is_retried(url, datum, waits)
-    if kind == "untried":
-        return datum.status is Status.UNFETCHED and not _is_retried(url, datum, waits)
-    return kind in kinds_of(url, datum, waits)
-
-
-def _is_retried(url: str, datum: CrawlDatum, waits: HostWaits) -> bool:
-    """As `failing_urls` in `status` counts."""
-    if awaits_retry(datum):
-        return True
-    wait = waits.of(url) if datum.status is Status.UNFETCHED else None
-    return wait is not None and wait.kind != "paused"
+def host_summary(name: str, host: Host) -> HostSummary:
+    crawl_delay_s = max(host.crawl_delays.values(), default=None)
+    return HostSummary(
+        name,
+        sum(host.by_status.values()),
+        host.by_status,
+        host.paused,
+        host.delay_s,
+        crawl_delay_s,
+        failure_row(name, host),
+    )

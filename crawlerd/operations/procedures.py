@@ -49,23 +49,25 @@ async def exclude(call: Call, pattern: str, lifted: bool) -> None:
         pass
 
 
-async def recrawl(call: Call, urls: list[str], host: str | None, pattern: str | None) -> Counter[str]:
+async def recrawl(
+    call: Call, urls: list[str], host: str | None, pattern: str | None, failing: bool = False
+) -> Counter[str]:
     """Makes due the named URLs, and those that match both `host` and `pattern`. With none of the three, all."""
     known = []
     for url in urls:
         if (record := await call(GetRecord(url))) is None:
             raise CrawlerdError(f"{url} is not in the crawl; `crawlerd inject` adds it")
         known.append(record.url)
-    operations = [Recrawl(urls=tuple(dict.fromkeys(known)))] if known else []
+    operations = [Recrawl(urls=tuple(dict.fromkeys(known)), failing=failing)] if known else []
     if host is not None or pattern is not None or not urls:
         name = None if host is None else await call(Spell(host, host=True))
         # A bad pattern is refused before any change.
-        operations.insert(0, Recrawl(host=name, pattern=pattern))
+        operations.insert(0, Recrawl(host=name, pattern=pattern, failing=failing))
     counts = Counter(due=0, left_out=0)
     for operation in operations:
         async for done in slices(call, operation):
             counts.update(done.counts)
-    if not counts.total() and (host is not None or pattern is not None):
+    if not counts.total() and not failing and (host is not None or pattern is not None):
         raise CrawlerdError("no known URL matches; `crawlerd readdb` lists them")
     return counts
 

@@ -9,8 +9,7 @@ from operator import attrgetter, itemgetter
 from msgspec.structs import replace
 
 from crawlerd.engine import scripted_pages, sessions
-from crawlerd.model.reasons import Reason
-from crawlerd.model.records import CrawlDatum, Slot, Status
+from crawlerd.model.records import CrawlDatum
 from crawlerd.model.results import Lack, Report
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.unfollowed import UnfollowedLinks
@@ -19,7 +18,6 @@ from crawlerd.plugins.urls.parts import host_of
 NOT_ADMITTED = "not_admitted"
 NOFOLLOW = "nofollow"
 _SLICE_RECORDS = 5000
-_DENYING_STATUSES = (401, 403, 407)
 _NAMED_PAGES = 5
 _OWN_SITE = (
     "Only if real pages of your own site are missing, add a [[sites]] entry for these with "
@@ -43,7 +41,8 @@ ADVICE = {
     "denied": "The server refuses these. If they need a password, add [[fetch.credentials]].",
     **sessions.ADVICE,
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
-    "failing": "These, or their hosts, have failed. They are tried again later. `crawlerd recrawl` does so now.",
+    "failing": "These, or their hosts, have failed. They are tried again later.",
+    "stale": "Search has the stored copy of these, but their last visit, or their host, has failed.",
     "unreadable": "These could not be read. See parse.parsers and fetch.max_bytes.",
     "redirect": "These redirect to where the crawl does not go. Add the target as a seed, or widen scope.mode.",
     "duplicate": 'Another URL stands for each of these. dedup.mode = "off" keeps them all.',
@@ -57,7 +56,7 @@ ADVICE = {
     "low_score": "These have too low a score. See generate.min_score.",
     "missing_asset": "Pages need these assets, which could not be stored. `crawlerd explain URL` says why.",
     "large_asset": "Pages need these assets, which are too large to be stored whole. Raise fetch.max_bytes.",
-    "paused": "Their host is paused. `crawlerd host HOST --resume` goes on with them.",
+    "paused": "These wait, because their host is paused.",
     "waiting": "These have not been fetched yet. A running daemon, or the next `crawlerd crawl`, goes on with them.",
 }
 
@@ -74,9 +73,9 @@ def report_on(
     chosen = [next(rows) for _, rows in islice(groupby(merged, itemgetter(0)), _SLICE_RECORDS)]
     lacks = []
     for url, datum in chosen:
-        kinds = kinds_of(url, datum, waits) if datum else [NOT_ADMITTED]
-        reason = reason_of(url, datum, waits) if datum else None
-        lacks += [Lack(host_of(url), kind, 1, url, reason, ADVICE[kind]) for kind in kinds]
+        if kind := waits.state_of(url, datum).kind if datum else NOT_ADMITTED:
+            reason = waits.reason_of(url, datum) if datum else None
+            lacks.append(Lack(host_of(url), kind, 1, url, reason, ADVICE[kind]))
         if datum and (page := unfollowed.of(url, datum)):
             lacks.append(Lack(host_of(url), NOFOLLOW, 1, url, None, ADVICE[NOFOLLOW], [page]))
     known = [datum for _, datum in chosen if datum]
@@ -107,79 +106,3 @@ def _as_one(lacks: list[Lack]) -> Lack:
         _NAMED_PAGES, (page for lack in lacks for page in lack.pages), attrgetter("unknown_urls")
     )
     return replace(whole, example=pages[0].url, pages=pages) if pages else whole
-
-
-def kinds_of(url: str, datum: CrawlDatum, waits: HostWaits) -> list[str]:
-    """A URL only awaits its turn if its host is being fetched from."""
-    kinds = _kinds_of(datum)
-    if kinds == ["waiting"] and (wait := waits.of(url)):
-        return [wait.kind]
-    return kinds
-
-
-def reason_of(url: str, datum: CrawlDatum, waits: HostWaits) -> str | None:
-    if not datum.reason and datum.slot.in_frontier and (wait := waits.of(url)):
-        return wait.reason
-    return datum.reason or None
-
-
-def _kinds_of(datum: CrawlDatum) -> list[str]:
-    if datum.cause is Reason.NO_SESSION and datum.slot is Slot.WAITING:
-        return [Reason.NO_SESSION.value]
-    if datum.cause is Reason.CLOSED and datum.slot is not Slot.REFUSED:
-        return ["closed"]
-    page = datum.page
-    if datum.is_asset or (datum.live and page and page.is_asset):
-        return _kinds_of_asset(datum)
-    if not datum.live or page is None:
-        kind = _why_no_page(datum)
-        return [kind] if kind else []
-    kinds = []
-    if datum.cause is Reason.ACTS:
-        kinds.append("acts")
-    if datum.retries:
-        kinds.append("failing")
-    if kind := scripted_pages.why_unfilled(datum):
-        kinds.append(kind)
-    elif datum.duplicate_of:
-        kinds.append("duplicate")
-    elif page.noindex:
-        if page.text_digest and not datum.sitemap_of:  # A sitemap is never meant to be indexed.
-            kinds.append("unavailable" if page.unavailable_at else "noindex")
-    elif not page.text_digest:
-        kinds.append("empty")
-    return kinds
-
-
-def _kinds_of_asset(datum: CrawlDatum) -> list[str]:
-    """A wrong guess is no lack, nor is an asset that is not wanted any more."""
-    kind = None if datum.live or datum.is_guess else _why_no_page(datum)
-    if kind is None or kind in ("held", "excluded"):
-        return []
-    if kind == "waiting":
-        return [kind]
-    return ["large_asset" if datum.cause is Reason.TOO_LARGE else "missing_asset"]
-
-
-def _why_no_page(datum: CrawlDatum) -> str | None:
-    """None for a redirect that has been followed, since its target stands for it."""
-    if datum.slot is Slot.REFUSED:
-        return "excluded"
-    if datum.slot is Slot.HELD:
-        return "held"
-    match datum.status:
-        case Status.REDIR_PERM | Status.REDIR_TEMP if not datum.retries:
-            return "redirect" if datum.cause is Reason.DEAD_END else None
-        case Status.BLOCKED if datum.cause is Reason.ACTS:
-            return "acts"
-        case Status.BLOCKED:
-            return "robots" if datum.cause is Reason.ROBOTS else "address"
-        case Status.GONE:
-            return "denied" if datum.http_status in _DENYING_STATUSES else "gone"
-        case Status.PARSE_FAILED:
-            return scripted_pages.why_unfilled(datum) or "unreadable"
-        case Status.ORPHAN:
-            return "orphan"
-    if datum.slot is Slot.LOW:
-        return "low_score"
-    return "failing" if datum.retries or datum.slot is Slot.WAITING else "waiting"

@@ -43,6 +43,7 @@ from crawlerd.model.results import (
     StoredUrl,
     Verification,
 )
+from crawlerd.model.states import State
 from crawlerd.operations import routes
 from crawlerd.operations.base import Control, Controls, Job, Read, Table, Write
 from crawlerd.operations.routes import ByHost, ByUrl, InTurn, Special, Split, ToAll
@@ -295,9 +296,10 @@ class ListUrls(Read[Rows[ListedUrl, str]], frozen=True):
     kind: str = ""  # A kind of `report`, or "searchable", "untried" or "retrying".
     after: str = ""
     partial: bool = False  # As in `ListHosts`.
+    state: State | None = None
 
     def run(self, reads: "Reads") -> Rows[ListedUrl, str]:
-        return reads.browser.urls(self.name, self.status, self.kind, self.after)
+        return reads.browser.urls(self.name, self.status, self.state, self.kind, self.after)
 
 
 @TABLE.add("inlink_count", ByUrl())
@@ -600,9 +602,10 @@ class Recrawl(Write[Slice], frozen=True):
     host: str | None = None
     pattern: str | None = None
     after: str = ""
+    failing: bool = False  # Of all those, only the URLs that have failed, or whose server has.
 
     def run(self, writes: "Writes") -> Slice:
-        return writes.recrawl(self.urls, self.host, self.pattern, self.after)
+        return writes.recrawl(self.urls, self.host, self.pattern, self.after, self.failing)
 
 
 @TABLE.add("host", ByHost("name"))

@@ -71,7 +71,9 @@ class Writes:
         self._injector.put_first(urls)
         self._commit()
 
-    def recrawl(self, urls: tuple[str, ...], host: str | None, pattern: str | None, after: str) -> Slice:
+    def recrawl(
+        self, urls: tuple[str, ...], host: str | None, pattern: str | None, after: str, failing: bool
+    ) -> Slice:
         wanted = None if pattern is None else Bans([Ban("pattern", pattern)])
         last = None
         if not urls:
@@ -79,6 +81,8 @@ class Writes:
             if len(scanned) == RECRAWL_SLICE:
                 last = scanned[-1]
             urls = tuple(url for url in scanned if wanted is None or wanted.match(url))
+        if failing:
+            urls = tuple(filter(self._recrawler.has_failed, urls))
         counts, hosts = self._recrawler.recrawl(urls)
         self._hosts.forget_robots(hosts)  # Before the commit, which lets fetch see the URLs.
         self._commit()

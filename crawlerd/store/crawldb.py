@@ -2,17 +2,34 @@
 
 import uuid
 from collections.abc import Callable, Iterator
-from typing import Any
+from itertools import islice
+from typing import Any, NamedTuple
 
 import msgspec
 from msgspec import Struct
 
+from crawlerd.model.reasons import Reason
 from crawlerd.model.records import CrawlDatum, Part, Status
+from crawlerd.model.states import UrlState
 from crawlerd.plugins.protocols.robots import Robots
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.store import keys
 from crawlerd.store.level import Level, rows_from, seek_value
 from crawlerd.store.segments import SegmentInfo
+
+LISTED_HOSTS = 100
+
+
+class Failure(Struct, array_like=True, frozen=True, gc=False):
+    """An origin is down, keeps answering with errors, or gives no session. Any sound answer ends that."""
+
+    reason: str
+    since: float
+    retry_at: float
+    cause: Reason = Reason.OTHER
+    is_proof: bool = (
+        True  # False for an error that may be one page's own. It only brings a failure up to date.
+    )
 
 
 class Host(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -27,6 +44,15 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
     searchable: int = 0  # How many of its records are searchable and have a `last_change`.
     fetched_at: float = 0.0  # The latest fetch of such a page.
+    states: dict[str, dict[UrlState, int]] = {}  # By origin. See `host_states.py`.
+    failures: dict[str, Failure] = {}  # By origin.
+
+
+class ListedHosts(NamedTuple):
+    """The names and encoded rows of the hosts that hold up the most URLs."""
+
+    failing: tuple[tuple[str, bytes], ...] = ()
+    paused: tuple[tuple[str, bytes], ...] = ()
 
 
 class Origin(Struct, array_like=True, omit_defaults=True, gc=False):
@@ -113,6 +139,7 @@ class Meta(Struct):
     crawl_id: str = msgspec.field(default_factory=lambda: uuid.uuid4().hex)
     by_status: dict[Status, int] = {}
     assets: int = 0  # How many of those records are only assets.
+    totals: dict[str, int] = {}  # See `host_states.totals_of`.
     visits: int = 0
     injects: int = 0
     # By setting: how often a site's selector has found nothing in a page, since the last `reparse` began.
@@ -142,6 +169,7 @@ class Meta(Struct):
     format: int = 2  # The format that the tables were last migrated to. See `migration.py`.
     # The last URL that the migration has given a `last_change`. None once every page has one.
     listing_after: str | None = ""
+    counted_after: str | None = ""  # Likewise, the last URL that the migration has counted by its state.
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.
@@ -168,6 +196,9 @@ class Meta(Struct):
     def is_rescanning(self) -> bool:
         """Whether any known URLs have yet to be judged by new settings, seeds or bans."""
         return bool(self.rescan or self.ban_passes or self.is_widening)
+
+    def has_counted(self, url: str) -> bool:
+        return self.counted_after is None or url <= self.counted_after
 
     def feed_covers(self, seq: int) -> bool:
         """Whether a follower that has read up to this entry can go on from there."""
@@ -252,6 +283,12 @@ class CrawlDb:
 
     def host(self, name: str) -> Host:
         return read_host(self.raw, name)
+
+    def listed_hosts(self) -> ListedHosts:
+        def first(prefix: bytes) -> tuple[tuple[str, bytes], ...]:
+            return tuple((place[12:], row) for place, row in islice(self.scan(prefix), LISTED_HOSTS))
+
+        return ListedHosts(first(keys.FAILING_HOST), first(keys.PAUSED_HOST))
 
     def origin(self, name: str) -> Origin:
         value = self.raw(keys.ORIGIN + name.encode())

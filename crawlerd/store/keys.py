@@ -15,6 +15,7 @@ Bs URL 00 NUMBER                a state that the page has left; see versions.py
 Bp URL 00 DIGEST                where the parse of such a state lies
 Bv                              the last segment that earlier_versions.py has read; empty once it has read all
 h HOST                          Host
+F LIST ~URLS(12 digits) HOST    a copy of a failing or paused Host, those that hold up the most URLs first
 o ORIGIN                        Origin: robots.txt and health
 s MARK                          a seed's mark on the scope
 a ADDRESS 20 PORT               a private address that a seed named
@@ -68,6 +69,8 @@ STATE = b"Bs"
 PARSE = b"Bp"
 VERSION_SEARCH = b"Bv"
 HOST = b"h"
+FAILING_HOST = b"Ff"
+PAUSED_HOST = b"Fp"
 ORIGIN = b"o"
 SCOPE = b"s"
 GRANT = b"a"

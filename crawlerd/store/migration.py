@@ -15,7 +15,7 @@ from crawlerd.util.slices import run_slice
 
 
 class Migration:
-    """Lists the pages' changes, deletes the retired tables, and has every record judged again by today's rules."""
+    """Lists the pages' changes, counts the states, deletes the retired tables, and has every record judged again."""
 
     def __init__(self, tx: Transaction) -> None:
         self._tx = tx
@@ -30,6 +30,9 @@ class Migration:
         if meta.listing_after is not None:
             meta.listing_after = run_slice(self._tx.store.crawldb.urls(meta.listing_after), self._list_change)
             return True
+        if meta.counted_after is not None:
+            meta.counted_after = run_slice(self._counted(meta.counted_after))
+            return True
         if meta.format == FORMAT:
             return False
         if place := run_slice(self._steps(*self._place)):
@@ -38,6 +41,11 @@ class Migration:
             meta.format = FORMAT
             meta.request_rescan(full=True)
         return True
+
+    def _counted(self, after: str) -> Iterator[str]:
+        for url, datum in self._tx.store.crawldb.items(after):
+            self._tx.count_state(url, None, datum)
+            yield url
 
     def _list_change(self, url: str) -> None:
         old = self._tx.get(url)

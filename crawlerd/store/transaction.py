@@ -7,19 +7,23 @@ the parts' new lengths and the feed. After a crash, either all of it counts or n
 import logging
 import shutil
 import uuid
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
+from typing import TypeVar
 
 import msgspec
 
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.records import Change, CrawlDatum, Page, Parse, Part, Ref, Status
-from crawlerd.plugins.urls.parts import host_of
+from crawlerd.model.records import Change, CrawlDatum, Page, Parse, Part, Ref
+from crawlerd.model.states import state_of
+from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.settings.schema import Segments
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Entry, Host, Meta, decode_datum, encode, read_host
 from crawlerd.store.directory import delete_atomically, make_private_folder
 from crawlerd.store.history import run_key
+from crawlerd.store.host_states import listing_keys, totals_of
 from crawlerd.store.segments import (
     SegmentInfo,
     SegmentReader,
@@ -34,6 +38,7 @@ from crawlerd.store.tables import Table
 from crawlerd.util.slices import run_slice
 
 log = logging.getLogger(__name__)
+K = TypeVar("K")
 _CACHED_RECORDS = 15_000
 _CACHED_ROWS = 20_000
 _ENTRY_URLS = 250
@@ -52,6 +57,9 @@ class Transaction:
         self.segments = store.crawldb.segments()
         self.reader = SegmentReader(store.directory.segments)
         self._saved_meta = encode(self.meta)
+        self.listed_hosts = store.crawldb.listed_hosts()  # As last committed. Any thread may read this.
+        if not self.meta.by_status:
+            self.meta.counted_after = None
         if self.meta.changes_listed_after is None:
             self.meta.changes_listed_after = self.meta.feed_head
         self._check_mounted()
@@ -145,6 +153,33 @@ class Transaction:
         elif was_counted:
             self.edit_host(host_of(url)).searchable -= 1
 
+    def count_state(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
+        """`commit` calls this for each changed record, and a migration for those of an earlier release."""
+        before = state_of(old) if old else None
+        after = state_of(datum) if datum else None
+        if before != after:
+            states = self.edit_host(host_of(url)).states
+            origin = origin_of(url)
+            _recount(states.setdefault(origin, {}), before, after)
+            if not states[origin]:
+                del states[origin]
+
+    def _put_hosts(self) -> bool:
+        """Correct the crawl's totals and its lists of hosts. Returns whether the lists have changed."""
+        totals = Counter(self.meta.totals)
+        listed: dict[bytes, bytes | None] = {}
+        for name, host in self._hosts.items():
+            row = self._raw[keys.HOST + name.encode()] = encode(host)
+            before = totals_of(read_host(self._committed_row, name))
+            after = totals_of(host)
+            totals.subtract(before)
+            totals.update(after)
+            listed |= dict.fromkeys(listing_keys(name, before))
+            listed |= dict.fromkeys(listing_keys(name, after), row)
+        self.meta.totals = dict(+totals)
+        self._raw |= listed
+        return bool(listed)
+
     def host(self, name: str) -> Host:
         if name in self._hosts:
             return self._hosts[name]
@@ -153,6 +188,9 @@ class Transaction:
     def edit_host(self, name: str) -> Host:
         host = self._hosts[name] = self.host(name)
         return host
+
+    def put_host(self, name: str, host: Host) -> None:
+        self._hosts[name] = host
 
     def raw(self, key: bytes) -> bytes | None:
         return self._raw[key] if key in self._raw else self._committed_row(key)
@@ -316,6 +354,10 @@ class Transaction:
         if self._rewriter is not None and self._rewriter.has_pending():
             self._sync(self._rewriter)
         self._write_feed()
+        for url, datum in self._records.items():
+            if self.meta.has_counted(url):
+                self.count_state(url, self._stored[url], datum)
+        have_lists_changed = bool(self._hosts) and self._put_hosts()
         meta = encode(self.meta)
         if not (self._records or self._hosts or self._raw or meta != self._saved_meta):
             return []
@@ -352,8 +394,6 @@ class Transaction:
             else:
                 batch.put(keys.RECORD + url.encode(), encode(datum))
                 self._remember(url, datum)
-        for name, host in self._hosts.items():
-            self._raw.setdefault(keys.HOST + name.encode(), encode(host))
         for key, value in self._raw.items():
             if key in self._rows:
                 self._rows[key] = value
@@ -363,6 +403,8 @@ class Transaction:
                 batch.put(key, value)
         batch.put(keys.META, meta)
         self.store.write_commit(batch)
+        if have_lists_changed:
+            self.listed_hosts = self.store.crawldb.listed_hosts()
         self._saved_meta = meta
         for changes in (self._stored, self._records, self._hosts, self._raw):
             changes.clear()
@@ -405,7 +447,7 @@ def _listing(datum: CrawlDatum | None) -> tuple[Change, bool] | None:
     return (datum.last_change, datum.searchable) if datum and datum.last_change else None
 
 
-def _recount(counts: dict[Status, int], before: Status | None, after: Status | None) -> None:
+def _recount(counts: dict[K, int], before: K | None, after: K | None) -> None:
     if before is not None:
         counts[before] -= 1
         if not counts[before]:

@@ -1,9 +1,18 @@
 import pytest
 
+from crawlerd.engine.stored_status import stored_status
 from crawlerd.model.records import Status
 from crawlerd.operations.health import STATUS_WORDS, health_of, limit_in_words
+from crawlerd.store.crawldb import Meta
 
-WELL = {"state": "running", "limit": "politeness", "active_hosts": 100, "failing_hosts": 0}
+WELL = stored_status(Meta(), []) | {
+    "state": "running",
+    "limit": "politeness",
+    "active_hosts": 100,
+    "hosts": 100,
+}
+PAUSED = {"paused_hosts": 1, "paused": [{"host": "a.test"}], "limit": "idle"}
+WITH_WORK = {"held_up": {"paused": 5}}
 
 
 @pytest.mark.parametrize(
@@ -17,6 +26,10 @@ WELL = {"state": "running", "limit": "politeness", "active_hosts": 100, "failing
             {"failing_hosts": 1, "stalled": True}, "stalled", "failing hosts", id="only-failing-hosts"
         ),
         pytest.param({"index": {"solr": {"error": "down"}}}, "degraded", "the delay", id="writer"),
+        pytest.param({"finished": True, "failing_hosts": 50}, "finished", "the delay", id="dead-seeds"),
+        pytest.param(PAUSED | WITH_WORK, "paused", "the pause of", id="only-a-paused-host-has-work"),
+        pytest.param(PAUSED | WITH_WORK | {"due_urls": 1}, "running", "nothing", id="others-have-work-too"),
+        pytest.param(PAUSED | {"hosts": 1, "finished": True}, "paused", "the pause of", id="the-only-host"),
         pytest.param(
             {"state": "paused", "limit": "paused", "stalled": True}, "paused", "the pause", id="paused"
         ),

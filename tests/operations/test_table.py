@@ -53,6 +53,8 @@ USABLE = {
     "index": False,
     "keep_versions": 1,
     "kind": "failing",
+    "state": "failing",
+    "failing": True,
     "lifted": False,
     "limit": 1,
     "linkdb": False,

@@ -1,5 +1,6 @@
 """Commands that steer a crawl: inject, freegen, status, pause, resume, reload and stop."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
@@ -10,12 +11,18 @@ from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
 from crawlerd.model.errors import UsageError
-from crawlerd.model.results import Answer, NewState
+from crawlerd.model.results import Answer, NewState, Row, Step
 from crawlerd.operations import procedures
-from crawlerd.operations.health import health_of, limit_in_words
+from crawlerd.operations.explain.figures import command_line
+from crawlerd.operations.health import health_of, limit_in_words, progress_in_words, step_for
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
 
 SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
+_SHOWN_HOSTS = 20
+_SAID_IN_WORDS = (
+    *("stalled", "finished", "time_left_s", "slowest_host", "held_up", "untried_urls", "failing_urls"),
+    *("failing", "paused", "outages", "logins", "shards"),
+)
 
 
 @command("crawlerd inject seeds.txt https://example.org/", changes_crawl=True)
@@ -58,9 +65,12 @@ def recrawl(
     pattern: Annotated[
         str | None, typer.Option(metavar="REGEX", help="The URLs that this is found in.")
     ] = None,
+    failing: Annotated[
+        bool, typer.Option("--failing", help="Only those that have failed, or whose server has.")
+    ] = False,
 ) -> None:
     """Make known pages due now, or all without arguments, and have their robots.txt fetched again."""
-    counts = run_task(options, lambda call: procedures.recrawl(call, urls or [], host, pattern))
+    counts = run_task(options, lambda call: procedures.recrawl(call, urls or [], host, pattern, failing))
     if options.json:
         print_json([dict(counts)])
         return
@@ -84,31 +94,45 @@ def status(
     if options.json:
         print_json([row])
         return
+    health = health_of(row)
+    head = {"state": row["state"]}
+    if health.troubles or health.word != row["state"]:
+        head["health"] = f"{health.word}: {'; '.join(health.troubles)}".removesuffix(": ")
+    head["progress"] = progress_in_words(row)
     if "limit" in row:
-        health = health_of(row)
         row["limit"] = limit_in_words(row)
-        if health.troubles:
-            row = {"state": row["state"], "health": f"{health.word}: {'; '.join(health.troubles)}"} | row
-    row.pop("stalled", None)
-    failing = row.pop("failing", None)
-    shards = row.pop("shards", None)
-    outages = row.pop("outages")
-    logins = row.pop("logins", ())
-    print_fields(row | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
-    for login in logins:
-        say()
-        say(f"Cannot sign in to {login['origin']}: {login['reason']}")
-    if failing:
-        say()
-        say(f"Failing: {counted(row['failing_hosts'], 'host')}.")
-        print_table(failing, ("host", "unfetched", "next_try_at", "reason"), as_json=False)
-    if outages:
-        say()
-        say(f"In an outage: {counted(len(outages), 'site')}.")
-        print_table(outages, ("origin", "since", "next_look_at", "reason"), as_json=False)
+    shards = row.get("shards")
+    fields = {name: value for name, value in row.items() if name not in _SAID_IN_WORDS}
+    print_fields(head | fields | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
+    _print_hosts_in_trouble(row, options.source.directory)
     if shards:
         say()
         print_table(shards, list(shards[0]), as_json=False)
+
+
+def _print_hosts_in_trouble(status: Row, directory: Path) -> None:
+    def tell(text: str, step: Step) -> None:
+        say()
+        say(text)
+        say(f"  {step.text} {command_line(step, directory.absolute())}")
+
+    for row in status["failing"][:_SHOWN_HOSTS]:
+        next_try = f" The next try is at {row['next_try_at']}." if row["next_try_at"] else ""
+        tell(f"{row['host']} is failing: {row['reason']}.{next_try}", step_for(row["kind"], row["host"]))
+    for login in status.get("logins", ()):
+        say()
+        say(f"Cannot sign in to {login['origin']}: {login['reason']}")
+    for row in status["outages"][:_SHOWN_HOSTS]:
+        text = f"In an outage since {row['since']}: {row['origin']}: {row['reason']}."
+        tell(f"{text} The next look is at {row['next_look_at']}.", step_for("failing", row["host"]))
+    for row in status["paused"][:_SHOWN_HOSTS]:
+        tell(
+            f"{row['host']} is paused, with {counted(row['due'], 'URL')} due.",
+            step_for("paused", row["host"]),
+        )
+    if max(status["failing_hosts"], status["paused_hosts"], len(status["outages"])) > _SHOWN_HOSTS:
+        say()
+        say("`crawlerd status --hosts` lists every host, and --json more outages.")
 
 
 def _done(options: Options, answer: Answer, said: str) -> None:

@@ -12,7 +12,7 @@ from crawlerd.cli.jobs import run_job
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark
 from crawlerd.model.errors import UsageError
 from crawlerd.model.records import CENTURY_S
-from crawlerd.model.results import Activity, HostActivity, Row
+from crawlerd.model.results import Activity, HostActivity, HostSummary, Row
 from crawlerd.operations import procedures
 from crawlerd.operations.health import shards_down
 from crawlerd.operations.socket_client import NoDaemon
@@ -25,10 +25,12 @@ def print_hosts(client: Client, as_json: bool) -> None:
         active = {each.host: each for each in client.call_daemon(GetActivity()).hosts}
         for row in shards_down(client.call_daemon(GetStatus())):
             remark(f"shard {row['shard']} is down, so its hosts are left out: {row['trouble']}")
-    rows = (
-        fields_of(each) | fields_of(active.get(each.host, HostActivity(each.host, 0.0, 0, None, None)))
-        for each in client.pages(ListHosts(partial=True), release=True)
-    )
+
+    def row_of(host: HostSummary) -> Row:
+        row = fields_of(host) | fields_of(active.get(host.host, HostActivity(host.host, 0.0, 0, None, None)))
+        return row | ({"trouble": host.failure["reason"]} if host.failure else {})
+
+    rows = map(row_of, client.pages(ListHosts(partial=True), release=True))
     print_table(
         rows, ("host", "urls", "visits_per_s", "errors", "paused", "delay_s", "by_status", "trouble"), as_json
     )

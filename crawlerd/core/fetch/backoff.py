@@ -28,6 +28,10 @@ class Backoff:
     def troubled(self) -> bool:
         return bool(self._strikes or self._penalty_s)
 
+    @property
+    def keeps_failing(self) -> bool:
+        return self._strikes > 1
+
     def answered(self, latency_s: float | None) -> float:
         """After a sound answer. The rest is above 0 if the host has become much slower than it was."""
         self._strikes = self._errors = 0

@@ -156,6 +156,7 @@ class PoliteClient:
             self._tell_host(host, request, response, first_attempt)
             return response, self._clock() - started_at
         finally:
+            host.request_took(self._clock() - started_at)
             if host.owed_s() >= _WORTH_STORING_S - 0.01:  # A moment of the rest has passed already.
                 self.store_wait(host)
 

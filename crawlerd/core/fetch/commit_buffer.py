@@ -4,7 +4,7 @@ import asyncio
 import math
 
 from crawlerd.core.messages import Lease, PendingCommit, VisitReport
-from crawlerd.store.crawldb import Origin
+from crawlerd.store.crawldb import Failure, Origin
 
 
 class CommitBuffer:
@@ -27,6 +27,10 @@ class CommitBuffer:
     def add_origin(self, name: str, origin: Origin) -> None:
         self.pending.origins[name] = origin
         self.arrived.set()
+
+    def add_failure(self, origin: str, failure: Failure | None) -> None:
+        """None says that the origin has given a sound answer. The end of the visit has this committed."""
+        self.pending.failures[origin] = failure
 
     def add_sitemaps(self, source: str, sitemaps: tuple[str, ...]) -> None:
         """`source` is the URL for which the robots.txt that names them was fetched."""

@@ -8,7 +8,7 @@ from enum import Enum, auto
 from typing import assert_never
 
 from crawlerd.core.fetch.backoff import retry_after_s
-from crawlerd.core.fetch.client import THROTTLING, PoliteClient
+from crawlerd.core.fetch.client import PATIENCE_S, THROTTLING, PoliteClient
 from crawlerd.core.fetch.commit_buffer import CommitBuffer
 from crawlerd.core.fetch.host import LiveHost
 from crawlerd.core.fetch.host_queues import HostQueues
@@ -29,6 +29,7 @@ from crawlerd.plugins.protocols.connections import KEEP_ALIVE_S
 from crawlerd.plugins.protocols.download import Spool, SpoolError
 from crawlerd.plugins.protocols.responses import conditions
 from crawlerd.plugins.urls.parts import host_of, origin_of
+from crawlerd.store.crawldb import Failure
 
 log = logging.getLogger(__name__)
 _MAX_WAITING_VISITS = 4096  # Tasks that have lent their slots, while they wait at a gate.
@@ -173,7 +174,10 @@ class Fetcher:
         except SpoolError as error:
             return self._report(lease, Result.DEFERRED, str(error), self._now() + _SPOOL_RETRY_S)
         host.origin(origin_of(lease.url)).page_reached()
-        log.debug("%d %s", exchange.response.status, lease.url)
+        status = exchange.response.status
+        log.debug("%d %s", status, lease.url)
+        is_error = status in THROTTLING or status >= 500
+        self._note_error(host, lease, f"it answers HTTP {status}" if is_error else "")
         if rejection is not None:
             retry_at = self._now() + rejection.wait_s if rejection.wait_s else 0.0
             return self._report(lease, rejection.result, rejection.reason, retry_at, rejection.cause)
@@ -193,6 +197,14 @@ class Fetcher:
         return request
 
     def _refused(self, host: LiveHost, lease: Lease, refused: Refused) -> Turn:
+        name = origin_of(lease.url)
+        origin = host.origin(name)
+        if refused.verdict not in (Verdict.ASK_AGAIN, Verdict.DOWN, Verdict.NO_SESSION):
+            self._commit_buffer.add_failure(name, None)
+        elif origin.wait_s():
+            now = self._now()
+            failure = Failure(origin.stored.reason, now, now + origin.wait_s(), origin.cause)
+            self._commit_buffer.add_failure(name, failure)
         match refused.verdict:
             case Verdict.ASK_AGAIN:
                 return Turn.PUT_BACK
@@ -262,7 +274,18 @@ class Fetcher:
         if error.trouble is not Trouble.BROKEN:
             host.origin(origin_of(lease.url)).page_missed()
         log.debug("%s: %s", lease.url, error)
+        self._note_error(host, lease, str(error))
         return self._report(lease, Result.RETRY, str(error))
+
+    def _note_error(self, host: LiveHost, lease: Lease, error: str) -> None:
+        """Tell the crawldb how a request has ended. `error` is empty after a sound answer."""
+        failure = None
+        if error:
+            now = self._now()
+            rest_s = host.owed_s()
+            is_proof = host.keeps_failing() or rest_s > host.delay_s + PATIENCE_S
+            failure = Failure(error, now, now + rest_s, is_proof=is_proof)
+        self._commit_buffer.add_failure(origin_of(lease.url), failure)
 
     def _server_is_down(self, host: LiveHost, lease: Lease) -> Turn:
         """The URL waits for the server's next probe, and uses up no retry."""

@@ -198,6 +198,7 @@ class LiveHost:
         "_ended_at",
         "_failing_until",
         "_own_delay_s",
+        "_request_s",
         "_settings",
         "_started_at",
         "_why_resting",
@@ -230,6 +231,7 @@ class LiveHost:
         self._asked_until = _NEVER
         self._failing_until = _NEVER
         self._down_until = _NEVER
+        self._request_s = 0.0  # The recent time that a request takes.
         self._deferred_in_a_row = 0
         self._why_resting = ""  # Empty for a rest that is only the delay.
         self._reschedule()
@@ -238,6 +240,11 @@ class LiveHost:
     def delay_s(self) -> float:
         chosen_s = self._settings.delay_s if self._own_delay_s is None else self._own_delay_s
         return max(chosen_s, self._crawl_delay_s)
+
+    @property
+    def pace_s(self) -> float:
+        """The time from one request to the next. It is never 0."""
+        return max(self.delay_s + self._request_s / self.gate.limit, 1e-4)
 
     @property
     def ready_at(self) -> float:
@@ -319,6 +326,9 @@ class LiveHost:
         self._started_at = self._clock()
         self._reschedule()
 
+    def request_took(self, seconds: float) -> None:
+        self._request_s += (0.2 if self._request_s else 1.0) * (seconds - self._request_s)
+
     def request_answered(self, latency_s: float | None) -> None:
         """A `latency_s` of None says nothing about the server's load."""
         self._ask_rest(self._backoff.answered(latency_s), _SLOW)
@@ -372,15 +382,9 @@ class LiveHost:
         left_s = until - self._clock()
         return (left_s, reason) if left_s > 0 else None
 
-    def failure(self) -> tuple[float, str] | None:
-        """If the host is failing: the seconds until its next try, and the reason. This holds during that try too."""
-        for origin in self.origins.values():
-            if origin.failed_lately() or origin.wait_s():
-                return origin.wait_s(), origin.stored.reason
-        rest_s = max(0.0, self.ready_at - self._clock())
-        if self._why_resting not in ("", _SLOW) and (rest_s or self.gate.busy):
-            return rest_s, self._why_resting
-        return None
+    def keeps_failing(self) -> bool:
+        """Whether its errors are the host's, and not those of single pages."""
+        return self._backoff.keeps_failing
 
     def _set_crawl_delays(self, delays: dict[str, float]) -> None:
         self.crawl_delays = {origin: delay_s for origin, delay_s in delays.items() if delay_s}

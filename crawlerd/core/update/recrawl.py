@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from msgspec.structs import replace
 
 from crawlerd.core.update.records import Records
-from crawlerd.model.records import CrawlDatum
+from crawlerd.model.records import CrawlDatum, Slot
 from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.plugins.urls.ranges import at_places, places_of
 from crawlerd.store.crawldb import CrawlDb
@@ -36,6 +36,15 @@ class Recrawler:
             if stored := ORIGINS.get(self._tx, origin):
                 ORIGINS.put(self._tx, origin, replace(stored, robots_at=0.0))
         return counts, {host_of(f"{origin}/") for origin in origins}
+
+    def has_failed(self, url: str) -> bool:
+        """Whether the URL's last visit has failed, or it waits for a server that is failing."""
+        datum = self._records.get(url)
+        if datum is None:
+            return False
+        if datum.slot.in_frontier and origin_of(url) in self._tx.host(host_of(url)).failures:
+            return True
+        return datum.retries > 0 or datum.slot is Slot.WAITING
 
     def urls_of(self, host: str | None, after: str) -> Iterator[str]:
         """In order, the known URLs of one host, or of all."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Callable, Iterable
 
+from msgspec.structs import replace
+
 from crawlerd.core.messages import Lease, PendingCommit
 from crawlerd.core.update.admission import Admission
 from crawlerd.core.update.dedup import Duplicates
@@ -22,10 +24,11 @@ from crawlerd.core.update.writer import RecordWriter
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.urls.bans import Bans
+from crawlerd.plugins.urls.parts import host_of
 from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.plugins.urls.rules import UrlRules
 from crawlerd.plugins.urls.scope import Scope
-from crawlerd.store.crawldb import Host
+from crawlerd.store.crawldb import Failure, Host
 from crawlerd.store.frontier import Frontier, Queue
 from crawlerd.store.migration import Migration
 from crawlerd.store.store import Store
@@ -137,6 +140,8 @@ class Reducer(BaseParts):
             host = self.tx.edit_host(name)
             host.not_before = not_before
             host.crawl_delays = crawl_delays
+        for name, failure in pending.failures.items():
+            self._note_failure(name, failure)
         for url, sitemaps in pending.sitemaps.items():
             self.links.add_sitemaps(url, sitemaps)
         freed: dict[Queue, float] = {}
@@ -150,6 +155,14 @@ class Reducer(BaseParts):
         self.visits.commit()
         if freed:
             self._on_queued(freed)
+
+    def _note_failure(self, origin: str, failure: Failure | None) -> None:
+        name = host_of(f"{origin}/")
+        known = self.tx.host(name).failures.get(origin)
+        if failure and (known or failure.is_proof):
+            self.tx.edit_host(name).failures[origin] = replace(failure, since=(known or failure).since)
+        elif known:
+            del self.tx.edit_host(name).failures[origin]
 
     def take_back(self, leases: list[Lease]) -> None:
         """Fetch has given up these leases, so their URLs wait in the frontier again."""

@@ -36,7 +36,7 @@ _STOP_TIMEOUT_S = 20.0
 _FAILURES_TO_GIVE_UP = 3
 _PROVEN_S = 30.0  # After running for so long, a shard's earlier failures are forgotten.
 # What `status` keeps of a shard that is down.
-_LASTING = ("urls", "assets", "by_status", "visits", "pages", "mail")
+_LASTING = ("urls", "assets", "by_status", "by_state", "by_kind", "hosts", "visits", "pages", "mail")
 
 
 @dataclass

@@ -17,7 +17,7 @@ from crawlerd.plugins.scoring.ledger import Ledger
 from crawlerd.plugins.urls.partition import Partition
 from crawlerd.search.indexing.remote import owner_in
 from crawlerd.store import keys
-from crawlerd.store.crawldb import Rescan
+from crawlerd.store.crawldb import Rescan, decode_host
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
@@ -108,10 +108,11 @@ class Splitter:
             self._step("copying records")
 
     def _hosts(self, source: Reducer) -> None:
-        """Each host's stored row replaces the counts that copying its records has made, which are the same."""
+        """Each host keeps its stored row, but for the states that copying its records has counted."""
         self._commit()
         for name, value in source.crawldb.scan(keys.HOST):
-            self._targets[self._partition.shard_of_host(name)].tx.put_raw(keys.HOST + name.encode(), value)
+            tx = self._targets[self._partition.shard_of_host(name)].tx
+            tx.put_host(name, replace(decode_host(value), states=tx.host(name).states))
             self._step("copying hosts")
         for prefix in (keys.ORIGIN, *PREFIXES_BY_ORIGIN):
             for origin, value in source.crawldb.scan(prefix):

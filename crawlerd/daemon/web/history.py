@@ -26,7 +26,7 @@ class Sample(NamedTuple):
         counts = status["by_status"]
         fetched = counts.get("fetched", 0) + counts.get("notmodified", 0)
         rates = status["pages_per_s"], status["bytes_per_s"]
-        return cls(time.monotonic(), *rates, fetched, status.get("untried_urls", counts.get("unfetched", 0)))
+        return cls(time.monotonic(), *rates, fetched, status["untried_urls"])
 
 
 class History:

@@ -26,7 +26,6 @@ class _Routes(Protocol):
     settings: Web
 
     async def answer(self, request: web.BaseRequest) -> web.Response: ...
-    async def aclose(self) -> None: ...
 
 
 @dataclass
@@ -80,7 +79,6 @@ class _Port:
         self._serving = None
         if serving:
             await serving.server.aclose()
-            await serving.routes.aclose()
 
 
 class Listener:

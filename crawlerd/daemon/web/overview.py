@@ -1,63 +1,78 @@
 """What the dashboard, and the lists of URLs and hosts behind it, show. Each method gives a template's values."""
 
 import asyncio
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
-from typing import Any
+from enum import StrEnum
+from typing import Any, NamedTuple, TypeVar
 
 from msgspec.structs import replace
 
 from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
-from crawlerd.daemon.web.survey import Survey
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Status
-from crawlerd.model.results import Activity, ListedUrl, RecentError
+from crawlerd.model.results import Activity, ListedUrl, RecentError, Step
+from crawlerd.model.states import State
 from crawlerd.operations.base import Call
 from crawlerd.operations.browse import LISTED_URLS
-from crawlerd.operations.health import failing_writers, health_of, limit_in_words, shards_down
+from crawlerd.operations.health import (
+    RESUME,
+    failing_writers,
+    health_of,
+    limit_in_words,
+    progress_in_words,
+    shards_down,
+    step_for,
+)
 from crawlerd.operations.report import ADVICE
 from crawlerd.operations.table import GetActivity, GetHost, GetStatus, ListHosts, ListUrls, Spell
 from crawlerd.plugins.urls.parts import host_of
 
 Values = dict[str, Any]
+E = TypeVar("E", bound=StrEnum)
 _MAX_SLICES = 20  # One request reads no more of the crawldb than this; a link goes on from there.
 _ACTIVITY_WAIT_S = 2.0
 _MAX_HOST_CHARS = 255
 
 
+class Problem(NamedTuple):
+    state: str
+    kind: str
+    urls: int
+    advice: str
+
+
 class Overview:
     """For the event loop only. `read` waits its turn among the web page's reads, and `call` does not."""
 
-    def __init__(self, call: Call, read: Call, history: History) -> None:
+    def __init__(self, call: Call, read: Call, history: History, command: Callable[[Step], str]) -> None:
         self._call = call
         self._read = read
         self._history = history
-        self._survey = Survey(call)
-
-    async def aclose(self) -> None:
-        await self._survey.aclose()
+        self._advising = {"step_for": step_for, "command": command, "resume": RESUME}
 
     async def dashboard(self) -> Values:
         status = await self._call(GetStatus())
         return {
+            **self._advising,
             "crawl": status,
+            "progress": progress_in_words(status),
             "health": health_of(status),
             "limit": limit_in_words(status) if "limit" in status else None,
             "shards_down": shards_down(status),
             "writer_errors": failing_writers(status),
             "errors": _grouped((await self._activity()).errors),
-            "findings": await self._survey.findings(status),
+            "problems": _problems(status["by_kind"]),
             "plots": await asyncio.to_thread(plots, [*self._history.samples, Sample.of(status)]),
         }
 
     async def urls(self, query: Mapping[str, str]) -> Values:
-        filters = {name: query[name] for name in ("host", "status", "kind") if query.get(name)}
-        if "status" in filters and filters["status"] not in tuple(Status):
-            raise UsageError(f"status must be one of {', '.join(Status)}")
-        status = Status(filters["status"]) if "status" in filters else None
+        filters = {name: query[name] for name in ("host", "status", "state", "kind") if query.get(name)}
+        status = _member(Status, "status", filters)
+        state = _member(State, "state", filters)
         kind = filters.get("kind", "")
-        wanted = ListUrls(filters.get("host", ""), status, kind, query.get("after", ""), partial=True)
+        wanted = ListUrls(filters.get("host", ""), status, kind, query.get("after", ""), True, state)
         rows: list[ListedUrl] = []
         for _ in range(_MAX_SLICES):
             page = await self._read(wanted)
@@ -66,6 +81,7 @@ class Overview:
                 break
             wanted = replace(wanted, after=page.after)
         return {
+            **self._advising,
             "filters": filters,
             "advice": ADVICE.get(kind),
             "rows": rows,
@@ -80,13 +96,7 @@ class Overview:
         while page.after is not None and len(rows) < LISTED_URLS:  # Each shard's list ends on its own.
             page = await self._read(replace(operation, after=page.after))
             rows = rows + page.rows
-        status = await self._call(GetStatus())
-        return {
-            "rows": rows,
-            "after": page.after,
-            "failing": {row["host"]: row for row in status.get("failing", ())},
-            "shards_down": shards_down(status),
-        }
+        return {"rows": rows, "after": page.after, "shards_down": shards_down(await self._call(GetStatus()))}
 
     async def host(self, query: Mapping[str, str]) -> Values:
         typed = query.get("name", "").strip()
@@ -95,9 +105,11 @@ class Overview:
         name = await self._read(Spell(typed, host=True))
         status = await self._call(GetStatus())
         activity = await self._activity()
+        host = await self._read(GetHost(name))
         return {
-            "host": await self._read(GetHost(name)),
-            "failure": next((row for row in status.get("failing", ()) if row["host"] == name), None),
+            **self._advising,
+            "host": host,
+            "problems": _problems(host.by_kind),
             "crawl": status,
             "activity": next((each for each in activity.hosts if each.host == name), None),
             "errors": _grouped(error for error in activity.errors if host_of(error.url) == name),
@@ -109,6 +121,23 @@ class Overview:
             async with asyncio.timeout(_ACTIVITY_WAIT_S):
                 return await self._call(GetActivity())
         return Activity([], [])
+
+
+def _member(enum: type[E], name: str, filters: Mapping[str, str]) -> E | None:
+    try:
+        return enum(filters[name]) if name in filters else None
+    except ValueError:
+        raise UsageError(f"{name} must be one of {', '.join(enum)}") from None
+
+
+def _problems(by_kind: Mapping[str, int]) -> list[Problem]:
+    """The largest first. A URL that awaits its turn is no problem."""
+    problems = []
+    for name, urls in by_kind.items():
+        state, kind = name.split("/")
+        if kind != "waiting":
+            problems.append(Problem(state, kind, urls, ADVICE[kind]))
+    return sorted(problems, key=lambda problem: -problem.urls)
 
 
 def _grouped(errors: Iterable[RecentError]) -> list[tuple[RecentError, int]]:

@@ -34,9 +34,6 @@ class PublicRoutes:
         self._turns = Turns()
         self._logged = ""  # The latest failure, which is not logged again.
 
-    async def aclose(self) -> None:
-        """There is nothing to release."""
-
     async def answer(self, request: web.BaseRequest) -> web.Response:
         if request.path not in self._searches:
             return await handler_for(request, self._handlers)(request)

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlerd.engine import sessions
-from crawlerd.operations.health import STATUS_WORDS
+from crawlerd.operations.health import STATE_WORDS, STATUS_WORDS, time_in_words
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.util.logs import printable
 
@@ -31,6 +31,7 @@ _KIND_WORDS = {
     "redirect": "Redirects out of the crawl",
     "retrying": "Failing URLs",
     "robots": "Banned by robots.txt",
+    "stale": "Could not be fetched again",
     "untried": "Not tried yet",
 }
 
@@ -66,19 +67,12 @@ def _short(value: float) -> str:
     return f"{value:.3g}"
 
 
-def _duration(seconds: float) -> str:
-    for size, unit in ((86_400, "days"), (3600, "h"), (60, "min")):
-        if seconds >= 2 * size:
-            return f"{seconds / size:.0f} {unit}"
-    return f"{seconds:.0f} s"
-
-
 def _from_now(moment: str, past: str = "") -> str:
     """An RFC 3339 time as "in 5 s" or "3 min ago". `past` stands for any time that has gone by."""
     seconds = datetime.fromisoformat(moment).timestamp() - time.time()
     if seconds >= 1:
-        return f"in {_duration(seconds)}"
-    return past or f"{_duration(max(0.0, -seconds))} ago"
+        return f"in {time_in_words(seconds)}"
+    return past or f"{time_in_words(max(0.0, -seconds))} ago"
 
 
 def _without_controls(value: Any) -> Any:
@@ -100,7 +94,7 @@ _TEMPLATES = Environment(
 _TEMPLATES.filters |= {
     "number": _number,
     "short": _short,
-    "duration": _duration,
+    "duration": time_in_words,
     "from_now": _from_now,
     "counted": lambda count, noun: f"{count:,} {noun}{'' if count == 1 else 's'}",
     "kind_words": lambda kind: _KIND_WORDS.get(kind) or kind.replace("_", " ").capitalize(),
@@ -110,6 +104,7 @@ _TEMPLATES.filters |= {
 _TEMPLATES.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
 _TEMPLATES.globals |= {
     "pieces": pieces,
+    "state_words": STATE_WORDS,
     "status_words": lambda name: STATUS_WORDS.get(name, (name, "")),
     "query": lambda **values: "?" + urlencode(values),
 }

@@ -49,7 +49,7 @@ class Routes:
         self._directory = directory
         self._call = call
         self._metrics = metrics
-        self._overview = Overview(call, self._read, history)
+        self._overview = Overview(call, self._read, history, self._command)
         self._reading = asyncio.Semaphore(_MAX_READING)
         self._waiting = 0
         self._handlers = {
@@ -62,9 +62,6 @@ class Routes:
             "/host": self._host,
             "/metrics": self._prometheus,
         }
-
-    async def aclose(self) -> None:
-        await self._overview.aclose()
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
         check_access(self.settings, request.headers.get("Host", ""), request.headers.get("Authorization", ""))

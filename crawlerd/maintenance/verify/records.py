@@ -5,10 +5,12 @@ from collections import Counter, defaultdict
 
 from crawlerd.maintenance.verify.findings import Findings
 from crawlerd.model.records import CrawlDatum, Status
+from crawlerd.model.states import UrlState, state_of
 from crawlerd.plugins.scoring.ledger import KEY, Ledger
-from crawlerd.plugins.urls.parts import host_of
+from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta, decode_host
+from crawlerd.store.host_states import totals_of
 from crawlerd.store.level import count_keys
 from crawlerd.store.tables import GROUP_MEMBERS, GROUPS, TO_REPOINT, member_name, url_in
 
@@ -22,6 +24,7 @@ class RecordCheck:
         self._findings = findings
         self._ledger = Ledger(meta.scoring.get("opic", {}))
         self._hosts: defaultdict[str, Counter[Status]] = defaultdict(Counter)
+        self._states: defaultdict[str, Counter[UrlState]] = defaultdict(Counter)  # By origin.
         self._placed = 0  # Records that belong in the frontier or the due index.
         self._grouped = 0  # Records in a group of duplicates.
         self._accounts = 0  # Records with an OPIC account.
@@ -32,6 +35,8 @@ class RecordCheck:
 
     def record(self, url: str, datum: CrawlDatum) -> None:
         self._hosts[host_of(url)][datum.status] += 1
+        if self._meta.has_counted(url):
+            self._states[origin_of(url)][state_of(datum)] += 1
         if datum.is_asset:
             self._assets += 1
         if datum.last_change and datum.searchable:
@@ -69,8 +74,13 @@ class RecordCheck:
         for counts in self._hosts.values():
             total.update(counts)
         findings.expect("crawldb", "the counts by status", _plain(self._meta.by_status), _plain(total))
+        counted: Counter[str] = Counter()
         for name, value in self._crawldb.scan(keys.HOST):
             host = decode_host(value)
+            counted.update(totals_of(host))
+            for origin, states in host.states.items():
+                if states != self._states.pop(origin, {}):
+                    findings.add("crawldb", f"the counts by state of {origin} are wrong")
             findings.expect(
                 "crawldb", f"the searchable pages of {name}", host.searchable, self._searchable[name]
             )
@@ -80,7 +90,8 @@ class RecordCheck:
                 _plain(host.by_status),
                 _plain(self._hosts.pop(name, {})),
             )
-        for name in self._hosts:
+        findings.expect("crawldb", "the counts by state", self._meta.totals, dict(+counted))
+        for name in [*self._hosts, *self._states]:
             findings.add("crawldb", f"the counts of {name} are missing")
         findings.expect("crawldb", "the assets", self._meta.assets, self._assets)
         findings.expect("crawldb", "the recent changes", count_keys(level, keys.RECENT), self._recent_keys)

@@ -1,55 +1,31 @@
-"""Why a URL that is due is not being fetched, as far as the crawldb knows of its host."""
+"""A URL's state, with what the crawldb knows of its host."""
 
-from typing import NamedTuple
+from functools import cache
 
-from crawlerd.engine import sessions
-from crawlerd.model.reasons import Reason
-from crawlerd.model.records import rfc3339
-from crawlerd.plugins.loading import Context
+from crawlerd.model.records import CrawlDatum, rfc3339
+from crawlerd.model.states import UrlState, state_of
 from crawlerd.plugins.urls.parts import host_of, origin_of
+from crawlerd.store.host_states import hold_on
 from crawlerd.store.store import Store
-
-_SLACK_S = 1.0
-
-
-class HostWait(NamedTuple):
-    kind: str  # Of `report`.
-    reason: str
 
 
 class HostWaits:
-    """Remembers each origin's answer, so make one for each slice of records."""
+    """Remembers each host's row, so make one for each slice of records."""
 
-    def __init__(self, store: Store, context: Context) -> None:
-        settings = context.settings.fetch
-        self._crawldb = store.crawldb
-        self._delay_s = settings.delay_s
-        self._now = context.now()
-        self._directory = store.directory.path
-        self._has_credentials = bool(settings.credentials)
-        self._by_origin: dict[str, HostWait | None] = {}
+    def __init__(self, store: Store, context: object = None) -> None:
+        self._host = cache(store.crawldb.host)
 
-    def of(self, url: str) -> HostWait | None:
-        origin = origin_of(url)
-        if origin not in self._by_origin:
-            self._by_origin[origin] = self._look_up(host_of(url), origin)
-        return self._by_origin[origin]
+    def state_of(self, url: str, datum: CrawlDatum) -> UrlState:
+        return state_of(datum, hold_on(self._host(host_of(url)), origin_of(url)))
 
-    def _look_up(self, name: str, origin_name: str) -> HostWait | None:
-        host = self._crawldb.host(name)
-        if host.paused:
-            return HostWait("paused", f"its host is paused; `crawlerd host {name} --resume` goes on with it")
-        if self._has_credentials and (reason := sessions.why_waiting(self._directory, origin_name)):
-            return HostWait(Reason.NO_SESSION.value, reason)
-        origin = self._crawldb.origin(origin_name)
-        if origin.failing_since:
-            return HostWait(
-                "failing", f"its host has been failing since {rfc3339(origin.failing_since)}: {origin.reason}"
-            )
-        delay_s = max(self._delay_s, host.delay_s or 0.0, *host.crawl_delays.values())
-        if host.not_before > self._now + delay_s + _SLACK_S:
-            return HostWait(
-                "failing",
-                f"its host has failed or asked for a wait, and rests until {rfc3339(host.not_before)}",
-            )
-        return None
+    def reason_of(self, url: str, datum: CrawlDatum) -> str | None:
+        return datum.reason or self.why_waiting(url, datum)
+
+    def why_waiting(self, url: str, datum: CrawlDatum) -> str | None:
+        """Why a URL that is queued is not being fetched."""
+        if not datum.slot.in_frontier:
+            return None
+        host = self._host(host_of(url))
+        if failure := host.failures.get(origin_of(url)):
+            return f"its host has been failing since {rfc3339(failure.since)}: {failure.reason}"
+        return "its host is paused" if host.paused else None

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from crawlerd.model.records import CrawlDatum
 from crawlerd.model.results import Check, Step
+from crawlerd.operations.health import step_for
 from crawlerd.operations.report import ADVICE
 from crawlerd.plugins.urls.bans import Ban
 from crawlerd.plugins.urls.parts import host_of
@@ -31,6 +32,11 @@ _WORDS = {
     "paused": _Words("This URL is waiting, because its host is paused."),
     "failing": _Words(
         "This URL cannot be fetched at present.",
+        "The crawler tries again by itself. To try again now:",
+        "recrawl",
+    ),
+    "stale": _Words(
+        "This page cannot be fetched at present.",
         "The crawler tries again by itself. To try again now:",
         "recrawl",
     ),
@@ -71,15 +77,14 @@ _WORDS = {
 
 
 def outcome_of_known(
-    url: str, datum: CrawlDatum, kinds: list[str], reason: str | None, policy: UrlPolicy
+    url: str, datum: CrawlDatum, kind: str, reason: str | None, policy: UrlPolicy
 ) -> Outcome:
-    """`kinds` and `reason` are what `report` finds wrong with the URL."""
-    if not kinds:
+    """`kind` and `reason` are what `report` finds wrong with the URL."""
+    if not kind:
         return Outcome(_why_all_is_well(datum), [])
-    kind = kinds[0]
     words = _WORDS.get(kind, _LACKING if datum.live else _NO_PAGE)
     if kind == "paused":
-        return Outcome(words.summary, [Step("To go on with the host:", ["host", host_of(url), "--resume"])])
+        return Outcome(words.summary, [step_for(kind, host_of(url))])
     summary = words.summary
     if reason and kind != "duplicate":
         summary += f" The reason: {reason}."

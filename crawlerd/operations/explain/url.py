@@ -13,7 +13,6 @@ from crawlerd.model.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.explain.outcome import outcome_of_invalid, outcome_of_known, outcome_of_unknown
-from crawlerd.operations.report import kinds_of, reason_of
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.plugins.scoring.chain import ScoringChain
@@ -40,7 +39,7 @@ class Explainer:
         self._store = store
         self._crawldb = store.crawldb
         self._settings = context.settings
-        self._waits = HostWaits(store, context)
+        self._waits = HostWaits(store)
         self._rules = UrlRules(context, protocols_by_scheme(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
@@ -62,10 +61,8 @@ class Explainer:
             summary, steps = outcome_of_unknown(url, reason, self._policy(), checks)
             path = self._path(url, nearest.url) if nearest else []
             return Explanation(url, f"{state}: {reason}", checks, path, summary=summary, steps=steps)
-        kinds = kinds_of(url, datum, self._waits)
-        summary, steps = outcome_of_known(
-            url, datum, kinds, reason_of(url, datum, self._waits), self._policy()
-        )
+        kind = self._waits.state_of(url, datum).kind
+        summary, steps = outcome_of_known(url, datum, kind, self._waits.reason_of(url, datum), self._policy())
         verdict = self._verdict(url, datum, checks)
         explained = Explanation(
             url, verdict, checks, self._path(url, datum.parent), summary=summary, steps=steps
@@ -178,9 +175,8 @@ class Explainer:
     def _verdict(self, url: str, datum: CrawlDatum, checks: list[Check]) -> str:
         if datum.kept and not checks[0].passed:
             return f"{datum.status}: it was imported or asked for by name, and is out of scope, so it is not fetched again"
-        wait = self._waits.of(url) if datum.slot.in_frontier else None
-        if wait is not None:
-            return f"{datum.status}: due, but {wait.reason}"
+        if wait := self._waits.why_waiting(url, datum):
+            return f"{datum.status}: due, but {wait}"
         if datum.reason:
             return f"{datum.status}: {datum.reason}"
         if datum.slot.in_frontier:

@@ -7,7 +7,6 @@ from contextlib import asynccontextmanager
 import pytest
 
 from crawlerd.daemon.shards.shard import Shard
-from crawlerd.daemon.web import survey
 from crawlerd.operations import browse
 from crawlerd.operations.report import NOT_ADMITTED
 from crawlerd.operations.table import Explain, GetRecord, GetReport, SteerHost
@@ -20,9 +19,8 @@ from tests.support.wide_web import publish, seeds_of
 
 
 @pytest.fixture(autouse=True)
-def listening(crawler, monkeypatch):
+def listening(crawler):
     crawler.settings["web.listen"] = "127.0.0.1:0"
-    monkeypatch.setattr(survey, "MIN_REST_S", 0.0)
 
 
 @asynccontextmanager
@@ -53,10 +51,10 @@ async def test_hosts_that_are_all_down_and_then_a_daemon_that_is_lost(crawler, w
     big, small = dead_site(web), dead_site(web)
     seeds = [*(big.url(f"/{number}") for number in range(70)), small.url()]
     async with crawler.running(*seeds) as daemon, dashboard_of(daemon) as tab:
-        await tab.locator("#failing_urls", has_text="71").wait_for()
+        await tab.locator("#figure-failing b", has_text="71").wait_for()
         await tab.locator("#state.bad", has_text="stalled").wait_for()
-        assert await tab.locator("#untried_urls").inner_text() == "0"
-        assert "limited by failing hosts" in await tab.locator("#limit").inner_text()
+        assert await tab.locator("#figure-untried b").inner_text() == "0"
+        assert "only failing hosts have work" in await tab.locator("#time-left").inner_text()
         assert "refused" in await tab.locator("#failing li", has_text=big.address).inner_text()
         await tab.locator("#problems li", has_text="Failing").locator("b", has_text="71").wait_for()
         assert "refused" in await tab.locator("#errors li").first.inner_text()
@@ -70,7 +68,7 @@ async def test_hosts_that_are_all_down_and_then_a_daemon_that_is_lost(crawler, w
         assert "refused" in await tab.locator("#verdict").inner_text()
 
         await tab.get_by_role("link", name="Dashboard").click()
-        await tab.locator("#failing small").first.select_text()
+        await tab.locator("#failing li div").first.select_text()
         selected = await tab.evaluate("getSelection().toString()")
         await daemon.set_paused(True)
         await tab.locator("#state", has_text="paused").wait_for()
@@ -90,7 +88,7 @@ async def test_an_index_server_that_is_stopped(crawler, site):
         crawler.settings |= {"index.writers": ["solr"], "index.solr.url": solr.origin + solr.path}
         async with crawler.running(site.add_page("/")) as daemon, dashboard_of(daemon) as tab:
             await eventually(solr.documents, 100)
-            await tab.locator("#state.good", has_text="running").wait_for()
+            await tab.locator("#state.good", has_text="finished").wait_for()
             solr.kill()
             await daemon.perform("inject", {"seeds": [{"url": site.add_page("/late", "late")}]})
             await tab.locator("#state.warn", has_text="degraded").wait_for()
@@ -119,7 +117,7 @@ async def test_a_shard_that_is_down(crawler, web):
     async with with_shard_down(crawler, web) as (daemon, hosts), dashboard_of(daemon) as tab:
         assert await tab.locator("#state.warn").inner_text() == "degraded"
         assert "is missing" in await tab.locator("#shard-1").inner_text()
-        await tab.get_by_text("leaves out the shards that are down").wait_for()
+        await tab.get_by_text("the lists leave it out").wait_for()
         await tab.get_by_role("link", name="Hosts", exact=True).click()
         assert "Shard 1 is down" in await tab.get_by_role("alert").inner_text()
         assert await tab.locator("#listed li span a").all_inner_texts() == hosts
@@ -158,7 +156,7 @@ async def test_a_host_that_comes_back_is_failing_no_longer(crawler, web):
         await eventually(
             lambda: daemon.quick_status()["pages"] and not daemon.quick_status()["failing_hosts"]
         )
-        assert (await ask(daemon, "dashboard")).texts("//*[@id='state']") == ["running"]
+        assert (await ask(daemon, "dashboard")).texts("//*[@id='state']") == ["finished"]
 
 
 async def test_a_url_on_a_paused_or_failing_host_is_not_waiting_its_turn(crawler, web):
@@ -203,14 +201,14 @@ async def test_each_count_leads_to_that_many_urls(crawler, web, site, monkeypatc
     crawler.settings["scope.exclude"] = ["/ads/"]
     await crawler.crawl(site.url(), other.add_page("/", "other", ["/missing"]))
     async with crawler.running() as daemon:
-        while "Counting" in (dashboard := await ask(daemon, "dashboard")).text:
-            await asyncio.sleep(0.05)
+        dashboard = await ask(daemon, "dashboard")
         host = await ask(daemon, "host", name=site.address)
         links = [
             link for page in (dashboard, host) for link in page.values("//a[starts-with(@href, 'urls')][b]")
         ]
         assert len(links) > 12
-        assert f"urls?kind={NOT_ADMITTED}" in [link.get("href") for link in links]
+        assert f"urls?kind={NOT_ADMITTED}" in dashboard.values("//a/@href")
+        assert (await ask(daemon, "urls", kind=NOT_ADMITTED)).texts("//li//a") == [site.url("/ads/1")]
         for link in links:
             listed = await ask(daemon, link.get("href"))
             assert len(listed.values("//*[@id='listed']//li")) == int(link.findtext("b")), link.get("href")
@@ -240,22 +238,6 @@ async def test_payments_are_shown_in_the_units_of_the_score(crawler, site):
     assert page.texts("//*[@id='payments']/dt") == page.texts("//*[@id='score']/dt") == ["0.75"]
 
 
-async def test_refreshes_do_not_read_the_crawldb_again_and_a_survey_is_bounded(crawler, site, monkeypatch):
-    monkeypatch.setattr("crawlerd.operations.report._SLICE_RECORDS", 2)
-    monkeypatch.setattr(survey, "MAX_URLS", 4)
-    slices = []
-    run = GetReport.run
-    site.add_graph({"a": "bcdefg"})
-    await crawler.crawl(site.url("/a"))
-    monkeypatch.setattr(GetReport, "run", lambda self, reads: slices.append(self.after) or run(self, reads))
-    async with crawler.running() as daemon:
-        while "the first 4 URLs" not in (await ask(daemon, "dashboard")).text:
-            await asyncio.sleep(0.05)
-        for _ in range(5):
-            await ask(daemon, "dashboard")
-    assert len(slices) == 2
-
-
 async def test_a_public_page_does_not_give_a_writers_error(crawler, web, site):
     server = dead_site(web)
     crawler.settings |= {
@@ -278,7 +260,6 @@ async def test_a_url_that_has_failed_is_not_counted_as_untried_while_it_is_queue
         await daemon.call(SteerHost(site.address, paused=True))
         await daemon.perform("recrawl", {"urls": [site.url("/bad")]})
         await daemon.perform("inject", {"seeds": [{"url": site.url("/new")}]})
-        await asyncio.sleep(0.6)  # The counts have most likely been made again by now.
         status = daemon.quick_status()
         lists = [(await ask(daemon, "urls", kind=kind)).texts("//li//a") for kind in ("retrying", "untried")]
     assert (status["failing_urls"], status["untried_urls"]) == (1, 1)

@@ -9,4 +9,5 @@ async def test_a_host_that_waits_after_a_failed_login_is_failing(crawler, app):
         await eventually(lambda: daemon.quick_status()["stalled"] and "logins" in daemon.quick_status())
         page = await ask(daemon, "dashboard")
     assert page.texts("//*[@id='state']") == ["stalled"]
-    assert "cannot sign in" in page.texts("//*[@id='failing']")[0]
+    assert "Cannot sign in" in page.texts("//*[@id='failing']")[0]
+    assert page.texts("//*[@class='command']")[0].endswith("--resume")

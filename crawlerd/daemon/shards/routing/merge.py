@@ -7,13 +7,13 @@ from typing import Any
 from msgspec.structs import replace
 
 from crawlerd.engine import sessions
+from crawlerd.engine.stored_status import progress_of
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row, Verification
 from crawlerd.operations.routes import summed
-from crawlerd.store.crawldb import PeerCursor
+from crawlerd.store.crawldb import LISTED_HOSTS, PeerCursor
 
 _Cursors = Sequence[list[PeerCursor]]
-_SHOWN_HOSTS = 100
 _SUMMED = ("urls", "assets", "visits", "pages", "bytes_per_s", "in_flight", "parsing", "active_hosts")
 
 
@@ -51,6 +51,8 @@ def status(rows: Sequence[Row]) -> Row:
         quiet = "down" not in states and not any(row.get("mail", {}).get("waiting") for row in rows)
         whole["linkrank"] = summed(ranks) | {"settled": quiet and all(each["settled"] for each in ranks)}
     whole["mail"] = {"waiting": 0, "sent": 0, "sent_bytes": 0} | summed(row.get("mail", {}) for row in rows)
+    whole |= _states(rows)
+    whole |= progress_of(whole, busy_with=("down" in states, whole["mail"]["waiting"]))
     whole["shards"] = [
         {"shard": index}
         | {
@@ -68,23 +70,28 @@ def _running_fields(rows: Sequence[Row]) -> Row:
     up = [row for row in rows if "limit" in row]
     limits = Counter(row["limit"] for row in up if row["limit"] != "idle")
     stages = up[0]["busy"] if up else []
+    estimates = [(row["time_left_s"], row["slowest_host"]) for row in up if row["time_left_s"] is not None]
+    time_left_s, slowest_host = max(estimates, default=(None, None))
     return {
         "paused_because": _first(rows, "paused_because"),
         "limit": max(limits, key=limits.__getitem__, default="idle"),
         "busy": {stage: max(row["busy"][stage] for row in up) for stage in stages},
         "filter_errors": summed(row["filter_errors"] for row in up),
         "index": {},
-    } | _failures(up)
+        "time_left_s": time_left_s,
+        "slowest_host": slowest_host,
+    } | summed({"pages_left": row["pages_left"]} for row in up if "pages_left" in row)
 
 
-def _failures(up: Sequence[Row]) -> Row:
-    counts = {
-        name: sum(row[name] for row in up) for name in ("untried_urls", "failing_urls", "failing_hosts")
-    }
-    is_any_working = any(row["limit"] != "idle" and not row["stalled"] for row in up)
-    return counts | {
-        "failing": sorted(joined(up, "failing"), key=lambda host: -host["unfetched"])[:_SHOWN_HOSTS],
-        "stalled": bool(counts["failing_hosts"]) and not is_any_working,
+def _states(rows: Sequence[Row]) -> Row:
+    counts = ("hosts", "due_urls", "failing_hosts", "paused_hosts")
+    failing = sorted(joined(rows, "failing"), key=lambda host: -host["failing_urls"] - host["stale_pages"])
+    paused = sorted(joined(rows, "paused"), key=lambda host: -host["due"])
+    return {
+        **{name: sum(row[name] for row in rows) for name in counts},
+        **{name: summed(row[name] for row in rows) for name in ("by_state", "by_kind", "held_up")},
+        "failing": failing[:LISTED_HOSTS],
+        "paused": paused[:LISTED_HOSTS],
     }
 
 
