@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from crawlerd.model.changes import State, state_of
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.model.records import CrawlDatum, rfc3339
+from crawlerd.model.records import CrawlDatum, Status, rfc3339
 from crawlerd.model.results import PageDiff, PageHistory, PageVersion, Row
 from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.store.crawldb import CrawlDb, Meta
@@ -67,7 +67,7 @@ def _row(versions: Versions, url: str, step: _Step) -> PageVersion:
         title=parse.title if parse else None,
         lines_added=added,
         lines_removed=removed,
-        status=state.status,
+        status=Status.FETCHED if state.is_page else state.status,
         moved_to=None if state.is_page else state.moved_to or None,
     )
 

@@ -16,6 +16,10 @@ def has_found_all(source: Readable) -> bool:
     return source.raw(keys.VERSION_SEARCH) == b""
 
 
+def mark_all_found(tx: Transaction) -> None:
+    tx.put_raw(keys.VERSION_SEARCH, b"")
+
+
 class VersionSearch:
     """For the update thread. A restart takes the segment in hand again, which changes nothing."""
 
@@ -24,7 +28,7 @@ class VersionSearch:
         self._segment = ""
         self._frames: Iterator[Ref] = iter(())  # The rest of that segment's log, the newest frame first.
         if not tx.segments:
-            tx.put_raw(keys.VERSION_SEARCH, b"")
+            mark_all_found(tx)
         self._is_done = has_found_all(tx)
 
     def step(self) -> bool:
@@ -35,7 +39,7 @@ class VersionSearch:
         last_done = (tx.raw(keys.VERSION_SEARCH) or b"~").decode()
         name = max((name for name in tx.segments if name < last_done), default=None)
         if name is None:
-            tx.put_raw(keys.VERSION_SEARCH, b"")
+            mark_all_found(tx)
             self._is_done = True
         elif name != self._segment:
             self._segment = name

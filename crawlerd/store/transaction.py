@@ -85,7 +85,7 @@ class Transaction:
         self._records: dict[str, CrawlDatum | None] = {}
         self._hosts: dict[str, Host] = {}
         self._raw: dict[bytes, bytes | None] = {}
-        self._changed: dict[str, None] = {}
+        self._changed: dict[str, int] = {}  # With the feed entry that will list each.
         self._touched: dict[str, None] = {}
 
     def _check_mounted(self) -> None:
@@ -244,9 +244,9 @@ class Transaction:
         """The first feed entry that this transaction will write."""
         return self.meta.feed_head + 1
 
-    def announce_change(self, url: str) -> None:
-        """Put the URL on the feed: its content, its links or its presence has changed."""
-        self._changed[url] = None
+    def announce_change(self, url: str) -> int:
+        """Put the URL on the feed: its content, its links or its presence has changed. Returns its entry."""
+        return self._changed.setdefault(url, self.next_feed_seq + len(self._changed) // _ENTRY_URLS)
 
     def changed_urls(self) -> list[str]:
         return list(self._changed)

@@ -202,3 +202,16 @@ def test_the_versions_of_a_crawl_without_history_are_found_in_its_segments(seede
         assert GetHistory(URL).run(seeded.reads) == expected
     assert changed_lines(seeded, 2, 3) == ["-two", "+one"]
     assert seeded.problems() == []
+
+
+def test_a_follower_may_stop_within_a_large_commit(sim):
+    names = [f"p{number}" for number in range(260)]
+    sim.open().inject(*names)
+    sim.add_graph(dict.fromkeys(names, ""))
+    start = sim.store.meta().feed_head
+    sim.visit(*names)
+    versions = Versions(sim.store.crawldb, sim.reducer.tx.reader)
+    assert sim.store.meta().feed_head == start + 2
+    for seq in (start, start + 1):
+        _, urls = sim.store.crawldb.feed(seq, seq + 1, 1000)
+        assert all(len(versions.changes(url, seq, seq + 1)) == 1 for url in urls)

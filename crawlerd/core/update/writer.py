@@ -52,8 +52,7 @@ class RecordWriter:
             datum.last_change = change_after(old, datum, self._now())
         if enters_new_state(old, datum):
             is_change = old is None or datum.last_change not in (None, known_change(old))
-            self._tx.announce_change(url)
-            leave_state(self._tx, url, old, datum, self._tx.next_feed_seq, is_change)
+            leave_state(self._tx, url, old, datum, self._tx.announce_change(url), is_change)
         self._chain.make_storable(url, datum)
         self._tx.put(url, old, datum)
 

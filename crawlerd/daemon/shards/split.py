@@ -18,10 +18,12 @@ from crawlerd.plugins.urls.partition import Partition
 from crawlerd.search.indexing.remote import owner_in
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Rescan, decode_host
+from crawlerd.store.earlier_versions import has_found_all, mark_all_found
 from crawlerd.store.level import rows_from
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame, new_name
 from crawlerd.store.tables import TO_EXPAND
+from crawlerd.store.versions import copy_history
 
 _COMMIT_STEPS = 5000
 _COMMIT_BYTES = 32 << 20
@@ -81,6 +83,8 @@ class Splitter:
             meta.is_fetching = any(old.is_fetching for old in olds)
             meta.rescan = Rescan(full=True) if any(old.is_rescanning for old in olds) else None
             meta.listing_after = None if all(old.listing_after is None for old in olds) else ""
+            if all(has_found_all(source.tx) for source in self._sources):
+                mark_all_found(target.tx)
             meta.injects = max(old.injects for old in olds)
             for name, state in olds[0].scoring.items():
                 if name != "opic":
@@ -99,7 +103,10 @@ class Splitter:
         for url, datum in source.crawldb.items():
             target = self._target(url)
             ledgers[id(target)].take_over(datum, earlier)
-            target.tx.put(url, None, replace(datum, group="", election_key="", changed_seq=0))
+            history = copy_history(source.crawldb, target.tx, url, datum)
+            target.tx.put(
+                url, None, replace(datum, group="", election_key="", changed_seq=0, history=history)
+            )
             self._step(f"copying records: {url[:80]}")
         for name in ("pool", "injected"):
             _ledger(self._targets[0]).totals[name] += earlier.totals["pool"]

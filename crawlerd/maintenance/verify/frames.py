@@ -5,8 +5,11 @@ from collections.abc import Callable
 from crawlerd.maintenance.verify.findings import Findings
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Part
+from crawlerd.store import keys
 from crawlerd.store.crawldb import CrawlDb, Meta
+from crawlerd.store.level import count_keys
 from crawlerd.store.segments import SegmentReader
+from crawlerd.store.versions import state_numbers, stored_parses
 
 
 class SegmentCheck:
@@ -14,6 +17,8 @@ class SegmentCheck:
 
     def __init__(self, crawldb: CrawlDb, meta: Meta, reader: SegmentReader, findings: Findings) -> None:
         self._segments = crawldb.segments()
+        self._crawldb = crawldb
+        self._states = 0
         self._meta = meta
         self._reader = reader
         self._findings = findings
@@ -23,6 +28,7 @@ class SegmentCheck:
         self._findings.add("segments", str(error), url)
 
     def record(self, url: str, datum: CrawlDatum) -> None:
+        self._states += len(state_numbers(datum))
         try:
             if datum.page is not None and datum.page.content.segment not in self._segments:
                 raise DamageError(
@@ -38,10 +44,15 @@ class SegmentCheck:
                     self._findings.add("crawldb", "its record points to another page's content", url)
             elif datum.response is not None:
                 self._reader.checked(Part.CONTENT, datum.response)
+            for page in stored_parses(self._crawldb, url, datum):
+                if self._reader.parse(page).url != url:
+                    self._findings.add("crawldb", "its history points to another page's content", url)
         except DamageError as error:
             self._damaged(error, url)
 
     def finish(self, keep_alive: Callable[[], object]) -> None:
+        states = count_keys(self._crawldb.level, keys.STATE)
+        self._findings.expect("crawldb", "the pages' earlier states", states, self._states)
         compaction = self._meta.compaction
         logged = 0
         for info in self._segments.values():
