@@ -25,7 +25,7 @@ def unified_diff(old: str, new: str, old_label: str, new_label: str) -> str:
     """Empty if the texts are equal."""
     if old == new:
         return ""
-    matcher = _Matcher(old, new)
+    matcher = Matcher(_LINE.findall(old), _LINE.findall(new))
     lines = [f"--- {old_label}\n", f"+++ {new_label}\n"]
     for hunk in matcher.get_grouped_opcodes():
         lines.append(f"@@ -{_range(hunk[0][1], hunk[-1][2])} +{_range(hunk[0][3], hunk[-1][4])} @@\n")
@@ -39,7 +39,7 @@ def unified_diff(old: str, new: str, old_label: str, new_label: str) -> str:
 
 def count_lines(old: str, new: str) -> tuple[int, int]:
     """How many lines were added, and how many removed. A last line that only gains a line feed is the same."""
-    matcher = _Matcher(old and f"{old}\n", new and f"{new}\n")
+    matcher = Matcher(_LINE.findall(old and f"{old}\n"), _LINE.findall(new and f"{new}\n"))
     same = sum(block.size for block in matcher.get_matching_blocks())
     return len(matcher.new) - same, len(matcher.old) - same
 
@@ -48,13 +48,13 @@ def _range(start: int, end: int) -> str:
     return f"{start + 1},{end - start}" if end > start else f"{start},0"
 
 
-class _Matcher(SequenceMatcher[str]):
-    """Gives difflib the matching lines, which it then groups into hunks."""
+class Matcher(SequenceMatcher[str]):
+    """Gives difflib the matching lines or words, which it then turns into edits and hunks."""
 
-    def __init__(self, old: str, new: str) -> None:
+    def __init__(self, old: list[str], new: list[str]) -> None:
         super().__init__()
-        self.old: list[str] = _LINE.findall(old)
-        self.new: list[str] = _LINE.findall(new)
+        self.old = old
+        self.new = new
         self._steps_left = _SPARE_STEPS + _STEPS_PER_LINE * (len(self.old) + len(self.new))
 
     def get_matching_blocks(self) -> list[Match]:

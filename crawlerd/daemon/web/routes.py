@@ -1,7 +1,9 @@
 """What the web page answers. A request never names an operation: each route calls those that it needs."""
 
 import asyncio
+import hashlib
 import logging
+import socket
 from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
@@ -10,7 +12,9 @@ import msgspec
 from aiohttp import web
 
 from crawlerd.daemon.control_socket import Metrics, json_response, metrics_response
+from crawlerd.daemon.web import atom
 from crawlerd.daemon.web.access import check_access
+from crawlerd.daemon.web.changes import Changes, shown_diff
 from crawlerd.daemon.web.history import History
 from crawlerd.daemon.web.overview import Overview
 from crawlerd.daemon.web.search_routes import (
@@ -29,6 +33,7 @@ from crawlerd.operations.browse import MAX_INLINKS_COUNTED
 from crawlerd.operations.explain.figures import CHECK_NAMES, command_line, figures_of
 from crawlerd.operations.table import CountInlinks, Explain, GetMarkdown, GetPart, ListInlinks
 from crawlerd.settings.schema import Web
+from crawlerd.util.logs import printable
 
 log = logging.getLogger(__name__)
 R = TypeVar("R")
@@ -50,6 +55,7 @@ class Routes:
         self._call = call
         self._metrics = metrics
         self._overview = Overview(call, self._read, history, self._command)
+        self._changes = Changes(self._read)
         self._reading = asyncio.Semaphore(_MAX_READING)
         self._waiting = 0
         self._handlers = {
@@ -60,6 +66,10 @@ class Routes:
             "/urls": self._urls,
             "/hosts": self._hosts,
             "/host": self._host,
+            "/changes": self._recent_changes,
+            "/changes.atom": self._feed,
+            "/diff": self._diff,
+            "/diff.txt": self._diff_text,
             "/metrics": self._prometheus,
         }
 
@@ -93,10 +103,7 @@ class Routes:
         return await asyncio.shield(reading)
 
     async def _page(self, request: web.BaseRequest) -> web.Response:
-        url = request.query.get("url", "").strip()
-        if not 0 < len(url) <= _MAX_URL_CHARS:
-            raise UsageError(f"give a url of at most {_MAX_URL_CHARS} characters")
-        explained = await self._read(Explain(url))
+        explained = await self._read(Explain(_url_in(request)))
         url = explained.url
         text = ""
         markdown = ""
@@ -141,6 +148,7 @@ class Routes:
             inlink_count=inlink_count,
             is_count_cut=inlink_count >= MAX_INLINKS_COUNTED,
             problems=problems,
+            **await self._changes.versions(url, wants_all=request.query.get("versions") == "all"),
         )
 
     @property
@@ -166,8 +174,37 @@ class Routes:
         values = await self._overview.host(request.query)
         return await html_response("host", 200 if values["host"].urls else 404, **values)
 
+    async def _recent_changes(self, request: web.BaseRequest) -> web.Response:
+        return await html_response("changes", 200, **await self._changes.recent(request.query))
+
+    async def _feed(self, request: web.BaseRequest) -> web.Response:
+        host = await self._changes.host_in(request.query)
+        rows = await self._changes.for_feed(host)
+        body = await asyncio.to_thread(atom.feed, f"{socket.gethostname()} {self._directory}", host, rows)
+        # There is no Last-Modified, because a purge changes the feed and leaves no time behind.
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"', "Cache-Control": "private, no-cache"}
+        if headers["ETag"] in request.headers.get("If-None-Match", ""):
+            return web.Response(status=304, headers=headers)
+        return web.Response(body=body, content_type="application/atom+xml", charset="utf-8", headers=headers)
+
+    async def _diff(self, request: web.BaseRequest) -> web.Response:
+        found = await self._changes.one(_url_in(request), request.query)
+        return await html_response("diff", 200, found=found, shown=await shown_diff(found))
+
+    async def _diff_text(self, request: web.BaseRequest) -> web.Response:
+        found = await self._changes.one(_url_in(request), request.query)
+        text = await asyncio.to_thread(printable, found.diff or f"{found.note}\n", keep="\n\t")
+        return web.Response(body=text.encode(errors="replace"), content_type="text/plain", charset="utf-8")
+
     async def _prometheus(self, request: web.BaseRequest) -> web.Response:
         return metrics_response(await self._metrics())
+
+
+def _url_in(request: web.BaseRequest) -> str:
+    url = request.query.get("url", "").strip()
+    if not 0 < len(url) <= _MAX_URL_CHARS:
+        raise UsageError(f"give a url of at most {_MAX_URL_CHARS} characters")
+    return url
 
 
 def _declared(parse: Parse) -> dict[str, str]:
