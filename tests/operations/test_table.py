@@ -53,6 +53,7 @@ USABLE = {
     "index": False,
     "keep_versions": 1,
     "kind": "failing",
+    "added": True,
     "state": "failing",
     "failing": True,
     "lifted": False,

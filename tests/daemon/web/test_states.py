@@ -188,3 +188,18 @@ async def check_every_count(crawler, web):
     assert (reported, report.searchable) == (counted, status["by_state"]["searchable"])
     assert reported["failing"] == status["failing_urls"]
     await terminal(crawler, "verify")
+
+
+async def test_a_site_in_an_outage_is_not_missing_from_search_and_its_command_ends_the_outage(crawler, site):
+    await crawler.crawl(with_pages(site, 8))
+    for path in ("/", *(f"/{number}" for number in range(8))):
+        site.add(path, Reply(status=404))
+    await crawler.recrawl()
+    async with crawler.running() as daemon:
+        await eventually(lambda: daemon.quick_status()["outages"] and daemon.quick_status()["finished"])
+        page = await ask(daemon, "dashboard")
+        assert page.texts("//*[@id='figure-searchable']/b") == page.texts("//*[@id='flawed']//b") == ["9"]
+        assert not page.texts("//*[@id='problems']//li")
+        with_pages(site, 8)
+        await run_advice(crawler, *page.texts("//*[@class='command']"))
+        await eventually(lambda: not (daemon.quick_status()["outages"] or daemon.quick_status()["by_kind"]))
