@@ -48,7 +48,7 @@ def totals_of(host: Host) -> Counter[str]:
         totals["hosts"] = 1
         if host.paused:
             totals["paused_hosts"] = 1
-    if failing_origins(host):
+    if host.failures and failing_origins(host):
         totals["failing_hosts"] = 1
     return totals
 
@@ -65,6 +65,8 @@ def failing_origins(host: Host) -> list[str]:
 
 def listing_keys(name: str, totals: Counter[str]) -> list[bytes]:
     """A host's keys among the failing and the paused hosts. The hosts that hold up the most URLs come first."""
+    if "failing_hosts" not in totals and "paused_hosts" not in totals:
+        return []
     held_up = totals["stuck"] + totals["unreached"] + totals["paused"]
     lists = {"failing_hosts": keys.FAILING_HOST, "paused_hosts": keys.PAUSED_HOST}
     place = b"%012d%b" % (_MOST_URLS - held_up, name.encode())

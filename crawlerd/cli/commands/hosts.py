@@ -16,7 +16,16 @@ from crawlerd.model.results import Activity, HostActivity, HostSummary, Row
 from crawlerd.operations import procedures
 from crawlerd.operations.health import shards_down
 from crawlerd.operations.socket_client import NoDaemon
-from crawlerd.operations.table import GetActivity, GetStatus, ListBans, ListHosts, Spell, SteerHost
+from crawlerd.operations.table import (
+    GetActivity,
+    GetHost,
+    GetStatus,
+    ListBans,
+    ListHosts,
+    Recrawl,
+    Spell,
+    SteerHost,
+)
 
 
 def print_hosts(client: Client, as_json: bool) -> None:
@@ -75,7 +84,10 @@ def host(
         raise UsageError("--delay must be a number of seconds")
     with options.client() as client:
         name = client.call(Spell(name, host=True))
-        print_fields(client.call(SteerHost(name, pause, delay, default_delay)), options.json)
+        settings = client.call(SteerHost(name, pause, delay, default_delay))
+        if pause is False and client.call(GetHost(name)).failure:  # Its URLs may be waiting for a later try.
+            list(client.slices(Recrawl(host=name, failing=True)))
+    print_fields(settings, options.json)
 
 
 @command("crawlerd exclude '/calendar/'", changes_crawl=True)
