@@ -18,6 +18,7 @@ from crawlerd.cli.report import print_briefly, read_report
 from crawlerd.daemon.base import FirstTask, Service
 from crawlerd.daemon.tuning import tune_process
 from crawlerd.engine.mode import Mode
+from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Report
 from crawlerd.operations.base import Call
@@ -194,6 +195,8 @@ def _print_summary(summary: dict[str, Any], out_of_pages: bool, report: Report |
             say(
                 f"Index writer {name}: {counted(rejected, 'page')} rejected, such as {index['rejected_example']}"
             )
+    for row in summary.get("webhooks", ()):
+        say(webhooks.in_words(row) + (" The next run sends what is waiting." if row["waiting"] else ""))
     if report is not None:
         print_briefly(report)
     elif not summary["interrupted"]:

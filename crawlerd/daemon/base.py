@@ -16,6 +16,7 @@ from crawlerd.daemon.systemd import notify
 from crawlerd.daemon.web.access import check_private_pages
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.engine.mode import Mode
+from crawlerd.features.webhooks.receivers import receivers_of
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Result
 from crawlerd.model.results import Row
@@ -162,6 +163,7 @@ class Service(ABC):
         loaded.require_complete(self.mode.fetches)
         if self.mode.fetches:
             check_private_pages(loaded.settings, self._source.directory)
+            receivers_of(loaded.settings)
         context = context_for(loaded.settings, self._source.directory, self._now)
         check_plugins(context)
         group_id(context.settings.control.group)

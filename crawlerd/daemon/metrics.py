@@ -59,6 +59,7 @@ class Snapshot:
         )
         yield from self.more
         yield from _writers(status.get("index", {}))
+        yield from _webhooks(status.get("webhooks", ()))
         yield from _stages(status.get("busy") or {}, status.get("limit"))
 
 
@@ -73,6 +74,20 @@ def _writers(writers: Mapping[str, Row]) -> Iterator[Metric]:
     backlogs = {name: writer["backlog"] for name, writer in writers.items() if "backlog" in writer}
     if backlogs:
         yield gauges("index_backlog", "Pages that wait to be embedded.", "writer", backlogs)
+
+
+def _webhooks(rows: Sequence[Row]) -> Iterator[Metric]:
+    def by_name(field: str) -> dict[str, float]:
+        return {row["name"]: row.get(field, 0) for row in rows}
+
+    if rows:
+        yield _counters("webhook_sent", "Events that a receiver has accepted.", "webhook", by_name("sent"))
+        yield gauges("webhook_waiting", "Events that it has yet to accept.", "webhook", by_name("waiting"))
+        yield gauges(
+            "webhook_refused", "Those among them that it has refused.", "webhook", by_name("refused")
+        )
+        failing = {row["name"]: bool(row.get("error")) for row in rows}
+        yield gauges("webhook_failing", "1 while the receiver is unavailable.", "webhook", failing)
 
 
 def _stages(busy: Mapping[str, float], limit: str | None) -> Iterator[Metric]:

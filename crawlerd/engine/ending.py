@@ -66,9 +66,14 @@ class Ending:
     def followers_are_done(self) -> bool:
         return self.followers_caught_up() and not self._waits_for_backlog()
 
+    def _followers_may_stop(self) -> bool:
+        return self.followers_caught_up() and not any(each.is_delivering for each in self._pipeline.webhooks)
+
     def _waits_for_backlog(self) -> bool:
-        """A `crawl` ends with its pages embedded. A command such as `purge` leaves a backlog to the next run."""
-        return self._mode.fetches and any(each.is_working_off_backlog for each in self._pipeline.indexers)
+        """A `crawl` ends with its pages embedded and its events sent. Other commands leave a backlog to the next run."""
+        is_embedding = any(each.is_working_off_backlog for each in self._pipeline.indexers)
+        has_sent = all(each.has_done_its_best for each in self._pipeline.webhooks)
+        return self._mode.fetches and (is_embedding or not has_sent)
 
     async def wind_down(self, fetching: asyncio.Task[None], grace_s: float) -> None:
         """Keeps the work that is nearly done. A dropped URL is still due, and a dropped change is still in the feed."""
@@ -82,7 +87,7 @@ class Ending:
         await self._committer.commit_now()
         await self._update.call(self._mark_clean_stop)
         self._hurry_followers(True)
-        await _until(self.followers_caught_up, _FOLLOWER_GRACE_S)
+        await _until(self._followers_may_stop, _FOLLOWER_GRACE_S)
 
     def _may_fetch_more(self) -> bool:
         return self._mode.fetches and self._pipeline.fetcher.pages_left > 0
@@ -119,6 +124,8 @@ class Ending:
     def _hurry_followers(self, hurry: bool) -> None:
         for indexer in self._pipeline.indexers:
             indexer.set_hurry(hurry)
+        for sender in self._pipeline.webhooks:
+            sender.set_hurry(hurry)
 
     def _mark_clean_stop(self) -> None:
         if self._mode.fetches:

@@ -30,6 +30,7 @@ from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
 from crawlerd.engine.time_left import TimeLeft
+from crawlerd.engine.webhooks import open_senders
 from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
@@ -155,6 +156,7 @@ class Engine:
                 renderer,
                 buffer,
                 indexers,
+                await open_senders(context.settings, stages, update, mode, opened),
                 context.settings.fetch.buffer_bytes,
                 visits_so_far=lambda: stages.meta.visits,
             )
@@ -218,6 +220,7 @@ class Engine:
             work.append(self.background.rank())
         work += self._extension.tasks(self.stages, self.update)
         work += [indexer.run() for indexer in self.indexers]
+        work += [sender.run() for sender in self.pipeline.webhooks]
         if self._mode.ends_when_idle and not self._extension.is_supervised:
             work.append(self._stop_when_done(may_fetch))
         try:

@@ -11,6 +11,7 @@ from crawlerd.core.fetch.host_queues import HostQueues
 from crawlerd.core.fetch.robots_cache import RobotsCache
 from crawlerd.core.workers.pool import ParsePool
 from crawlerd.features.render.renderer import Renderer
+from crawlerd.features.webhooks.sender import Sender
 from crawlerd.search.indexing.indexer import Indexer
 
 _TASKS_PER_WORKER = 48
@@ -32,6 +33,7 @@ class Pipeline:
     renderer: Renderer
     commit_buffer: CommitBuffer
     indexers: Sequence[Indexer]
+    webhooks: Sequence[Sender]  # Nothing waits for them but the end of a crawl.
     buffer_bytes: int
     visits_so_far: Callable[[], int]
 

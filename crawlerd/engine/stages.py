@@ -10,6 +10,7 @@ from crawlerd.core.update.background import BackgroundJobs
 from crawlerd.core.update.peers import OpenPeers
 from crawlerd.core.update.reducer import OnQueued
 from crawlerd.features.outages.monitor import OutageMonitor
+from crawlerd.features.webhooks.outbox import Outbox
 from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.compact import Compactor
 from crawlerd.maintenance.importing import Importer
@@ -84,7 +85,10 @@ class Stages:
         self._orphans = OrphanSweep(
             store, meta, records, chain, inverter, settings.scoring.orphan.gone_after_s, now
         )
-        self.compactor = Compactor(store, tx, policy, settings.segments.keep_versions, now)
+        self.outbox = Outbox(tx, now)
+        self.compactor = Compactor(
+            store, tx, policy, settings.segments.keep_versions, now, self.outbox.has_events_for
+        )
         self._version_search = VersionSearch(tx)
         self._purger = Purger(
             store,
@@ -146,6 +150,7 @@ class Stages:
         """
         return self._run_slices(
             self._duplicates.settle_some,
+            self.outbox.step,
             self.peers.send_linkdb_changes,
             lambda: self._purger.step(self.inverter.caught_up),
             self.compactor.step,
@@ -172,8 +177,8 @@ class Stages:
 
     def _trim_feed(self) -> bool:
         if not self._store.views:  # `verify` and `backup` need the feed as their view has it.
-            linkdb_seq = self.inverter.progress.seq
-            trim_feed(self._tx, linkdb_seq, self.ranker.feed_needed_after, self._writers)
+            needed_after = min(self.inverter.progress.seq, self.outbox.feed_needed_after)
+            trim_feed(self._tx, needed_after, self.ranker.feed_needed_after, self._writers)
         return False
 
     def housekeeping_left(self) -> bool:

@@ -13,6 +13,7 @@ from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import WINDOW_S, Gauge, Rates, Tally
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.engine.time_left import TimeLeft
+from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.records import Result, rfc3339
 from crawlerd.model.results import Activity, HostActivity, RecentError, Row
 from crawlerd.plugins.urls.parts import host_of
@@ -82,6 +83,7 @@ class Reporter:
             status["pages_left"] = int(pipeline.fetcher.pages_left)
         if (privacy := self._stages.reducer.privacy) and privacy.has_doubt:
             status["public_search"] = privacy.doubt_in_words()
+        status |= webhooks.status_of(each.status() for each in pipeline.webhooks)
         if self._stages.ranker.in_chain:
             status["linkrank"] = self._stages.ranker.backlog()
         return status
@@ -121,7 +123,7 @@ class Reporter:
             "unmatched": status["unmatched"],
             "index": status["index"],
             "out_of_pages": self._pipeline.fetcher.pages_left <= 0,
-        }
+        } | webhooks.merged_status([status])
 
     def activity(self) -> Activity:
         """What each host has been doing lately, for `top` and `status --hosts`."""

@@ -53,7 +53,10 @@ class Compactor:
         policy: UrlPolicy,
         keep_versions: int | None,
         now: Callable[[], float],
+        is_awaited: Callable[[str], bool],
     ) -> None:
+        """A URL that `is_awaited` keeps its versions, because a follower has yet to tell of their changes."""
+        self._is_awaited = is_awaited
         self.waiting_for_room = False
         self._crawldb = store.crawldb
         self._views = store.views
@@ -176,6 +179,8 @@ class Compactor:
             yield _Judged(outcome, latest or datum is None or self._is_needed(plan, outcome, datum), latest)
 
     def _trim_history(self, url: str, datum: CrawlDatum) -> None:
+        if len(versions.state_numbers(datum)) <= versions.KEPT_STATES or self._is_awaited(url):
+            return
         history = versions.trim(self._tx, url, datum)
         if history != datum.history:
             self._tx.put(url, datum, replace(datum, history=history))
@@ -211,7 +216,7 @@ class Compactor:
         # Versions are counted as of the start of the pass. One that was the present version then may have
         # revisit records that the pass has not seen.
         newest = [at for at in datum.versions if at <= plan.began_at][-plan.keep_versions :]
-        return not newest or outcome.at >= newest[0]
+        return not newest or outcome.at >= newest[0] or self._is_awaited(outcome.url)
 
     def _copy(self, plan: Compaction, source: SegmentInfo, target_name: str) -> None:
         target = self._tx.rewriting(target_name, source.opened_at)

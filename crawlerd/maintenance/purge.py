@@ -139,11 +139,11 @@ class Purger:
         self._duplicates.place(url, old, datum)
         self._chain.record_removed(url, datum)
         tx.put(url, old, None)
-        tx.announce_change(url)
+        seq = tx.announce_change(url)
         trim(tx, url, old, kept=0)
         # The page may have been exported, and then the next export must name it.
         if old.has_been_searchable or is_from_earlier_format(self._crawldb, self._meta, old.changed_seq):
-            ERASED.put(tx, url, tx.next_feed_seq)
+            ERASED.put(tx, url, seq)
         tx.edit_host(host_of(url)).unused = None
         self._guard.erase(url)
         self._meta.scope_version += 1

@@ -14,6 +14,7 @@ from crawlerd.core.update.asset_roles import make_page
 from crawlerd.core.update.peers import OpenPeers, no_peers
 from crawlerd.core.update.reducer import Reducer
 from crawlerd.core.update.visits import with_stored_frames
+from crawlerd.features.webhooks.handover import hand_over_to_draft
 from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.importing import Importer
 from crawlerd.model import lifecycle
@@ -36,13 +37,14 @@ Progress = Callable[[str], None]
 
 def rebuild_crawldb(context: Context, progress: Progress) -> dict[str, int]:
     """The old crawldb is set aside only when the new one is whole."""
+    began_at = context.now()
     with ExitStack() as opened:
         reducer = open_draft(context, no_peers, opened)
         if not reducer.tx.segments:
             raise CrawlerdError(f"there is no segment in {context.directory / 'segments'} to rebuild from")
         for _ in Replay(reducer, progress).steps():
             pass
-        return rebuilt_counts([adopt_draft(reducer.store)])
+        return rebuilt_counts([adopt_draft(reducer, began_at)])
 
 
 def open_draft(context: Context, open_peers: OpenPeers, opened: ExitStack) -> Reducer:
@@ -53,7 +55,9 @@ def open_draft(context: Context, open_peers: OpenPeers, opened: ExitStack) -> Re
     return opened.enter_context(closing(open_reducer(store, context, open_peers)))
 
 
-def adopt_draft(store: Store) -> Meta:
+def adopt_draft(draft: Reducer, began_at: float) -> Meta:
+    hand_over_to_draft(draft, began_at)
+    store = draft.store
     directory = store.directory
     meta = store.meta()
     store.crawldb.level.close()

@@ -73,10 +73,10 @@ def change_after(old: CrawlDatum | None, datum: CrawlDatum, now: float) -> Chang
         is_restored = old and old.page is None and old.last_change and old.last_change.kind != "removed"
         return Change("added", at) if is_page and not is_restored else datum.last_change
     if not is_page:
-        return Change("removed", at) if old.searchable else None
+        return Change("removed", at) if old.has_been_searchable else None
     is_modified = datum.modified_at != old.modified_at and _has_other_content(old, datum)
     if is_modified and (old.searchable or datum.searchable):
-        return Change("changed", at)
+        return Change("changed" if old.has_been_searchable else "added", at)
     return known_change(datum)
 
 

@@ -3,6 +3,7 @@
 from typing import Literal, NamedTuple
 
 from crawlerd.engine import scripted_pages, sessions
+from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.results import Row, Step
 
 _MANY_FAILING = 0.1  # In a broad crawl some hosts are always down, and a smaller share of them is no news.
@@ -50,6 +51,7 @@ def health_of(status: Row) -> Health:
     troubles = [f"shard {row['shard']} is down" for row in shards_down(status)]
     troubles += [f"the index writer {name} is failing" for name in failing_writers(status)]
     troubles += sessions.troubles_in(status)
+    troubles += webhooks.troubles_in(status)
     is_degraded = bool(troubles)
     for count, one, many in (
         (status["failing_hosts"], "host is failing", "hosts are failing"),

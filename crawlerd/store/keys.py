@@ -38,7 +38,7 @@ m                               Meta
 @ ~SEQ(8)                       the id of the run that wrote the feed from SEQ on; see history.py
 O, Z and v FF                   fences, in a large crawldb: no value
 
-The prefixes D, E, H, P, S and V belong to features: see `features/*/tables.py`.
+The prefixes D, E, H, P, S, V and X belong to features: see `features/*/tables.py`.
 
 Only in a shard:
 

@@ -10,6 +10,7 @@ from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
+from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Answer, NewState, Row, Step
 from crawlerd.operations import procedures
@@ -21,7 +22,7 @@ SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard in
 _SHOWN_HOSTS = 20
 _SAID_IN_WORDS = (
     *("stalled", "finished", "time_left_s", "slowest_host", "held_up", "untried_urls", "failing_urls"),
-    *("failing", "paused", "outages", "logins", "shards"),
+    *("failing", "paused", "outages", "logins", "shards", "webhooks"),
 )
 
 
@@ -105,6 +106,9 @@ def status(
     fields = {name: value for name, value in row.items() if name not in _SAID_IN_WORDS}
     print_fields(head | fields | {"bytes_per_s": size_text(row["bytes_per_s"])}, as_json=False)
     _print_hosts_in_trouble(row, options.source.directory)
+    for webhook in row.get("webhooks", ()):
+        say()
+        say(webhooks.in_words(webhook))
     if shards:
         say()
         print_table(shards, list(shards[0]), as_json=False)

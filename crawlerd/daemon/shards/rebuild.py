@@ -37,6 +37,7 @@ def _replay_together(
     context: Context, folders: list[Path], progress: Callable[[str], None]
 ) -> dict[str, int]:
     """Shards take turns by the times in their logs, so that each message arrives before the visits that it led to."""
+    began_at = context.now()
     with ExitStack() as opened:
         shards = [open_draft(replace(context, directory=folder), open_peers, opened) for folder in folders]
 
@@ -48,7 +49,7 @@ def _replay_together(
         for _ in heapq.merge(*map(steps, shards)):
             pass
         exchange_all(shards)
-        return rebuilt_counts([adopt_draft(shard.store) for shard in shards])
+        return rebuilt_counts([adopt_draft(shard, began_at) for shard in shards])
 
 
 def _whatever_is_left(root: Path, layout: Layout) -> list[Path]:

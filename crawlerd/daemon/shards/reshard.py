@@ -18,6 +18,7 @@ from crawlerd.daemon.tuning import allow_many_files
 from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.shards.receiver import exchange_all
 from crawlerd.features.shards.settings import check_shardable
+from crawlerd.features.webhooks.handover import hand_over_to_shards
 from crawlerd.features.wiring import open_reducer
 from crawlerd.maintenance.verify.run import verify
 from crawlerd.model.errors import CrawlerdError
@@ -103,8 +104,10 @@ def _build(
             write_atomically(root.path / SUFFIX_FILE, installed_suffixes())
         _check_ready(sources, root.path)
         targets = [_open(context, _make(root.path, new, index), opened) for index in range(count)]
-        Splitter(sources, targets, Partition(count, root.path / SUFFIX_FILE), progress).run()
+        partition = Partition(count, root.path / SUFFIX_FILE)
+        Splitter(sources, targets, partition, progress).run()
         exchange_all(targets)
+        hand_over_to_shards(sources, targets, partition.shard_of)
         progress("checking the new shards")
         _check_result(sources, targets)
         if is_semantic(context.settings):

@@ -20,6 +20,7 @@ from crawlerd.daemon.state import State
 from crawlerd.engine.engine import Engine
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
+from crawlerd.features.webhooks.receivers import receivers_of
 from crawlerd.model.errors import CrawlerdError, Refused, ShardDown, UsageError, describe
 from crawlerd.model.records import Result
 from crawlerd.model.results import Row
@@ -205,6 +206,7 @@ class Shard:
     async def check(self, settings: Settings, folder: Path) -> None:
         """This node may lack a plugin or a file that the coordinator's node has."""
         await asyncio.to_thread(lambda: check_plugins(context_for(settings, folder)))
+        await asyncio.to_thread(receivers_of, settings)
 
     async def reload(self, settings: Settings, privacy: Privacy) -> None:
         await asyncio.to_thread(write_privacy, self._live().context.directory, privacy)

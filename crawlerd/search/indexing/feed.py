@@ -39,13 +39,13 @@ def parse_cursor(text: str | None) -> Cursor | None:
         return None
 
 
-def trim_feed(tx: Transaction, linkdb_seq: int, linkrank_seq: int | None, writers: Iterable[str]) -> None:
-    """Drop the entries that every follower has read. Only the linkdb is waited for without limit."""
-    through = linkdb_seq
+def trim_feed(tx: Transaction, needed_after: int, linkrank_seq: int | None, writers: Iterable[str]) -> None:
+    """Drop the entries that every follower has read. Those after `needed_after` are kept without limit."""
+    through = needed_after
     if linkrank_seq is not None:
         through = min(through, linkrank_seq)
     for name in writers:
         cursor = parse_cursor(tx.meta.cursors.get(name))
         through = min(through, cursor.changed_seq, cursor.touched_seq) if cursor else 0
-    over_limit = min(linkdb_seq, tx.meta.feed_head - MAX_FEED_ENTRIES)
+    over_limit = min(needed_after, tx.meta.feed_head - MAX_FEED_ENTRIES)
     tx.trim_feed(max(through, over_limit))

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from crawlerd.engine import sessions
 from crawlerd.engine.stored_status import progress_of
+from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row, Verification
 from crawlerd.operations.routes import summed
@@ -40,7 +41,7 @@ def status(rows: Sequence[Row]) -> Row:
     whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "upgrading", "compacting")}
     whole["unmatched"] = summed(row["unmatched"] for row in rows)
     whole["outages"] = [outage for row in rows for outage in row.get("outages", ())]
-    whole |= sessions.merged_status(rows)
+    whole |= sessions.merged_status(rows) | webhooks.merged_status(rows)
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
     if doubt := _first(rows, "public_search"):
@@ -114,6 +115,7 @@ def _indexes(rows: Sequence[Row]) -> Row:
 def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
     """`earlier` are the counts of shards that have been restarted since."""
     index = _indexes(rows)
+    of_webhooks = webhooks.merged_status(rows)
     rows = [*rows, *earlier]
     whole = summed(
         {name: row.get(name, 0) for name in ("pages", "tried", "assets_fetched", "urls")} for row in rows
@@ -134,6 +136,7 @@ def summary(rows: Sequence[Row], earlier: Sequence[Row], seconds: float) -> Row:
         "outages": [outage for row in rows for outage in row.get("outages", ())],
         "hosts_left": joined(rows, "hosts_left"),
         "index": index,
+        **of_webhooks,
     }
 
 
