@@ -1,4 +1,4 @@
-"""Ages such as "6 minutes ago", and whether two of them can tell of the same moment. No I/O."""
+"""Ages such as "6 minutes ago", and clocks: what time alone changes in a text. No I/O."""
 
 import re
 
@@ -29,7 +29,29 @@ _TERM = re.compile(
     rf"(?<![^\W\d])(?:(\d+)|{_AMOUNT}|last|yester)\s?(?:{'|'.join(f'({names})' for names in _UNITS.values())})",
     re.I,
 )
+_CLOCK = re.compile(r"(?<![\d:])(\d\d?):(\d\d):(\d\d)(?![\d:])")
+_ZONE_STEP_S = 900  # Every time zone is a whole number of quarter hours from UTC.
 _DELAY_S = 10  # A server may write a page this long before or after the time of its fetch.
+
+
+def with_old_clocks(old: str, new: str, old_at: float, new_at: float) -> str:
+    """`new`, with the old reading of each clock that shows, to the second, when each of the two texts was fetched."""
+    old_clocks = _CLOCK.finditer(old)
+
+    def reading(now: re.Match[str]) -> str:
+        was = next(old_clocks, now)
+        zone = _zone_of(now, new_at)
+        return was[0] if zone is not None and zone == _zone_of(was, old_at) else now[0]
+
+    return _CLOCK.sub(reading, new)
+
+
+def _zone_of(clock: re.Match[str], at: float) -> int | None:
+    """The time zone in which the clock shows that moment, if there is one. The clock may count 12 hours."""
+    hours, minutes, seconds = map(int, clock.groups())
+    ahead_s = hours * 3600 + minutes * 60 + seconds - at
+    zone, rest_s = divmod((ahead_s + _DELAY_S) % (_DAY_S / 2), _ZONE_STEP_S)
+    return int(zone) if rest_s <= 2 * _DELAY_S else None
 
 
 def has_only_aged(old: str, new: str, elapsed_s: float) -> bool:

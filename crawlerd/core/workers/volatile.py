@@ -1,11 +1,11 @@
-"""What differs in a page from visit to visit, though nobody has changed it: ages, and session ids in links. No I/O.
+"""What differs in a page from visit to visit, though nobody has changed it: ages, clocks, and session ids in links. No I/O.
 
 If nothing else differs, the new parse takes the stored wording. So the stored page stays what `export` has sent.
 """
 
 import re
 
-from crawlerd.core.workers.ages import has_only_aged
+from crawlerd.core.workers.ages import has_only_aged, with_old_clocks
 from crawlerd.model.records import Parse
 from crawlerd.plugins.urls.rules import UrlRules
 
@@ -26,6 +26,7 @@ def keep_stored_wording(parse: Parse, stored: Parse, rules: UrlRules) -> bool:
 
     def is_same(old: str, new: str) -> bool:
         elapsed_s = parse.worded_at - stored.worded_at
+        new = with_old_clocks(old, new, stored.worded_at, parse.worded_at)
         return has_only_aged(
             _LINK_TARGET.sub(crawled_url, old), _LINK_TARGET.sub(crawled_url, new), elapsed_s
         )
