@@ -1,6 +1,5 @@
 """The part of `status` that the crawldb's counters give, whether or not a daemon runs."""
 
-import time
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -16,9 +15,8 @@ from crawlerd.store.host_states import failing_origins, hold_on, totals_of
 _SHOWN_OUTAGES = 100
 
 
-def status_on_disk(meta: Meta, crawldb: CrawlDb) -> Row:
+def status_on_disk(meta: Meta, crawldb: CrawlDb, now: float) -> Row:
     """No daemon has taken out of search the pages whose `unavailable_after` has passed, so they are counted anew."""
-    now = time.time()
     for url in crawldb.expired(now):
         if meta.has_counted(url) and (stored := crawldb.get(url)):
             hold = hold_on(crawldb.host(host_of(url)), origin_of(url))

@@ -50,7 +50,7 @@ class Browser:
             state, kind = _STATES_AS_KINDS[kind], ""
         context = self._context()
         now = context.now()
-        waits = HostWaits(self._store)
+        waits = HostWaits(self._store.crawldb)
         unfollowed = UnfollowedLinks(self._store, context)
         rows = []
         records = self._records_on(host, after) if host else self._store.crawldb.items(after)

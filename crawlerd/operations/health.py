@@ -98,6 +98,8 @@ def progress_in_words(status: Row) -> str:
         return f"About {time_in_words(status['time_left_s'])} left for {urls}, if no more are found.{slowest}"
     if due:
         return f"{urls} to go."
+    if "uncounted" in status["by_state"]:
+        return "The URLs of an earlier release are still to be counted."
     if status["stalled"]:
         return "Nothing can be fetched, as only failing hosts have work."
     if _only_paused_hosts_have_work(status):

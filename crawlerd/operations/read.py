@@ -36,7 +36,7 @@ from crawlerd.model.results import (
     Sites,
     Verification,
 )
-from crawlerd.operations.browse import Browser
+from crawlerd.operations.browse import Browser, host_summary
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.export import Contents, Exports, require_linkdb
@@ -105,7 +105,7 @@ class Reads:
             index[SEMANTIC_WRITER] = {"backlog": backlog}
         privacy = self._store.indexed_privacy(self._context().settings)
         return (
-            status_on_disk(meta, self._store.crawldb)
+            status_on_disk(meta, self._store.crawldb, self._context().now())
             | sessions.status(self._store.directory.path, self._context().settings)
             | webhooks.status_on_disk(self._store.crawldb)
             | ({"index": index} if index else {})
@@ -154,13 +154,7 @@ class Reads:
 
     def hosts(self, after: str = "") -> Rows[HostSummary, str]:
         page = list(islice(self._store.crawldb.scan(keys.HOST, after), PAGE_ROWS))
-        rows = []
-        for name, value in page:
-            host = decode_host(value)
-            urls = sum(host.by_status.values())
-            crawl_delay_s = max(host.crawl_delays.values(), default=None)
-            rows.append(HostSummary(name, urls, host.by_status, host.paused, host.delay_s, crawl_delay_s))
-        return Rows(rows, _last_key(page))
+        return Rows([host_summary(name, decode_host(value)) for name, value in page], _last_key(page))
 
     def sites(self, containing: str, limit: int) -> Sites:
         return largest_sites(self._store, containing, limit)
@@ -176,7 +170,7 @@ class Reads:
         records = ((url, as_of(datum, now)) for url, datum in crawldb.items(after))
         # Links to the hosts that the crawl has never asked are no lack: nearly every page has some.
         linked = self._store.linkdb.targets(after, cache(lambda host: crawldb.host(host).requested > 0))
-        waits = HostWaits(self._store, self._context())
+        waits = HostWaits(crawldb)
         report = report_on(records, linked, waits, UnfollowedLinks(self._store, self._context()))
         return replace(report, problems=self._with_refusals(report.problems))
 

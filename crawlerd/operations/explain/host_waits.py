@@ -5,15 +5,15 @@ from functools import cache
 from crawlerd.model.records import CrawlDatum, rfc3339
 from crawlerd.model.states import UrlState, state_of
 from crawlerd.plugins.urls.parts import host_of, origin_of
+from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.host_states import hold_on
-from crawlerd.store.store import Store
 
 
 class HostWaits:
     """Remembers each host's row, so make one for each slice of records."""
 
-    def __init__(self, store: Store, context: object = None) -> None:
-        self._host = cache(store.crawldb.host)
+    def __init__(self, crawldb: CrawlDb) -> None:
+        self._host = cache(crawldb.host)
 
     def state_of(self, url: str, datum: CrawlDatum) -> UrlState:
         return state_of(datum, hold_on(self._host(host_of(url)), origin_of(url)))

@@ -39,7 +39,7 @@ class Explainer:
         self._store = store
         self._crawldb = store.crawldb
         self._settings = context.settings
-        self._waits = HostWaits(store)
+        self._waits = HostWaits(store.crawldb)
         self._rules = UrlRules(context, protocols_by_scheme(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 

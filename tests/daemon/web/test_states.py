@@ -170,6 +170,7 @@ async def check_every_count(crawler, web):
                 if (n := re.findall(r"\b\d+\b(?= [A-Za-z]|\s*$)", text))
             }
         assert len(counts) > 70
+        assert await tab.locator("#listed .badge.bad").count() == 3
         for (href, _), count in counts.items():
             assert len((await ask(daemon, href)).values("//*[@id='listed']//li")) == count, href
         parts = [await daemon.call(GetReport())]
