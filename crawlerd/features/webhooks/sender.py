@@ -78,6 +78,8 @@ class Sender:
         self._hurried_at = math.inf
         self._accepted_at = 0.0
         self._is_stuck = False  # Whether the latest attempt failed, or only refused events are left.
+        self._unavailable_since = 0.0  # These two count only while there is an error.
+        self._unavailable_at = 0.0
         self._sent = 0
         self._error = ""
 
@@ -99,6 +101,9 @@ class Sender:
 
     @property
     def has_done_its_best(self) -> bool:
+        was_down_s = self._unavailable_at - self._unavailable_since
+        if self._error and self._unavailable_at > self._hurried_at and was_down_s > _PATIENCE_S:
+            return True
         idle_s = time.monotonic() - max(self._hurried_at, self._accepted_at)
         return not self._subscription.waiting or (self._is_stuck and idle_s > _PATIENCE_S)
 
@@ -198,6 +203,9 @@ class Sender:
             log.warning(
                 "%s refused an event, which will be sent again: %s", name, self._subscription.last_refusal
             )
+        self._unavailable_at = time.monotonic()
+        if not self._error:
+            self._unavailable_since = self._unavailable_at
         self._error = error
 
     async def close(self) -> None:
