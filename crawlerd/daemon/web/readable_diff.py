@@ -1,7 +1,7 @@
 """A unified diff as lines for a reader: the changed words are marked, and the size is bounded. These are pure functions."""
 
+import itertools
 from collections.abc import Iterator
-from itertools import groupby, islice
 from typing import Literal, NamedTuple
 
 import regex
@@ -11,6 +11,8 @@ from crawlerd.util.diffs import Matcher
 # Scripts without spaces are compared by the character.
 _WORD = regex.compile(r"(?V1)\s*(?:[\w--[\p{Han}\p{Hiragana}\p{Katakana}]]+|\S)")
 _SENTENCE = regex.compile(r"[^.。\n]+|[.。\n]+")
+# The address of a Markdown link or image, with its parentheses.
+_ADDRESS = regex.compile(r"(?<=(?<!\\)\])\([a-z][a-z0-9+.-]*+:(?:\\.|[^\s\\()])*+\)")
 _MAX_CHARS_BY_WORD = 200_000  # Longer lines are compared by the sentence, which is quicker.
 
 Kind = Literal["same", "removed", "added", "gap"]
@@ -67,7 +69,7 @@ def _lines(diff: str, size: Size) -> Iterator[Line]:
     context: list[str] = []
     near = size.context_lines
     is_first = True
-    for is_change, run in groupby(rows, lambda row: row[0] in "+-"):
+    for is_change, run in itertools.groupby(rows, lambda row: row[0] in "+-"):
         if not is_change:
             context = list(run)
             continue
@@ -84,7 +86,8 @@ def _lines(diff: str, size: Size) -> Iterator[Line]:
 
 
 def _unchanged(rows: list[str]) -> Iterator[Line]:
-    return (Line("gap", []) if row[0] == "@" else Line("same", [Piece(row[1:])]) for row in rows)
+    for row in rows:
+        yield Line("gap", []) if row[0] == "@" else Line("same", [Piece(_ADDRESS.sub("", row[1:]))])
 
 
 def _changed(rows: list[str], most: int) -> Iterator[Line]:
@@ -99,8 +102,7 @@ def _changed(rows: list[str], most: int) -> Iterator[Line]:
 
 
 def _compared(old: list[str], new: list[str], most: int) -> Iterator[Line]:
-    old_text = "\n".join(old)
-    new_text = "\n".join(new)
+    old_text, new_text = _without_same_addresses("\n".join(old), "\n".join(new))
     old_pieces, new_pieces = (
         _marked(old_text, new_text) if old and new else ([Piece(old_text)], [Piece(new_text)])
     )
@@ -109,11 +111,29 @@ def _compared(old: list[str], new: list[str], most: int) -> Iterator[Line]:
         ("added", len(new), new_pieces),
     ]
     for kind, count, pieces in sides:
-        for line in islice(_split(pieces), min(count, most)):
+        for line in itertools.islice(_split(pieces), min(count, most)):
             # A line that is wholly new is all change, and none of it is context.
             yield Line(kind, line if old and new else [Piece(line[0].text, True)])
         if count > most:
             yield Line("gap", [Piece(f"and {count - most:,} more {kind}")])
+
+
+def _without_same_addresses(old: str, new: str) -> tuple[str, str]:
+    """A link whose address has not changed keeps only its text, in brackets."""
+    old_same: set[int] = set()
+    new_same: set[int] = set()
+    matcher = Matcher(_ADDRESS.findall(old), _ADDRESS.findall(new))
+    for tag, old_start, old_end, new_start, new_end in matcher.get_opcodes():
+        if tag == "equal":
+            old_same.update(range(old_start, old_end))
+            new_same.update(range(new_start, new_end))
+    return _without_addresses(old, old_same), _without_addresses(new, new_same)
+
+
+def _without_addresses(text: str, unwanted: set[int]) -> str:
+    """The text's addresses are numbered from 0."""
+    numbers = itertools.count()
+    return _ADDRESS.sub(lambda address: "" if next(numbers) in unwanted else address[0], text)
 
 
 def _marked(old: str, new: str) -> tuple[list[Piece], list[Piece]]:

@@ -180,7 +180,8 @@ class Routes:
     async def _feed(self, request: web.BaseRequest) -> web.Response:
         host = await self._changes.host_in(request.query)
         rows = await self._changes.for_feed(host)
-        body = await asyncio.to_thread(atom.feed, f"{socket.gethostname()} {self._directory}", host, rows)
+        crawl = f"{socket.gethostname()} {self._directory}"
+        body = await asyncio.to_thread(atom.feed, crawl, _base_of(request), host, rows)
         # There is no Last-Modified, because a purge changes the feed and leaves no time behind.
         headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"', "Cache-Control": "private, no-cache"}
         if headers["ETag"] in request.headers.get("If-None-Match", ""):
@@ -198,6 +199,18 @@ class Routes:
 
     async def _prometheus(self, request: web.BaseRequest) -> web.Response:
         return metrics_response(await self._metrics())
+
+
+def _base_of(request: web.BaseRequest) -> str:
+    """The web page's address as the client sees it. A client that forges these headers misleads only itself."""
+
+    def forwarded(name: str) -> str:
+        return request.headers.get(f"X-Forwarded-{name}", "").partition(",")[0].strip()
+
+    scheme = "https" if forwarded("Proto") == "https" else "http"
+    host = forwarded("Host") or request.host
+    prefix = forwarded("Prefix").strip("/")
+    return f"{scheme}://{host}/{prefix}/" if prefix else f"{scheme}://{host}/"
 
 
 def _url_in(request: web.BaseRequest) -> str:

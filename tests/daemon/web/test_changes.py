@@ -38,6 +38,12 @@ def shown(old, new):
             [" b", "-It is $[10].", "+It is $[12].", " c"],
             id="word",
         ),
+        pytest.param(
+            "[![a](http://a/i)](http://a/\\(1\\)) f[0](x)\n[old](http://a/2) [c](http://a/3)",
+            "[![a](http://a/i)](http://a/\\(1\\)) f[0](x)\n[new](http://a/2) [c](http://a/4)",
+            [" [![a]] f[0](x)", "-[[old]] [c](http://a/[3])", "+[[new]] [c](http://a/[4])"],
+            id="links",
+        ),
         pytest.param("a\nb", "a\nnew\nb", [" a", "+[new]", " b"], id="line"),
         pytest.param(
             "one two three", "one two\nand three", ["-one two three", "+one two", "+[and] three"], id="split"
@@ -68,7 +74,7 @@ def test_no_character_breaks_the_feed():
     text = "a\0\x0b\x1b\ud800\uffff]]>&"
     diff = changes.ShownDiff(readable(unified_diff("", text, "", ""), BRIEF), "")
     change = PageChange("http://a.test/", "changed", "2027-01-01T00:00:00Z", text, "place")
-    root = etree.fromstring(atom.feed("", "", [changes.ShownChange(change, diff)]))
+    root = etree.fromstring(atom.feed("", text, "", [changes.ShownChange(change, diff)]))
     assert root.findtext("a:entry/a:title", namespaces=ATOM) == "Changed: a\\x00\\x0b\\x1b\ufffd\ufffd]]>&"
 
 
@@ -122,6 +128,12 @@ async def test_the_list_and_its_feed(crawler, web, monkeypatch):
         assert sorted(entries(feed, "a:category/@term")) == ["added", "added", "changed", "moved", "removed"]
         (content,) = entries(feed, "a:content[../a:category/@term='changed']/text()")
         assert lxml.html.fromstring(content).xpath("//del/text() | //img | //script") == ["10"]
+        proxy = {"X-Forwarded-Proto": "https", "X-Forwarded-Host": "a.test", "X-Forwarded-Prefix": "/crawl"}
+        for headers, base in (({}, daemon.web.url), (proxy, "https://a.test/crawl/")):
+            answer = await ask(daemon, address, headers=headers)
+            (content,) = entries(answer, "a:content[../a:category/@term='changed']/text()")
+            links = entries(answer, "a:link/@href") + lxml.html.fromstring(content).xpath("//a/@href")[1:]
+            assert [link.partition("?")[0] for link in links] == [f"{base}page"] * 5 + [f"{base}diff"]
         unchanged = {"If-None-Match": feed.headers["ETag"]}
         assert (await ask(daemon, address, headers=unchanged)).status == 304
 
