@@ -83,6 +83,10 @@ def _only_paused_hosts_have_work(status: Row) -> bool:
     return not status["due_urls"] and bool(status["held_up"]["paused"] or are_all_paused)
 
 
+def is_paused_by_hand(status: Row) -> bool:
+    return "crawlerd pause" in (status.get("paused_because") or "")
+
+
 def urls_to_go(status: Row) -> int:
     """The due URLs that can be fetched, within the budget of `--max-pages`."""
     due: int = status["due_urls"]
@@ -99,7 +103,10 @@ def progress_in_words(status: Row) -> str:
     if due:
         return f"{urls} to go."
     if "uncounted" in status["by_state"]:
-        return "The URLs of an earlier release are still to be counted."
+        how = (
+            " A daemon counts them, and `crawlerd report` works now." if status["state"] == "stopped" else ""
+        )
+        return f"The URLs of an earlier release are still to be counted.{how}"
     if status["stalled"]:
         return "Nothing can be fetched, as only failing hosts have work."
     if _only_paused_hosts_have_work(status):

@@ -15,7 +15,14 @@ from crawlerd.model.errors import UsageError
 from crawlerd.model.results import Answer, NewState, Row, Step
 from crawlerd.operations import procedures
 from crawlerd.operations.explain.figures import command_line
-from crawlerd.operations.health import health_of, limit_in_words, progress_in_words, step_for
+from crawlerd.operations.health import (
+    RESUME,
+    health_of,
+    is_paused_by_hand,
+    limit_in_words,
+    progress_in_words,
+    step_for,
+)
 from crawlerd.operations.table import GetStatus, Pause, Reload, Resume
 
 SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard input."
@@ -120,15 +127,20 @@ def _print_hosts_in_trouble(status: Row, directory: Path) -> None:
         say(text)
         say(f"  {step.text} {command_line(step, directory.absolute())}")
 
+    if is_paused_by_hand(status):
+        tell("The whole crawl is paused.", RESUME)
+    is_running = status["state"] == "running"
     for row in status["failing"][:_SHOWN_HOSTS]:
-        next_try = f" The next try is at {row['next_try_at']}." if row["next_try_at"] else ""
+        will_try = is_running and row["next_try_at"] and not row["paused"]
+        next_try = f" The next try is at {row['next_try_at']}." if will_try else ""
         tell(f"{row['host']} is failing: {row['reason']}.{next_try}", step_for(row["kind"], row["host"]))
     for login in status.get("logins", ()):
         say()
         say(f"Cannot sign in to {login['origin']}: {login['reason']}")
     for row in status["outages"][:_SHOWN_HOSTS]:
         text = f"In an outage since {row['since']}: {row['origin']}: {row['reason']}."
-        tell(f"{text} The next look is at {row['next_look_at']}.", step_for("failing", row["host"]))
+        next_look = f" The next look is at {row['next_look_at']}." if is_running else ""
+        tell(text + next_look, step_for("failing", row["host"]))
     for row in status["paused"][:_SHOWN_HOSTS]:
         tell(
             f"{row['host']} is paused, with {counted(row['due'], 'URL')} due.",

@@ -16,7 +16,10 @@ class HostWaits:
         self._host = cache(crawldb.host)
 
     def state_of(self, url: str, datum: CrawlDatum) -> UrlState:
-        return state_of(datum, hold_on(self._host(host_of(url)), origin_of(url)))
+        return state_of(datum, self.hold_on(url))
+
+    def hold_on(self, url: str) -> str:
+        return hold_on(self._host(host_of(url)), origin_of(url))
 
     def reason_of(self, url: str, datum: CrawlDatum) -> str | None:
         return datum.reason or self.why_waiting(url, datum)

@@ -77,9 +77,9 @@ _WORDS = {
 
 
 def outcome_of_known(
-    url: str, datum: CrawlDatum, kind: str, reason: str | None, policy: UrlPolicy
+    url: str, datum: CrawlDatum, kind: str, reason: str | None, hold: str, policy: UrlPolicy
 ) -> Outcome:
-    """`kind` and `reason` are what `report` finds wrong with the URL."""
+    """`kind` and `reason` are what `report` finds wrong with the URL, and `hold` is as in `with_hold`."""
     if not kind:
         return Outcome(_why_all_is_well(datum), [])
     words = _WORDS.get(kind, _LACKING if datum.live else _NO_PAGE)
@@ -92,6 +92,10 @@ def outcome_of_known(
         summary += " Search finds its stored copy."
     if kind == "excluded":
         return Outcome(summary, _steps_to_add(url, policy, needs_seed=True))
+    if kind in ("failing", "stale") and hold:
+        # A command for the one URL would leave the rest of its host waiting.
+        summary += " Its host is paused." if hold == "paused" else " Its whole host is failing."
+        return Outcome(summary, [step_for(hold, host_of(url))])
     if words.advice:
         return Outcome(summary, [Step(words.advice, [words.command, url] if words.command else [])])
     return Outcome(summary, [Step(f"The advice for such URLs: {ADVICE[kind]}")])

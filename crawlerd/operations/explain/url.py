@@ -62,7 +62,8 @@ class Explainer:
             path = self._path(url, nearest.url) if nearest else []
             return Explanation(url, f"{state}: {reason}", checks, path, summary=summary, steps=steps)
         kind = self._waits.state_of(url, datum).kind
-        summary, steps = outcome_of_known(url, datum, kind, self._waits.reason_of(url, datum), self._policy())
+        problem = self._waits.reason_of(url, datum)
+        summary, steps = outcome_of_known(url, datum, kind, problem, self._waits.hold_on(url), self._policy())
         verdict = self._verdict(url, datum, checks)
         explained = Explanation(
             url, verdict, checks, self._path(url, datum.parent), summary=summary, steps=steps

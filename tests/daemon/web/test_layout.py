@@ -125,3 +125,8 @@ async def test_a_pages_details_lead_with_plain_words_and_a_command(crawler, site
         assert "* is any text and # is a number" in await tab.locator("#explain").inner_text()
         command = await tab.locator(".command").inner_text()
         assert command == f"crawlerd inject '{missing}' --dir {crawler.directory}"
+        for width in range(320, 420, 7):
+            await tab.set_viewport_size({"width": width, "height": 600})
+            option = tab.locator(".command").get_by_text("--dir")
+            assert await option.evaluate("word => word.getClientRects().length") == 1
+            assert (await option.bounding_box())["height"] < 30

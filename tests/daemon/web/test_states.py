@@ -80,6 +80,7 @@ async def test_the_command_for_a_failing_host_retries_that_host_alone(crawler, w
             command = await row.locator(".command").inner_text()
             for name in ("status", "report"):
                 assert command in (await terminal(crawler, name)).stdout
+            assert command in (await terminal(crawler, "explain", site.url("/0"))).stdout
             with_pages(site, 8)
             if site is dead:
                 web.start(dead)
@@ -102,7 +103,9 @@ async def test_a_paused_host_is_named_with_the_command_that_resumes_it(crawler, 
         await run_advice(crawler, command)
         await tab.locator("#state.good", has_text="finished").wait_for()
         await daemon.set_paused(True)
-        await run_advice(crawler, await tab.locator("#paused .command").inner_text())
+        command = await tab.locator("#paused .command").inner_text()
+        assert command in (await terminal(crawler, "status")).stdout
+        await run_advice(crawler, command)
         assert daemon.quick_status()["state"] == "running"
 
 
@@ -157,6 +160,7 @@ async def check_every_count(crawler, web):
         status = await daemon.call(GetStatus())
         assert "refused" in await tab.locator("#failing li").first.inner_text()
         assert await tab.locator("#failing li").count() == 3
+        assert "The next try" not in (await terminal(crawler, "status")).stdout
         pages = ["dashboard", *(await ask(daemon, "hosts")).values("//a[starts-with(@href, 'host?')]/@href")]
         counts = {}
         for page in (*pages, "hosts"):
