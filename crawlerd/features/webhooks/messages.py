@@ -12,7 +12,8 @@ from crawlerd.model.records import CrawlDatum, rfc3339
 from crawlerd.model.results import Row
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.segments import SegmentReader
-from crawlerd.store.versions import Step, Versions
+from crawlerd.store.tables import ERASED
+from crawlerd.store.versions import Step, Versions, states
 
 MAX_DIFF_BYTES = 64 * 1024  # Many servers refuse a body of over 100 kB.
 _MAX_TITLE_CHARS = 1000
@@ -40,6 +41,8 @@ class Messages:
     def make(self, url: str, event: Event) -> Message | None:
         """None if the page has been purged since, which leaves only a removal to tell of."""
         datum = self._crawldb.get(url)
+        if datum and self._predates_purge(url, datum, event):
+            datum = None
         if datum is None and event.kind != "removed":
             return None
         data: Row = {
@@ -57,6 +60,12 @@ class Messages:
         # A restore uses the feed's numbers again for other changes, so the id is made from the change itself.
         digest = hashlib.sha256(f"{event.kind} {event.at:.6f} {url}".encode()).hexdigest()
         return Message(f"msg_{digest[:32]}", msgspec.json.encode(body))
+
+    def _predates_purge(self, url: str, datum: CrawlDatum, event: Event) -> bool:
+        """Whether the event is of a page that was purged, although its URL has since come back."""
+        if not ERASED.has(self._crawldb, url) or (datum.history and datum.history.is_trimmed):
+            return False
+        return all(event.at < state.at for state in states(self._crawldb, url, datum))
 
     def _step(self, url: str, datum: CrawlDatum, event: Event) -> Step | None:
         """The event's change, from the version that the receiver last got. None if the history no longer has it."""

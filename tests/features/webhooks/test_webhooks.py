@@ -206,6 +206,23 @@ def test_a_purge_sends_a_removal_without_the_text(crawler, site, receiver):
     assert (event["type"], event["diff_state"]) == ("page.removed", "purged") and "hush" not in str(event)
 
 
+def test_a_purge_is_named_as_such_after_the_url_has_come_back(crawler, site, receiver):
+    receiver.answer = lambda event: 503
+    url = site.add_page("/secret", "hush", title="hush")
+    crawler.cli("crawl", url)
+    crawler.cli("purge", url, "--yes")
+    crawler.cli("purge", "--undo", url)
+    crawler.cli("crawl", site.add_page("/secret", "public"))
+    receiver.answer = lambda event: 200
+    crawler.cli("crawl")
+    events = receiver.take()
+    assert [(event["type"], event["diff_state"]) for event in events] == [
+        ("page.removed", "purged"),
+        ("page.added", "whole"),
+    ]
+    assert "hush" not in str(events)
+
+
 def test_a_change_whose_earlier_version_is_lost_says_so(crawler, site, receiver):
     crawler.cli("crawl", site.add_page("/", "one"))
     crawler.cli("compact")  # The next version goes into another segment.
