@@ -24,6 +24,7 @@ from crawlerd.model.results import Injected
 from crawlerd.plugins.loading import Context
 from crawlerd.store.crawldb import Meta, Purge
 from crawlerd.store.directory import sync_directory
+from crawlerd.store.earlier_versions import mark_all_found
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, part_path
 from crawlerd.store.store import Store
@@ -127,6 +128,7 @@ class Replay:
         yield math.inf
         # Nothing says when each host was last asked, so the next run waits as after a crash.
         self._meta.is_fetching = True
+        mark_all_found(self._tx)
         keeps_some_out = bool(self._policy.bans or self._removed_seeds)
         self._meta.request_rescan(full=keeps_some_out)
         self._records.commit()

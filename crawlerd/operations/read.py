@@ -13,6 +13,7 @@ from msgspec.structs import replace
 from crawlerd.engine import sessions
 from crawlerd.engine.stored_status import status_on_disk
 from crawlerd.features.webhooks import status as webhooks
+from crawlerd.features.webhooks.tables import stored_subscriptions
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import CrawlDatum, Inlink, Page, Part, Status, rfc3339
@@ -107,7 +108,7 @@ class Reads:
         return (
             status_on_disk(meta, self._store.crawldb, self._context().now())
             | sessions.status(self._store.directory.path, self._context().settings)
-            | webhooks.status_on_disk(self._store.crawldb)
+            | webhooks.status_of(each.status() for each in stored_subscriptions(self._store.crawldb))
             | ({"index": index} if index else {})
             | ({"public_search": privacy.doubt_in_words()} if privacy and privacy.has_doubt else {})
         )

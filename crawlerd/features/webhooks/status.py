@@ -2,18 +2,12 @@
 
 from collections.abc import Iterable
 
-from crawlerd.features.webhooks.tables import stored_subscriptions
 from crawlerd.model.results import Row
-from crawlerd.store.crawldb import CrawlDb
 
 
 def status_of(rows: Iterable[Row]) -> Row:
     named = sorted((row for row in rows if row["name"]), key=lambda row: row["name"])
     return {"webhooks": named} if named else {}
-
-
-def status_on_disk(crawldb: CrawlDb) -> Row:
-    return status_of(each.status() for each in stored_subscriptions(crawldb))
 
 
 def merged_status(statuses: Iterable[Row]) -> Row:
