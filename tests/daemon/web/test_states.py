@@ -71,7 +71,7 @@ async def test_the_command_for_a_failing_host_retries_that_host_alone(crawler, w
         await eventually(lambda: daemon.quick_status()["by_kind"] == {"searchable/stale": 10})
         await tab.locator("#flawed b", has_text="10").wait_for()
         assert await tab.locator("#problems li").count() == 0
-        asked = len(well.paths()), len(broken.paths())
+        asked = {well.address: len(well.paths())}
         for site, cause in ((broken, "HTTP 500"), (dead, "refused")):
             row = tab.locator("#failing li").filter(
                 has=tab.get_by_role("link", name=site.address, exact=True)
@@ -81,14 +81,15 @@ async def test_the_command_for_a_failing_host_retries_that_host_alone(crawler, w
             for name in ("status", "report"):
                 assert command in (await terminal(crawler, name)).stdout
             assert command in (await terminal(crawler, "explain", site.url("/0"))).stdout
+            asked[site.address] = len(site.paths())  # A failing host is probed until it is mended.
             with_pages(site, 8)
             if site is dead:
                 web.start(dead)
             await run_advice(crawler, command)
             await row.wait_for(state="detached")
         await tab.locator("#state.good", has_text="finished").wait_for()
-    assert len(well.paths()) == asked[0]
-    assert sorted(broken.paths()[asked[1] :]) == [f"/{number}" for number in range(8)]
+    assert len(well.paths()) == asked[well.address]
+    assert sorted(broken.paths()[asked[broken.address] :]) == [f"/{number}" for number in range(8)]
 
 
 @with_browser
@@ -206,5 +207,17 @@ async def test_a_site_in_an_outage_is_not_missing_from_search_and_its_command_en
         assert page.texts("//*[@id='figure-searchable']/b") == page.texts("//*[@id='flawed']//b") == ["9"]
         assert not page.texts("//*[@id='problems']//li")
         with_pages(site, 8)
-        await run_advice(crawler, *page.texts("//*[@class='command']"))
+        await run_advice(crawler, *page.texts("//*[@id='failing']//*[@class='command']"))
         await eventually(lambda: not (daemon.quick_status()["outages"] or daemon.quick_status()["by_kind"]))
+
+
+async def test_a_failing_url_on_a_host_that_works_comes_with_a_command(crawler, site):
+    site.add("/bad", Reply(status=500))
+    await crawler.crawl(site.add_page("/", "home", ["/bad"]))
+    site.add_page("/bad", "mended")
+    async with crawler.running() as daemon:
+        path = "//*[@id='problems']//*[@class='command']"
+        (for_host,) = (await ask(daemon, "host", name=site.address)).texts(path)
+        assert f"--failing --host {site.address}" in for_host
+        await run_advice(crawler, *(await ask(daemon, "dashboard")).texts(path))
+        await eventually(lambda: daemon.quick_status()["by_state"]["searchable"] == 2)
