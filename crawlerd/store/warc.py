@@ -6,6 +6,7 @@ A rendered page has two records: its response, and right after that a `conversio
 import base64
 import hashlib
 import uuid
+import zlib
 from importlib.metadata import version
 from urllib.parse import parse_qsl, urlencode
 
@@ -17,6 +18,8 @@ from crawlerd.plugins.protocols.base import Rendering, Response
 
 _REVISIT = "http://netpreserve.org/warc/1.1/revisit/"
 _DOM_TYPE = "text/html; charset=utf-8"
+_SMALL_BODY_BYTES = 4096
+_COMPRESSED_STARTS = (b"\x1f\x8b", b"\x28\xb5\x2f\xfd")  # Those of gzip and zstd.
 CONVERSION_FIELD = "Crawlerd-Rendering"  # It marks a `conversion` record as our own.
 
 
@@ -26,20 +29,29 @@ def payload_digest(body: bytes) -> str:
 
 def info_record(at: float, file_name: str) -> bytes:
     block = f"software: crawlerd/{version('crawlerd')}\r\nformat: WARC File Format 1.1\r\n".encode()
-    return _record(
-        "warcinfo", at, {"WARC-Filename": file_name, "Content-Type": "application/warc-fields"}, block
-    )
+    fields = {"WARC-Filename": file_name, "Content-Type": "application/warc-fields"}
+    return _member(_record("warcinfo", at, fields, block))
 
 
 def response_record(url: str, at: float, response: Response, digest: str) -> bytes:
     fields = _about(url, response) | {"WARC-Payload-Digest": digest}
     if response.cut:
         fields["WARC-Truncated"] = "length"
-    if response.rendering is None:
-        return _record("response", at, fields, _head(response), response.body)
     record_id = _new_id()
-    record = _record("response", at, fields, _head(response), response.body, record_id=record_id)
+    plain = _record("response", at, fields, _head(response), response.body, record_id=record_id)
+    # Level 0 of zlib only copies, whereas that of ISA-L still compresses.
+    record = zlib.compress(plain, 0, 31) if _is_compressed(response) else _member(plain)
+    if response.rendering is None:
+        return record
     return record + _dom_record(url, at, response.rendering, record_id)
+
+
+def _is_compressed(response: Response) -> bool:
+    """Whether compressing the record would gain next to nothing. Beside a small body, the headers are worth it."""
+    if len(response.body) < _SMALL_BODY_BYTES:
+        return False
+    coding = response.headers.get("content-encoding", "").lower()
+    return coding in ("br", "deflate") or response.body.startswith(_COMPRESSED_STARTS)
 
 
 def _dom_record(url: str, at: float, rendering: Rendering, response_id: str) -> bytes:
@@ -57,7 +69,7 @@ def _dom_record(url: str, at: float, rendering: Rendering, response_id: str) -> 
         "Content-Type": _DOM_TYPE,
         CONVERSION_FIELD: urlencode({name: value for name, value in facts.items() if value}),
     }
-    return _record("conversion", at, fields, rendering.dom)
+    return _member(_record("conversion", at, fields, rendering.dom))
 
 
 def converted_content(url: str, response: Response) -> Content | None:
@@ -96,7 +108,7 @@ def revisit_record(url: str, at: float, response: Response, earlier: Page) -> by
         "WARC-Payload-Digest": earlier.payload_digest,
         "WARC-Truncated": "length",  # The block lacks the body (WARC 1.1, section 6.7.2).
     }
-    return _record("revisit", at, fields, _head(response))
+    return _member(_record("revisit", at, fields, _head(response)))
 
 
 def inflated(members: bytes) -> list[bytes]:
@@ -140,7 +152,7 @@ def without_block(fields: dict[str, str]) -> bytes:
     """The revisit record that has these fields, with no HTTP headers. Those of its original then stand for it."""
     kept = fields | {"WARC-Truncated": "length", "Content-Length": "0"}
     lines = [f"{name}: {value}\r\n" for name, value in kept.items() if name != "Content-Type"]
-    return isal_zlib.compress(f"WARC/1.1\r\n{''.join(lines)}\r\n\r\n\r\n".encode(), 1, 31)
+    return _member(f"WARC/1.1\r\n{''.join(lines)}\r\n\r\n\r\n".encode())
 
 
 def _about(url: str, response: Response) -> dict[str, str]:
@@ -168,4 +180,8 @@ def _record(kind: str, at: float, fields: dict[str, str], *block: bytes, record_
         + "".join(f"{name}: {value}\r\n" for name, value in fields.items())
         + f"Content-Length: {sum(map(len, block))}\r\n\r\n"
     )
-    return isal_zlib.compress(b"".join((header.encode(), *block, b"\r\n\r\n")), 1, 31)
+    return b"".join((header.encode(), *block, b"\r\n\r\n"))
+
+
+def _member(record: bytes) -> bytes:
+    return isal_zlib.compress(record, 1, 31)
