@@ -132,6 +132,7 @@ class Page(Struct, array_like=True, omit_defaults=True, frozen=True, gc=False):
     dom_digest: str = ""  # If the page was rendered: the digest of the DOM, which `content` covers too.
     is_asset: bool = False  # It was read as an asset, so it has no text and no links.
     main_digest: str = ""  # For a shell or a rendered page: the digest of the title, main content and fields.
+    inputs_digest: str = ""  # Of all that its parse depends on, or empty. See core/workers/parse_inputs.py.
 
     @property
     def is_outdated(self) -> bool:

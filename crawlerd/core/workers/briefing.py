@@ -13,7 +13,7 @@ from crawlerd.plugins.loading import Context, Kind, enabled
 from crawlerd.settings.schema import Section, Settings, Web
 from crawlerd.settings.secrets import KeyPath, is_secret_setting
 
-_WORKER_PLUGINS = (
+WORKER_PLUGINS = (
     Kind.PARSER,
     Kind.PARSE_FILTER,
     Kind.URL_NORMALISER,
@@ -37,7 +37,7 @@ class Briefing(msgspec.Struct):
 def briefing_for(context: Context, schemes: Iterable[str], hook: str = "") -> Briefing:
     """A plugin's own options pass only if the plugin runs in the workers."""
     settings = context.settings
-    in_workers = {name for kind in _WORKER_PLUGINS for name in enabled(kind, settings)}
+    in_workers = {name for kind in WORKER_PLUGINS for name in enabled(kind, settings)}
     options = {name: table for name, table in settings.plugin.items() if name in in_workers}
     # `trust_proxy` and `web.listen` may not be valid without a setting that holds a password.
     settings = replace(settings, fetch=replace(settings.fetch, trust_proxy=False), web=Web())

@@ -18,14 +18,16 @@ from crawlerd.core.messages import (
 )
 from crawlerd.core.workers.digests import digests_of
 from crawlerd.core.workers.hooks import NoPage, PageHook
+from crawlerd.core.workers.parse_inputs import ParseInputs
 from crawlerd.core.workers.response_reader import HandBack, ResponseReader, TooLarge
 from crawlerd.core.workers.sketch import sketch_of
 from crawlerd.core.workers.volatile import keep_stored_wording
 from crawlerd.model.errors import DamageError, describe
 from crawlerd.model.reasons import Reason
-from crawlerd.model.records import NOWHERE, PARSER_VERSION, CrawlDatum, Outcome, Page, Parse, Result
+from crawlerd.model.records import NOWHERE, PARSER_VERSION, CrawlDatum, Outcome, Page, Parse, Part, Result
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
+from crawlerd.plugins.parsers.dates import saw_future_date
 from crawlerd.plugins.parsers.signatures import Signature
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.protocols.coding import CodingError
@@ -61,6 +63,7 @@ class Processor:
         self._hook: PageHook | None = pkgutil.resolve_name(hook)(settings, self._rules) if hook else None
         self.reader = ResponseReader(settings, self._parsers, self._rules, self._chain, self._hook)
         self._signature: Signature = load_one(Kind.SIGNATURE, context)
+        self._inputs = ParseInputs(context)
         self._errors_reported = self._chain.errors.copy()
         metadata_keys = (*settings.index.metadata.content_keys, *settings.scoring.metadata.content_keys)
         as_metadata = {key.lower() for key in metadata_keys} - {*BODY_HEADERS, "content-length"}
@@ -93,7 +96,7 @@ class Processor:
         report = VisitReport(outcome)
         payload = warc.payload_digest(response.body)
         if outcome.result is Result.FETCHED:
-            self._page(task, payload, report)
+            self._fetched(task, payload, report)
         elif outcome.result in (Result.REDIR_PERM, Result.REDIR_TEMP):
             self._redirect(task, outcome)
         elif outcome.result is not Result.NOTMODIFIED:
@@ -111,6 +114,43 @@ class Processor:
             report.errors = dict(self._chain.errors - self._errors_reported)
             self._errors_reported = self._chain.errors.copy()
         return report
+
+    def _fetched(self, task: ParseTask, payload: str, report: VisitReport) -> None:
+        """Report the stored parse if the response would give the same again, and otherwise parse the response."""
+        earlier = task.datum.page
+        if earlier is None or not self._has_same_inputs(task, payload, earlier):
+            self._page(task, payload, report)
+            return
+        try:
+            with closing(SegmentReader(self._segments)) as reader:
+                parse = reader.parse_data(earlier)
+                parse_data = reader.raw(Part.PARSE_DATA, earlier.parse_data)
+                parse_text = reader.checked(Part.PARSE_TEXT, earlier.parse_text)
+        except DamageError:  # With no digest to match, the new parse is stored in place of the damaged one.
+            datum = replace(task.datum, page=replace(earlier, parse_digest=""))
+            self._page(replace(task, datum=datum), payload, report)
+            return
+        if _reason_for_page(parse) != task.datum.reason:  # A new note alone does not replace a stored parse.
+            self._page(task, payload, report)
+            return
+        is_same_body = payload == earlier.payload_digest
+        etag, last_modified = validators(task.response)
+        headers = self._headers_to_keep(task.response, is_same_body)
+        page = replace(earlier, etag=etag, last_modified=last_modified, headers=headers)
+        if (
+            not is_same_body
+        ):  # Only gzip's header differs. The response is stored whole, with a copy of the parse.
+            page = replace(page, fetched_at=task.at, payload_digest=payload)
+            report.parse_data = parse_data
+            report.parse_text = parse_text
+        _repeat_page(page, report)
+        report.same_body = is_same_body
+        _report_parse(parse, report)
+
+    def _has_same_inputs(self, task: ParseTask, payload: str, page: Page) -> bool:
+        if not page.inputs_digest or (not page.is_asset and _needs_sketch(task)):
+            return False
+        return page.inputs_digest == self._inputs.digest(task, payload, page.unavailable_at)
 
     def _revalidate(self, task: ParseTask, earlier: Page, report: VisitReport) -> None:
         """A 304's headers replace those of the stored response (RFC 9111, section 4.3.4)."""
@@ -165,6 +205,8 @@ class Processor:
         if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
             earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
         fetched_at = task.at if earlier is None else earlier.fetched_at
+        saw_future_date.set(False)
+        scoring_errors = self._chain.errors.total()
         try:
             content, parse, report.refused = self.reader.parse(task)
             parse.worded_at = fetched_at
@@ -199,6 +241,8 @@ class Processor:
             return
         report.same_body = earlier is not None
         etag, last_modified = validators(task.response)
+        # An amended page, such as one that needs a browser, depends on more than its response.
+        may_differ = amend or saw_future_date.get() or self._chain.errors.total() > scoring_errors
         outcome.page = Page(
             fetched_at,
             payload,
@@ -216,13 +260,10 @@ class Processor:
             dom_digest=dom_digest,
             canonical=parse.canonical,
             headers=self._headers_to_keep(task.response, report.same_body),
+            inputs_digest="" if may_differ else self._inputs.digest(task, payload, parse.unavailable_at),
         )
-        outcome.reason = _reason_for_page(parse)
         outcome.sketch = sketch
-        report.parse = parse
-        report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
-        if parse.assets:
-            report.link_bytes += sum([len(url) + _LINK_OVERHEAD_BYTES for url in parse.assets])
+        _report_parse(parse, report)
         if earlier is None or earlier.parse_digest != digests.parse:
             report.parse_data = parse_data
             report.parse_text = parse_text
@@ -251,6 +292,14 @@ def _repeat_page(page: Page, report: VisitReport) -> None:
     """Report the stored page again. Update fills in where its frames lie by then."""
     report.outcome.page = replace(page, content=NOWHERE, parse_data=NOWHERE, parse_text=NOWHERE)
     report.same_body = True
+
+
+def _report_parse(parse: Parse, report: VisitReport) -> None:
+    report.outcome.reason = _reason_for_page(parse)
+    report.parse = parse
+    report.link_bytes = sum([len(link.url) + _LINK_OVERHEAD_BYTES for link in parse.outlinks])
+    if parse.assets:
+        report.link_bytes += sum([len(url) + _LINK_OVERHEAD_BYTES for url in parse.assets])
 
 
 def _needs_sketch(task: ParseTask) -> bool:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -13,6 +14,8 @@ _WITH_MONTH_NAME = re.compile(
     r"(?:(\d\d?)(?:st|nd|rd|th|\.)? )?([a-z]{3})[a-z]*\.?,? (?:(\d\d?)[a-z]*,? )?(\d{4})\b"
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# `declared_time` sets this when it refuses a date that it will accept later. The same bytes then give another parse.
+saw_future_date = ContextVar("saw_future_date", default=False)
 
 
 def declared_time(text: str, now: float) -> float:
@@ -22,8 +25,11 @@ def declared_time(text: str, now: float) -> float:
         time_s = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return 0.0
+    if time_s > now + DAY_S:
+        saw_future_date.set(True)
+        return 0.0
     # Software writes the first day of 1970, or of the year 1, where it has no date.
-    return time_s if DAY_S < time_s <= now + DAY_S else 0.0
+    return time_s if time_s > DAY_S else 0.0
 
 
 def _read(text: str) -> datetime:
