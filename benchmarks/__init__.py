@@ -1,1 +1,1 @@
-"""Benchmarks and conformance checks. Run one as `python -m benchmarks.NAME`."""
+"""Benchmarks. Run one as `python -m benchmarks.NAME`."""

@@ -1,14 +1,23 @@
-"""crawlerd against Scrapy, Crawlee, wget and the floor, on the same pages.
+"""crawlerd against other crawlers, on the same pages, inside a network namespace.
 
-Wall time is that of the whole command, and pages are counted in nginx's log. On the documentation
-sites, only crawlerd and the floor store and index what they fetch. With --real, the site is made of
-saved real pages, gzipped and over TLS, inside a network namespace. The peer is then what users would
+Wall time is that of the whole command, and pages are counted in nginx's log. On the documentation sites:
+
+  crawlerd             `crawlerd crawl`, which stores and indexes
+  recrawl              the same crawl once more; no page has changed, and the server sends no validators
+  export, python_loop  a crawl and a file of each page's Markdown: by two commands, and by the README's loop
+  crawlberg            the same file, with no store or index
+  scrapy_plain, scrapy, crawlee, wget    only follow links
+  floor                crawlerd's libraries alone, given the URLs
+
+With --real, the site is made of saved real pages, gzipped and over TLS. The peer is then what users would
 assemble for the whole job: Scrapy, trafilatura and SQLite, with and without trafilatura's fast mode.
-The exit status is 1 if the contestants' pages differ, or if one is missing from an index.
+The exit status is 1 if the contestants' pages differ, or if one is missing from an index or a file.
 """
 
 import argparse
+import json
 import os
+import shlex
 import sqlite3
 import subprocess
 import sys
@@ -23,12 +32,22 @@ from statistics import median
 from benchmarks.fixtures.saved_site import serve_saved
 from benchmarks.fixtures.sites import Served, serve
 from benchmarks.harness import namespace, report
-from benchmarks.harness.commands import WGET_OK, crawlerd_crawl, wget_crawl
+from benchmarks.harness.commands import WGET_OK, crawlerd_command, crawlerd_crawl, wget_crawl
 from benchmarks.harness.coverage import Page, fetched_pages, index_problems, reachable_pages, spell
 from benchmarks.harness.measure import measure
 
 CRAWLERD_SETTINGS = ["dedup.mode=off"]  # Or the mirrors would be left out of the index.
-CONTESTANTS = ("crawlerd", "scrapy_plain", "scrapy", "crawlee", "wget", "floor")
+MARKDOWN_CONTESTANTS = ("export", "python_loop", "crawlberg")
+CONTESTANTS = (
+    "crawlerd",
+    "recrawl",
+    *MARKDOWN_CONTESTANTS,
+    "scrapy_plain",
+    "scrapy",
+    "crawlee",
+    "wget",
+    "floor",
+)
 REAL_CONTESTANTS = ("crawlerd", "assembled", "assembled_fast", "floor")
 DEFAULT_MIRRORS = 6  # A mirror of the three sites has about 1,900 pages, and one of the real pages 450.
 FIGURES = {
@@ -39,10 +58,19 @@ FIGURES = {
     "peak_pss_mib": "PSS MiB",
     "peak_anonymous_mib": "anon MiB",
 }
+# One contestant's figure over another's, and the target for that ratio.
+TARGETS = (
+    ("export", "crawlberg", "pages_per_s", "at least 1.5"),
+    ("python_loop", "export", "pages_per_s", "at least 0.85"),
+    ("crawlerd", "assembled", "pages_per_s", "at least 4"),
+    ("crawlerd", "crawlee", "pages_per_s", "at least 0.8"),
+    ("recrawl", "crawlerd", "cpu_s", "at most 0.35"),
+)
 _MIB = 1 << 20
 _REPOSITORY = Path(__file__).parent.parent
 _DATA = _REPOSITORY.resolve().parent / "shared/data/extraction"
 _DATABASE = "pages.sqlite"
+_MARKDOWN = "pages.jsonl"
 
 Table = dict[str, dict[str, float]]  # Contestant, then figure.
 
@@ -69,9 +97,24 @@ def command(name: str, served: Served, expected: set[Page], folder: Path) -> lis
     if served.ca_file:
         python = ["env", f"SSL_CERT_FILE={served.ca_file}", *python]
         settings = [*settings, f"fetch.ca_file={served.ca_file}"]
+    directory, markdown = folder / "crawl", str(folder / _MARKDOWN)
+    crawl = crawlerd_crawl(served.seeds, directory, settings=settings)
     match name:
         case "crawlerd":
-            return crawlerd_crawl(served.seeds, folder / "crawl", settings=settings)
+            return crawl
+        case "recrawl":
+            return [
+                "sh",
+                "-c",
+                f"{shlex.join(crawlerd_command(directory, 'recrawl'))} && {shlex.join(crawl)}",
+            ]
+        case "export":
+            export = crawlerd_command(directory, "export", "--markdown")
+            return ["sh", "-c", f"{shlex.join(crawl)} && {shlex.join(export)} > {shlex.quote(markdown)}"]
+        case "python_loop":
+            return [*python, "benchmarks.contestants.python_loop", markdown, str(directory), *served.seeds]
+        case "crawlberg":
+            return [*python, "benchmarks.contestants.crawlberg_spider", markdown, *served.seeds]
         case "wget":
             return wget_crawl(served.seeds, folder)
         case "floor":
@@ -96,19 +139,40 @@ def stored_count(file: Path) -> int:
         return int(database.execute("SELECT count(*) FROM search").fetchone()[0])
 
 
-def run_once(name: str, served: Served, expected: set[Page]) -> Run:
-    with tempfile.TemporaryDirectory(prefix=f"bench-{name}-") as temporary:
-        folder = Path(temporary)
-        ok = WGET_OK if name == "wget" else (0,)
-        cost = measure(command(name, served, expected, folder), cwd=_REPOSITORY, ok=ok)
-        requests = served.log.take()
-        pages = fetched_pages(requests)
-        problems = [f"missed {page}" for page in spell(expected - pages.keys())]
-        problems += [f"fetched {page}, which no link leads to" for page in spell(pages.keys() - expected)]
-        if name == "crawlerd":
-            problems += index_problems(folder / "crawl", served.hosts, pages)
-        if name.startswith("assembled") and (stored := stored_count(folder / _DATABASE)) != len(pages):
-            problems.append(f"fetched {len(pages)} pages, but stored {stored}")
+def without_markdown(file: Path, served: Served, pages: set[Page]) -> list[str]:
+    """The URLs of the pages for which the file has no Markdown."""
+    with file.open() as lines:
+        written = {row["url"] for row in map(json.loads, lines) if row["markdown"].strip()}
+    hosts = {host.address: host for host in served.hosts}
+    return sorted({hosts[address].url(path) for address, path in pages} - written)
+
+
+def run_round(names: list[str], served: Served, expected: set[Page]) -> dict[str, Run]:
+    runs = {}
+    with tempfile.TemporaryDirectory(prefix="bench-peers-") as temporary:
+        for name in names:
+            folder = Path(temporary, "crawlerd" if name == "recrawl" else name)
+            folder.mkdir(exist_ok=True)
+            os.sync()  # No contestant waits for what the last one wrote.
+            runs[name] = run_once(name, served, expected, folder)
+    return runs
+
+
+def run_once(name: str, served: Served, expected: set[Page], folder: Path) -> Run:
+    ok = WGET_OK if name == "wget" else (0,)
+    cost = measure(command(name, served, expected, folder), cwd=_REPOSITORY, ok=ok)
+    requests = served.log.take()
+    pages = fetched_pages(requests)
+    problems = [f"missed {page}" for page in spell(expected - pages.keys())]
+    problems += [f"fetched {page}, which no link leads to" for page in spell(pages.keys() - expected)]
+    if name in ("crawlerd", "recrawl"):
+        problems += index_problems(folder / "crawl", served.hosts, pages)
+    if name in MARKDOWN_CONTESTANTS:
+        problems += [
+            f"no Markdown for {url}" for url in without_markdown(folder / _MARKDOWN, served, expected)
+        ]
+    if name.startswith("assembled") and (stored := stored_count(folder / _DATABASE)) != len(pages):
+        problems.append(f"fetched {len(pages)} pages, but stored {stored}")
     run = Run(
         pages=len(pages),
         repeated_requests=pages.total() - len(pages),
@@ -138,15 +202,23 @@ def medians(rounds: list[dict[str, Run]]) -> Table:
     }
 
 
+def ratio(rounds: list[dict[str, Run]], name: str, other: str, figure: str) -> float:
+    """One contestant's figure over another's. Dividing within a round cancels the machine's slow drift."""
+    pairs = [(getattr(runs[name], figure), getattr(runs[other], figure)) for runs in rounds]
+    return float(median(ours / theirs if theirs else 0.0 for ours, theirs in pairs))
+
+
 def ratios(rounds: list[dict[str, Run]]) -> Table:
-    """crawlerd's figure over each peer's. Dividing within a round cancels the machine's slow drift."""
-
-    def ratio(name: str, figure: str) -> float:
-        pairs = [(getattr(runs["crawlerd"], figure), getattr(runs[name], figure)) for runs in rounds]
-        return float(median(ours / theirs if theirs else 0.0 for ours, theirs in pairs))
-
     peers = [name for name in rounds[0] if name != "crawlerd" and "crawlerd" in rounds[0]]
-    return {name: {figure: ratio(name, figure) for figure in FIGURES} for name in peers}
+    return {name: {figure: ratio(rounds, "crawlerd", name, figure) for figure in FIGURES} for name in peers}
+
+
+def print_targets(rounds: list[dict[str, Run]]) -> None:
+    print()
+    for name, other, figure, target in TARGETS:
+        if name in rounds[0] and other in rounds[0]:
+            label = f"{name} over {other}, in {figure}"
+            print(f"{label:<44}{ratio(rounds, name, other, figure):6.2f}   target: {target}")
 
 
 def print_table(heading: str, table: Table, style: str) -> None:
@@ -172,14 +244,16 @@ def save(rounds: list[dict[str, Run]], mirrors: int, pages: int, real: bool) -> 
         "peak_pss_mib": "Peak memory (PSS, MiB)",
     }
     panels = {heading: {name: table[name][figure] for name in table} for figure, heading in headings.items()}
-    note = "Real pages, gzipped, over TLS." if real else "Only crawlerd and the floor store and index them."
+    note = "Real pages, gzipped, over TLS." if real else "Documentation sites."
     title = f"{pages:,} pages on {report.hardware()['cores']} cores, median of {len(rounds)}. {note}"
     name = "peers_real" if real else "peers"
     return [report.write_json(name, results), report.plot_bars(name, title, panels)]
 
 
 def arguments() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog="python -m benchmarks.peers", description=__doc__)
+    parser = argparse.ArgumentParser(
+        prog="python -m benchmarks.peers", description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument(
         "--mirrors", type=int, default=DEFAULT_MIRRORS, metavar="N", help="copies of each site"
     )
@@ -196,12 +270,14 @@ def arguments() -> argparse.Namespace:
         parser.error("--mirrors, --runs and --pages must be at least 1")
     if options.real and not (options.data / "gold.jsonl").is_file():
         parser.error(f"{options.data} has no gold.jsonl; name the saved pages with --data")
-    if options.real and not namespace.is_inside() and namespace.prefix() is None:
-        parser.error("--real needs a network namespace, and `unshare` cannot make one here")
+    if not namespace.is_inside() and namespace.prefix() is None:
+        parser.error("it needs a network namespace, and `unshare` cannot make one here")
     for name in options.only:
         if name not in contestants:
             parser.error(f"no contestant {name!r}; choose from {', '.join(contestants)}")
-        if name in ("scrapy", "crawlee") and find_spec(name) is None:
+        if name == "recrawl" and "crawlerd" not in options.only[: options.only.index(name)]:
+            parser.error("recrawl must come after crawlerd, whose crawl it repeats")
+        if name in ("scrapy", "crawlee", "crawlberg") and find_spec(name) is None:
             parser.error(f"{name} is not installed: pip install -e '.[bench]'")
     return options
 
@@ -213,22 +289,23 @@ def site(options: argparse.Namespace) -> Iterator[tuple[Served, set[Page]]]:
         with serve_saved(options.data, options.mirrors, options.pages) as (served, expected):
             yield served, expected
     else:
-        with serve(options.mirrors) as served:
+        with serve(options.mirrors, validators=False) as served:
             yield served, reachable_pages(served)
 
 
 def main() -> int:
     options = arguments()
-    if options.real and not namespace.is_inside():
+    if not namespace.is_inside():
         again = [sys.executable, "-m", "benchmarks.peers", *sys.argv[1:]]
         return subprocess.run([*(namespace.prefix() or []), *again]).returncode
     rounds: list[dict[str, Run]] = []
     with site(options) as (served, expected):
         for number in range(1, options.runs + 1):
             print(f"Run {number} of {options.runs}", file=sys.stderr)
-            rounds.append({name: run_once(name, served, expected) for name in options.only})
+            rounds.append(run_round(options.only, served, expected))
     print_table(f"Median of {len(rounds)}", medians(rounds), ",.0f")
     print_table("crawlerd over", ratios(rounds), ".2f")
+    print_targets(rounds)
     problems = [
         f"run {number}, {name}: {problem}"
         for number, runs in enumerate(rounds, 1)

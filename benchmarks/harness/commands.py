@@ -9,11 +9,15 @@ from pathlib import Path
 from benchmarks.harness.errors import BenchmarkError
 
 
+def crawlerd_command(directory: Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", "crawlerd", *arguments, "--dir", str(directory)]
+
+
 def crawlerd_crawl(
     seeds: Sequence[str], directory: Path, *options: str, delay_s: float = 0, settings: Sequence[str] = ()
 ) -> list[str]:
     """Each of `settings` is "key=value"."""
-    command = [sys.executable, "-m", "crawlerd", "crawl", *seeds, "--dir", str(directory)]
+    command = crawlerd_command(directory, "crawl", *seeds)
     return [*command, "--delay", f"{delay_s:g}", "--json", *options, *(f"--set={pair}" for pair in settings)]
 
 

@@ -53,9 +53,11 @@ def searchable_count(directory: Path, host: Host) -> int:
 
 
 def index_problems(directory: Path, hosts: Iterable[Host], pages: Iterable[Page]) -> list[str]:
-    """Empty if each of `pages` has the status `fetched`, and the index has as many hits as such records."""
+    """Empty if each of `pages` was fetched by its status, and the index has as many hits as such records."""
     with crawlerd.open_crawl(directory) as crawl:
-        fetched = {url for url, record in crawl.crawldb.items() if record.status == "fetched"}
+        fetched = {
+            url for url, record in crawl.crawldb.items() if record.status in ("fetched", "notmodified")
+        }
     by_address = {host.address: host for host in hosts}
     urls = (by_address[address].url(path) for address, path in sorted(pages))
     problems = [f"{url} was served, but its status is not `fetched`" for url in urls if url not in fetched]

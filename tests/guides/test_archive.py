@@ -34,7 +34,7 @@ HOME = """
     The headings' font and this box's background come from another host.
 
 ![The search page](img/search.png){ width=400 }
-<img srcset="img/order.png 1x, img/focus.png 2x" width=250>
+<img srcset="img/search-box.png 1x, img/double.png 2x" width=250>
 """
 BRAND = """
 @import "fonts/faces.css";
@@ -47,6 +47,7 @@ PAPER = '<svg xmlns="http://www.w3.org/2000/svg" width="12" height="12"><circle 
 def build_site(folder, site, cdn):
     docs = folder / "docs"
     shutil.copytree(ROOT / "docs" / "img", docs / "img")
+    shutil.copy(docs / "img" / "search-box.png", docs / "img" / "double.png")
     (docs / "index.md").write_text(HOME)
     (docs / "care.md").write_text("# Care\n\nPrune the quince in winter.\n\n```python\nprune(tree)\n```\n")
     (folder / "mkdocs.yml").write_text(SETTINGS.format(origin=site.origin, cdn=cdn.origin))
