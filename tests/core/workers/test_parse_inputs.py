@@ -191,7 +191,7 @@ def test_a_third_partys_plugin_sees_every_response(crawler, site):
     crawler.install_plugin("parse_filters", "stamp", STAMP)
     crawler.settings["parse.filters"] = ["content", "stamp"]
     for stamp in ("one", "two"):
-        site.routes["/"] = Reply(BODY, headers={"X-Stamp": stamp})
+        site.routes["/"] = [Reply(BODY, headers={"X-Stamp": stamp})]
         crawler.cli("crawl", site.url("/"))
         assert [row["title"] for row in crawler.json("export")] == [stamp]
         crawler.cli("recrawl")
