@@ -12,14 +12,17 @@ from crawlerd.plugins.urls.parts import host_of
 
 _LINE = re.compile(
     r"(?:#HttpOnly_)?(?P<domain>[^#\s]\S*)\s+(?P<subdomains>true|false)\s+(?P<path>/[^\t;]*?)\s+"
-    r"(?P<secure>true|false)\s+(?:(?P<expiry>-?\d{1,20}(?:\.\d*)?)\s+)?(?P<name>[^\s;=]+)(?:\s+(?P<value>.*))?",
+    r"(?P<secure>true|false)\s+(?:(?P<expiry>-?\d{1,20}(?:\.\d*)?)\s+)?"
+    r"(?P<name>[^\s;=][^\t;=]*(?=\t)|[^\s;=]+)(?:\s+(?P<value>.*))?",
     re.I,
 )
 
 
 def jar_from(text: str, origin: str) -> CookieJar:
     """A jar with the file's cookies for this origin, and no others. Raises ValueError if there is none."""
-    lines = [found for line in text.splitlines() if (found := _LINE.fullmatch(line.strip()))]
+    lines = [
+        found for line in text.removeprefix("\ufeff").splitlines() if (found := _LINE.fullmatch(line.strip()))
+    ]
     if not lines:
         raise ValueError("it has no line in the Netscape format of a cookies.txt")
     host = host_of(origin + "/")
@@ -33,10 +36,19 @@ def jar_from(text: str, origin: str) -> CookieJar:
     if not sendable:
         raise ValueError(f"its cookies for {host} are for https only, and the origin is {origin}")
     jar = session_jar(origin)
-    jar.update(
-        origin + "/", [f"{line['name']}={line['value'] or ''}; Path={line['path']}" for line in sendable]
-    )
+    jar.update(origin + "/", map(_set_cookie, sendable))
     return jar
+
+
+def _set_cookie(line: re.Match[str]) -> str:
+    """The header that would set the line's cookie."""
+    header = f"{line['name']}={line['value'] or ''}; Path={line['path']}"
+    is_shared = _has_subdomains(line) and ":" not in line["domain"]
+    return f"{header}; Domain={line['domain']}" if is_shared else header
+
+
+def _has_subdomains(line: re.Match[str]) -> bool:
+    return line["domain"].startswith(".") or line["subdomains"].lower() == "true"
 
 
 def _covers(line: re.Match[str], origin: str) -> bool:
@@ -44,5 +56,4 @@ def _covers(line: re.Match[str], origin: str) -> bool:
     domain = line["domain"].lower()
     if domain in (host, host.strip("[]"), origin.partition("://")[2]):  # wget writes the port too.
         return True
-    has_subdomains = domain.startswith(".") or line["subdomains"].lower() == "true"
-    return has_subdomains and f".{host}".endswith("." + domain.removeprefix("."))
+    return _has_subdomains(line) and f".{host}".endswith("." + domain.removeprefix("."))

@@ -14,7 +14,9 @@ from crawlerd.plugins.urls.parts import domain_of, host_of, is_address, origin_o
 MAX_DOMAINS = 100
 MAX_COOKIES_PER_DOMAIN = 50
 MAX_BYTES = 6000  # For a domain, and for a request. Servers commonly refuse a header of over 8 KB.
-_MAX_SESSION_BYTES = 32_000  # A single sign-on may spread a large token over several cookies.
+# A user's session has room for all that a browser keeps for one site: 180 cookies of 4 KB, or more small ones.
+_MAX_SESSION_COOKIES = 1000
+_MAX_SESSION_BYTES = 750_000
 _MAX_DATE_CHARS = 100
 _DATE_TOKEN = re.compile(r"[0-9A-Za-z:]+")
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
@@ -36,21 +38,28 @@ class _Cookie(NamedTuple):
     number: int  # Cookies are numbered in the order in which they were first set.
 
 
-_Cookies = dict[tuple[str, str], _Cookie]  # By name and path, with the one that was set last at the end.
+# By name, path and, for a private origin, the Domain attribute. The cookie that was set last is at the end.
+_Cookies = dict[tuple[str, str, str], _Cookie]
 
 
 class CookieJar:
     """The cookies of the domains that were used most lately. For the event loop only."""
 
-    def __init__(self, private_origins: Container[str] = (), max_bytes: int = MAX_BYTES) -> None:
+    def __init__(
+        self,
+        private_origins: Container[str] = (),
+        max_bytes: int = MAX_BYTES,
+        max_cookies: int = MAX_COOKIES_PER_DOMAIN,
+    ) -> None:
         """The cookies of `private_origins` may stand for credentials, so each such origin has them to itself."""
         self._private_origins = private_origins
         self._domains: OrderedDict[str, _Cookies] = OrderedDict()  # A private origin counts as a domain.
         self._max_bytes = max_bytes
+        self._max_cookies = max_cookies
         self._numbers = count()
 
     def copy(self) -> "CookieJar":
-        jar = CookieJar(self._private_origins, self._max_bytes)
+        jar = CookieJar(self._private_origins, self._max_bytes, self._max_cookies)
         jar._numbers = self._numbers
         for domain, cookies in self._domains.items():
             jar._domains[domain] = cookies.copy()
@@ -60,7 +69,7 @@ class CookieJar:
         return not any(self._domains.values())
 
     def names(self) -> set[str]:
-        return {name for cookies in self._domains.values() for name, _ in cookies}
+        return {name for cookies in self._domains.values() for name, _, _ in cookies}
 
     def header(self, url: str) -> str:
         """Section 5.4."""
@@ -112,23 +121,28 @@ class CookieJar:
             return
         host = host_of(url)
         domain = attributes.get("domain", "").removeprefix(".").lower()
-        if domain and not _may_share(host, domain):
+        key = (name, path, "")
+        if domain and origin_of(url) in self._private_origins:
+            if not f".{host}".endswith(f".{domain}"):
+                return
+            # The cookie stays with this origin, but does not replace one of the same name for another domain.
+            key = (name, path, "" if is_address(host) else domain)
+            domain = ""
+        elif domain and not _may_share(host, domain):
             if domain != host:
                 return
             domain = ""
-        if origin_of(url) in self._private_origins:
-            domain = ""
         cookies = self._domains.setdefault(domain or self._domains_of(url)[0], {})
-        earlier = cookies.pop((name, path), None)
+        earlier = cookies.pop(key, None)
         number = earlier.number if earlier else next(self._numbers)
         is_secure = "secure" in attributes
-        cookies[name, path] = _Cookie(pair, path, not domain, is_secure, _expiry(attributes), number)
-        _trim(cookies, self._max_bytes)
+        cookies[key] = _Cookie(pair, path, not domain, is_secure, _expiry(attributes), number)
+        _trim(cookies, self._max_bytes, self._max_cookies)
 
 
 def session_jar(origin: str) -> CookieJar:
     """An empty jar for a user's session, whose cookies go to no other origin."""
-    return CookieJar({origin}, _MAX_SESSION_BYTES)
+    return CookieJar({origin}, _MAX_SESSION_BYTES, _MAX_SESSION_COOKIES)
 
 
 def _attributes(parts: list[str]) -> dict[str, str]:
@@ -159,12 +173,12 @@ def _is_within(path: str, folder: str) -> bool:
     return path == folder or path.startswith(folder if folder.endswith("/") else folder + "/")
 
 
-def _trim(cookies: _Cookies, max_bytes: int) -> None:
+def _trim(cookies: _Cookies, max_bytes: int, max_cookies: int) -> None:
     now = time.time()
     for key in [key for key, cookie in cookies.items() if cookie.expires_at <= now]:
         del cookies[key]
     size = sum(len(cookie.pair) + len(cookie.path) for cookie in cookies.values())
-    while len(cookies) > MAX_COOKIES_PER_DOMAIN or size > max_bytes:
+    while len(cookies) > max_cookies or size > max_bytes:
         oldest = cookies.pop(next(iter(cookies)))
         size -= len(oldest.pair) + len(oldest.path)
 
