@@ -1,6 +1,7 @@
 """The writer for one OpenSearch index."""
 
 import hashlib
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
@@ -16,6 +17,7 @@ from crawlerd.search.indexing.remote import (
     Census,
     FieldKind,
     RemoteWriter,
+    with_spare_names,
 )
 from crawlerd.search.indexing.server import Answer, Server, reason_in
 
@@ -30,6 +32,8 @@ _TYPES = {
     FieldKind.FLOAT: "float",
 }
 _PROPERTIES = {name: {"type": _TYPES[kind]} for name, kind in FIELDS.items()}
+_DYNAMIC_TEXT = {"type": "text", "fields": {"keyword": {"type": "keyword", "ignore_above": 256}}}
+_MAX_DEPTH = 20  # The default of index.mapping.depth.limit.
 
 
 class OpenSearchWriter(RemoteWriter):
@@ -60,8 +64,8 @@ class OpenSearchWriter(RemoteWriter):
         if missing := {name: field for name, field in _PROPERTIES.items() if name not in present}:
             self.server.need("PUT", "/_mapping", {"properties": missing})
 
-    def _need(self, path: str, body: Any = None, **options: Any) -> dict[str, Any]:
-        answer = self.server.ask("POST", path, body, **options)
+    def _need(self, path: str, body: Any = None, method: str = "POST", **options: Any) -> dict[str, Any]:
+        answer = self.server.ask(method, path, body, **options)
         if _is_missing(answer.json):
             raise IndexLost(f"{self.server.url} has been deleted")
         if not answer.ok:
@@ -94,11 +98,36 @@ class OpenSearchWriter(RemoteWriter):
         return found
 
     def add(self, docs: list[Fields]) -> dict[str, str] | str:
+        docs = self._fitted(docs)
         answer = self._bulk([line for doc in docs for line in ({"index": {"_id": _id(str(doc["id"]))}}, doc)])
         if answer.status == 413:
             return "it is larger than the server allows (HTTP 413)"
         errors = zip(docs, self._item_errors(answer), strict=True)
         return {str(doc["id"]): error for doc, error in errors if error}
+
+    def _fitted(self, docs: list[Fields]) -> list[Fields]:
+        """Give spare names to the fields that the mapping has no place for.
+
+        OpenSearch reads a dot as a step into an object, so `a.b` and `a.b.c` cannot both have values. The name that
+        the index has already wins, or else the shorter. Names that start with `_` may be OpenSearch's own.
+        """
+        names = {name for doc in docs for name in doc} - FIELDS.keys()
+        if not names:
+            return docs
+        (index,) = self._need("/_mapping", method="GET").values()
+        mappings = index["mappings"]
+        present = set(_leaves(mappings))
+        taken = set(present)
+        for name in sorted(names - present):
+            if _has_place(name, taken):
+                taken.add(name)
+        docs = [with_spare_names(doc, names - taken) for doc in docs]
+        # Unless the index has rules of its own, do not let one page's text make a field a date for all others.
+        if not mappings.keys() & {"date_detection", "dynamic", "dynamic_templates"}:
+            texts = {name for doc in docs for name, value in doc.items() if isinstance(value, str | list)}
+            if new := texts - present:
+                self.server.ask("PUT", "/_mapping", {"properties": dict.fromkeys(new, _DYNAMIC_TEXT)})
+        return docs
 
     def delete(self, urls: list[str]) -> None:
         answer = self._bulk([{"delete": {"_id": _id(url)}} for url in urls])
@@ -131,6 +160,22 @@ class OpenSearchWriter(RemoteWriter):
         ours = {"ours": {"filter": {"term": {OWNER: self.owner}}}}
         found = self._search({"size": 0, "track_total_hits": True, "aggs": ours})
         return Census(found["aggregations"]["ours"]["doc_count"], found["hits"]["total"]["value"])
+
+
+def _leaves(mapping: dict[str, Any], prefix: str = "") -> Iterator[str]:
+    """The dotted names of the fields that hold values."""
+    for name, field in mapping.get("properties", {}).items():
+        if field.get("type", "object") in ("object", "nested", "flat_object"):
+            yield from _leaves(field, f"{prefix}{name}.")
+        else:
+            yield prefix + name
+
+
+def _has_place(name: str, taken: set[str]) -> bool:
+    parts = name.split(".")
+    if name.startswith("_") or len(parts) > _MAX_DEPTH or not all(map(str.strip, parts)):
+        return False
+    return not any(name.startswith(f"{other}.") or other.startswith(f"{name}.") for other in taken)
 
 
 def _is_missing(answer: dict[str, Any]) -> bool:

@@ -9,8 +9,9 @@ by the change time of the owner mark's file, which no program that copies files 
 """
 
 import os
+import re
 import uuid
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 from enum import Enum, auto
 from pathlib import Path
 from typing import NamedTuple
@@ -248,6 +249,16 @@ class RemoteWriter(IndexWriter):
 
     def close(self) -> None:
         self.server.close()
+
+
+def with_spare_names(doc: Fields, misfits: Container[str]) -> Fields:
+    """Move the fields that a server cannot take under their own names into fields of text that it can."""
+    spares: dict[str, list[str]] = {}
+    for name, value in doc.items():
+        if name in misfits:
+            spare = f"field_{re.sub(r'[^A-Za-z0-9]', '_', name)}_text"
+            spares.setdefault(spare, []).extend(value if isinstance(value, list) else [str(value)])
+    return {name: value for name, value in doc.items() if name not in misfits} | spares
 
 
 def owner_in(memory: bytes) -> str | None:

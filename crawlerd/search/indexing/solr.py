@@ -1,5 +1,7 @@
 """The writer for one Solr core or collection."""
 
+import re
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import quote, urlencode
 
@@ -13,6 +15,7 @@ from crawlerd.search.indexing.remote import (
     Census,
     FieldKind,
     RemoteWriter,
+    with_spare_names,
 )
 from crawlerd.search.indexing.server import Server, ServerError
 
@@ -27,6 +30,7 @@ _TYPES = {
     FieldKind.INTEGER: ("plong", False),
     FieldKind.FLOAT: ("pfloat", False),
 }
+_RESERVED = frozenset({"_version_", "_root_", "_route_", "_nest_path_", "_nest_parent_", "_childDocuments_"})
 
 
 class SolrWriter(RemoteWriter):
@@ -34,7 +38,7 @@ class SolrWriter(RemoteWriter):
         settings = context.settings
         example = "http://localhost:8983/solr/CORE"
         super().__init__(context, Server("index.solr", settings.index.solr, settings.fetch.ca_file, example))
-        self._looked_up: set[str] = set()
+        self._looked_up: dict[str, dict[str, Any] | None] = {}  # What the schema had for each name.
 
     def prepare(self) -> None:
         answer = self.server.ask("GET", "/schema/uniquekey?wt=json")
@@ -47,7 +51,7 @@ class SolrWriter(RemoteWriter):
             id_field.get("stored") or (id_field.get("docValues") and id_field.get("useDocValuesAsStored"))
         ):
             raise self.server.error("its schema does not fit: id must be stored")
-        self._looked_up = set()
+        self._looked_up = {}
         self._add_fields({name: FIELDS[name] for name in (OWNER, EPOCH)})
         for name in (OWNER, EPOCH):
             field = self._field(name) or {}
@@ -62,11 +66,13 @@ class SolrWriter(RemoteWriter):
 
     def _add_fields(self, kinds: dict[str, FieldKind]) -> None:
         """Left to itself, Solr would guess from the first page, and take a title of "404" for a number."""
+        kinds = kinds | {_stored_name(name): kind for name, kind in kinds.items()}
+        found = {name: self._field(name) for name in kinds if name not in self._looked_up}
         missing = [
             {"name": name, "type": _TYPES[kind][0], "multiValued": _TYPES[kind][1]}
             | {"indexed": True, "stored": True}
             for name, kind in kinds.items()
-            if name not in self._looked_up and self._field(name) is None
+            if name in found and found[name] is None
         ]
         try:
             if missing:
@@ -75,7 +81,7 @@ class SolrWriter(RemoteWriter):
             # The schema may be read-only, and a later write then reports the missing field.
             # Ask once more, so that an error is still raised if Solr is down.
             self._field("id")
-        self._looked_up |= kinds.keys()
+        self._looked_up |= found
 
     def owned(self, urls: list[str]) -> set[str]:
         form = urlencode({"id": urls, "fl": f"id,{OWNER}", "wt": "json"}, doseq=True).encode()
@@ -85,7 +91,43 @@ class SolrWriter(RemoteWriter):
         return {doc["id"] for doc in docs if doc.get(OWNER) == self.owner}
 
     def add(self, docs: list[Fields]) -> dict[str, str] | str:
-        self._add_fields({name: _kind(name, value) for doc in docs for name, value in doc.items()})
+        """A dynamic field, such as `*_s` or `*_i`, goes by a name's ending alone, so a page's value may not fit it."""
+        docs = [with_spare_names(doc, _RESERVED) for doc in docs]
+        self._add_fields(_kinds(docs))
+        docs = [with_spare_names(doc, set(self._known_misfits(doc))) for doc in docs]
+        verdict = self._update(docs)
+        if isinstance(verdict, dict):
+            refused = [(doc, verdict[str(doc["id"])]) for doc in docs if doc["id"] in verdict]
+            return {str(doc["id"]): left for doc, reason in refused if (left := self._add_again(doc, reason))}
+        return (self._add_again(docs[0], verdict) or {}) if len(docs) == 1 else verdict
+
+    def _add_again(self, doc: Fields, reason: str) -> str:
+        """Send a rejected page without the dynamic fields that are to blame. Returns why it is still rejected, if it is."""
+        dynamic = self._dynamic_fields(doc)
+        if not dynamic:
+            return reason
+        blamed = [name for name in dynamic if re.search(rf"\b{re.escape(_stored_name(name))}\b", reason)]
+        doc = with_spare_names(doc, blamed or dynamic)
+        verdict = self._update([doc])
+        reason = verdict if isinstance(verdict, str) else verdict.get(str(doc["id"]), "")
+        return self._add_again(doc, reason) if reason and blamed else reason
+
+    def _dynamic_fields(self, doc: Fields) -> dict[str, dict[str, Any]]:
+        """The schema's entry for each field that has only a dynamic one, and is neither crawlerd's own nor a spare."""
+        others = (name for name in doc if name not in FIELDS and not re.fullmatch("field_.*_text", name))
+        entries = {name: self._looked_up.get(_stored_name(name)) or {} for name in others}
+        return {name: entry for name, entry in entries.items() if "dynamicBase" in entry}
+
+    def _known_misfits(self, doc: Fields) -> Iterator[str]:
+        for name, entry in self._dynamic_fields(doc).items():
+            values = doc[name]
+            has_several = isinstance(values, list) and len(values) > 1
+            # Solr takes a value for its type `random`, but then fails each query that finds the page.
+            if (has_several and not entry.get("multiValued")) or entry.get("type") == "random":
+                yield name
+
+    def _update(self, docs: list[Fields]) -> dict[str, str] | str:
+        self._add_fields(_kinds(docs))
         answer = self.server.ask("POST", "/update?wt=json", docs)
         if answer.status in (400, 413):  # Solr stops at the first document that it cannot take.
             return answer.reason
@@ -117,6 +159,15 @@ class SolrWriter(RemoteWriter):
         query["shards.preference"] = "replica.leader:true"  # Other replicas may lag.
         found = self.server.need("GET", f"/select?{urlencode(query)}")
         return Census(found["facet_counts"]["facet_queries"][ours], found["response"]["numFound"])
+
+
+def _stored_name(name: str) -> str:
+    """What Solr's default update chain makes of a field's name."""
+    return re.sub(r"[^\w.-]", "_", name, flags=re.ASCII)
+
+
+def _kinds(docs: list[Fields]) -> dict[str, FieldKind]:
+    return {name: _kind(name, value) for doc in docs for name, value in doc.items()}
 
 
 def _kind(name: str, value: object) -> FieldKind:

@@ -94,6 +94,37 @@ async def test_a_rejected_page_blocks_no_other(server, crawler, site, caplog):
     assert bad in server.documents()
 
 
+async def test_no_name_or_value_of_a_field_costs_a_page(server, crawler, site):
+    if server.name == "opensearch":
+        server.ask("PUT", server.path)  # An index that the user made guesses at dates.
+    selected = ["part_s", "price_i", "at_dt", "place_p", "random_x", "_id", "_version_", "_source", "größe"]
+    tagged = ["dc.date", "dc.date.issued", "og:title", "title.short", "a..b", "end.", "x.y.z", "x.y"]
+    crawler.settings["sites"] = [{"url": site.url(), "fields": dict.fromkeys(selected, "b")}]
+    crawler.settings["index.metadata.db_keys"] = tagged
+    seeds = crawler.directory.with_name("seeds.txt")
+
+    async def crawl(path, values, tags):
+        site.add(path, Reply(f"<title>{path}</title>" + "".join(f"<b>{value}</b> " for value in values)))
+        seeds.write_text("\t".join([site.url(path), *(f"{name}={value}" for name, value in tags.items())]))
+        await asyncio.to_thread(crawler.cli, "inject", str(seeds))
+        state = (await crawler.crawl())["index"][server.name]
+        assert (state.get("rejected_example"), state["error"]) == (None, None)
+        return server.documents()[site.url(path)]
+
+    first = await crawl("/1", ["7"], {"dc.date": "2024-03-05", "og:title": "404", "x.y.z": "deep"})
+    assert first["part_s"] == "7"
+    second = await crawl("/2", ["left", "right"], {name: f"text{n}" for n, name in enumerate(tagged)})
+    assert all(f"text{n}" in str(second) for n in range(len(tagged)))
+    assert list(second.values()).count(["left", "right"]) >= len(selected)
+    if server.name == "solr":
+        assert second["field_part_s_text"] == ["left", "right"]
+    else:
+        assert (second["dc.date"], second["field_dc_date_issued_text"]) == ("text0", ["text1"])
+    third = await crawl("/3", ["a word"], {"dc.date.issued": "2024"})
+    assert third["part_s"] == "a word"
+    assert str(third).count("a word") > len(selected)
+
+
 async def test_the_crawl_outlasts_an_outage(server, crawler, site):
     await crawl_three_pages(crawler, site)
     paths = [f"/n{number}" for number in range(60)]
