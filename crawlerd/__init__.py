@@ -174,6 +174,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'crawlerd' has no attribute {name!r}")
+    if _HOMES[name] != "crawlerd.model.errors":  # A program must be able to catch the refusal.
+        import_module("crawlerd.util.installation").require_linux()
     return getattr(import_module(_HOMES[name]), name)
 
 

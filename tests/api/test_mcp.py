@@ -171,4 +171,4 @@ def test_only_this_command_needs_the_extra():
     program = "import sys; sys.modules['mcp'] = None; from crawlerd.cli.main import main; main()"
     done = subprocess.run([sys.executable, "-c", program, "mcp"], capture_output=True, text=True)
     assert (done.returncode, done.stdout) == (2, "")
-    assert "pip install 'crawlerd[mcp]'" in done.stderr
+    assert "the extra `mcp`: " in done.stderr and " 'mcp<3,>=" in done.stderr

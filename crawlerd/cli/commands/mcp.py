@@ -7,13 +7,14 @@ from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import remark
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.store.directory import CrawlDirectory
+from crawlerd.util.installation import install_command
 
 
 @command("crawlerd mcp --dir /srv/crawl")
 def mcp(options: Options) -> None:
     """Serve the crawl to an assistant, by MCP on stdio."""
     if find_spec("mcp") is None:
-        raise UsageError("this command needs the extra `mcp`: pip install 'crawlerd[mcp]'")
+        raise UsageError(f"this command needs the extra `mcp`: {install_command('mcp')}")
     from crawlerd.api.mcp.server import serve
 
     # An assistant chooses the working directory, so messages name the crawl by its whole path.

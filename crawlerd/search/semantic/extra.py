@@ -8,6 +8,7 @@ from crawlerd.model.errors import UsageError
 from crawlerd.plugins.loading import SEMANTIC_WRITER, Context, Kind, enabled
 from crawlerd.search.indexing.base import IndexWriter
 from crawlerd.settings.schema import Settings
+from crawlerd.util.installation import install_command
 
 _MODULES = ("apsw", "huggingface_hub", "numpy", "onnxruntime", "sqlite_vec", "tokenizers")
 
@@ -22,7 +23,7 @@ def semantic_is_installed() -> bool:
 
 def require_extra() -> None:
     if not semantic_is_installed():
-        raise UsageError("search.semantic needs the extra `semantic`: pip install 'crawlerd[semantic]'")
+        raise UsageError(f"search.semantic needs the extra `semantic`: {install_command('semantic')}")
 
 
 def stored_backlog(settings: Settings, folder: Path) -> int:
