@@ -16,6 +16,8 @@ _UPKEEP_GAP_S = 0.5
 _UPKEEP_REST_FACTOR = 3  # Beside a busy crawl, upkeep takes at most a quarter of the update thread.
 TIDY_GAP_S = 30.0
 _MEMORY_GAP_S = 5.0
+_GATHER_S = 0.4
+_GATHERED_ENTRIES = 8  # Of the feed. Twice as many would hold up the crawl: see `Indexer.holds_up_crawl`.
 
 
 class Background:
@@ -44,11 +46,24 @@ class Background:
         self._upkeep_due.set()
 
     async def invert_links(self) -> None:
+        inverter = self._stages.inverter
+        stepped_at = 0.0
         while True:
             self._committed.clear()
-            while await self._update.call(self._stages.inverter.step):
+            if inverter.caught_up or self._may_gather_commits(stepped_at):
+                await self._committed.wait()
+            else:
+                await self._update.call(inverter.step)
+                stepped_at = time.monotonic()
                 self._wake_indexers()
-            await self._committed.wait()
+
+    def _may_gather_commits(self, stepped_at: float) -> bool:
+        """A step of the linkdb costs two syncs and wakes every index, so it waits briefly if more pages are coming."""
+        ceiling = self._stages.inverter.ceiling
+        if ceiling is None or not self._pipeline.pool.count:
+            return False
+        is_near = self._stages.meta.feed_head - ceiling < _GATHERED_ENTRIES
+        return is_near and time.monotonic() - stepped_at < _GATHER_S
 
     async def rank(self) -> None:
         while True:
