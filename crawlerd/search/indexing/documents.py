@@ -29,7 +29,7 @@ from crawlerd.store.transaction import Transaction
 
 log = logging.getLogger(__name__)
 _SLICE_URLS = 250
-_SLICE_CHARS = 8_000_000
+_SLICE_CHARS = 1_000_000  # So that an index works on one slice of a pass while the next is being made.
 _WALK_RECORDS = 2000
 _AFTER_EVERY_URL = "~"  # A URL starts with a letter.
 _PASS_URLS = 20_000

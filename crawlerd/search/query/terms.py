@@ -29,7 +29,6 @@ _TEXT = re.compile(r"[ >]*+(?:[-*+] )?(.+)")
 _INDEX_ENTRY = re.compile(r"[^(\[]*, \[")  # A name and a link to where it is defined.
 _CALL = re.compile(r"\w\(")
 _LINK = re.compile(r"\[[^\[\]]*+\]\(\S*\)")
-_MARKS = str.maketrans("", "", "\\`*")
 _NEGATION = re.compile(r"(?<=--)\[(\w+-)\]")  # As in --[no-]verify.
 _ARGUMENTS = re.compile(r"[(\[<={:](?<!::)(?!:)| [-–—→] ")
 _CODE = re.compile(r"[\w)][._:/]+\w|[a-z][A-Z]|^[-_$%@.\\]+\w")
@@ -88,9 +87,12 @@ def defined_in(parse: Parse) -> list[str]:
 
 def names_of(term: Term, fragments: Mapping[int, str]) -> set[str]:
     """A dotted fragment names the term by each of its endings too, so `pathlib.Path.stem` gives `Path.stem`."""
-    parts = fragments.get(term.position, "").split(".")
-    names = {".".join(parts[at:]) for at in range(len(parts) - 1)}
-    line = _LINK.sub("", term.line).translate(_MARKS).strip()
+    names = set()
+    ending = fragments.get(term.position, "")
+    while "." in ending:
+        names.add(ending)
+        ending = ending.partition(".")[2]
+    line = _LINK.sub("", term.line).replace("\\", "").replace("`", "").replace("*", "").strip()
     if term.is_heading:
         words = _ARGUMENTS.split(line, 1)[0].split()[1:]
         return names.union(filter(_CODE.search, words)) if len(words) == 1 else names
