@@ -130,16 +130,12 @@ class Processor:
             datum = replace(task.datum, page=replace(earlier, parse_digest=""))
             self._page(replace(task, datum=datum), payload, report)
             return
-        if _reason_for_page(parse) != task.datum.reason:  # A new note alone does not replace a stored parse.
-            self._page(task, payload, report)
-            return
         is_same_body = payload == earlier.payload_digest
         etag, last_modified = validators(task.response)
         headers = self._headers_to_keep(task.response, is_same_body)
         page = replace(earlier, etag=etag, last_modified=last_modified, headers=headers)
-        if (
-            not is_same_body
-        ):  # Only gzip's header differs. The response is stored whole, with a copy of the parse.
+        if not is_same_body:
+            # Only gzip's header differs. The response is stored whole, with a copy of the parse.
             page = replace(page, fetched_at=task.at, payload_digest=payload)
             report.parse_data = parse_data
             report.parse_text = parse_text
@@ -148,7 +144,8 @@ class Processor:
         _report_parse(parse, report)
 
     def _has_same_inputs(self, task: ParseTask, payload: str, page: Page) -> bool:
-        if not page.inputs_digest or (not page.is_asset and _needs_sketch(task)):
+        # Only a first visit needs the sketch of such a page. A later visit would find no new sentence in it.
+        if not (page.inputs_digest and task.datum.fetched_at):
             return False
         return page.inputs_digest == self._inputs.digest(task, payload, page.unavailable_at)
 

@@ -195,3 +195,11 @@ def test_a_third_partys_plugin_sees_every_response(crawler, site):
         crawler.cli("crawl", site.url("/"))
         assert [row["title"] for row in crawler.json("export")] == [stamp]
         crawler.cli("recrawl")
+
+
+def test_an_unchanged_duplicate_is_not_parsed_again(sim):
+    sim.pages[url_of("0")] = Reply(BODY)
+    sim.open().inject("0")
+    crawl(sim)
+    assert sim.datum("a").duplicate_of
+    assert not is_parsed_again(sim)
