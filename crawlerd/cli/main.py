@@ -68,6 +68,7 @@ def main() -> None:
     deadline = threading.Timer(_EXIT_WAIT_S, os._exit, [status])
     deadline.daemon = True
     deadline.start()
+    gc.freeze()  # The exit then need not search every module for garbage.
     sys.exit(status)
 
 

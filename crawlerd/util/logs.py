@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 
 # C0 and C1 controls, line separators and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+_PRINTABLE_ASCII = bytes(range(0x20, 0x7F))
 _SYSLOG_PRIORITY = {logging.DEBUG: 7, logging.INFO: 6, logging.WARNING: 4, logging.ERROR: 3}
 
 
@@ -21,6 +22,8 @@ def printable_json(data: bytes) -> bytes:
     """The same JSON, with the control characters that it allows raw spelt as escapes."""
     if data.isascii():
         return data.replace(b"\x7f", b"\\u007f")
+    if not _UNSAFE.search(data.translate(None, _PRINTABLE_ASCII).decode()):  # That leaves little to search.
+        return data
     return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", data.decode()).encode()
 
 

@@ -13,16 +13,17 @@ from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
+import msgspec
 import typer
 
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
-from crawlerd.cli.output import print_json, remark
+from crawlerd.cli.output import remark
 from crawlerd.model.errors import UsageError
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row
 from crawlerd.operations.table import ExportLinks, ExportPages, ExportPurged, GetExportCursor, Spell
-from crawlerd.util.logs import printable
+from crawlerd.util.logs import printable, printable_json
 
 # Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
 _FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
@@ -162,7 +163,10 @@ def _write(rows: Iterable[Row], columns: Sequence[str], form: Format) -> None:
     if isinstance(sys.stdout, io.TextIOWrapper):  # Whatever the locale.
         sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     if form is Format.JSONL:
-        print_json({name: row.get(name) for name in columns} for row in rows)
+        for row in rows:
+            line = msgspec.json.encode({name: row.get(name) for name in columns})
+            spaced = msgspec.json.format(line, indent=0)  # As the other commands print JSON.
+            sys.stdout.buffer.write(printable_json(spaced) + b"\n")
     else:
         writer = csv.writer(sys.stdout)
         writer.writerow(columns)
