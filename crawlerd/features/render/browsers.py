@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -62,11 +63,19 @@ def _own_network() -> list[str]:
     return []
 
 
+def _advice(reason: str) -> str:
+    """systemd sets INVOCATION_ID for each service."""
+    if "INVOCATION_ID" in os.environ and re.search("sandbox|namespace", reason, re.IGNORECASE):
+        return " (under systemd, add the drop-in browser.conf)"
+    return ""
+
+
 class Browser:
     """Owns one process, all those below it, and their temporary folder. For the event loop only."""
 
     def __init__(self, settings: Settings, program: str) -> None:
         self.pages = 0
+        self.origin = ""  # Of its last page.
         self.is_sound = False  # Whether it can take another page.
         self.used_at = time.monotonic()
         self._settings = settings
@@ -87,7 +96,7 @@ class Browser:
             message = wire.Failed(error.strerror or f"it is not ready after {_START_TIMEOUT_S:g} s")
         if not isinstance(message, wire.Ready):
             reason = message.reason if isinstance(message, wire.Failed) else await self._death()
-            raise RenderError(f"{self._program} does not start: {reason}")
+            raise RenderError(f"{self._program} does not start: {reason}{_advice(reason)}")
         self.is_sound = True
 
     def _spawn(self, prefix: list[str]) -> ChildProcess:
@@ -110,6 +119,7 @@ class Browser:
         """Raises RenderError. After any error, the browser must be closed."""
         self.is_sound = False
         self.pages += 1
+        self.origin = page.origin
         self._send(page)
         tasks: list[asyncio.Task[None]] = []
 
@@ -154,8 +164,13 @@ class Browser:
         assert self._writer is not None
         wire.send(self._writer, message)
 
-    def has_died(self) -> bool:
-        return self._process is not None and self._process.exit_status is not None
+    async def wait_for_next_page(self) -> None:
+        """Wait until the last page is cleared away, which must not take from the next page's time."""
+        self.is_sound = False
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_START_TIMEOUT_S):
+                is_ready = isinstance(await wire.receive(self._reader), wire.Ready)
+                self.is_sound = is_ready and not self._reader.at_eof()
 
     def _ran_out_of_memory(self) -> bool:
         return self._process is not None and self._process.exit_status == wire.OUT_OF_MEMORY
@@ -191,27 +206,32 @@ class Browser:
             shutil.rmtree(self._folder, ignore_errors=True)
 
 
+@asynccontextmanager
+async def _closed_unless_sound(browser: Browser) -> AsyncIterator[None]:
+    try:
+        yield
+    finally:
+        if not browser.is_sound:
+            await browser.close()
+
+
 class Browsers:
     """At most `render.concurrency` browsers. They start on demand, and end when idle. For the event loop only."""
 
-    def __init__(self, settings: Settings, program: str) -> None:
+    def __init__(self, settings: Settings, programs: list[str]) -> None:
         self._settings = settings
-        self._program = program
+        self._programs = programs  # The one that has last started is first.
         self._turns = asyncio.Semaphore(settings.render.concurrency)
         self._idle: list[Browser] = []  # The one that was used last is last.
         self._start_error = ""
         self._start_again_at = 0.0
 
     @asynccontextmanager
-    async def one(self) -> AsyncIterator[Browser]:
+    async def one(self, origin: str) -> AsyncIterator[Browser]:
         """Raises RenderError if none starts."""
         async with self._turns:
-            while self._idle and self._idle[-1].has_died():
-                await self._idle.pop().close()
-            browser = self._idle.pop() if self._idle else Browser(self._settings, self._program)
+            browser = await self._take_idle(origin) or await self._start()
             try:
-                if not browser.is_sound:
-                    await self._start(browser)
                 yield browser
             finally:
                 if browser.is_sound and browser.pages < _PAGES_IN_A_LIFE:
@@ -219,16 +239,36 @@ class Browsers:
                 else:
                     await browser.close()
 
-    async def _start(self, browser: Browser) -> None:
+    async def _take_idle(self, origin: str) -> Browser | None:
+        """A browser whose last page was of the same origin is preferred, since it can use its window again."""
+        while self._idle:
+            browser = next((each for each in self._idle if each.origin == origin), self._idle[-1])
+            self._idle.remove(browser)
+            async with _closed_unless_sound(browser):
+                await browser.wait_for_next_page()
+            if browser.is_sound:
+                return browser
+        return None
+
+    async def _start(self) -> Browser:
+        """Each program is tried in turn."""
         if time.monotonic() < self._start_again_at:
             raise RenderError(self._start_error)
-        try:
-            await browser.start()
-        except RenderError as error:
-            log.warning("%s", error)
-            self._start_error = str(error)
-            self._start_again_at = time.monotonic() + _START_AGAIN_S
-            raise
+        errors = []
+        for program in self._programs:
+            browser = Browser(self._settings, program)
+            try:
+                async with _closed_unless_sound(browser):
+                    await browser.start()
+            except RenderError as error:
+                log.warning("%s", error)
+                errors.append(str(error))
+            else:
+                self._programs = sorted(self._programs, key=lambda each: each != program)
+                return browser
+        self._start_error = "; ".join(errors)
+        self._start_again_at = time.monotonic() + _START_AGAIN_S
+        raise RenderError(self._start_error)
 
     async def close_idle(self, idle_s: float = _IDLE_S) -> None:
         while self._idle and time.monotonic() - self._idle[0].used_at >= idle_s:

@@ -1,7 +1,7 @@
 """The stage between parse and the commit, for the pages whose scripts should run.
 
-A page and what it loads are one visit. So its host stays claimed until the page is done, and starts no other page.
-A host therefore has few pages waiting here, and takes at most one browser.
+A page and what it loads are one visit. So its host stays claimed until the page is done, and has no more visits at once
+than `fetch.per_host` allows. A host therefore has few pages waiting here, and by default takes one browser at most.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from crawlerd.features.render.cache import ResourceCache
 from crawlerd.features.render.headers import as_document
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.page_loads import LoadRules, PageLoads
-from crawlerd.features.render.setup import NoBrowser, find_browser
+from crawlerd.features.render.setup import NoBrowser, find_browsers
 from crawlerd.model.records import Outcome, Result
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import Rendering
@@ -61,7 +61,7 @@ class Renderer:
         self._stores_assets = settings.fetch.assets
         self._max_bytes = settings.fetch.buffer_bytes // 4
         self._waiting: asyncio.Queue[tuple[LiveHost, Lease, VisitReport, Unfinished]] = asyncio.Queue()
-        self._host_turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._host_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
         self._url_rules = UrlRules(context, ("http", "https"))
         patterns = PatternFilter(context)
         self._load_rules = LoadRules(
@@ -76,7 +76,7 @@ class Renderer:
         self._browsers: Browsers | None = None
         self._why_no_browser = ""
         try:
-            self._browsers = Browsers(settings, find_browser(settings))
+            self._browsers = Browsers(settings, find_browsers(settings))
         except NoBrowser as error:
             self._why_no_browser = str(error)
         self._has_warned = False
@@ -117,7 +117,7 @@ class Renderer:
             await self._browsers.close_idle()
 
     async def _visit(self, host: LiveHost, lease: Lease, plain: VisitReport, task: Unfinished) -> None:
-        turn = self._host_turns.setdefault(host.name, asyncio.Lock())
+        turn = self._host_turns.setdefault(host.name, asyncio.Semaphore(host.gate.limit))
         follows_fetch = not turn.locked()
         async with turn:
             report = await self.render(task, plain, lease.cookies, follows_fetch)
@@ -134,9 +134,10 @@ class Renderer:
         if self._browsers is None:
             return self._without_browser(task, plain)
         loads = PageLoads(self._load_rules, fetched.url, fetched.datum, follows_fetch, cookies)
-        page = wire.Open(fetched.url, as_document(fetched.response.headers, task.document))
+        document = as_document(fetched.response.headers, task.document)
+        page = wire.Open(fetched.url, origin_of(fetched.url), document)
         try:
-            async with self._browsers.one() as browser:
+            async with self._browsers.one(page.origin) as browser:
                 result = await browser.render(page, loads)
         except RenderError as error:
             log.info("%s is not rendered: %s", fetched.url, error)

@@ -11,6 +11,11 @@ OBSERVER = """(() => {
   const scrollers = new Set(), observed = new Set(), shadowRoots = new Set();
   const seenAt = new WeakMap(), opened = new WeakSet();
   let routes = false;
+  // These two belong to the window, and so they outlast the deletion of the last page's storage.
+  if (window === top && location.href !== "about:blank") {
+    window.name = "";
+    try { sessionStorage.clear() } catch {}  // A page's own sandbox may forbid storage.
+  }
   window.setTimeout = function (action, delay, ...values) {
     const id = start(action, delay, ...values);
     if (!(delay > 2500)) {

@@ -13,9 +13,10 @@ from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from playwright.async_api import BrowserContext, CDPSession, Error
+from playwright.async_api import CDPSession, Error
 
 from crawlerd.features.render import scripts, wire
+from crawlerd.features.render.window import Window
 from crawlerd.plugins.protocols.base import Rendering
 
 _POLL_S = 0.04
@@ -59,7 +60,7 @@ class Tab:
     def __init__(
         self, page: wire.Open, requests: CDPSession, send: Callable[[wire.Message], None], max_bytes: int
     ) -> None:
-        self.is_out_of_time = False
+        self._is_out_of_time = False
         self._page = page
         self._requests = requests
         self._send = send
@@ -70,35 +71,47 @@ class Tab:
         self._location = ""
         self._script_error = ""
         self._asked: set[str] = set()  # The ids of requests that the daemon has yet to answer.
+        self._may_poll = asyncio.Event()  # Set when the last of those is answered, or time is up.
         self._unfinished: set[str] = set()  # The ids of requests whose end the page has yet to see.
         self._places: set[str] = set()  # The URLs asked for, without their queries.
         self._polls_left = _PATIENT_POLLS
         self._size: str | None = None  # Of the page, at the last poll.
 
-    async def render(self, context: BrowserContext) -> wire.Rendered | wire.Failed:
-        page = await context.new_page()
+    async def render(self, window: Window) -> wire.Rendered | wire.Failed:
+        self._frame_id = window.frame_id
         crashed = asyncio.get_running_loop().create_future()
-        page.once("crash", lambda _: crashed.set_result(wire.Failed("the browser's tab crashed")))
-        page.once("pageerror", self._note_error)
-        running = asyncio.create_task(self._run(await context.new_cdp_session(page)))
+        listeners: list[tuple[Any, str, Callable[[Any], object]]] = [
+            (window.page, "crash", lambda _: crashed.set_result(wire.Failed("the browser's tab crashed"))),
+            (window.page, "pageerror", self._note_error),
+            (window.session, "Network.requestWillBeSent", self._note_request),
+            (window.session, "Network.loadingFinished", self._note_end),
+            (window.session, "Network.loadingFailed", self._note_end),
+        ]
+        for source, event, listener in listeners:
+            source.on(event, listener)
+        running = asyncio.create_task(self._run(window.session))
         done, _ = await asyncio.wait([crashed, running], return_when=asyncio.FIRST_COMPLETED)
         running.cancel()
+        for source, event, listener in listeners:
+            source.remove_listener(event, listener)
         result: wire.Rendered | wire.Failed = done.pop().result()
         return result
 
+    def finish(self) -> None:
+        """Time is up, so the page is taken as it is."""
+        self._is_out_of_time = True
+        self._may_poll.set()
+
     def _note_error(self, error: Error) -> None:
-        self._script_error = ascii(error.message[:_MAX_ERROR_CHARS])
+        self._script_error = self._script_error or ascii(error.message[:_MAX_ERROR_CHARS])
+
+    def _note_request(self, event: dict[str, Any]) -> None:
+        self._unfinished.add(event["requestId"])
+
+    def _note_end(self, event: dict[str, Any]) -> None:
+        self._unfinished.discard(event["requestId"])
 
     async def _run(self, session: CDPSession) -> wire.Rendered | wire.Failed:
-        session.on("Network.requestWillBeSent", lambda event: self._unfinished.add(event["requestId"]))
-        for end in ("Network.loadingFinished", "Network.loadingFailed"):
-            session.on(end, lambda event: self._unfinished.discard(event["requestId"]))
-        await asyncio.gather(
-            session.send("Page.enable"),
-            session.send("Network.enable", {"maxTotalBufferSize": 0}),
-            session.send("Page.addScriptToEvaluateOnNewDocument", {"source": scripts.OBSERVER}),
-        )
-        self._frame_id = (await session.send("Page.getFrameTree"))["frameTree"]["frame"]["id"]
         if problem := (await session.send("Page.navigate", {"url": self._page.url})).get("errorText"):
             return wire.Failed(f"the browser did not open it: {problem}")
         has_routes = await self._settle(session, _QUIET_POLLS)
@@ -112,7 +125,7 @@ class Tab:
         self._send(wire.Settled())
         revealing = asyncio.create_task(self._reveal(session, world["executionContextId"], first, rendering))
         try:
-            while not revealing.done() and not self.is_out_of_time:
+            while not revealing.done() and not self._is_out_of_time:
                 await asyncio.wait([revealing], timeout=_POLL_S)
         finally:
             revealing.cancel()
@@ -162,9 +175,15 @@ class Tab:
             quiet_polls = 0 if is_waiting or is_unfilled or has_changed else quiet_polls + 1
             if not self._asked:
                 self._polls_left -= 1
-            if quiet_polls >= quiet_polls_needed or self._polls_left <= 0 or self.is_out_of_time:
+            if quiet_polls >= quiet_polls_needed or self._polls_left <= 0 or self._is_out_of_time:
                 return bool(state.get("routes"))
-            await asyncio.sleep(_POLL_S)
+            if (
+                self._asked
+            ):  # The page cannot be done before its requests are, and is likely to change just then.
+                self._may_poll.clear()
+                await self._may_poll.wait()
+            else:
+                await asyncio.sleep(_POLL_S)
 
     async def intercept(self, event: dict[str, Any]) -> None:
         request_id = event["requestId"]
@@ -207,6 +226,8 @@ class Tab:
             self._has_met_404 |= answer.resource.status == 404
             await self._fulfil(answer.id, answer.resource)
         self._asked.discard(answer.id)
+        if not self._asked:
+            self._may_poll.set()
 
     async def _fulfil(self, request_id: str, resource: wire.Resource, *more: tuple[str, str]) -> None:
         response = {

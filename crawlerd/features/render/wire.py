@@ -23,6 +23,7 @@ class Open(Struct, tag=True):
     """To the browser: render this page."""
 
     url: str
+    origin: str
     document: Resource
 
 
@@ -38,7 +39,7 @@ class Finish(Struct, tag=True):
 
 
 class Ready(Struct, tag=True):
-    """From the browser: it has started."""
+    """From the browser: it has started, or has cleared away its last page."""
 
 
 class Load(Struct, tag=True):

@@ -7,6 +7,7 @@ goes, or the browser passes its limit on memory, it kills every process below it
 import asyncio
 import ctypes
 import os
+import re
 import resource
 import shutil
 import sys
@@ -17,64 +18,55 @@ from typing import Any, NoReturn
 import psutil
 from playwright.async_api import Browser, CDPSession, Error, async_playwright
 
-from crawlerd.features.render import processes, wire
+from crawlerd.features.render import processes, switches, wire
 from crawlerd.features.render.tab import Tab, refuse
+from crawlerd.features.render.window import Window
 from crawlerd.util.child import Channel, channel_to_parent
 
 _PR_SET_CHILD_SUBREAPER = 36
 _WATCH_GAP_S = 0.2
-# Interception does not see WebSockets, WebTransport, WebRTC, preconnects or Chromium's own traffic. With these
-# switches all of that must go through a proxy whose name does not resolve, and no other name or address does either.
-_NO_NETWORK = (
-    "--proxy-server=http://no-network.invalid:1",
-    "--proxy-bypass-list=<-loopback>",
-    "--host-resolver-rules=MAP * ~NOTFOUND",
-    "--force-webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--webrtc-ip-handling-policy=disable_non_proxied_udp",
-    "--disable-quic",
-    "--no-pings",
-)
-_FRUGAL = ("--disable-gpu", "--disable-software-rasterizer", "--disable-crash-reporter")
-# Chromium reads one such list only, so this one replaces Playwright's.
-_FEATURES_OFF = (
-    # Each new window would load these parts of the browser's own interface, which cost as much as a page.
-    "WebUIOmniboxPopup", "WebUIOmniboxAimPopup", "WebUIOmniboxFullPopup", "PreloadTopChromeWebUI", "InitialWebUI",
-    "WebUIReloadButton", "SpareRendererForSitePerProcess", "LensOverlay", "AimEnabled",
-    # These would change a page's URL, or try to reach the network.
-    "HttpsUpgrades", "HttpsFirstBalancedModeAutoEnable", "MediaRouter", "OptimizationHints", "PreconnectToSearch",
-    "NetworkTimeServiceQuerying", "WebRtcHideLocalIpsWithMdns",
-    # Playwright and interception depend on these being off.
-    "DestroyProfileOnBrowserClose", "AvoidUnnecessaryBeforeUnloadCheckSync", "PaintHolding",
-    "AvoidCorsURLLoaderRestartOnRedirect",
-)  # fmt: skip
+_MAX_REASON_CHARS = 300
+_LAST_LINES = 3
+# Past this share of the limit on memory, a window is not used again, lest a page be blamed for what others have left.
+_CROWDED_SHARE = 0.6
+_is_crowded = threading.Event()
 _leaving = threading.Lock()
 
 
 class _Driver:
-    """Owns the browser and the tab in hand."""
+    """Owns the browser, its window and the tab in hand."""
 
-    def __init__(self, browser: Browser, requests: CDPSession, writer: asyncio.StreamWriter) -> None:
+    def __init__(
+        self, browser: Browser, requests: CDPSession, writer: asyncio.StreamWriter, user_agent: str
+    ) -> None:
         self._browser = browser
         self._requests = requests
         self._writer = writer
+        self._user_agent = user_agent
+        self._window: Window | None = None
         self._tab: Tab | None = None
         self._one_page = asyncio.Lock()
 
-    async def serve(self, reader: asyncio.StreamReader, user_agent: str, max_bytes: int) -> None:
+    async def start(self) -> None:
+        """Some browsers fail only when they open a window, so that is part of the start."""
         # Playwright's own routing misses redirects and relaxes CORS, so requests are intercepted at the browser.
         self._requests.on("Fetch.requestPaused", self._intercept)
         await self._requests.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
+        self._window = await Window.open(self._browser, self._user_agent)
+        self._browser.on("disconnected", lambda _: _leave(1))
+
+    async def serve(self, reader: asyncio.StreamReader, max_bytes: int) -> None:
         self._send(wire.Ready())
         async with asyncio.TaskGroup() as group:
             while message := await wire.receive(reader):
                 match message:
                     case wire.Open():
                         tab = Tab(message, self._requests, self._send, max_bytes)
-                        group.create_task(self._render(tab, user_agent))
+                        group.create_task(self._render(tab, message.origin))
                     case wire.Answer() if self._tab is not None:
                         group.create_task(self._tab.answer(message))
                     case wire.Finish() if self._tab is not None:
-                        self._tab.is_out_of_time = True
+                        self._tab.finish()
             _leave(0)
 
     def _send(self, message: wire.Message) -> None:
@@ -87,59 +79,70 @@ class _Driver:
         else:
             await self._tab.intercept(event)
 
-    async def _render(self, tab: Tab, user_agent: str) -> None:
-        """Each page has a context of its own, so it finds no storage that another page has left."""
+    async def _render(self, tab: Tab, origin: str) -> None:
         async with self._one_page:
-            context = await self._browser.new_context(
-                user_agent=user_agent,
-                service_workers="block",
-                accept_downloads=False,
-                viewport={"width": 1280, "height": 1600},
-            )
+            if self._window is not None and self._window.origin not in ("", origin):
+                await self._close_window()
+            self._window = window = self._window or await Window.open(self._browser, self._user_agent)
+            window.origin = origin
             self._tab = tab
             try:
-                self._send(await tab.render(context))
+                result = await tab.render(window)
             except Error as error:
-                self._send(wire.Failed(f"the browser failed: {_first_line(error)}"))
+                result = wire.Failed(f"the browser failed: {_first_line(error)}")
             self._tab = None
-            await context.close()
+            self._send(result)
+            if _is_crowded.is_set() or not await window.empty():
+                await self._close_window()
+            self._send(wire.Ready())
+
+    async def _close_window(self) -> None:
+        if self._window is not None:
+            await self._window.close()
+        self._window = None
+        _is_crowded.clear()
 
 
-def _first_line(error: Error) -> str:
-    return error.message.partition("\n")[0][:200]
+def _first_line(error: Exception) -> str:
+    return str(error).partition("\n")[0][:_MAX_REASON_CHARS]
 
 
-def _why_not_started(error: Error) -> str:
-    if "sandbox" in error.message.lower() and os.geteuid() != 0:
-        return "its sandbox is not allowed here; under systemd, add the drop-in browser.conf"
-    return _first_line(error)
+def _why_not_started(error: Exception) -> str:
+    """The browser's own last words, which Playwright quotes in its log. Chromium marks the cause as FATAL."""
+    lines = list(dict.fromkeys(re.findall(r"\[pid=\d+\]\[err\] *(\S.*)", str(error))))
+    causes = [line for line in lines if "FATAL" in line][:1] or lines[-_LAST_LINES:]
+    causes = causes or re.findall(r"<(process did exit: .*)>", str(error))[:1]
+    words = " ".join(re.sub(r"^\[\S+\] ", "", line) for line in causes) or _first_line(error)
+    return "".join(filter(str.isprintable, words))[:_MAX_REASON_CHARS]
 
 
 async def _run(channel: Channel, program: str, user_agent: str, max_bytes: int) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=channel.socket)
-    playwright = await async_playwright().start()
     try:
+        playwright = await async_playwright().start()
         browser = await playwright.chromium.launch(
             executable_path=program,
-            args=[*_NO_NETWORK, *_FRUGAL, f"--disable-features={','.join(_FEATURES_OFF)}"],
+            args=[*switches.NO_NETWORK, *switches.FRUGAL],
             chromium_sandbox=os.geteuid() != 0,  # Chromium refuses to run its sandbox as root.
             ignore_default_args=["--disable-popup-blocking", "--disable-ipc-flooding-protection"],
         )
-    except Error as error:
+        driver = _Driver(browser, await browser.new_browser_cdp_session(), writer, user_agent)
+        await driver.start()
+    except Exception as error:  # Playwright raises a bare Exception if its own process fails.
         wire.send(writer, wire.Failed(_why_not_started(error)))
         await writer.drain()
         return
-    browser.on("disconnected", lambda _: _leave(1))
-    await _Driver(browser, await browser.new_browser_cdp_session(), writer).serve(
-        reader, user_agent, max_bytes
-    )
+    await driver.serve(reader, max_bytes)
 
 
 def _watch(daemon_pid: int, max_memory_bytes: int) -> None:
     """This has a thread of its own, so that it works however busy a page keeps the event loop."""
     while os.getppid() == daemon_pid:
-        if processes.memory_bytes(psutil.Process()) > max_memory_bytes:
+        memory_bytes = processes.memory_bytes(psutil.Process())
+        if memory_bytes > max_memory_bytes:
             _leave(wire.OUT_OF_MEMORY)
+        if memory_bytes > _CROWDED_SHARE * max_memory_bytes:
+            _is_crowded.set()
         time.sleep(_WATCH_GAP_S)
     _leave(0)
 

@@ -1,5 +1,7 @@
 """Pages that misbehave, and the lives of the browser's processes."""
 
+import os
+import shutil
 import threading
 from pathlib import Path
 
@@ -89,10 +91,100 @@ def test_nothing_is_left_of_a_busy_browser_when_the_daemon_is_killed(crawler, si
     wait_for(lambda: not browser_processes() and not folder.exists())
 
 
+def fake_browser(path, code):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(f"#!/bin/sh\n{code}\n")
+    path.chmod(0o755)
+
+
+def break_system_browsers(folder, monkeypatch):
+    """Each fails in its own way, and hides any real program of its name."""
+    for name, code in {
+        "chromium": "echo 'libnss3.so: cannot open shared object file' >&2; exit 127",
+        "chromium-browser": "printf '[1:FATAL:host.cc(9)] No usable sandbox!\\n#0 0x55 frame\\n' >&2; exit 1",
+        "google-chrome": "exit 3",
+    }.items():
+        fake_browser(folder / name, code)
+    (folder / "google-chrome-stable").symlink_to("google-chrome")
+    monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
+    monkeypatch.delenv("INVOCATION_ID", raising=False)
+
+
 @with_browser
-async def test_a_browser_that_does_not_start_is_named_in_the_report(crawler, site):
-    crawler.settings["render.browser"] = "false"
+async def test_each_browser_that_does_not_start_gives_its_own_error(
+    crawler, site, tmp_path, monkeypatch, caplog
+):
+    break_system_browsers(tmp_path / "bin", monkeypatch)
+    monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path / "none"))
     await crawler.crawl(site.add("/", shell()))
+    assert [message for message in caplog.messages if message.startswith(str(tmp_path))] == [
+        f"{tmp_path}/bin/chromium does not start: libnss3.so: cannot open shared object file",
+        f"{tmp_path}/bin/chromium-browser does not start: No usable sandbox!",
+        f"{tmp_path}/bin/google-chrome does not start: process did exit: exitCode=3, signal=null",
+    ]
     (problem,) = crawler.json("report")[0]["problems"]
     assert problem["kind"] == "not_rendered"
-    assert "false does not start" in problem["reason"]
+    assert "libnss3.so" in problem["reason"]
+
+
+@with_browser
+async def test_a_named_browser_is_the_only_one_and_a_service_gets_advice(
+    crawler, site, tmp_path, monkeypatch
+):
+    break_system_browsers(tmp_path / "bin", monkeypatch)
+    monkeypatch.setenv("INVOCATION_ID", "0123")
+    crawler.settings["render.browser"] = "chromium-browser"
+    await crawler.crawl(site.add("/", shell()))
+    reason = crawler.record(site.url()).reason
+    assert "No usable sandbox! (under systemd, add the drop-in browser.conf)" in reason
+    assert "libnss3.so" not in reason
+
+
+@with_browser
+async def test_playwrights_own_chromium_is_tried_after_the_others(crawler, site, tmp_path, monkeypatch):
+    own = tmp_path / "cache/ms-playwright/chromium-1260/chrome-linux64/chrome"
+    fake_browser(own, f'exec {shutil.which("chromium")} "$@"')
+    break_system_browsers(tmp_path / "bin", monkeypatch)
+    monkeypatch.delenv("PLAYWRIGHT_BROWSERS_PATH", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+    await crawler.crawl(site.add("/", shell("show('damson')")))
+    assert crawler.found("damson") == [site.url()]
+
+
+TELL_AND_STORE = """
+const store = () => {
+  localStorage.left = sessionStorage.left = window.name = "quince";
+  document.cookie = "left=quince; path=/; max-age=999";
+};
+(async () => {
+  const bases = (await indexedDB.databases()).map(each => each.name);
+  const found = [localStorage.left, sessionStorage.left, window.name, document.cookie, ...bases, ...await caches.keys()];
+  show(`damson ${found.join(" ")} history${history.length} ${innerWidth}x${innerHeight}`);
+  store();
+  onpagehide = store;
+  indexedDB.open("quince");
+  caches.open("quince");
+  history.pushState(0, "", location.href);
+})();
+"""
+
+
+@with_browser
+async def test_a_page_finds_nothing_that_an_earlier_page_has_left(crawler, web):
+    site, other = web.site(), web.site()
+    urls = []
+    for each, path in [(site, "/1"), (site, "/2"), (site, "/3"), (other, "/1")]:
+        urls.append(each.add(path, shell(TELL_AND_STORE)))
+    crawler.settings |= {"dedup.mode": "off", "render.concurrency": 1}
+    await crawler.crawl(*urls)
+    assert crawler.found("quince") == []
+    assert sorted(crawler.found("damson history2 1280x1600")) == sorted(urls)
+
+
+@with_browser
+async def test_a_page_that_hangs_as_it_is_left_costs_the_next_page_nothing(crawler, site):
+    site.add("/", shell("show('<a href=/next>medlar</a>'); onpagehide = () => { while (true); }"))
+    site.add("/next", shell("show('damson')"))
+    await crawler.crawl(site.url())
+    assert crawler.found("damson") == [site.url("/next")]
+    assert site.paths().count("/next") == 1

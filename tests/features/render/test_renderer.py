@@ -147,6 +147,20 @@ async def test_a_page_and_its_loads_are_one_visit(crawler, web):
 
 
 @with_browser
+async def test_a_host_that_allows_two_visits_at_once_has_two_pages_rendered_at_once(crawler, site):
+    def once_both_have_asked(seen):
+        return data("damson" if {"/data?1", "/data?2"} <= set(site.paths()) else "", delay_s=0.1)
+
+    code = "(async () => { let fruit; while (!(fruit = await text(`/data?${NUMBER}`))); show(fruit) })()"
+    urls = [site.add(f"/{number}", shell(code.replace("NUMBER", number))) for number in "12"]
+    site.robots("")
+    site.fallback = once_both_have_asked
+    crawler.settings |= {"fetch.per_host": 2, "dedup.mode": "off", "fetch.sitemaps": False}
+    await crawler.crawl(*urls)
+    assert sorted(crawler.found("damson")) == urls
+
+
+@with_browser
 async def test_parsechecker_shows_the_rendered_page(crawler, site):
     hash_site(site)
     (row,) = crawler.json("parsechecker", site.url("/#/fig?id=roots"))
