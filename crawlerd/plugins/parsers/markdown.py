@@ -20,12 +20,12 @@ _URL_MARK = re.compile(r"[()]|&(?=#?\w{1,32};)")
 
 def escape(text: str) -> str:
     """Text for use within a line."""
-    return _INLINE_MARK.sub(r"\\\g<0>", text)
+    return _INLINE_MARK.sub(lambda mark: "\\" + mark[0], text)  # A function is quicker than a template.
 
 
 def as_line(markdown: str) -> str:
     """Inline Markdown that is to stand at the start of a line, where more characters are marks."""
-    return _BLOCK_MARK.sub(r"\g<0>\\", markdown.strip())
+    return _BLOCK_MARK.sub(lambda mark: mark[0] + "\\", markdown.strip())
 
 
 def from_text(text: str) -> str:

@@ -15,6 +15,7 @@ from crawlerd.plugins.parsers.xml import attribute, integer, local_name
 _MARGIN_PARTS = ("hdr", "ftr", "comments")
 _MARGIN_SHAPES = ("hdr", "ftr", "dt", "sldNum")
 _HYPHENS = {"noBreakHyphen": "-", "softHyphen": "\xad"}
+_SPECIAL_TAGS = ["{*}" + name for name in ("sym", "ruby", *_HYPHENS)]
 _CHARACTER_CODE = re.compile("[0-9A-Fa-f]{1,4}")
 _FALSE = ("0", "false", "off")
 
@@ -97,19 +98,20 @@ def prepare(package: Package, writer: Writer) -> tuple[bytes, list[str]]:
 
 def _mend_run(run: Any) -> None:
     """Make a run's text what a reader sees."""
-    settings = {local_name(each): each for each in run.iterfind("{*}rPr/*")}
+    properties = list(run.iterchildren("{*}rPr"))
+    settings = {local_name(each): each for group in properties for each in group.iterchildren("*")}
     if "vanish" in settings and attribute(settings["vanish"], "val") not in _FALSE:
         run.clear()
-    for child in run:
-        name = local_name(child)
-        if name == "t" and child.text:
-            child.text = child.text.translate(_characters_of_font(settings))
-        elif name in ("sym", "ruby", *_HYPHENS):
-            text = _text_of_special(child)
-            child.clear()
-            child.tag = child.tag.removesuffix(name) + "t"
-            child.text = text
-    is_raised = integer(attribute(run.find("{*}rPr"), "baseline"), 0) > 0
+        return
+    if characters := _characters_of_font(settings):
+        for child in run.iterchildren("{*}t"):
+            child.text = child.text and child.text.translate(characters)
+    for child in run.iterchildren(*_SPECIAL_TAGS):
+        text = _text_of_special(child)
+        child.clear()
+        child.tag = child.tag.removesuffix(local_name(child)) + "t"
+        child.text = text
+    is_raised = properties and integer(attribute(properties[0], "baseline"), 0) > 0
     if is_raised or attribute(settings.get("vertAlign"), "val") == "superscript":
         set_mark_apart(run)
 
