@@ -7,7 +7,7 @@ from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum
 from crawlerd.model.results import UnfollowedPage
 from crawlerd.plugins.loading import Context
-from crawlerd.plugins.setup import protocols_by_scheme
+from crawlerd.plugins.setup import enabled_schemes
 from crawlerd.plugins.urls.bans import Bans
 from crawlerd.plugins.urls.parts import domain_of, host_of
 from crawlerd.plugins.urls.policy import UrlPolicy
@@ -48,7 +48,7 @@ class UnfollowedLinks:
     @cached_property
     def _policy(self) -> UrlPolicy:
         crawldb = self._store.crawldb
-        rules = UrlRules(self._context, protocols_by_scheme(self._context))
+        rules = UrlRules(self._context, enabled_schemes(self._context))
         return UrlPolicy(
             rules, Scope(self._context.settings.scope.mode, crawldb.is_marked), Bans(crawldb.bans())
         )

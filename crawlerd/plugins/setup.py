@@ -2,7 +2,7 @@
 
 import hashlib
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
@@ -10,6 +10,7 @@ import msgspec
 
 from crawlerd.plugins import loading
 from crawlerd.plugins.loading import Context, Kind
+from crawlerd.plugins.protocols.base import WEB_SCHEMES
 from crawlerd.settings.file import flatten_with_secrets
 from crawlerd.settings.schema import Holds, Settings
 from crawlerd.settings.secrets import is_secret_setting, marked
@@ -25,6 +26,13 @@ def context_for(settings: Settings, directory: Path, now: Callable[[], float] = 
 def protocols_by_scheme(context: Context) -> dict[str, Any]:
     loaded = loading.load(Kind.PROTOCOL, context).values()
     return {scheme: protocol for protocol in reversed(loaded) for scheme in protocol.schemes}
+
+
+def enabled_schemes(context: Context) -> Iterable[str]:
+    """For code that fetches nothing. The default protocol is not loaded, since aiohttp is slow to import."""
+    if loading.enabled(Kind.PROTOCOL, context.settings) == ["http"]:
+        return WEB_SCHEMES
+    return protocols_by_scheme(context)
 
 
 def check_plugins(context: Context) -> None:

@@ -17,7 +17,7 @@ from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.ledger import Ledger
-from crawlerd.plugins.setup import protocols_by_scheme
+from crawlerd.plugins.setup import enabled_schemes
 from crawlerd.plugins.urls.bans import Bans
 from crawlerd.plugins.urls.normalise import without_userinfo
 from crawlerd.plugins.urls.parts import host_of, is_address, origin_of, path_of, port_of
@@ -40,7 +40,7 @@ class Explainer:
         self._crawldb = store.crawldb
         self._settings = context.settings
         self._waits = HostWaits(store.crawldb)
-        self._rules = UrlRules(context, protocols_by_scheme(context))
+        self._rules = UrlRules(context, enabled_schemes(context))
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
     def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Explanation:

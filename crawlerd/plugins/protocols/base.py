@@ -14,6 +14,7 @@ from crawlerd.model.reasons import Reason
 from crawlerd.plugins.protocols.cookies import CookieJar
 from crawlerd.plugins.protocols.download import Download
 
+WEB_SCHEMES = ("http", "https")
 HEAD_BYTES = 1024  # Enough of a body to tell its type.
 _SINGLE_HEADERS = frozenset({"location", "etag", "last-modified", "retry-after"})
 _LIST_ITEM = re.compile(r'(?:[^,"]|"[^"]*"?)+')

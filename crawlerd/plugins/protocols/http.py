@@ -12,6 +12,7 @@ from crawlerd.model.errors import describe
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.base import (
     HEAD_BYTES,
+    WEB_SCHEMES,
     FetchError,
     Request,
     Response,
@@ -36,7 +37,7 @@ _ISSUER_NOT_FOUND = (2, 20, 21)  # The codes of OpenSSL for a chain that lacks a
 class HttpProtocol:
     """Owns the connections, the credentials, and the cookies that those earn. For the event loop only."""
 
-    schemes: tuple[str, ...] = ("http", "https")
+    schemes: tuple[str, ...] = WEB_SCHEMES
     networked = True
 
     def __init__(self, context: Context) -> None:
