@@ -16,6 +16,7 @@ import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass
@@ -170,6 +171,11 @@ def mcp_jobs(directory: Path) -> Iterator[Job]:
         yield search_job("MCP", search, directory)
 
 
+def is_idle() -> bool:
+    cost = cost_of(partial(time.sleep, 0.5))
+    return cost.cpu_ms < cost.wall_ms / 10
+
+
 def crawl_jobs(size: Size, folder: Path) -> Iterator[Job]:
     directory = folder / "crawl"
     with serve(sites=size.sites) as served:
@@ -191,6 +197,7 @@ def crawl_jobs(size: Size, folder: Path) -> Iterator[Job]:
         yield from mcp_jobs(directory)
         with run_daemon(directory, [f"web.listen={_WEB_ADDRESS}"]) as daemon:
             wait_for(daemon, directory, "the daemon's start", lambda status: status["state"] == "running")
+            wait_for(daemon, directory, "the daemon to fall idle", lambda _: is_idle())
             yield search_job("web page", web_search, directory)
             yield from command_jobs(COMMANDS_BESIDE_A_DAEMON, directory, inputs, ", daemon")
             daemon.stop()

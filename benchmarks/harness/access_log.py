@@ -4,7 +4,7 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
-LOG_FORMAT = r"$server_addr\t$request_uri\t$status\t$msec\t$request_time\t$sent_http_content_type"
+LOG_FORMAT = r"$server_addr\t$request_uri\t$status\t$sent_http_content_type"
 
 
 @dataclass(frozen=True, slots=True)
@@ -12,13 +12,7 @@ class Request:
     address: str
     path: str  # As sent, with any query.
     status: int
-    end_ms: int
-    duration_ms: int
     content_type: str
-
-    @property
-    def start_ms(self) -> int:
-        return self.end_ms - self.duration_ms
 
     @property
     def is_page(self) -> bool:
@@ -40,17 +34,7 @@ class AccessLog:
         self._offset += len(whole)
         return [_request(line) for line in whole.decode().splitlines()]
 
-    def unread(self) -> int:
-        """How many requests `take` would give now."""
-        with self._path.open("rb") as file:
-            file.seek(self._offset)
-            return file.read().count(b"\n")
-
 
 def _request(line: str) -> Request:
-    address, path, status, end_s, duration_s, content_type = line.split("\t")
-    return Request(address, path, int(status), _ms(end_s), _ms(duration_s), content_type)
-
-
-def _ms(seconds: str) -> int:
-    return int(seconds.replace(".", ""))  # Always three decimals.
+    address, path, status, content_type = line.split("\t")
+    return Request(address, path, int(status), content_type)

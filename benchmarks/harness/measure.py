@@ -39,7 +39,6 @@ class Measurement:
     # The threads of the busiest process together, without tantivy's, and bar their last 0.1 s.
     # LevelDB's thread has no name of its own, so it is counted too.
     interpreter_cpu_s: float
-    written_bytes: int  # To files, by the kernel's count of the pages that were made dirty.
 
 
 def measure(
@@ -50,7 +49,6 @@ def measure(
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     tree = _Tree()
     with tempfile.TemporaryFile("w+") as stdout, tempfile.TemporaryFile("w+", errors="replace") as stderr:
-        written_before = _reaped_written_bytes()
         cpu_before_s, started = _reaped_cpu_s(), time.monotonic()
         process = subprocess.Popen(
             command, cwd=cwd, env=direct_environment(), stdin=subprocess.DEVNULL, stdout=stdout, stderr=stderr
@@ -83,7 +81,6 @@ def measure(
             tree.peak_anonymous,
             stdout.read(),
             max((sum(threads.values()) for threads in tree.thread_cpu_s.values()), default=0.0),
-            _reaped_written_bytes() - written_before,
         )
 
 
@@ -176,10 +173,6 @@ def _summed_bytes(pids: list[int], file: str, *fields: str) -> list[int]:
 def _reaped_cpu_s() -> float:
     usage = resource.getrusage(resource.RUSAGE_CHILDREN)
     return usage.ru_utime + usage.ru_stime
-
-
-def _reaped_written_bytes() -> int:
-    return 512 * resource.getrusage(resource.RUSAGE_CHILDREN).ru_oublock
 
 
 def _name(command: Sequence[str]) -> str:
