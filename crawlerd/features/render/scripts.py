@@ -97,7 +97,9 @@ OBSERVER = """(() => {
       opened.add(control);
       // One section may have two controls, and the second would close it again.
       if (control.getAttribute("aria-expanded") !== "true") control.click();
-      await new Promise(done => start(done));
+      // Most pages mark the section as open in a microtask. A longer wait lets a page draw itself after each click.
+      await null;
+      if (control.getAttribute("aria-expanded") !== "true") await new Promise(done => start(done));
     }
     return {acted: controls.length > 0};
   };

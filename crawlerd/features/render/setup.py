@@ -10,7 +10,14 @@ from crawlerd.settings.schema import Settings
 
 INSTALL_EXTRA = "pip install 'crawlerd[browser]'"
 _MODULES = ("playwright", "psutil")
-_PROGRAMS = ("chromium", "chromium-browser", "google-chrome", "google-chrome-stable")
+# The headless shell has no window to draw, and so needs less CPU.
+_PROGRAMS = (
+    "chromium-headless-shell",
+    "chromium",
+    "chromium-browser",
+    "google-chrome",
+    "google-chrome-stable",
+)
 _PLAYWRIGHT_PROGRAMS = ("chrome", "chrome-headless-shell", "headless_shell")
 
 

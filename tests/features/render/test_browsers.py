@@ -100,11 +100,12 @@ def fake_browser(path, code):
 def break_system_browsers(folder, monkeypatch):
     """Each fails in its own way, and hides any real program of its name."""
     for name, code in {
-        "chromium": "echo 'libnss3.so: cannot open shared object file' >&2; exit 127",
+        "chromium-headless-shell": "echo 'libnss3.so: cannot open shared object file' >&2; exit 127",
         "chromium-browser": "printf '[1:FATAL:host.cc(9)] No usable sandbox!\\n#0 0x55 frame\\n' >&2; exit 1",
         "google-chrome": "exit 3",
     }.items():
         fake_browser(folder / name, code)
+    (folder / "chromium").symlink_to("chromium-headless-shell")
     (folder / "google-chrome-stable").symlink_to("google-chrome")
     monkeypatch.setenv("PATH", f"{folder}:{os.environ['PATH']}")
     monkeypatch.delenv("INVOCATION_ID", raising=False)
@@ -118,7 +119,7 @@ async def test_each_browser_that_does_not_start_gives_its_own_error(
     monkeypatch.setenv("PLAYWRIGHT_BROWSERS_PATH", str(tmp_path / "none"))
     await crawler.crawl(site.add("/", shell()))
     assert [message for message in caplog.messages if message.startswith(str(tmp_path))] == [
-        f"{tmp_path}/bin/chromium does not start: libnss3.so: cannot open shared object file",
+        f"{tmp_path}/bin/chromium-headless-shell does not start: libnss3.so: cannot open shared object file",
         f"{tmp_path}/bin/chromium-browser does not start: No usable sandbox!",
         f"{tmp_path}/bin/google-chrome does not start: process did exit: exitCode=3, signal=null",
     ]
