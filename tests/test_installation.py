@@ -124,3 +124,16 @@ def test_the_advice_for_an_extra_fits_the_installation(tmp_path, files, installe
     advice = subprocess.check_output([python, "-c", program], env=env, cwd=tmp_path, text=True)
     expected = installer.format(python=shlex.quote(python), root=tmp_path)
     assert advice == f"{expected} {shlex.join(EXTRAS['browser'])}\n"
+
+
+def test_no_advice_asks_a_registry_for_crawlerd():
+    files = [
+        *ROOT.glob("*.md"),
+        *ROOT.glob("[a-z]*/**/*.md"),
+        *ROOT.glob("crawlerd/**/*.py"),
+        *ROOT.glob("config/*"),
+    ]
+    by_name = re.compile(
+        r"""(?:[Ii]nstall|uvx|pipx run) ['"`]crawlerd(?:\[[\w,]+\])?['"`]|(?:pipx?|tool) install crawlerd"""
+    )
+    assert [file for file in files if by_name.search(file.read_text())] == []

@@ -7,8 +7,9 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from crawlerd.settings.schema import Settings
+from crawlerd.util.installation import install_command
 
-INSTALL_EXTRA = "pip install 'crawlerd[browser]'"
+INSTALL_EXTRA = install_command("browser")
 _MODULES = ("playwright", "psutil")
 # The headless shell has no window to draw, and so needs less CPU.
 _PROGRAMS = (
