@@ -26,6 +26,8 @@ def prepare(address: str | None) -> None:
         )
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # Ray's handler would report SIGTERM as a crash.
+    # Under `uv run`, Ray would upload the working directory to every node, with any crawl that is in it.
+    os.environ["RAY_ENABLE_UV_RUN_RUNTIME_ENV"] = "0"
     if address is None:
         # Whoever can reach a Ray can run any code on it. This one's token is known to its own processes alone.
         os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN=secrets.token_hex(32))
