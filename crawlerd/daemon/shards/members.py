@@ -191,7 +191,9 @@ class Members:
         )
 
     async def poll(self, member: Member) -> None:
-        heartbeat = await member.handle.call(Shard.heartbeat)
+        self._record(member, await member.handle.call(Shard.heartbeat))
+
+    def _record(self, member: Member, heartbeat: Heartbeat) -> None:
         _pass_on(member, heartbeat.log)
         if heartbeat.life != member.heartbeat.life:
             if member.lives:
@@ -209,6 +211,8 @@ class Members:
             await asyncio.sleep(retry_gap_s if member.trouble else _POLL_GAP_S)
             try:
                 if member.trouble:
+                    if last := await member.handle.call(Shard.last_heartbeat):
+                        self._record(member, last)
                     await self._start(member)
                     await self._take_in(member)
                     log.info("shard %d is back", member.index)

@@ -39,6 +39,8 @@ P = ParamSpec("P")
 R = TypeVar("R")
 LogLines = list[tuple[int, str]]  # Each with its level.
 _KEPT_LOG_LINES = 2000
+# This is longer than the coordinator waits for a heartbeat, and shorter than Ray waits for a node.
+_MAX_UNWATCHED_S = 20
 
 
 class ShardFailed(ShardDown):
@@ -120,6 +122,8 @@ class Shard:
         self._starting = asyncio.Lock()
         self._go = asyncio.Event()
         self._peers: list[Handle] = []
+        self._unwatched_s = 0  # Since the coordinator last asked for a heartbeat.
+        self._watching: asyncio.Task[None] | None = None
 
     async def answer(
         self, method: Callable[..., Awaitable[R]], *args: Any, **kwargs: Any
@@ -167,6 +171,19 @@ class Shard:
                 self._running.result()
             self._daemon = daemon
             self._life = uuid.uuid4().hex
+            self._watching = watching = asyncio.create_task(self._stop_if_cut_off(daemon))
+            self._running.add_done_callback(lambda _: watching.cancel())
+
+    async def _stop_if_cut_off(self, daemon: Daemon) -> None:
+        """A shard that no `pause` or `stop` can reach must not go on fetching, nor keep its directory locked."""
+        await self._go.wait()
+        self._unwatched_s = 0
+        # Counting sleeps, and not reading the clock, leaves out any time for which the machine was suspended.
+        while self._unwatched_s < _MAX_UNWATCHED_S:
+            await asyncio.sleep(1)
+            self._unwatched_s += 1
+        log.warning("stopped after %d s without a word from the coordinator", _MAX_UNWATCHED_S)
+        daemon.stop()
 
     async def claim(self, identity: ShardIdentity) -> None:
         await asyncio.to_thread(identity.save, self._live().context.directory)
@@ -189,7 +206,17 @@ class Shard:
         return await daemon.on_engine(run)
 
     async def heartbeat(self) -> Heartbeat:
-        daemon = self._live()
+        self._unwatched_s = 0
+        return await self._heartbeat_of(self._live())
+
+    async def last_heartbeat(self) -> Heartbeat | None:
+        """The final counts of a daemon that was stopped. There are none if the process has died since."""
+        if self._daemon is None or self._running is None or not self._daemon.interrupted:
+            return None
+        await asyncio.wait([self._running])
+        return await self._heartbeat_of(self._daemon)
+
+    async def _heartbeat_of(self, daemon: Daemon) -> Heartbeat:
         engine = daemon.engine
         results, received_bytes = daemon.totals()
         return Heartbeat(
@@ -229,9 +256,10 @@ class Shard:
     def _live(self) -> Daemon:
         if self._daemon is None or self._running is None:
             raise ShardDown("its process has died")
-        if self._running.done():
-            error = self._running.exception()
-            raise ShardFailed(describe(error)) if error else ShardDown("it has been stopped")
+        if self._running.done() and (error := self._running.exception()):
+            raise ShardFailed(describe(error))
+        if self._running.done() or self._daemon.interrupted:
+            raise ShardDown("it has been stopped")
         return self._daemon
 
 

@@ -23,6 +23,18 @@ async def test_a_pause_of_a_crawl_outlasts_a_shards_restart(crawler, web):
 
 
 @pytest.mark.slow
+async def test_pages_since_the_last_heartbeat_of_a_stopped_shard_are_counted(crawler, web):
+    crawler.shards, crawler.settings["fetch.delay_s"] = 2, 0.1
+    sites = publish(web)
+    async with crawler.running(*seeds_of(sites), once=True) as daemon:
+        await eventually(lambda: all(len(site.paths()) > 2 for site in sites))
+        await daemon.members.all[1].handle.call(Shard.stop)
+        await eventually(lambda: daemon.members.all[1].lives == 2)
+        await eventually(lambda: daemon.quick_status()["by_status"].get("fetched") == 48)
+    assert daemon.summary()["pages"] == 48
+
+
+@pytest.mark.slow
 async def test_a_shard_that_is_old_or_lost_is_noticed_and_salvaged(crawler, web, tmp_path):
     crawler.shards, sites = 2, publish(web, hosts=4, pages=3)
     async with crawler.running() as daemon:

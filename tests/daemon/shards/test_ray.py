@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+from collections import Counter
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -14,6 +15,7 @@ import pytest
 
 from tests.support.harness import needs_ray, wait_for
 from tests.support.isolation import isolated
+from tests.support.machines import HEAD, two_machines
 from tests.support.web import gaps
 from tests.support.wide_web import publish, ranks, seeds_of, state, twin
 
@@ -28,6 +30,8 @@ def own_ray(crawler, monkeypatch):
             monkeypatch.delenv(name)
         monkeypatch.setenv("RAY_TMPDIR", scratch)
         monkeypatch.setenv("HOME", scratch)
+        # Without this file, a head node asks cloud metadata services where it runs.
+        Path(scratch, "ray_bootstrap_config.yaml").write_text("{}")
         yield
 
 
@@ -99,6 +103,53 @@ def test_a_shard_whose_node_is_lost_goes_on_where_its_directory_is(crawler, web)
 
 
 @isolated
+def test_a_cut_link_loses_nothing_and_counts_no_page_twice(crawler, web, tmp_path):
+    os.environ.update(RAY_AUTH_MODE="token", RAY_AUTH_TOKEN="a" * 64)
+    # Ray then calls a silent node dead after 15 s, and not after a minute.
+    os.environ.update(RAY_health_check_period_ms="1000", RAY_health_check_timeout_ms="2000")
+    disk, single = tmp_path / "second disk", twin(crawler, web)
+    with two_machines(web) as machines:
+        sites = publish(machines, hosts=8, pages=20)
+
+        def requests():
+            return Counter(site.url(path) for site in sites for path in site.paths())
+
+        def wait_for_requests(count):
+            wanted = requests().total() + count
+            wait_for(lambda: requests().total() >= wanted, 60)
+
+        def is_lost():
+            return any("has left the cluster" in (shard["trouble"] or "") for shard in shards_of(crawler))
+
+        single.cli("crawl", *seeds_of(sites))
+        undisturbed = requests()
+        for site in sites:
+            site.log.clear()
+        machines.give_second_its_own(crawler.directory, disk)
+        machines.start_head()
+        machines.join_second()
+        crawling = crawler.start("crawl", *seeds_of(sites), "--delay", 0.5, "--shards", 2, "--ray", HEAD)
+        wait_for_requests(16)
+        with machines.link_cut():
+            wait_for_requests(16)
+        wait_for_requests(16)
+        (far,) = disk.glob("shards-2/*")
+        with machines.link_cut():
+            assert requests().total() < undisturbed.total() and (far / "control.sock").exists()
+            wait_for(lambda: not (far / "control.sock").exists(), 60)  # The shard stops by itself.
+            wait_for(is_lost, 60)
+        machines.join_second()
+        log = crawling.communicate(timeout=120)[1]
+        assert crawling.returncode == 0 and "is back" in log, log
+    assert requests() == undisturbed
+    assert min(gap for site in sites for gap in gaps(site)) >= 0.5
+    far.rename(crawler.directory / "shards-2" / far.name)
+    assert crawler.status()["visits"] == single.status()["visits"]
+    assert state(crawler) == state(single)
+    assert crawler.json("verify")[0]["ok"]
+
+
+@isolated
 def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     sites = publish(web, hosts=4, pages=4)
     before = running_programs()
@@ -131,6 +182,20 @@ def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     assert daemon.returncode == 0
     wait_for(lambda: running_programs().keys() <= before.keys())
     assert not folder.exists()
+
+
+@isolated
+def test_uv_run_does_not_make_ray_upload_the_working_directory(crawler, web, tmp_path):
+    """Ray knows `uv run` by the command line of a parent process, and would start its workers with it."""
+    sites = publish(web, hosts=4, pages=2)
+    (tmp_path / "uv").symlink_to("/bin/sh")
+    (tmp_path / "run").write_text('echo "$@" >> "$HOME/uv.log"; "$@"; exit $?')
+    settings = [f"--set={override}" for override in crawler.overrides()]
+    crawl = [sys.executable, "-m", "crawlerd", "crawl", "--shards=2", f"--dir={crawler.directory}", *settings]
+    command = [tmp_path / "uv", "run", *crawl, *seeds_of(sites)]
+    subprocess.run(command, cwd=tmp_path, timeout=60, check=True)
+    assert len(Path.home().joinpath("uv.log").read_text().splitlines()) == 1
+    assert len(crawler.found("common")) == 8
 
 
 def running_programs():
