@@ -9,7 +9,8 @@ from crawlerd.plugins.urls.parts import origin_of
 from crawlerd.plugins.urls.tracking import without_likely_session
 
 _SEPARATORS = re.compile(r"[|/·•»›]")  # A menu has one of these for each link.
-_MARKDOWN_TARGET = re.compile(r"\]\((?:\\.|[^\s()]|\([^\s()]*+\))*+\)")
+# The first alternative is only for speed. It takes a whole run of the ASCII characters that have no meaning here.
+_MARKDOWN_TARGET = re.compile(r"\]\((?:[!-'*-\[\]-~]++|\\.|[^\s()]|\([^\s()]*+\))*+\)")
 
 
 class Digests(NamedTuple):

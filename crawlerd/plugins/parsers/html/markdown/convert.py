@@ -253,7 +253,9 @@ def _definitions_as_list(definitions: Element) -> None:
 
 def _converted(root: Element, text: str) -> str:
     markdown = without_raw_html(root)
+    if "\\" not in markdown:
+        return markdown
     for escaped, pattern in _NEEDLESS_ESCAPES.items():
-        if escaped not in text:  # Code that has these very characters must keep them.
+        if "\\" not in text or escaped not in text:  # Code that has these very characters must keep them.
             markdown = pattern.sub(lambda found: found[0].replace("\\", ""), markdown)
     return markdown

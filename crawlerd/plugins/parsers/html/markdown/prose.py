@@ -56,6 +56,8 @@ def clean_characters(root: Element) -> str:
 
 def may_have_broken_prose(text: str, markdown: str) -> bool:
     """Whether the escaping may have touched TeX or a bare URL. Looking for those in the tree is slower."""
+    if "\\" not in markdown:
+        return False
     return any(start in text and pattern.search(markdown) for start, pattern in _BROKEN.items())
 
 

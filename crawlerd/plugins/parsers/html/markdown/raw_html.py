@@ -38,11 +38,13 @@ def without_raw_html(root: Element) -> str:
         markdown = _with_marks(markdown)
     # The second remedy is for the marks of an element around several blocks.
     for remedy in (_mend_blocks, _part_marks, _flatten_blocks):
-        if _TAG.search(markdown):
-            remedy(root)
-            markdown = root.to_markdown(_OPTIONS)
-    if _TAG.search(markdown):  # No single block is at fault.
-        markdown = from_text(root.to_text())
+        if not _TAG.search(markdown):
+            break
+        remedy(root)
+        markdown = root.to_markdown(_OPTIONS)
+    else:
+        if _TAG.search(markdown):  # No single block is at fault.
+            markdown = from_text(root.to_text())
     if has_quoted_tags:  # The caller may convert this tree again.
         _replace_in_texts_and_images(root, _QUOTED_END, ">")
     return markdown.replace(_QUOTED_END, ">")
