@@ -18,7 +18,8 @@ _WHOLE = HEADINGS | {"p", "pre", "a", "code"}
 _NOT_IN_PLAIN_SECTION = ("h1", "nav", "footer", "form", "button", "svg", "article")
 _FIRST_TEXT = (*HEADINGS, "p", "li", "img")
 _LISTS = frozenset({"ul", "ol", "dl"})
-_LINKED_HEADING = ":is(h2, h3, h4, h5) a[href]:not([href*='#']), a :is(h2, h3, h4, h5)"
+_SUBHEADING = "h2, h3, h4, h5"
+_LINKED_HEADING = f":is({_SUBHEADING}) a[href]:not([href*='#']), a :is({_SUBHEADING})"
 _WORD_CHARACTER = re.compile(r"\w")
 
 
@@ -150,6 +151,8 @@ def _is_teaser(block: Block) -> bool:
             first = first.children[0]
         if first.linked > max(_HEADLINE_CHARS, first.plain):
             return True
+    if not (block.element.select_one(_SUBHEADING) or block.element.closest(_SUBHEADING)):
+        return False  # The next search is much slower.
     headline = block.element.select_one(_LINKED_HEADING)
     return headline is not None and chars_in(headline) > _HEADLINE_CHARS
 
@@ -222,6 +225,5 @@ def chars_in(element: Element) -> int:
 
 def _count(text: str) -> int:
     """The markup's indentation is not text."""
-    if "  " in text or "\t" in text:
-        return len(text) - 2 * text.count("  ") - text.count("\t")
-    return len(text)
+    tabs = text.count("\t") if "\t" in text else 0  # Searching is many times faster than counting.
+    return len(text) - 2 * text.count("  ") - tabs

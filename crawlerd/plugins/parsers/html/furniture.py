@@ -22,14 +22,33 @@ _LANDMARK_ROLES = frozenset(
     }
 )
 _CONTROLS = frozenset({"select", "textarea", "svg", "button", "label"})
+
+
+class _Names:
+    """Words of a class or an id. A word may have any start before one of the `endings`."""
+
+    def __init__(self, words: str, endings: str) -> None:
+        self._word = re.compile(rf"{words}|\w*(?:{endings})")
+        self._anywhere = re.compile(f"{words}|{endings}")
+        self._are_in = lru_cache(maxsize=8192)(self._search)
+
+    def are_in(self, names: str | None) -> bool:
+        return self._are_in(names[:_MAX_NAMES_CHARS]) if names else False
+
+    def _search(self, names: str) -> bool:
+        # Splitting into words is slow, and one search rules out most names.
+        return bool(self._anywhere.search(names.lower())) and any(map(self._word.fullmatch, words_in(names)))
+
+
 # These are the names that pages without landmarks use in their place.
-_LANDMARK_NAME = re.compile(
-    r"\w*(?:nav|navbar|navigation|sidebar|footer)|breadcrumbs?|consent|masthead|modal|pager|pagination"
+_LANDMARK_NAMES = _Names(
+    "breadcrumbs?|consent|masthead|modal|pager|pagination", endings="nav|navbar|navigation|sidebar|footer"
 )
 # These name what such pages put in and around a long article.
-_EXTRA_NAME = re.compile(
-    r"ads?|advert|advertisement|author|byline|credit|date|dateline|\w*gallery|latest|meta|newsletter|print|promo"
-    r"|recent|related|share|sharing|slideshow|social|tags|timestamp"
+_EXTRA_NAMES = _Names(
+    "ads?|advert|advertisement|author|byline|credit|date|dateline|latest|meta|newsletter|print|promo"
+    "|recent|related|share|sharing|slideshow|social|tags|timestamp",
+    endings="gallery",
 )
 # These describe a state or a subject, as "has-sidebar" does, or are a style written as a class.
 _NOT_A_NAME = re.compile(r"(?:has|with|without|no|not|is|tag|category)[-_]|.*[\[:]")
@@ -74,9 +93,9 @@ def _labels_text(control: Element, tag: str) -> bool:
 
 
 def is_named_as_landmark(element: Element) -> bool:
-    if _has_name(element.attr("class") or "", _LANDMARK_NAME):
+    if _LANDMARK_NAMES.are_in(element.attr("class")):
         return True
-    if not _has_name(element.attr("id") or "", _LANDMARK_NAME):
+    if not _LANDMARK_NAMES.are_in(element.attr("id")):
         return False
     # A section about "Pagination" takes its id from its heading, and a tab's panel from its label.
     first = next((node for node in element if type(node) is Element), None)
@@ -86,21 +105,12 @@ def is_named_as_landmark(element: Element) -> bool:
 
 
 def is_named_as_extra(element: Element) -> bool:
-    return _has_name(element.attr("class") or "", _EXTRA_NAME)
+    return _EXTRA_NAMES.are_in(element.attr("class"))
 
 
 def kind_of(element: Element) -> list[str]:
     """What like blocks share: the tag and the first class. Further classes often tell of a state, such as "odd"."""
     return [element.tag, *(element.attr("class") or "").split(None, 1)[:1]]
-
-
-def _has_name(names: str, pattern: re.Pattern[str]) -> bool:
-    return bool(names) and _has_word(names[:_MAX_NAMES_CHARS], pattern)
-
-
-@lru_cache(maxsize=8192)
-def _has_word(names: str, pattern: re.Pattern[str]) -> bool:
-    return any(map(pattern.fullmatch, words_in(names)))
 
 
 def words_in(names: str) -> frozenset[str]:

@@ -30,24 +30,20 @@ def _shown_by(element: Element) -> Iterator[str]:
     elif element.tag == "style":
         yield from _urls_in_css(element.text)
     else:
+        is_media = element.tag in _MEDIA_TAGS
         for name in element.attrs:
-            value = (element.attr(name) or "").strip()
             if name == "style":
-                yield from _urls_in_css(value)
+                yield from _urls_in_css((element.attr(name) or "").strip())
             elif name.endswith("srcset"):
-                yield from hrefs_in_srcset(value)
-            elif _holds_address(element, name):
-                yield value
+                yield from hrefs_in_srcset((element.attr(name) or "").strip())
+            # Each script that loads pictures late has a `data-` attribute of its own.
+            elif name.startswith("data-") or (is_media and name in _ADDRESS_ATTRIBUTES):
+                yield (element.attr(name) or "").strip()
 
 
 def _urls_in_css(css: str) -> list[str]:
     """Reading a page's styles token by token, as for assets, can take longer than parsing the page."""
     return [url.strip("\"' ") for url in _CSS_URL.findall(css)]
-
-
-def _holds_address(element: Element, attribute: str) -> bool:
-    # Each script that loads pictures late has a `data-` attribute of its own.
-    return attribute.startswith("data-") or (attribute in _ADDRESS_ATTRIBUTES and element.tag in _MEDIA_TAGS)
 
 
 def comparable(pictures: list[str], url: str, base: str) -> list[str]:
