@@ -1,6 +1,8 @@
 """The command that hands out the ready settings and the systemd unit: init."""
 
+import os
 import sys
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Annotated
 
@@ -17,6 +19,8 @@ from crawlerd.store.lasting_settings import read_memory
 
 _DATA = Path(__file__).parents[1] / "data"
 _REFERENCE = "default"  # The profile that is config/crawlerd.toml, with every setting at its default.
+_UNIT_PROGRAM = "/opt/crawlerd/bin/crawlerd"
+_HIDDEN_FOLDERS = ("/home", "/root", "/run/user", "/tmp", "/var/tmp")  # By ProtectHome and PrivateTmp.
 
 
 def _profiles() -> dict[str, Path]:
@@ -69,15 +73,40 @@ def init(
 
 def _print_unit_file(file: Path, as_json: bool) -> None:
     """The unit runs the crawlerd that printed it."""
-    text = file.read_text().replace("/opt/crawlerd/bin/crawlerd", _own_command())
+    text = file.read_text()
+    if _UNIT_PROGRAM in text:
+        program = Path(sys.executable).with_name("crawlerd")
+        _refuse_if_hidden(program)
+        text = text.replace(_UNIT_PROGRAM, _quoted(program))
     if as_json:
         print_json([{"name": file.name, "text": text}])
     else:
         sys.stdout.write(text)
 
 
-def _own_command() -> str:
-    script = str(Path(sys.executable).with_name("crawlerd")).replace("%", "%%")
+def _refuse_if_hidden(program: Path) -> None:
+    hidden = {*_HIDDEN_FOLDERS, *map(os.path.realpath, _HIDDEN_FOLDERS)}
+    for needed in (program, Path(sys.executable), Path(sys.base_prefix), Path(__file__).parents[2]):
+        for path in _through_links(needed):
+            if any(path.is_relative_to(folder) for folder in hidden):
+                raise UsageError(
+                    f"the unit hides home and temporary folders, so the service could not reach {path}; as root, run "
+                    "`/usr/bin/python3 -m venv /opt/crawlerd`, install crawlerd with /opt/crawlerd/bin/pip from its "
+                    f"git URL or its source, and run `{_UNIT_PROGRAM} init --unit`"
+                )
+
+
+def _through_links(path: Path) -> Iterator[Path]:
+    """The path, and what it becomes as each of its symbolic links is followed."""
+    yield Path(os.path.normpath(path))
+    for part in reversed((path, *path.parents)):
+        if part.is_symlink() and part.exists():  # A loop of links does not exist.
+            yield from _through_links(part.parent / part.readlink() / path.relative_to(part))
+            return
+
+
+def _quoted(program: Path) -> str:
+    script = str(program).replace("%", "%%")
     return f'"{script}"' if " " in script else script
 
 

@@ -1,4 +1,10 @@
+import os
+import shutil
+import site
+import subprocess
 import sys
+import tempfile
+import venv
 from pathlib import Path
 
 import pytest
@@ -29,9 +35,36 @@ def test_no_settings_are_replaced_and_an_unknown_profile_names_the_others(crawle
     assert SettingsSource(crawler.directory).load().fetch.delay_s == 7
 
 
-def test_the_unit_runs_this_installation(crawler):
-    unit = crawler.cli("init", "--unit", plain=True).stdout
-    assert f"ExecStart={Path(sys.executable).parent}/crawlerd run\n" in unit
+@pytest.mark.slow
+@pytest.mark.parametrize("moved", [None, "venv", "venv/bin/crawlerd", "venv/bin/python", "source/crawlerd"])
+def test_the_unit_runs_this_installation_unless_it_would_hide_a_part(moved):
+    if Path(sys.base_prefix).resolve().parts[1] in ("home", "root", "tmp"):
+        pytest.skip("the unit hides this Python")
+    with (
+        tempfile.TemporaryDirectory(dir="/dev/shm") as seen,
+        tempfile.TemporaryDirectory(dir="/tmp") as hidden,
+    ):
+        venv.create(f"{seen}/venv", symlinks=True)
+        Path(seen, "venv/bin/crawlerd").touch()
+        shutil.copytree(ROOT / "crawlerd", f"{seen}/source/crawlerd")
+        if moved == "venv/bin/python":  # Only a link in the middle of the chain is hidden.
+            Path(hidden, "part").symlink_to(Path(sys.executable).resolve())
+            Path(seen, moved).unlink()
+        elif moved:
+            shutil.move(f"{seen}/{moved}", f"{hidden}/part")
+        if moved:
+            Path(seen, moved).symlink_to(f"{hidden}/part")
+        env = {"PYTHONPATH": os.pathsep.join([f"{seen}/source", *site.getsitepackages()])}
+        line = [f"{seen}/venv/bin/python", "-m", "crawlerd", "init", "--unit"]
+        done = subprocess.run(line, env=env, cwd=seen, capture_output=True, text=True)
+    if moved:
+        assert (done.returncode, done.stdout) == (2, "")
+        assert f"could not reach {hidden}/part" in done.stderr and "-m venv /opt/crawlerd" in done.stderr
+    else:
+        assert f"ExecStart={seen}/venv/bin/crawlerd run\n" in done.stdout
+
+
+def test_the_other_systemd_files_come_from_any_installation(crawler):
     for name, file in [("sysusers", "crawlerd.sysusers"), ("shards", "shards.conf")]:
         assert crawler.cli("init", "--unit", name, plain=True).stdout == (ROOT / "systemd" / file).read_text()
     assert not crawler.directory.exists()
