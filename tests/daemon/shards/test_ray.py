@@ -175,7 +175,7 @@ def test_a_local_ray_is_private_and_ends_with_its_daemon(crawler, web):
     own = [line for line in running_programs().values() if os.environ["RAY_TMPDIR"] in line]
     assert own
     assert not [line for line in own if "monitor.py" in line]
-    (folder,) = Path(os.environ["RAY_TMPDIR"]).glob("ray*")
+    (folder,) = Path(os.environ["RAY_TMPDIR"]).glob("ray*/")
     assert folder.stat().st_mode & 0o777 == 0o700
     daemon.terminate()
     assert daemon.communicate(timeout=30)[1].count("\n") == 2  # The seeds, and that it is running.
