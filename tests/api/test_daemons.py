@@ -46,7 +46,7 @@ def test_ray_is_needed_only_for_shards(crawler, site):
     assert page in without_ray("search", "common").stdout
     refused = without_ray("crawl")
     assert refused.returncode == 2
-    assert "pip install '.[cluster]'" in refused.stderr
+    assert "the extra `cluster`: " in refused.stderr and " 'ray<" in refused.stderr
 
 
 @pytest.mark.slow

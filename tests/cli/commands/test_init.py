@@ -4,7 +4,6 @@ import site
 import subprocess
 import sys
 import tempfile
-import venv
 from pathlib import Path
 
 import pytest
@@ -38,17 +37,18 @@ def test_no_settings_are_replaced_and_an_unknown_profile_names_the_others(crawle
 @pytest.mark.slow
 @pytest.mark.parametrize("moved", [None, "venv", "venv/bin/crawlerd", "venv/bin/python", "source/crawlerd"])
 def test_the_unit_runs_this_installation_unless_it_would_hide_a_part(moved):
-    if Path(sys.base_prefix).resolve().parts[1] in ("home", "root", "tmp"):
-        pytest.skip("the unit hides this Python")
+    python = Path(f"/usr/bin/python3.{sys.version_info.minor}")  # The tests' own may lie in a home folder.
+    if not python.exists():
+        pytest.skip(f"there is no {python}")
     with (
         tempfile.TemporaryDirectory(dir="/dev/shm") as seen,
         tempfile.TemporaryDirectory(dir="/tmp") as hidden,
     ):
-        venv.create(f"{seen}/venv", symlinks=True)
+        subprocess.run([python, "-m", "venv", "--without-pip", f"{seen}/venv"], check=True)
         Path(seen, "venv/bin/crawlerd").touch()
         shutil.copytree(ROOT / "crawlerd", f"{seen}/source/crawlerd")
         if moved == "venv/bin/python":  # Only a link in the middle of the chain is hidden.
-            Path(hidden, "part").symlink_to(Path(sys.executable).resolve())
+            Path(hidden, "part").symlink_to(python)
             Path(seen, moved).unlink()
         elif moved:
             shutil.move(f"{seen}/{moved}", f"{hidden}/part")

@@ -13,6 +13,7 @@ from typing import Any
 
 from crawlerd.model.errors import CrawlerdError, UsageError, describe
 from crawlerd.settings.schema import MIB
+from crawlerd.util.installation import install_command
 
 log = logging.getLogger(__name__)
 _CONNECT_TIMEOUT_S = 5.0
@@ -21,9 +22,7 @@ _CONNECT_TIMEOUT_S = 5.0
 def prepare(address: str | None) -> None:
     """Call before Ray is imported. This refuses what cannot work, far sooner than Ray would."""
     if find_spec("ray") is None:
-        raise UsageError(
-            "shards need Ray, which is not installed; in crawlerd's source run: pip install '.[cluster]'"
-        )
+        raise UsageError(f"shards need the extra `cluster`: {install_command('cluster')}")
     os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
     os.environ["RAY_DISABLE_FAILURE_SIGNAL_HANDLER"] = "1"  # Ray's handler would report SIGTERM as a crash.
     # Under `uv run`, Ray would upload the working directory to every node, with any crawl that is in it.
