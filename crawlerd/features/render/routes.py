@@ -59,6 +59,8 @@ class RouteLinks:
     ) -> list[str]:
         # The parser has taken each of these links for one to the document itself.
         parse.outlinks = [link for link in parse.outlinks if link.url != document]
+        if parse.content_links is not None:
+            parse.content_links = [url for url in parse.content_links if url != document]
         anchors: dict[str, str] = {}
         for route, text in routes:
             if len(parse.outlinks) + len(anchors) >= self._max_links:

@@ -90,6 +90,14 @@ def test_a_page_that_ignores_its_fragment_has_no_routes():
     assert rendered("<p>text", "#/guide", has_routes=False).outcome.location == PAGE
 
 
+@pytest.mark.parametrize("route", ["#/plans", "#/plans/new"])
+def test_a_route_that_shows_the_same_as_its_document_is_a_copy_of_it(route):
+    dom = f'<h1>Billing</h1><p>All about <a href="{PAGE}#/plans">plans</a> and their prices.'
+    text_digest = rendered(dom).outcome.page.text_digest
+    assert rendered(dom, route).outcome.page.text_digest == text_digest
+    assert rendered(dom.replace("prices", "terms"), route).outcome.page.text_digest != text_digest
+
+
 def test_the_canonical_of_the_shell_does_not_merge_its_routes():
     assert rendered(f"<link rel=canonical href={PAGE}><p>text", "#/guide").parse.canonical == ""
 
