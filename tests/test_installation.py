@@ -15,6 +15,7 @@ from packaging.requirements import Requirement
 from packaging.specifiers import SpecifierSet
 from packaging.utils import canonicalize_name
 
+from crawlerd.util.installation import install_command
 from tests.support.harness import ROOT
 
 PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -124,6 +125,10 @@ def test_the_advice_for_an_extra_fits_the_installation(tmp_path, files, installe
     advice = subprocess.check_output([python, "-c", program], env=env, cwd=tmp_path, text=True)
     expected = installer.format(python=shlex.quote(python), root=tmp_path)
     assert advice == f"{expected} {shlex.join(EXTRAS['browser'])}\n"
+
+
+def test_the_advice_for_an_extra_that_a_clone_has_gained_installs_the_clone_again():
+    assert shlex.split(install_command("new"))[-2:] == ["-e", f"{ROOT}[new]"]
 
 
 def test_no_advice_asks_a_registry_for_crawlerd():

@@ -25,6 +25,8 @@ def install_command(extra: str) -> str:
 
     lines = (line.partition(";") for line in requires("crawlerd") or ())
     needed = [requirement.strip() for requirement, _, marker in lines if f'extra == "{extra}"' in marker]
+    if not needed:  # A clone has gained the extra since it was installed, so its metadata is out of date.
+        needed = ["-e", f"{Path(__file__).parents[2]}[{extra}]"]
     return f"{_installer()} {shlex.join(needed)}"
 
 
