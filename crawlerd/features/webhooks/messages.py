@@ -19,7 +19,7 @@ MAX_DIFF_BYTES = 64 * 1024  # Many servers refuse a body of over 100 kB.
 _MAX_TITLE_CHARS = 1000
 _NOTES = {
     "whole": None,
-    "cut": f"The diff was cut at {MAX_DIFF_BYTES // 1024} KiB. `crawlerd diff URL` has all of it.",
+    "cut": f"The diff was cut at {MAX_DIFF_BYTES // 1024} KiB. `crawlerd history` and `crawlerd diff` have all of it.",
     "gone": "There is no diff, because a version that it needs is gone from the crawl.",
     "purged": "There is no diff, because the page was purged.",
 }
