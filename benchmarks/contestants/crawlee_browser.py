@@ -8,15 +8,12 @@ Chromium looks up its maker's hosts as it starts, so this runs only in a network
 import json
 import os
 import sys
-from datetime import timedelta
 
 import uvloop
-from crawlee import ConcurrencySettings
-from crawlee.configuration import Configuration
 from crawlee.crawlers import PlaywrightCrawler, PlaywrightCrawlingContext
 from crawlee.http_clients import ImpitHttpClient
-from crawlee.storage_clients import MemoryStorageClient
 
+from benchmarks.contestants.crawlee_options import fastest_options
 from benchmarks.contestants.links import LinkFilter
 from benchmarks.harness import namespace
 from crawlerd.features.render.switches import FRUGAL
@@ -46,22 +43,10 @@ async def crawl(browser: str, seeds: list[str]) -> list[str]:
             "args": FRUGAL,
             "chromium_sandbox": os.geteuid() != 0,
         },
-        # Left alone, the autoscaler holds back when the machine is busy, as it is meant to be here.
-        configuration=Configuration(
-            max_used_cpu_ratio=1.0, max_used_memory_ratio=1.0, max_event_loop_delay=timedelta(minutes=1)
-        ),
-        concurrency_settings=ConcurrencySettings(
-            min_concurrency=CONCURRENCY, desired_concurrency=CONCURRENCY, max_concurrency=CONCURRENCY
-        ),
-        configure_logging=False,
         fingerprint_generator=None,
         goto_options={"wait_until": "domcontentloaded"},
         http_client=ImpitHttpClient(browser=None),
-        max_request_retries=0,
-        respect_robots_txt_file=True,
-        retry_on_blocked=False,
-        storage_client=MemoryStorageClient(),
-        use_session_pool=False,
+        **fastest_options(CONCURRENCY),
     )
     await crawler.run(seeds)
     return texts

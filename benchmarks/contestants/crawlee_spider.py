@@ -4,15 +4,12 @@ Crawlee sends no telemetry unless `crawlee.otel` is set up, which this does not 
 """
 
 import sys
-from datetime import timedelta
 
 import uvloop
-from crawlee import ConcurrencySettings
-from crawlee.configuration import Configuration
 from crawlee.crawlers import ParselCrawler, ParselCrawlingContext
 from crawlee.http_clients import ImpitHttpClient
-from crawlee.storage_clients import MemoryStorageClient
 
+from benchmarks.contestants.crawlee_options import fastest_options
 from benchmarks.contestants.links import LinkFilter
 
 CONCURRENCY = 32
@@ -28,20 +25,8 @@ async def crawl(seeds: list[str]) -> None:
 
     crawler = ParselCrawler(
         request_handler=follow,
-        # Left alone, the autoscaler holds back when the machine is busy, as it is meant to be here.
-        configuration=Configuration(
-            max_used_cpu_ratio=1.0, max_used_memory_ratio=1.0, max_event_loop_delay=timedelta(minutes=1)
-        ),
-        concurrency_settings=ConcurrencySettings(
-            min_concurrency=CONCURRENCY, desired_concurrency=CONCURRENCY, max_concurrency=CONCURRENCY
-        ),
-        configure_logging=False,
         http_client=ImpitHttpClient(browser=None, follow_redirects=False, persist_cookies_per_session=False),
-        max_request_retries=0,
-        respect_robots_txt_file=True,
-        retry_on_blocked=False,
-        storage_client=MemoryStorageClient(),
-        use_session_pool=False,
+        **fastest_options(CONCURRENCY),
     )
     await crawler.run(seeds)
 
