@@ -179,7 +179,7 @@ def leave_state(
         history,
         seq=seq,
         present=history.present + 1,
-        revision=history.revision + is_change,
+        revision=history.revision + 1 if is_change else history.revision,
         # A state that began in this commit has never been exported.
         exported_until=seq if left.searchable and left.seq < seq else history.exported_until,
     )

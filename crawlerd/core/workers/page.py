@@ -144,7 +144,7 @@ class Processor:
         _report_parse(parse, report)
 
     def _has_same_inputs(self, task: ParseTask, payload: str, page: Page) -> bool:
-        # Only a first visit needs the sketch of such a page. A later visit would find no new sentence in it.
+        # A URL's first visit is always parsed, because the traps need its sketch. A reused parse has none.
         if not (page.inputs_digest and task.datum.fetched_at):
             return False
         return page.inputs_digest == self._inputs.digest(task, payload, page.unavailable_at)

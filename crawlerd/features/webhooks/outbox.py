@@ -121,7 +121,10 @@ class Outbox:
     def record(self, subscription: Subscription, answers: Iterable[tuple[Waiting, str]]) -> None:
         """Each event comes with the receiver's refusal, which is empty if the event is done with."""
         for row, refusal in answers:
-            subscription.refused += bool(refusal) - bool(row.event.refusal)
+            if refusal and not row.event.refusal:
+                subscription.refused += 1
+            elif row.event.refusal and not refusal:
+                subscription.refused -= 1
             if refusal:
                 EVENTS.put(self._tx, row.name, replace(row.event, refusal=refusal))
                 subscription.last_refusal = f"{row.url}: {refusal}"
