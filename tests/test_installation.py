@@ -27,7 +27,6 @@ UNDOCUMENTED = {
     "markdown-it-py": "rules_block",
     "publicsuffixlist": "PSLFILE",
     "tantivy": 'getattr(result, "count"',
-    "typer": "typer.main.get_command",
     "warcio": "stream.limit",
 }
 

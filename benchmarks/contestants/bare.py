@@ -11,7 +11,7 @@ from typing import Any
 
 def start(directory: Path) -> None:
     """Only the interpreter and the library that reads a command line."""
-    import typer  # noqa: F401
+    import click  # noqa: F401
 
 
 def searcher(directory: Path) -> Any:

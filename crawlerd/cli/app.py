@@ -1,45 +1,43 @@
-"""The typer application, and the options that every command takes."""
+"""The group of commands, and the options that every command takes."""
 
-import inspect
 import os
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from enum import StrEnum
+from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from crawlerd.api.client import Client
 from crawlerd.store.lasting_settings import SettingsSource, Unreadable
+from crawlerd.util.logs import start_logging
 
-app = typer.Typer(
-    help="Crawl, score and search sites with one daemon. Start with: crawlerd demo",
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
-    rich_markup_mode=None,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+_SHARED = [
+    click.Option(
+        ["--dir", "directory"], metavar="PATH", help="The crawl directory [default: $CRAWLERD_DIR, ./crawl]."
+    ),
+    click.Option(
+        ["--config"],
+        metavar="FILE",
+        help="Settings [default: $CRAWLERD_CONFIG, the last one, PATH/crawlerd.toml].",
+    ),
+    click.Option(
+        ["--set", "overrides"], multiple=True, metavar="KEY=VALUE", help="Change a setting; may be repeated."
+    ),
+    click.Option(["--json"], is_flag=True, help="Print one JSON object a line."),
+]
+
+
+@click.group(
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100, "show_default": True}
 )
-
-_SHARED = {
-    "directory": Annotated[
-        str | None,
-        typer.Option("--dir", metavar="PATH", help="The crawl directory [default: $CRAWLERD_DIR, ./crawl]."),
-    ],
-    "config": Annotated[
-        str | None,
-        typer.Option(
-            "--config",
-            metavar="FILE",
-            help="Settings [default: $CRAWLERD_CONFIG, the last one, PATH/crawlerd.toml].",
-        ),
-    ],
-    "overrides": Annotated[
-        list[str] | None,
-        typer.Option("--set", metavar="KEY=VALUE", help="Change a setting; may be repeated."),
-    ],
-    "json": Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")],
-}
+@click.version_option(package_name="crawlerd", message="%(package)s %(version)s", help="Show the version.")
+def app() -> None:
+    """Crawl, score and search sites with one daemon. Start with: crawlerd demo"""
+    start_logging("info")
 
 
 @dataclass(frozen=True)
@@ -64,30 +62,22 @@ def command(
     """
 
     def register(function: Callable[..., None]) -> Callable[..., None]:
+        @wraps(function)
         def invoke(
-            directory: str | None, config: str | None, overrides: list[str] | None, json: bool, **own: Any
+            directory: str | None, config: str | None, overrides: tuple[str, ...], json: bool, **own: Any
         ) -> None:
             directory = directory or os.environ.get("CRAWLERD_DIR")
             config = config or os.environ.get("CRAWLERD_CONFIG")
             file = Path(config).expanduser() if config else None
-            source = SettingsSource(
-                Path(directory or "crawl").expanduser(), file, tuple(overrides or ()), changes_crawl
-            )
+            source = SettingsSource(Path(directory or "crawl").expanduser(), file, overrides, changes_crawl)
             function(Options(source, json, bool(directory)), **own)
 
-        shared = [
-            inspect.Parameter(
-                key, inspect.Parameter.KEYWORD_ONLY, default=False if key == "json" else None, annotation=kind
-            )
-            for key, kind in _SHARED.items()
-        ]
-        parameters = list(inspect.signature(function).parameters.values())[1:] + shared
-        invoke.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-        invoke.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-        register = app.command(
-            name or function.__name__, help=function.__doc__, epilog=f"Example: {example}", **settings
-        )
-        register(invoke)
+        add = app.command(name or function.__name__, epilog=f"Example: {example}", **settings)
+        add(invoke).params += _SHARED
         return function
 
     return register
+
+
+def one_of(choices: type[StrEnum]) -> click.Choice[StrEnum]:
+    return click.Choice(choices, case_sensitive=False)

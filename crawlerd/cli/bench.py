@@ -11,7 +11,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import typer
+import click
 
 from crawlerd.cli.app import Options
 from crawlerd.cli.demo import render_site
@@ -95,7 +95,7 @@ async def run_bench(options: Options, pages: int) -> None:
     for server in servers:
         server.close()
     if daemon.interrupted:
-        raise typer.Exit(130)
+        raise click.exceptions.Exit(130)
     if not done:
         raise CrawlerdError("no page was fetched; check the settings that were given")
     row = {

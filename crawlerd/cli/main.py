@@ -5,9 +5,8 @@ import io
 import os
 import sys
 import threading
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.cli.app import app
 from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers its commands.
@@ -28,29 +27,8 @@ from crawlerd.cli.commands import (  # noqa: F401  Importing a module registers 
 )
 from crawlerd.cli.output import remark
 from crawlerd.model.errors import CrawlerdError
-from crawlerd.util.logs import start_logging
 
 _EXIT_WAIT_S = 0.5
-
-
-def _show_version(wanted: bool) -> None:
-    if wanted:
-        from importlib.metadata import version
-
-        print(f"crawlerd {version('crawlerd')}")
-        raise typer.Exit
-
-
-@app.callback()
-def _root(
-    version: Annotated[
-        bool, typer.Option("--version", help="Show the version.", callback=_show_version, is_eager=True)
-    ] = False,
-) -> None:
-    start_logging("info")
-
-
-COMMAND = typer.main.get_command(app)
 
 
 def main() -> None:
@@ -78,12 +56,12 @@ def _run() -> int:
     ]
     try:
         if "_CRAWLERD_COMPLETE" in os.environ:
-            COMMAND.main(prog_name="crawlerd")
-        with COMMAND.make_context("crawlerd", arguments or ["--help"]) as context:
-            COMMAND.invoke(context)
-    except typer.Exit as done:
+            app.main(prog_name="crawlerd")
+        with app.make_context("crawlerd", arguments or ["--help"]) as context:
+            app.invoke(context)
+    except click.exceptions.Exit as done:
         return done.exit_code
-    except (KeyboardInterrupt, typer.Abort):
+    except (KeyboardInterrupt, click.Abort):
         return 130
     except BrokenPipeError:
         raise
@@ -98,7 +76,7 @@ def _explain(error: Exception) -> tuple[str, int]:
     """The message and the exit status. A bug is raised again, because its report needs the traceback."""
     if isinstance(error, CrawlerdError):
         return str(error), error.exit_status
-    if isinstance(error, typer.TyperException):
+    if isinstance(error, click.ClickException):
         where = getattr(getattr(error, "ctx", None), "command_path", "crawlerd")
         return f"{' '.join(error.format_message().split())} (see `{where} --help`)", 2
     if isinstance(error, OSError):

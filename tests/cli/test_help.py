@@ -6,13 +6,11 @@ import sys
 import tomllib
 from pathlib import Path
 
+import click
 import pytest
-import typer
 
 from crawlerd.cli.main import app
 from tests.support.harness import ROOT
-
-COMMANDS = typer.main.get_command(app).commands
 
 
 def bash(script, home):
@@ -27,15 +25,11 @@ def test_version(tmp_path):
     assert bash("crawlerd --version", tmp_path) == f"crawlerd {version}\n"
 
 
-@pytest.mark.parametrize(
-    "setup",
-    ['eval "$(_CRAWLERD_COMPLETE=source_bash crawlerd)"', "crawlerd --install-completion >log; . ~/.bashrc"],
-)
 @pytest.mark.slow
-def test_bash_completes_commands_and_options(tmp_path, setup):
-    script = f"""{setup}
-        [[ $(complete -p crawlerd) =~ -F\\ ([^ ]+) ]] && completer=${{BASH_REMATCH[1]}}
-        tab() {{ COMP_WORDS=(crawlerd "$@"); COMP_CWORD=$#; $completer crawlerd; echo "${{COMPREPLY[*]}}"; }}
+def test_bash_completes_commands_and_options(tmp_path):
+    script = """eval "$(_CRAWLERD_COMPLETE=bash_source crawlerd)"
+        [[ $(complete -p crawlerd) =~ -F\\ ([^ ]+) ]] && completer=${BASH_REMATCH[1]}
+        tab() { COMPREPLY=(); COMP_WORDS=(crawlerd "$@"); COMP_CWORD=$#; $completer crawlerd; echo "${COMPREPLY[*]}"; }
         tab from-
         tab crawl --max-p
         tab crawl --config some"""
@@ -43,10 +37,10 @@ def test_bash_completes_commands_and_options(tmp_path, setup):
     assert bash(script, tmp_path).splitlines() == ["from-nutch", "--max-pages", ""]
 
 
-@pytest.mark.parametrize("name", COMMANDS)
+@pytest.mark.parametrize("name", app.commands)
 def test_help_has_an_example_that_the_command_accepts(name, capsys):
-    command = COMMANDS[name]
-    with pytest.raises(typer.Exit):
+    command = app.commands[name]
+    with pytest.raises(click.exceptions.Exit):
         command.make_context(name, ["--help"])
     example = " ".join(capsys.readouterr().out.partition("Example:")[2].split())
     found = re.search(rf"crawlerd {name}\b(.*?)( [>|&].*)?$", example)

@@ -37,4 +37,4 @@ def test_a_folder_of_other_things_and_a_newer_format_are_left_alone(crawler):
 
 def test_the_docs_cover_every_command():
     text = (ROOT / "docs" / "commands.md").read_text()
-    assert [info.name for info in app.registered_commands if f"| `{info.name}" not in text] == []
+    assert [name for name in app.commands if f"| `{name}" not in text] == []

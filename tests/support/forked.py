@@ -21,7 +21,6 @@ from importlib import import_module
 from pathlib import Path
 
 import crawlerd
-from crawlerd.cli.main import COMMAND
 from crawlerd.core.messages import ParseTask
 from crawlerd.core.workers.page import Processor
 from crawlerd.model.records import CrawlDatum
@@ -169,7 +168,6 @@ def _preload():
     check_plugins(context)
     response = Response(200, {"content-type": "text/html"}, b"<title>Title</title><a href=/next>Next</a>")
     Processor(context, ["http"]).process(ParseTask("http://a.test/", CrawlDatum(), 0.0, 0.0, response))
-    COMMAND.make_context("crawlerd", ["status"]).close()
     gc.freeze()
 
 

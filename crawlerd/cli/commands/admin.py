@@ -3,12 +3,12 @@
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from crawlerd.api.client import Client
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import Options, command, one_of
 from crawlerd.cli.jobs import Progress, run_job, run_task
 from crawlerd.cli.output import (
     counted,
@@ -56,10 +56,8 @@ def verify(options: Options) -> None:
 
 
 @command("crawlerd backup /mnt/backups/crawl-monday")
-def backup(
-    options: Options,
-    destination: Annotated[str, typer.Argument(metavar="DEST", help="A new or empty folder.")],
-) -> None:
+@click.argument("destination", metavar="DEST", help="A new or empty folder.")
+def backup(options: Options, destination: str) -> None:
     """Make a consistent copy of the crawl, which may be running."""
     import asyncio
 
@@ -87,18 +85,13 @@ def _see_through(options: Options, operation: Operation[Any]) -> Row:
 
 
 @command("crawlerd compact --keep 3", changes_crawl=True)
-def compact(
-    options: Options,
-    keep: Annotated[
-        int | None,
-        typer.Option(
-            min=1,
-            max=MAX_VERSIONS,
-            metavar="N",
-            help="Versions of each page [default: segments.keep_versions, or 1].",
-        ),
-    ] = None,
-) -> None:
+@click.option(
+    "--keep",
+    type=click.IntRange(min=1, max=MAX_VERSIONS),
+    metavar="N",
+    help="Versions of each page [default: segments.keep_versions, or 1].",
+)
+def compact(options: Options, keep: int | None) -> None:
     """Rewrite the segments without superseded versions of pages."""
     print_fields(_see_through(options, Compact(keep)), options.json)
 
@@ -114,24 +107,24 @@ def _chosen_ban(client: Client, url: str | None, host: str | None, pattern: str 
 
 
 @command("crawlerd purge --host tracker.example.org", changes_crawl=True)
+@click.argument("url", required=False)
+@click.option("--host", metavar="HOST", help="Every page of this very host.")
+@click.option("--pattern", metavar="REGEX", help="Every URL that this is found in.")
+@click.option("--yes", "-y", is_flag=True, help="Do not ask first.")
+@click.option("--keep-duplicates", is_flag=True, help="Let other URLs with the same text take their place.")
+@click.option("--keep-assets", is_flag=True, help="Leave the images and data that only these pages need.")
+@click.option("--undo", is_flag=True, help="Let what was purged be crawled again.")
+@click.option("--list", "show", is_flag=True, help="List what has been purged or excluded.")
 def purge(
     options: Options,
-    url: Annotated[str | None, typer.Argument(metavar="[URL]")] = None,
-    host: Annotated[
-        str | None, typer.Option("--host", metavar="HOST", help="Every page of this very host.")
-    ] = None,
-    pattern: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="Every URL that this is found in.")
-    ] = None,
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
-    keep_duplicates: Annotated[
-        bool, typer.Option("--keep-duplicates", help="Let other URLs with the same text take their place.")
-    ] = False,
-    keep_assets: Annotated[
-        bool, typer.Option("--keep-assets", help="Leave the images and data that only these pages need.")
-    ] = False,
-    undo: Annotated[bool, typer.Option("--undo", help="Let what was purged be crawled again.")] = False,
-    show: Annotated[bool, typer.Option("--list", help="List what has been purged or excluded.")] = False,
+    url: str | None,
+    host: str | None,
+    pattern: str | None,
+    yes: bool,
+    keep_duplicates: bool,
+    keep_assets: bool,
+    undo: bool,
+    show: bool,
 ) -> None:
     """Erase pages from every store, for good, and keep them from coming back."""
     with options.client() as client:
@@ -200,13 +193,9 @@ class Rebuilt(StrEnum):
 
 
 @command("crawlerd rebuild index", changes_crawl=True)
-def rebuild(
-    options: Options,
-    what: Annotated[Rebuilt, typer.Argument(case_sensitive=False)],
-    salvage: Annotated[
-        bool, typer.Option("--salvage", help="For the crawldb of shards: go on though some are old or lost.")
-    ] = False,
-) -> None:
+@click.argument("what", type=one_of(Rebuilt))
+@click.option("--salvage", is_flag=True, help="For the crawldb of shards: go on though some are old or lost.")
+def rebuild(options: Options, what: Rebuilt, salvage: bool) -> None:
     """Make the linkdb or the index again; or, with no daemon running, the crawldb from the segments alone."""
     if salvage and (what is not Rebuilt.CRAWLDB or not layout_of(options.source.directory)):
         raise UsageError("--salvage is for `rebuild crawldb` of a sharded crawl")
@@ -225,10 +214,8 @@ def rebuild(
 
 
 @command("crawlerd reshard 4", changes_crawl=True)
-def reshard(
-    options: Options,
-    shards: Annotated[int, typer.Argument(min=1, max=MAX_SHARDS, metavar="N", help="1 for none.")],
-) -> None:
+@click.argument("shards", type=click.IntRange(min=1, max=MAX_SHARDS), metavar="N", help="1 for none.")
+def reshard(options: Options, shards: int) -> None:
     """Split or merge a crawl that is not running into N shards."""
     from crawlerd.daemon.shards import reshard as resharding
     from crawlerd.plugins.setup import context_for

@@ -3,12 +3,12 @@
 from contextlib import suppress
 from dataclasses import replace
 from enum import StrEnum
-from typing import Annotated, Any
+from typing import Any
 
-import typer
+import click
 
 from crawlerd.api.client import Client
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import Options, command, one_of
 from crawlerd.cli.output import print_json, print_table, say
 from crawlerd.model.errors import UsageError
 from crawlerd.operations.socket_client import NoDaemon
@@ -36,12 +36,10 @@ def settings_in_force(options: Options) -> tuple[dict[str, Any], dict[str, str]]
 
 
 @command("crawlerd config set fetch.delay_s 2", context_settings={"ignore_unknown_options": True})
-def config(
-    options: Options,
-    action: Annotated[Action | None, typer.Argument(metavar="[set|unset]", case_sensitive=False)] = None,
-    key: Annotated[str | None, typer.Argument(metavar="[KEY]")] = None,
-    value: Annotated[str | None, typer.Argument(metavar="[VALUE]")] = None,
-) -> None:
+@click.argument("action", required=False, type=one_of(Action), metavar="[set|unset]")
+@click.argument("key", required=False)
+@click.argument("value", required=False)
+def config(options: Options, action: Action | None, key: str | None, value: str | None) -> None:
     """Print the settings in force as TOML, with where each comes from; or change the crawl's lasting settings."""
     if action is not None:
         _change(options, action, key, value)

@@ -1,9 +1,8 @@
 """Commands that steer a crawl: inject, freegen, status, pause, resume, reload and stop."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
@@ -34,51 +33,40 @@ _SAID_IN_WORDS = (
 
 
 @command("crawlerd inject seeds.txt https://example.org/", changes_crawl=True)
-def inject(
-    options: Options,
-    seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)],
-    update: Annotated[
-        bool, typer.Option("--update", help="Merge each line's values into a known URL.")
-    ] = False,
-    overwrite: Annotated[bool, typer.Option("--overwrite", help="Start a known URL afresh.")] = False,
-) -> None:
+@click.argument("seeds", nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
+@click.option("--update", is_flag=True, help="Merge each line's values into a known URL.")
+@click.option("--overwrite", is_flag=True, help="Start a known URL afresh.")
+def inject(options: Options, seeds: tuple[str, ...], update: bool, overwrite: bool) -> None:
     """Add seeds to the crawl."""
     from crawlerd.cli.seeding import inject_now
 
     if update and overwrite:
         raise UsageError("give --update or --overwrite, not both")
     if overwrite:
-        inject_now(options, seeds, "overwrite")
+        inject_now(options, list(seeds), "overwrite")
     else:
-        inject_now(options, seeds, "update" if update else "keep")
+        inject_now(options, list(seeds), "update" if update else "keep")
 
 
 @command("crawlerd freegen https://example.org/news/", changes_crawl=True)
-def freegen(
-    options: Options, seeds: Annotated[list[str], typer.Argument(metavar="SEED...", help=SEED_HELP)]
-) -> None:
+@click.argument("seeds", nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
+def freegen(options: Options, seeds: tuple[str, ...]) -> None:
     """Have these URLs fetched next, whatever their due time. They do not widen the scope."""
     from crawlerd.cli.seeding import inject_now
 
-    inject_now(options, seeds, "freegen")
+    inject_now(options, list(seeds), "freegen")
 
 
 @command("crawlerd recrawl --host example.org", changes_crawl=True)
+@click.argument("urls", nargs=-1, metavar="[URL...]")
+@click.option("--host", metavar="HOST", help="The pages of this very host.")
+@click.option("--pattern", metavar="REGEX", help="The URLs that this is found in.")
+@click.option("--failing", is_flag=True, help="Only those that have failed, or whose server has.")
 def recrawl(
-    options: Options,
-    urls: Annotated[list[str] | None, typer.Argument(metavar="[URL...]")] = None,
-    host: Annotated[
-        str | None, typer.Option("--host", metavar="HOST", help="The pages of this very host.")
-    ] = None,
-    pattern: Annotated[
-        str | None, typer.Option(metavar="REGEX", help="The URLs that this is found in.")
-    ] = None,
-    failing: Annotated[
-        bool, typer.Option("--failing", help="Only those that have failed, or whose server has.")
-    ] = False,
+    options: Options, urls: tuple[str, ...], host: str | None, pattern: str | None, failing: bool
 ) -> None:
     """Make known pages due now, or all without arguments, and have their robots.txt fetched again."""
-    counts = run_task(options, lambda call: procedures.recrawl(call, urls or [], host, pattern, failing))
+    counts = run_task(options, lambda call: procedures.recrawl(call, list(urls), host, pattern, failing))
     if options.json:
         print_json([dict(counts)])
         return
@@ -90,9 +78,8 @@ def recrawl(
 
 
 @command("crawlerd status --json")
-def status(
-    options: Options, hosts: Annotated[bool, typer.Option("--hosts", help="A row for each host.")] = False
-) -> None:
+@click.option("--hosts", is_flag=True, help="A row for each host.")
+def status(options: Options, hosts: bool) -> None:
     """Show the state of the crawl, its counts and its rates."""
     with options.client() as client:
         if hosts:

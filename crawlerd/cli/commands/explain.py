@@ -3,11 +3,10 @@
 import heapq
 from collections.abc import Iterable
 from enum import StrEnum
-from typing import Annotated
 
-import typer
+import click
 
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import Options, command, one_of
 from crawlerd.cli.jobs import Progress, run_job
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, say
 from crawlerd.model.errors import CrawlerdError
@@ -16,11 +15,10 @@ from crawlerd.operations import procedures
 from crawlerd.operations.explain.figures import CHECK_NAMES, command_line, figures_of
 from crawlerd.operations.table import Explain, ListRanks
 
-Url = Annotated[str, typer.Argument(metavar="URL")]
-
 
 @command("crawlerd explain https://example.org/missing-page")
-def explain(options: Options, url: Url) -> None:
+@click.argument("url")
+def explain(options: Options, url: str) -> None:
     """Say what became of a URL, what to do about it, and what each scoring filter makes of it."""
     with options.client() as client:
         found = client.call(Explain(url))
@@ -69,15 +67,13 @@ class Measure(StrEnum):
 
 
 @command("crawlerd linkrank --hosts --by inlinks", changes_crawl=True)
-def linkrank(
-    options: Options,
-    top: Annotated[int, typer.Option(min=1, metavar="N", help="How many to list.")] = 20,
-    by: Annotated[Measure, typer.Option(case_sensitive=False, help="What to sort by.")] = Measure.RANK,
-    hosts: Annotated[bool, typer.Option("--hosts", help="Sum over the pages of each host.")] = False,
-    wait: Annotated[
-        bool, typer.Option(help="Wait for ranks to settle. In a busy crawl they may not.")
-    ] = True,
-) -> None:
+@click.option("--top", type=click.IntRange(min=1), default=20, metavar="N", help="How many to list.")
+@click.option("--by", type=one_of(Measure), default="rank", help="What to sort by.")
+@click.option("--hosts", is_flag=True, help="Sum over the pages of each host.")
+@click.option(
+    "--wait/--no-wait", default=True, help="Wait for ranks to settle. In a busy crawl they may not."
+)
+def linkrank(options: Options, top: int, by: Measure, hosts: bool, wait: bool) -> None:
     """List the top pages or hosts by LinkRank."""
     if wait:
         run_job(options, lambda call: procedures.settle_ranks(call, Progress().show))
@@ -103,7 +99,8 @@ def _by_host(rows: Iterable[Row]) -> Iterable[Row]:
 
 
 @command("crawlerd parsechecker https://example.org/")
-def parsechecker(options: Options, url: Url) -> None:
+@click.argument("url")
+def parsechecker(options: Options, url: str) -> None:
     """Fetch one page and show its parse. It stores nothing."""
     from crawlerd.engine.check_page import parse_row
 
@@ -132,7 +129,8 @@ def parsechecker(options: Options, url: Url) -> None:
 
 
 @command("crawlerd indexchecker https://example.org/")
-def indexchecker(options: Options, url: Url) -> None:
+@click.argument("url")
+def indexchecker(options: Options, url: str) -> None:
     """Fetch one page and show its index document, as if it were a seed. It stores nothing."""
     from crawlerd.engine.check_page import document_row
 
@@ -140,10 +138,10 @@ def indexchecker(options: Options, url: Url) -> None:
 
 
 @command("crawlerd report")
-def report(
-    options: Options,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many problems; JSON has all.")] = 50,
-) -> None:
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=50, metavar="N", help="How many problems; JSON has all."
+)
+def report(options: Options, limit: int) -> None:
     """Say what is searchable and, by host, what was left out, why, and what would change that."""
     from crawlerd.cli.report import print_in_full, read_report
 

@@ -11,13 +11,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Any
 
+import click
 import msgspec
-import typer
 
 from crawlerd.api.client import Client
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import Options, command, one_of
 from crawlerd.cli.output import remark
 from crawlerd.model.errors import UsageError
 from crawlerd.model.records import Status
@@ -53,40 +53,41 @@ _COLUMNS = {
 
 
 @command("crawlerd export --cursor-file sync.cursor > changes.jsonl")
+@click.argument("what", type=one_of(Exported), default="pages")
+@click.option("--format", "form", type=one_of(Format), default="jsonl")
+@click.option("--host", multiple=True, metavar="HOST", help="Only pages of this very host; may be repeated.")
+@click.option(
+    "--status",
+    multiple=True,
+    type=one_of(Status),
+    metavar="S",
+    help="Only URLs with this status; may be repeated.",
+)
+@click.option("--since", metavar="CURSOR", help="Only changes and deletions since that export.")
+@click.option(
+    "--cursor-file",
+    type=click.Path(path_type=Path),
+    metavar="FILE",
+    help="Take --since from this file, and save the next cursor in it.",
+)
+@click.option("--no-text", is_flag=True, help="Leave out the pages' text and comments.")
+@click.option("--markdown", is_flag=True, help="Add each page's main content as Markdown.")
+@click.option("--sections", is_flag=True, help="Add each page's Markdown in sections, with links to them.")
+@click.option("--diff", is_flag=True, help="Add how each page's Markdown has changed since the cursor.")
+@click.option("--no-lists", is_flag=True, help="Treat archives, contents pages and other lists as deleted.")
 def export(
     options: Options,
-    what: Annotated[Exported, typer.Argument(case_sensitive=False)] = Exported.PAGES,
-    form: Annotated[Format, typer.Option("--format", case_sensitive=False)] = Format.JSONL,
-    host: Annotated[
-        list[str] | None,
-        typer.Option("--host", metavar="HOST", help="Only pages of this very host; may be repeated."),
-    ] = None,
-    status: Annotated[
-        list[Status] | None,
-        typer.Option(case_sensitive=False, metavar="S", help="Only URLs with this status; may be repeated."),
-    ] = None,
-    since: Annotated[
-        str | None, typer.Option(metavar="CURSOR", help="Only changes and deletions since that export.")
-    ] = None,
-    cursor_file: Annotated[
-        Path | None,
-        typer.Option(metavar="FILE", help="Take --since from this file, and save the next cursor in it."),
-    ] = None,
-    no_text: Annotated[
-        bool, typer.Option("--no-text", help="Leave out the pages' text and comments.")
-    ] = False,
-    markdown: Annotated[
-        bool, typer.Option("--markdown", help="Add each page's main content as Markdown.")
-    ] = False,
-    sections: Annotated[
-        bool, typer.Option("--sections", help="Add each page's Markdown in sections, with links to them.")
-    ] = False,
-    diff: Annotated[
-        bool, typer.Option("--diff", help="Add how each page's Markdown has changed since the cursor.")
-    ] = False,
-    no_lists: Annotated[
-        bool, typer.Option("--no-lists", help="Treat archives, contents pages and other lists as deleted.")
-    ] = False,
+    what: Exported,
+    form: Format,
+    host: tuple[str, ...],
+    status: tuple[Status, ...],
+    since: str | None,
+    cursor_file: Path | None,
+    no_text: bool,
+    markdown: bool,
+    sections: bool,
+    diff: bool,
+    no_lists: bool,
 ) -> None:
     """Write out pages, the link graph or broken links, as JSON Lines or CSV; or all responses, as WARC."""
     if options.json and form is Format.CSV:
@@ -116,7 +117,7 @@ def export(
     if diff:
         columns += ["diff", "earlier_version"]
     with options.client() as client:
-        hosts = tuple(client.call(Spell(name, host=True)) for name in host or ())
+        hosts = tuple(client.call(Spell(name, host=True)) for name in host)
         if what is not Exported.PAGES:
             links = client.pages(ExportLinks(hosts, broken=what is Exported.BROKEN), release=True)
             _write(links, columns, form)
@@ -125,7 +126,7 @@ def export(
         wanted = ExportPages(
             since,
             hosts,
-            tuple(status or ()),
+            status,
             not no_text,
             markdown=markdown,
             sections=sections,

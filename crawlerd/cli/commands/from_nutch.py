@@ -2,9 +2,9 @@
 
 from itertools import groupby
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING
 
-import typer
+import click
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.commands.config import nested
@@ -17,12 +17,8 @@ if TYPE_CHECKING:
 
 
 @command("crawlerd from-nutch /opt/nutch/conf > crawlerd.toml", name="from-nutch")
-def from_nutch(
-    options: Options,
-    conf_dir: Annotated[
-        str, typer.Argument(metavar="CONF_DIR", help="The folder that holds nutch-site.xml, or that file.")
-    ],
-) -> None:
+@click.argument("conf_dir", help="The folder that holds nutch-site.xml, or that file.")
+def from_nutch(options: Options, conf_dir: str) -> None:
     """Print a Nutch configuration as TOML settings, and list what has no counterpart."""
     from crawlerd.maintenance.nutch.properties import convert
     from crawlerd.maintenance.nutch.site_file import FILE_NAME

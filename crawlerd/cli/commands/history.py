@@ -2,9 +2,8 @@
 
 import os
 import sys
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import fields_of, print_json, print_table, remark
@@ -12,16 +11,15 @@ from crawlerd.model.results import PageVersion, Row
 from crawlerd.operations.table import GetDiff, GetHistory
 from crawlerd.util.logs import printable
 
-Url = Annotated[str, typer.Argument(metavar="URL")]
 _COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 @command("crawlerd history https://example.org/pricing")
-def history(
-    options: Options,
-    url: Url,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="Only the latest N versions.")] = 100,
-) -> None:
+@click.argument("url")
+@click.option(
+    "--limit", type=click.IntRange(min=1), default=100, metavar="N", help="Only the latest N versions."
+)
+def history(options: Options, url: str, limit: int) -> None:
     """List a page's versions, the oldest first."""
     with options.client() as client:
         found = client.call(GetHistory(url, limit))
@@ -47,17 +45,12 @@ def _table_row(version: PageVersion) -> Row:
 
 
 @command("crawlerd diff https://example.org/pricing")
-def diff(
-    options: Options,
-    url: Url,
-    old: Annotated[
-        int | None,
-        typer.Option("--from", metavar="N", help="A version of `history` [default: the one before]."),
-    ] = None,
-    new: Annotated[
-        int | None, typer.Option("--to", metavar="N", help="A version of `history` [default: the latest].")
-    ] = None,
-) -> None:
+@click.argument("url")
+@click.option(
+    "--from", "old", type=int, metavar="N", help="A version of `history` [default: the one before]."
+)
+@click.option("--to", "new", type=int, metavar="N", help="A version of `history` [default: the latest].")
+def diff(options: Options, url: str, old: int | None, new: int | None) -> None:
     """Show a page's last change, as a unified diff of its Markdown."""
     with options.client() as client:
         found = client.call(GetDiff(url, old, new))
@@ -67,7 +60,7 @@ def diff(
     has_colour = sys.stdout.isatty() and not os.environ.get("NO_COLOR")
     for line in (found.diff or "").split("\n")[:-1]:
         text = printable(line, keep="\t")
-        print(typer.style(text, fg=_COLOURS.get(line[0])) if has_colour else text)
+        print(click.style(text, fg=_COLOURS.get(line[0])) if has_colour else text)
     if found.moved_to:
         remark(f"the page has moved to {found.moved_to}")
     if found.note:

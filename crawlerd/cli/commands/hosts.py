@@ -2,9 +2,8 @@
 
 import sys
 from contextlib import suppress
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.api.client import Client
 from crawlerd.cli.app import Options, command
@@ -66,17 +65,11 @@ def top(options: Options) -> None:
 
 
 @command("crawlerd host example.org --delay 5", changes_crawl=True)
-def host(
-    options: Options,
-    name: Annotated[str, typer.Argument(metavar="HOST")],
-    pause: Annotated[
-        bool | None, typer.Option("--pause/--resume", help="Stop or go on fetching from it.")
-    ] = None,
-    delay: Annotated[
-        float | None, typer.Option(min=0, metavar="S", help="Its own delay, for fetch.delay_s.")
-    ] = None,
-    default_delay: Annotated[bool, typer.Option("--default-delay", help="Go back to fetch.delay_s.")] = False,
-) -> None:
+@click.argument("name", metavar="HOST")
+@click.option("--pause/--resume", default=None, help="Stop or go on fetching from it.")
+@click.option("--delay", type=click.FloatRange(min=0), metavar="S", help="Its own delay, for fetch.delay_s.")
+@click.option("--default-delay", is_flag=True, help="Go back to fetch.delay_s.")
+def host(options: Options, name: str, pause: bool | None, delay: float | None, default_delay: bool) -> None:
     """Pause one host or change its delay. It survives a restart."""
     if default_delay and delay is not None:
         raise UsageError("give --delay or --default-delay, not both")
@@ -91,14 +84,10 @@ def host(
 
 
 @command("crawlerd exclude '/calendar/'", changes_crawl=True)
-def exclude(
-    options: Options,
-    pattern: Annotated[
-        str | None, typer.Argument(metavar="PATTERN", help="A regular expression, searched in the URL.")
-    ] = None,
-    undo: Annotated[bool, typer.Option("--undo", help="Let its URLs back in.")] = False,
-    show: Annotated[bool, typer.Option("--list", help="List the patterns.")] = False,
-) -> None:
+@click.argument("pattern", required=False, help="A regular expression, searched in the URL.")
+@click.option("--undo", is_flag=True, help="Let its URLs back in.")
+@click.option("--list", "show", is_flag=True, help="List the patterns.")
+def exclude(options: Options, pattern: str | None, undo: bool, show: bool) -> None:
     """Take matching URLs out of the queue and the index, and keep them out. It survives a restart."""
     if show:
         with options.client() as client:

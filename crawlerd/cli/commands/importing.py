@@ -1,9 +1,8 @@
 """Commands that feed the crawl without fetching: import and reparse."""
 
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.jobs import Progress, run_job
@@ -13,12 +12,14 @@ from crawlerd.operations import procedures
 
 
 @command("crawlerd import old-crawl.warc.gz", name="import", changes_crawl=True)
-def import_archives(
-    options: Options,
-    files: Annotated[
-        list[str], typer.Argument(metavar="FILE...", help="WARC or ARC files, plain or gzipped, or folders.")
-    ],
-) -> None:
+@click.argument(
+    "files",
+    nargs=-1,
+    required=True,
+    metavar="FILE...",
+    help="WARC or ARC files, plain or gzipped, or folders.",
+)
+def import_archives(options: Options, files: tuple[str, ...]) -> None:
     """Take in the pages of web archives. It makes no request."""
     from crawlerd.operations.archive_import import import_files
 

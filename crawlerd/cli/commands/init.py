@@ -4,9 +4,8 @@ import os
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.output import print_json, say
@@ -42,22 +41,15 @@ def _choose(name: str, choices: dict[str, Path], kind: str) -> Path:
 
 
 @command("crawlerd init site-search")
-def init(
-    options: Options,
-    profile: Annotated[
-        str | None,
-        typer.Argument(
-            metavar="[PROFILE]",
-            help=f"One of {', '.join(_profiles())}. Without it, every setting at its default.",
-        ),
-    ] = None,
-    unit: Annotated[
-        bool,
-        typer.Option(
-            "--unit", help="Print the systemd unit instead; or `sysusers`, or a drop-in, by its name."
-        ),
-    ] = False,
-) -> None:
+@click.argument(
+    "profile",
+    required=False,
+    help=f"One of {', '.join(_profiles())}. Without it, every setting at its default.",
+)
+@click.option(
+    "--unit", is_flag=True, help="Print the systemd unit instead; or `sysusers`, or a drop-in, by its name."
+)
+def init(options: Options, profile: str | None, unit: bool) -> None:
     """Write ready settings into the crawl directory, as crawlerd.toml."""
     if options.source.overrides:
         raise UsageError("init takes no --set: edit the file that it writes, or use `crawlerd config set`")

@@ -4,12 +4,11 @@ import base64
 import heapq
 import sys
 from difflib import get_close_matches
-from typing import Annotated
 
-import typer
+import click
 
 from crawlerd.api.search_notes import notes_on
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import Options, command, one_of
 from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark, say, size_text
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Part, Status
@@ -26,19 +25,11 @@ _SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
     """crawlerd search '"event loop" -windows host:docs.python.org'""",
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
-def search(
-    options: Options,
-    query: Annotated[
-        list[str], typer.Argument(metavar="QUERY", help='Words, "phrases", OR, -word, host:NAME.')
-    ],
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many hits.")] = 10,
-    exact: Annotated[
-        bool, typer.Option("--exact", help="Find only pages with every word, as typed.")
-    ] = False,
-    sections: Annotated[
-        bool, typer.Option("--sections", help="Show each hit's whole section, as Markdown.")
-    ] = False,
-) -> None:
+@click.argument("query", nargs=-1, required=True, help='Words, "phrases", OR, -word, host:NAME.')
+@click.option("--limit", type=click.IntRange(min=1), default=10, metavar="N", help="How many hits.")
+@click.option("--exact", is_flag=True, help="Find only pages with every word, as typed.")
+@click.option("--sections", is_flag=True, help="Show each hit's whole section, as Markdown.")
+def search(options: Options, query: tuple[str, ...], limit: int, exact: bool, sections: bool) -> None:
     """Search the crawled pages."""
     # A pasted command has options of its own, so only a word that looks like one of ours is a mistake.
     for word in query:
@@ -86,18 +77,10 @@ def _highlighted(hit: Hit) -> str:
 
 
 @command("crawlerd readdb --status gone")
-def readdb(
-    options: Options,
-    url: Annotated[
-        str | None, typer.Argument(metavar="[URL]", help="Show just this record, in full.")
-    ] = None,
-    status: Annotated[
-        Status | None, typer.Option(case_sensitive=False, help="Only records with this status.")
-    ] = None,
-    top: Annotated[
-        int | None, typer.Option(min=1, metavar="N", help="Only the N with the highest scores.")
-    ] = None,
-) -> None:
+@click.argument("url", required=False, help="Show just this record, in full.")
+@click.option("--status", type=one_of(Status), help="Only records with this status.")
+@click.option("--top", type=click.IntRange(min=1), metavar="N", help="Only the N with the highest scores.")
+def readdb(options: Options, url: str | None, status: Status | None, top: int | None) -> None:
     """List the crawldb's records."""
     with options.client() as client:
         if url is not None:
@@ -112,22 +95,17 @@ def readdb(
 
 
 @command("crawlerd readlinkdb https://example.org/about")
-def readlinkdb(options: Options, url: Annotated[str, typer.Argument(metavar="URL")]) -> None:
+@click.argument("url")
+def readlinkdb(options: Options, url: str) -> None:
     """List the links to a URL, with their anchor text."""
     with options.client() as client:
         print_table(client.pages(ListInlinks(url), release=True), ("from", "anchor"), options.json)
 
 
 @command("crawlerd readseg --url https://example.org/ --part parse_text")
-def readseg(
-    options: Options,
-    url: Annotated[
-        str | None, typer.Option("--url", metavar="URL", help="Print this page's latest record.")
-    ] = None,
-    part: Annotated[
-        Part | None, typer.Option(case_sensitive=False, help="Which part [default: parse_text].")
-    ] = None,
-) -> None:
+@click.option("--url", metavar="URL", help="Print this page's latest record.")
+@click.option("--part", type=one_of(Part), help="Which part [default: parse_text].")
+def readseg(options: Options, url: str | None, part: Part | None) -> None:
     """List the segments, or print one part of one page."""
     if part and not url:
         raise UsageError("--part needs --url")

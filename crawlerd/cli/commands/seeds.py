@@ -1,8 +1,6 @@
 """The command that lists and removes seeds."""
 
-from typing import Annotated
-
-import typer
+import click
 
 from crawlerd.cli.app import Options, command
 from crawlerd.cli.jobs import run_job
@@ -11,13 +9,13 @@ from crawlerd.operations.table import ListSeeds
 
 
 @command("crawlerd seeds --remove https://example.org/", changes_crawl=True)
-def seeds(
-    options: Options,
-    remove: Annotated[
-        list[str] | None,
-        typer.Option(metavar="URL", help="What only this seed kept in scope leaves; may be repeated."),
-    ] = None,
-) -> None:
+@click.option(
+    "--remove",
+    multiple=True,
+    metavar="URL",
+    help="What only this seed kept in scope leaves; may be repeated.",
+)
+def seeds(options: Options, remove: tuple[str, ...]) -> None:
     """List the seeds, or remove some. Removing one bans nothing."""
     if not remove:
         with options.client() as client:
