@@ -17,6 +17,10 @@ class UsageError(Refused):
     exit_status = 2
 
 
+class BadQuery(UsageError):
+    """A search cannot be made as it was asked for. The message repeats only the query, so anyone may see it."""
+
+
 class ShardDown(CrawlerdError):
     """A shard gave no answer. What it was asked may or may not have been done."""
 

@@ -10,7 +10,7 @@ from crawlerd.daemon.control_socket import json_response
 from crawlerd.daemon.web.search_routes import SEARCH_FILES, SearchRoutes, static_files, status_of
 from crawlerd.daemon.web.server import Handler, handler_for
 from crawlerd.daemon.web.turns import Busy, Turns
-from crawlerd.model.errors import CrawlerdError, UsageError
+from crawlerd.model.errors import BadQuery, CrawlerdError
 from crawlerd.operations.base import Call, Operation, Read
 from crawlerd.operations.public import AsPublic
 from crawlerd.settings.schema import Web
@@ -74,14 +74,12 @@ class PublicRoutes:
         assert isinstance(operation, Read)
         try:
             answer: R = await self._call(AsPublic(operation, self.settings.search_private))
+        except BadQuery:
+            raise
         except Exception as error:
-            if isinstance(error, UsageError) and "/" not in str(error):
-                raise
             if str(error) != self._logged:
                 self._logged = str(error)
                 log.warning("public search failed: %s", error, exc_info=not isinstance(error, CrawlerdError))
-            if isinstance(error, UsageError):
-                raise UsageError("this query or its filters cannot be searched for") from None
             raise CrawlerdError(_UNAVAILABLE) from None
         return answer
 

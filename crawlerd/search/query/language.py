@@ -12,7 +12,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-from crawlerd.model.errors import UsageError
+from crawlerd.model.errors import BadQuery
 from crawlerd.search.query import filters, tokens
 from crawlerd.search.query.quoting import GAP
 from crawlerd.search.query.steps import MAX_QUERY_CHARS, Clause, Either, Group, Text, TextField
@@ -61,7 +61,7 @@ def parse(
 ) -> Query:
     """`quoted` are the passages that some page has. The phrases in `loosened` are read as plain words."""
     if len(text) > MAX_QUERY_CHARS:
-        raise UsageError(f"the query is longer than {MAX_QUERY_CHARS} characters")
+        raise BadQuery(f"the query is longer than {MAX_QUERY_CHARS} characters")
     text = text.encode(errors="replace").decode()
     query = _Parser(re.sub("[“”„]", '"', text), exact, quoted, loosened).parse()
     if exact and text.strip() and query.clause is None:
@@ -74,7 +74,7 @@ def narrowed(clause: Clause | None, wanted: Mapping[str, str]) -> Clause | None:
     try:
         required = [filters.parse_filter(name, value) for name, value in wanted.items()]
     except ValueError as error:
-        raise UsageError(str(error)) from None
+        raise BadQuery(str(error)) from None
     if not required:
         return clause
     return Group(required if clause is None else [clause, *required])
@@ -112,8 +112,8 @@ def _only_exclusions(clause: Clause) -> list[Clause]:
     return []
 
 
-def _malformed(problem: str) -> UsageError:
-    return UsageError(f"malformed query: {problem}")
+def _malformed(problem: str) -> BadQuery:
+    return BadQuery(f"malformed query: {problem}")
 
 
 class _Parser:

@@ -16,7 +16,7 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from crawlerd.model.errors import UsageError
+from crawlerd.model.errors import BadQuery
 from crawlerd.model.results import Results
 from crawlerd.search.query import notes, tokens
 from crawlerd.search.query.base import Match
@@ -71,9 +71,9 @@ def search(
     fixed_filters: bool = False,
 ) -> Results:
     if limit < 1 or offset < 0 or offset + limit > MAX_HITS:
-        raise UsageError(f"a search gives from 1 to {MAX_HITS} hits")
+        raise BadQuery(f"a search gives from 1 to {MAX_HITS} hits")
     if not (text.strip() or filters):
-        raise UsageError("the query has no word to search for")
+        raise BadQuery("the query has no word to search for")
     if url := page_at(steps, text):
         results = _search_for_url(steps, text, url, limit, offset, counts, filters, detail)
         if results is not None:

@@ -72,6 +72,8 @@ async def test_it_serves_search_alone_and_follows_a_reload(crawler, site):
         )
         assert (found["hits"][0]["link"], found["counts"], found["notes"]) == (site.url(), {}, [])
         assert (await ask(daemon, "search.json", public=True, q="apple", places=4)).status == 400
+        wrong = await ask(daemon, "search.json", public=True, q="apple", after="2024/03")
+        assert (wrong.status, "'2024/03' is not a date" in wrong.text) == (400, True)
         assert "apple" in (await ask(daemon, "complete.json", public=True, q="app")).text
         for path in ("dashboard", "page", "urls", "hosts", "host", "metrics", "refresh.js", "status"):
             assert (await ask(daemon, path, public=True)).status == 404
@@ -104,16 +106,16 @@ async def test_the_page_links_only_to_what_is_served(crawler, site):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("kind", "status"), [(UsageError, 400), (CrawlerdError, 503), (OSError, 503)])
-async def test_an_error_names_no_path(kind, status, caplog):
+@pytest.mark.parametrize("kind", [UsageError, CrawlerdError, OSError])
+async def test_an_error_of_the_crawl_is_only_logged(kind, caplog):
     async def call(operation):
-        raise kind("cannot read /srv/crawl")
+        raise kind("cannot read secret.onnx")
 
     async with aclosing(Listener(call, None)) as listener:
         await listener.apply(Web(search_listen="127.0.0.1:0"))
         async with aiohttp.request("GET", f"{listener.search_url}?q=apple") as response:
-            assert (response.status, "/srv" in await response.text()) == (status, False)
-    assert "/srv/crawl" in caplog.text
+            assert (response.status, "secret" in await response.text()) == (503, False)
+    assert "secret.onnx" in caplog.text
 
 
 @pytest.mark.slow
