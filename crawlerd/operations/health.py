@@ -6,7 +6,7 @@ from crawlerd.engine import scripted_pages, sessions
 from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.results import Row, Step
 
-_MANY_FAILING = 0.1  # In a broad crawl some hosts are always down, and a smaller share of them is no news.
+_MANY_FAILING = 0.1  # In a broad crawl some hosts and URLs always fail, and a smaller share is no news.
 _LIMITS = {
     "politeness": "the delay between requests to one host",
     "servers": "how fast the sites answer",
@@ -61,6 +61,11 @@ def health_of(status: Row) -> Health:
             troubles.append(f"{count:,} {one if count == 1 else many}")
             is_many = count >= _MANY_FAILING * status.get("active_hosts", 0)
             is_degraded = is_degraded or (is_many and not status["finished"])
+    # A small site may have too few URLs for its host ever to count as failing.
+    unfetchable = status["failing_urls"] + status["by_kind"].get("searchable/stale", 0)
+    if unfetchable and unfetchable >= _MANY_FAILING * status["urls"]:
+        troubles.append(f"{unfetchable:,} {'URL' if unfetchable == 1 else 'URLs'} cannot be fetched")
+        is_degraded = is_degraded or not status["finished"]
     if len(status["paused"]) == 1:
         troubles.append(f"the host {status['paused'][0]['host']} is paused")
     elif status["paused"]:

@@ -25,6 +25,9 @@ WITH_WORK = {"held_up": {"paused": 5}}
         pytest.param(
             {"failing_hosts": 1, "stalled": True}, "stalled", "failing hosts", id="only-failing-hosts"
         ),
+        pytest.param({"urls": 100, "failing_urls": 9}, "running", "the delay", id="a-few-of-many-urls"),
+        pytest.param({"urls": 100, "failing_urls": 10}, "degraded", "the delay", id="a-tenth-of-the-urls"),
+        pytest.param({"urls": 5, "by_kind": {"searchable/stale": 5}}, "degraded", "the delay", id="stale"),
         pytest.param({"index": {"solr": {"error": "down"}}}, "degraded", "the delay", id="writer"),
         pytest.param({"finished": True, "failing_hosts": 50}, "finished", "the delay", id="dead-seeds"),
         pytest.param(PAUSED | WITH_WORK, "paused", "the pause of", id="only-a-paused-host-has-work"),

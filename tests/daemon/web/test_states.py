@@ -221,3 +221,13 @@ async def test_a_failing_url_on_a_host_that_works_comes_with_a_command(crawler, 
         assert f"--failing --host {site.address}" in for_host
         await run_advice(crawler, *(await ask(daemon, "dashboard")).texts(path))
         await eventually(lambda: daemon.quick_status()["by_state"]["searchable"] == 2)
+
+
+async def test_a_small_site_that_gives_only_errors_has_no_green_badge(crawler, site):
+    crawler.settings["fetch.attempts"] = 1
+    seeds = [site.add(f"/{number}", Reply(status=500)) for number in range(5)]
+    async with crawler.running(*seeds) as daemon:
+        await eventually(lambda: daemon.quick_status()["failing_urls"] == 5)
+        page = await ask(daemon, "dashboard")
+    assert page.values("//*[@id='state']/@class") != ["badge good"]
+    assert "5 URLs cannot be fetched." in page.texts("//*[@id='summary']/strong")
