@@ -93,6 +93,8 @@ def search(
     ranking = fuse(found.matches, others)
     added = set(found.added).intersection(match.url for match in ranking)
     corrected = spelling.corrected_query()
+    if corrected and spelling.corrections:
+        corrected = joined.as_pages_have_it(steps, query, corrected)
     if any(others):  # Their scores are those of sections already.
         hits = steps.hits(plan, ranking[offset : offset + limit], detail)
     else:

@@ -9,8 +9,9 @@ A page also has a dotted name that it defines, since it may write only `get(key)
 import re
 from collections.abc import Iterable, Mapping
 from itertools import chain
+from string import punctuation
 
-from crawlerd.search.query.language import Query
+from crawlerd.search.query.language import Query, parse
 from crawlerd.search.query.steps import MAX_QUERY_CHARS, Steps, Usage, Word
 from crawlerd.search.query.vocabulary.spelling import OTHER_FORM, Spelling
 
@@ -40,6 +41,21 @@ def look_up(
         else:
             absent.append(typed)
     return names, absent
+
+
+def as_pages_have_it(steps: Steps, typed: Query, corrected: str) -> str:
+    """The corrected query, with spaces between the parts of each new name that no page writes or defines."""
+    names = [
+        name.strip(punctuation)
+        for name in parse(corrected[:MAX_QUERY_CHARS]).joined
+        if name not in typed.joined
+    ]
+    defined = pages_with(steps, [name.lower() for name in names if _DOTTED.fullmatch(name)])
+    quoted = steps.look_up({}, names, corrected).quoted if names else []
+    for name in names:
+        if name not in quoted and name.lower() not in defined:
+            corrected = corrected.replace(name, re.sub(r"[\W_]+", " ", name))
+    return corrected
 
 
 def pages_with(steps: Steps, phrases: Iterable[str]) -> dict[str, int]:
