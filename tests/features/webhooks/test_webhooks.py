@@ -305,3 +305,19 @@ def test_a_reload_adds_a_webhook_but_refuses_a_malformed_secret(crawler, site, r
     crawler.cli("inject", site.add_page("/new"), plain=True)
     wait_for(lambda: receiver.accepted)
     assert news(receiver.take()) == [("added", "new")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("timeout_s", "waiting"), [(15, 0), (3.5, 1)], ids=["slow", "silent"])
+async def test_a_crawl_waits_out_one_request_before_it_ends(timeout_s, waiting, crawler, site, receiver):
+    asked = []
+
+    def answer(event):
+        asked.append(event)
+        time.sleep(5.5)
+        return 200
+
+    receiver.answer = answer
+    crawler.settings["webhooks"] = [receiver.settings(timeout_s=timeout_s)]
+    (row,) = (await crawler.crawl(site.add_page("/")))["webhooks"]
+    assert (row["waiting"], len(asked)) == (waiting, 1)
