@@ -98,7 +98,9 @@ def entries(answer, path):
     return etree.fromstring(answer.text.encode()).xpath(f"a:entry/{path}", namespaces=ATOM)
 
 
-async def test_the_list_and_its_feed(crawler, web, monkeypatch):
+@pytest.mark.parametrize("shards", [1, pytest.param(3, marks=pytest.mark.slow)])
+async def test_the_list_and_its_feed(crawler, web, monkeypatch, shards):
+    crawler.shards = shards
     site, other = await crawl_and_edit(crawler, web)
     crawler.settings |= {"web.search_listen": "127.0.0.1:0"}
     async with crawler.running() as daemon:
