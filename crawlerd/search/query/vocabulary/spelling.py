@@ -117,7 +117,6 @@ class Spelling:
     def _complete(self, steps: Steps, start: int, word: str, vocabulary: Vocabulary) -> None:
         usage = vocabulary.words[word]
         before = vocabulary.words.get("".join(self._query.sequence[-2:-1]))
-        follows_telling_word = before is not None and not before.is_stop_word
         if _joined_before(self._query):
             endings = _endings(steps, self._query, word)
             if word in endings:
@@ -134,11 +133,8 @@ class Spelling:
                 self._replace(word, _sure_enough(word, endings))
         elif usage.longer and word not in usage.forms:
             # Pages have only words of the same stem, which may be chance, as "one" is for "oneli".
-            endings = _endings(steps, self._query, word)
-            self._extend(word, endings, [word, *usage.forms])
-            if follows_telling_word:
-                self._replace(word, _at_least(endings, SIDE_BY_SIDE))
-        elif usage.is_stop_word and follows_telling_word:
+            self._replace(word, _at_least(_endings(steps, self._query, word), _FAR_LIKELIER))
+        elif usage.is_stop_word and before and not before.is_stop_word:
             # A stop word counts for nothing, so its endings can count only in its place, as in `npm in`.
             endings = _endings(steps, self._query, word)
             least = max(2 * endings.get(word, 0), _FAR_LIKELIER * SIDE_BY_SIDE)

@@ -6,7 +6,7 @@ PAGES = {
     "stash": "Run git stash pop to get the work back.",
     "commit": "Run git commit to record the work.",
     "heap": "The stack is no heap.",
-    "pub": "A pub.",
+    "pub": "A pub, with heapsort.",
     "join": "Call os.path.join or os.path.joinpath with the parts.",
     "people": "John set the os path. John has a job with pg. During it, he read a log.",
     "dump": "Run pg_dump nightly.",
@@ -21,7 +21,8 @@ PAGES = {
 def pages(shared_library):
     for number in range(11):
         shared_library.add(
-            f"common{number}", f"A stack of {number}, with git. Then npm install it. One of the ones."
+            f"common{number}",
+            f"A stack of {number}, with git. Then npm install it. One of the ones is gitlike.",
         )
     shared_library.add("publish", "Run npm publish to upload it.", title="npm publish")
     return shared_library.crawl(**PAGES)
@@ -39,6 +40,8 @@ def pages(shared_library):
         pytest.param("os.path.jo", "os.path.join", id="the-last-part-of-a-name"),
         pytest.param("onel", "oneline", id="one-letter-past-a-common-word"),
         pytest.param("git log --oneli", "git log --oneline", id="though-it-has-the-stem-of-another-word"),
+        pytest.param("gitli", "gitlike", id="to-an-ending-that-many-pages-have"),
+        pytest.param("heaps", None, id="a-form-does-not-give-way-to-a-rare-ending"),
         pytest.param("os.paht.join", "os.path.join", id="a-corrected-name-that-a-page-has"),
         pytest.param("git.stach", "git stash", id="a-corrected-name-that-pages-write-apart"),
         pytest.param("(pg_nightyl) job", "(pg nightly) job", id="a-corrected-name-that-no-page-has"),
