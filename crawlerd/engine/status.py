@@ -63,6 +63,7 @@ class Reporter:
         status |= {
             "state": "paused" if pipeline.is_paused() else "running",
             "paused_because": self._pause_reason(),
+            "paused_by_hand": self._stages.meta.paused,
             "pages_per_s": round(rates["pages"], 1),
             "bytes_per_s": round(rates["bytes"]),
             "limit": self._gauge.limit,

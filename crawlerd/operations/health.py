@@ -88,10 +88,6 @@ def _only_paused_hosts_have_work(status: Row) -> bool:
     return not status["due_urls"] and bool(status["held_up"]["paused"] or are_all_paused)
 
 
-def is_paused_by_hand(status: Row) -> bool:
-    return "crawlerd pause" in (status.get("paused_because") or "")
-
-
 def urls_to_go(status: Row) -> int:
     """The due URLs that can be fetched, within the budget of `--max-pages`."""
     due: int = status["due_urls"]

@@ -17,7 +17,6 @@ from crawlerd.operations.explain.figures import command_line
 from crawlerd.operations.health import (
     RESUME,
     health_of,
-    is_paused_by_hand,
     limit_in_words,
     progress_in_words,
     step_for,
@@ -28,7 +27,7 @@ SEED_HELP = "A URL, a file of them, a folder of such files, or - for standard in
 _SHOWN_HOSTS = 20
 _SAID_IN_WORDS = (
     *("stalled", "finished", "time_left_s", "slowest_host", "held_up", "untried_urls", "failing_urls"),
-    *("failing", "paused", "outages", "logins", "shards", "webhooks"),
+    *("failing", "paused", "paused_by_hand", "outages", "logins", "shards", "webhooks"),
 )
 
 
@@ -114,7 +113,7 @@ def _print_hosts_in_trouble(status: Row, directory: Path) -> None:
         say(text)
         say(f"  {step.text} {command_line(step, directory.absolute())}")
 
-    if is_paused_by_hand(status):
+    if status.get("paused_by_hand"):
         tell("The whole crawl is paused.", RESUME)
     is_running = status["state"] == "running"
     for row in status["failing"][:_SHOWN_HOSTS]:

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from crawlerd.engine import sessions
-from crawlerd.operations.health import STATE_WORDS, STATUS_WORDS, is_paused_by_hand, time_in_words
+from crawlerd.operations.health import STATE_WORDS, STATUS_WORDS, time_in_words
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.util.logs import printable
 
@@ -104,7 +104,6 @@ _TEMPLATES.filters |= {
 _TEMPLATES.tests["web_url"] = lambda url: url.startswith(("http://", "https://"))
 _TEMPLATES.globals |= {
     "pieces": pieces,
-    "is_paused_by_hand": is_paused_by_hand,
     "state_words": STATE_WORDS,
     "status_words": lambda name: STATUS_WORDS.get(name, (name, "")),
     "query": lambda **values: "?" + urlencode(values),

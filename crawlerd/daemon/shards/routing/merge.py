@@ -75,6 +75,7 @@ def _running_fields(rows: Sequence[Row]) -> Row:
     time_left_s, slowest_host = max(estimates, default=(None, None))
     return {
         "paused_because": _first(rows, "paused_because"),
+        "paused_by_hand": any(row["paused_by_hand"] for row in up),
         "limit": max(limits, key=limits.__getitem__, default="idle"),
         "busy": {stage: max(row["busy"][stage] for row in up) for stage in stages},
         "filter_errors": summed(row["filter_errors"] for row in up),
