@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from msgspec.structs import replace
 
 from crawlerd.daemon.control_socket import QuickStatus, control_socket, group_id, set_access
-from crawlerd.daemon.state import Lifecycle, State
+from crawlerd.daemon.state import DaemonState, Lifecycle
 from crawlerd.daemon.systemd import notify
 from crawlerd.daemon.web.access import check_private_pages
 from crawlerd.daemon.web.listener import Listener
@@ -184,7 +184,7 @@ class Service(ABC):
                 yield
             finally:
                 healing.cancel()
-                self.lifecycle.move(State.STOPPED)
+                self.lifecycle.move(DaemonState.STOPPED)
 
     async def _listen(self, context: Context) -> None:
         if self.mode.fetches:  # A command that only borrows the engine has no use for the port.
@@ -235,9 +235,9 @@ class Service(ABC):
     async def _until_running(self) -> None:
         """Waits out a start or a restart. Raises if the daemon is then not running."""
         state = await self.lifecycle.settled()
-        if state is State.WAITING_FOR_ROOM:
+        if state is DaemonState.WAITING_FOR_ROOM:
             raise CrawlerdError(self.lifecycle.reason)
-        if state is State.STOPPED:
+        if state is DaemonState.STOPPED:
             raise CrawlerdError(
                 "the daemon is stopping" if self.has_started else "the daemon could not start"
             )

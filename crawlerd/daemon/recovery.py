@@ -6,7 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from crawlerd.daemon.state import Lifecycle, State
+from crawlerd.daemon.state import DaemonState, Lifecycle
 from crawlerd.daemon.systemd import notify
 from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.operations.guard import OperationFailed
@@ -57,14 +57,14 @@ class Recovery:
         return before is None or time.monotonic() - before > _MIN_REBUILD_GAP_S
 
     async def _wait_for_room(self, min_free_bytes: int, give_up: Callable[[], bool]) -> None:
-        self._lifecycle.move(State.WAITING_FOR_ROOM, "the disk is full")
+        self._lifecycle.move(DaemonState.WAITING_FOR_ROOM, "the disk is full")
         try:
             while not give_up():
                 await asyncio.sleep(RETRY_GAP_S)
                 if reason := shortage(
                     self._store.directory.path, max(min_free_bytes, 1 << 20), was_short=True
                 ):
-                    self._lifecycle.move(State.WAITING_FOR_ROOM, reason)
+                    self._lifecycle.move(DaemonState.WAITING_FOR_ROOM, reason)
                     continue
                 try:
                     await asyncio.to_thread(self._store.reopen)
@@ -73,7 +73,7 @@ class Recovery:
                     if not is_out_of_space(error):
                         raise
         finally:
-            self._lifecycle.move(State.RESTARTING)
+            self._lifecycle.move(DaemonState.RESTARTING)
 
 
 async def open_when_there_is_room(path: Path, may_create: bool, give_up: Callable[[], bool]) -> Store:

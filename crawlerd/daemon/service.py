@@ -15,7 +15,7 @@ from typing import TypeVar
 
 from crawlerd.daemon.base import FirstTask, Service, status_line
 from crawlerd.daemon.recovery import Recovery, open_when_there_is_room
-from crawlerd.daemon.state import State
+from crawlerd.daemon.state import DaemonState
 from crawlerd.daemon.systemd import notify, watchdog_period_s
 from crawlerd.engine.engine import Engine
 from crawlerd.engine.extension import Extension
@@ -103,7 +103,7 @@ class Daemon(Service):
             except Exception as failure:
                 if self.lifecycle.has_stopped():
                     raise
-                self.lifecycle.move(State.RESTARTING)
+                self.lifecycle.move(DaemonState.RESTARTING)
                 await recovery.recover(
                     failure, self.context.settings.storage.min_free_bytes, lambda: self.interrupted
                 )
@@ -120,24 +120,24 @@ class Daemon(Service):
         if self.interrupted:
             engine.stop()
         self._announce()
-        self.lifecycle.move(State.RUNNING)
+        self.lifecycle.move(DaemonState.RUNNING)
         try:
             await engine.run(self.may_fetch)
         except Exception:
-            self.lifecycle.move(State.RESTARTING)  # From now on, operations wait for the next engine.
+            self.lifecycle.move(DaemonState.RESTARTING)  # From now on, operations wait for the next engine.
             raise
-        if self.lifecycle.state is State.RUNNING:
-            self.lifecycle.move(State.STOPPED)
+        if self.lifecycle.state is DaemonState.RUNNING:
+            self.lifecycle.move(DaemonState.STOPPED)
 
     async def _restart(self) -> None:
         """Replaces the engine, so that new settings or a requested rebuild take effect.
 
         On a full disk it returns early, since the next engine will start with them. It raises if none will start.
         """
-        if await self.lifecycle.settled() is State.RUNNING and not self.interrupted:
-            self.lifecycle.move(State.RESTARTING)
+        if await self.lifecycle.settled() is DaemonState.RUNNING and not self.interrupted:
+            self.lifecycle.move(DaemonState.RESTARTING)
             self.engine.stop(patiently=True)
-        if await self.lifecycle.settled() is State.STOPPED or self.interrupted:
+        if await self.lifecycle.settled() is DaemonState.STOPPED or self.interrupted:
             raise Interrupted
 
     def stop(self) -> None:
@@ -147,7 +147,7 @@ class Daemon(Service):
             self._engine.stop()
 
     async def _prepare(self, first: FirstTask | None) -> None:
-        await self.lifecycle.until(State.RUNNING)
+        await self.lifecycle.until(DaemonState.RUNNING)
         try:
             if first is not None:
                 await first()
@@ -170,7 +170,10 @@ class Daemon(Service):
         """Feeds it only while the loop, the update thread and the local index can all make progress."""
         period_s = watchdog_period_s()
         while True:
-            if await self.lifecycle.until(State.RUNNING, State.WAITING_FOR_ROOM) is State.WAITING_FOR_ROOM:
+            if (
+                await self.lifecycle.until(DaemonState.RUNNING, DaemonState.WAITING_FOR_ROOM)
+                is DaemonState.WAITING_FOR_ROOM
+            ):
                 # A restart would not make room.
                 notify("WATCHDOG=1", f"STATUS=paused: {self.lifecycle.reason}")
             else:
@@ -260,7 +263,7 @@ class Daemon(Service):
     async def status(self) -> Row:
         if not self.has_started:
             await self.lifecycle.settled()
-        if self.lifecycle.state is State.WAITING_FOR_ROOM and self._reads is not None:
+        if self.lifecycle.state is DaemonState.WAITING_FOR_ROOM and self._reads is not None:
             last = self.engine.status() if self.has_started else self._reads.status()
             return last | {"state": "paused", "paused_because": self.lifecycle.reason}
         if not self.has_started:
@@ -268,7 +271,7 @@ class Daemon(Service):
         return self.engine.status()
 
     def quick_status(self) -> Row | None:
-        if not self.has_started or self.lifecycle.state is State.WAITING_FOR_ROOM:
+        if not self.has_started or self.lifecycle.state is DaemonState.WAITING_FOR_ROOM:
             return None
         return self.engine.status()
 

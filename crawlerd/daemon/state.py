@@ -4,7 +4,7 @@ import asyncio
 from enum import Enum, auto
 
 
-class State(Enum):
+class DaemonState(Enum):
     STARTING = auto()
     RUNNING = auto()  # The only state in which the crawl can be changed.
     RESTARTING = auto()  # Between two engines: after a reload, for a rebuild, or after a failure.
@@ -13,11 +13,11 @@ class State(Enum):
 
 
 _MOVES = {
-    State.STARTING: {State.RUNNING, State.RESTARTING, State.STOPPED},
-    State.RUNNING: {State.RESTARTING, State.STOPPED},
-    State.RESTARTING: {State.RUNNING, State.WAITING_FOR_ROOM, State.STOPPED},
-    State.WAITING_FOR_ROOM: {State.RESTARTING, State.STOPPED},
-    State.STOPPED: set(),
+    DaemonState.STARTING: {DaemonState.RUNNING, DaemonState.RESTARTING, DaemonState.STOPPED},
+    DaemonState.RUNNING: {DaemonState.RESTARTING, DaemonState.STOPPED},
+    DaemonState.RESTARTING: {DaemonState.RUNNING, DaemonState.WAITING_FOR_ROOM, DaemonState.STOPPED},
+    DaemonState.WAITING_FOR_ROOM: {DaemonState.RESTARTING, DaemonState.STOPPED},
+    DaemonState.STOPPED: set(),
 }
 
 
@@ -25,29 +25,29 @@ class Lifecycle:
     """Owns a daemon's state. Only the event loop may move it or wait for it; any thread may read it."""
 
     def __init__(self) -> None:
-        self.state = State.STARTING
+        self.state = DaemonState.STARTING
         self.reason = ""  # Why the daemon waits for room, while it does.
         self.has_started = False
         self._moved = asyncio.Event()
 
     def has_stopped(self) -> bool:
-        return self.state is State.STOPPED
+        return self.state is DaemonState.STOPPED
 
-    def move(self, state: State, reason: str = "") -> None:
+    def move(self, state: DaemonState, reason: str = "") -> None:
         if state is not self.state and state not in _MOVES[self.state]:
             raise RuntimeError(f"a daemon cannot go from {self.state.name} to {state.name}")
         self.reason = reason
         self.state = state
-        if state is State.RUNNING:
+        if state is DaemonState.RUNNING:
             self.has_started = True
         self._moved.set()
         self._moved = asyncio.Event()
 
-    async def until(self, *states: State) -> State:
+    async def until(self, *states: DaemonState) -> DaemonState:
         while self.state not in states:
             await self._moved.wait()
         return self.state
 
-    async def settled(self) -> State:
+    async def settled(self) -> DaemonState:
         """Waits out a start or a restart."""
-        return await self.until(State.RUNNING, State.WAITING_FOR_ROOM, State.STOPPED)
+        return await self.until(DaemonState.RUNNING, DaemonState.WAITING_FOR_ROOM, DaemonState.STOPPED)

@@ -11,7 +11,7 @@ from collections import Counter
 import pytest
 
 from crawlerd.daemon import recovery
-from crawlerd.daemon.state import State
+from crawlerd.daemon.state import DaemonState
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Seed
 from crawlerd.operations.table import Inject, Mend
@@ -185,9 +185,9 @@ async def test_a_reload_applies_though_a_rebuild_restarts_the_engine_too(crawler
         reloading, go_on = await begin_reload(daemon, monkeypatch)
         if first == "reload":
             go_on()
-            await daemon.lifecycle.until(State.RESTARTING)
+            await daemon.lifecycle.until(DaemonState.RESTARTING)
         rebuilding = asyncio.create_task(daemon.call(Mend(index=True)))
-        await daemon.lifecycle.until(State.RESTARTING)
+        await daemon.lifecycle.until(DaemonState.RESTARTING)
         go_on()
         await eventually(lambda: daemon.context.settings.agent.name == "renamed")
         answer.set()
@@ -202,10 +202,10 @@ async def test_a_reload_applies_though_the_engine_fails_meanwhile(crawler, site,
     async with crawler.running() as daemon:
         reloading, go_on = await begin_reload(daemon, monkeypatch)
         fail_update_thread(daemon, OSError(errno.ENOSPC, "No space left on device"))
-        await daemon.lifecycle.until(State.WAITING_FOR_ROOM)
+        await daemon.lifecycle.until(DaemonState.WAITING_FOR_ROOM)
         go_on()
         await reloading
-        await daemon.lifecycle.until(State.RUNNING)
+        await daemon.lifecycle.until(DaemonState.RUNNING)
         assert (await agent_in_use(daemon, site)).startswith("renamed")
 
 
@@ -215,7 +215,7 @@ async def test_a_reload_fails_if_the_engine_fails_for_good(crawler, monkeypatch)
     await daemon.lifecycle.settled()
     reloading, go_on = await begin_reload(daemon, monkeypatch)
     fail_update_thread(daemon, ValueError("beyond repair"))
-    await daemon.lifecycle.until(State.RESTARTING, State.STOPPED)
+    await daemon.lifecycle.until(DaemonState.RESTARTING, DaemonState.STOPPED)
     go_on()
     with pytest.raises(CrawlerdError, match="stopped"):
         await reloading

@@ -2,15 +2,17 @@ import asyncio
 
 import pytest
 
-from crawlerd.daemon.state import Lifecycle, State
+from crawlerd.daemon.state import DaemonState, Lifecycle
 
 
 @pytest.mark.parametrize(
     "states",
     [
-        pytest.param([State.STOPPED, State.RUNNING], id="a-stop-is-final"),
-        pytest.param([State.RUNNING, State.STARTING], id="it-starts-once"),
-        pytest.param([State.RUNNING, State.WAITING_FOR_ROOM], id="the-engine-ends-before-the-wait"),
+        pytest.param([DaemonState.STOPPED, DaemonState.RUNNING], id="a-stop-is-final"),
+        pytest.param([DaemonState.RUNNING, DaemonState.STARTING], id="it-starts-once"),
+        pytest.param(
+            [DaemonState.RUNNING, DaemonState.WAITING_FOR_ROOM], id="the-engine-ends-before-the-wait"
+        ),
     ],
 )
 def test_an_illegal_move_raises(states):
@@ -23,8 +25,8 @@ def test_an_illegal_move_raises(states):
 async def test_settled_waits_out_a_restart():
     lifecycle = Lifecycle()
     waiting = asyncio.create_task(lifecycle.settled())
-    lifecycle.move(State.RESTARTING)
+    lifecycle.move(DaemonState.RESTARTING)
     await asyncio.sleep(0)
     assert not waiting.done()
-    lifecycle.move(State.RUNNING)
-    assert await waiting is State.RUNNING
+    lifecycle.move(DaemonState.RUNNING)
+    assert await waiting is DaemonState.RUNNING

@@ -6,8 +6,8 @@ from inspect import getdoc
 from mcp.server import MCPServer
 from mcp.types import ToolAnnotations
 
+from crawlerd.api.mcp.reader import CrawlReader
 from crawlerd.api.mcp.tools import Tools
-from crawlerd.api.mcp.turns import Turns
 from crawlerd.store.lasting_settings import SettingsSource
 
 # Crawled text goes only into the fields of answers, and never into these instructions or a tool's description.
@@ -23,7 +23,7 @@ _WARNING = (
 def serve(source: SettingsSource) -> None:
     """Returns when standard input ends. Meanwhile the SDK sends all else that is printed to stderr."""
     server = MCPServer("crawlerd", instructions=_INSTRUCTIONS, version=version("crawlerd"), log_level=None)
-    tools = Tools(Turns(source))
+    tools = Tools(CrawlReader(source))
     only_reads = ToolAnnotations(
         read_only_hint=True, destructive_hint=False, idempotent_hint=True, open_world_hint=False
     )

@@ -24,7 +24,7 @@ from crawlerd.api.mcp.answers import (
     largest_fitting,
 )
 from crawlerd.api.mcp.fetching import fetch_part
-from crawlerd.api.mcp.turns import Turns
+from crawlerd.api.mcp.reader import CrawlReader
 from crawlerd.api.search_notes import notes_on
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.results import Hit, PageChange, Sites
@@ -40,8 +40,8 @@ _MAX_ERROR_BYTES = 2000
 class Tools:
     """The SDK calls each method on a thread of its own."""
 
-    def __init__(self, turns: Turns) -> None:
-        self._turns = turns
+    def __init__(self, reader: CrawlReader) -> None:
+        self._reader = reader
 
     def search(
         self,
@@ -169,7 +169,7 @@ class Tools:
     def _read(self, work: Callable[[Client], R], searches: bool = False) -> R:
         """The SDK shows a model the message of a ToolError, and of no other error."""
         try:
-            return self._turns.read(work, searches)
+            return self._reader.read(work, searches)
         except Locked as error:
             raise ToolError(f"{error}; try again when that has ended") from None
         except (CrawlerdError, OSError) as error:

@@ -24,7 +24,7 @@ from crawlerd.daemon.shards.routing import merge
 from crawlerd.daemon.shards.routing.router import route
 from crawlerd.daemon.shards.routing.shard_calls import Shards
 from crawlerd.daemon.shards.shard import Heartbeat
-from crawlerd.daemon.state import State
+from crawlerd.daemon.state import DaemonState
 from crawlerd.daemon.systemd import notify
 from crawlerd.engine.mode import Mode
 from crawlerd.features.shards.settings import check_shardable
@@ -99,7 +99,7 @@ class Coordinator(Service):
         tasks: list[asyncio.Task[Any]] = []
         try:
             await members.start(self._max_pages)
-            self.lifecycle.move(State.RUNNING)
+            self.lifecycle.move(DaemonState.RUNNING)
             level = logging.DEBUG if self.mode.ends_when_idle else logging.INFO
             log.log(level, "running in %s, as %d shards", self._root, layout.count)
             notify("READY=1")

@@ -16,7 +16,7 @@ from crawlerd.daemon.service import Daemon
 from crawlerd.daemon.shards.extension import ShardExtension
 from crawlerd.daemon.shards.shard_jobs import Deliver, LoadForPage, Relay, ShardJobs
 from crawlerd.daemon.shards.table import ShardJob
-from crawlerd.daemon.state import State
+from crawlerd.daemon.state import DaemonState
 from crawlerd.engine.engine import Engine
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
@@ -164,7 +164,7 @@ class Shard:
             await asyncio.to_thread(_make_or_check_folder, folder, assignment)
             await asyncio.to_thread(write_privacy, folder, assignment.privacy)
             self._running = asyncio.create_task(daemon.run(self._go.wait, may_create=False))
-            started = asyncio.create_task(daemon.lifecycle.until(State.RUNNING))
+            started = asyncio.create_task(daemon.lifecycle.until(DaemonState.RUNNING))
             await asyncio.wait([started, self._running], return_when=asyncio.FIRST_COMPLETED)
             started.cancel()
             if self._running.done():

@@ -7,9 +7,9 @@ from typing import TypeVar
 from aiohttp import web
 
 from crawlerd.daemon.control_socket import json_response
+from crawlerd.daemon.web.query_queue import Busy, QueryQueue
 from crawlerd.daemon.web.search_routes import SEARCH_FILES, SearchRoutes, static_files, status_of
 from crawlerd.daemon.web.server import Handler, handler_for
-from crawlerd.daemon.web.turns import Busy, Turns
 from crawlerd.model.errors import BadQuery, CrawlerdError
 from crawlerd.operations.base import Call, Operation, Read
 from crawlerd.operations.public import AsPublic
@@ -31,7 +31,7 @@ class PublicRoutes:
         self._call = call
         self._searches = SearchRoutes(self._read, search_only=True).handlers
         self._handlers = self._searches | static_files(*SEARCH_FILES)
-        self._turns = Turns()
+        self._queue = QueryQueue()
         self._logged = ""  # The latest failure, which is not logged again.
 
     async def answer(self, request: web.BaseRequest) -> web.Response:
@@ -61,11 +61,11 @@ class PublicRoutes:
 
         try:
             for _ in range(_TRIES - 1):
-                response = await self._turns.take(request.remote or "", answer)
+                response = await self._queue.run(request.remote or "", answer)
                 if response.status != 503:
                     return response
                 await asyncio.sleep(_RETRY_GAP_S)
-            return await self._turns.take(request.remote or "", answer)
+            return await self._queue.run(request.remote or "", answer)
         except Busy:
             return _problem(request, "there are too many searches; try again in a moment", 429)
 

@@ -8,7 +8,7 @@ import aiohttp
 import pytest
 from yarl import URL
 
-from crawlerd.daemon.web import server, turns
+from crawlerd.daemon.web import query_queue, server
 from crawlerd.daemon.web.listener import Listener
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.settings.file import from_table
@@ -136,7 +136,7 @@ async def test_a_flood_is_refused_and_a_query_whose_client_has_gone_is_dropped()
         await listener.apply(Web(search_listen="127.0.0.1:0", search_origins=("*",), search_private=True))
         first = asyncio.create_task(complete("first"))
         await eventually(lambda: asked)
-        flood = [asyncio.create_task(complete("flood")) for _ in range(turns.MAX_WAITING + 1)]
+        flood = [asyncio.create_task(complete("flood")) for _ in range(query_queue.MAX_WAITING + 1)]
         refusal = await next(asyncio.as_completed(flood))
         assert (refusal.status, refusal.headers["Access-Control-Allow-Origin"]) == (429, "*")
         assert refusal.headers["Retry-After"]

@@ -20,7 +20,7 @@ _RUN_S = 0.5
 _REST_S = 0.06
 
 
-class Turns:
+class CrawlReader:
     """Any thread may call it. The directory is held only within `read`."""
 
     def __init__(self, source: SettingsSource) -> None:

@@ -23,7 +23,7 @@ class Busy(Exception):
     """The query got no turn."""
 
 
-class Turns:
+class QueryQueue:
     """Only the event loop may call it."""
 
     def __init__(self) -> None:
@@ -32,7 +32,7 @@ class Turns:
         self._waiting = Counter[str]()
         self._paid_at = 0.0  # When all the time that queries have taken will have been earned.
 
-    async def take(self, client: str, work: Callable[[], Awaitable[T]]) -> T:
+    async def run(self, client: str, work: Callable[[], Awaitable[T]]) -> T:
         """Raises Busy. If the caller is cancelled while it waits, the work is never done."""
         if self._waiting[client] >= MAX_WAITING:
             await asyncio.sleep(_REFUSAL_DELAY_S)
