@@ -81,8 +81,7 @@ class Service(ABC):
     async def _carry_out(self, operation: Operation[R]) -> R:
         """Runs any operation but a `Control`."""
 
-    @abstractmethod
-    async def _check_new_settings(self, context: Context) -> None:
+    async def _check_new_settings(self, context: Context) -> None:  # noqa: B027
         """Raises if they cannot be used, although this process has loaded them."""
 
     @abstractmethod

@@ -10,7 +10,6 @@ import math
 import time
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from functools import partial
 from typing import TypeVar
 
 from crawlerd.daemon.base import FirstTask, Service, status_line
@@ -57,7 +56,6 @@ class Daemon(Service):
         """A `crawl` ends any pause that an earlier run has left, unless `keep_pause` is set."""
         super().__init__(source, mode, now)
         self.tally = Tally()
-        self.may_fetch = asyncio.Event()  # Set once the first task has returned.
         self._max_pages = math.inf if max_pages is None else max_pages
         self._extension = extension or Extension()
         self._ends_pause = mode is Mode.CRAWL and not keep_pause
@@ -122,7 +120,7 @@ class Daemon(Service):
         self._announce()
         self.lifecycle.move(DaemonState.RUNNING)
         try:
-            await engine.run(self.may_fetch)
+            await engine.run()
         except Exception:
             self.lifecycle.move(DaemonState.RESTARTING)  # From now on, operations wait for the next engine.
             raise
@@ -154,7 +152,7 @@ class Daemon(Service):
         except Exception:
             self.stop()
             raise
-        self.may_fetch.set()
+        self.engine.may_fetch.set()
 
     def _announce(self) -> None:
         is_quiet = self.mode.ends_when_idle or self._extension.is_supervised
@@ -190,7 +188,7 @@ class Daemon(Service):
         if isinstance(operation, Read):
             answer = await asyncio.to_thread(self._read, operation)
         elif isinstance(operation, Job):
-            answer = await self.on_engine(lambda engine: operation.run(self._jobs(engine)))
+            answer = await self.on_engine(lambda engine: operation.run(Jobs(engine, self._extension)))
         elif isinstance(operation, Write):
             answer = await self._write(operation)
         else:
@@ -227,17 +225,6 @@ class Daemon(Service):
         )
         return Writes(engine.reducer, hosts)
 
-    def _jobs(self, engine: Engine) -> Jobs:
-        return Jobs(
-            engine.stages,
-            engine.update,
-            engine.pipeline,
-            engine.background,
-            engine.settings.segments.keep_versions,
-            engine.reporter.activity,
-            partial(self._extension.rank_progress, engine.stages),
-        )
-
     async def on_engine(self, work: Callable[[Engine], Awaitable[R]]) -> R:
         """Waits for a running engine, and does some work on it. Raises Interrupted if that engine closes first."""
         await self._until_running()
@@ -252,9 +239,6 @@ class Daemon(Service):
 
     async def set_paused(self, paused: bool) -> None:
         await self.on_engine(lambda engine: engine.set_paused(paused))
-
-    async def _check_new_settings(self, context: Context) -> None:
-        """Loading them was check enough."""
 
     async def _apply_new_settings(self) -> None:
         await self._restart()

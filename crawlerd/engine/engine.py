@@ -181,6 +181,7 @@ class Engine:
         self.pipeline = pipeline
         self.indexers = pipeline.indexers
         self.closed = closed
+        self.may_fetch = asyncio.Event()  # The daemon sets it once its first task has returned.
         self._store = store
         self._mode = mode
         self._extension = extension
@@ -198,7 +199,7 @@ class Engine:
         )
         self._apply_pause()
 
-    async def run(self, may_fetch: asyncio.Event) -> None:
+    async def run(self) -> None:
         """Runs until `stop`, or until there is nothing left to do if the mode says so.
 
         If a stage fails, its error is raised. The errors of other stages that failed too are logged.
@@ -215,18 +216,18 @@ class Engine:
         ]
         if self._mode.fetches:
             work.append(self._time_left.run(self._store.crawldb))
-            work += [self.background.keep_up(may_fetch), self.background.upgrade(may_fetch)]
+            work += [self.background.keep_up(self.may_fetch), self.background.upgrade(self.may_fetch)]
         if self.stages.ranker.in_chain:
             work.append(self.background.rank())
         work += self._extension.tasks(self.stages, self.update)
         work += [indexer.run() for indexer in self.indexers]
         work += [sender.run() for sender in self.pipeline.webhooks]
         if self._mode.ends_when_idle and not self._extension.is_supervised:
-            work.append(self._stop_when_done(may_fetch))
+            work.append(self._stop_when_done())
         try:
             async with asyncio.TaskGroup() as group:
                 tasks = [group.create_task(each) for each in work]
-                fetching = group.create_task(self._fetch(may_fetch))
+                fetching = group.create_task(self._fetch())
                 await self._stop.wait()
                 await self.ending.wind_down(fetching, self._grace_s)
                 for task in tasks:
@@ -271,6 +272,7 @@ class Engine:
         """Carries on with the previous engine's page budget, and with the rests that its hosts are owed."""
         self.pipeline.queues.inherit(previous.pipeline.queues)
         self.limit_pages(previous.pages_left)
+        self.may_fetch = previous.may_fetch
 
     def status(self) -> Row:
         """Any thread may call this."""
@@ -288,15 +290,15 @@ class Engine:
     def _apply_pause(self) -> None:
         self.pipeline.set_paused(self._pause_reason() is not None)
 
-    async def _fetch(self, may_fetch: asyncio.Event) -> None:
-        await may_fetch.wait()
+    async def _fetch(self) -> None:
+        await self.may_fetch.wait()
         if self._mode.fetches:
             async with asyncio.TaskGroup() as group:  # The renderer makes requests too, so both end together.
                 group.create_task(self.pipeline.renderer.run())
                 group.create_task(self.pipeline.fetcher.run(self.pipeline.has_room))
 
-    async def _stop_when_done(self, may_fetch: asyncio.Event) -> None:
-        await may_fetch.wait()
+    async def _stop_when_done(self) -> None:
+        await self.may_fetch.wait()
         await self.ending.until_done()
         self.stop()
 

@@ -145,7 +145,7 @@ class GetActivity(Job[Activity], frozen=True):
     only_reads = True
 
     async def run(self, jobs: "Jobs") -> Activity:
-        return jobs.activity()
+        return jobs.engine.reporter.activity()
 
 
 # Reading the crawl

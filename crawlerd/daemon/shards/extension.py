@@ -57,7 +57,7 @@ class ShardExtension(Extension):
     def tasks(self, stages: Stages, update: WorkThread) -> list[Coroutine[Any, Any, None]]:
         outbox = outbox_of(stages)
         sender = Sender(outbox, update, self._deliver)
-        as_shard(stages.peers).on_committed(on_this_loop(sender.wake))
+        as_shard(stages.peers).on_committed = on_this_loop(sender.wake)
         return [sender.run()]
 
     def status(self, stages: Stages) -> Row:

@@ -14,10 +14,9 @@ from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar
 
 from crawlerd.daemon.service import Daemon
 from crawlerd.daemon.shards.extension import ShardExtension
-from crawlerd.daemon.shards.shard_jobs import Deliver, LoadForPage, Relay, ShardJobs
+from crawlerd.daemon.shards.shard_jobs import Deliver, LoadForPage, Relay
 from crawlerd.daemon.shards.table import ShardJob
 from crawlerd.daemon.state import DaemonState
-from crawlerd.engine.engine import Engine
 from crawlerd.engine.mode import Mode
 from crawlerd.engine.stored_status import stored_status
 from crawlerd.features.webhooks.receivers import receivers_of
@@ -123,7 +122,6 @@ class Shard:
         self._go = asyncio.Event()
         self._peers: list[Handle] = []
         self._unwatched_s = 0  # Since the coordinator last asked for a heartbeat.
-        self._watching: asyncio.Task[None] | None = None
 
     async def answer(
         self, method: Callable[..., Awaitable[R]], *args: Any, **kwargs: Any
@@ -171,7 +169,7 @@ class Shard:
                 self._running.result()
             self._daemon = daemon
             self._life = uuid.uuid4().hex
-            self._watching = watching = asyncio.create_task(self._stop_if_cut_off(daemon))
+            watching = asyncio.create_task(self._stop_if_cut_off(daemon))
             self._running.add_done_callback(lambda _: watching.cancel())
 
     async def _stop_if_cut_off(self, daemon: Daemon) -> None:
@@ -195,15 +193,10 @@ class Shard:
 
     async def perform(self, operation: Operation[R]) -> R:
         daemon = self._live()
-        if not isinstance(operation, ShardJob):
-            return await daemon.call(operation)
-
-        def run(engine: Engine) -> Awaitable[R]:
-            return operation.run(
-                ShardJobs(engine.stages, engine.update, engine.pipeline, engine.ending, daemon.may_fetch)
-            )
-
-        return await daemon.on_engine(run)
+        if isinstance(operation, ShardJob):
+            answer: R = await daemon.on_engine(operation.run)
+            return answer
+        return await daemon.call(operation)
 
     async def heartbeat(self) -> Heartbeat:
         self._unwatched_s = 0

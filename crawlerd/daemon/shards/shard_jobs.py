@@ -1,20 +1,14 @@
 """The operations that pass only between the shards and their coordinator. They have no path on the control socket."""
 
-import asyncio
-import time
 from dataclasses import dataclass
 
 from crawlerd.daemon.shards.extension import outbox_of
 from crawlerd.daemon.shards.table import ShardJob
-from crawlerd.engine.ending import Ending
-from crawlerd.engine.pipeline import Pipeline
-from crawlerd.engine.stages import Stages
+from crawlerd.engine.engine import Engine
 from crawlerd.features.render.loader import Loaded, Wanted
 from crawlerd.features.shards.outbox import MessageBatch
-from crawlerd.features.shards.peers import as_shard
-from crawlerd.features.shards.receiver import Receiver
+from crawlerd.features.shards.receiver import receive
 from crawlerd.features.shards.robots_relay import Relayed, answer_relay
-from crawlerd.util.work_thread import WorkThread
 
 
 @dataclass(frozen=True)
@@ -26,31 +20,14 @@ class Progress:
     pages_left: float
 
 
-@dataclass(frozen=True)
-class ShardJobs:
-    """What a `ShardJob` works on. Only the shard's event loop may use it."""
-
-    stages: Stages
-    update: WorkThread
-    pipeline: Pipeline
-    ending: Ending
-    may_fetch: asyncio.Event
-
-    async def hold_messages(self, seconds: float) -> None:
-        def hold() -> None:
-            as_shard(self.stages.peers).held_until = time.monotonic() + seconds
-
-        await self.update.call(hold)
-
-
 class Deliver(ShardJob[int], frozen=True):
     """Answers with how many of the sender's messages have been committed in all."""
 
     sender: int
     batch: MessageBatch
 
-    async def run(self, jobs: ShardJobs) -> int:
-        return await jobs.update.call(Receiver(jobs.stages.reducer).receive, self.sender, self.batch)
+    async def run(self, engine: Engine) -> int:
+        return await engine.update.call(receive, engine.reducer, self.sender, self.batch)
 
 
 class Relay(ShardJob[Relayed], frozen=True):
@@ -58,8 +35,8 @@ class Relay(ShardJob[Relayed], frozen=True):
 
     url: str
 
-    async def run(self, jobs: ShardJobs) -> Relayed:
-        return await answer_relay(jobs.pipeline.robots_cache, self.url)
+    async def run(self, engine: Engine) -> Relayed:
+        return await answer_relay(engine.pipeline.robots_cache, self.url)
 
 
 class LoadForPage(ShardJob[Loaded], frozen=True):
@@ -67,37 +44,37 @@ class LoadForPage(ShardJob[Loaded], frozen=True):
 
     wanted: Wanted
 
-    async def run(self, jobs: ShardJobs) -> Loaded:
-        return await jobs.pipeline.renderer.loader.load(self.wanted)
+    async def run(self, engine: Engine) -> Loaded:
+        return await engine.pipeline.renderer.loader.load(self.wanted)
 
 
 class GetProgress(ShardJob[Progress], frozen=True):
     is_final: bool  # Every shard was idle when last asked, so the work that is best done last may begin.
 
-    async def run(self, jobs: ShardJobs) -> Progress:
+    async def run(self, engine: Engine) -> Progress:
         # This count is read first, so that a message that arrives after `done` was judged shows in the next answer.
-        received = await jobs.update.call(lambda: outbox_of(jobs.stages).received)
-        fetcher = jobs.pipeline.fetcher
-        idle = jobs.may_fetch.is_set() and await jobs.ending.try_to_finish(self.is_final)
-        done = idle and self.is_final and jobs.ending.followers_are_done()
-        starved = fetcher.pages_left <= 0 and await jobs.ending.could_fetch_more()
+        received = await engine.update.call(lambda: outbox_of(engine.stages).received)
+        fetcher = engine.pipeline.fetcher
+        idle = engine.may_fetch.is_set() and await engine.ending.try_to_finish(self.is_final)
+        done = idle and self.is_final and engine.ending.followers_are_done()
+        starved = fetcher.pages_left <= 0 and await engine.ending.could_fetch_more()
         return Progress(idle, done, received, starved, fetcher.pages_left)
 
 
 class GivePages(ShardJob[None], frozen=True):
     count: int
 
-    async def run(self, jobs: ShardJobs) -> None:
-        jobs.pipeline.fetcher.pages_left += self.count
-        jobs.pipeline.wake()
+    async def run(self, engine: Engine) -> None:
+        engine.pipeline.fetcher.pages_left += self.count
+        engine.pipeline.wake()
 
 
 class TakePages(ShardJob[int], frozen=True):
     """Takes away all that is left of a shard's share of `--max-pages`."""
 
-    async def run(self, jobs: ShardJobs) -> int:
-        count = int(jobs.pipeline.fetcher.pages_left)
-        jobs.pipeline.fetcher.pages_left = 0
+    async def run(self, engine: Engine) -> int:
+        count = int(engine.pipeline.fetcher.pages_left)
+        engine.pipeline.fetcher.pages_left = 0
         return count
 
 
@@ -106,8 +83,8 @@ class ListWholeIndexes(ShardJob[list[str]], frozen=True):
 
     everywhere: tuple[str, ...] = ()  # The writers that every shard has named.
 
-    async def run(self, jobs: ShardJobs) -> list[str]:
-        for indexer in jobs.pipeline.indexers:
+    async def run(self, engine: Engine) -> list[str]:
+        for indexer in engine.pipeline.indexers:
             if indexer.name in self.everywhere:
                 indexer.peers_are_whole()
-        return [indexer.name for indexer in jobs.pipeline.indexers if indexer.is_whole]
+        return [indexer.name for indexer in engine.pipeline.indexers if indexer.is_whole]

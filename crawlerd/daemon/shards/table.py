@@ -11,7 +11,7 @@ from crawlerd.settings.schema import Seconds
 from crawlerd.store.crawldb import PeerCursor
 
 if TYPE_CHECKING:
-    from crawlerd.daemon.shards.shard_jobs import ShardJobs
+    from crawlerd.engine.engine import Engine
     from crawlerd.operations.read import Reads
 
 R = TypeVar("R")
@@ -56,7 +56,7 @@ class GetPeerCursors(Read[list[PeerCursor]], frozen=True):
 class ShardJob(Operation[R], frozen=True):
     """Runs on the event loop of a shard's running engine."""
 
-    async def run(self, jobs: "ShardJobs") -> R:
+    async def run(self, engine: "Engine") -> R:
         raise NotImplementedError
 
 
@@ -66,5 +66,7 @@ class HoldMessages(ShardJob[None], frozen=True):
 
     seconds: Seconds
 
-    async def run(self, jobs: "ShardJobs") -> None:
-        await jobs.hold_messages(self.seconds)
+    async def run(self, engine: "Engine") -> None:
+        from crawlerd.features.shards.peers import as_shard
+
+        await engine.update.call(as_shard(engine.stages.peers).hold, self.seconds)

@@ -1,5 +1,6 @@
 """The other shards, as one shard's update thread sees them: the `Peers` of `core/update/peers.py`."""
 
+import time
 from collections.abc import Callable, Iterable, Iterator
 
 from crawlerd.core.update.peers import Peers
@@ -22,6 +23,8 @@ class ShardPeers(Peers):
     def __init__(self, store: Store, tx: Transaction, chain: ScoringChain, index: int) -> None:
         self.outbox = Outbox(tx, store.crawldb, index, store.partition.count)
         self.held_until = 0.0  # No message is taken in before this time of the monotonic clock.
+        # After each commit that holds messages, this is called with the shards that they are for.
+        self.on_committed: Callable[[list[int]], None] = lambda shards: None
         self._index = index
         self._shard_of = store.partition.shard_of
         self._crawldb = store.crawldb
@@ -29,11 +32,9 @@ class ShardPeers(Peers):
         self._chain = chain
         self._remote_links = RemoteLinks(store, tx, self.outbox, self._shard_of)
         self._addressees: list[int] = []
-        self._listeners: list[Callable[[list[int]], None]] = []
 
-    def on_committed(self, listener: Callable[[list[int]], None]) -> None:
-        """After each commit that holds messages, `listener` is called with the shards that they are for."""
-        self._listeners.append(listener)
+    def hold(self, seconds: float) -> None:
+        self.held_until = time.monotonic() + seconds
 
     @property
     def has_unsent(self) -> bool:
@@ -97,8 +98,7 @@ class ShardPeers(Peers):
 
     def after_commit(self) -> None:
         if self._addressees:
-            for listener in self._listeners:
-                listener(self._addressees)
+            self.on_committed(self._addressees)
 
 
 def open_peers(tx: Transaction, chain: ScoringChain) -> Peers:

@@ -8,47 +8,35 @@ from crawlerd.features.shards.outbox import MessageBatch, ShardMessage, decode_m
 from crawlerd.features.shards.peers import as_shard
 
 
-class Receiver:
-    """Takes from a shard's reducer the parts that messages change. It keeps no state. For the update thread."""
-
-    def __init__(self, reducer: Reducer) -> None:
-        self._tx = reducer.tx
-        self._peers = as_shard(reducer.peers)
-        self._admission = reducer.admission
-        self._policy = reducer.policy
-        self._links = reducer.links
-        self._assets = reducer.hooks.needs
-        self._redirects = reducer.redirects
-        self._commit = reducer.commit
-        self._now = reducer.context.now
-
-    def receive(self, sender: int, batch: MessageBatch) -> int:
-        """Returns how many of the sender's messages have been taken in all."""
-        cursor = self._peers.outbox.cursors[sender]
-        if time.monotonic() < self._peers.held_until:
-            return cursor.received
-        for number, data in batch:
-            if number == cursor.received + 1:
-                message = decode_message(data)
-                self._apply(message)
-                cursor.received = number
-                if message.rank_nodes is not None:
-                    cursor.rank_nodes = message.rank_nodes
-        self._commit()
+def receive(reducer: Reducer, sender: int, batch: MessageBatch) -> int:
+    """Returns how many of the sender's messages have been taken in all. For the update thread."""
+    peers = as_shard(reducer.peers)
+    cursor = peers.outbox.cursors[sender]
+    if time.monotonic() < peers.held_until:
         return cursor.received
+    for number, data in batch:
+        if number == cursor.received + 1:
+            message = decode_message(data)
+            _apply(reducer, message)
+            cursor.received = number
+            if message.rank_nodes is not None:
+                cursor.rank_nodes = message.rank_nodes
+    reducer.commit()
+    return cursor.received
 
-    def _apply(self, message: ShardMessage) -> None:
-        self._admission.admit(message.scope_marks, message.grants)
-        for link in message.moved_seeds:
-            self._links.extend_scope_to(link)
-        self._links.receive(message.links, message.unpaid_links)
-        self._assets.receive(message.needs)
-        for link in message.links:
-            if link.hops:
-                self._redirects.arrived_from_peer(link.url, self._now())
-        for table_prefix, source, value in message.rows:
-            self._tx.put_raw(table_prefix + source.encode(), None if self._policy.erases(source) else value)
-            self._tx.announce_change(source)
+
+def _apply(reducer: Reducer, message: ShardMessage) -> None:
+    reducer.admission.admit(message.scope_marks, message.grants)
+    for link in message.moved_seeds:
+        reducer.links.extend_scope_to(link)
+    reducer.links.receive(message.links, message.unpaid_links)
+    reducer.hooks.needs.receive(message.needs)
+    for link in message.links:
+        if link.hops:
+            reducer.redirects.arrived_from_peer(link.url, reducer.context.now())
+    for table_prefix, source, value in message.rows:
+        reducer.tx.put_raw(table_prefix + source.encode(), None if reducer.policy.erases(source) else value)
+        reducer.tx.announce_change(source)
 
 
 def deliver_all(sender: Reducer, shards: Sequence[Reducer]) -> None:
@@ -56,7 +44,7 @@ def deliver_all(sender: Reducer, shards: Sequence[Reducer]) -> None:
     outbox = as_shard(sender.peers).outbox
     for other in outbox.others:
         while batch := outbox.next_batch(other):
-            outbox.acknowledge(other, Receiver(shards[other]).receive(outbox.index, batch))
+            outbox.acknowledge(other, receive(shards[other], outbox.index, batch))
     sender.commit()
 
 

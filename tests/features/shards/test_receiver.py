@@ -4,7 +4,7 @@ import random
 
 import pytest
 
-from crawlerd.features.shards.receiver import Receiver
+from crawlerd.features.shards.receiver import receive
 from crawlerd.model.errors import DamageError
 from crawlerd.plugins.urls.partition import Partition, installed_suffixes
 from crawlerd.store.directory import SUFFIX_FILE
@@ -60,16 +60,16 @@ def test_each_letter_counts_once_whatever_is_lost_or_repeated(shards, seed):
         sender.visit(name)
         carried.append(sender.reducer.peers.outbox.next_batch(1))
         parcel = dice.choice(carried)
-        through = Receiver(receiver.reducer).receive(0, parcel[dice.randrange(2) :])
+        through = receive(receiver.reducer, 0, parcel[dice.randrange(2) :])
         if dice.random() < 0.3:
             sender.reducer.peers.outbox.acknowledge(1, through)
         if dice.random() < 0.5:
             dice.choice(shards).open()
     sender.reducer.peers.outbox.acknowledge(
-        1, Receiver(receiver.reducer).receive(0, sender.reducer.peers.outbox.next_batch(1))
+        1, receive(receiver.reducer, 0, sender.reducer.peers.outbox.next_batch(1))
     )
     for parcel in carried:
-        Receiver(receiver.reducer).receive(0, parcel)
+        receive(receiver.reducer, 0, parcel)
     sender.reducer.commit()
     for sim in shards:
         sim.settle()
@@ -88,7 +88,7 @@ def test_a_shard_that_has_gone_back_in_time_is_named(shards):
     sender, receiver = shards
     sender.inject(names_on(sender)[0])
     post = sender.reducer.peers.outbox
-    post.acknowledge(1, Receiver(receiver.reducer).receive(0, post.next_batch(1)))
+    post.acknowledge(1, receive(receiver.reducer, 0, post.next_batch(1)))
     with pytest.raises(DamageError, match="shard 1 is older"):
         post.acknowledge(1, 0)
     with pytest.raises(DamageError, match="shard 0 is older"):
