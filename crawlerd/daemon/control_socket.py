@@ -6,9 +6,8 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
-from functools import partial
 from typing import Any, TypeVar
 
 import msgspec
@@ -26,10 +25,10 @@ from crawlerd.util.logs import printable_json
 log = logging.getLogger(__name__)
 MAX_REQUEST_BYTES = 32 * MIB
 # Takes a path, its arguments, and whether the request may change anything.
-Perform = Callable[[str, Row, bool], Awaitable[Any]]
+Perform = Callable[[str, Row, bool], Coroutine[Any, Any, Any]]
 T = TypeVar("T")
 QuickStatus = Callable[[], Row | None]  # Safe on any thread. None if the daemon's loop must be asked.
-Metrics = Callable[[], Awaitable[bytes]]  # In Prometheus's text format.
+Metrics = Callable[[], Coroutine[Any, Any, bytes]]  # In Prometheus's text format.
 
 
 def group_id(name: str | None) -> int | None:
@@ -57,11 +56,8 @@ def metrics_response(text: bytes) -> web.Response:
     return web.Response(body=text, headers={"Content-Type": "text/plain; version=0.0.4; charset=utf-8"})
 
 
-async def _on(loop: asyncio.AbstractEventLoop, work: Callable[[], Awaitable[T]]) -> T:
-    async def do() -> T:
-        return await work()
-
-    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(do(), loop))
+async def _on(loop: asyncio.AbstractEventLoop, work: Coroutine[Any, Any, T]) -> T:
+    return await asyncio.wrap_future(asyncio.run_coroutine_threadsafe(work, loop))
 
 
 @asynccontextmanager
@@ -88,17 +84,17 @@ async def control_socket(
     thread = threading.Thread(target=own_loop.run_forever, name="control", daemon=True)
     thread.start()
     try:
-        await _on(own_loop, runner.setup)
+        await _on(own_loop, runner.setup())
         with directory.socket_address() as address:
             listener.bind(address)
         set_access(directory, group)  # Nobody can connect until the socket listens.
         directory.restore_ownership()
-        await _on(own_loop, web.SockSite(runner, listener).start)
+        await _on(own_loop, web.SockSite(runner, listener).start())
         yield
     finally:
         with suppress(OSError):
             path.unlink()
-        await _on(own_loop, runner.cleanup)
+        await _on(own_loop, runner.cleanup())
         own_loop.call_soon_threadsafe(own_loop.stop)
         thread.join()
         own_loop.close()
@@ -116,7 +112,7 @@ class _Handler:
         path = request.match_info["name"]
         try:
             if path == "metrics":
-                return metrics_response(await _on(self._loop, self._metrics))
+                return metrics_response(await _on(self._loop, self._metrics()))
             return json_response(await self._answer(path, request))
         except web.HTTPRequestEntityTooLarge:
             return json_response({"error": f"a request may hold {MAX_REQUEST_BYTES} bytes at most"}, 413)
@@ -134,7 +130,7 @@ class _Handler:
         arguments = await _arguments(request)
         if path == GetStatus.path and (status := self._quick_status()):
             return status
-        return await _on(self._loop, partial(self._perform, path, arguments, request.method == "POST"))
+        return await _on(self._loop, self._perform(path, arguments, request.method == "POST"))
 
 
 def json_response(answer: object, status: int = 200) -> web.Response:

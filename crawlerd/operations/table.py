@@ -317,7 +317,6 @@ class GetReport(Read[Report], frozen=True):
     """The report on a slice of the records. `report.added_up` adds the slices up."""
 
     after: str = ""
-    partial: bool = False  # As in `ListHosts`.
 
     def run(self, reads: "Reads") -> Report:
         return reads.report(self.after)
@@ -662,10 +661,12 @@ class ApplyPattern(Write[Slice], frozen=True):
     """Judges again a slice of the records that match, without waiting for the background rescan."""
 
     pattern: str
-    after: str = ""
+    after: str = (
+        ""  # The pass keeps its own place, so this only tells a sharded crawl which shard's turn it is.
+    )
 
     def run(self, writes: "Writes") -> Slice:
-        return writes.apply_pattern(self.pattern, self.after)
+        return writes.apply_pattern(self.pattern)
 
 
 @TABLE.add("rescan", InTurn())

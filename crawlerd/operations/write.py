@@ -128,8 +128,7 @@ class Writes:
         self._commit()
         return Slice({}, "more" if was_under_way else None)
 
-    def apply_pattern(self, pattern: str, after: str) -> Slice:
-        """The pass keeps its own place, so `after` only tells a sharded crawl which shard's turn it is."""
+    def apply_pattern(self, pattern: str) -> Slice:
         last = self._rescanner.apply_ban(Ban("pattern", pattern))
         self._commit()
         return Slice({}, last)

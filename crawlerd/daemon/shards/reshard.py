@@ -50,9 +50,7 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
     if is_semantic(context.settings):
         require_extra()
     allow_many_files()
-    with ExitStack() as held:
-        root.lock()
-        held.callback(root.unlock)
+    with root.locked():
         old = layout_of(root.path)
         before = old.count if old else 1
         if old:
@@ -71,12 +69,8 @@ def reshard(context: Context, count: int, progress: Callable[[str], None]) -> di
 
 def clear_leftovers(path: Path) -> None:
     """Delete the copies that a crashed reshard has left. No purge would reach them."""
-    root = CrawlDirectory(path)
-    root.lock()
-    try:
+    with CrawlDirectory(path).locked():
         _tidy(path)
-    finally:
-        root.unlock()
 
 
 def _check_vacant(root: Path, count: int) -> None:

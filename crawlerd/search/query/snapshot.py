@@ -44,7 +44,6 @@ class Snapshot:
         self._fields = fields
         # What the lexicon has worked out, by a word, whether it may vary, and the query's languages.
         self.usages: dict[tuple[str, bool, tuple[str, ...]], Usage] = {}
-        self.is_format_1 = "names" not in fields
         self.pages = max(searcher.num_docs - 1, 0)  # One document holds the cursor.
 
     def has(self, field: str) -> bool:

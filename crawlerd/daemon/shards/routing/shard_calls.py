@@ -9,11 +9,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeVar
 from msgspec.structs import replace
 
 from crawlerd.model.errors import CrawlerdError, ShardDown, UsageError
-from crawlerd.model.results import Report, Rows
+from crawlerd.model.results import Rows
 from crawlerd.operations.base import Operation
 from crawlerd.operations.cursors import START_AFRESH
 from crawlerd.operations.routes import ByHost, ByUrl, InTurn, Special, Split, ToAll
-from crawlerd.operations.table import GetReport, GetSettings
+from crawlerd.operations.table import GetSettings
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.urls.normalise import resolve
 from crawlerd.plugins.urls.partition import Partition
@@ -113,7 +113,7 @@ class Shards:
         except ShardDown:
             if not skips_down:
                 raise
-            page = Report(0, 0, []) if isinstance(operation, GetReport) else Rows([], None)
+            page = Rows([], None)
         if page.after is not None:
             return replace(page, after=f"{shard} {page.after}")
         return replace(page, after=str(shard + 1) if shard + 1 in self.numbers else None)
