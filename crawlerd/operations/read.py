@@ -21,7 +21,6 @@ from crawlerd.model.results import (
     Coverage,
     Explanation,
     HostSummary,
-    Lack,
     Linker,
     Needs,
     PageChange,
@@ -45,7 +44,7 @@ from crawlerd.operations.history import page_diff, page_history
 from crawlerd.operations.markdown import stored_parse
 from crawlerd.operations.purged_assets import needs_in
 from crawlerd.operations.recent import largest_sites, recent_changes
-from crawlerd.operations.report import NOT_ADMITTED, report_on
+from crawlerd.operations.report import report_on
 from crawlerd.operations.snapshots import Snapshots, summary_of
 from crawlerd.operations.unfollowed import UnfollowedLinks
 from crawlerd.plugins.loading import SEMANTIC_WRITER, Context
@@ -171,21 +170,8 @@ class Reads:
         records = ((url, as_of(datum, now)) for url, datum in crawldb.items(after))
         # Links to the hosts that the crawl has never asked are no lack: nearly every page has some.
         linked = self._store.linkdb.targets(after, cache(lambda host: crawldb.host(host).requested > 0))
-        waits = HostWaits(crawldb)
-        report = report_on(records, linked, waits, UnfollowedLinks(self._store, self._context()))
-        return replace(report, problems=self._with_refusals(report.problems))
-
-    def _with_refusals(self, lacks: list[Lack]) -> list[Lack]:
-        """A URL without a record has no stored reason, so the reason for each such example is worked out."""
-        if not any(lack.kind == NOT_ADMITTED for lack in lacks):
-            return lacks
-        from crawlerd.operations.explain.url import Explainer
-
-        explainer = Explainer(self._store, self._context())
-        return [
-            replace(lack, reason=explainer.refusal(lack.example)) if lack.kind == NOT_ADMITTED else lack
-            for lack in lacks
-        ]
+        unfollowed = UnfollowedLinks(self._store, self._context())
+        return report_on(records, linked, HostWaits(crawldb), unfollowed)
 
     def bans(self) -> list[Ban]:
         return self._store.crawldb.bans()

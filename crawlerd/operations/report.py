@@ -81,7 +81,12 @@ def report_on(
     known = [datum for _, datum in chosen if datum]
     searchable = len([datum for datum in known if datum.searchable])
     after = chosen[-1][0] if len(chosen) == _SLICE_RECORDS else None
-    return Report(len(known), searchable, _merged(lacks), after)
+    # A URL without a record has no stored reason, so the reason for each such example is worked out.
+    problems = [
+        replace(lack, reason=unfollowed.policy.refusal(lack.example)) if lack.kind == NOT_ADMITTED else lack
+        for lack in _merged(lacks)
+    ]
+    return Report(len(known), searchable, problems, after)
 
 
 def added_up(parts: list[Report]) -> Report:

@@ -43,12 +43,14 @@ class UnfollowedLinks:
         return UnfollowedPage(url, len(lacking), plain[len(plain) // 2])
 
     def _look_up(self, url: str) -> bool:
-        return self._store.crawldb.get(url) is None and not self._policy.refusal(url)
+        return self._store.crawldb.get(url) is None and not self.policy.refusal(url)
 
     @cached_property
-    def _policy(self) -> UrlPolicy:
-        crawldb = self._store.crawldb
-        rules = UrlRules(self._context, enabled_schemes(self._context))
-        return UrlPolicy(
-            rules, Scope(self._context.settings.scope.mode, crawldb.is_marked), Bans(crawldb.bans())
-        )
+    def policy(self) -> UrlPolicy:
+        return stored_policy(self._store, self._context)
+
+
+def stored_policy(store: Store, context: Context) -> UrlPolicy:
+    """The scope, the bans and the URL filters, as they are committed. For one thread."""
+    scope = Scope(context.settings.scope.mode, store.crawldb.is_marked)
+    return UrlPolicy(UrlRules(context, enabled_schemes(context)), scope, Bans(store.crawldb.bans()))

@@ -13,17 +13,13 @@ from crawlerd.model.results import Check, Explanation, Linker, Payment, Row
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.explain.linkers import linkers_of
 from crawlerd.operations.explain.outcome import outcome_of_invalid, outcome_of_known, outcome_of_unknown
+from crawlerd.operations.unfollowed import stored_policy
 from crawlerd.plugins.loading import Context
 from crawlerd.plugins.protocols.addresses import LOCALHOST, AddressPolicy
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.ledger import Ledger
-from crawlerd.plugins.setup import enabled_schemes
-from crawlerd.plugins.urls.bans import Bans
 from crawlerd.plugins.urls.normalise import without_userinfo
 from crawlerd.plugins.urls.parts import host_of, is_address, origin_of, path_of, port_of
-from crawlerd.plugins.urls.policy import UrlPolicy
-from crawlerd.plugins.urls.rules import UrlRules
-from crawlerd.plugins.urls.scope import Scope
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
@@ -40,12 +36,12 @@ class Explainer:
         self._crawldb = store.crawldb
         self._settings = context.settings
         self._waits = HostWaits(store.crawldb)
-        self._rules = UrlRules(context, enabled_schemes(context))
+        self._policy = stored_policy(store, context)
         self._chain = ScoringChain.load(context, store.meta().scoring)
 
     def explain(self, url: str, elsewhere: Iterable[Linker] = ()) -> Explanation:
         try:
-            url = self._rules.normalise_with_route(url)
+            url = self._policy.rules.normalise_with_route(url)
         except ValueError as error:
             summary, steps = outcome_of_invalid(str(error))
             return Explanation(
@@ -58,12 +54,12 @@ class Explainer:
         checks = self._checks(url, datum)
         if datum is None:
             state, reason = self._why_unknown(checks, nearest)
-            summary, steps = outcome_of_unknown(url, reason, self._policy(), checks)
+            summary, steps = outcome_of_unknown(url, reason, self._policy, checks)
             path = self._path(url, nearest.url) if nearest else []
             return Explanation(url, f"{state}: {reason}", checks, path, summary=summary, steps=steps)
         kind = self._waits.state_of(url, datum).kind
         problem = self._waits.reason_of(url, datum)
-        summary, steps = outcome_of_known(url, datum, kind, problem, self._waits.hold_on(url), self._policy())
+        summary, steps = outcome_of_known(url, datum, kind, problem, self._waits.hold_on(url), self._policy)
         verdict = self._verdict(url, datum, checks)
         explained = Explanation(
             url, verdict, checks, self._path(url, datum.parent), summary=summary, steps=steps
@@ -87,14 +83,6 @@ class Explainer:
             return None
         return Ledger(self._store.meta().scoring.get("opic", {})).score(1.0) or None
 
-    def refusal(self, url: str) -> str | None:
-        """Why the scope, a ban or a URL filter refuses a URL that has no record. None if they all admit it."""
-        return self._policy().refusal(url)
-
-    def _policy(self) -> UrlPolicy:
-        scope = Scope(self._settings.scope.mode, self._crawldb.is_marked)
-        return UrlPolicy(self._rules, scope, Bans(self._crawldb.bans()))
-
     def _boost_steps(self, url: str, datum: CrawlDatum) -> list[Row]:
         if not (datum.searchable and datum.page):
             return []
@@ -108,7 +96,7 @@ class Explainer:
     def _checks(self, url: str, datum: CrawlDatum | None) -> list[Check]:
         mode = self._settings.scope.mode
         host = host_of(url)
-        policy = self._policy()
+        policy = self._policy
         outside = policy.scope_refusal(url, datum or CrawlDatum())
         filtered = policy.ban_on(url) or policy.filter_refusal(url, datum or CrawlDatum())
         inside = "it is a seed" if datum and datum.seed else f'in scope (scope.mode = "{mode}")'
