@@ -15,7 +15,7 @@ from crawlerd.api.backup_settings import SettingsCopy
 from crawlerd.api.client import Client
 from crawlerd.api.views import HeldView, open_views
 from crawlerd.daemon.shards.table import HoldMessages
-from crawlerd.engine import sessions
+from crawlerd.features.login.states import LOGINS_FOLDER
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.results import Database
 from crawlerd.operations.table import FreezeView, ReadView
@@ -91,7 +91,7 @@ async def back_up(client: Client, destination: Path, settings_file: Path | None)
         settings.write(destination)
         if bookmark is not None:
             write_atomically(destination / BOOKMARK_FILE, bookmark)
-        if (tries := source.path / sessions.FOLDER).is_dir():
+        if (tries := source.path / LOGINS_FOLDER).is_dir():
             shutil.copytree(tries, copy_of(tries))
     except BaseException as error:
         for name in ("crawldb", "linkdb", "segments", "indexes", "vectors"):

@@ -18,7 +18,6 @@ from crawlerd.core.fetch.requester import Requester
 from crawlerd.core.fetch.visitor import Visitor
 from crawlerd.core.update.cookie_pages import cookie_pages
 from crawlerd.core.workers.pool import ParsePool
-from crawlerd.engine import sessions
 from crawlerd.engine.background import Background
 from crawlerd.engine.committer import Committer
 from crawlerd.engine.ending import Ending
@@ -31,6 +30,7 @@ from crawlerd.engine.stats import Gauge, Tally
 from crawlerd.engine.status import Reporter
 from crawlerd.engine.time_left import TimeLeft
 from crawlerd.engine.webhooks import open_senders
+from crawlerd.features.login import status as logins
 from crawlerd.features.login.logins import logins_by_origin
 from crawlerd.features.render.loader import Loader
 from crawlerd.features.render.renderer import Renderer
@@ -276,7 +276,7 @@ class Engine:
 
     def status(self) -> Row:
         """Any thread may call this."""
-        return self.reporter.status() | sessions.status(self._store.directory.path, self.settings)
+        return self.reporter.status() | logins.status(self._store.directory.path, self.settings)
 
     def has_former_owners(self) -> bool:
         """Whether an index server may still hold documents that were sent under an earlier owner's mark."""

@@ -2,7 +2,8 @@
 
 from typing import Literal, NamedTuple
 
-from crawlerd.engine import scripted_pages, sessions
+from crawlerd.engine import scripted_pages
+from crawlerd.features.login import status as logins
 from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.results import Row, Step
 
@@ -50,7 +51,7 @@ class Health(NamedTuple):
 def health_of(status: Row) -> Health:
     troubles = [f"shard {row['shard']} is down" for row in shards_down(status)]
     troubles += [f"the index writer {name} is failing" for name in failing_writers(status)]
-    troubles += sessions.troubles_in(status)
+    troubles += logins.troubles_in(status)
     troubles += webhooks.troubles_in(status)
     is_degraded = bool(troubles)
     for count, one, many in (

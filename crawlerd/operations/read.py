@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 import msgspec
 from msgspec.structs import replace
 
-from crawlerd.engine import sessions
 from crawlerd.engine.stored_status import status_on_disk
+from crawlerd.features.login import status as logins
 from crawlerd.features.webhooks import status as webhooks
 from crawlerd.features.webhooks.tables import stored_subscriptions
 from crawlerd.model.errors import CrawlerdError, UsageError
@@ -106,7 +106,7 @@ class Reads:
         privacy = self._store.indexed_privacy(self._context().settings)
         return (
             status_on_disk(meta, self._store.crawldb, self._context().now())
-            | sessions.status(self._store.directory.path, self._context().settings)
+            | logins.status(self._store.directory.path, self._context().settings)
             | webhooks.status_of(each.status() for each in stored_subscriptions(self._store.crawldb))
             | ({"index": index} if index else {})
             | ({"public_search": privacy.doubt_in_words()} if privacy and privacy.has_doubt else {})

@@ -8,7 +8,8 @@ from operator import attrgetter, itemgetter
 
 from msgspec.structs import replace
 
-from crawlerd.engine import scripted_pages, sessions
+from crawlerd.engine import scripted_pages
+from crawlerd.features.login import status as logins
 from crawlerd.model.records import CrawlDatum
 from crawlerd.model.results import Lack, Report
 from crawlerd.operations.explain.host_waits import HostWaits
@@ -39,7 +40,7 @@ ADVICE = {
     ),
     "address": "These are on a private address. To allow it, add it to fetch.allow_networks.",
     "denied": "The server refuses these. If they need a password, add [[fetch.credentials]].",
-    **sessions.ADVICE,
+    **logins.ADVICE,
     "gone": "These are missing. `crawlerd export broken` lists the pages that link to them.",
     "failing": "These, or their hosts, have failed. They are tried again later.",
     "stale": "Search has the stored copy of these, but their last visit, or their host, has failed.",

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from itertools import islice
 
 from crawlerd.core.update.reducer import Reducer
-from crawlerd.engine import sessions
+from crawlerd.features.login.states import LoginStates
 from crawlerd.maintenance.purge import order_ban
 from crawlerd.model.errors import Refused
 from crawlerd.model.records import Seed
@@ -118,7 +118,7 @@ class Writes:
             host.delay_s = delay_s
         self._commit()
         self._hosts.steered(name, host.paused, host.delay_s)
-        if paused is False and sessions.allow_new_tries(self._directory.path, name):
+        if paused is False and LoginStates(self._directory.path).forget(name):
             self._hosts.forget_robots({name})  # That also ends the wait of the host's origins.
         return HostSettings(name, sum(host.by_status.values()), host.paused, host.delay_s)
 

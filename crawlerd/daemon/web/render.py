@@ -11,7 +11,7 @@ from urllib.parse import urlencode
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from crawlerd.engine import sessions
+from crawlerd.features.login import status as logins
 from crawlerd.operations.health import STATE_WORDS, STATUS_WORDS, time_in_words
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.util.logs import printable
@@ -23,7 +23,7 @@ _KIND_WORDS = {
     "denied": "Refused by the server",
     "empty": "Without text",
     "held": "Held back",
-    **sessions.LABELS,
+    **logins.LABELS,
     "needs_javascript": "Needs JavaScript",
     "nofollow": "Links not followed",
     "noindex": "Asks not to be indexed",

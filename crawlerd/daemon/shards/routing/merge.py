@@ -6,8 +6,8 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlerd.engine import sessions
 from crawlerd.engine.stored_status import progress_of
+from crawlerd.features.login import status as logins
 from crawlerd.features.webhooks import status as webhooks
 from crawlerd.model.records import Status
 from crawlerd.model.results import Row, Verification
@@ -41,7 +41,7 @@ def status(rows: Sequence[Row]) -> Row:
     whole |= {name: any(row[name] for row in rows) for name in ("reviewing", "upgrading", "compacting")}
     whole["unmatched"] = summed(row["unmatched"] for row in rows)
     whole["outages"] = [outage for row in rows for outage in row.get("outages", ())]
-    whole |= sessions.merged_status(rows) | webhooks.merged_status(rows)
+    whole |= logins.merged_status(rows) | webhooks.merged_status(rows)
     if whole["state"] != "stopped":
         whole |= {name: whole.get(name, 0) for name in _SUMMED} | _running_fields(rows)
     if doubt := _first(rows, "public_search"):

@@ -1,17 +1,19 @@
-"""Wires logins to the operations, which know only that an origin may wait for a session."""
+"""The logins' part of `status`, and what `report` and the dashboard say of URLs that a login keeps back."""
 
 from collections.abc import Iterable
 from pathlib import Path
 
-from crawlerd.features.login import advice
-from crawlerd.features.login.states import LOGINS_FOLDER, LoginStates
+from crawlerd.features.login.states import LoginStates
+from crawlerd.model.reasons import Reason
 from crawlerd.model.results import Row
 from crawlerd.plugins.protocols.credentials import origins_with_logins
 from crawlerd.settings.schema import Settings
 
-ADVICE = advice.ADVICE
-LABELS = advice.LABELS
-FOLDER = LOGINS_FOLDER  # In the crawl directory.
+ADVICE = {
+    Reason.NO_SESSION.value: "crawlerd cannot sign in, so these wait. `crawlerd status` says why, and what to do.",
+    Reason.CLOSED.value: "The sign-in works, but these are closed to its user. They may need another account.",
+}
+LABELS = {Reason.NO_SESSION.value: "Cannot sign in", Reason.CLOSED.value: "Closed to the signed-in user"}
 
 
 def status(directory: Path, settings: Settings) -> Row:
@@ -32,8 +34,3 @@ def merged_status(rows: Iterable[Row]) -> Row:
 
 def troubles_in(status: Row) -> list[str]:
     return [f"the sign-in to {login['origin']} fails" for login in status.get("logins", ())]
-
-
-def allow_new_tries(directory: Path, host: str) -> bool:
-    """Returns whether any origin of the host was waiting."""
-    return LoginStates(directory).forget(host)
