@@ -6,10 +6,12 @@
   formats, embedding    Python's page on `bisect`        its page on `argparse`
 
 Times are in ms for one call, and the ratio is of CPU time, a daemon's included. The bare libraries do less than
-crawlerd (see contestants/bare.py), so a ratio shows where to look. `peers` and `render` time crawls.
+crawlerd (see contestants/bare.py), so a ratio shows where to look. `peers` and `render` time whole crawls,
+which is what `run`, `demo` and `bench` do. The formats that LibreOffice writes are left out if it is not installed.
 """
 
 import argparse
+import json
 import mimetypes
 import os
 import shlex
@@ -31,13 +33,14 @@ import numpy as np
 import onnxruntime
 import pypdfium2
 from anyio.from_thread import start_blocking_portal
+from lxml import etree
 from markdown_it import MarkdownIt
 from mcp import Client, StdioServerParameters
 from tokenizers import Tokenizer
 
 import crawlerd
 from benchmarks.contestants import bare
-from benchmarks.fixtures.documents import document
+from benchmarks.fixtures.documents import archived_page, document
 from benchmarks.fixtures.sites import GIT, PYTHON, SITES, Site, serve
 from benchmarks.harness import namespace
 from benchmarks.harness.commands import crawlerd_command, run_crawl
@@ -79,33 +82,49 @@ QUERIES = ("merge conflict", "index", "how do I undo the last commit", "envirome
 COMMANDS_BESIDE_A_DAEMON = {
     "status": "start",
     "search QUERY": "search QUERY",
+    "search --sections QUERY": "search QUERY",
     "explain URL": "start",
     "report": "export crawl_fetch",
     "export --markdown": "export parse_text",
+    "export --since CURSOR --diff": "start",
     "verify": "read",
 }
+COMMANDS_FOR_A_DAEMON = {"top --json": "start", "pause": "start", "resume": "start", "reload": "start"}
 READING_COMMANDS = {
     "search --help": "start",
     **COMMANDS_BESIDE_A_DAEMON,
     "history URL": "start",
+    "diff URL": "start",
     "readlinkdb URL": "start",
     "readseg": "start",
     "seeds": "start",
     "config": "start",
     "plugins": "start",
-    "parsechecker URL": "start",
+    "from-nutch NUTCH": "start",
+    "parsechecker URL": "fetch URL",
+    "indexchecker URL": "fetch URL",
     "readdb": "export crawl_fetch",
+    "export": "export parse_text",
+    "export --format csv": "export parse_text",
+    "export --sections": "export parse_text",
     "export links": "export parse_data",
+    "export broken": "export parse_data",
     "export warc": "unpack",
 }
 # Each of these runs once, in this order.
 CHANGING_COMMANDS = {
+    "init site-search --dir EMPTY": "start",
+    "crawl URL --max-pages 1 --dir NEW": "fetch URL",
     "backup BACKUP": "copy",
+    "reshard 2 --dir BACKUP": "copy",
     "import WARC --dir IMPORTED": "index content",
     "rebuild index": "index parse_text",
     "rebuild linkdb": "export parse_data",
     "reparse": "index content",
     "compact": "copy",
+    "linkrank": "export parse_data",
+    "host HOST --delay 1": "start",
+    "freegen URL": "start",
     "recrawl": "export crawl_fetch",
     "exclude /howto/": "start",
     "purge --yes URL": "copy",
@@ -126,6 +145,10 @@ def run(command: list[str]) -> None:
         raise BenchmarkError(f"{shlex.join(command)} failed: {done.stderr.decode()[-2000:]}")
 
 
+def bare_command(function: str, directory: Path, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", bare.__name__, function, str(directory), *arguments]
+
+
 def command_jobs(
     table: dict[str, str], directory: Path, inputs: dict[str, str], note: str = ""
 ) -> Iterator[Job]:
@@ -133,7 +156,7 @@ def command_jobs(
         name, *arguments = [inputs.get(word, word) for word in line.split()]
         function, *peer_arguments = [inputs.get(word, word) for word in peer.split()]
         ours = [*crawlerd_command(directory, name), *arguments]
-        theirs = [sys.executable, "-m", bare.__name__, function, str(directory), *peer_arguments]
+        theirs = bare_command(function, directory, *peer_arguments)
         yield Job(
             line + note, partial(run, ours), function, partial(run, theirs), line not in CHANGING_COMMANDS
         )
@@ -158,17 +181,37 @@ def web_search(query: str) -> None:
         raise BenchmarkError(f"the web page answered with {response.status}")
 
 
-def mcp_jobs(directory: Path) -> Iterator[Job]:
-    program, *arguments = crawlerd_command(directory, "mcp")
-    server = StdioServerParameters(command=program, args=arguments)
-    with start_blocking_portal() as portal, portal.wrap_async_context_manager(Client(server)) as client:
+def mcp_jobs(directory: Path, url: str) -> Iterator[Job]:
+    def client_of(command: list[str]) -> Client:
+        return Client(StdioServerParameters(command=command[0], args=command[1:]))
 
-        def search(query: str) -> None:
-            answer = portal.call(client.call_tool, "search", {"query": query})
+    with (
+        start_blocking_portal() as portal,
+        portal.wrap_async_context_manager(client_of(crawlerd_command(directory, "mcp"))) as ours,
+        portal.wrap_async_context_manager(client_of(bare_command("serve_mcp", directory))) as theirs,
+    ):
+
+        def call(client: Client, tool: str, **arguments: str) -> None:
+            answer = portal.call(client.call_tool, tool, arguments)
             if answer.is_error:
-                raise BenchmarkError(f"the search through MCP failed: {answer.content}")
+                raise BenchmarkError(f"the MCP tool {tool} failed: {answer.content}")
 
-        yield search_job("MCP", search, directory)
+        yield search_job("MCP", lambda query: call(ours, "search", query=query), directory)
+        echo = partial(call, theirs, "echo", text=url)
+        yield Job("MCP fetch", partial(call, ours, "fetch", url=url), "mcp", echo)
+        yield Job("MCP sites", partial(call, ours, "sites"), "mcp", echo)
+        yield Job("MCP changes", partial(call, ours, "changes"), "mcp", echo)
+
+
+def change_page(directory: Path, url: str, folder: Path) -> str:
+    """Give one of Git's pages a second version. Returns the cursor of an export from before that."""
+    cursor = folder / "cursor"
+    run(crawlerd_command(directory, "export", "--no-text", "--cursor-file", str(cursor)))
+    html = (GIT.root / url.rpartition("/")[2]).read_bytes().replace(b"conflict", b"clash")
+    archive = folder / "change.warc"
+    archive.write_bytes(archived_page(url, html))
+    run(crawlerd_command(directory, "import", str(archive)))
+    return cursor.read_text().strip()
 
 
 def is_idle() -> bool:
@@ -183,24 +226,31 @@ def crawl_jobs(size: Size, folder: Path) -> Iterator[Job]:
         host = served.hosts[-1]
         seeds = folder / "seeds.txt"
         seeds.write_text("\n".join(host.url(f"/new/{number}.html") for number in range(size.injected_urls)))
+        nutch = folder / "nutch-site.xml"
+        nutch.write_text("<configuration/>")
+        url = host.url("/git-merge.html")
         inputs = {
             "QUERY": QUERIES[0],
-            "URL": host.url("/git-merge.html"),
+            "URL": url,
+            "HOST": host.address,
+            "NUTCH": str(nutch),
             "SEEDS": str(seeds),
             "WARC": str(next(directory.glob("segments/*/content/*.gz"))),
-            "BACKUP": str(folder / "backup"),
-            "IMPORTED": str(folder / "imported"),
+            "CURSOR": change_page(directory, url, folder),
+            **{name: str(folder / name.lower()) for name in ("BACKUP", "IMPORTED", "EMPTY", "NEW")},
         }
         yield from command_jobs(READING_COMMANDS, directory, inputs)
         with crawlerd.open_crawl(directory) as crawl:
             yield search_job("Python", crawl.search, directory)
-        yield from mcp_jobs(directory)
+        yield from mcp_jobs(directory, url)
         with run_daemon(directory, [f"web.listen={_WEB_ADDRESS}"]) as daemon:
             wait_for(daemon, directory, "the daemon's start", lambda status: status["state"] == "running")
             wait_for(daemon, directory, "the daemon to fall idle", lambda _: is_idle())
             yield search_job("web page", web_search, directory)
             yield from command_jobs(COMMANDS_BESIDE_A_DAEMON, directory, inputs, ", daemon")
-            daemon.stop()
+            yield from command_jobs(COMMANDS_FOR_A_DAEMON, directory, inputs, ", daemon")
+            stop = partial(run, crawlerd_command(directory, "stop"))
+            yield Job("stop, daemon", stop, "start", partial(run, bare_command("start", directory)), False)
         yield from command_jobs(CHANGING_COMMANDS, directory, inputs)
 
 
@@ -209,14 +259,23 @@ def pdf_text(body: bytes) -> list[str]:
         return [page.get_textpage().get_text_range() for page in pdf]
 
 
+def xml_texts(body: bytes) -> list[str]:
+    return list(etree.fromstring(body).itertext())
+
+
+_OFFICE_FORMATS = ("docx", "pptx", "xlsx", "doc", "ppt", "xls", "odt", "odp", "ods", "rtf", "epub")
 # A file's extension, the library that it is compared with, and the call of that library.
 FORMATS: dict[str, tuple[str, Callable[[bytes], object]]] = {
     "html": ("turbohtml", bare.html_markdown),
     "md": ("markdown-it", lambda body: MarkdownIt().parse(body.decode())),
     "txt": ("str.split", lambda body: body.decode().split()),
+    "rst": ("str.split", lambda body: body.decode().split()),
+    "json": ("json", json.loads),
+    "xml": ("lxml", xml_texts),
+    "rss": ("lxml", xml_texts),
     "csv": ("anydoc", partial(anydoc.to_markdown_bytes, format="csv")),
     "pdf": ("pdfium", pdf_text),
-    **dict.fromkeys(("docx", "pptx", "xlsx", "odt", "rtf", "epub"), ("anydoc", anydoc.to_markdown_bytes)),
+    **dict.fromkeys(_OFFICE_FORMATS, ("anydoc", anydoc.to_markdown_bytes)),
 }
 
 
@@ -232,8 +291,12 @@ def file_jobs(size: Size, folder: Path) -> Iterator[Job]:
     page = parse(html, "html")
     for extension, (library, read) in FORMATS.items():
         body = html if extension == "html" else document(page.markdown, extension)
-        if not parse(body, extension).text:
-            raise BenchmarkError(f"the {extension} file gave no text")
+        if body is None:
+            print(f"{extension} is left out: LibreOffice is not installed.", file=sys.stderr)
+            continue
+        found = parse(body, extension)
+        if not (found.text or found.outlinks):
+            raise BenchmarkError(f"the {extension} file gave no text and no links")
         yield Job(f"parse {extension}", partial(parse, body, extension), library, partial(read, body))
     yield from embedding_jobs(page)
 
@@ -285,14 +348,14 @@ def main() -> int:
             with tempfile.TemporaryDirectory(prefix="bench-timings-") as folder:
                 for job in groups[group](SIZES[size], Path(folder)):
                     costs = cost_of(job.call, job.repeat), cost_of(job.peer_call)
-                    print(f"  {size}: {job.name:<28}{columns(*costs)}", file=sys.stderr)
+                    print(f"  {size}: {job.name:<38}{columns(*costs)}", file=sys.stderr)
                     rows.setdefault((job.name, job.peer), []).append(costs)
     print(
-        f"{'ms':<28}{'bare':<12}"
+        f"{'ms':<38}{'bare':<12}"
         + "".join(f"{size + ' wall':>14}{'CPU':>9}{'bare':>9}{'ratio':>7}" for size in sizes)
     )
     for (name, peer), pairs in rows.items():
-        print(f"{name:<28}{peer:<12}" + "".join(columns(*pair) for pair in pairs))
+        print(f"{name:<38}{peer:<12}" + "".join(columns(*pair) for pair in pairs))
     results = {name: dict(zip(sizes, pairs, strict=True)) for (name, _), pairs in rows.items()}
     print("Wrote", os.path.relpath(write_json("timings", {"ours_and_bare_wall_and_cpu_ms": results})))
     return 0

@@ -14,6 +14,30 @@ def start(directory: Path) -> None:
     import click  # noqa: F401
 
 
+def fetch(directory: Path, url: str) -> None:
+    import asyncio
+
+    import aiohttp
+
+    async def get() -> bytes:
+        async with aiohttp.request("GET", url) as response:
+            return await response.read()
+
+    html_markdown(asyncio.run(get()))
+
+
+def serve_mcp(directory: Path) -> None:
+    """A server whose one tool does nothing."""
+    from mcp.server import MCPServer
+
+    def echo(text: str) -> str:
+        return text
+
+    server = MCPServer("bare")
+    server.add_tool(echo)
+    server.run()
+
+
 def searcher(directory: Path) -> Any:
     """A function that gives the ten best hits for a query, with no snippets."""
     import tantivy
