@@ -86,9 +86,7 @@ class Stages:
             store, meta, records, chain, inverter, settings.scoring.orphan.gone_after_s, now
         )
         self.outbox = Outbox(tx, now)
-        self.compactor = Compactor(
-            store, tx, policy, settings.segments.keep_versions, now, self.outbox.has_events_for
-        )
+        self.compactor = Compactor(store, tx, policy, settings.segments, now, self.outbox.has_events_for)
         self._version_search = VersionSearch(tx)
         self._purger = Purger(
             store,

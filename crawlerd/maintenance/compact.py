@@ -3,6 +3,9 @@
 A segment is copied in slices to a new one, and each slice's commit also moves its records' refs.
 The old segment is deleted only when no record points into it. Segments are taken newest first, and a
 revisit record always points back in time, so it is dropped before the version that it refers to.
+
+Small neighbours are copied into one new segment, oldest first, and are replaced together. The new one is named
+after the newest of them. So a rebuild ignores it for as long as that original exists, and no name is used twice.
 """
 
 import logging
@@ -17,9 +20,10 @@ from msgspec.structs import replace
 from crawlerd.maintenance.segment_copy import PAGE_PARTS, SegmentCopier, is_latest
 from crawlerd.model.records import NOWHERE, CrawlDatum, Outcome, Page, Part, Ref, Result, Seed
 from crawlerd.plugins.urls.policy import UrlPolicy
-from crawlerd.settings.schema import MIB
+from crawlerd.settings.schema import MIB, Segments
 from crawlerd.store import versions
 from crawlerd.store.crawldb import Compaction
+from crawlerd.store.earlier_versions import has_found_all
 from crawlerd.store.lines import GenerateLine
 from crawlerd.store.segments import SegmentInfo, SegmentWriter, frame
 from crawlerd.store.store import Store
@@ -29,6 +33,8 @@ from crawlerd.util.slices import run_slice
 log = logging.getLogger(__name__)
 _GROWTH_BEFORE_PASS = 1.5  # With this, a byte is rewritten about twice at most, however long it stays.
 _MIN_BYTES_FOR_PASS = MIB
+_SEGMENT_OVERHEAD_BYTES = 13 * 4096  # Each of a segment's seven folders and six files takes a block.
+_MAX_MERGED_BYTES = 64 * MIB  # Merging larger segments would cost much copying, and save few files.
 
 
 class _Judged(NamedTuple):
@@ -51,7 +57,7 @@ class Compactor:
         store: Store,
         tx: Transaction,
         policy: UrlPolicy,
-        keep_versions: int | None,
+        settings: Segments,
         now: Callable[[], float],
         is_awaited: Callable[[str], bool],
     ) -> None:
@@ -64,8 +70,10 @@ class Compactor:
         self._meta = tx.meta
         self._reader = tx.reader
         self._policy = policy
-        self._keep_versions = keep_versions
+        self._keep_versions = settings.keep_versions
+        self._max_merged_bytes = min(settings.max_bytes, _MAX_MERGED_BYTES)
         self._now = now
+        self._newest_body_at: dict[str, float] = {}  # By URL. See `_is_recent_body`.
 
     def begin(self, keep_versions: int | None) -> None:
         """A pass over every segment. With no `keep_versions`, it drops only what has been purged."""
@@ -74,9 +82,7 @@ class Compactor:
         if running is None:
             self._meta.compaction = Compaction(names, keep_versions, self._now())
             return
-        running.todo = names
-        # The segment in hand is finished as begun, and then taken again.
-        running.again = running.source is not None
+        running.todo = names  # A copy that is under way is among them, so it is taken again once it is whole.
         running.keep_versions = keep_versions or running.keep_versions
 
     def step(self) -> bool:
@@ -103,15 +109,18 @@ class Compactor:
         if meta.damaged:
             self._tx.seal()
             meta.compaction = Compaction(sorted(meta.damaged), None, self._now())
-        elif self._keep_versions and self.segment_bytes() > size_for_pass:
+        elif self._keep_versions and self._disk_bytes() > size_for_pass:
             self.begin(self._keep_versions)
 
     def segment_bytes(self) -> int:
-        return sum(sum(info.lengths.values()) for info in self._tx.segments.values())
+        return sum(info.size for info in self._tx.segments.values())
+
+    def _disk_bytes(self) -> int:
+        return self.segment_bytes() + _SEGMENT_OVERHEAD_BYTES * len(self._tx.segments)
 
     def _has_room(self, plan: Compaction, source: SegmentInfo) -> bool:
         share_done = plan.offset / max(1, source.lengths[Part.CRAWL_FETCH])
-        left = sum(source.lengths.values()) * (1 - share_done)
+        left = source.size * (1 - share_done)
         self.waiting_for_room = shutil.disk_usage(self._reader.root).free < min(left, 16 * MIB) + MIB
         return not self.waiting_for_room
 
@@ -119,13 +128,30 @@ class Compactor:
         meta = self._meta
         plan.todo = [name for name in plan.todo if name in self._tx.segments]
         if plan.todo:
-            plan.source = plan.todo.pop()
+            plan.source, *plan.to_copy = self._take_neighbours(plan)
             _start_part(plan, Part.CRAWL_FETCH)
+            if plan.to_copy:
+                self._open_target(plan, plan.to_copy[-1])
             return
         meta.damaged = [name for name in meta.damaged if name in self._tx.segments]
         if plan.keep_versions:
-            meta.compacted_bytes = self.segment_bytes()
+            meta.compacted_bytes = self._disk_bytes()
         meta.compaction = None
+        self._newest_body_at.clear()
+
+    def _take_neighbours(self, plan: Compaction) -> list[str]:
+        """The newest segment that is left, and those before it that fit into one with it. The oldest comes first."""
+        names = [plan.todo.pop()]
+        # A purge or a repair rewrites no more than it must. The search for earlier versions keeps its place by name.
+        if not (plan.keep_versions and has_found_all(self._tx)):
+            return names
+        size = self._tx.segments[names[0]].size
+        while plan.todo:
+            size += self._tx.segments[plan.todo[-1]].size
+            if size > self._max_merged_bytes:
+                break
+            names.append(plan.todo.pop())
+        return names[::-1]
 
     def _frames(self, plan: Compaction, source: SegmentInfo) -> Iterator[Ref]:
         """The frames of `crawl_fetch` and then of `crawl_generate`, from the plan's place on."""
@@ -147,12 +173,14 @@ class Compactor:
         else:
             if source.name not in self._meta.damaged:
                 plan.source = None
-                plan.again = False
                 return
-        stamp, _, generation = source.name.partition("-")
+        self._open_target(plan, source.name)
+
+    def _open_target(self, plan: Compaction, newest_source: str) -> None:
+        stamp, _, generation = newest_source.partition("-")
         plan.target = f"{stamp}-{int(generation or 0) + 1}"
         _start_part(plan, Part.CRAWL_FETCH)
-        self._tx.rewriting(plan.target, source.opened_at)
+        self._tx.rewriting(plan.target, self._tx.segments[newest_source].opened_at)
 
     def _drops_any(self, plan: Compaction, ref: Ref) -> bool:
         if plan.part is Part.CRAWL_GENERATE:
@@ -174,9 +202,12 @@ class Compactor:
                 continue
             datum = self._tx.get(outcome.url)
             latest = is_latest(datum, ref) and last[outcome.url] is outcome
-            if datum and latest and plan.keep_versions:
+            stays = latest or not plan.keep_versions
+            # A URL has no record if it was only tried, to see where a site's redirects lead.
+            if datum and plan.keep_versions:
+                stays = stays or self._is_needed(outcome, datum, plan.keep_versions, plan.began_at)
                 self._trim_history(outcome.url, datum)
-            yield _Judged(outcome, latest or datum is None or self._is_needed(plan, outcome, datum), latest)
+            yield _Judged(outcome, stays, latest)
 
     def _trim_history(self, url: str, datum: CrawlDatum) -> None:
         if len(versions.state_numbers(datum)) <= versions.KEPT_STATES or self._is_awaited(url):
@@ -185,45 +216,60 @@ class Compactor:
         if history != datum.history:
             self._tx.put(url, datum, replace(datum, history=history))
 
-    def _is_in_kept_history(self, plan: Compaction, outcome: Outcome, datum: CrawlDatum) -> bool:
-        """Whether the visit has stored a frame of one of the latest versions that `history` lists.
+    def _is_needed(self, outcome: Outcome, datum: CrawlDatum, keep_versions: int, began_at: float) -> bool:
+        """Whether a visit that is not its URL's latest must stay.
+
+        Versions are counted as of the start of the pass. One that was the present version then may have
+        revisit records that the pass has not seen.
+        """
+        if outcome.at == datum.fetched_at or _owns_frame_of(outcome, datum.page, datum.response):
+            return True
+        page = outcome.page
+        if page is None or page.content == page.parse_data == NOWHERE:
+            return False
+        if not outcome.held:  # A held answer has never taken effect, so it is no version.
+            if page.content != NOWHERE and self._is_recent_body(outcome, datum, keep_versions, began_at):
+                return True
+            if self._is_awaited(outcome.url):
+                return True
+        return self._is_in_kept_history(outcome.url, page, datum, keep_versions, began_at)
+
+    def _is_in_kept_history(
+        self, url: str, page: Page, datum: CrawlDatum, keep_versions: int, began_at: float
+    ) -> bool:
+        """Whether a logged page has the body or the parse of one of the latest versions that `history` lists.
 
         Those may be older than the latest bodies, since a body can differ where the page does not.
         """
-        page = outcome.page
-        if page is None or page.parse_data == NOWHERE:
-            return False
         revisions = set()
-        for state in islice(versions.states(self._tx, outcome.url, datum), versions.KEPT_STATES):
-            if state.is_page and state.at <= plan.began_at:
+        for state in islice(versions.states(self._tx, url, datum), versions.KEPT_STATES):
+            if state.is_page and state.at <= began_at:
                 revisions.add(state.revision)
-            if len(revisions) > (plan.keep_versions or 0):
+            if len(revisions) > keep_versions:
                 break
-            has_its_frame = page.content != NOWHERE or page.parse_digest == state.parse_digest
-            if page.fetched_at == state.fetched_at and has_its_frame:
-                return True
+            if page.fetched_at == state.fetched_at:
+                return page.content != NOWHERE or versions.points_to_parse(self._tx, url, page)
         return False
 
-    def _is_needed(self, plan: Compaction, outcome: Outcome, datum: CrawlDatum) -> bool:
-        if not plan.keep_versions or outcome.at == datum.fetched_at:
+    def _is_recent_body(
+        self, outcome: Outcome, datum: CrawlDatum, keep_versions: int, began_at: float
+    ) -> bool:
+        if outcome.at > began_at:
             return True
-        if _owns_frame_of(outcome, datum.page, datum.response) or self._is_in_kept_history(
-            plan, outcome, datum
-        ):
-            return True
-        if outcome.page is None or outcome.page.content == NOWHERE:
-            return False
-        # Versions are counted as of the start of the pass. One that was the present version then may have
-        # revisit records that the pass has not seen.
-        newest = [at for at in datum.versions if at <= plan.began_at][-plan.keep_versions :]
-        return not newest or outcome.at >= newest[0] or self._is_awaited(outcome.url)
+        if newest := [at for at in datum.versions if at <= began_at][-keep_versions:]:
+            return outcome.at >= newest[0]
+        # The page has changed so often during the pass that its record no longer lists the body that it had
+        # at the start. That body is the newest in the log, so any body stays until the pass has met a newer one.
+        newest_at = max(outcome.at, self._newest_body_at.get(outcome.url, 0.0))
+        self._newest_body_at[outcome.url] = newest_at
+        return outcome.at == newest_at
 
     def _copy(self, plan: Compaction, source: SegmentInfo, target_name: str) -> None:
         target = self._tx.rewriting(target_name, source.opened_at)
         if plan.salvage_after is not None:
             plan.salvage_after = self._salvage(plan.salvage_after, source, target)
             if plan.salvage_after is None:
-                self._finish(plan, source, target)
+                self._end_source(plan, source, target)
         elif run_slice(self._frames(plan, source), lambda ref: self._copy_frame(plan, ref, target)):
             return
         elif source.name in self._meta.damaged:
@@ -233,7 +279,7 @@ class Compactor:
                 Part.CRAWL_GENERATE, frame(GenerateLine("", source.opened_at, ban=ban) for ban in bans)
             )
         else:
-            self._finish(plan, source, target)
+            self._end_source(plan, source, target)
 
     def _copy_frame(self, plan: Compaction, ref: Ref, target: SegmentWriter) -> None:
         if plan.part is Part.CRAWL_FETCH:
@@ -278,22 +324,27 @@ class Compactor:
             copier.log(outcomes, generated, [])
         return last
 
-    def _finish(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+    def _end_source(self, plan: Compaction, source: SegmentInfo, target: SegmentWriter) -> None:
+        """Go on with the target's next source. After the last one, the target replaces them all."""
+        plan.copied.append(source.name)
+        if plan.to_copy:
+            plan.source = plan.to_copy.pop(0)
+            _start_part(plan, Part.CRAWL_FETCH)
+            return
         meta = self._meta
-        meta.visits_dropped += source.visits - target.info.visits
-        if source.name in meta.damaged:
-            log.warning(
-                "segment %s was damaged; the pages that it has lost will be fetched again", source.name
-            )
-            meta.damaged.remove(source.name)
-            meta.segments_to_keep.append(source.name)
-            meta.request_rescan(full=False)
-        self._tx.replace_segment(source.name, target)
-        if plan.again:
-            plan.todo = sorted({*plan.todo, target.info.name})
+        meta.visits_dropped += (
+            sum(self._tx.segments[name].visits for name in plan.copied) - target.info.visits
+        )
+        for name in plan.copied:
+            if name in meta.damaged:
+                log.warning("segment %s was damaged; the pages that it has lost will be fetched again", name)
+                meta.damaged.remove(name)
+                meta.segments_to_keep.append(name)
+                meta.request_rescan(full=False)
+        self._tx.replace_segments(plan.copied, target)
         plan.source = None
         plan.target = None
-        plan.again = False
+        plan.copied = []
 
 
 def _start_part(plan: Compaction, part: Part) -> None:

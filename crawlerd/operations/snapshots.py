@@ -12,9 +12,7 @@ _ROW_OVERHEAD_BYTES = 50
 
 
 def summary_of(info: SegmentInfo) -> SegmentSummary:
-    return SegmentSummary(
-        info.name, rfc3339(info.opened_at), info.visits, sum(info.lengths.values()), info.lengths
-    )
+    return SegmentSummary(info.name, rfc3339(info.opened_at), info.visits, info.size, info.lengths)
 
 
 class Snapshots:

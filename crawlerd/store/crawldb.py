@@ -101,7 +101,9 @@ class Compaction(Struct):
     target: str | None = None  # Its successor, once it is known to need rewriting.
     part: Part = Part.CRAWL_FETCH
     offset: int = 0  # How far that part of the source has been read.
-    again: bool = False  # Whether the successor is to be looked at too, because a purge came meanwhile.
+    # The other segments that the successor replaces: those before the source, and those after it.
+    copied: list[str] = []
+    to_copy: list[str] = []
     # While the records are searched for what a damaged source still holds: the last URL done. Otherwise None.
     salvage_after: str | None = None
 

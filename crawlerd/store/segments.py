@@ -56,6 +56,10 @@ class SegmentInfo(Struct):
     visits: int = 0
     closed: bool = False
 
+    @property
+    def size(self) -> int:
+        return sum(self.lengths.values())
+
 
 class ParseText(Struct, omit_defaults=True):
     """The long parts of a `Parse`. They are stored apart, since most readers want only the links."""

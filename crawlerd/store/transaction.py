@@ -263,7 +263,8 @@ class Transaction:
                 self._writer = SegmentWriter(self.reader.root, latest)
         if self._writer is None or (not self._appended and self._is_full(self._writer.info)):
             self.close_segment()
-            info = SegmentInfo(new_name(self._now(), self.segments), self._now())
+            name = new_name(self._now(), [*self.segments, *self.meta.replaced_segments])
+            info = SegmentInfo(name, self._now())
             self.segments[info.name] = info
             self._writer = SegmentWriter(self.reader.root, info)
         self._appended = True
@@ -271,7 +272,7 @@ class Transaction:
 
     def _is_full(self, info: SegmentInfo) -> bool:
         too_old = not 0 <= self._now() - info.opened_at < self._limits.max_age_s
-        return too_old or sum(info.lengths.values()) >= self._limits.max_bytes
+        return too_old or info.size >= self._limits.max_bytes
 
     def flush_segment(self, parse_data: Ref) -> None:
         """Let `reader` see a page that this transaction may have appended."""
@@ -308,10 +309,14 @@ class Transaction:
             self._rewriter = SegmentWriter(self.reader.root, info)
         return self._rewriter
 
-    def replace_segment(self, name: str, successor: SegmentWriter) -> None:
-        """Drop a segment that has been rewritten, and its successor too if nothing was worth copying."""
+    def replace_segments(self, names: list[str], successor: SegmentWriter) -> None:
+        """Drop segments that have been rewritten, and their successor too if nothing was worth copying.
+
+        The newest is deleted first, because a rebuild reads the successor only once that one is gone.
+        """
         self.finish_rewriting()
-        self._drop_segment(name)
+        for name in sorted(names, reverse=True):
+            self._drop_segment(name)
         has_log_lines = successor.info.lengths[Part.CRAWL_GENERATE] > len(frame([]))
         if not successor.info.visits and not has_log_lines:
             self._drop_segment(successor.info.name)
@@ -337,7 +342,7 @@ class Transaction:
         Call this only between commits, so that each replacement has been committed.
         """
         while self.meta.replaced_segments:
-            name = self.meta.replaced_segments.pop()
+            name = self.meta.replaced_segments.pop(0)
             self.reader.forget(name)
             if name in self.meta.segments_to_keep:
                 self.meta.segments_to_keep.remove(name)

@@ -223,6 +223,12 @@ def move_parse(tx: Rows, url: str, page: Page, copy: Page) -> None:
         PARSES.put(tx, name, replace(stored, parse_data=copy.parse_data, parse_text=copy.parse_text))
 
 
+def points_to_parse(source: Readable, url: str, page: Page) -> bool:
+    """Whether the history reads a logged page's own parse. Other visits may have stored equal ones."""
+    stored = PARSES.get(source, _name(url, page.parse_digest))
+    return stored is not None and stored.parse_data == page.parse_data
+
+
 def stored_parses(source: Readable, url: str, datum: CrawlDatum) -> Iterator[Page]:
     """The pages of the earlier states, except those that are gone."""
     if not state_numbers(datum):

@@ -4,13 +4,18 @@ import random
 import pytest
 import zstandard
 
-from crawlerd.model.records import Slot
+from crawlerd.maintenance.rebuild import rebuild_crawldb
+from crawlerd.model.records import Part, Slot
+from crawlerd.operations.table import GetDiff
 from crawlerd.plugins.urls.bans import Ban
+from crawlerd.store.segments import part_path
+from crawlerd.store.versions import KEPT_STATES, state_numbers
+from tests.features.outages import sites
 from tests.support.harness import wait_for
 from tests.support.sim import url_of
 from tests.support.small_web import two_editions
-from tests.support.stored import warc_records
-from tests.support.web import Reply
+from tests.support.stored import flip, warc_records
+from tests.support.web import Reply, html
 
 
 def stored(sim, name):
@@ -93,6 +98,103 @@ def test_retention_bounds_the_disk(sim):
         sim.recrawl()
         sizes.append(sum(path.stat().st_size for path in sim.directory.glob("segments/*/*/*")))
     assert max(sizes) < 1_400_000 < 40 * sizes[0] / 3
+
+
+def logged_visits(sim):
+    return sum(row["visits"] for row in sim.reads.segments())
+
+
+@pytest.mark.parametrize("bad_hour", ["has long terms", "moved to one page"])
+def test_a_long_outage_adds_nothing_that_compaction_keeps(sim, bad_hour):
+    before = sites.crawled(sim, sites.URLS[:3])
+    sim.pages = {url: sites.BAD_HOURS[bad_hour](url) for url in sim.pages}
+    counts = []
+    for _ in range(4):
+        sim.recrawl(1 if counts else 8)
+        sim.compact(2)
+        counts.append(logged_visits(sim))
+    assert counts == [6] * 4  # Each page's content, and its latest visit.
+    assert (sites.texts(sim), sites.store_problems(sim)) == (before, [])
+
+
+def test_a_header_that_comes_and_goes_adds_nothing_that_compaction_keeps(sim):
+    sim.open().inject("a")
+    for turn in range(12):
+        sim.time_s += 60
+        sim.pages[url_of("a")] = Reply(
+            html("text"), headers={"X-Robots-Tag": "nosnippet"} if turn % 2 else {}
+        )
+        sim.visit("a")
+    sim.compact(2)
+    assert logged_visits(sim) <= 3
+    assert sites.store_problems(sim) == []
+
+
+def edit(sim, name, times=1):
+    for _ in range(times):
+        sim.time_s += 60
+        sim.add_page(name, f"{name} at {sim.time_s:.0f}")
+        sim.visit(name)
+
+
+def test_a_page_that_changes_all_through_each_pass_is_compacted_too(sim):
+    sim.open(segments__max_bytes=1).inject("a")
+    edit(sim, "a", 5)
+    sim.stages.compactor.begin(1)
+    sim.time_s += 60
+    sim.visit("a")  # The pass does not see this revisit record, so the body that it refers to must stay.
+    edit(sim, "a", KEPT_STATES)
+    sim.settle()
+    assert len(stored(sim, "a")) == 1 + KEPT_STATES
+    assert len(state_numbers(sim.datum("a"))) == KEPT_STATES
+    assert sites.store_problems(sim) == []
+
+
+def test_the_background_pass_bounds_the_number_of_segments(sim):
+    sim.open(segments__keep_versions=2)
+    for day in range(25):
+        sim.time_s += 86_400
+        sim.inject(f"day{day}")
+        edit(sim, f"day{day}")
+        sim.tend()
+    assert len(list(sim.directory.glob("segments/*"))) < 10
+
+
+def in_three_segments(sim):
+    sim.open().inject("a", "b")
+    for _ in range(3):
+        sim.time_s += 86_400
+        edit(sim, "a")
+        edit(sim, "b")
+    sim.settle()
+    return sim.state()
+
+
+@pytest.mark.parametrize("steps", [2, 4, 5, 6])
+def test_a_rebuild_at_any_step_of_a_merge_has_each_visit_once(sim, steps):
+    before = in_three_segments(sim)
+    sim.stages.compactor.begin(2)
+    for _ in range(steps):
+        sim.stages.compactor.step()
+        sim.stages.commit()
+    sim.close()
+    assert rebuild_crawldb(sim.context, lambda text: None)["visits"] in (4, 6)
+    sim.open().compact(2)
+    assert (len(sim.reads.segments()), sim.state(), sites.store_problems(sim)) == (1, before, [])
+    assert GetDiff(url_of("a")).run(sim.reads).lines_added == 1
+
+
+def test_a_merge_mends_the_damage_that_it_finds(sim):
+    in_three_segments(sim)
+    edit(sim, "a")
+    ref = sim.datum("b").visit.crawl_fetch
+    sim.time_s += 86_400
+    edit(sim, "a")
+    before = sim.state()["texts"]
+    flip(part_path(sim.directory / "segments", ref.segment, Part.CRAWL_FETCH), ref.offset + ref.length // 2)
+    sim.compact()
+    assert (len(sim.reads.segments()), sim.state()["texts"], sites.store_problems(sim)) == (1, before, [])
+    assert [path.name for path in sim.directory.glob("set-aside/*")] == [f"damaged-{ref.segment}"]
 
 
 def test_purging_a_keeper_elects_another_and_a_crash_does_not_stop_it(sim):
