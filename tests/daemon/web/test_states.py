@@ -233,9 +233,9 @@ async def test_a_small_site_that_gives_only_errors_has_no_green_badge(crawler, s
     assert "5 URLs cannot be fetched." in page.texts("//*[@id='summary']/strong")
 
 
-async def test_a_pause_by_hand_is_shown_though_the_disk_is_short_too(crawler, site):
+async def test_a_pause_by_hand_is_shown_though_the_disk_is_short_too(crawler, site, monkeypatch):
     await crawler.crawl(site.add_page("/"))
-    crawler.settings["storage.min_free_bytes"] = 1 << 47
+    monkeypatch.setattr("crawlerd.engine.engine.shortage", lambda *_: "low disk space")
     async with crawler.running() as daemon:
         assert not (await ask(daemon, "dashboard")).texts("//*[@id='paused']")
         await daemon.set_paused(True)
