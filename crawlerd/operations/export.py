@@ -7,7 +7,6 @@ its records by `changed_seq`, so an export with a cursor reads only those that h
 
 import time
 from collections.abc import Callable, Collection, Iterator
-from contextlib import closing
 from functools import cache
 from itertools import islice
 from typing import NamedTuple
@@ -124,7 +123,7 @@ class Exports:
         last = None
         chars = 0
         started = time.monotonic()
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._store.segment_reader() as reader:
             for number, (place, url, datum) in enumerate(_records(crawldb, meta, since_seq, wanted.after), 1):
                 try:
                     row = row_of(url, datum) if _is_on(url, wanted.hosts) else None
@@ -154,7 +153,7 @@ class Exports:
         datum = as_of(datum, self._context().now())
         row = _status_row(url, datum)
         if datum.live and datum.page:
-            with closing(SegmentReader(self._store.directory.segments)) as reader:
+            with self._store.segment_reader() as reader:
                 row |= self._content_row(datum, datum.page, reader, contents)
         return row
 

@@ -1,7 +1,6 @@
 """What `history` and `diff` show of a page, and the diffs of `export`. Any thread may call these."""
 
 from collections.abc import Iterator
-from contextlib import closing
 from itertools import groupby
 from typing import NamedTuple
 
@@ -43,7 +42,7 @@ class _Step(NamedTuple):
 def page_history(store: Store, url: str, limit: int) -> PageHistory:
     """The latest versions, the oldest first."""
     steps = list(_steps(store.crawldb, url))
-    with closing(SegmentReader(store.directory.segments)) as reader:
+    with store.segment_reader() as reader:
         versions = Versions(store.crawldb, reader)
         rows = [_row(versions, url, step) for step in steps[-limit:]]
     note = None
@@ -84,7 +83,7 @@ def page_diff(store: Store, url: str, old: int | None, new: int | None) -> PageD
         step = _Step(step.version, steps[old].version)
     state = step.version.first
     before = step.earlier.last if step.earlier else None
-    with closing(SegmentReader(store.directory.segments)) as reader:
+    with store.segment_reader() as reader:
         versions = Versions(store.crawldb, reader)
         texts = None if step.is_first else _texts(versions, url, step)
         parse = versions.parse(url, state if state.is_page else before or state)

@@ -5,7 +5,7 @@ its assets and what its pages name, and the caller puts the lists together.
 """
 
 from collections.abc import Callable, Iterable, Sequence
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 
 from crawlerd.model.errors import DamageError
@@ -32,7 +32,7 @@ def needs_in(store: Store, ban: Ban, duplicates: Sequence[str], of_assets: bool,
     kept: set[str] = set()
     maybe_purged: set[str] = set()
     records = list(islice(store.crawldb.items(after), _SLICE_RECORDS))
-    with closing(SegmentReader(store.directory.segments)) as reader:
+    with store.segment_reader() as reader:
         for url, datum in records:
             if _is_stored_as_asset(datum) != of_assets:
                 continue

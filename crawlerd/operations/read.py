@@ -2,7 +2,7 @@
 
 import base64
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, closing
+from contextlib import AbstractContextManager
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING
@@ -234,7 +234,7 @@ class Reads:
         datum = self._store.crawldb.get(url)
         if datum is None:
             raise CrawlerdError(f"{url} is not in the crawl")
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._store.segment_reader() as reader:
             row = _part(reader, url, datum, part)
         if row is None:
             why = f": {datum.reason}" if datum.reason else ""
@@ -248,7 +248,7 @@ class Reads:
             raise CrawlerdError(f"{url} is not in the crawl")
         if datum.page is None:
             raise CrawlerdError(f"no page is stored for {url}, which is {datum.status}")
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._store.segment_reader() as reader:
             return markdown_of(stored_parse(datum.page, reader, self._context()))
 
     def ranks(self, after: str = "") -> Rows[Rank, str]:

@@ -7,7 +7,7 @@ the records are read instead.
 import heapq
 from collections import defaultdict
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import takewhile
 
 from crawlerd.model.changes import is_listed, known_change
@@ -33,7 +33,7 @@ def recent_changes(
     else:
         places = iter(heapq.nsmallest(limit, _places_in_records(crawldb, host, after, wanted)))
     changes = []
-    with closing(SegmentReader(store.directory.segments)) as reader:
+    with store.segment_reader() as reader:
         for place in takewhile(lambda place: keys.split_recent_place(place)[0] >= since, places):
             _, url = keys.split_recent_place(place)
             datum = crawldb.get(url)

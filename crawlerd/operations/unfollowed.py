@@ -1,6 +1,5 @@
 """The URLs that a crawl lacks only because the pages that link to them say `nofollow`."""
 
-from contextlib import closing
 from functools import cache, cached_property
 
 from crawlerd.model.errors import DamageError
@@ -13,7 +12,6 @@ from crawlerd.plugins.urls.parts import domain_of, host_of
 from crawlerd.plugins.urls.policy import UrlPolicy
 from crawlerd.plugins.urls.rules import UrlRules
 from crawlerd.plugins.urls.scope import Scope
-from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
 
@@ -30,7 +28,7 @@ class UnfollowedLinks:
         if not (datum.live and datum.page and datum.page.nofollow):
             return None
         try:
-            with closing(SegmentReader(self._store.directory.segments)) as reader:
+            with self._store.segment_reader() as reader:
                 targets = reader.parse_data(datum.page).unfollowed
         except DamageError:
             return None

@@ -4,7 +4,7 @@ import logging
 import shutil
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -41,6 +41,7 @@ from crawlerd.store.level import (
 )
 from crawlerd.store.linkdb import LinkDb
 from crawlerd.store.privacy import Privacy, read_privacy, write_privacy
+from crawlerd.store.segments import SegmentReader
 from crawlerd.store.views import Views
 
 log = logging.getLogger(__name__)
@@ -189,6 +190,10 @@ class Store:
 
     def _open_linkdb_files(self) -> Level:
         return open_level(self.directory.linkdb, create=True, block_bytes=LINKDB_BLOCK_BYTES)
+
+    def segment_reader(self) -> AbstractContextManager[SegmentReader]:
+        """A reader for one thread, whose files are closed at the end of the block."""
+        return closing(SegmentReader(self.directory.segments))
 
     def holds(self, url: str) -> bool:
         """False for a URL of another shard."""

@@ -1,7 +1,7 @@
 """One pass over a snapshot of the crawl. It changes nothing."""
 
 from collections.abc import Callable
-from contextlib import ExitStack, closing
+from contextlib import ExitStack
 from functools import cache
 
 import msgspec
@@ -40,7 +40,7 @@ def verify(store: Store, context: Context) -> Findings:
         if problem := read_through(view.crawldb.level):
             findings.add("crawldb", problem)
             return findings
-        with closing(SegmentReader(store.directory.segments)) as reader:
+        with store.segment_reader() as reader:
             _compare(store, context, view, searcher, compare_vectors, reader, findings)
     except msgspec.DecodeError as error:
         findings.add("crawldb", f"a record cannot be read: {error}")

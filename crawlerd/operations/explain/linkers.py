@@ -1,12 +1,11 @@
 """What `explain` needs to know of the pages that link to a URL."""
 
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import Part
 from crawlerd.model.results import Linker
-from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
 _PAYMENTS_READ = 100
@@ -16,7 +15,7 @@ def linkers_of(store: Store, url: str, sources: Iterable[str]) -> list[Linker]:
     """Describes those of the sources that this store holds."""
     records = {name: datum for name in sources if (datum := store.crawldb.get(name))}
     linkers: list[Linker] = []
-    with closing(SegmentReader(store.directory.segments)) as reader:
+    with store.segment_reader() as reader:
         for name, datum in sorted(records.items(), key=lambda pair: -pair[1].score):
             paid = 0.0
             if datum.visit and len(linkers) < _PAYMENTS_READ:

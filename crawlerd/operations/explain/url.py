@@ -1,7 +1,7 @@
 """Why a URL was or was not crawled, and what each scoring filter makes of it. It makes no request."""
 
 from collections.abc import Iterable
-from contextlib import closing, suppress
+from contextlib import suppress
 from itertools import islice
 
 from msgspec.structs import replace
@@ -20,7 +20,6 @@ from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.ledger import Ledger
 from crawlerd.plugins.urls.normalise import without_userinfo
 from crawlerd.plugins.urls.parts import host_of, is_address, origin_of, path_of, port_of
-from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
 _SOURCES_LOOKED_AT = 5000
@@ -87,7 +86,7 @@ class Explainer:
         if not (datum.searchable and datum.page):
             return []
         parse = Parse()
-        with closing(SegmentReader(self._store.directory.segments)) as reader, suppress(DamageError):
+        with self._store.segment_reader() as reader, suppress(DamageError):
             parse = reader.parse(datum.page)
         with self._store.linkdb.keys() as rows:
             anchors = self._store.linkdb.anchors(url, rows)

@@ -1,7 +1,7 @@
 """The steps of a search, in one store. Titles and snippets come from the segments."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from crawlerd.model.errors import CrawlerdError, DamageError
@@ -98,7 +98,7 @@ class LocalSteps:
         def is_hyphenated(form: str, fields: Sequence[str]) -> bool | None:
             nonlocal pages_left
             urls = word_index.best(snapshot, snapshot.having([form], fields), _MAX_PAGES_READ_FOR_HYPHEN)
-            with closing(SegmentReader(self._store.directory.segments)) as reader:
+            with self._store.segment_reader() as reader:
                 for url in urls:
                     pages_left -= 1
                     if pages_left < 0:
@@ -113,7 +113,7 @@ class LocalSteps:
         """The index has no punctuation, so only a page's stored text tells `python -m` from `python m`."""
         quoted: set[str] = set()
         read: set[str] = set()
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._store.segment_reader() as reader:
             for passage in passages:
                 if passage in quoted:
                     continue
@@ -131,7 +131,7 @@ class LocalSteps:
 
     def spellings(self, words: list[str]) -> dict[str, str]:
         found = {}
-        with self._snapshot() as snapshot, closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._snapshot() as snapshot, self._store.segment_reader() as reader:
             if snapshot is None:
                 return {}
             for word in words:
@@ -189,7 +189,7 @@ class LocalSteps:
 
     def hits(self, plan: Plan, matches: list[Match], detail: Detail) -> list[Hit]:
         maker = HitMaker(plan, detail)
-        with closing(SegmentReader(self._store.directory.segments)) as reader:
+        with self._store.segment_reader() as reader:
             return [self._hit(maker, match, reader) for match in matches]
 
     def _hit(self, maker: HitMaker, match: Match, reader: SegmentReader) -> Hit:
