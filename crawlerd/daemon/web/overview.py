@@ -12,9 +12,9 @@ from crawlerd.daemon.web.history import History, Sample
 from crawlerd.daemon.web.plots import plots
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Status
-from crawlerd.model.results import Activity, ListedUrl, RecentError, Step
+from crawlerd.model.results import Activity, RecentError, Rows, Step
 from crawlerd.model.states import State
-from crawlerd.operations.base import Call
+from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.browse import LISTED_URLS
 from crawlerd.operations.health import (
     RESUME,
@@ -73,29 +73,25 @@ class Overview:
         state = _member(State, "state", filters)
         kind = filters.get("kind", "")
         wanted = ListUrls(filters.get("host", ""), status, kind, query.get("after", ""), True, state)
-        rows: list[ListedUrl] = []
-        for _ in range(_MAX_SLICES):
-            page = await self._read(wanted)
-            rows += page.rows
-            if page.after is None or len(rows) >= LISTED_URLS:
-                break
-            wanted = replace(wanted, after=page.after)
         return {
             **self._advising,
             "filters": filters,
             "advice": ADVICE.get(kind),
-            "rows": rows,
-            "after": page.after,
-            "shards_down": shards_down(await self._call(GetStatus())),
+            **await self._listed(wanted),
         }
 
     async def hosts(self, query: Mapping[str, str]) -> Values:
-        operation = ListHosts(query.get("after", ""), partial=True)
-        page = await self._read(operation)
-        rows = page.rows
-        while page.after is not None and len(rows) < LISTED_URLS:  # Each shard's list ends on its own.
-            page = await self._read(replace(operation, after=page.after))
-            rows = rows + page.rows
+        return await self._listed(ListHosts(query.get("after", ""), partial=True))
+
+    async def _listed(self, operation: Operation[Rows[Any, str]]) -> Values:
+        """A slice may have few rows or none, so several may be needed to fill a page."""
+        rows = []
+        for _ in range(_MAX_SLICES):
+            page = await self._read(operation)
+            rows += page.rows
+            if page.after is None or len(rows) >= LISTED_URLS:
+                break
+            operation = replace(operation, after=page.after)
         return {"rows": rows, "after": page.after, "shards_down": shards_down(await self._call(GetStatus()))}
 
     async def host(self, query: Mapping[str, str]) -> Values:
