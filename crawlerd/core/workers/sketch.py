@@ -10,7 +10,7 @@ from crawlerd.plugins.urls.shapes import shape_of
 
 _SKETCHED_CHARS = 100_000
 _SENTENCES = 12
-_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha())
+_NOT_LETTERS = bytes(byte for byte in range(128) if not chr(byte).isalpha()).replace(b"\n", b"")
 _SENTENCE_END = re.compile(rb"\. ")  # It is four times as quick as `bytes.replace`.
 _WORD = re.compile(r"[^\W_]+")
 _YEAR = re.compile(r"\b(?:19|20)[0-9]{2}\b")
@@ -28,9 +28,8 @@ def sketch_of(url: str, parent: str, parse: Parse) -> Sketch | None:
     is_in_series = bool(parent) and shape_of(parent) == shape_of(url)
     url_words = set(_WORD.findall(unquote_plus(url).lower()))
     if not is_in_series:
-        url_words = {
-            word for word in url_words if not word.isdecimal()
-        }  # "Item 7" may be all that a page says.
+        # "Item 7" may be all that a page says.
+        url_words = {word for word in url_words if not word.isdecimal()}
     sentences = []
     for sentence in (parse.own_title, *_sampled_sentences(parse.text)):
         words = _WORD.findall(_YEAR.sub("", sentence.lower()))
@@ -47,12 +46,11 @@ def _hashes(texts: list[str]) -> list[int]:
 
 
 def _sampled_sentences(text: str) -> list[str]:
-    """The sentences whose letters have the least hashes, so that pages with much the same text have much the same sample."""
-    sentences = set(_SENTENCE_END.sub(b"\n", text[:_SKETCHED_CHARS].encode()).splitlines())
-    least = heapq.nsmallest(_SENTENCES, sentences, key=_rank)
-    return [sentence.decode() for sentence in least]
+    """The sentences whose letters have the greatest hashes, so that pages with much the same text have much the same sample.
 
-
-def _rank(sentence: bytes) -> tuple[int, bytes]:
-    # The hash of no letters is 0, and its complement puts such a line last.
-    return ~crc32(sentence.translate(None, _NOT_LETTERS)), sentence
+    A line without letters has the hash 0, and so comes last.
+    """
+    lines = _SENTENCE_END.sub(b"\n", text[:_SKETCHED_CHARS].encode())
+    hashes = map(crc32, lines.translate(None, _NOT_LETTERS).split(b"\n"))
+    ranked = set(zip(hashes, lines.split(b"\n"), strict=True))
+    return [sentence.decode() for _, sentence in heapq.nlargest(_SENTENCES, ranked)]
