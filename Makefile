@@ -26,9 +26,10 @@ lint: $(VENV)/.has-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# pip compiles the other crawlers, but not an editable install.
+# A user's pip compiles every module. Here it has left out the editable install, and what `make test` installed.
 bench-tools: $(VENV)/.has-bench
-	$(BIN)/python -m compileall -q crawlerd
+	$(BIN)/python -m compileall -q crawlerd benchmarks
+	-$(BIN)/python -m compileall -qq $(VENV)/lib
 
 $(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "crawlerd needs Python 3.11 or later: try make PYTHON=python3.11")'
