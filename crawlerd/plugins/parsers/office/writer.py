@@ -3,9 +3,11 @@
 anydoc's own Markdown is not used, because it holds raw HTML and links of any scheme.
 """
 
+import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
+from operator import attrgetter
 from textwrap import indent
 
 import anydoc
@@ -19,7 +21,7 @@ from crawlerd.util.words import as_typed
 
 _LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _MAX_HEADING_LEVEL = 6
-_CONTROLS_AS_SPACES = dict.fromkeys([*range(0x20), *range(0x7F, 0xA0)], " ")
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Writer:
@@ -137,23 +139,27 @@ class Writer:
                 ]
             else:
                 parts.append(self._cell(block.blocks or []))
+        if len(parts) == 1:
+            return _as_one_line(parts[0])
         return _as_one_line(
             Passage(" ".join(part.text for part in parts), " ".join(part.markdown for part in parts))
         )
 
     def _inlines(self, inlines: list[anydoc.Inline] | None, is_in_link: bool = False) -> Passage:
-        parts = []
-        for is_text, group in groupby(inlines or (), lambda inline: inline.kind == "text"):
-            if is_text:
-                text = "".join(inline.text or "" for inline in group).translate(_CONTROLS_AS_SPACES)
-                parts.append(Passage(text, markdown.escape(as_typed(text))))
+        texts = []
+        pieces: list[str] = []
+        for kind, group in groupby(inlines or (), attrgetter("kind")):
+            if kind == "text":
+                parts = [_run_of_text(group)]
             else:
-                parts += [self._inline(inline, is_in_link) for inline in group]
-        pieces = [part.markdown for part in parts if part.markdown]
-        for at, piece in enumerate(pieces[1:]):
-            if piece.startswith("[") and pieces[at].endswith("!"):  # That would make an image of the link.
-                pieces[at] = pieces[at][:-1] + "\\!"
-        return Passage("".join(part.text for part in parts), "".join(pieces))
+                parts = [self._inline(inline, is_in_link) for inline in group]
+            for text, piece in parts:
+                texts.append(text)
+                if pieces and piece.startswith("[") and pieces[-1].endswith("!"):
+                    pieces[-1] = pieces[-1][:-1] + "\\!"  # The mark would make an image of the link.
+                if piece:
+                    pieces.append(piece)
+        return Passage("".join(texts), "".join(pieces))
 
     def _inline(self, inline: anydoc.Inline, is_in_link: bool) -> Passage:
         match inline.kind:
@@ -174,6 +180,11 @@ class Writer:
             case "image":
                 self.set_aside([inline.alt or ""])
         return Passage("", "")
+
+
+def _run_of_text(inlines: Iterable[anydoc.Inline]) -> Passage:
+    text = _CONTROL.sub(" ", "".join([inline.text or "" for inline in inlines]))
+    return Passage(text, markdown.escape(as_typed(text)))
 
 
 def _joined(passages: Iterable[Passage], markdown_gap: str) -> Passage:
