@@ -26,7 +26,8 @@ from crawlerd.operations.table import ExportLinks, ExportPages, ExportPurged, Ge
 from crawlerd.util.logs import printable, printable_json
 
 # Where a spreadsheet would see a formula: at a cell's start, which in some locales is after any ";" or newline.
-_FORMULA = re.compile(r"(?:^|(?<=[;\n]))(?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
+# The pattern starts with that separator, so that the search for it is quick.
+_FORMULA = re.compile(r"[;\n](?=(?:[^\S\n]|[\ufeff\"])*+[-=+@＝＋－＠])")
 
 
 class Exported(StrEnum):
@@ -179,7 +180,8 @@ def csv_cell(value: Any) -> str:
     if value is None:
         return ""
     text = value if isinstance(value, str) else json.dumps(value)
-    return _FORMULA.sub("'", printable(text.replace("\r\n", "\n").replace("\t", " "), keep="\n"))
+    text = printable(text.replace("\r\n", "\n").replace("\t", " "), keep="\n")
+    return _FORMULA.sub(r"\g<0>'", f"\n{text}")[1:]
 
 
 def _read_cursor(path: Path) -> str | None:
