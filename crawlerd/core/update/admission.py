@@ -27,10 +27,10 @@ class Admission:
         self._tx = tx
         self._policy = policy
         self._peers = peers
-        self._widened: set[str] = set()  # The folders whose marks are all in place.
+        self._widened: set[str] = set()  # The folders whose marks and grants are all in place.
 
     def widen_scope(self, url: str) -> None:
-        """Take in a seed's site."""
+        """Take in a seed's site, and any private address that the seed names."""
         folder, _, name = url.partition("?")[0].rpartition("/")
         place = folder if not name or "." in name else f"{folder}/{name}"
         if place in self._widened:
@@ -38,7 +38,7 @@ class Admission:
         if len(self._widened) >= _REMEMBERED_PLACES:
             self._widened.clear()
         self._widened.add(place)
-        self._admit_everywhere(marks(url).values(), ())
+        self._admit_everywhere(marks(url).values(), grants_of(url))
 
     def follow_moved_seed(self, target: str) -> None:
         """Take in the place that a seed has moved to. Its host may be shared with strangers, as on a code forge."""

@@ -122,7 +122,6 @@ class Injector:
 
     def _make_seed(self, url: str, datum: CrawlDatum, now: float) -> None:
         self._admission.widen_scope(url)
-        self._admission.grant(url)
         if datum.is_asset:
             make_page(datum, now)
         datum.seed = True
