@@ -128,11 +128,13 @@ class Client:
     def _open(self) -> _OpenCrawl:
         # These modules are slow to import, and a command beside a daemon does not need them.
         from crawlerd.operations.offline import OfflineCrawl
-        from crawlerd.plugins.loading import Context, check_names
+        from crawlerd.plugins.loading import Context
+        from crawlerd.plugins.setup import check_plugins
 
         context = Context(self._source.load(), self._source.directory)
-        if self._source.lasting:
-            check_names(context.settings)  # A misspelt plugin must not be remembered.
+        is_new = self._may_create and not self.directory.check(may_create=True)
+        if is_new or self._source.changes_crawl():
+            check_plugins(context)  # Wrong settings must not be remembered, nor leave a new directory behind.
         if self.layout() is None:
             return OfflineCrawl(context, self._may_create)
         from crawlerd.daemon.shards.offline import OfflineShards

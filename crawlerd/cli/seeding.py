@@ -1,7 +1,5 @@
 """Injecting the seeds named on a command line, with a report of each bad one."""
 
-import gc
-
 from crawlerd.cli.app import Options
 from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import print_json, remark, say, seed_counts_text
@@ -11,7 +9,6 @@ from crawlerd.plugins.urls.seeds.files import find_sources
 
 def inject_now(options: Options, seeds: list[str], mode: SeedMode) -> None:
     sources = find_sources(seeds)
-    gc.set_threshold(50_000)
     counts = run_task(options, lambda call: inject_sources(sources, mode, call, remark), may_create=True)
     if options.json:
         print_json([counts])

@@ -16,7 +16,7 @@ from crawlerd.features.traps.patterns import Patterns
 from crawlerd.features.traps.tables import BUDGETS, HELD_URLS, SAMPLED_AT, SEEN
 from crawlerd.model.records import Page
 from crawlerd.plugins.loading import Context
-from crawlerd.plugins.setup import fingerprints, protocols_by_scheme
+from crawlerd.plugins.setup import enabled_schemes, fingerprints
 from crawlerd.store.store import Store
 
 # For a reshard: the tables whose rows' names start with an origin, and those that every shard gets whole.
@@ -31,7 +31,7 @@ def open_reducer(
     schemes: Iterable[str] = (),
     on_queued: OnQueued = lambda queues: None,
 ) -> Reducer:
-    return Reducer(store, context, schemes or protocols_by_scheme(context), open_peers, on_queued, _hooks)
+    return Reducer(store, context, schemes or enabled_schemes(context), open_peers, on_queued, _hooks)
 
 
 def _hooks(parts: BaseParts) -> Hooks:

@@ -33,10 +33,6 @@ class OfflineCrawl:
         self._context = context
         self._before_writing = before_writing
         self._open_peers = open_peers
-        if may_create:  # Wrong settings must not leave a new directory behind.
-            from crawlerd.plugins.setup import check_plugins
-
-            check_plugins(context)
         self._store = Store(context.directory, may_create, wait_s=0.1)
         self._reads = Reads(self._store, lambda: context)
         self._reducer: Reducer | None = None

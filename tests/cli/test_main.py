@@ -38,3 +38,9 @@ def test_a_folder_of_other_things_and_a_newer_format_are_left_alone(crawler):
 def test_the_docs_cover_every_command():
     text = (ROOT / "docs" / "commands.md").read_text()
     assert [name for name in app.commands if f"| `{name}" not in text] == []
+
+
+def test_a_setting_that_its_plugin_refuses_is_not_remembered(crawler):
+    crawler.cli("inject", "http://a.test/")
+    assert "fetch.ca_file" in crawler.cli("recrawl", "--set", "fetch.ca_file=/dev/null", status=2).stderr
+    assert "/dev/null" not in crawler.cli("config").stdout

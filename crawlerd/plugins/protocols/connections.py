@@ -7,6 +7,7 @@ import ssl
 import time
 from collections import Counter, OrderedDict
 from contextvars import ContextVar
+from functools import cache, partial
 from typing import Any
 
 import aiohttp
@@ -81,7 +82,10 @@ class Connections:
         self._kept: OrderedDict[str, tuple[float, str]] = OrderedDict()  # Origin: last use, address.
         self._kept_at: Counter[str] = Counter()
         self._proxy = URL(settings.fetch.proxy) if settings.fetch.proxy else None
-        self._tls = verifying_context("fetch.ca_file", settings.fetch.ca_file)
+        # The system's certificates are slow to load, and many commands make no request. A wrong file fails at once.
+        self._tls = cache(partial(verifying_context, "fetch.ca_file", settings.fetch.ca_file))
+        if settings.fetch.ca_file:
+            self._tls()
 
     def session(self, request: Request) -> aiohttp.ClientSession:
         """The session for this request. The calling task must make the request: it carries the allowed addresses."""
@@ -132,7 +136,7 @@ class Connections:
         return True
 
     def _open(self, keep: bool) -> aiohttp.ClientSession:
-        options: dict[str, Any] = {"limit": 0, "ssl": self._tls, "force_close": not keep}
+        options: dict[str, Any] = {"limit": 0, "ssl": self._tls(), "force_close": not keep}
         options["keepalive_timeout"] = KEEP_ALIVE_S if keep else None
         proxy = self._proxy
         if proxy is None:
