@@ -7,7 +7,7 @@ from crawlerd.features.outages.tables import WATCHES, outage_rows
 from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import Status, rfc3339
 from crawlerd.model.results import Row
-from crawlerd.model.states import State, state_of
+from crawlerd.model.states import SearchState, url_state_of
 from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store.crawldb import CrawlDb, Host, ListedHosts, Meta, decode_host
 from crawlerd.store.host_states import failing_origins, hold_on, totals_of
@@ -21,7 +21,7 @@ def status_on_disk(meta: Meta, crawldb: CrawlDb, now: float) -> Row:
         if meta.has_counted(url) and (stored := crawldb.get(url)):
             hold = hold_on(crawldb.host(host_of(url)), origin_of(url))
             for datum, step in ((stored, -1), (as_of(stored, now), 1)):
-                name = "{}/{}".format(*state_of(datum, hold))
+                name = "{}/{}".format(*url_state_of(datum, hold))
                 meta.totals[name] = meta.totals.get(name, 0) + step
     return stored_status(meta, outage_rows(dict(WATCHES.items(crawldb))), crawldb.listed_hosts())
 
@@ -57,7 +57,7 @@ def stored_status(meta: Meta, outages: list[Row], listed: ListedHosts = ListedHo
 
 
 def counts_by_state(totals: Mapping[str, int], urls: int) -> Row:
-    by_state = {state.value: 0 for state in State}
+    by_state = {state.value: 0 for state in SearchState}
     by_kind = {}
     for name, count in sorted(totals.items()):
         state, _, kind = name.partition("/")
@@ -78,10 +78,10 @@ def progress_of(status: Row, busy_with: Iterable[object] = ()) -> Row:
     by_state = status["by_state"]
     held_up = status["held_up"]
     is_idle = not (status["due_urls"] or status["reviewing"] or "uncounted" in by_state or any(busy_with))
-    is_stuck = bool(held_up["stuck"] or (held_up["unreached"] and not by_state[State.SEARCHABLE]))
+    is_stuck = bool(held_up["stuck"] or (held_up["unreached"] and not by_state[SearchState.SEARCHABLE]))
     return {
-        "untried_urls": by_state[State.UNTRIED],
-        "failing_urls": by_state[State.FAILING],
+        "untried_urls": by_state[SearchState.UNTRIED],
+        "failing_urls": by_state[SearchState.FAILING],
         "stalled": is_idle and is_stuck,
         "finished": is_idle and status["urls"] > 0 and not (is_stuck or held_up["paused"]),
     }
@@ -99,8 +99,8 @@ def failure_row(name: str, host: Host) -> Row | None:
         "kind": hold_on(host, origins[0]),
         "paused": host.paused,
         "unfetched": host.by_status.get(Status.UNFETCHED, 0),
-        "failing_urls": counts_by_state(totals, 0)["by_state"][State.FAILING],
-        "stale_pages": totals[f"{State.SEARCHABLE}/stale"],
+        "failing_urls": counts_by_state(totals, 0)["by_state"][SearchState.FAILING],
+        "stale_pages": totals[f"{SearchState.SEARCHABLE}/stale"],
         "next_try_at": rfc3339(failure.retry_at) if is_waiting else None,
         "reason": failure.reason,
     }

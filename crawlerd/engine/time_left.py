@@ -13,7 +13,7 @@ from typing import NamedTuple
 from crawlerd.engine.pipeline import Pipeline
 from crawlerd.engine.stages import Stages
 from crawlerd.engine.stats import WINDOW_S, Tally
-from crawlerd.model.states import State
+from crawlerd.model.states import SearchState
 from crawlerd.store.crawldb import CrawlDb, Host
 from crawlerd.store.host_states import totals_of
 from crawlerd.util.work_thread import WorkThread
@@ -52,7 +52,7 @@ def urls_to_fetch(host: Host, max_per_host: int | None) -> int:
     totals = totals_of(host)
     if not (max_per_host and totals["due"]):
         return totals["due"]
-    over_budget = totals[f"{State.UNTRIED}/waiting"] - max(0, max_per_host - host.requested)
+    over_budget = totals[f"{SearchState.UNTRIED}/waiting"] - max(0, max_per_host - host.requested)
     return totals["due"] - max(0, over_budget)
 
 

@@ -10,7 +10,7 @@ from msgspec import Struct
 from crawlerd.model.records import Change, ChangeKind, CrawlDatum, History, Status
 
 
-class State(Struct, array_like=True, frozen=True, gc=False):
+class PageState(Struct, array_like=True, frozen=True, gc=False):
     """What a URL was to `export` for a time. States between which there was no change share their `revision`."""
 
     seq: int  # The feed entry at which it began.
@@ -28,14 +28,14 @@ class State(Struct, array_like=True, frozen=True, gc=False):
     is_outdated: bool = False
 
 
-def state_of(datum: CrawlDatum) -> State | None:
+def page_state_of(datum: CrawlDatum) -> PageState | None:
     """None if the URL is not known to have been a page."""
     page = datum.page if _is_page(datum) else None
     if page is None and datum.history is None:
         return None
     history = datum.history or History()
     change = known_change(datum) or Change("removed", datum.fetched_at)
-    return State(
+    return PageState(
         history.seq,
         history.revision,
         change.kind,
@@ -54,7 +54,7 @@ def enters_new_state(old: CrawlDatum | None, datum: CrawlDatum) -> bool:
     return old.searchable != datum.searchable or _has_other_content(old, datum)
 
 
-def change_between(before: State | None, after: State) -> ChangeKind | None:
+def change_between(before: PageState | None, after: PageState) -> ChangeKind | None:
     """The news in a step from one state to the next. As in `is_listed`, a duplicate is new once it is elected."""
     is_change = before is None or before.revision != after.revision
     if after.kind != "added":

@@ -77,7 +77,7 @@ class ListedUrl(Answer, frozen=True):
     status: Status | None  # None for the target of a link that has no record.
     reason: str | None
     fetched_at: str | None
-    state: str | None = None  # A `State`.
+    state: str | None = None  # A `SearchState`.
 
 
 class Place(Answer, frozen=True):

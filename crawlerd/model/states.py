@@ -1,4 +1,4 @@
-"""The one state that each URL is in. `status`, `report`, the lists and the dashboard all take it from `state_of`."""
+"""The one state that each URL is in. `status`, `report`, the lists and the dashboard all take it from `url_state_of`."""
 
 from enum import StrEnum
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from crawlerd.model.records import CrawlDatum, Slot, Status
 _DENYING_STATUSES = (401, 403, 407)
 
 
-class State(StrEnum):
+class SearchState(StrEnum):
     SEARCHABLE = "searchable"
     UNTRIED = "untried"
     FAILING = "failing"  # It has no page, because it or its server fails. It is tried again.
@@ -18,25 +18,25 @@ class State(StrEnum):
 
 
 class UrlState(NamedTuple):
-    state: State
+    state: SearchState
     kind: str  # What `report` finds wrong with the URL, if anything.
     is_due: bool  # It is queued, or waits for a short retry.
 
 
-def state_of(datum: CrawlDatum, hold: str = "") -> UrlState:
+def url_state_of(datum: CrawlDatum, hold: str = "") -> UrlState:
     """`hold` is as in `with_hold`."""
     cause = datum.cause
     is_due = datum.slot.in_frontier or (datum.slot is Slot.WAITING and cause is not Reason.ACTS)
     kind = _kind_of(datum, cause)
     if datum.searchable:
-        state = State.SEARCHABLE
+        state = SearchState.SEARCHABLE
         kind = "stale" if kind == "failing" else kind
     elif kind in ("failing", "login") or (kind == "missing_asset" and _has_failed(datum)):
-        state = State.FAILING
+        state = SearchState.FAILING
     elif kind == "waiting":
-        state = State.UNTRIED
+        state = SearchState.UNTRIED
     else:
-        state = State.LEFT_OUT if kind else State.OTHER
+        state = SearchState.LEFT_OUT if kind else SearchState.OTHER
     own = UrlState(state, kind, is_due)
     return with_hold(own, hold) if hold else own
 
@@ -45,10 +45,10 @@ def with_hold(own: UrlState, hold: str) -> UrlState:
     """`hold` says why nothing is fetched from the URL's origin: "failing", "login", "paused" or nothing."""
     if not (hold and own.is_due):
         return own
-    if own.state is State.UNTRIED:
-        return UrlState(State.UNTRIED if hold == "paused" else State.FAILING, hold, True)
-    if own.state is State.SEARCHABLE and not own.kind and hold != "paused":
-        return UrlState(State.SEARCHABLE, "stale" if hold == "failing" else hold, True)
+    if own.state is SearchState.UNTRIED:
+        return UrlState(SearchState.UNTRIED if hold == "paused" else SearchState.FAILING, hold, True)
+    if own.state is SearchState.SEARCHABLE and not own.kind and hold != "paused":
+        return UrlState(SearchState.SEARCHABLE, "stale" if hold == "failing" else hold, True)
     return own
 
 

@@ -10,7 +10,7 @@ from crawlerd.engine.stored_status import counts_by_state, failure_row
 from crawlerd.model.lifecycle import as_of
 from crawlerd.model.records import CrawlDatum, Status, rfc3339
 from crawlerd.model.results import HostSummary, ListedUrl, Rows
-from crawlerd.model.states import State
+from crawlerd.model.states import SearchState
 from crawlerd.operations.explain.host_waits import HostWaits
 from crawlerd.operations.report import NOFOLLOW, NOT_ADMITTED
 from crawlerd.operations.unfollowed import UnfollowedLinks
@@ -23,7 +23,11 @@ from crawlerd.store.store import Store
 MAX_INLINKS_COUNTED = 100_000
 LISTED_URLS = 100
 SLICE_RECORDS = 5000
-_STATES_AS_KINDS = {"searchable": State.SEARCHABLE, "untried": State.UNTRIED, "retrying": State.FAILING}
+_STATES_AS_KINDS = {
+    "searchable": SearchState.SEARCHABLE,
+    "untried": SearchState.UNTRIED,
+    "retrying": SearchState.FAILING,
+}
 
 
 class Browser:
@@ -42,7 +46,7 @@ class Browser:
         return sum(1 for _ in islice(self._store.linkdb.inlinks(url), MAX_INLINKS_COUNTED))
 
     def urls(
-        self, host: str, status: Status | None, state: State | None, kind: str, after: str
+        self, host: str, status: Status | None, state: SearchState | None, kind: str, after: str
     ) -> Rows[ListedUrl, str]:
         if kind == NOT_ADMITTED:
             return self._without_records(host, after)

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import groupby
 from typing import NamedTuple
 
-from crawlerd.model.changes import State, state_of
+from crawlerd.model.changes import PageState, page_state_of
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import CrawlDatum, Status, rfc3339
 from crawlerd.model.results import PageDiff, PageHistory, PageVersion, Row
@@ -26,8 +26,8 @@ class _Version(NamedTuple):
     """The states from one change to the next. They differ if the page was parsed again, for example."""
 
     number: int
-    first: State
-    last: State  # The last that has the page, if any has.
+    first: PageState
+    last: PageState  # The last that has the page, if any has.
 
 
 class _Step(NamedTuple):
@@ -163,7 +163,7 @@ class Mirror:
         if datum.searchable:
             return True
         if self._predates_history:
-            may_have_been_page = state_of(datum) is not None or not self._knows_all_pages
+            may_have_been_page = page_state_of(datum) is not None or not self._knows_all_pages
             return datum.history is not None or (may_have_been_page and datum.changed_seq > self._start)
         return datum.history is not None and datum.history.exported_until > (0 if self._lags else self._start)
 

@@ -43,7 +43,7 @@ from crawlerd.model.results import (
     StoredUrl,
     Verification,
 )
-from crawlerd.model.states import State
+from crawlerd.model.states import SearchState
 from crawlerd.operations import routes
 from crawlerd.operations.base import Control, Controls, Job, Read, Table, Write
 from crawlerd.operations.routes import ByHost, ByUrl, InTurn, Special, Split, ToAll
@@ -296,7 +296,7 @@ class ListUrls(Read[Rows[ListedUrl, str]], frozen=True):
     kind: str = ""  # A kind of `report`, or "searchable", "untried" or "retrying".
     after: str = ""
     partial: bool = False  # As in `ListHosts`.
-    state: State | None = None
+    state: SearchState | None = None
 
     def run(self, reads: "Reads") -> Rows[ListedUrl, str]:
         return reads.browser.urls(self.name, self.status, self.state, self.kind, self.after)

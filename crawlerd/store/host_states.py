@@ -7,7 +7,7 @@ its failures applied, so a commit corrects them only for the hosts that it chang
 from collections import Counter
 
 from crawlerd.model.reasons import Reason
-from crawlerd.model.states import State, with_hold
+from crawlerd.model.states import SearchState, with_hold
 from crawlerd.store import keys
 from crawlerd.store.crawldb import Host
 
@@ -15,7 +15,7 @@ _MOST_URLS = 10**12 - 1
 
 
 def hold_on(host: Host, origin: str) -> str:
-    """The `hold` of `state_of`."""
+    """The `hold` of `url_state_of`."""
     if failure := host.failures.get(origin):
         return "login" if failure.cause is Reason.NO_SESSION else "failing"
     return "paused" if host.paused else ""
@@ -39,7 +39,7 @@ def totals_of(host: Host) -> Counter[str]:
         elif not hold:
             turn = "due"
         else:
-            turn = "stuck" if any(own.state is State.SEARCHABLE for own in counts) else "unreached"
+            turn = "stuck" if any(own.state is SearchState.SEARCHABLE for own in counts) else "unreached"
         for own, count in counts.items():
             state, kind, is_due = with_hold(own, hold)
             totals[f"{state}/{kind}"] += count
@@ -58,7 +58,9 @@ def failing_origins(host: Host) -> list[str]:
 
     def concerned(origin: str) -> int:
         counts = host.states.get(origin, {}).items()
-        return sum(n for own, n in counts if own.is_due or own.state is State.FAILING or own.kind == "stale")
+        return sum(
+            n for own, n in counts if own.is_due or own.state is SearchState.FAILING or own.kind == "stale"
+        )
 
     return sorted(filter(concerned, host.failures), key=concerned, reverse=True)
 

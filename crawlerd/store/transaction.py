@@ -16,7 +16,7 @@ import msgspec
 
 from crawlerd.model.errors import CrawlerdError
 from crawlerd.model.records import Change, CrawlDatum, Page, Parse, Part, Ref
-from crawlerd.model.states import state_of
+from crawlerd.model.states import url_state_of
 from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.settings.schema import Segments
 from crawlerd.store import keys
@@ -155,8 +155,8 @@ class Transaction:
 
     def count_state(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
         """`commit` calls this for each changed record, and a migration for those of an earlier release."""
-        before = state_of(old) if old else None
-        after = state_of(datum) if datum else None
+        before = url_state_of(old) if old else None
+        after = url_state_of(datum) if datum else None
         if before != after:
             states = self.edit_host(host_of(url)).states
             origin = origin_of(url)

@@ -3,7 +3,7 @@
 A record enters a new state when what `export` gives for it changes. The same commit stores the state that it leaves,
 so a page that never changes has no row. The record's `History` says which numbers its states have.
 
-crawldb, key `Bs` URL 00 NUMBER     a State
+crawldb, key `Bs` URL 00 NUMBER     a PageState
 crawldb, key `Bp` URL 00 DIGEST     a Page with that `parse_digest`, for its refs
 
 Copying a segment moves those refs. One that still leads into a deleted segment means that the version is gone.
@@ -15,7 +15,7 @@ from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from crawlerd.model.changes import State, change_between, state_of
+from crawlerd.model.changes import PageState, change_between, page_state_of
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import (
     MAX_VERSIONS,
@@ -36,7 +36,7 @@ from crawlerd.store.segments import SegmentReader
 from crawlerd.store.tables import SEGMENTS, Readable, Writable, struct_table
 from crawlerd.util.diffs import unified_diff
 
-STATES = struct_table(keys.STATE, State)
+STATES = struct_table(keys.STATE, PageState)
 PARSES = struct_table(keys.PARSE, Page)
 KEPT_STATES = 3 * MAX_VERSIONS  # A compaction leaves so many, since removals and new parses are states too.
 _BEFORE_FEED = -1  # The `seq` of a state that the migration has found.
@@ -54,8 +54,8 @@ class Step(NamedTuple):
     """One change of a page. `before` is None if there was no page, or if that state is forgotten."""
 
     kind: ChangeKind
-    before: State | None
-    after: State
+    before: PageState | None
+    after: PageState
 
 
 class Versions:
@@ -65,9 +65,9 @@ class Versions:
         self._crawldb = crawldb
         self._reader = reader
 
-    def since(self, url: str, datum: CrawlDatum, seq: int) -> list[State | None]:
+    def since(self, url: str, datum: CrawlDatum, seq: int) -> list[PageState | None]:
         """The state as of that feed entry, which is None for no page, and the later ones. Raises Forgotten."""
-        later: list[State | None] = []
+        later: list[PageState | None] = []
         for state in states(self._crawldb, url, datum):
             if state.seq == _BEFORE_FEED:
                 break
@@ -78,7 +78,7 @@ class Versions:
             raise Forgotten
         return [None, *reversed(later)]
 
-    def at(self, url: str, seq: int) -> State | None:
+    def at(self, url: str, seq: int) -> PageState | None:
         datum = self._crawldb.get(url)
         return self.since(url, datum, seq)[0] if datum else None
 
@@ -96,7 +96,7 @@ class Versions:
                 steps.append(Step(kind, before, after))
         return steps[::-1]
 
-    def moves(self, url: str, datum: CrawlDatum) -> Iterator[tuple[State | None, State]]:
+    def moves(self, url: str, datum: CrawlDatum) -> Iterator[tuple[PageState | None, PageState]]:
         """Each state with the one before it, the newest first."""
         after = None
         for state in states(self._crawldb, url, datum):
@@ -106,7 +106,7 @@ class Versions:
         if after:
             yield None, after
 
-    def parse(self, url: str, state: State) -> Parse | None:
+    def parse(self, url: str, state: PageState) -> Parse | None:
         """None if the version is gone."""
         for _ in range(2):  # Compaction may move the frames between the look-up and the reading.
             datum = self._crawldb.get(url)
@@ -118,7 +118,7 @@ class Versions:
                     return self._reader.parse(page)
         return None
 
-    def texts(self, url: str, before: State | None, after: State) -> tuple[str, str] | None:
+    def texts(self, url: str, before: PageState | None, after: PageState) -> tuple[str, str] | None:
         """The Markdown of two states, which is empty where there is no page. None if a version is gone."""
         pages = [state for state in (before, after) if state and state.is_page]
         # An earlier release stored no Markdown, so its versions are compared by their plain text.
@@ -131,7 +131,7 @@ class Versions:
             texts.append(from_text(parse.text) if is_plain else markdown_of(parse))
         return texts[0], texts[1]
 
-    def diff(self, url: str, before: State | None, after: State) -> str | None:
+    def diff(self, url: str, before: PageState | None, after: PageState) -> str | None:
         texts = self.texts(url, before, after)
         return None if texts is None else unified_diff(*texts, label(url, before), label(url, after))
 
@@ -141,14 +141,14 @@ class Versions:
         return self.diff(url, step.before, step.after)
 
 
-def label(url: str, state: State | None) -> str:
+def label(url: str, state: PageState | None) -> str:
     """What a diff's header says of a version."""
     return f"{url}\t{rfc3339(state.at)}" if state and state.is_page else "/dev/null"
 
 
-def states(source: Readable, url: str, datum: CrawlDatum) -> Iterator[State]:
+def states(source: Readable, url: str, datum: CrawlDatum) -> Iterator[PageState]:
     """The present state and those before it, the newest first. There are none if the URL has never been a page."""
-    if present := state_of(datum):
+    if present := page_state_of(datum):
         yield present
     for number in reversed(state_numbers(datum)):
         if state := STATES.get(source, _name(url, number)):
@@ -167,7 +167,7 @@ def leave_state(
     tx: Rows, url: str, old: CrawlDatum | None, datum: CrawlDatum, seq: int, is_change: bool
 ) -> None:
     """Store the state of `old`, and let the next one begin in `datum`, at that feed entry."""
-    left = state_of(old) if old else None
+    left = page_state_of(old) if old else None
     if old is None or left is None:
         datum.history = History(seq=seq)
         return
@@ -196,7 +196,7 @@ def add_earlier_version(tx: Rows, datum: CrawlDatum, outcome: Outcome) -> Histor
     if page is None or page.parse_data == NOWHERE or page.noindex or page.is_asset or outcome.held:
         return datum.history
     stored = STATES.get(tx, _name(url, history.first))
-    oldest = stored or state_of(replace(datum, history=history))
+    oldest = stored or page_state_of(replace(datum, history=history))
     if oldest is None or history.is_trimmed or page.fetched_at > oldest.at:
         return datum.history
     if oldest.is_page and (
@@ -209,7 +209,7 @@ def add_earlier_version(tx: Rows, datum: CrawlDatum, outcome: Outcome) -> Histor
         STATES.put(tx, _name(url, history.first), replace(stored, kind="changed"))
     found = CrawlDatum(Status.FETCHED, page=page, live=True, modified_at=page.fetched_at)
     found.history = History(seq=_BEFORE_FEED, revision=oldest.revision - 1)
-    STATES.put(tx, _name(url, history.first - 1), state_of(found) or oldest)
+    STATES.put(tx, _name(url, history.first - 1), page_state_of(found) or oldest)
     if not PARSES.has(tx, _name(url, page.parse_digest)):
         PARSES.put(tx, _name(url, page.parse_digest), page)
     return replace(history, first=history.first - 1, found=history.found + 1)

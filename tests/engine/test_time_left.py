@@ -4,7 +4,7 @@ import pytest
 
 from crawlerd.engine.time_left import Work, slowest, urls_to_fetch
 from crawlerd.model.records import CrawlDatum, Slot
-from crawlerd.model.states import state_of
+from crawlerd.model.states import url_state_of
 from crawlerd.store.crawldb import Failure, Host
 
 FAST = Work("fast", 1000, 0.1)
@@ -37,6 +37,6 @@ def test_the_estimate(works, pages_left, seconds, host):
     ],
 )
 def test_the_urls_that_count(values, max_per_host, urls):
-    new = state_of(CrawlDatum(slot=Slot.NEW))
+    new = url_state_of(CrawlDatum(slot=Slot.NEW))
     host = Host(states={"http://a.test": {new: 10}, "https://a.test": {new: 2}}, **values)
     assert urls_to_fetch(host, max_per_host) == urls

@@ -13,7 +13,7 @@ from crawlerd.daemon.web.plots import plots
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Status
 from crawlerd.model.results import Activity, RecentError, Rows, Step
-from crawlerd.model.states import State
+from crawlerd.model.states import SearchState
 from crawlerd.operations.base import Call, Operation
 from crawlerd.operations.browse import LISTED_URLS
 from crawlerd.operations.health import (
@@ -70,7 +70,7 @@ class Overview:
     async def urls(self, query: Mapping[str, str]) -> Values:
         filters = {name: query[name] for name in ("host", "status", "state", "kind") if query.get(name)}
         status = _member(Status, "status", filters)
-        state = _member(State, "state", filters)
+        state = _member(SearchState, "state", filters)
         kind = filters.get("kind", "")
         wanted = ListUrls(filters.get("host", ""), status, kind, query.get("after", ""), True, state)
         return {

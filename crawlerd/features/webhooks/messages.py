@@ -7,7 +7,7 @@ from typing import NamedTuple
 import msgspec
 
 from crawlerd.features.webhooks.tables import Event
-from crawlerd.model.changes import State, change_between
+from crawlerd.model.changes import PageState, change_between
 from crawlerd.model.records import CrawlDatum, rfc3339
 from crawlerd.model.results import Row
 from crawlerd.store.crawldb import CrawlDb
@@ -81,7 +81,7 @@ class Messages:
         from_event = dropwhile(is_other, steps)
         if (step := next(from_event, None)) is None:
             return None
-        before: State | None = step.before
+        before: PageState | None = step.before
         if event.kind == "added":
             before = None
         elif (previous := next(from_event, None)) and previous.after.at >= self._since:

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 
 from crawlerd.maintenance.verify.findings import Findings
 from crawlerd.model.records import CrawlDatum, Status
-from crawlerd.model.states import UrlState, state_of
+from crawlerd.model.states import UrlState, url_state_of
 from crawlerd.plugins.scoring.ledger import KEY, Ledger
 from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store import keys
@@ -36,7 +36,7 @@ class RecordCheck:
     def record(self, url: str, datum: CrawlDatum) -> None:
         self._hosts[host_of(url)][datum.status] += 1
         if self._meta.has_counted(url):
-            self._states[origin_of(url)][state_of(datum)] += 1
+            self._states[origin_of(url)][url_state_of(datum)] += 1
         if datum.is_asset:
             self._assets += 1
         if datum.last_change and datum.searchable:

@@ -3,7 +3,7 @@
 from functools import cache
 
 from crawlerd.model.records import CrawlDatum, rfc3339
-from crawlerd.model.states import UrlState, state_of
+from crawlerd.model.states import UrlState, url_state_of
 from crawlerd.plugins.urls.parts import host_of, origin_of
 from crawlerd.store.crawldb import CrawlDb
 from crawlerd.store.host_states import hold_on
@@ -16,7 +16,7 @@ class HostWaits:
         self._host = cache(crawldb.host)
 
     def state_of(self, url: str, datum: CrawlDatum) -> UrlState:
-        return state_of(datum, self.hold_on(url))
+        return url_state_of(datum, self.hold_on(url))
 
     def hold_on(self, url: str) -> str:
         return hold_on(self._host(host_of(url)), origin_of(url))
