@@ -5,7 +5,7 @@ the records are read instead.
 """
 
 import heapq
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import takewhile
@@ -14,9 +14,10 @@ from crawlerd.model.changes import is_listed, known_change
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, rfc3339
 from crawlerd.model.results import PageChange, Site, Sites
+from crawlerd.model.states import SearchState
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.store import keys
-from crawlerd.store.crawldb import CrawlDb, Host, decode_host
+from crawlerd.store.crawldb import CrawlDb, decode_host
 from crawlerd.store.segments import SegmentReader
 from crawlerd.store.store import Store
 
@@ -27,7 +28,7 @@ def recent_changes(
     """The newest comes first. The arguments are those of `ListChanges`."""
     crawldb = store.crawldb
     wanted = (True, False) if added is None else (added,)
-    if store.meta().listing_after is None:
+    if store.meta().counted_after is None:
         scans = [crawldb.scan(keys.recent_prefix(host, is_added), after) for is_added in wanted]
         places: Iterator[str] = (place for place, _ in heapq.merge(*scans))
     else:
@@ -73,23 +74,33 @@ def largest_sites(store: Store, containing: str, limit: int) -> Sites:
 
     def counted() -> Iterator[tuple[int, str, float]]:
         nonlocal hosts, pages
-        for name, host in _hosts(store):
-            if host.searchable and containing in name:
+        for name, searchable, fetched_at in _hosts(store):
+            if searchable and containing in name:
                 hosts += 1
-                pages += host.searchable
-                yield -host.searchable, name, host.fetched_at
+                pages += searchable
+                yield -searchable, name, fetched_at
 
     largest = heapq.nsmallest(limit, counted())
     return Sites(hosts, pages, [Site(name, -count, rfc3339(at)) for count, name, at in largest])
 
 
-def _hosts(store: Store) -> Iterator[tuple[str, Host]]:
-    if store.meta().listing_after is None:
-        return ((name, decode_host(value)) for name, value in store.crawldb.scan(keys.HOST))
-    hosts: defaultdict[str, Host] = defaultdict(Host)
+def _hosts(store: Store) -> Iterator[tuple[str, int, float]]:
+    """Each host's name, its searchable pages, and the latest fetch of one."""
+    if store.meta().counted_after is None:
+        for name, value in store.crawldb.scan(keys.HOST):
+            host = decode_host(value)
+            counts = (pair for states in host.states.values() for pair in states.items())
+            yield (
+                name,
+                sum(count for own, count in counts if own.state is SearchState.SEARCHABLE),
+                host.fetched_at,
+            )
+        return
+    pages = Counter[str]()
+    fetched_at: dict[str, float] = {}
     for url, datum in store.crawldb.items():
         if datum.searchable:
-            host = hosts[host_of(url)]
-            host.searchable += 1
-            host.fetched_at = max(host.fetched_at, datum.fetched_at)
-    return iter(hosts.items())
+            name = host_of(url)
+            pages[name] += 1
+            fetched_at[name] = max(fetched_at.get(name, 0.0), datum.fetched_at)
+    yield from ((name, count, fetched_at[name]) for name, count in pages.items())

@@ -42,8 +42,7 @@ class Host(Struct, array_like=True, omit_defaults=True, gc=False):
     unused: Any = None  # A place that format 1 reserves. Older crawls may have some of the host's URLs here.
     paused: bool = False
     delay_s: float | None = None  # Set by the operator, in place of `fetch.delay_s`.
-    searchable: int = 0  # How many of its records are searchable and have a `last_change`.
-    fetched_at: float = 0.0  # The latest fetch of such a page.
+    fetched_at: float = 0.0  # The latest fetch of a searchable page.
     states: dict[str, dict[UrlState, int]] = {}  # By origin. See `host_states.py`.
     failures: dict[str, Failure] = {}  # By origin.
 
@@ -169,9 +168,8 @@ class Meta(Struct):
     parser_version: int = 0  # The version for which the last upgrade has begun.
     finds_assets: bool = False  # Whether `fetch.assets` was on when the crawl last ran.
     format: int = 2  # The format that the tables were last migrated to. See `migration.py`.
-    # The last URL that the migration has given a `last_change`. None once every page has one.
-    listing_after: str | None = ""
-    counted_after: str | None = ""  # Likewise, the last URL that the migration has counted by its state.
+    # The last URL that the migration has counted by its state and given a `last_change`. None once it has done all.
+    counted_after: str | None = ""
     upgrade: Upgrade | None = None
     upgraded_seq: int = 0  # An export from before this feed entry lacks an upgrade's changes.
     swept_at: float = 0.0  # When the last pass for orphans ended.

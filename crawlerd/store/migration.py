@@ -22,14 +22,10 @@ class Migration:
         self._place = b"", ""  # The key in hand, and the last URL done for it. A restart begins again.
         if not tx.meta.by_status:
             tx.meta.format = FORMAT
-            tx.meta.listing_after = None
 
     def step(self) -> bool:
         """One slice, which the caller commits. Returns whether there was any work."""
         meta = self._tx.meta
-        if meta.listing_after is not None:
-            meta.listing_after = run_slice(self._tx.store.crawldb.urls(meta.listing_after), self._list_change)
-            return True
         if meta.counted_after is not None:
             meta.counted_after = run_slice(self._counted(meta.counted_after))
             return True
@@ -45,6 +41,7 @@ class Migration:
     def _counted(self, after: str) -> Iterator[str]:
         for url, datum in self._tx.store.crawldb.items(after):
             self._tx.count_state(url, None, datum)
+            self._list_change(url)
             yield url
 
     def _list_change(self, url: str) -> None:

@@ -125,7 +125,6 @@ class Transaction:
         """Replace `old`, which `get` returned, or erase it. Slot keys and counters follow."""
         self._stored.setdefault(url, old)
         self._records[url] = datum
-        self._count_searchable(url, old, datum)
         before = old.status if old else None
         after = datum.status if datum else None
         was_asset = old is not None and old.is_asset
@@ -142,17 +141,6 @@ class Transaction:
         for counts in (host.by_status, self.meta.by_status):
             _recount(counts, before, after)
 
-    def _count_searchable(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
-        """A page of an earlier release is not in its host's count until it has a `last_change`."""
-        was_counted = bool(old and old.last_change and old.searchable)
-        if datum and datum.last_change and datum.searchable:
-            if not (old and was_counted and old.fetched_at == datum.fetched_at):
-                host = self.edit_host(host_of(url))
-                host.searchable += 0 if was_counted else 1
-                host.fetched_at = max(host.fetched_at, datum.fetched_at)
-        elif was_counted:
-            self.edit_host(host_of(url)).searchable -= 1
-
     def count_state(self, url: str, old: CrawlDatum | None, datum: CrawlDatum | None) -> None:
         """`commit` calls this for each changed record, and a migration for those of an earlier release."""
         before = url_state_of(old) if old else None
@@ -163,6 +151,9 @@ class Transaction:
             _recount(states.setdefault(origin, {}), before, after)
             if not states[origin]:
                 del states[origin]
+        if datum and datum.searchable and not (old and old.searchable and old.fetched_at == datum.fetched_at):
+            host = self.edit_host(host_of(url))
+            host.fetched_at = max(host.fetched_at, datum.fetched_at)
 
     def _put_hosts(self) -> bool:
         """Correct the crawl's totals and its lists of hosts. Returns whether the lists have changed."""

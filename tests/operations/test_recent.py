@@ -128,10 +128,12 @@ def test_pages_of_an_earlier_release_are_listed_before_and_after_the_migration(c
     tx = crawled.reducer.tx
     for url in list(crawled.store.crawldb.urls()):
         tx.put(url, tx.get(url), replace(tx.get(url), last_change=None))
-    tx.meta.listing_after = ""
+    for name, _ in list(crawled.store.crawldb.scan(keys.HOST)):
+        tx.put_host(name, replace(tx.host(name), states={}, fetched_at=0.0))
+    tx.meta.counted_after = ""
     tx.commit()
     assert (ListChanges().run(crawled.reads), ListSites().run(crawled.reads)) == expected
     crawled.settle()
-    assert crawled.store.meta().listing_after is None
+    assert crawled.store.meta().counted_after is None
     assert (ListChanges().run(crawled.reads), ListSites().run(crawled.reads)) == expected
     assert crawled.problems() == []

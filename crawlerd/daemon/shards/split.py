@@ -11,6 +11,7 @@ from msgspec.structs import replace
 from crawlerd.core.update.reducer import Reducer
 from crawlerd.features.wiring import PREFIXES_BY_ORIGIN, PREFIXES_FOR_ALL
 from crawlerd.maintenance.segment_copy import SegmentCopier, is_latest
+from crawlerd.model.changes import known_change
 from crawlerd.model.errors import DamageError
 from crawlerd.model.records import CrawlDatum, Outcome, Part, Ref
 from crawlerd.plugins.scoring.ledger import Ledger
@@ -82,7 +83,6 @@ class Splitter:
             meta.paused = any(old.paused for old in olds)
             meta.is_fetching = any(old.is_fetching for old in olds)
             meta.rescan = Rescan(full=True) if any(old.is_rescanning for old in olds) else None
-            meta.listing_after = None if all(old.listing_after is None for old in olds) else ""
             if all(has_found_all(source.tx) for source in self._sources):
                 mark_all_found(target.tx)
             meta.injects = max(old.injects for old in olds)
@@ -103,6 +103,7 @@ class Splitter:
         for url, datum in source.crawldb.items():
             target = self._target(url)
             ledgers[id(target)].take_over(datum, earlier)
+            datum.last_change = known_change(datum)  # The source may not have been migrated yet.
             history = copy_history(source.crawldb, target.tx, url, datum)
             target.tx.put(
                 url, None, replace(datum, group="", election_key="", changed_seq=0, history=history)
@@ -115,11 +116,14 @@ class Splitter:
             self._step("copying records")
 
     def _hosts(self, source: Reducer) -> None:
-        """Each host keeps its stored row, but for the states that copying its records has counted."""
+        """Each host keeps its stored row, but for what copying its records has counted."""
         self._commit()
         for name, value in source.crawldb.scan(keys.HOST):
             tx = self._targets[self._partition.shard_of_host(name)].tx
-            tx.put_host(name, replace(decode_host(value), states=tx.host(name).states))
+            counted = tx.host(name)
+            tx.put_host(
+                name, replace(decode_host(value), states=counted.states, fetched_at=counted.fetched_at)
+            )
             self._step("copying hosts")
         for prefix in (keys.ORIGIN, *PREFIXES_BY_ORIGIN):
             for origin, value in source.crawldb.scan(prefix):

@@ -29,7 +29,6 @@ class RecordCheck:
         self._grouped = 0  # Records in a group of duplicates.
         self._accounts = 0  # Records with an OPIC account.
         self._assets = 0
-        self._searchable: Counter[str] = Counter()  # By host.
         self._recent_keys = 0
         self._cash = [0.0]
 
@@ -39,8 +38,6 @@ class RecordCheck:
             self._states[origin_of(url)][url_state_of(datum)] += 1
         if datum.is_asset:
             self._assets += 1
-        if datum.last_change and datum.searchable:
-            self._searchable[host_of(url)] += 1
         self._recent_keys += len(set(keys.recent_keys(url, datum)))
         if key := keys.slot_key(url, datum):
             self._placed += 1
@@ -81,9 +78,6 @@ class RecordCheck:
             for origin, states in host.states.items():
                 if states != self._states.pop(origin, {}):
                     findings.add("crawldb", f"the counts by state of {origin} are wrong")
-            findings.expect(
-                "crawldb", f"the searchable pages of {name}", host.searchable, self._searchable[name]
-            )
             findings.expect(
                 "crawldb",
                 f"the counts of {name}",
