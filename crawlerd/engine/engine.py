@@ -82,13 +82,7 @@ class Engine:
                 await update.call(delete_unused_index, store.directory, None)
             # The queues must hear of the frontier's changes in the order in which those happened.
             open_stages = partial(
-                Stages,
-                store,
-                context,
-                list(protocols),
-                extension.open_peers,
-                on_this_loop(queues.entered),
-                mode.ends_when_idle,
+                Stages, store, context, list(protocols), on_this_loop(queues.entered), mode.ends_when_idle
             )
             stages = await update.call(_start_stages, open_stages, mode, closing_stores)
             reducer = stages.reducer

@@ -4,29 +4,22 @@ from collections.abc import Coroutine
 from typing import Any
 
 from crawlerd.core.fetch.robots_cache import RemoteHosts
-from crawlerd.core.update.peers import Peers
 from crawlerd.engine.stages import Stages
 from crawlerd.features.render.loader import RemoteLoader
 from crawlerd.model.results import RankProgress, Row
-from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.settings.schema import Settings
 from crawlerd.store.store import Store
-from crawlerd.store.transaction import Transaction
 from crawlerd.util.work_thread import WorkThread
 
 
 class Extension:
     """This base class adds nothing, which suits an engine that is the whole crawl.
 
-    The event loop calls it, but `open_peers` runs on the update thread, and `status` on any.
+    The event loop calls it, but `rank_progress` runs on the update thread, and `status` on any.
     """
 
     # If so, another process decides when the crawl is done, and tells the user of starts and reloads.
     is_supervised = False
-
-    def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
-        """The update thread calls this."""
-        return Peers()
 
     def remote_hosts(self, store: Store, settings: Settings) -> RemoteHosts | None:
         """Who requests a robots.txt that redirects to a host which this engine must not contact."""

@@ -7,7 +7,6 @@ from crawlerd.core.links.linkrank import Ranker
 from crawlerd.core.links.orphans import OrphanSweep
 from crawlerd.core.messages import PendingCommit, Supply, Want
 from crawlerd.core.update.background import BackgroundJobs
-from crawlerd.core.update.peers import OpenPeers
 from crawlerd.core.update.reducer import OnQueued
 from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.features.webhooks.outbox import Outbox
@@ -36,14 +35,13 @@ class Stages:
         store: Store,
         context: Context,
         schemes: Iterable[str],
-        open_peers: OpenPeers,
         on_queued: OnQueued,
         once: bool,
     ) -> None:
         store.check()
         settings = context.settings
         now = context.now
-        self.reducer = reducer = open_reducer(store, context, open_peers, schemes, on_queued)
+        self.reducer = reducer = open_reducer(store, context, schemes, on_queued)
         self.meta = meta = reducer.meta
         self._store = store
         self._settings = settings

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 
 from crawlerd.core.update.hooks import Hooks
-from crawlerd.core.update.peers import OpenPeers, no_peers
 from crawlerd.core.update.reducer import BaseParts, OnQueued, Reducer
 from crawlerd.features.assets.needs import Assets
 from crawlerd.features.outages.monitor import OutageMonitor
 from crawlerd.features.outages.tables import LOST, WATCHES
 from crawlerd.features.render.setup import has_browser
 from crawlerd.features.render.stored import awaits_browser
+from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.traps.budgets import Budgets
 from crawlerd.features.traps.held import HeldUrls
 from crawlerd.features.traps.patterns import Patterns
@@ -27,7 +27,6 @@ PREFIXES_FOR_ALL = [SEEN]
 def open_reducer(
     store: Store,
     context: Context,
-    open_peers: OpenPeers = no_peers,
     schemes: Iterable[str] = (),
     on_queued: OnQueued = lambda queues: None,
 ) -> Reducer:

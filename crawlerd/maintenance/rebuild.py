@@ -11,7 +11,6 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from crawlerd.core.update.asset_roles import make_page
-from crawlerd.core.update.peers import OpenPeers, no_peers
 from crawlerd.core.update.reducer import Reducer
 from crawlerd.core.update.visits import with_stored_frames
 from crawlerd.features.webhooks.handover import hand_over_to_draft
@@ -40,7 +39,7 @@ def rebuild_crawldb(context: Context, progress: Progress) -> dict[str, int]:
     """The old crawldb is set aside only when the new one is whole."""
     began_at = context.now()
     with ExitStack() as opened:
-        reducer = open_draft(context, no_peers, opened)
+        reducer = open_draft(context, opened)
         if not reducer.tx.segments:
             raise CrawlerdError(f"there is no segment in {context.directory / 'segments'} to rebuild from")
         for _ in Replay(reducer, progress).steps():
@@ -48,12 +47,12 @@ def rebuild_crawldb(context: Context, progress: Progress) -> dict[str, int]:
         return rebuilt_counts([adopt_draft(reducer, began_at)])
 
 
-def open_draft(context: Context, open_peers: OpenPeers, opened: ExitStack) -> Reducer:
+def open_draft(context: Context, opened: ExitStack) -> Reducer:
     """A reducer on a new crawldb, which knows only which segments there are."""
     store = opened.enter_context(Store(context.directory, new_crawldb=context.directory / _DRAFT))
     for info in _segments_on_disk(store.directory.segments):
         store.crawldb.level.put(SEGMENTS.key(info.name), SEGMENTS.encode(info))
-    return opened.enter_context(closing(open_reducer(store, context, open_peers)))
+    return opened.enter_context(closing(open_reducer(store, context)))
 
 
 def adopt_draft(draft: Reducer, began_at: float) -> Meta:

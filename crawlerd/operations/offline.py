@@ -11,7 +11,6 @@ from crawlerd.plugins.loading import Context
 from crawlerd.store.store import Store
 
 if TYPE_CHECKING:
-    from crawlerd.core.update.peers import OpenPeers
     from crawlerd.core.update.reducer import Reducer
 
 R = TypeVar("R")
@@ -28,11 +27,9 @@ class OfflineCrawl:
         context: Context,
         may_create: bool = False,
         before_writing: Callable[[], None] = lambda: None,
-        open_peers: "OpenPeers | None" = None,
     ) -> None:
         self._context = context
         self._before_writing = before_writing
-        self._open_peers = open_peers
         self._store = Store(context.directory, may_create, wait_s=0.1)
         self._reads = Reads(self._store, lambda: context)
         self._reducer: Reducer | None = None
@@ -55,12 +52,11 @@ class OfflineCrawl:
         raise needs_daemon(operation)
 
     def reducer(self) -> "Reducer":
-        from crawlerd.core.update.peers import no_peers
         from crawlerd.features.wiring import open_reducer
 
         if self._reducer is None:
             self._before_writing()
-            self._reducer = open_reducer(self._store, self._context, self._open_peers or no_peers)
+            self._reducer = open_reducer(self._store, self._context)
         return self._reducer
 
     def close(self) -> None:

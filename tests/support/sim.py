@@ -6,7 +6,6 @@ from crawlerd.cli.commands.config import toml_value
 from crawlerd.core.messages import Lease, ParseTask, PendingCommit, Want
 from crawlerd.core.workers.page import Processor
 from crawlerd.engine.stages import Stages
-from crawlerd.features.shards.peers import open_peers
 from crawlerd.maintenance.purge import order_ban
 from crawlerd.maintenance.verify.run import verify
 from crawlerd.model.lifecycle import is_legal
@@ -59,9 +58,7 @@ class Sim:
         )
         self.store = Store(self.directory, may_create=True)
         self.reducer = None
-        self.stages = stages = Stages(
-            self.store, self.context, SCHEMES, open_peers, lambda queues: None, once=False
-        )
+        self.stages = stages = Stages(self.store, self.context, SCHEMES, lambda queues: None, once=False)
         self.reducer = stages.reducer
         self.generator = stages.reducer.generator
         self.inverter = stages.inverter

@@ -72,7 +72,3 @@ class Peers:
 
 
 OpenPeers = Callable[[Transaction, ScoringChain], Peers]
-
-
-def no_peers(tx: Transaction, chain: ScoringChain) -> Peers:
-    return Peers()

@@ -5,20 +5,17 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from crawlerd.core.update.peers import Peers
 from crawlerd.daemon.shards.routing.merge import mail_status
 from crawlerd.engine.extension import Extension
 from crawlerd.engine.stages import Stages
 from crawlerd.features.render.loader import Loaded, RemoteLoader, Wanted
 from crawlerd.features.shards.outbox import MessageBatch, Outbox
-from crawlerd.features.shards.peers import as_shard, open_peers
+from crawlerd.features.shards.peers import as_shard
 from crawlerd.features.shards.robots_relay import Relayed, RobotsRelay
 from crawlerd.features.shards.sender import Sender
 from crawlerd.model.results import RankProgress, Row
-from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.settings.schema import Settings
 from crawlerd.store.store import Store
-from crawlerd.store.transaction import Transaction
 from crawlerd.util.loops import on_this_loop
 from crawlerd.util.work_thread import WorkThread
 
@@ -42,9 +39,6 @@ class ShardExtension(Extension):
         self._deliver = deliver
         self._relay = relay
         self._load = load
-
-    def open_peers(self, tx: Transaction, chain: ScoringChain) -> Peers:
-        return open_peers(tx, chain)
 
     def remote_hosts(self, store: Store, settings: Settings) -> RobotsRelay:
         return RobotsRelay(settings, store.holds, lambda url: self._relay(store.partition.shard_of(url), url))

@@ -20,10 +20,7 @@ from crawlerd.store.directory import CrawlDirectory
 from crawlerd.store.layout import Layout, layout_of
 
 if TYPE_CHECKING:
-    from crawlerd.core.update.peers import Peers
     from crawlerd.core.update.reducer import Reducer
-    from crawlerd.plugins.scoring.chain import ScoringChain
-    from crawlerd.store.transaction import Transaction
 
 
 R = TypeVar("R")
@@ -43,11 +40,7 @@ class OfflineShards:
             self._crawls: list[OfflineCrawl] = []
             claim = cache(partial(_claim, layout, root.path))
             for folder in layout.folders_here(root.path):
-                self._crawls.append(
-                    OfflineCrawl(
-                        replace(context, directory=folder), before_writing=claim, open_peers=_open_peers
-                    )
-                )
+                self._crawls.append(OfflineCrawl(replace(context, directory=folder), before_writing=claim))
                 opened.callback(self._crawls[-1].close)
             self._opened = opened.pop_all()
         self._shards = Shards(context, layout.partition(root.path), self._ask)
@@ -73,12 +66,6 @@ class OfflineShards:
         from crawlerd.features.shards.receiver import exchange_all
 
         exchange_all(self.reducers())
-
-
-def _open_peers(tx: "Transaction", chain: "ScoringChain") -> "Peers":
-    from crawlerd.features.shards.peers import open_peers  # Like all code that writes, it is slow to import.
-
-    return open_peers(tx, chain)
 
 
 def _claim(layout: Layout, root: Path) -> None:

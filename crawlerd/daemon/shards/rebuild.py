@@ -8,7 +8,6 @@ from pathlib import Path
 
 from crawlerd.core.update.reducer import Reducer
 from crawlerd.daemon.tuning import allow_many_files
-from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.shards.receiver import deliver_all, exchange_all
 from crawlerd.maintenance.rebuild import Replay, adopt_draft, open_draft, rebuilt_counts
 from crawlerd.model.errors import CrawlerdError
@@ -39,7 +38,7 @@ def _replay_together(
     """Shards take turns by the times in their logs, so that each message arrives before the visits that it led to."""
     began_at = context.now()
     with ExitStack() as opened:
-        shards = [open_draft(replace(context, directory=folder), open_peers, opened) for folder in folders]
+        shards = [open_draft(replace(context, directory=folder), opened) for folder in folders]
 
         def steps(shard: Reducer) -> Iterator[float]:
             for at in Replay(shard, progress).steps():

@@ -15,7 +15,6 @@ from pathlib import Path
 from crawlerd.core.update.reducer import Reducer
 from crawlerd.daemon.shards.split import Splitter
 from crawlerd.daemon.tuning import allow_many_files
-from crawlerd.features.shards.peers import open_peers
 from crawlerd.features.shards.receiver import exchange_all
 from crawlerd.features.shards.settings import check_shardable
 from crawlerd.features.webhooks.handover import hand_over_to_shards
@@ -81,7 +80,7 @@ def _check_vacant(root: Path, count: int) -> None:
 
 def _open(context: Context, folder: Path, opened: ExitStack, held: CrawlDirectory | None = None) -> Reducer:
     store = opened.enter_context(Store(folder, held=held))
-    reducer = open_reducer(store, replace(context, directory=folder), open_peers)
+    reducer = open_reducer(store, replace(context, directory=folder))
     return opened.enter_context(closing(reducer))
 
 
