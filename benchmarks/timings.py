@@ -114,7 +114,7 @@ READING_COMMANDS = {
 # Each of these runs once, in this order.
 CHANGING_COMMANDS = {
     "init site-search --dir EMPTY": "start",
-    "crawl URL --max-pages 1 --dir NEW": "fetch URL",
+    "crawl URL --max-pages 1 --delay 0 --dir NEW": "fetch URL",
     "backup BACKUP": "copy",
     "reshard 2 --dir BACKUP": "copy",
     "import WARC --dir IMPORTED": "index content",
@@ -348,14 +348,14 @@ def main() -> int:
             with tempfile.TemporaryDirectory(prefix="bench-timings-") as folder:
                 for job in groups[group](SIZES[size], Path(folder)):
                     costs = cost_of(job.call, job.repeat), cost_of(job.peer_call)
-                    print(f"  {size}: {job.name:<38}{columns(*costs)}", file=sys.stderr)
+                    print(f"  {size}: {job.name:<44}{columns(*costs)}", file=sys.stderr)
                     rows.setdefault((job.name, job.peer), []).append(costs)
     print(
-        f"{'ms':<38}{'bare':<12}"
+        f"{'ms':<44}{'bare':<12}"
         + "".join(f"{size + ' wall':>14}{'CPU':>9}{'bare':>9}{'ratio':>7}" for size in sizes)
     )
     for (name, peer), pairs in rows.items():
-        print(f"{name:<38}{peer:<12}" + "".join(columns(*pair) for pair in pairs))
+        print(f"{name:<44}{peer:<12}" + "".join(columns(*pair) for pair in pairs))
     results = {name: dict(zip(sizes, pairs, strict=True)) for (name, _), pairs in rows.items()}
     print("Wrote", os.path.relpath(write_json("timings", {"ours_and_bare_wall_and_cpu_ms": results})))
     return 0
