@@ -3,6 +3,7 @@
 import logging
 import math
 from collections import deque
+from random import Random
 
 from crawlerd.core.update.reducer import BaseParts
 from crawlerd.features.outages import moves
@@ -187,7 +188,8 @@ class OutageMonitor:
             if grace_s and (lasted_s < grace_s or watch.looks < _MIN_LOOKS):
                 # The extra looks at each start must not widen the gap, so it is never longer than the outage so far.
                 gap_s = min(_FIRST_GAP_S * 2 ** min(watch.looks - 1, 20), _FIRST_GAP_S + abs(lasted_s), DAY_S)
-                watch.next_look_at = now + gap_s
+                # With regular gaps, each look could meet the same periodic fault, such as a nightly backup.
+                watch.next_look_at = now + gap_s * Random(now).uniform(0.5, 1)
                 return
         # A site that has just come back may fail again, so a page that is then still lost needs a new sample.
         is_back = watch.reason and not reason

@@ -1,4 +1,5 @@
 import random
+from itertools import pairwise
 
 import pytest
 
@@ -44,6 +45,18 @@ def test_a_bad_hour_costs_no_document_and_exports_nothing(sim, bad_hour, size):
     assert set(sim.column("status").values()) == {"notmodified"}
     assert ExportPages(since=cursor).run(sim.reads).rows == []
     assert store_problems(sim) == []
+
+
+def test_an_outage_ends_though_the_site_fails_again_at_the_start_of_each_minute(sim):
+    crawled(sim)
+    good = sim.pages
+    sim.pages = bad = {url: BAD_HOURS["404"](url) for url in good}
+    sim.recrawl(8)
+    assert len(outages(sim)) == 1
+    for second in range(5, 600, 5):
+        sim.pages = bad if second % 60 < 10 else good
+        wait(sim, 5)
+    assert outages(sim) == []
 
 
 @pytest.mark.parametrize("bad_hour", ["404", "sign in within the menu", "moved to one page"])
@@ -299,7 +312,9 @@ def test_noindex_is_obeyed_at_once_and_looked_at_again_at_doubling_intervals(sim
     assert texts(sim) == {}
     assert "noindex" in outages(sim)[0]["reason"]
     looked_at = [minute for minute in range(1, 32) if wait(sim, 60)]
-    assert looked_at == [1, 3, 7, 15, 31]
+    gaps = [later - earlier for earlier, later in pairwise([0, *looked_at])]
+    assert len(gaps) >= 5
+    assert all(2**number / 2 <= gap <= 2**number for number, gap in enumerate(gaps))
     sim.pages = good
     wait(sim, 32 * 60)
     assert texts(sim) == before
