@@ -1,6 +1,7 @@
 """The group of commands, and the options that every command takes."""
 
 import os
+import re
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -72,7 +73,11 @@ def command(
             source = SettingsSource(Path(directory or "crawl").expanduser(), file, overrides, changes_crawl)
             function(Options(source, json, bool(directory)), **own)
 
-        add = app.command(name or function.__name__, epilog=f"Example: {example}", **settings)
+        # click would cut the summary to one line.
+        summary = re.split(r"(?<=\.)\s", function.__doc__ or "")[0]
+        add = app.command(
+            name or function.__name__, short_help=summary, epilog=f"Example: {example}", **settings
+        )
         add(invoke).params += _SHARED
         return function
 

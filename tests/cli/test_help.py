@@ -25,6 +25,14 @@ def test_version(tmp_path):
     assert bash("crawlerd --version", tmp_path) == f"crawlerd {version}\n"
 
 
+def test_the_list_of_commands_has_a_whole_sentence_for_each(capsys):
+    with pytest.raises(click.exceptions.Exit):
+        app.make_context("crawlerd", ["--help"])
+    listed = " ".join(capsys.readouterr().out.partition("Commands:")[2].split())
+    assert "purge Erase pages from every store, for good, and keep them from coming back. readdb" in listed
+    assert "..." not in listed
+
+
 @pytest.mark.slow
 def test_bash_completes_commands_and_options(tmp_path):
     script = """eval "$(_CRAWLERD_COMPLETE=bash_source crawlerd)"
