@@ -2,6 +2,9 @@
 
 Memory, open files and disk use have levelled off if the mean of the last quarter of the run exceeds that of
 the second quarter by no more than a tolerance. A run of a few minutes is still warming up, and may fail.
+
+LevelDB's write-ahead logs are measured apart. Each grows until its write buffer is full and is then deleted, which can take
+longer than the run. They must stay within that limit.
 """
 
 import argparse
@@ -18,6 +21,7 @@ from benchmarks.fixtures.live_web import Spec, breaches, serve_web
 from benchmarks.harness import report
 from benchmarks.harness.daemon import inject, run_daemon
 from benchmarks.harness.watching import Row, conclude, size_bytes, verify, wait_for
+from crawlerd.store.level import WRITE_BUFFER_BYTES
 
 SPEC = Spec(
     hosts=20,
@@ -40,8 +44,9 @@ SETTINGS = [
 MEASURES = {  # Each one's label and tolerance. Compactions make disk use a sawtooth.
     "anonymous_mb": ("Anonymous memory, MB", 0.10),
     "open_files": ("Open files", 0.15),
-    "disk_mb": ("Crawl directory, MB", 0.20),
+    "disk_mb": ("Crawl directory less its write-ahead logs, MB", 0.20),
 }
+_MAX_LOGS_MB = 2 * WRITE_BUFFER_BYTES / 1e6  # The crawldb and the linkdb have one each.
 _GAP_S = 2.0
 
 
@@ -52,7 +57,9 @@ def _sample(pid: int, directory: Path) -> Row:
             memory = process.memory_info()
             anonymous += memory.rss - memory.shared
             files += process.num_fds()
-    return {"anonymous_mb": anonymous / 1e6, "open_files": files, "disk_mb": size_bytes(directory) / 1e6}
+    logs_mb = size_bytes(directory, "[0-9]*.log") / 1e6
+    disk_mb = size_bytes(directory) / 1e6 - logs_mb
+    return {"anonymous_mb": anonymous / 1e6, "open_files": files, "disk_mb": disk_mb, "logs_mb": logs_mb}
 
 
 def soak(seconds: float, folder: Path) -> tuple[list[Row], list[str]]:
@@ -86,6 +93,10 @@ def judge(samples: list[Row]) -> tuple[Row, list[str]]:
         print(f"{label}: {before:.1f}, then {after:.1f} ({after / before - 1:+.1%}; {tolerance:.0%} allowed)")
         if after > before * (1 + tolerance):
             failures.append(f"{name} has not levelled off")
+    figures["peak_logs_mb"] = max(sample["logs_mb"] for sample in samples)
+    print(f"Write-ahead logs, MB: at most {figures['peak_logs_mb']:.1f} ({_MAX_LOGS_MB:.0f} allowed)")
+    if figures["peak_logs_mb"] > _MAX_LOGS_MB:
+        failures.append("the write-ahead logs have outgrown their buffers")
     before, after = (_rate(quarter, "visits") for quarter in (second, last))
     figures["visits_per_s"] = {"second_quarter": before, "last_quarter": after}
     figures["cores"] = _rate(samples, "cpu_s")

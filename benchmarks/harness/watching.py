@@ -1,5 +1,6 @@
 """Asking a crawl questions, for the benchmarks that try to wear it down."""
 
+import fnmatch
 import http.client
 import json
 import os
@@ -64,11 +65,11 @@ def verify(directory: Path, settings: Sequence[str]) -> list[str]:
     return [f"verify: {line}" for line in lines] if done.returncode else []
 
 
-def size_bytes(directory: Path) -> int:
-    """Files may come and go meanwhile."""
+def size_bytes(directory: Path, pattern: str = "*") -> int:
+    """Of the files whose names match the pattern. Files may come and go meanwhile."""
     total = 0
     for folder, _, names in os.walk(directory):
-        for name in names:
+        for name in fnmatch.filter(names, pattern):
             with suppress(FileNotFoundError):
                 total += Path(folder, name).stat().st_size
     return total
