@@ -18,7 +18,7 @@ from crawlerd.plugins.protocols.download import LARGE_BODY_BYTES
 from crawlerd.util.child import ChildProcess, framed, take_frames
 
 _TASKS_AHEAD = 32
-_MAX_NAP_S = 0.02
+_MAX_NAP_S = 0.1
 _START_TIMEOUT_S = 60.0
 _decode_report = msgspec.msgpack.Decoder(Reply).decode
 
