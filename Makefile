@@ -17,7 +17,7 @@ test: $(VENV)/.has-test
 	$(PYTEST) -m 'not slow'
 
 # The slow tests skip where a browser, a wiki, Ray, a server or the model is missing. .ci/run installs them all.
-test-all: test $(VENV)/.has-browser $(VENV)/.has-mcp
+test-all: test $(VENV)/.has-test-all
 	$(PYTEST) -m slow
 
 lint: $(VENV)/.has-lint

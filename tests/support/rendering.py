@@ -46,8 +46,6 @@ def browser_processes():
     for process in psutil.process_iter():
         with suppress(psutil.NoSuchProcess):
             line = " ".join(process.cmdline())
-            if any(
-                part in line for part in ("crawlerd.features.render.worker", "/chromium", "playwright/driver")
-            ):
+            if any(part in line for part in ("crawlerd.features.render.worker", "/chromium")):
                 found.append(process)
     return found

@@ -25,7 +25,7 @@ _SNAPSHOT_S = 3.0  # How long a page has to give its DOM, once its time is up.
 _STEP_S = 0.1
 _RESTS_FACTOR = 10  # With its waits for politeness, a page may take this many times `render.timeout_s`.
 _IDLE_S = 60.0
-_PAGES_IN_A_LIFE = 500  # Chromium and Playwright grow a little with each page.
+_PAGES_IN_A_LIFE = 500  # Chromium grows a little with each page.
 
 
 class RenderError(Exception):

@@ -10,7 +10,6 @@ from crawlerd.settings.schema import Settings
 from crawlerd.util.installation import install_command
 
 INSTALL_EXTRA = install_command("browser")
-_MODULES = ("playwright", "psutil")
 # The headless shell has no window to draw, and so needs less CPU.
 _PROGRAMS = (
     "chromium-headless-shell",
@@ -28,7 +27,7 @@ class NoBrowser(Exception):
 
 def find_browsers(settings: Settings) -> list[str]:
     """The paths of the programs, in the order in which to try them. Raises NoBrowser."""
-    if not all(find_spec(name) for name in _MODULES):
+    if not find_spec("psutil"):
         raise NoBrowser(f"the extra `browser` is not installed: {INSTALL_EXTRA}")
     named = settings.render.browser
     names = [*_PROGRAMS, *_playwrights_own()] if named is None else [named]
@@ -43,7 +42,7 @@ def find_browsers(settings: Settings) -> list[str]:
 
 
 def _playwrights_own() -> list[str]:
-    """What `playwright install` has put there, newest first. Asking Playwright would start a process."""
+    """What `playwright install` has put there, newest first."""
     cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))
     folder = os.environ.get("PLAYWRIGHT_BROWSERS_PATH") or cache / "ms-playwright"
     if folder == "0" and (package := find_spec("playwright")) and package.origin:

@@ -13,9 +13,8 @@ from contextlib import suppress
 from itertools import repeat
 from typing import Any, NamedTuple
 
-from playwright.async_api import CDPSession, Error
-
 from crawlerd.features.render import scripts, wire
+from crawlerd.features.render.devtools import Chromium, DevToolsError, Fields
 from crawlerd.features.render.window import Window
 from crawlerd.plugins.protocols.base import Rendering
 
@@ -49,20 +48,20 @@ class _Snapshot(NamedTuple):
         return has_grown and lost_chars <= max(_MAX_PLACEHOLDER_CHARS, changing_share * earlier_chars)
 
 
-async def refuse(requests: CDPSession, request_id: str) -> None:
-    with suppress(Error):  # The page may have given up on the request.
-        await requests.send("Fetch.failRequest", {"requestId": request_id, "errorReason": "BlockedByClient"})
+async def refuse(chromium: Chromium, request_id: str) -> None:
+    with suppress(DevToolsError):  # The page may have given up on the request.
+        await chromium.send("Fetch.failRequest", {"requestId": request_id, "errorReason": "BlockedByClient"})
 
 
 class Tab:
     """For one call of `render`."""
 
     def __init__(
-        self, page: wire.Open, requests: CDPSession, send: Callable[[wire.Message], None], max_bytes: int
+        self, page: wire.Open, chromium: Chromium, send: Callable[[wire.Message], None], max_bytes: int
     ) -> None:
         self._is_out_of_time = False
         self._page = page
-        self._requests = requests
+        self._chromium = chromium
         self._send = send
         self._max_bytes = max_bytes
         self._frame_id = ""
@@ -79,51 +78,46 @@ class Tab:
 
     async def render(self, window: Window) -> wire.Rendered | wire.Failed:
         self._frame_id = window.frame_id
-        crashed = asyncio.get_running_loop().create_future()
-        listeners: list[tuple[Any, str, Callable[[Any], object]]] = [
-            (window.page, "crash", lambda _: crashed.set_result(wire.Failed("the browser's tab crashed"))),
-            (window.page, "pageerror", self._note_error),
-            (window.session, "Network.requestWillBeSent", self._note_request),
-            (window.session, "Network.loadingFinished", self._note_end),
-            (window.session, "Network.loadingFailed", self._note_end),
-        ]
-        for source, event, listener in listeners:
-            source.on(event, listener)
-        running = asyncio.create_task(self._run(window.session))
-        done, _ = await asyncio.wait([crashed, running], return_when=asyncio.FIRST_COMPLETED)
-        running.cancel()
-        for source, event, listener in listeners:
-            source.remove_listener(event, listener)
-        result: wire.Rendered | wire.Failed = done.pop().result()
-        return result
+        crashed = asyncio.Event()
+        listeners: dict[str, Callable[[Fields], object]] = {
+            "Inspector.targetCrashed": lambda _: crashed.set(),
+            "Runtime.exceptionThrown": self._note_error,
+            "Network.requestWillBeSent": lambda event: self._unfinished.add(event["requestId"]),
+            "Network.loadingFinished": lambda event: self._unfinished.discard(event["requestId"]),
+            "Network.loadingFailed": lambda event: self._unfinished.discard(event["requestId"]),
+        }
+        with window.listening(listeners):
+            running = asyncio.create_task(self._run(window))
+            watching = asyncio.create_task(crashed.wait())
+            await asyncio.wait([running, watching], return_when=asyncio.FIRST_COMPLETED)
+            running.cancel()
+            watching.cancel()
+        return wire.Failed("the browser's tab crashed") if crashed.is_set() else running.result()
 
     def finish(self) -> None:
         """Time is up, so the page is taken as it is."""
         self._is_out_of_time = True
         self._may_poll.set()
 
-    def _note_error(self, error: Error) -> None:
-        self._script_error = self._script_error or ascii(error.message[:_MAX_ERROR_CHARS])
+    def _note_error(self, event: Fields) -> None:
+        """An error object has a description, with its stack below. Anything else that is thrown has only a value."""
+        thrown = event["exceptionDetails"].get("exception", {})
+        words = str(thrown.get("description") or thrown.get("value")).partition("\n")[0]
+        self._script_error = self._script_error or ascii(words[:_MAX_ERROR_CHARS])
 
-    def _note_request(self, event: dict[str, Any]) -> None:
-        self._unfinished.add(event["requestId"])
-
-    def _note_end(self, event: dict[str, Any]) -> None:
-        self._unfinished.discard(event["requestId"])
-
-    async def _run(self, session: CDPSession) -> wire.Rendered | wire.Failed:
-        if problem := (await session.send("Page.navigate", {"url": self._page.url})).get("errorText"):
+    async def _run(self, window: Window) -> wire.Rendered | wire.Failed:
+        if problem := (await window.send("Page.navigate", {"url": self._page.url})).get("errorText"):
             return wire.Failed(f"the browser did not open it: {problem}")
-        has_routes = await self._settle(session, _QUIET_POLLS)
-        world = await session.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
-        first = await self._snapshot(session, world["executionContextId"])
+        has_routes = await self._settle(window, _QUIET_POLLS)
+        world = await window.send("Page.createIsolatedWorld", {"frameId": self._frame_id})
+        first = await self._snapshot(window, world["executionContextId"])
         if isinstance(first, wire.Failed):
             return first
         # Scrolling and opening may change the page's address, but that makes it no other page.
         rendering = Rendering(first.dom, first.url, has_routes, self._location)
         rendered = wire.Rendered(rendering, self._script_error)
         self._send(wire.Settled())
-        revealing = asyncio.create_task(self._reveal(session, world["executionContextId"], first, rendering))
+        revealing = asyncio.create_task(self._reveal(window, world["executionContextId"], first, rendering))
         try:
             while not revealing.done() and not self._is_out_of_time:
                 await asyncio.wait([revealing], timeout=_POLL_S)
@@ -131,30 +125,28 @@ class Tab:
             revealing.cancel()
         return rendered
 
-    async def _reveal(
-        self, session: CDPSession, world_id: int, shown: _Snapshot, rendering: Rendering
-    ) -> None:
+    async def _reveal(self, window: Window, world_id: int, shown: _Snapshot, rendering: Rendering) -> None:
         """Put each fuller DOM into `rendering`, which is therefore sound whenever this is cancelled."""
-        with suppress(Error):
+        with suppress(DevToolsError):
             # Counters and tickers change a little of a feed. A click that takes text away has led to another page.
             for steps, changing_share in (
                 (repeat(scripts.SCROLL), 0.1),
                 (repeat(scripts.OPEN, _MAX_SECTION_DEPTH), 0.0),
             ):
                 for step in steps:
-                    if not (await _evaluate(session, step)).get("acted"):
+                    if not (await _evaluate(window, step)).get("acted"):
                         break
                     self._polls_left = max(self._polls_left, _POLLS_FOR_A_REACTION)
-                    await self._settle(session, quiet_polls_needed=1)
-                    after = await self._snapshot(session, world_id)
+                    await self._settle(window, quiet_polls_needed=1)
+                    after = await self._snapshot(window, world_id)
                     if isinstance(after, wire.Failed) or not after.extends(shown, changing_share):
                         break
                     shown = after
                     rendering.dom = after.dom
                     self._polls_left = _PATIENT_POLLS
 
-    async def _snapshot(self, session: CDPSession, world_id: int) -> _Snapshot | wire.Failed:
-        taken = await _evaluate(session, f"{scripts.SNAPSHOT}({self._max_bytes})", contextId=world_id)
+    async def _snapshot(self, window: Window, world_id: int) -> _Snapshot | wire.Failed:
+        taken = await _evaluate(window, f"{scripts.SNAPSHOT}({self._max_bytes})", contextId=world_id)
         if not taken or not taken["url"].startswith("http"):
             return wire.Failed("its scripts left no document")
         if "dom" not in taken or len(dom := taken["dom"].encode()) > self._max_bytes:
@@ -162,11 +154,11 @@ class Tab:
         url = taken["url"] if len(taken["url"]) <= _MAX_URL_CHARS else self._page.url
         return _Snapshot(dom, url, taken["texts"])
 
-    async def _settle(self, session: CDPSession, quiet_polls_needed: int) -> bool:
+    async def _settle(self, window: Window, quiet_polls_needed: int) -> bool:
         """Wait until the page has stopped changing. Returns whether it watches the fragment of its address."""
         quiet_polls = 0
         while True:
-            state = await _evaluate(session, scripts.STATE)
+            state = await _evaluate(window, scripts.STATE)
             is_waiting = self._asked or self._unfinished or state.get("busy", True)
             # After a 404, a few words are a notice. Otherwise they are likely to be a placeholder.
             is_unfilled = state.get("blank" if self._has_met_404 else "bare") and not self._location
@@ -177,15 +169,14 @@ class Tab:
                 self._polls_left -= 1
             if quiet_polls >= quiet_polls_needed or self._polls_left <= 0 or self._is_out_of_time:
                 return bool(state.get("routes"))
-            if (
-                self._asked
-            ):  # The page cannot be done before its requests are, and is likely to change just then.
+            # The page cannot be done before its requests are, and is likely to change just then.
+            if self._asked:
                 self._may_poll.clear()
                 await self._may_poll.wait()
             else:
                 await asyncio.sleep(_POLL_S)
 
-    async def intercept(self, event: dict[str, Any]) -> None:
+    async def intercept(self, event: Fields) -> None:
         request_id = event["requestId"]
         request = event["request"]
         url = request["url"]
@@ -194,13 +185,13 @@ class Tab:
         headers = {name.lower(): value for name, value in request["headers"].items()}
         is_guess = "sec-purpose" in headers or "purpose" in headers  # A prefetch or a prerender.
         if is_guess or len(url) > _MAX_URL_CHARS or not url.startswith(("http://", "https://")):
-            await refuse(self._requests, request_id)
+            await refuse(self._chromium, request_id)
         elif kind == "Document" and event.get("frameId") == self._frame_id:
             await self._navigate(request_id, method, url)
         elif method == "OPTIONS" and "access-control-request-method" in headers:
             await self._fulfil(request_id, _preflight_answer(headers))
         elif not _is_wanted(kind, headers):
-            await refuse(self._requests, request_id)
+            await refuse(self._chromium, request_id)
         else:
             self._asked.add(request_id)
             if (place := url.partition("?")[0]) not in self._places:  # A page that only polls is done.
@@ -221,7 +212,7 @@ class Tab:
 
     async def answer(self, answer: wire.Answer) -> None:
         if answer.resource is None:
-            await refuse(self._requests, answer.id)
+            await refuse(self._chromium, answer.id)
         else:
             self._has_met_404 |= answer.resource.status == 404
             await self._fulfil(answer.id, answer.resource)
@@ -240,9 +231,9 @@ class Tab:
             "body": base64.b64encode(resource.body).decode(),
         }
         try:
-            await self._requests.send("Fetch.fulfillRequest", response)
-        except Error:
-            await refuse(self._requests, request_id)
+            await self._chromium.send("Fetch.fulfillRequest", response)
+        except DevToolsError:
+            await refuse(self._chromium, request_id)
 
 
 def _is_wanted(kind: str, headers: dict[str, str]) -> bool:
@@ -252,7 +243,7 @@ def _is_wanted(kind: str, headers: dict[str, str]) -> bool:
     return kind in _STATIC_TYPES or (kind in _DATA_TYPES and headers.get("accept") != "text/event-stream")
 
 
-def _posted_body(request: dict[str, Any]) -> bytes | None:
+def _posted_body(request: Fields) -> bytes | None:
     """The browser does not give the bytes of a stream or a file."""
     parts = request.get("postDataEntries", [])
     if (request.get("hasPostData") and not parts) or any("bytes" not in part for part in parts):
@@ -271,9 +262,9 @@ def _preflight_answer(headers: dict[str, str]) -> wire.Resource:
     return wire.Resource(204, allowed, b"")
 
 
-async def _evaluate(session: CDPSession, expression: str, **options: Any) -> dict[str, Any]:
+async def _evaluate(window: Window, expression: str, **options: Any) -> Fields:
     """Empty if the script has thrown, or has given no object."""
-    answer = await session.send(
+    answer = await window.send(
         "Runtime.evaluate", {"expression": expression, "returnByValue": True, "awaitPromise": True, **options}
     )
     value = answer["result"].get("value")

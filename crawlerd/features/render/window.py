@@ -5,57 +5,83 @@ emptied after each page and used again. A page of another origin gets a new wind
 """
 
 import asyncio
-from contextlib import suppress
-
-from playwright.async_api import Browser, CDPSession, Error, Page
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 
 from crawlerd.features.render import scripts
+from crawlerd.features.render.devtools import Chromium, DevToolsError, Fields
 
 _EMPTYING_S = 5.0  # A page's scripts can keep the window from leaving the page.
+_SCREEN = {"width": 1280, "height": 1600, "screenWidth": 1280, "screenHeight": 1600}
 
 
 class Window:
-    def __init__(self, page: Page, session: CDPSession, frame_id: str) -> None:
-        self.page = page
-        self.session = session
+    def __init__(self, chromium: Chromium, context: Fields, session_id: str, frame_id: str) -> None:
         self.frame_id = frame_id
         self.origin = ""  # Empty until the window has shown a page.
+        self._chromium = chromium
+        self._context = context
+        self._session_id = session_id
 
     @classmethod
-    async def open(cls, browser: Browser, user_agent: str) -> "Window":
-        page = await browser.new_page(
-            user_agent=user_agent,
-            service_workers="block",
-            accept_downloads=False,
-            viewport={"width": 1280, "height": 1600},
-        )
-        session = await page.context.new_cdp_session(page)
-        window = await session.send("Browser.getWindowForTarget")
-        frames = await session.send("Page.getFrameTree")
+    async def open(cls, chromium: Chromium) -> "Window":
+        context = await chromium.send("Target.createBrowserContext")
+        await chromium.send("Browser.setDownloadBehavior", context | {"behavior": "deny"})
+        target = await chromium.send("Target.createTarget", context | {"url": "about:blank"})
+        session = await chromium.send("Target.attachToTarget", target | {"flatten": True})
+        place = await chromium.send("Browser.getWindowForTarget", target)
+        window = cls(chromium, context, session["sessionId"], frame_id=target["targetId"])
         await asyncio.gather(
             # In full screen, Chromium does not paint its toolbar for each page.
-            session.send("Browser.setWindowBounds", window | {"bounds": {"windowState": "fullscreen"}}),
-            session.send("Page.enable"),
-            session.send("Network.enable", {"maxTotalBufferSize": 0}),
+            window.send("Browser.setWindowBounds", place | {"bounds": {"windowState": "fullscreen"}}),
+            window.send(
+                "Emulation.setDeviceMetricsOverride", _SCREEN | {"deviceScaleFactor": 1, "mobile": False}
+            ),
+            window.send("Emulation.setFocusEmulationEnabled", {"enabled": True}),
+            window.send("Page.enable"),
+            window.send("Page.setLifecycleEventsEnabled", {"enabled": True}),
+            window.send("Runtime.enable"),
+            window.send("Network.enable", {"maxTotalBufferSize": 0}),
             # Each request of each page must reach the daemon, whose rules may have changed since the last.
-            session.send("Network.setCacheDisabled", {"cacheDisabled": True}),
-            session.send("Page.addScriptToEvaluateOnNewDocument", {"source": scripts.OBSERVER}),
+            window.send("Network.setCacheDisabled", {"cacheDisabled": True}),
+            window.send("Page.addScriptToEvaluateOnNewDocument", {"source": scripts.OBSERVER}),
         )
-        return cls(page, session, frames["frameTree"]["frame"]["id"])
+        return window
+
+    async def send(self, method: str, params: Fields | None = None) -> Fields:
+        return await self._chromium.send(method, params, self._session_id)
+
+    @contextmanager
+    def listening(self, listeners: dict[str, Callable[[Fields], object]]) -> Iterator[None]:
+        """The keys are the names of events. The window has one set of listeners at a time."""
+        self._chromium.listeners[self._session_id] = listeners
+        try:
+            yield
+        finally:
+            del self._chromium.listeners[self._session_id]
 
     async def empty(self) -> bool:
         """End the page's scripts, and delete what they have stored. Returns whether that has worked."""
-        send = self.session.send
-        with suppress(Error, TimeoutError):
+        with suppress(DevToolsError, TimeoutError):
             async with asyncio.timeout(_EMPTYING_S):
-                await self.page.goto("about:blank")
+                await self._leave_page()
                 await asyncio.gather(
-                    send("Storage.clearDataForOrigin", {"origin": self.origin, "storageTypes": "all"}),
-                    send("Network.clearBrowserCookies"),
+                    self.send("Storage.clearDataForOrigin", {"origin": self.origin, "storageTypes": "all"}),
+                    self.send("Network.clearBrowserCookies"),
                 )
-                await send("Page.resetNavigationHistory")
+                await self.send("Page.resetNavigationHistory")
                 return True
         return False
 
+    async def _leave_page(self) -> None:
+        """Returns once the blank page has loaded. The handlers that the last page ran as it was left have ended then."""
+        events: asyncio.Queue[Fields] = asyncio.Queue()
+        with self.listening({"Page.lifecycleEvent": events.put_nowait}):
+            blank = await self.send("Page.navigate", {"url": "about:blank"})
+            while True:
+                event = await events.get()
+                if event["name"] == "load" and event["loaderId"] == blank.get("loaderId"):
+                    return
+
     async def close(self) -> None:
-        await self.page.context.close()
+        await self._chromium.send("Target.disposeBrowserContext", self._context)

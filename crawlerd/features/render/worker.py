@@ -1,4 +1,4 @@
-"""A browser's process. It drives one Chromium through Playwright, and renders one page at a time.
+"""A browser's process. It drives one Chromium, and renders one page at a time.
 
 It is told no secret, and makes no request: it asks the daemon for all that a page loads. When the daemon
 goes, or the browser passes its limit on memory, it kills every process below it and exits.
@@ -7,18 +7,17 @@ goes, or the browser passes its limit on memory, it kills every process below it
 import asyncio
 import ctypes
 import os
-import re
 import resource
 import shutil
 import sys
 import threading
 import time
-from typing import Any, NoReturn
+from typing import NoReturn
 
 import psutil
-from playwright.async_api import Browser, CDPSession, Error, async_playwright
 
 from crawlerd.features.render import processes, switches, wire
+from crawlerd.features.render.devtools import Chromium, DevToolsError, Fields
 from crawlerd.features.render.tab import Tab, refuse
 from crawlerd.features.render.window import Window
 from crawlerd.util.child import Channel, channel_to_parent
@@ -26,7 +25,6 @@ from crawlerd.util.child import Channel, channel_to_parent
 _PR_SET_CHILD_SUBREAPER = 36
 _WATCH_GAP_S = 0.2
 _MAX_REASON_CHARS = 300
-_LAST_LINES = 3
 # Past this share of the limit on memory, a window is not used again, lest a page be blamed for what others have left.
 _CROWDED_SHARE = 0.6
 _is_crowded = threading.Event()
@@ -36,32 +34,30 @@ _leaving = threading.Lock()
 class _Driver:
     """Owns the browser, its window and the tab in hand."""
 
-    def __init__(
-        self, browser: Browser, requests: CDPSession, writer: asyncio.StreamWriter, user_agent: str
-    ) -> None:
-        self._browser = browser
-        self._requests = requests
+    def __init__(self, chromium: Chromium, writer: asyncio.StreamWriter) -> None:
+        self._chromium = chromium
         self._writer = writer
-        self._user_agent = user_agent
         self._window: Window | None = None
         self._tab: Tab | None = None
         self._one_page = asyncio.Lock()
 
     async def start(self) -> None:
         """Some browsers fail only when they open a window, so that is part of the start."""
-        # Playwright's own routing misses redirects and relaxes CORS, so requests are intercepted at the browser.
-        self._requests.on("Fetch.requestPaused", self._intercept)
-        await self._requests.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
-        self._window = await Window.open(self._browser, self._user_agent)
-        self._browser.on("disconnected", lambda _: _leave(1))
+        await self._chromium.send("Fetch.enable", {"patterns": [{"urlPattern": "*"}]})
+        self._window = await Window.open(self._chromium)
+        self._chromium.connection.add_done_callback(lambda _: _leave(1))
 
     async def serve(self, reader: asyncio.StreamReader, max_bytes: int) -> None:
         self._send(wire.Ready())
         async with asyncio.TaskGroup() as group:
+            # Requests are intercepted for the whole browser, so that those of workers are among them.
+            self._chromium.listeners[""] = {
+                "Fetch.requestPaused": lambda event: group.create_task(self._intercept(event))
+            }
             while message := await wire.receive(reader):
                 match message:
                     case wire.Open():
-                        tab = Tab(message, self._requests, self._send, max_bytes)
+                        tab = Tab(message, self._chromium, self._send, max_bytes)
                         group.create_task(self._render(tab, message.origin))
                     case wire.Answer() if self._tab is not None:
                         group.create_task(self._tab.answer(message))
@@ -73,9 +69,9 @@ class _Driver:
         if not _leaving.locked():  # What fails from then on is only an effect. The exit status has the cause.
             wire.send(self._writer, message)
 
-    async def _intercept(self, event: dict[str, Any]) -> None:
+    async def _intercept(self, event: Fields) -> None:
         if self._tab is None:
-            await refuse(self._requests, event["requestId"])
+            await refuse(self._chromium, event["requestId"])
         else:
             await self._tab.intercept(event)
 
@@ -83,13 +79,13 @@ class _Driver:
         async with self._one_page:
             if self._window is not None and self._window.origin not in ("", origin):
                 await self._close_window()
-            self._window = window = self._window or await Window.open(self._browser, self._user_agent)
+            self._window = window = self._window or await Window.open(self._chromium)
             window.origin = origin
             self._tab = tab
             try:
                 result = await tab.render(window)
-            except Error as error:
-                result = wire.Failed(f"the browser failed: {_first_line(error)}")
+            except DevToolsError as error:
+                result = wire.Failed(f"the browser failed: {_printable(str(error))}")
             self._tab = None
             self._send(result)
             if _is_crowded.is_set() or not await window.empty():
@@ -103,33 +99,26 @@ class _Driver:
         _is_crowded.clear()
 
 
-def _first_line(error: Exception) -> str:
-    return str(error).partition("\n")[0][:_MAX_REASON_CHARS]
-
-
-def _why_not_started(error: Exception) -> str:
-    """The browser's own last words, which Playwright quotes in its log. Chromium marks the cause as FATAL."""
-    lines = list(dict.fromkeys(re.findall(r"\[pid=\d+\]\[err\] *(\S.*)", str(error))))
-    causes = [line for line in lines if "FATAL" in line][:1] or lines[-_LAST_LINES:]
-    causes = causes or re.findall(r"<(process did exit: .*)>", str(error))[:1]
-    words = " ".join(re.sub(r"^\[\S+\] ", "", line) for line in causes) or _first_line(error)
+def _printable(words: str) -> str:
     return "".join(filter(str.isprintable, words))[:_MAX_REASON_CHARS]
 
 
 async def _run(channel: Channel, program: str, user_agent: str, max_bytes: int) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=channel.socket)
+    chromium = await Chromium.start(
+        program,
+        *switches.UNATTENDED,
+        *switches.NO_NETWORK,
+        *switches.FRUGAL,
+        *(["--no-sandbox"] if os.geteuid() == 0 else []),  # Chromium refuses to run its sandbox as root.
+        f"--user-agent={user_agent}",
+        f"--user-data-dir={os.environ['CRAWLERD_BROWSER_FOLDER']}/profile",
+    )
+    driver = _Driver(chromium, writer)
     try:
-        playwright = await async_playwright().start()
-        browser = await playwright.chromium.launch(
-            executable_path=program,
-            args=[*switches.NO_NETWORK, *switches.FRUGAL],
-            chromium_sandbox=os.geteuid() != 0,  # Chromium refuses to run its sandbox as root.
-            ignore_default_args=["--disable-popup-blocking", "--disable-ipc-flooding-protection"],
-        )
-        driver = _Driver(browser, await browser.new_browser_cdp_session(), writer, user_agent)
         await driver.start()
-    except Exception as error:  # Playwright raises a bare Exception if its own process fails.
-        wire.send(writer, wire.Failed(_why_not_started(error)))
+    except DevToolsError as error:
+        wire.send(writer, wire.Failed(_printable(await chromium.last_words() or str(error))))
         await writer.drain()
         return
     await driver.serve(reader, max_bytes)
@@ -162,7 +151,7 @@ def main(channel: Channel, program: str, user_agent: str, max_bytes: str, max_me
     threading.Thread(target=_watch, args=(os.getppid(), int(max_memory_bytes)), daemon=True).start()
     try:
         asyncio.new_event_loop().run_until_complete(_run(channel, program, user_agent, int(max_bytes)))
-    except* Error:  # The browser has gone, which the daemon reports.
+    except* DevToolsError:  # The browser has gone, which the daemon reports.
         pass
     _leave(1)
 

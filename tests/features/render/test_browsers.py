@@ -77,6 +77,26 @@ async def test_a_page_whose_browser_dies_is_tried_again(crawler, site):
 
 
 @with_browser
+async def test_a_page_whose_tab_crashes_is_tried_again(crawler, site, caplog):
+    def kill_tab(seen):
+        for process in browser_processes():
+            # A renderer may keep the command line of the process that it was forked from.
+            if any(
+                name.read_text() == "Compositor\n"
+                for name in Path(f"/proc/{process.pid}/task").glob("*/comm")
+            ):
+                process.kill()
+        return data("medlar", delay_s=1)
+
+    caplog.set_level("INFO")
+    site.add("/", shell("text('/data').then(show)"))
+    site.add("/data", kill_tab, data("damson"))
+    await crawler.crawl(site.url())
+    assert crawler.found("damson") == [site.url()]
+    assert "tab crashed" in caplog.text
+
+
+@with_browser
 def test_nothing_is_left_of_a_busy_browser_when_the_daemon_is_killed(crawler, site):
     is_running = threading.Event()
     site.add("/", shell("text('/started').then(() => { while (true); })"))
@@ -121,7 +141,7 @@ async def test_each_browser_that_does_not_start_gives_its_own_error(
     assert [message for message in caplog.messages if message.startswith(str(tmp_path))] == [
         f"{tmp_path}/bin/chromium-headless-shell does not start: libnss3.so: cannot open shared object file",
         f"{tmp_path}/bin/chromium-browser does not start: No usable sandbox!",
-        f"{tmp_path}/bin/google-chrome does not start: process did exit: exitCode=3, signal=null",
+        f"{tmp_path}/bin/google-chrome does not start: it exited with status 3",
     ]
     (problem,) = crawler.json("report")[0]["problems"]
     assert problem["kind"] == "not_rendered"
@@ -186,6 +206,7 @@ async def test_a_page_finds_nothing_that_an_earlier_page_has_left(crawler, web):
 async def test_a_page_that_hangs_as_it_is_left_costs_the_next_page_nothing(crawler, site):
     site.add("/", shell("show('<a href=/next>medlar</a>'); onpagehide = () => { while (true); }"))
     site.add("/next", shell("show('damson')"))
+    crawler.settings["render.concurrency"] = 1
     await crawler.crawl(site.url())
     assert crawler.found("damson") == [site.url("/next")]
     assert site.paths().count("/next") == 1

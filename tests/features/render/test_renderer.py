@@ -118,7 +118,7 @@ async def test_a_vue_site_is_rendered_once_there_is_a_browser(crawler, web):
     await crawler.crawl(site.url())
     (problem,) = crawler.json("report")[0]["problems"]
     assert problem["kind"] == "needs_javascript"
-    assert " 'playwright>=" in problem["advice"]
+    assert " 'psutil>=" in problem["advice"]
 
     crawler.settings["render.browser"] = shutil.which("chromium")
     await crawler.crawl()
