@@ -2,12 +2,16 @@
 
 A page and what it loads are one visit. So its host stays claimed until the page is done, and has no more visits at once
 than `fetch.per_host` allows. A host therefore has few pages waiting here, and by default takes one browser at most.
+
+A host with no delay is owed no rest between visits, and its gate alone limits its requests. So its next page is
+fetched while one is in the browser.
 """
 
 import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from msgspec.structs import replace
@@ -37,6 +41,12 @@ _TIDY_GAP_S = 10.0
 _CROWDED_RETRY_S = 30.0
 
 
+@dataclass
+class _HostTurns:
+    pages: int = 0  # Those that have their turn.
+    ended: asyncio.Event = field(default_factory=asyncio.Event)
+
+
 class Renderer:
     """Owns the browsers, and the pages that wait for one. For the event loop only."""
 
@@ -61,7 +71,7 @@ class Renderer:
         self._stores_assets = settings.fetch.assets
         self._max_bytes = settings.fetch.buffer_bytes // 4
         self._waiting: asyncio.Queue[tuple[LiveHost, Lease, VisitReport, Unfinished]] = asyncio.Queue()
-        self._host_turns: WeakValueDictionary[str, asyncio.Semaphore] = WeakValueDictionary()
+        self._host_turns: WeakValueDictionary[str, _HostTurns] = WeakValueDictionary()
         self._url_rules = UrlRules(context, ("http", "https"))
         patterns = PatternFilter(context)
         self._load_rules = LoadRules(
@@ -117,14 +127,29 @@ class Renderer:
             await self._browsers.close_idle()
 
     async def _visit(self, host: LiveHost, lease: Lease, plain: VisitReport, task: Unfinished) -> None:
-        turn = self._host_turns.setdefault(host.name, asyncio.Semaphore(host.gate.limit))
-        follows_fetch = not turn.locked()
-        async with turn:
-            report = await self.render(task, plain, lease.cookies, follows_fetch)
-        self._queues.release(host)
+        turns = self._host_turns.setdefault(host.name, _HostTurns())
+        follows_fetch = True
+        while turns.pages >= self._pages_at_once(host):
+            follows_fetch = False
+            turns.ended.clear()
+            await turns.ended.wait()
+        turns.pages += 1
+        keeps_claim = host.delay_s > 0
+        if not keeps_claim:
+            self._queues.release(host)
+        report = await self.render(task, plain, lease.cookies, follows_fetch)
+        if keeps_claim:
+            self._queues.release(host)
+        turns.pages -= 1
+        turns.ended.set()
         self.count -= 1
         self._bytes -= _size(task, plain)
         self._deliver(lease, report)
+
+    def _pages_at_once(self, host: LiveHost) -> int:
+        """A browser idles while it waits for a page to go quiet. If no other host can use that time, a second page does."""
+        is_alone = len(self._host_turns) == 1
+        return max(host.gate.limit, 2) if is_alone and not host.delay_s else host.gate.limit
 
     async def render(
         self, task: Unfinished, plain: VisitReport, cookies: CookieJar | None, follows_fetch: bool = True

@@ -146,8 +146,7 @@ async def test_a_page_and_its_loads_are_one_visit(crawler, web):
     assert min(gaps(slow)) >= 0.3
 
 
-@with_browser
-async def test_a_host_that_allows_two_visits_at_once_has_two_pages_rendered_at_once(crawler, site):
+async def render_pages_that_wait_for_each_other(crawler, site):
     def once_both_have_asked(seen):
         return data("damson" if {"/data?1", "/data?2"} <= set(site.paths()) else "", delay_s=0.1)
 
@@ -155,9 +154,30 @@ async def test_a_host_that_allows_two_visits_at_once_has_two_pages_rendered_at_o
     urls = [site.add(f"/{number}", shell(code.replace("NUMBER", number))) for number in "12"]
     site.robots("")
     site.fallback = once_both_have_asked
-    crawler.settings |= {"fetch.per_host": 2, "dedup.mode": "off", "fetch.sitemaps": False}
+    crawler.settings |= {"dedup.mode": "off", "fetch.sitemaps": False}
     await crawler.crawl(*urls)
     assert sorted(crawler.found("damson")) == urls
+
+
+@with_browser
+async def test_a_host_that_allows_two_visits_at_once_has_two_pages_rendered_at_once(crawler, site):
+    crawler.settings |= {"fetch.per_host": 2, "fetch.delay_s": 0.01}
+    await render_pages_that_wait_for_each_other(crawler, site)
+
+
+@with_browser
+async def test_a_host_with_no_delay_has_two_pages_rendered_at_once_and_one_request(crawler, site):
+    crawler.settings |= {"fetch.per_host": 1, "fetch.delay_s": 0}
+    await render_pages_that_wait_for_each_other(crawler, site)
+    assert most_at_once(site) == 1
+
+
+@with_browser
+async def test_a_host_with_a_delay_has_one_visit_after_another(crawler, site):
+    code = "text('/first').then(() => setTimeout(() => text('/last').then(show), 1500))"
+    crawler.settings |= {"fetch.delay_s": 0.01, "fetch.sitemaps": False}
+    await crawler.crawl(site.add("/1", shell(code)), site.add("/2", shell(code)))
+    assert [path for path in site.paths() if path not in ("/1", "/2")] == ["/first", "/last"] * 2
 
 
 @with_browser
