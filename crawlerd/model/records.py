@@ -373,9 +373,8 @@ class Parse(Struct, omit_defaults=True, gc=False):
     # Other readings of words in `title`, `text` and `fields`, for the index alone. See `words.word_parts`.
     word_parts: list[str] = []
     unmatched: list[str] = []  # The settings whose selectors found nothing here, such as "sites[0].main".
-    assets: list[
-        str
-    ] = []  # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
+    # With `fetch.assets`: the styles, scripts, images and fonts that the document needs.
+    assets: list[str] = []
     guessed_assets: list[str] = []  # Those that its scripts seem to load.
     unfollowed: list[str] = []  # If the page says `nofollow`: the targets of its links, for `report`.
     unquotable: list[str] = []  # The lines that `data-nosnippet` keeps out of snippets.
@@ -393,7 +392,10 @@ class Parse(Struct, omit_defaults=True, gc=False):
     targets: list[tuple[int, str]] = []
     # Set by the worker, for the stored copy:
     title_is_file_name: bool = False  # The document has no title of its own.
-    other_word_parts: list[str] = []  # The same for `other_text`.
+    other_word_parts: list[str] = []  # As `word_parts`, for `other_text`.
+    defined_names: list[
+        str
+    ] = []  # The functions, options and the like that `markdown` defines, for the index.
     url: str = ""
     content_type: str = ""
     content_length: int = 0

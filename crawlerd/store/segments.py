@@ -74,6 +74,7 @@ class ParseText(Struct, omit_defaults=True):
     markdown: str = ""
     targets: list[tuple[int, str]] = []
     other_unlinked_text: str | None = None
+    defined_names: list[str] = []
 
 
 class _Codecs(threading.local):

@@ -29,6 +29,7 @@ from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
 from crawlerd.plugins.parsers.dates import saw_future_date
 from crawlerd.plugins.parsers.signatures import Signature
+from crawlerd.plugins.parsers.terms import defined_in
 from crawlerd.plugins.protocols.base import Response
 from crawlerd.plugins.protocols.coding import CodingError
 from crawlerd.plugins.protocols.responses import (
@@ -210,6 +211,7 @@ class Processor:
             digests = digests_of(parse)
             if self._keeps_stored_wording(task.datum, parse, digests.export):
                 digests = digests_of(parse)
+            parse.defined_names = defined_in(parse)
             parse_text = frame([text_of(parse)])
             is_asset = parse.kind == "asset"
             signature = payload if is_asset else str(self._signature.signature(content, parse))

@@ -4,8 +4,6 @@ import logging
 from collections import Counter
 from collections.abc import Sequence
 
-import msgspec
-
 from crawlerd.model.errors import describe
 from crawlerd.model.records import CrawlDatum, Inlink, Parse, rfc3339
 from crawlerd.plugins.loading import Context, Kind, Plugin, load
@@ -16,7 +14,6 @@ from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.urlmeta import picked
 from crawlerd.plugins.urls.parts import host_of
 from crawlerd.search.indexing.base import IndexingFilter
-from crawlerd.search.query.terms import defined_in
 
 log = logging.getLogger(__name__)
 # The embedded index ranks by these. A server is not sent them, since it would store and return them.
@@ -29,8 +26,6 @@ LOCAL_FIELDS = (
     "is_list",
     "defined_names",
 )
-_MIN_KEPT_NAMES = 10
-_MAX_KEPT_BYTES = 2_000_000
 _OWN_FIELDS = frozenset(
     {
         *("id", "url", "host", "title", "content", "comments", "anchor", "type", "contentLength", "boost"),
@@ -42,11 +37,6 @@ _OWN_FIELDS = frozenset(
 
 
 class BasicFields(Plugin):
-    def __init__(self, context: Context) -> None:
-        super().__init__(context)
-        self._defined_names: dict[int, bytes] = {}  # By the hash of a page, and encoded to save memory.
-        self._kept_bytes = 0
-
     def filter(
         self, url: str, doc: Fields, datum: CrawlDatum, parse: Parse, inlinks: Sequence[Inlink]
     ) -> Fields:
@@ -62,7 +52,7 @@ class BasicFields(Plugin):
             "publishedDate": rfc3339(parse.published_at),
             "headings": parse.headings,
             "is_list": parse.is_list,
-            "defined_names": self._names_defined_in(parse),
+            "defined_names": parse.defined_names,
             "word_parts": parse.word_parts,
             "other_text": parse.other_text,
             "other_word_parts": parse.other_word_parts,
@@ -72,20 +62,6 @@ class BasicFields(Plugin):
         for name, value in parse.fields.items():
             doc[f"field_{name}" if name in _OWN_FIELDS else name] = value
         return doc
-
-    def _names_defined_in(self, parse: Parse) -> list[str]:
-        """Finding the names is the slowest part of making a document, and each pass makes a touched page's again."""
-        key = hash((parse.url, parse.content_type, parse.markdown, *parse.targets))
-        if key in self._defined_names:
-            return msgspec.msgpack.decode(self._defined_names[key], type=list[str])
-        names = defined_in(parse)
-        if len(names) >= _MIN_KEPT_NAMES:
-            if self._kept_bytes > _MAX_KEPT_BYTES:
-                self._defined_names.clear()
-                self._kept_bytes = 0
-            self._defined_names[key] = msgspec.msgpack.encode(names)
-            self._kept_bytes += len(self._defined_names[key])
-        return names
 
 
 class AnchorFields(Plugin):

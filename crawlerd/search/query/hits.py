@@ -11,13 +11,14 @@ from msgspec.structs import replace
 from crawlerd.model.results import Hit, Place, Section
 from crawlerd.plugins.parsers.markdown import from_text
 from crawlerd.plugins.parsers.sections import has_pages, plain_text
+from crawlerd.plugins.parsers.terms import Term, names_of
 from crawlerd.search.query import snippets
 from crawlerd.search.query.base import Match
 from crawlerd.search.query.names import Naming
 from crawlerd.search.query.places import Places
 from crawlerd.search.query.shown_page import ShownPage
+from crawlerd.search.query.sought import Sought, sought_by
 from crawlerd.search.query.steps import Detail, Plan, Steps
-from crawlerd.search.query.terms import Sought, Term, names_of, sought_by
 
 _GOOD_PLACE = 0.5  # A further place needs this share of the best section's score.
 _MIN_OPENING_CHARS = 25

@@ -10,8 +10,8 @@ from urllib.parse import parse_qsl, unquote
 from crawlerd.plugins.urls.parts import path_of
 from crawlerd.search.query import tokens
 from crawlerd.search.query.scanning import searchable, stems_of
+from crawlerd.search.query.sought import Sought
 from crawlerd.search.query.steps import Plan
-from crawlerd.search.query.terms import Sought
 
 # A title such as "os — Operating system interfaces | Python" has several names. So has "ls(1) Manual Page".
 _SEPARATOR = re.compile(r"\s[-–—|·•»›/:]+\s|:\s|\s\(|(?<=\w)\([1-9][a-z]*\)|[—|｜]")

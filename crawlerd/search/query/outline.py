@@ -7,12 +7,13 @@ stretch without a title, where the cuts may fall between other lines.
 
 import re
 from bisect import bisect_right
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from crawlerd.model.records import Parse
 from crawlerd.model.results import Section
 from crawlerd.plugins.parsers.markdown import markdown_of
 from crawlerd.plugins.parsers.sections import TERM_LEVEL, Title, has_pages, sections_of, title_in
+from crawlerd.plugins.parsers.terms import fragments_by_position
 
 _MAX_PART_CHARS = 16_000
 _HEADING_OR_FENCE = re.compile(r"\n(?:#{1,6} |(`{3,}+(?!.*`)|~{3,}))")
@@ -115,17 +116,6 @@ class Outline:
 def _outdented(column: int) -> re.Pattern[str]:
     """Finds the end of a term's definition, which is a line that is indented less than the term's text."""
     return re.compile(rf"\n[ >]{{0,{max(column - 1, 0)}}}[^ >\n]")
-
-
-def fragments_by_position(markdown: str, targets: list[tuple[int, str]]) -> dict[int, str]:
-    """`Parse.targets`, with the position of each line in place of its number. A table's rows are left out."""
-    if not targets:
-        return {}
-    lengths = [0, *accumulate(map(len, markdown.split("\n", targets[-1][0])))]
-    starts = {lengths[line] + line: fragment for line, fragment in targets if line < len(lengths) - 1}
-    return {
-        start: name for start, name in starts.items() if not markdown.startswith("|\n|", max(start - 2, 0))
-    }
 
 
 def _headings_and_code(markdown: str) -> tuple[list[int], list[tuple[int, int, str]]]:

@@ -43,7 +43,7 @@ def _schema() -> Schema:
     builder.add_bytes_field("names", stored=True)  # See names.py.
     # Format 2 ends here.
     builder.add_text_field("unlinked", tokenizer_name="words")
-    builder.add_text_field("defined", tokenizer_name="raw", index_option="basic")  # See terms.py.
+    builder.add_text_field("defined", tokenizer_name="raw", index_option="basic")  # `Parse.defined_names`.
     return builder.build()
 
 

@@ -10,9 +10,9 @@ from msgspec.structs import replace
 from crawlerd.model.records import Page, Parse
 from crawlerd.model.results import Section
 from crawlerd.plugins.parsers.sections import has_pages, sections_of
+from crawlerd.plugins.parsers.terms import Term, terms_in
 from crawlerd.search.query.outline import Outline
 from crawlerd.search.query.scanning import searchable
-from crawlerd.search.query.terms import Term, terms_in
 from crawlerd.store.segments import SegmentReader
 
 _MAX_KEPT_CHARS = 16_000_000

@@ -15,8 +15,8 @@ from crawlerd.search.query.names import NAMED, Naming, TermNaming
 from crawlerd.search.query.quoting import GAP
 from crawlerd.search.query.schema import SCHEMA, applied_factor, fields_in, open_for_searching
 from crawlerd.search.query.snapshot import Snapshot, all_of, tagged
+from crawlerd.search.query.sought import sought_by
 from crawlerd.search.query.steps import Found, Plan
-from crawlerd.search.query.terms import sought_by
 
 NAME = 50.0  # What a page gains if the query is its name, in weights of the query's words.
 NAME_POWER = 8  # A query that is only part of a name gains far less.

@@ -7,15 +7,14 @@ fragment. They keep their punctuation, so that `--clean` is not the word "clean"
 
 import re
 from collections.abc import Mapping
+from itertools import accumulate
 from typing import NamedTuple
 
 from crawlerd.model.records import Parse
 from crawlerd.plugins.parsers.sections import has_pages
-from crawlerd.search.query.outline import fragments_by_position
-from crawlerd.search.query.steps import Plan
 
 _MAX_NAME_CHARS = 80
-_MAX_NAME_WORDS = 4
+MAX_NAME_WORDS = 4
 _MAX_TERMS = 10_000
 _TERM = re.compile(
     r"""\n(?P<item>[ ]*+[-*+][ ]) .++
@@ -31,7 +30,7 @@ _CALL = re.compile(r"\w\(")
 _LINK = re.compile(r"\[[^\[\]]*+\]\(\S*\)")
 _NEGATION = re.compile(r"(?<=--)\[(\w+-)\]")  # As in --[no-]verify.
 _ARGUMENTS = re.compile(r"[(\[<={:](?<!::)(?!:)| [-–—→] ")
-_CODE = re.compile(r"[\w)][._:/]+\w|[a-z][A-Z]|^[-_$%@.\\]+\w")
+CODE = re.compile(r"[\w)][._:/]+\w|[a-z][A-Z]|^[-_$%@.\\]+\w")
 
 
 class Term(NamedTuple):
@@ -44,15 +43,15 @@ class Term(NamedTuple):
         return self.line.startswith("#")
 
 
-class Sought(NamedTuple):
-    """A query, read as a name. The other words may say whose it is, as in `git commit --amend`."""
-
-    name: str
-    owner: str
-
-    @property
-    def is_code(self) -> bool:
-        return " " not in self.name and _CODE.search(self.name) is not None
+def fragments_by_position(markdown: str, targets: list[tuple[int, str]]) -> dict[int, str]:
+    """`Parse.targets`, with the position of each line in place of its number. A table's rows are left out."""
+    if not targets:
+        return {}
+    lengths = [0, *accumulate(map(len, markdown.split("\n", targets[-1][0])))]
+    starts = {lengths[line] + line: fragment for line, fragment in targets if line < len(lengths) - 1}
+    return {
+        start: name for start, name in starts.items() if not markdown.startswith("|\n|", max(start - 2, 0))
+    }
 
 
 def terms_in(markdown: str, fragments: Mapping[int, str]) -> list[Term]:
@@ -95,24 +94,13 @@ def names_of(term: Term, fragments: Mapping[int, str]) -> set[str]:
     line = _LINK.sub("", term.line).replace("\\", "").replace("`", "").replace("*", "").strip()
     if term.is_heading:
         words = _ARGUMENTS.split(line, 1)[0].split()[1:]
-        return names.union(filter(_CODE.search, words)) if len(words) == 1 else names
+        return names.union(filter(CODE.search, words)) if len(words) == 1 else names
     for spelling in [_NEGATION.sub("", line), _NEGATION.sub(r"\1", line)] if "--[" in line else [line]:
         head = _ARGUMENTS.split(spelling, 1)[0]
         words = head.replace(",", " ").split()
-        if len(words) <= _MAX_NAME_WORDS:
+        if len(words) <= MAX_NAME_WORDS:
             names.add(" ".join(words))
-            names.update(filter(_CODE.search, words))
+            names.update(filter(CODE.search, words))
             if spelling.startswith("(", len(head)) and not head.endswith(" "):  # As in "class range(stop)".
                 names.update(words[-1:])
     return {name for name in names if 0 < len(name) <= _MAX_NAME_CHARS}
-
-
-def sought_by(plan: Plan) -> list[Sought]:
-    """The corrected query as a name, and then each word that looks like code, from the last. A long query has none."""
-    words = (plan.text or plan.typed).replace("`", " ").replace("()", " ").split()
-    if not 0 < len(words) <= _MAX_NAME_WORDS:
-        return []
-    sought = [Sought(" ".join(words), "")]
-    for word in filter(_CODE.search, reversed(words)) if len(words) > 1 else ():
-        sought.append(Sought(word.partition("=")[0], " ".join(other for other in words if other != word)))
-    return sought
