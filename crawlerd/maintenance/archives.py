@@ -13,7 +13,7 @@ from typing import Any
 from msgspec import Struct
 
 from crawlerd.model.errors import DamageError, UsageError, describe
-from crawlerd.plugins.parsers.sitemap import parse_date
+from crawlerd.plugins.parsers.dates import period_start
 from crawlerd.plugins.protocols.base import Response, archived_response
 from crawlerd.store import warc
 
@@ -163,7 +163,7 @@ def _capture(record: Any, max_bytes: int) -> Capture | _Conversion | None:
         response.cut = "the archive has only part of it"
     fields = record.rec_headers
     return Capture(
-        fields.get_header("WARC-Target-URI", ""), parse_date(fields.get_header("WARC-Date", "")), response
+        fields.get_header("WARC-Target-URI", ""), period_start(fields.get_header("WARC-Date", "")), response
     )
 
 

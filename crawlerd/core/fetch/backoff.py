@@ -1,7 +1,7 @@
 """How long a host rests after each request. Pure: times come in as arguments."""
 
 from crawlerd.model.records import DAY_S
-from crawlerd.plugins.protocols.base import http_date
+from crawlerd.plugins.protocols.dates import http_date
 
 MAX_ASKED_WAIT_S = DAY_S
 _MAX_BACK_OFF_S = 3600.0

@@ -27,7 +27,7 @@ from crawlerd.model.reasons import Reason
 from crawlerd.model.records import NOWHERE, PARSER_VERSION, CrawlDatum, Outcome, Page, Parse, Part, Result
 from crawlerd.plugins.loading import Context, Kind, load_one
 from crawlerd.plugins.parsers.base import ParseError, Parsers
-from crawlerd.plugins.parsers.dates import saw_future_date
+from crawlerd.plugins.parsers.dates import drop_future_dates
 from crawlerd.plugins.parsers.signatures import Signature
 from crawlerd.plugins.parsers.terms import defined_in
 from crawlerd.plugins.protocols.base import Response
@@ -58,6 +58,7 @@ class Processor:
     def __init__(self, context: Context, schemes: Iterable[str], hook: str = "") -> None:
         settings = context.settings
         self._segments = CrawlDirectory(context.directory).segments
+        self._now = context.now
         self._parsers = Parsers(context)
         self._rules = UrlRules(context, schemes)
         self._chain = ScoringChain.load(context)
@@ -203,10 +204,10 @@ class Processor:
         if earlier is not None and (earlier.payload_digest != payload or earlier.dom_digest != dom_digest):
             earlier = None  # From here on, `earlier` is a stored page with this very body and DOM.
         fetched_at = task.at if earlier is None else earlier.fetched_at
-        saw_future_date.set(False)
         scoring_errors = self._chain.errors.total()
         try:
             content, parse, report.refused = self.reader.parse(task)
+            had_future_date = drop_future_dates(parse, self._now())
             parse.worded_at = fetched_at
             digests = digests_of(parse)
             if self._keeps_stored_wording(task.datum, parse, digests.export):
@@ -241,7 +242,7 @@ class Processor:
         report.same_body = earlier is not None
         etag, last_modified = validators(task.response)
         # An amended page, such as one that needs a browser, depends on more than its response.
-        may_differ = amend or saw_future_date.get() or self._chain.errors.total() > scoring_errors
+        may_differ = amend or had_future_date or self._chain.errors.total() > scoring_errors
         outcome.page = Page(
             fetched_at,
             payload,

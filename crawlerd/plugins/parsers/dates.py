@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from contextvars import ContextVar
 from datetime import UTC, datetime
 from email.utils import parsedate_to_datetime
 
@@ -14,22 +13,22 @@ _WITH_MONTH_NAME = re.compile(
     r"(?:(\d\d?)(?:st|nd|rd|th|\.)? )?([a-z]{3})[a-z]*\.?,? (?:(\d\d?)[a-z]*,? )?(\d{4})\b"
 )
 _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
-# `declared_time` sets this when it refuses a date that it will accept later. The same bytes then give another parse.
-saw_future_date = ContextVar("saw_future_date", default=False)
 
 
-def declared_time(text: str, now: float) -> float:
-    """0 if the date cannot be read, is ambiguous like 01/02/2020, or cannot be true. With no zone it is in UTC."""
+def declared_time(text: str) -> float:
+    """0 if the date cannot be read, or is ambiguous like 01/02/2020. With no zone it is in UTC."""
     try:
         moment = _read(text.strip()[:_MAX_CHARS])
         time_s = moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
     except (ValueError, OverflowError):
         return 0.0
-    if time_s > now + DAY_S:
-        saw_future_date.set(True)
-        return 0.0
     # Software writes the first day of 1970, or of the year 1, where it has no date.
     return time_s if time_s > DAY_S else 0.0
+
+
+def period_start(text: str) -> float:
+    """As `declared_time`, for the formats that also allow a bare year or month, such as 2024-03."""
+    return declared_time(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
 
 
 def _read(text: str) -> datetime:
@@ -46,6 +45,14 @@ def _read(text: str) -> datetime:
     raise ValueError("not a date")
 
 
+def drop_future_dates(parse: Parse, now: float) -> bool:
+    """Returns whether the page had a date that cannot be true yet. The same bytes will then give another parse later."""
+    future = [name for name in ("published_at", "modified_at") if getattr(parse, name) > now + DAY_S]
+    for name in future:
+        setattr(parse, name, 0.0)
+    return bool(future)
+
+
 def last_modified_at(parse: Parse, datum: CrawlDatum) -> float:
     """The date that the page declares, or else the earlier of its Last-Modified and the last change seen.
 
@@ -53,5 +60,5 @@ def last_modified_at(parse: Parse, datum: CrawlDatum) -> float:
     """
     if parse.modified_at:
         return parse.modified_at
-    header = declared_time(datum.page.last_modified, datum.fetched_at) if datum.page else 0.0
+    header = declared_time(datum.page.last_modified) if datum.page else 0.0
     return min(filter(None, (header, datum.modified_at)), default=0.0)

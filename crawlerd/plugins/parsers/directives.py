@@ -1,6 +1,5 @@
 """What a page asks of robots, in a meta tag or an X-Robots-Tag header."""
 
-import math
 import re
 from itertools import islice
 
@@ -38,7 +37,7 @@ def obey(directives: str, parse: Parse) -> None:
 def _time_at_start(text: str) -> float:
     """0 if there is no date. A date may hold two commas, and another directive may follow a comma."""
     parts = text.split(",")
-    times = (declared_time(",".join(parts[:count]), math.inf) for count in (3, 2, 1))
+    times = (declared_time(",".join(parts[:count])) for count in (3, 2, 1))
     return next(filter(None, times), 0.0)
 
 

@@ -1,16 +1,14 @@
 """The properties that a document file states about itself. One that makes no sense is left out."""
 
 import re
-import time
 from email.message import Message
 from urllib.parse import unquote, urlsplit
 
 from crawlerd.model.records import Content, Parse
-from crawlerd.plugins.parsers.dates import declared_time
+from crawlerd.plugins.parsers.dates import period_start
 from crawlerd.plugins.parsers.language import language_tag
 
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-_YEAR_OR_MONTH = re.compile(r"\d{4}(-\d\d)?")
 
 
 def set_properties(
@@ -27,8 +25,8 @@ def set_properties(
     parse.author = tidy(author)
     parse.description = tidy(description)
     parse.language = language_tag(language or "")
-    parse.published_at = _time(tidy(published))
-    parse.modified_at = _time(tidy(modified))
+    parse.published_at = period_start(tidy(published))
+    parse.modified_at = period_start(tidy(modified))
 
 
 def file_name(content: Content) -> str:
@@ -42,9 +40,3 @@ def file_name(content: Content) -> str:
 def tidy(text: str | None) -> str:
     """One line, without control characters. Some programs end a property with NUL."""
     return " ".join(_CONTROL.sub(" ", text or "").split())
-
-
-def _time(text: str) -> float:
-    if _YEAR_OR_MONTH.fullmatch(text):
-        text = f"{text}-01-01"[:10]
-    return declared_time(text, time.time())

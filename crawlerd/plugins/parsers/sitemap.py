@@ -4,15 +4,14 @@ import html
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from html.entities import html5
 from typing import Any
 
 from crawlerd.model.records import Content, Outlink, Parse
 from crawlerd.plugins.loading import Plugin
 from crawlerd.plugins.parsers.base import text_of
+from crawlerd.plugins.parsers.dates import period_start
 from crawlerd.plugins.parsers.xml import local_name, parse_xml, refuse_entity_bomb
-from crawlerd.plugins.protocols.base import http_date
 from crawlerd.plugins.urls.normalise import resolve
 
 # These files are often made by pasting into a template, so they have bare "&"s and HTML's entities.
@@ -82,7 +81,7 @@ def _entries(root: Any, name: str) -> list[Outlink]:
     for element in _separate(root, f"{{*}}{name}"):
         fields = _children(element)
         if url := fields.get("loc") or (element.text or "").strip():
-            links.append(Outlink(url, "", parse_date(fields.get("lastmod", ""))))
+            links.append(Outlink(url, "", period_start(fields.get("lastmod", ""))))
         translations += _linked(element, "alternate")
     # The entries come first, in case there are more links than a page may have.
     listed = {link.url for link in links}
@@ -120,7 +119,7 @@ def _feed(root: Any) -> Parse:
         fields = _children(item)
         if url := _item_url(item, fields):
             date = next((fields[name] for name in _FEED_DATES if name in fields), "")
-            links.append(Outlink(url.strip(), fields.get("title", ""), parse_date(date)))
+            links.append(Outlink(url.strip(), fields.get("title", ""), period_start(date)))
         texts += [fields.get(name, "") for name in _FEED_TEXTS]
     links += map(Outlink, _linked(head, "next", "prev-archive"))  # The feed's other pages (RFC 5005).
     text = html.unescape(re.sub(r"<[^<>]*>", " ", " ".join(texts)))  # Descriptions are escaped HTML.
@@ -138,13 +137,3 @@ def _item_url(item: Any, fields: dict[str, str]) -> str:
         if is_permalink and "://" in fields.get("guid", ""):
             return fields["guid"]
     return ""
-
-
-def parse_date(text: str) -> float:
-    """W3C datetime, down to a bare year, or an RFC 822 date with its zone; 0 if it is neither."""
-    try:
-        date = datetime.fromisoformat(text + {4: "-01-01", 7: "-01"}.get(len(text), ""))
-        return max(0.0, date.replace(tzinfo=date.tzinfo or UTC).timestamp())
-    except (ValueError, OverflowError):
-        has_zone = re.search(r"\d ([A-Z]{1,3}|[-+]\d\d:?\d\d)$", text)
-        return max(0.0, http_date(text) or 0.0) if has_zone else 0.0

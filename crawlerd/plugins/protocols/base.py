@@ -3,10 +3,7 @@
 import re
 import typing
 from collections.abc import Callable, Iterable, Mapping
-from datetime import UTC
-from email.utils import parsedate_to_datetime
 from enum import Enum, auto
-from functools import lru_cache
 
 from msgspec import Struct, field
 
@@ -147,12 +144,3 @@ class Protocol(typing.Protocol):
         """Make exactly one request, within `fetch.timeout_s`. Raises FetchError."""
 
     async def close(self) -> None: ...
-
-
-@lru_cache(maxsize=1024)
-def http_date(text: str) -> float | None:
-    try:
-        date = parsedate_to_datetime(text)
-        return date.replace(tzinfo=date.tzinfo or UTC).timestamp()
-    except (ValueError, OverflowError):
-        return None

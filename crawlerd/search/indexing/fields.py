@@ -8,7 +8,7 @@ from crawlerd.model.errors import describe
 from crawlerd.model.records import CrawlDatum, Inlink, Parse, rfc3339
 from crawlerd.plugins.loading import Context, Kind, Plugin, load
 from crawlerd.plugins.parsers.dates import last_modified_at
-from crawlerd.plugins.protocols.base import http_date
+from crawlerd.plugins.protocols.dates import http_date
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.scoring.chain import ScoringChain
 from crawlerd.plugins.scoring.urlmeta import picked

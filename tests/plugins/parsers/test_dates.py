@@ -21,12 +21,11 @@ NOW = 1_700_000_000.0
         ("2020-02-30", None),
         ("1970-01-01T01:00:00Z", None),
         ("0001-01-01T00:00:00+05:00", None),
-        ("2099-01-01", None),
         ("", None),
     ],
 )
 def test_declared_time(text, expected):
-    assert rfc3339(declared_time(text, NOW)) == expected
+    assert rfc3339(declared_time(text)) == expected
 
 
 @pytest.mark.parametrize(

@@ -62,13 +62,12 @@ _NOT_A_NAME = re.compile(r"https?:|www\.|/|\W*$")
 class MetadataFilter(Plugin):
     def filter(self, content: Content, tree: "Document", parse: Parse) -> None:
         declared = _Declarations(tree, content.url, parse.canonical)
-        now = self.context.now()
         parse.title = parse.title.strip() or _first(declared.texts(["og:title"]))
         parse.language = _first(map(language_tag, _languages(tree, declared)))
         parse.description = _first(declared.texts(_DESCRIPTION))
         parse.author = _first(map(_author_line, declared.groups(_AUTHOR)))
-        parse.published_at = _first_time(declared.texts(_PUBLISHED), now)
-        parse.modified_at = _first_time(declared.texts(_MODIFIED), now)
+        parse.published_at = _first_time(declared.texts(_PUBLISHED))
+        parse.modified_at = _first_time(declared.texts(_MODIFIED))
 
 
 class _Declarations:
@@ -170,5 +169,5 @@ def _first(texts: Iterable[str]) -> str:
     return next(filter(None, texts), "")
 
 
-def _first_time(texts: Iterable[str], now: float) -> float:
-    return next(filter(None, (declared_time(text, now) for text in texts)), 0.0)
+def _first_time(texts: Iterable[str]) -> float:
+    return next(filter(None, map(declared_time, texts)), 0.0)
