@@ -17,7 +17,8 @@ from crawlerd.maintenance.purge import Purger
 from crawlerd.maintenance.reparse import Reparser
 from crawlerd.maintenance.upgrade import Upgrader
 from crawlerd.plugins.loading import Context, Kind, enabled
-from crawlerd.search.indexing.documents import Documents, OwnFields
+from crawlerd.search.indexing.base import IndexWriter
+from crawlerd.search.indexing.documents import Documents
 from crawlerd.search.indexing.feed import trim_feed
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.public import PUBLIC_WRITER
@@ -115,12 +116,7 @@ class Stages:
         self.reducer.commit_pending(pending)
 
     def open_documents(
-        self,
-        maker: DocumentMaker,
-        saved_cursor: str | None,
-        local: bool,
-        scrubs: bool = False,
-        own_fields: OwnFields | None = None,
+        self, maker: DocumentMaker, saved_cursor: str | None, writer: IndexWriter
     ) -> Documents:
         return Documents(
             self._store,
@@ -131,9 +127,7 @@ class Stages:
             maker,
             self._settings,
             saved_cursor,
-            local,
-            scrubs,
-            own_fields,
+            writer,
         )
 
     def writer_state(self, name: str) -> WriterState:

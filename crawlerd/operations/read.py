@@ -362,7 +362,7 @@ def _part(reader: SegmentReader, url: str, datum: CrawlDatum, part: Part) -> Row
             "base64": base64.b64encode(body).decode(),
         }
     if part is Part.PARSE_TEXT:
-        return {"text": reader.parse_text(page)} if page else None
+        return {"text": reader.parse(page).text} if page else None
     if part is Part.PARSE_DATA:
         return reader.lines(part, page.parse_data)[0] if page else None
     lines = reader.lines(part, getattr(datum.visit, part)) if datum.visit else []

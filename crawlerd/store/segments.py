@@ -146,13 +146,7 @@ class SegmentReader:
 
     def parse(self, page: Page) -> Parse:
         """The whole parse, with its texts."""
-        return self._with_text(self.parse_data(page), page)
-
-    def parse_text(self, page: Page) -> str:
-        """The main content."""
-        return self._with_text(Parse(), page).text
-
-    def _with_text(self, parse: Parse, page: Page) -> Parse:
+        parse = self.parse_data(page)
         try:
             restore_text(parse, self.raw(Part.PARSE_TEXT, page.parse_text))
             return parse

@@ -68,7 +68,7 @@ class Sim:
         if self.real_index:
             self.writer = EmbeddedWriter(self.context)
             self._cursor = self.writer.open(None)
-        self.documents = stages.open_documents(maker, self._cursor, local=True)
+        self.documents = stages.open_documents(maker, self._cursor, EmbeddedWriter(self.context))
         self.reads = Reads(self.store, lambda: self.context)
         return self
 
@@ -223,7 +223,7 @@ class Sim:
                 for url, datum in records.items()
             },
             "texts": {
-                url: self.reducer.tx.reader.parse_text(datum.page)
+                url: self.reducer.tx.reader.parse(datum.page).text
                 for url, datum in records.items()
                 if datum.live
             },

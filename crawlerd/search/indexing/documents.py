@@ -5,7 +5,6 @@ A changed page is sent at once. Pages that were only touched wait for a pass: se
 
 import logging
 import uuid
-from collections.abc import Callable
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -16,9 +15,10 @@ from crawlerd.core.links.linkdb import Inverter
 from crawlerd.core.update.peers import Peers
 from crawlerd.core.update.records import Records
 from crawlerd.model.errors import DamageError
-from crawlerd.model.records import CrawlDatum, Parse
+from crawlerd.model.records import CrawlDatum
 from crawlerd.plugins.scoring.base import Fields
 from crawlerd.plugins.setup import fingerprint
+from crawlerd.search.indexing.base import IndexWriter
 from crawlerd.search.indexing.feed import Cursor, parse_cursor
 from crawlerd.search.indexing.fields import LOCAL_FIELDS, DocumentMaker
 from crawlerd.search.indexing.pass_schedule import PassSchedule
@@ -45,9 +45,6 @@ _RECIPE_SETTINGS = (
     "scoring.urlmeta",
     "plugin",
 )
-
-
-OwnFields = Callable[[Parse], Fields]  # See `IndexWriter.own_fields`.
 
 
 class Shipment(Struct):
@@ -79,9 +76,7 @@ class Documents:
         maker: DocumentMaker,
         settings: Settings,
         saved: str | None,
-        local: bool = True,
-        scrubs: bool = False,
-        own_fields: OwnFields | None = None,
+        writer: IndexWriter,
     ) -> None:
         self._crawldb = store.crawldb
         self._linkdb = store.linkdb
@@ -92,9 +87,9 @@ class Documents:
         self._inverter = inverter
         self._maker = maker
         self._fingerprint = fingerprint(settings, *_RECIPE_SETTINGS)
-        self._local = local
-        self._scrubs = scrubs
-        self._own_fields = own_fields
+        self._local = writer.local or writer.erases_traces or writer.scrubs
+        self._scrubs = writer.scrubs
+        self._own_fields = writer.own_fields
         self._purge_recipe = ""  # The recipe that the latest purge gave.
         self._purge_seq = 0  # The feed's head when that recipe was first seen here.
         self._sent = SentPages()
@@ -257,6 +252,6 @@ class Documents:
             self._records.refetch_damaged(url, error)
             return None
         doc = self._maker.make(url, datum.copy(), parse, self._linkdb.anchors(url, rows))
-        if doc is not None and self._own_fields is not None:
+        if doc is not None:
             doc |= self._own_fields(parse)
         return doc

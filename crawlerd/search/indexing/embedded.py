@@ -1,7 +1,6 @@
 """The embedded index (tantivy). Its cursor is a document, so it commits atomically with the rest."""
 
 import logging
-import shutil
 import zlib
 from contextlib import suppress
 from datetime import datetime
@@ -88,8 +87,6 @@ class EmbeddedWriter(IndexWriter):
     def open(self, saved_cursor: str | None) -> str | None:
         if is_marked_for_rebuild(self._path) or is_outdated(self._path):
             delete_atomically(self._path)
-        for leftover in self._path.glob("*/"):  # Release 0.2.0 kept copies of the index in folders here.
-            shutil.rmtree(leftover)
         try:
             return self._open()
         except ValueError as error:

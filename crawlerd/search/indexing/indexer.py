@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from crawlerd.model.errors import CrawlerdError, describe
 from crawlerd.search.indexing.base import IndexLost, IndexWriter
-from crawlerd.search.indexing.documents import Documents, OwnFields, Shipment
+from crawlerd.search.indexing.documents import Documents, Shipment
 from crawlerd.search.indexing.feed import parse_cursor
 from crawlerd.search.indexing.fields import DocumentMaker
 from crawlerd.search.indexing.writer_state import WriterState
@@ -24,8 +24,7 @@ _MAX_RETRY_GAP_S = 30.0
 _LOGGED_REJECTIONS = 10  # Of one shipment.
 T = TypeVar("T")
 
-# With the saved cursor, `local`, `scrubs` and `own_fields`.
-OpenDocuments = Callable[[DocumentMaker, str | None, bool, bool, OwnFields], Documents]
+OpenDocuments = Callable[[DocumentMaker, str | None, IndexWriter], Documents]  # With the saved cursor.
 
 
 class _WriterFailed(Exception):
@@ -194,11 +193,7 @@ class Indexer:
 
     async def _follow(self) -> None:
         saved = await self._on_writer(self._writer.open, self._state.cursor)
-        scrubs = self._writer.scrubs
-        is_local = self._writer.local or self._writer.erases_traces or scrubs
-        documents = await self._update.call(
-            self._open_documents, self.maker, saved, is_local, scrubs, self._writer.own_fields
-        )
+        documents = await self._update.call(self._open_documents, self.maker, saved, self._writer)
         self._documents = documents
         self._committed = saved or ""
         committed_at = 0.0
@@ -212,7 +207,7 @@ class Indexer:
                 await self._send(shipment, documents.cursor.epoch)
                 has_written = True
                 uncommitted_chars += sum(len(str(doc.get("content", ""))) for doc in shipment.docs)
-            if shipment is not None and shipment.purge_ended and scrubs:
+            if shipment is not None and shipment.purge_ended and self._writer.scrubs:
                 await self._rewrite_files(self._writer.scrub)
             gap_s = _COMMIT_GAP_S if has_written else _CURSOR_ONLY_COMMIT_GAP_S
             is_urgent = self._hurry if shipment is None else shipment.walk_ended or shipment.purge_ended

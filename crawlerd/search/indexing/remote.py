@@ -8,7 +8,6 @@ A crawl that is restored from a copy is behind its index, so it sends every page
 by the change time of the owner mark's file, which no program that copies files can carry over.
 """
 
-import os
 import re
 import uuid
 from collections.abc import Container, Iterator
@@ -24,7 +23,7 @@ from crawlerd.plugins.scoring.base import Fields
 from crawlerd.search.indexing.base import IndexLost, IndexWriter
 from crawlerd.search.indexing.server import Server
 from crawlerd.settings.schema import MIB
-from crawlerd.store.directory import IDENTITY_FILE, sync_directory
+from crawlerd.store.directory import IDENTITY_FILE, write_atomically
 
 OWNER, EPOCH = "crawlerd_owner", "crawlerd_epoch"
 OWNER_FILE = "index-owner"
@@ -277,10 +276,7 @@ def _owner(path: Path, remembered: str | None) -> str:
     found = path.read_text(errors="replace").strip() if path.exists() else ""
     owner = remembered or (found if found.isascii() and found.isalnum() else uuid.uuid4().hex)
     if owner != found:
-        with path.open("w") as file:
-            print(owner, file=file, flush=True)
-            os.fsync(file.fileno())
-        sync_directory(path.parent)
+        write_atomically(path, f"{owner}\n".encode())
     return owner
 
 
