@@ -2,7 +2,7 @@
 
 import json
 import time
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from enum import StrEnum
 from functools import cache
@@ -113,9 +113,9 @@ def load_one(kind: Kind, context: Context) -> Any:
     return plugin
 
 
-def check_names(settings: Settings, kinds: Iterable[Kind] = Kind) -> None:
+def check_names(settings: Settings) -> None:
     """Refuse settings that name a plugin which is not installed, without importing any."""
-    for kind in kinds:
+    for kind in Kind:
         for name in enabled(kind, settings):
             _find(kind, name)
 

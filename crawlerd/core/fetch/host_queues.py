@@ -190,12 +190,6 @@ class HostQueues:
     def next_rest_ends(self) -> float | None:
         return _top(self._resting)
 
-    def has_work_on(self, name: str) -> bool:
-        queue = self._queues.get(name)
-        if queue is None:
-            return name in self._sleeping
-        return not queue.host.is_paused and (queue.claims > 0 or queue.has_work())
-
     def has_ready(self) -> bool:
         return bool(self._sleeping) or any(_top(heap) is not None for heap in self._ready.values())
 

@@ -13,41 +13,29 @@ Clock = Callable[[], float]  # Monotonic seconds, so that a change of the date c
 class Gate:
     """Lets in at most `limit` tasks at once, in the order that they came, and none before `not_before`."""
 
-    __slots__ = ("_busy", "_clock", "_limit", "_not_before", "_waiters")
+    __slots__ = ("_clock", "_waiters", "busy", "limit", "not_before")
 
     def __init__(self, limit: int, clock: Clock) -> None:
-        self._limit = limit
+        self.limit = limit
         self._clock = clock
-        self._busy = 0
-        self._not_before = -math.inf
+        self.busy = 0
+        self.not_before = -math.inf
         self._waiters: deque[asyncio.Future[None]] | None = None  # Most gates never have a waiter.
 
-    @property
-    def limit(self) -> int:
-        return self._limit
-
-    @property
-    def busy(self) -> int:
-        return self._busy
-
-    @property
-    def not_before(self) -> float:
-        return self._not_before
-
     def set_limit(self, limit: int) -> None:
-        self._limit = limit
+        self.limit = limit
         self._admit_waiters()
 
     def rest_until(self, moment: float) -> None:
         """This replaces any earlier rest."""
-        self._not_before = moment
+        self.not_before = moment
 
     def has_room(self) -> bool:
-        return not self._waiters and self._busy < self._limit
+        return not self._waiters and self.busy < self.limit
 
     def try_enter(self) -> bool:
-        if self.has_room() and self._not_before <= self._clock():
-            self._busy += 1
+        if self.has_room() and self.not_before <= self._clock():
+            self.busy += 1
             return True
         return False
 
@@ -56,9 +44,9 @@ class Gate:
 
         For this task alone, `rest_ends` stands in for `not_before`.
         """
-        rest_ends = rest_ends or (lambda: self._not_before)
+        rest_ends = rest_ends or (lambda: self.not_before)
         if self.has_room():
-            self._busy += 1
+            self.busy += 1
         else:
             await self._queue()
         entered = False
@@ -84,14 +72,14 @@ class Gate:
             raise
 
     def leave(self) -> None:
-        self._busy -= 1
+        self.busy -= 1
         self._admit_waiters()
 
     def _admit_waiters(self) -> None:
-        while self._waiters and self._busy < self._limit:
+        while self._waiters and self.busy < self.limit:
             turn = self._waiters.popleft()
             if not turn.cancelled():
-                self._busy += 1
+                self.busy += 1
                 turn.set_result(None)
 
 

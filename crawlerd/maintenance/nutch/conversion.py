@@ -7,7 +7,7 @@ from typing import Any
 
 from crawlerd.maintenance.nutch.site_file import REFERENCE, Property
 from crawlerd.model.errors import UsageError
-from crawlerd.settings.file import Table, from_table
+from crawlerd.settings.file import Table, from_table, set_value
 from crawlerd.settings.schema import Settings
 
 
@@ -64,9 +64,5 @@ class Conversion:
 def _settings(values: dict[str, Any]) -> Settings:
     root: Table = {}
     for key, value in values.items():
-        *sections, name = key.split(".")
-        table = root
-        for section in sections:
-            table = table.setdefault(section, {})
-        table[name] = value
+        set_value(root, tuple(key.split(".")), value)
     return from_table(root)

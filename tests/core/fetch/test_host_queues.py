@@ -173,7 +173,6 @@ def test_a_sleeping_host_has_no_state_but_counts_as_work(two_awake, queues):
     assert (set(queues.hosts), queues.sleeping_hosts) == ({"first", "second"}, 2)
     assert queues.has_work()
     assert queues.has_ready()
-    assert queues.has_work_on("b")
     assert queues.has_assets_within(0)
     assert picks(queues) == ["a", "b"]
     assert queues.sleeping_hosts == 0
@@ -228,7 +227,7 @@ def test_only_leases_that_will_not_be_used_soon_are_given_up(queues, clock):
     clock.advance(30)
     queues.host("recent").request_answered(0.1)
     assert [lease.url for lease in queues.give_up_leases()] == ["http://passed-over/", "http://throttled/"]
-    assert queues.has_work_on("passed-over")
+    assert queues.has_work()
 
 
 def test_leftover_leases_neither_hide_a_better_url_nor_keep_a_host_awake(two_awake, queues, clock):
