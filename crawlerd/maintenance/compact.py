@@ -83,6 +83,9 @@ class Compactor:
             self._meta.compaction = Compaction(names, keep_versions, self._now())
             return
         running.todo = names  # A copy that is under way is among them, so it is taken again once it is whole.
+        if running.target is None:
+            # A copy that began later would not be among them, and its neighbours would be merged across it.
+            running.source = None
         running.keep_versions = keep_versions or running.keep_versions
 
     def step(self) -> bool:

@@ -184,6 +184,31 @@ def test_a_rebuild_at_any_step_of_a_merge_has_each_visit_once(sim, steps):
     assert GetDiff(url_of("a")).run(sim.reads).lines_added == 1
 
 
+def test_a_request_during_a_pass_merges_no_segments_across_another(sim):
+    sim.open(segments__max_bytes=20_000).inject("a", "b", "large")
+    edit(sim, "b")
+    edit(sim, "a")
+    sim.time_s += 86_400
+    edit(sim, "a")
+    edit(sim, "large", 3)
+    sim.add_page("large", random.Random(0).randbytes(20_000).hex())
+    sim.visit("large")  # The middle segment is too large to be merged, and has versions to drop.
+    sim.time_s += 86_400
+    edit(sim, "b")
+    sim.settle()
+    before = sim.state()["texts"]
+    compactor = sim.stages.compactor
+    large = sim.datum("large").page.content.segment
+    compactor.begin(3)
+    while sim.reducer.meta.compaction.source != large:
+        compactor.step()
+        sim.stages.commit()
+    sim.compact(2)
+    sim.close()
+    rebuild_crawldb(sim.context, lambda text: None)
+    assert sim.open().state()["texts"] == before
+
+
 def test_a_merge_mends_the_damage_that_it_finds(sim):
     in_three_segments(sim)
     edit(sim, "a")
