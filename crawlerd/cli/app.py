@@ -16,12 +16,18 @@ from crawlerd.api.client import Client
 from crawlerd.store.lasting_settings import SettingsSource, Unreadable
 from crawlerd.util.logs import start_logging
 
+# The shell completes file names for a parameter of this type. The command itself checks the path.
+PATH = click.Path(readable=False)
 _SHARED = [
     click.Option(
-        ["--dir", "directory"], metavar="PATH", help="The crawl directory [default: $CRAWLERD_DIR, ./crawl]."
+        ["--dir", "directory"],
+        type=PATH,
+        metavar="PATH",
+        help="The crawl directory [default: $CRAWLERD_DIR, ./crawl].",
     ),
     click.Option(
         ["--config"],
+        type=PATH,
         metavar="FILE",
         help="Settings [default: $CRAWLERD_CONFIG, the last one, PATH/crawlerd.toml].",
     ),

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import click
 import pytest
+from click.shell_completion import ShellComplete
 
 from crawlerd.cli.main import app
 from tests.support.harness import ROOT
@@ -38,11 +39,20 @@ def test_bash_completes_commands_and_options(tmp_path):
     script = """eval "$(_CRAWLERD_COMPLETE=bash_source crawlerd)"
         [[ $(complete -p crawlerd) =~ -F\\ ([^ ]+) ]] && completer=${BASH_REMATCH[1]}
         tab() { COMPREPLY=(); COMP_WORDS=(crawlerd "$@"); COMP_CWORD=$#; $completer crawlerd; echo "${COMPREPLY[*]}"; }
+        compopt() { printf '%s %s' "$@"; }
         tab from-
         tab crawl --max-p
         tab crawl --config some"""
-    # With no suggestion, bash offers file names.
-    assert bash(script, tmp_path).splitlines() == ["from-nutch", "--max-pages", ""]
+    # The option `default` has bash offer file names.
+    assert bash(script, tmp_path).splitlines() == ["from-nutch", "--max-pages", "-o default"]
+
+
+@pytest.mark.parametrize(
+    "line", ["status --dir", "crawl", "run", "inject", "freegen", "import", "backup", "from-nutch"]
+)
+def test_the_shell_is_asked_to_complete_a_path(line):
+    offered = ShellComplete(app, {}, "crawlerd", "").get_completions(line.split(), "some")
+    assert [item.type for item in offered] == ["file"]
 
 
 @pytest.mark.parametrize("name", app.commands)

@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from crawlerd.api.client import Client
-from crawlerd.cli.app import Options, command, one_of
+from crawlerd.cli.app import PATH, Options, command, one_of
 from crawlerd.cli.jobs import Progress, run_job, run_task
 from crawlerd.cli.output import (
     counted,
@@ -56,7 +56,7 @@ def verify(options: Options) -> None:
 
 
 @command("crawlerd backup /mnt/backups/crawl-monday")
-@click.argument("destination", metavar="DEST", help="A new or empty folder.")
+@click.argument("destination", type=PATH, metavar="DEST", help="A new or empty folder.")
 def backup(options: Options, destination: str) -> None:
     """Make a consistent copy of the crawl, which may be running."""
     import asyncio

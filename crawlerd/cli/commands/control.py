@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from crawlerd.api.client import Client
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import PATH, Options, command
 from crawlerd.cli.commands.hosts import print_hosts
 from crawlerd.cli.jobs import run_task
 from crawlerd.cli.output import counted, print_fields, print_json, print_table, say, size_text
@@ -32,7 +32,7 @@ _SAID_IN_WORDS = (
 
 
 @command("crawlerd inject seeds.txt https://example.org/", changes_crawl=True)
-@click.argument("seeds", nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
+@click.argument("seeds", type=PATH, nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
 @click.option("--update", is_flag=True, help="Merge each line's values into a known URL.")
 @click.option("--overwrite", is_flag=True, help="Start a known URL afresh.")
 def inject(options: Options, seeds: tuple[str, ...], update: bool, overwrite: bool) -> None:
@@ -48,7 +48,7 @@ def inject(options: Options, seeds: tuple[str, ...], update: bool, overwrite: bo
 
 
 @command("crawlerd freegen https://example.org/news/", changes_crawl=True)
-@click.argument("seeds", nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
+@click.argument("seeds", type=PATH, nargs=-1, required=True, metavar="SEED...", help=SEED_HELP)
 def freegen(options: Options, seeds: tuple[str, ...]) -> None:
     """Have these URLs fetched next, whatever their due time. They do not widen the scope."""
     from crawlerd.cli.seeding import inject_now

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import click
 
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import PATH, Options, command
 from crawlerd.cli.commands.control import SEED_HELP
 from crawlerd.store.layout import MAX_SHARDS
 
-_seeds_argument = click.argument("seeds", nargs=-1, metavar="[SEED...]", help=SEED_HELP)
+_seeds_argument = click.argument("seeds", type=PATH, nargs=-1, metavar="[SEED...]", help=SEED_HELP)
 _shards_option = click.option(
     "--shards",
     type=click.IntRange(min=1, max=MAX_SHARDS),

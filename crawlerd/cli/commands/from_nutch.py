@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import PATH, Options, command
 from crawlerd.cli.commands.config import nested
 from crawlerd.cli.output import print_json, remark
 from crawlerd.settings.file import toml_value
@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 
 
 @command("crawlerd from-nutch /opt/nutch/conf > crawlerd.toml", name="from-nutch")
-@click.argument("conf_dir", help="The folder that holds nutch-site.xml, or that file.")
+@click.argument("conf_dir", type=PATH, help="The folder that holds nutch-site.xml, or that file.")
 def from_nutch(options: Options, conf_dir: str) -> None:
     """Print a Nutch configuration as TOML settings, and list what has no counterpart."""
     from crawlerd.maintenance.nutch.properties import convert

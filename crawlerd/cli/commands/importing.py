@@ -4,7 +4,7 @@ from pathlib import Path
 
 import click
 
-from crawlerd.cli.app import Options, command
+from crawlerd.cli.app import PATH, Options, command
 from crawlerd.cli.jobs import Progress, run_job
 from crawlerd.cli.output import print_fields, remark
 from crawlerd.model.errors import CrawlerdError, UsageError
@@ -14,6 +14,7 @@ from crawlerd.operations import procedures
 @command("crawlerd import old-crawl.warc.gz", name="import", changes_crawl=True)
 @click.argument(
     "files",
+    type=PATH,
     nargs=-1,
     required=True,
     metavar="FILE...",
