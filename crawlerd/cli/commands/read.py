@@ -4,12 +4,13 @@ import base64
 import heapq
 import sys
 from difflib import get_close_matches
+from itertools import takewhile
 
 import click
 
 from crawlerd.api.search_notes import notes_on
 from crawlerd.cli.app import Options, command, one_of
-from crawlerd.cli.output import fields_of, print_fields, print_json, print_table, remark, say, size_text
+from crawlerd.cli.output import cell, fields_of, print_fields, print_json, print_table, remark, say, size_text
 from crawlerd.model.errors import CrawlerdError, UsageError
 from crawlerd.model.records import Part, Status
 from crawlerd.model.results import Hit, Row, SegmentSummary
@@ -20,9 +21,22 @@ from crawlerd.util.logs import printable
 _SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
 
 
+class _SearchCommand(click.Command):
+    """A pasted command has options of its own, so only a near miss of one of ours is a mistake."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        for word in takewhile(lambda word: word != "--", args):
+            name = word[2:].partition("=")[0]
+            is_unknown = word.startswith("--") and name not in _SEARCH_OPTIONS and not ctx.resilient_parsing
+            if is_unknown and get_close_matches(name, _SEARCH_OPTIONS, cutoff=0.75):
+                raise UsageError(f"no such option: {word} (to search for it, put `--` before the query)")
+        return super().parse_args(ctx, args)
+
+
 # Unknown options are words to exclude, as in `search loop -asyncio`; so -h cannot mean help.
 @command(
     """crawlerd search '"event loop" -windows host:docs.python.org'""",
+    cls=_SearchCommand,
     context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]},
 )
 @click.argument("query", nargs=-1, required=True, help='Words, "phrases", OR, -word, host:NAME.')
@@ -31,12 +45,6 @@ _SEARCH_OPTIONS = ("limit", "exact", "dir", "config", "set", "json", "help")
 @click.option("--sections", is_flag=True, help="Show each hit's whole section, as Markdown.")
 def search(options: Options, query: tuple[str, ...], limit: int, exact: bool, sections: bool) -> None:
     """Search the crawled pages."""
-    # A pasted command has options of its own, so only a word that looks like one of ours is a mistake.
-    for word in query:
-        if word.startswith("--") and get_close_matches(
-            word[2:].partition("=")[0], _SEARCH_OPTIONS, cutoff=0.75
-        ):
-            raise UsageError(f"no such option: {word} (to search for it, put it in double quotes)")
     show_search(options, " ".join(query), limit, exact, sections)
 
 
@@ -51,7 +59,7 @@ def show_search(
         print_json(results.hits)
         return
     for number, hit in enumerate(results.hits, 1):
-        say(f"{number}. {hit.title or hit.url}  ({hit.score:.3g})")
+        say(f"{number}. {hit.title or hit.url}  ({cell(hit.score)})")
         say(f"   {hit.link}")
         if hit.headings:
             say(f"   {' > '.join(hit.headings)}")

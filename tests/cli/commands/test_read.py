@@ -4,6 +4,8 @@ import subprocess
 
 import pytest
 
+from crawlerd.cli.output import cell
+
 ESCAPE = "\x1b]0;owned\x07\x9b2J"
 
 
@@ -80,10 +82,18 @@ async def test_search_says_what_it_made_of_the_query(crawler, site):
     assert crawler.json("search", "pubish", "--exact") == []
 
 
+async def test_search_takes_its_own_options_for_words_after_two_dashes(crawler, site):
+    await crawler.crawl(site.add_page("/", "Run npm ls --json --limits to list them."))
+    assert site.url("/") in crawler.cli("search", "--json", "--", "ls", "--json", "--limits").stdout
+    assert "put `--` before the query" in crawler.cli("search", "ls", "--limits", status=2).stderr
+
+
 async def test_search_shows_where_the_answer_is(crawler, site):
     body = "<h1>Tea</h1><h2 id=hot>Hot</h2><p>Boil the <b>water</b>.</p><h2 id=cold>Cold</h2><p>Add ice.</p>"
     await crawler.crawl(site.add_page("/", body))
     place = f"   {site.url('/')}#hot\n   Tea > Hot\n"
     assert f"{place}   Boil the water.\n" in crawler.cli("search", "boil", plain=True).stdout
+    (hit,) = crawler.json("search", "boil")
+    assert f"({cell(hit['score'])})" in crawler.cli("search", "boil", plain=True).stdout
     whole = crawler.cli("search", "boil", "--sections", plain=True).stdout
     assert f"{place}\n   ## Hot\n\n   Boil the **water**.\n" in whole
