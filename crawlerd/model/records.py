@@ -393,9 +393,8 @@ class Parse(Struct, omit_defaults=True, gc=False):
     # Set by the worker, for the stored copy:
     title_is_file_name: bool = False  # The document has no title of its own.
     other_word_parts: list[str] = []  # As `word_parts`, for `other_text`.
-    defined_names: list[
-        str
-    ] = []  # The functions, options and the like that `markdown` defines, for the index.
+    # The functions, options and the like that `markdown` defines, for the index.
+    defined_names: list[str] = []
     url: str = ""
     content_type: str = ""
     content_length: int = 0
