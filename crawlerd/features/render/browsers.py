@@ -90,10 +90,11 @@ class Browser:
         try:
             self._process = self._spawn(prefix)
             self._reader, self._writer = await asyncio.open_unix_connection(sock=self._process.channel.socket)
-            async with asyncio.timeout(_START_TIMEOUT_S):
+            # The process gives up on its browser sooner than this, and can then quote the browser's log.
+            async with asyncio.timeout(2 * _START_TIMEOUT_S):
                 message = await wire.receive(self._reader)
         except OSError as error:  # A timeout is one too.
-            message = wire.Failed(error.strerror or f"it is not ready after {_START_TIMEOUT_S:g} s")
+            message = wire.Failed(error.strerror or "its process does not answer")
         if not isinstance(message, wire.Ready):
             reason = message.reason if isinstance(message, wire.Failed) else await self._death()
             raise RenderError(f"{self._program} does not start: {reason}{_advice(reason)}")
@@ -103,7 +104,7 @@ class Browser:
         settings = self._settings
         self._folder = folder = tempfile.mkdtemp(prefix="crawlerd-")
         user_agent = f"{settings.agent.name}/{version('crawlerd')}"
-        limits = settings.fetch.max_bytes, settings.render.max_memory_bytes
+        limits = _START_TIMEOUT_S, settings.fetch.max_bytes, settings.render.max_memory_bytes
         folders = dict.fromkeys(("TMPDIR", "XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME"), folder)
         return ChildProcess(
             "crawlerd.features.render.worker",

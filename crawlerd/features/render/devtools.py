@@ -91,15 +91,18 @@ class Chromium:
             if words := line.decode(errors="replace").strip():
                 self._log.append(words)
 
-    async def last_words(self) -> str:
-        """Why the browser has exited. Empty if it has not. Chromium marks the cause as FATAL."""
+    async def why_exited(self) -> str:
+        """Empty if the browser has not exited."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_EXIT_S):
                 await self._process.wait()
                 await self._logging
         if self._process.returncode is None:
             return ""
+        return self.last_words() or f"it exited with status {self._process.returncode}"
+
+    def last_words(self) -> str:
+        """The end of the browser's log, or the line that Chromium has marked as FATAL."""
         lines = list(dict.fromkeys(self._log))
         causes = [line for line in lines if "FATAL" in line][:1] or lines[-_SHOWN_LINES:]
-        words = " ".join(re.sub(r"^\[\S+\] ", "", line) for line in causes)
-        return words or f"it exited with status {self._process.returncode}"
+        return " ".join(re.sub(r"^\[\S+\] ", "", line) for line in causes)

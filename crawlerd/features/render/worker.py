@@ -103,7 +103,9 @@ def _printable(words: str) -> str:
     return "".join(filter(str.isprintable, words))[:_MAX_REASON_CHARS]
 
 
-async def _run(channel: Channel, program: str, user_agent: str, max_bytes: int) -> None:
+async def _run(
+    channel: Channel, program: str, user_agent: str, start_timeout_s: float, max_bytes: int
+) -> None:
     reader, writer = await asyncio.open_unix_connection(sock=channel.socket)
     chromium = await Chromium.start(
         program,
@@ -116,12 +118,16 @@ async def _run(channel: Channel, program: str, user_agent: str, max_bytes: int) 
     )
     driver = _Driver(chromium, writer)
     try:
-        await driver.start()
+        await asyncio.wait_for(driver.start(), start_timeout_s)
     except DevToolsError as error:
-        wire.send(writer, wire.Failed(_printable(await chromium.last_words() or str(error))))
-        await writer.drain()
+        reason = await chromium.why_exited() or str(error)
+    except TimeoutError:
+        reason = f"it is not ready after {start_timeout_s:g} s: {chromium.last_words() or 'it logs nothing'}"
+    else:
+        await driver.serve(reader, max_bytes)
         return
-    await driver.serve(reader, max_bytes)
+    wire.send(writer, wire.Failed(_printable(reason)))
+    await writer.drain()
 
 
 def _watch(daemon_pid: int, max_memory_bytes: int) -> None:
@@ -143,14 +149,22 @@ def _leave(status: int) -> NoReturn:
         os._exit(status)
 
 
-def main(channel: Channel, program: str, user_agent: str, max_bytes: str, max_memory_bytes: str) -> None:
+def main(
+    channel: Channel,
+    program: str,
+    user_agent: str,
+    start_timeout_s: str,
+    max_bytes: str,
+    max_memory_bytes: str,
+) -> None:
     # A process whose parent ends then becomes a child of this one, where `kill_below` finds it.
     ctypes.CDLL(None).prctl(_PR_SET_CHILD_SUBREAPER, 1)
     resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
     os.nice(5)  # The daemon serves every other host, so it must not wait for a core.
     threading.Thread(target=_watch, args=(os.getppid(), int(max_memory_bytes)), daemon=True).start()
+    running = _run(channel, program, user_agent, float(start_timeout_s), int(max_bytes))
     try:
-        asyncio.new_event_loop().run_until_complete(_run(channel, program, user_agent, int(max_bytes)))
+        asyncio.new_event_loop().run_until_complete(running)
     except* DevToolsError:  # The browser has gone, which the daemon reports.
         pass
     _leave(1)

@@ -7,6 +7,7 @@ from pathlib import Path
 
 import psutil
 
+from crawlerd.features.render import browsers
 from crawlerd.settings.schema import MIB
 from tests.support.browsing import with_browser
 from tests.support.harness import wait_for
@@ -146,6 +147,17 @@ async def test_each_browser_that_does_not_start_gives_its_own_error(
     (problem,) = crawler.json("report")[0]["problems"]
     assert problem["kind"] == "not_rendered"
     assert "libnss3.so" in problem["reason"]
+
+
+@with_browser
+async def test_a_browser_that_hangs_at_its_start_is_quoted(crawler, site, tmp_path, monkeypatch):
+    long_line = "head -c 1000000 /dev/zero | tr '\\0' x; echo"
+    fake_browser(tmp_path / "chromium", f"({long_line}; echo 1; echo 2; echo No keyring) >&2; sleep 100")
+    monkeypatch.setattr(browsers, "_START_TIMEOUT_S", 4)
+    crawler.settings["render.browser"] = str(tmp_path / "chromium")
+    await crawler.crawl(site.add("/", shell()))
+    assert "it is not ready after 4 s: 1 2 No keyring" in crawler.record(site.url()).reason
+    assert not browser_processes()
 
 
 @with_browser
