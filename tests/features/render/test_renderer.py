@@ -173,6 +173,20 @@ async def test_a_host_with_no_delay_has_two_pages_rendered_at_once_and_one_reque
 
 
 @with_browser
+async def test_two_pages_at_once_keep_to_retry_after_and_to_the_budget(crawler, site):
+    code = "text('/first').then(() => setTimeout(() => text('/last').then(show), 300))"
+    pages = [f"/{number}" for number in range(12)]
+    site.add("/first", *[data("")] * 3, data("", status=429, headers={"Retry-After": "2"}), data(""))
+    site.add("/last", data("damson", delay_s=0.05))
+    crawler.settings |= {"fetch.delay_s": 0, "fetch.sitemaps": False}
+    await crawler.crawl(*(site.add(path, shell(code)) for path in pages), max_pages=8)
+    throttled = [seen for seen in site.log if seen.path == "/first"][3]
+    assert gaps(site)[site.log.index(throttled)] >= 2
+    assert most_at_once(site) == 1
+    assert sum(path in pages for path in site.paths()) == 8
+
+
+@with_browser
 async def test_a_host_with_a_delay_has_one_visit_after_another(crawler, site):
     code = "text('/first').then(() => setTimeout(() => text('/last').then(show), 1500))"
     crawler.settings |= {"fetch.delay_s": 0.01, "fetch.sitemaps": False}
