@@ -3,7 +3,8 @@
 The rendered site is a Vue application with history routes. Each page gets its text from one request for JSON.
 The plain site has the same texts as HTML, with the same scripts. Both are served in a network namespace, with no delay.
 Times are those of the whole command, the browser's start included. Both crawlers run the same Chromium.
-Crawlee opens four pages at once on any host, and crawlerd as many on each host as `fetch.per_host` allows.
+Crawlee opens four pages at once on any host, through Playwright. crawlerd drives Chromium over its DevTools pipe, and
+opens as many pages on each host as `fetch.per_host` allows, or two on a lone host.
 The exit status is 1 if a page is not searchable, or if Crawlee lacks the text of one.
 """
 
