@@ -1,10 +1,12 @@
 """The parser interface, and the choice of a parser for a body."""
 
+import logging
 from collections.abc import Iterable, Mapping
 from typing import TYPE_CHECKING, Protocol
 
 from w3lib.encoding import html_to_unicode
 
+from crawlerd.model.errors import describe
 from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.loading import Context, Kind, load
 from crawlerd.plugins.parsers.sniff import media_type, unzipped
@@ -14,6 +16,7 @@ from crawlerd.plugins.protocols.coding import CodingError, decode
 if TYPE_CHECKING:
     import turbohtml
 
+log = logging.getLogger(__name__)
 ANCHOR_SOURCE_CHARS = 1000
 
 
@@ -64,7 +67,17 @@ class Parsers:
     def parse(self, content: Content) -> Parse:
         if content.content_type not in self._by_type:
             raise ParseError(_no_parser(content.content_type))
-        return self._by_type[content.content_type].parse(content)
+        parser = self._by_type[content.content_type]
+        parse = parser.parse(content)
+        if markdown_of := getattr(
+            parser, "markdown", None
+        ):  # A parser may give its Markdown by a method too.
+            try:
+                parse.markdown = str(markdown_of(content))
+                parse.targets = []
+            except Exception as error:
+                log.warning("the plain text of %s stands for its Markdown: %s", content.url, describe(error))
+        return parse
 
     def reads(self, content_type: str) -> bool:
         return content_type in self._by_type

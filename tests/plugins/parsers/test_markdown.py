@@ -46,14 +46,18 @@ class Plugin(crawlerd.Plugin):
     content_types = ("application/pdf",)
 
     def parse(self, content):
-        text = content.body[5:].decode()
-        return crawlerd.Parse(text="*" + text, markdown="# Fine" if text == "well" else "")
+        return crawlerd.Parse(text="*" + content.body[5:].decode())
+
+    def markdown(self, content):
+        if b"raise" in content.body:
+            raise ValueError
+        return "# Fine"
 """
 
 
-def test_a_plugin_gives_the_markdown_or_else_the_text_does(crawler, site):
+def test_a_plugins_method_gives_the_markdown_or_else_the_text_does(crawler, site):
     crawler.install_plugin("parsers", "own", PARSER)
     crawler.settings["parse.parsers"] = ["own"]
-    crawler.cli("crawl", *(site.add(f"/{name}", Reply(f"%PDF-{name}")) for name in ("plain", "well")))
+    crawler.cli("crawl", *(site.add(f"/{name}", Reply(f"%PDF-{name}")) for name in ("raise", "well")))
     rows = map(json.loads, crawler.cli("export", "--markdown").stdout.splitlines())
-    assert [row["markdown"] for row in rows] == ["\\*plain", "# Fine"]
+    assert [row["markdown"] for row in rows] == ["\\*raise", "# Fine"]
