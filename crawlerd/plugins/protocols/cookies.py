@@ -5,10 +5,10 @@ import re
 import time
 from collections import OrderedDict
 from collections.abc import Container, Iterable
+from datetime import UTC, datetime
 from itertools import count
 from typing import NamedTuple
 
-from crawlerd.plugins.protocols.dates import http_date
 from crawlerd.plugins.urls.parts import domain_of, host_of, is_address, origin_of, path_of, public_suffixes
 
 MAX_DOMAINS = 100
@@ -18,6 +18,15 @@ MAX_BYTES = 6000  # For a domain, and for a request. Servers commonly refuse a h
 _MAX_SESSION_COOKIES = 1000
 _MAX_SESSION_BYTES = 750_000
 _MAX_DATE_CHARS = 100
+_DATE_TOKEN = re.compile(r"[0-9A-Za-z:]+")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+# A token is the first of these parts that it fits and that is still missing (section 5.1.1).
+_DATE_PARTS = {
+    "time": re.compile(r"(\d\d?):(\d\d?):(\d\d?)(?!\d)"),
+    "day": re.compile(r"\d\d?(?!\d)"),
+    "month": re.compile("|".join(_MONTHS)),
+    "year": re.compile(r"\d{2,4}(?!\d)"),
+}
 
 
 class _Cookie(NamedTuple):
@@ -144,7 +153,7 @@ def _attributes(parts: list[str]) -> dict[str, str]:
         match name.lower():
             case "max-age" if not re.fullmatch(r"-?[0-9]+", value):
                 continue
-            case "expires" if http_date(value[:_MAX_DATE_CHARS]) is None:
+            case "expires" if _date(value) is None:
                 continue
             case "domain" if not value:
                 continue
@@ -177,5 +186,25 @@ def _trim(cookies: _Cookies, max_bytes: int, max_cookies: int) -> None:
 def _expiry(attributes: dict[str, str]) -> float:
     if "max-age" in attributes:
         return time.time() + float(attributes["max-age"])
-    date = http_date(attributes.get("expires", "")[:_MAX_DATE_CHARS])
+    date = _date(attributes.get("expires", ""))
     return math.inf if date is None else date
+
+
+def _date(text: str) -> float | None:
+    found: dict[str, re.Match[str]] = {}
+    for token in _DATE_TOKEN.findall(text[:_MAX_DATE_CHARS].lower()):
+        for part, pattern in _DATE_PARTS.items():
+            if part not in found and (match := pattern.match(token)):
+                found[part] = match
+                break
+    if len(found) < len(_DATE_PARTS):
+        return None
+    year = int(found["year"][0])
+    if year < 100:
+        year += 1900 if year >= 70 else 2000
+    month = _MONTHS.index(found["month"][0]) + 1
+    hour, minute, second = map(int, found["time"].groups())
+    try:
+        return datetime(year, month, int(found["day"][0]), hour, minute, second, tzinfo=UTC).timestamp()
+    except ValueError:
+        return None

@@ -58,8 +58,8 @@ def test_longer_paths_go_first_and_then_older_cookies():
     ("attributes", "is_kept"),
     [
         ("Expires=Thu, 01-Jan-70 00:00:01 GMT", False),
-        ("expires=Thu Jan 01 1970 00:00:00 GMT+0000 (UTC)", False),
-        ("Expires=Tue, 01-Jan-68 00:00:01 GMT", True),
+        ("expires=1 1999 january 0:0:0", False),
+        ("Expires=Tue, 01-Jan-69 00:00:01 GMT", True),
         ("Expires=31 Feb 1999 00:00:00", True),
         ("Max-Age=60; Expires=Sun, 06 Nov 1994 08:49:37 GMT", True),
         ("Max-Age=0; Max-Age=soon", False),
