@@ -1,4 +1,4 @@
-"""The dates in headers and cookies."""
+"""The dates in headers."""
 
 from datetime import UTC
 from email.utils import parsedate_to_datetime
