@@ -19,6 +19,7 @@ _AMPERSAND = re.compile(
     r"(<!\[CDATA\[.*?(?:\]\]>|\Z))|&(?!(?:amp|lt|gt|quot|apos|#\d+|#x[0-9a-fA-F]+);)(\w{1,32};)?", re.S
 )
 _MAX_BASE_CHARS = 2000
+_ZONELESS = re.compile(r"[^A-Za-z]*+[A-Za-z].* \d\d?:\d\d(?::\d\d)?")
 _FEED_DATES = ("updated", "modified", "pubDate", "date", "published", "issued")
 _FEED_TEXTS = ("title", "subtitle", "description", "summary", "content", "encoded")
 
@@ -81,7 +82,7 @@ def _entries(root: Any, name: str) -> list[Outlink]:
     for element in _separate(root, f"{{*}}{name}"):
         fields = _children(element)
         if url := fields.get("loc") or (element.text or "").strip():
-            links.append(Outlink(url, "", period_start(fields.get("lastmod", ""))))
+            links.append(Outlink(url, "", _time(fields.get("lastmod", ""))))
         translations += _linked(element, "alternate")
     # The entries come first, in case there are more links than a page may have.
     listed = {link.url for link in links}
@@ -119,7 +120,7 @@ def _feed(root: Any) -> Parse:
         fields = _children(item)
         if url := _item_url(item, fields):
             date = next((fields[name] for name in _FEED_DATES if name in fields), "")
-            links.append(Outlink(url.strip(), fields.get("title", ""), period_start(date)))
+            links.append(Outlink(url.strip(), fields.get("title", ""), _time(date)))
         texts += [fields.get(name, "") for name in _FEED_TEXTS]
     links += map(Outlink, _linked(head, "next", "prev-archive"))  # The feed's other pages (RFC 5005).
     text = html.unescape(re.sub(r"<[^<>]*>", " ", " ".join(texts)))  # Descriptions are escaped HTML.
@@ -137,3 +138,8 @@ def _item_url(item: Any, fields: dict[str, str]) -> str:
         if is_permalink and "://" in fields.get("guid", ""):
             return fields["guid"]
     return ""
+
+
+def _time(text: str) -> float:
+    """0 for a date in the style of RFC 822 that lacks its zone, since that could be wrong by hours."""
+    return 0.0 if _ZONELESS.fullmatch(text) else period_start(text)
