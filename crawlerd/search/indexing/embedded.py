@@ -29,6 +29,7 @@ from crawlerd.store.disk import is_out_of_space
 
 log = logging.getLogger(__name__)
 WHOLE_FILE = "WHOLE"  # It is made in the index's folder once the index has had every page.
+_WRITER_LOCK_FILE = ".tantivy-writer.lock"
 _HEAP_BYTES = 48_000_000
 _NOT_SEARCHED = frozenset(
     {
@@ -101,6 +102,9 @@ class EmbeddedWriter(IndexWriter):
         sync_directory(self._path.parent)
         index = open_for_writing(self._path)
         cursor = read_cursor(index.searcher())
+        # A child process that was just starting when the last writer closed still holds that writer's lock.
+        # The crawl directory's own lock keeps other writers out.
+        (self._path / _WRITER_LOCK_FILE).unlink(missing_ok=True)
         self._opened = index.writer(_HEAP_BYTES, num_threads=1)
         self._opened.garbage_collect_files()
         self._mark_if_whole(cursor)

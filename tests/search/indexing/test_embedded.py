@@ -1,3 +1,4 @@
+import fcntl
 import tarfile
 
 import pytest
@@ -45,3 +46,17 @@ def test_a_page_that_is_purged_meanwhile_is_in_neither_index(old, sim):
     sim.settle()
     assert [path for path in (old / "indexes").iterdir() if path.is_dir()] == []
     assert sorted(hit.url for hit in Search("pages", 100).run(sim.reads).hits) == kept
+
+
+def test_the_index_opens_again_while_a_starting_process_still_has_its_lock(sim):
+    sim.real_index = True
+    sim.open().add_page("http://a.test/", "some pages")
+    sim.inject("http://a.test/")
+    sim.crawl()
+    sim.close()
+    with (sim.directory / "indexes" / ".tantivy-writer.lock").open() as inherited:
+        fcntl.flock(inherited, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        files = {path.name for path in (sim.directory / "indexes").glob("*.term")}
+        sim.open().close()
+    assert files & {path.name for path in (sim.directory / "indexes").glob("*.term")}
+    assert found(sim.directory) == ["http://a.test/"]
