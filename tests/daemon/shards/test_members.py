@@ -30,8 +30,8 @@ async def test_pages_since_the_last_heartbeat_of_a_stopped_shard_are_counted(cra
         await eventually(lambda: all(len(site.paths()) > 2 for site in sites))
         await daemon.members.all[1].handle.call(Shard.stop)
         await eventually(lambda: daemon.members.all[1].lives == 2)
-        await eventually(lambda: daemon.quick_status()["by_status"].get("fetched") == 48)
-    assert daemon.summary()["pages"] == 48
+        await eventually(daemon.lifecycle.has_stopped)
+    assert daemon.summary()["pages"] == daemon.summary()["by_status"]["fetched"] == 48
 
 
 @pytest.mark.slow
