@@ -107,7 +107,7 @@ class Naming:
 
     def main_share(self, stored_names: bytes) -> float:
         """By the page's title and first heading alone."""
-        return self._best(_parts(stored_names.decode().split("\n", 2)[:2])) if self._words else 0.0
+        return self._best(_parts(stored_names.decode().split("\n", 2)[:2]))
 
     def is_title(self, title: str, headings: list[str]) -> bool:
         """Whether the query is the page's title or first heading, or a part of one between separators."""
@@ -150,7 +150,8 @@ class Naming:
         if self._has_pairs:
             name = self._paired(name)
         covered = sum(self._shares.get(word, 0.0) for word in name)
-        if not covered:
+        # A page that was indexed after the query's words were looked up can match, though no word has a weight.
+        if not (covered and self.weight):
             return 0.0
         known = in_path.union(name)
         used = sum(word.weight for word in self._words if not known.isdisjoint(word.forms))
