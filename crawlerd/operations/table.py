@@ -661,9 +661,8 @@ class ApplyPattern(Write[Slice], frozen=True):
     """Judges again a slice of the records that match, without waiting for the background rescan."""
 
     pattern: str
-    after: str = (
-        ""  # The pass keeps its own place, so this only tells a sharded crawl which shard's turn it is.
-    )
+    # The pass keeps its own place, so this only tells a sharded crawl which shard's turn it is.
+    after: str = ""
 
     def run(self, writes: "Writes") -> Slice:
         return writes.apply_pattern(self.pattern)

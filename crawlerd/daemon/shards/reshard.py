@@ -128,7 +128,7 @@ def _check_ready(sources: list[Reducer], root: Path) -> None:
             raise CrawlerdError(
                 "a purge, compaction or repair is under way; run `crawlerd crawl` to finish it first"
             )
-    needed = sum(sum(info.lengths.values()) for source in sources for info in source.tx.segments.values())
+    needed = sum(info.size for source in sources for info in source.tx.segments.values())
     if (free := shutil.disk_usage(root).free) < needed:
         raise CrawlerdError(
             f"this needs room for a second copy: over {needed / 1e6:.0f} MB, but {free / 1e6:.0f} MB is free"

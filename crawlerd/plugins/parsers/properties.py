@@ -8,7 +8,7 @@ from crawlerd.model.records import Content, Parse
 from crawlerd.plugins.parsers.dates import period_start
 from crawlerd.plugins.parsers.language import language_tag
 
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
+CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def set_properties(
@@ -39,4 +39,4 @@ def file_name(content: Content) -> str:
 
 def tidy(text: str | None) -> str:
     """One line, without control characters. Some programs end a property with NUL."""
-    return " ".join(_CONTROL.sub(" ", text or "").split())
+    return " ".join(CONTROL.sub(" ", text or "").split())

@@ -3,7 +3,6 @@
 anydoc's own Markdown is not used, because it holds raw HTML and links of any scheme.
 """
 
-import re
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import groupby
@@ -15,13 +14,13 @@ import anydoc
 from crawlerd.model.records import Outlink, Parse
 from crawlerd.plugins.parsers import markdown
 from crawlerd.plugins.parsers.base import ANCHOR_SOURCE_CHARS
+from crawlerd.plugins.parsers.properties import CONTROL
 from crawlerd.plugins.parsers.tables import Passage, Row, one_line, table_of
 from crawlerd.plugins.urls.normalise import resolve, without_userinfo
 from crawlerd.util.words import as_typed
 
 _LINK_SCHEMES = ("http:", "https:", "ftp:", "mailto:", "tel:")
 _MAX_HEADING_LEVEL = 6
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 class Writer:
@@ -183,7 +182,7 @@ class Writer:
 
 
 def _run_of_text(inlines: Iterable[anydoc.Inline]) -> Passage:
-    text = _CONTROL.sub(" ", "".join([inline.text or "" for inline in inlines]))
+    text = CONTROL.sub(" ", "".join([inline.text or "" for inline in inlines]))
     return Passage(text, markdown.escape(as_typed(text)))
 
 
